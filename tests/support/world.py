@@ -100,8 +100,9 @@ class World:
         self.log = Log(self.database)
         self.now = start
         self.notifications, self.deliveries, self.requests, self.flagged = [], [], [], []
-        self._lease = Lease(self.database, lambda: MONDAY)
-        self._lease.take()
+        # A restored store's lease was last held before `start`, so it has lapsed, whoever held it.
+        self._lease = Lease(self.database, lambda: start)
+        assert self._lease.take(), "another process holds the store's lease"
         self._runs = 0
         self.restart()
         self.load(rules or {})
