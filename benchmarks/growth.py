@@ -19,9 +19,9 @@ from benchmarks.processes import (
     resident_bytes,
 )
 from benchmarks.rows import Row
-from lineage_sentinel.app.replay import replay
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.intake.files import read_events
+from lineage_sentinel.server.replay import replay
 from lineage_sentinel.store.database import Database
 
 SIZES, NIGHTS_AT_EACH = (500, 5_000, 50_000), 2

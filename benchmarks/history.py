@@ -23,11 +23,18 @@ import yaml
 
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.engine.engine import RULES
-from lineage_sentinel.lineage.ledger import RECENT_WRITES
-from lineage_sentinel.lineage.rhythm import TRIES_KEPT
-from lineage_sentinel.model.facts import DatasetFacts, Ending, JobFacts, Output, Try
+from lineage_sentinel.lineage.schedule import TRIES_KEPT
+from lineage_sentinel.lineage.write_history import RECENT_WRITES
+from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Output, RunAttempt, RunOutcome
 from lineage_sentinel.model.findings import Fault, Finding, Status
-from lineage_sentinel.model.incidents import Affected, Breach, Cause, Incident, IncidentStatus, Sign
+from lineage_sentinel.model.incidents import (
+    Affected,
+    Breach,
+    Cause,
+    Incident,
+    IncidentStatus,
+    RootFault,
+)
 from lineage_sentinel.model.log import Tick
 from lineage_sentinel.model.measurements import EVENTS, ColumnStats, Measurement
 from lineage_sentinel.model.names import Name
@@ -188,7 +195,7 @@ def _describe(state: State, table: Table, writes: list[Write]) -> None:
     reads = (table.inputs, last.at)
     job.outputs = [Output(table.name, *reads, *reads, first.at, last.at)]
     job.tries = [
-        Try(one.id, 0, one.started, one.at, Ending.COMPLETE, one.nominal)
+        RunAttempt(one.id, 0, one.started, one.at, RunOutcome.COMPLETE, one.nominal)
         for one in writes[-TRIES_KEPT:]
     ]
     state.jobs.save(table.job, job)
@@ -208,7 +215,7 @@ def _record_incident(state: State, number: int, outage: Outage, writes: list[Wri
         incident.status, incident.restored_at = IncidentStatus.RESTORED, writes[outage.days.stop].at
         incident.note(incident.restored_at, "restored")
     else:
-        incident.signs = [Sign(dataset, finding, at, first.slot, first.id)]
+        incident.root_faults = [RootFault(dataset, finding, at, first.slot, first.id)]
         breach = Breach(dataset, finding, at, first.slot, first.id, first.window, causes=[cause])
         state.breaches.save(breach.key, breach)
     state.incidents.add(incident)

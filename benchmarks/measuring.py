@@ -27,8 +27,8 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.measurements import MeasureRequest, ProfileTask, SuiteTask
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.warehouse.child import Child
 from lineage_sentinel.warehouse.measure import Measurer
+from lineage_sentinel.workers.child import Child
 
 SERVER = os.environ.get("TEST_POSTGRES_URL", "postgresql+psycopg://root@127.0.0.1:5432/postgres")
 NAMESPACE = "postgres://benchmark"

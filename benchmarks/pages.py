@@ -17,7 +17,7 @@ from typing import NamedTuple
 import httpx
 
 from benchmarks import history
-from lineage_sentinel.app.clock import utc_now
+from lineage_sentinel.clock import utc_now
 from lineage_sentinel.model.time import DAY, window_around
 from tests.support.server import Server
 

@@ -17,12 +17,12 @@ from typing import NamedTuple
 
 from history import build
 
-from lineage_sentinel.app.collector import collector_paused
-from lineage_sentinel.app.repair.documents import plan_document, scope_called
-from lineage_sentinel.app.repair.work import work_for
-from lineage_sentinel.app.view import View
 from lineage_sentinel.config.loader import load_project
+from lineage_sentinel.queries.plans import plan_document, scope_called
+from lineage_sentinel.runners.executor.work import work_for
+from lineage_sentinel.server.collector import collector_paused
 from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.view import View
 
 CASES = {
     "INC-1": "one domain's source, bad for 88 days",
@@ -47,7 +47,9 @@ def timed(folder: Path, label: str) -> Timing:
         planned = work_for(view, scope_called(view, label))
         json.dumps(plan_document(view, planned))
         ended = time.process_time()
-    tainted = sum(len(stains.all) for stains in planned.plan.taint.stains.values())
+    tainted = sum(
+        len(tainted_ranges.all) for tainted_ranges in planned.plan.taint.tainted_ranges.values()
+    )
     return Timing(ended - began, loaded - began, tainted, len(planned.work))
 
 

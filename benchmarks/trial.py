@@ -160,8 +160,8 @@ class Trial:
         world.send(said)
         while world.requests:
             world.answer(world.requests[0], *self._measurer.measure(world.requests[0]))
-        write = world.parts.ledger.latest(dataset)
-        promised = [one for one in write.findings if one.promised]
+        write = world.parts.write_history.latest(dataset)
+        promised = [one for one in write.findings if one.in_contract]
         if errors := [one.detail for one in promised if one.status == "error"]:
             raise RuntimeError(f"{table.name} could not be checked: {errors[0]}")
         alarms |= {one.check for one in promised if one.is_off}
@@ -182,8 +182,8 @@ class Trial:
         state = self._world.driver.engine.state
         for table in self._tables:
             key = name(table.name), freshness.KEY
-            remark, breach = state.remarks.get(key), state.breaches.get(key)
-            if remark is not None and remark.at.date() == state.now.date():
+            digest_item, breach = state.digest_items.get(key), state.breaches.get(key)
+            if digest_item is not None and digest_item.at.date() == state.now.date():
                 self._late.setdefault(table.name, set()).add("missed")
             if breach is not None:
                 how = "forecast" if breach.predicted else "missed"

@@ -28,7 +28,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.history import StoredHistory
-from lineage_sentinel.warehouse.queues import queue_name
+from lineage_sentinel.workers.broker import queue_name
 from tests.conftest import POSTGRES
 from tests.support.broker import AMQP
 

@@ -6,12 +6,12 @@ from datetime import datetime
 from lineage_sentinel.backfill.columns import Columns
 from lineage_sentinel.backfill.grains import cut_like, windows_over
 from lineage_sentinel.backfill.onset import Past, pasts_of
-from lineage_sentinel.backfill.soundings import request_to_date
-from lineage_sentinel.backfill.stains import Stain
+from lineage_sentinel.backfill.partition_probes import request_to_date
 from lineage_sentinel.backfill.taint import Seed
+from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.checks.classes import REPORTED
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.lineage.ledger import Ledger
+from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Affected, Incident
 from lineage_sentinel.model.names import Name
@@ -35,21 +35,23 @@ class Bounds:
         return self.latest is None
 
 
-def bounds_of(incident: Incident, catalog: Catalog, ledger: Ledger) -> Bounds:
-    root, pasts = incident.root, list(pasts_of(incident, catalog, ledger))
-    parts = [_measured(incident, past, catalog, ledger) for past in pasts]
+def bounds_of(incident: Incident, catalog: Catalog, write_history: WriteHistory) -> Bounds:
+    root, pasts = incident.root, list(pasts_of(incident, catalog, write_history))
+    parts = [_measured(incident, past, catalog, write_history) for past in pasts]
     reports = (one for one in incident.affected if one.finding.check == REPORTED)
-    parts += (_reported(incident, report, catalog, ledger) for report in reports)
+    parts += (_reported(incident, report, catalog, write_history) for report in reports)
     seeds: dict[Name, Seed] = {}
     for dataset, seed in (item for part in parts for item in part.seeds.items()):
         seeds[dataset] = seed.joined(seeds[dataset]) if dataset in seeds else seed
     for gap in incident.missed:
-        stain = Stain(gap.window, gap.since, missing=True, skips_readers=True)
-        seed = Seed(gap.since, stains=[stain])
+        tainted = TaintedRange(gap.window, gap.since, missing=True, skips_readers=True)
+        seed = Seed(gap.since, tainted_ranges=[tainted])
         seeds[gap.dataset] = seeds[gap.dataset].joined(seed) if gap.dataset in seeds else seed
     if root.dataset not in seeds and (root.inferred or root.is_lateness):
         reads = [w.started for past in pasts for w in past.writes if w.id in past.known]
-        seeds[root.dataset] = _unwritten(incident, min(reads, default=root.since), catalog, ledger)
+        seeds[root.dataset] = _unwritten(
+            incident, min(reads, default=root.since), catalog, write_history
+        )
         if root.inferred:
             since = seeds[root.dataset].since
             doubt = f"Nothing measures {root.dataset}, so its fault is dated by its readers' runs."
@@ -61,15 +63,22 @@ def bounds_of(incident: Incident, catalog: Catalog, ledger: Ledger) -> Bounds:
         bounds = Bounds(first.onset, None, earliest=first.earliest, latest=first.latest)
     bounds.seeds, bounds.doubts = seeds, [doubt for part in parts for doubt in part.doubts]
     # No check ends a fault that a person reported. Its repair does.
-    if all(sign.leftover or sign.finding.check == REPORTED for sign in incident.signs):
+    if all(
+        root_fault.is_residual or root_fault.finding.check == REPORTED
+        for root_fault in incident.root_faults
+    ):
         ends = [part.restoration for part in parts]
-        is_over = not any(sign.finding.check == REPORTED for sign in incident.signs) or all(ends)
+        is_over = not any(
+            root_fault.finding.check == REPORTED for root_fault in incident.root_faults
+        ) or all(ends)
         if is_over:
             bounds.restoration = max(filter(None, ends), default=incident.restored_at)
     return bounds
 
 
-def _measured(incident: Incident, past: Past, catalog: Catalog, ledger: Ledger) -> Bounds:
+def _measured(
+    incident: Incident, past: Past, catalog: Catalog, write_history: WriteHistory
+) -> Bounds:
     bad, limit, is_bounded = past.widest
     suspects = past.points[: limit if is_bounded else bad + 1]
     suspects = [point for point in suspects if point.write or not point.is_blank]
@@ -77,13 +86,15 @@ def _measured(incident: Incident, past: Past, catalog: Catalog, ledger: Ledger) 
     seed, restoration = _bad_writes(incident, past, known)
     for point in suspects:
         if point.write is None and point.window is not None:
-            seed.stains.append(Stain(point.window, point.window.start, skips_readers=True))
+            seed.tainted_ranges.append(
+                TaintedRange(point.window, point.window.start, skips_readers=True)
+            )
             seed.since = min(seed.since, point.window.start)
     if restoration is None and incident.restored_at and not catalog.graph.writers(past.dataset):
         # Nothing has measured this source again. That its readers pass shows it is mended.
         written = min(point.at for point in suspects if point.write)
-        seed.stains.append(Stain(None, written))
-        seed.state_until(_read_again(incident, written, ledger))
+        seed.tainted_ranges.append(TaintedRange(None, written))
+        seed.state_until(_read_again(incident, written, write_history))
     began = past.points[past.off.bad]
     bounds = Bounds(began.at, restoration, {past.dataset: seed})
     earliest, latest = suspects[-1].at, began.at
@@ -101,7 +112,7 @@ def _doubts(incident: Incident, past: Past, bounds: Bounds, catalog: Catalog) ->
     name, search, found = past.dataset, past.widest, []
     start = show_time(bounds.earliest or bounds.onset, catalog.rules.zone)
     if not bounds.is_exact and request_to_date(past, catalog):
-        why = next((f" ({one.error})" for one in past.soundings if one.error), " yet")
+        why = next((f" ({one.error})" for one in past.partition_probes if one.error), " yet")
         found.append(f"The fault is undated: old partitions of {name} are not measured{why}.")
     if not search.is_bounded:
         found.append(
@@ -116,7 +127,7 @@ def _doubts(incident: Incident, past: Past, bounds: Bounds, catalog: Catalog) ->
             f"{name} is bad from before its first recorded run. The onset is worked out from its "
             "schedule, and whatever reads it today is taken to have read those partitions."
         )
-    good = past.points[search.limit].sounding if search.is_bounded else None
+    good = past.points[search.limit].partition_probe if search.is_bounded else None
     is_late = good and good.at and incident.restored_at and good.at >= incident.restored_at
     if is_late and catalog.graph.producer(name) is None:
         found.append(f"{name} was dated after its correction, which may have hidden older faults.")
@@ -149,14 +160,16 @@ def _bad_writes(incident: Incident, past: Past, known: set[int]) -> tuple[Seed, 
     return seed, good
 
 
-def _reported(incident: Incident, report: Affected, catalog: Catalog, ledger: Ledger) -> Bounds:
+def _reported(
+    incident: Incident, report: Affected, catalog: Catalog, write_history: WriteHistory
+) -> Bounds:
     """Every write is bad from when the person said, until the first that a backfill makes."""
     dataset, since = catalog.graph.canonical(report.dataset), report.since
     if catalog.graph.producer(dataset) is None:
-        seed = Seed(since, stains=[Stain(None, since)])
+        seed = Seed(since, tainted_ranges=[TaintedRange(None, since)])
         seed.state_until(incident.restored_at)
         return Bounds(since, incident.restored_at, {dataset: seed})
-    writes = [write for write in ledger.since(dataset) if write.job]
+    writes = [write for write in write_history.since(dataset) if write.job]
     repairs = (write.at for write in writes if write.backfill == incident.label)
     end = min(filter(None, (*repairs, incident.restored_at)), default=None)
     before = [write for write in writes if write.at <= incident.opened_at]
@@ -167,15 +180,19 @@ def _reported(incident: Incident, report: Affected, catalog: Catalog, ledger: Le
             f"Only the last write of {dataset} before the report is taken to be bad, with any "
             "after it. If the fault is older, give --onset."
         )
-    bounds.seeds = {dataset: seed_between(dataset, bounds.onset, end, catalog, ledger)}
+    bounds.seeds = {dataset: seed_between(dataset, bounds.onset, end, catalog, write_history)}
     return bounds
 
 
 def seed_between(
-    dataset: Name, onset: datetime, end: datetime | None, catalog: Catalog, ledger: Ledger
+    dataset: Name,
+    onset: datetime,
+    end: datetime | None,
+    catalog: Catalog,
+    write_history: WriteHistory,
 ) -> Seed:
     """On a person's word: all that a job wrote in that time, recorded or not, but for repairs."""
-    writes = [write for write in ledger.since(dataset) if write.job]
+    writes = [write for write in write_history.since(dataset) if write.job]
     bad = (one for one in writes if onset <= one.at and (end is None or one.at < end))
     seed = Seed(onset, {one.id for one in bad if not one.backfill})
     if writes and (oldest := catalog.window(writes[0])) and onset < writes[0].at:
@@ -183,7 +200,7 @@ def seed_between(
         cut = cut_like(oldest, catalog.rules.zone)
         for window in windows_over(Window(onset - lag - SECOND, oldest.start), cut):
             if end is None or window.end + lag < end:
-                seed.stains.append(Stain(window, window.start, skips_readers=True))
+                seed.tainted_ranges.append(TaintedRange(window, window.start, skips_readers=True))
                 seed.since = min(seed.since, window.start)
     return seed
 
@@ -194,28 +211,37 @@ def _bad_columns(findings: list[Finding]) -> Columns:
     return frozenset(columns) if findings and len(columns) == len(findings) else None
 
 
-def _unwritten(incident: Incident, since: datetime, catalog: Catalog, ledger: Ledger) -> Seed:
+def _unwritten(
+    incident: Incident, since: datetime, catalog: Catalog, write_history: WriteHistory
+) -> Seed:
     """A root with no write to blame: a source that nothing measures, or data that came late."""
     root = incident.root
     if root.inferred:
         return Seed(
-            since, stains=[Stain(None, since, _read_again(incident, since, ledger))], is_stated=True
+            since,
+            tainted_ranges=[TaintedRange(None, since, _read_again(incident, since, write_history))],
+            is_stated=True,
         )
-    landed = next((w for w in ledger.since(root.dataset, since) if w.job is not None), None)
+    landed = next((w for w in write_history.since(root.dataset, since) if w.job is not None), None)
     window = catalog.own_window(landed) if landed else None
     # Whoever read that window before it landed read nothing, however early they ran.
     since = min(since, window.start) if window else since
-    return Seed(since, stains=[Stain(window, since, landed.at if landed else None, missing=True)])
+    return Seed(
+        since,
+        tainted_ranges=[TaintedRange(window, since, landed.at if landed else None, missing=True)],
+    )
 
 
-def _read_again(incident: Incident, since: datetime, ledger: Ledger) -> datetime | None:
+def _read_again(
+    incident: Incident, since: datetime, write_history: WriteHistory
+) -> datetime | None:
     """When the runs began that put right the tables which had shown the fault."""
     restored = incident.restored_at
     if restored is None:
         return None
     starts = []
     for dataset in {one.dataset for one in incident.affected}:
-        writes = [write for write in ledger.since(dataset, since) if write.at <= restored]
+        writes = [write for write in write_history.since(dataset, since) if write.at <= restored]
         if writes and not writes[-1].breaches:
             starts.append(writes[-1].started)
     return min((at for at in starts if at > incident.root.seen), default=restored)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from lineage_sentinel.backfill.bounds import Bounds
-from lineage_sentinel.lineage.ledger import Ledger
+from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.measurements import NUMBER_SOURCES
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY
@@ -22,34 +22,39 @@ class Change(NamedTuple):
     detail: str
 
 
-def changes_at(bounds: Bounds, root: Name, ledger: Ledger) -> list[Change]:
+def changes_at(bounds: Bounds, root: Name, write_history: WriteHistory) -> list[Change]:
     """From the write before the onset's range to the last one in it."""
     start, end = bounds.earliest or bounds.onset, bounds.latest or bounds.onset
-    writes = _around(root, start, end, ledger)
-    found = [*_of_runs([write for write in writes if write.job], ledger), *_of_schema(root, writes)]
+    writes = _around(root, start, end, write_history)
+    found = [
+        *_of_runs([write for write in writes if write.job], write_history),
+        *_of_schema(root, writes),
+    ]
     if len(writes) > 1:
-        for parent in ledger.inputs(writes[-1]):
-            read = _around(parent, writes[0].started, writes[-1].started, ledger)
+        for parent in write_history.inputs(writes[-1]):
+            read = _around(parent, writes[0].started, writes[-1].started, write_history)
             found += _of_schema(parent, read)
     return sorted(found)
 
 
-def _around(dataset: Name, start: datetime, end: datetime, ledger: Ledger) -> list[Write]:
-    writes = ledger.since(dataset, start - _LOOK_BACK)
+def _around(
+    dataset: Name, start: datetime, end: datetime, write_history: WriteHistory
+) -> list[Write]:
+    writes = write_history.since(dataset, start - _LOOK_BACK)
     before = [write for write in writes if write.at < start]
     inside = [write for write in writes if start <= write.at <= end]
     # A person's --onset falls between two writes.
     return before[-1:] + (inside or [w for w in writes if w.at > end and start == end][:1])
 
 
-def _of_runs(writes: list[Write], ledger: Ledger) -> Iterator[Change]:
+def _of_runs(writes: list[Write], write_history: WriteHistory) -> Iterator[Change]:
     for old, new in pairwise(writes):
         if old.job != new.job:
             yield Change(new.at, "job", f"{new.job} took over from {old.job}")
         elif old.code and new.code and old.code != new.code:
             detail = f"the code of {new.job} changed, from {old.code} to {new.code}"
             yield Change(new.at, "code", detail)
-        before, after = set(ledger.inputs(old)), set(ledger.inputs(new))
+        before, after = set(write_history.inputs(old)), set(write_history.inputs(new))
         parts = [f"began to read {name}" for name in sorted(after - before)]
         parts += (f"stopped reading {name}" for name in sorted(before - after))
         if parts and before and after:  # a run that names no input may just not have said

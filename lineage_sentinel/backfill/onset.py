@@ -10,9 +10,9 @@ from typing import NamedTuple
 from lineage_sentinel.backfill.grains import cut_like
 from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.lineage.ledger import Ledger
+from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.incidents import Incident, Sounding
+from lineage_sentinel.model.incidents import Incident, PartitionProbe
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, SECOND, Window, window_around
 from lineage_sentinel.model.writes import Write, WriteMode
@@ -32,12 +32,12 @@ class Point:
     window: Window | None
     write: Write | None
     findings: list[Finding]  # verdicts of the checks that found the fault
-    sounding: Sounding | None = None
+    partition_probe: PartitionProbe | None = None
     is_redo: bool = False  # of older data, so its passing says nothing of the writes before it
 
     @property
     def is_blank(self) -> bool:
-        return self.sounding is not None and not self.findings
+        return self.partition_probe is not None and not self.findings
 
 
 class Search(NamedTuple):
@@ -52,19 +52,24 @@ class Past:
     """One root's history before an incident."""
 
     def __init__(
-        self, incident: Incident, dataset: Name, known: set[int], catalog: Catalog, ledger: Ledger
+        self,
+        incident: Incident,
+        dataset: Name,
+        known: set[int],
+        catalog: Catalog,
+        write_history: WriteHistory,
     ) -> None:
         self.dataset = dataset
         self.known = known
-        self.writes = ledger.since(dataset)
+        self.writes = write_history.since(dataset)
         self._catalog = catalog
         self._faults = set(incident.faults)
         self._place = next(n for n, write in enumerate(self.writes) if write.id in known)
         self.first = self.writes[self._place]
         own = self.recorded(self.first)
         self.shown = {one.key: one for one in [one for one in own if one.is_off] or own}
-        self.soundings = [one for one in incident.soundings if one.dataset == dataset]
-        self._answered = {one.window: one for one in self.soundings if one.is_answered}
+        self.partition_probes = [one for one in incident.partition_probes if one.dataset == dataset]
+        self._answered = {one.window: one for one in self.partition_probes if one.is_answered}
         self._older = self._walk_back()
         self.points = [Point(self.first.at, self._window(self.first), self.first, own)]
 
@@ -102,7 +107,7 @@ class Past:
         aim = min(max(2 * bad, 1), (bad + limit) // 2 if is_bounded else limit)
         for place in sorted(range(bad + 1, limit), key=lambda n: (abs(n - aim), -n)):
             point = self.points[place]
-            is_unknown = not point.findings and point.sounding is None
+            is_unknown = not point.findings and point.partition_probe is None
             if is_unknown and point.window and not self.is_rewritten(point.window):
                 return point.window
         return None
@@ -154,8 +159,14 @@ class Past:
     def _point(
         self, at: datetime, window: Window | None, write: Write | None, findings: list[Finding]
     ) -> Point:
-        sounding = self._answered.get(window) if window and not findings else None
-        return Point(at, window, write, sounding.findings if sounding else findings, sounding)
+        partition_probe = self._answered.get(window) if window and not findings else None
+        return Point(
+            at,
+            window,
+            write,
+            partition_probe.findings if partition_probe else findings,
+            partition_probe,
+        )
 
     def _verdicts(self, write: Write) -> list[Finding]:
         """By today's contract. But a verdict given on the same terms stands, if the learned level
@@ -164,7 +175,7 @@ class Past:
         for now in judge(self.dataset, write, self._catalog) if write.measurements else ():
             if now.is_verdict and now.key in self._faults:
                 then, shown = found.get(now.key), self.shown.get(now.key)
-                same_terms = then and (then.promised, then.warn) == (now.promised, now.warn)
+                same_terms = then and (then.in_contract, then.warn) == (now.in_contract, now.warn)
                 if not same_terms or (shown and shown.baseline == now.baseline):
                     found[now.key] = now
         return list(found.values())
@@ -201,9 +212,11 @@ def _is_critical(finding: Finding) -> bool:
     return finding.status is Status.CRITICAL and not finding.repeated
 
 
-def pasts_of(incident: Incident, catalog: Catalog, ledger: Ledger) -> Iterator[Past]:
+def pasts_of(incident: Incident, catalog: Catalog, write_history: WriteHistory) -> Iterator[Past]:
     """One for each root that has a write to blame."""
     bad: dict[Name, set[int]] = {}
     for write in filter(None, map(catalog.state.writes.get, incident.bad_writes)):
-        bad.setdefault(ledger.dataset_of(write), set()).add(write.id)
-    return (Past(incident, dataset, known, catalog, ledger) for dataset, known in bad.items())
+        bad.setdefault(write_history.dataset_of(write), set()).add(write.id)
+    return (
+        Past(incident, dataset, known, catalog, write_history) for dataset, known in bad.items()
+    )

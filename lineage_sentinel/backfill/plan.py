@@ -10,7 +10,7 @@ from lineage_sentinel.backfill.scope import bounds_for
 from lineage_sentinel.backfill.steps import Step, steps_for
 from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.lineage.ledger import Ledger
+from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.backfills import Scope
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.incidents import Incident
@@ -34,32 +34,42 @@ class Plan:
     @property
     def is_contained(self) -> bool:
         """Nothing downstream has taken in the fault."""
-        return self.taint.stains.keys() <= self.bounds.seeds.keys() and not self.taint.snapshots
+        return (
+            self.taint.tainted_ranges.keys() <= self.bounds.seeds.keys()
+            and not self.taint.snapshots
+        )
 
     def uncorrected_sources(self, catalog: Catalog) -> list[Name]:
         """Roots that are still bad, and that no known job can rewrite."""
-        stains = self.taint.stains
-        bad = (name for name in self.bounds.seeds if name in stains and stains[name].standing)
+        tainted_ranges = self.taint.tainted_ranges
+        bad = (
+            name
+            for name in self.bounds.seeds
+            if name in tainted_ranges and tainted_ranges[name].standing
+        )
         return [name for name in bad if catalog.graph.producer(name) is None]
 
 
 def plan_for(
-    scope: Scope, catalog: Catalog, ledger: Ledger, takes_start: Callable[[JobFacts], bool]
+    scope: Scope,
+    catalog: Catalog,
+    write_history: WriteHistory,
+    takes_start: Callable[[JobFacts], bool],
 ) -> Plan:
     incident = catalog.state.incidents.get(scope.incident) if scope.incident else None
-    bounds = bounds_for(scope, catalog, ledger)
-    taint = Taint(bounds.seeds, catalog, ledger).trace()
-    steps = steps_for(taint, catalog, ledger, takes_start)
+    bounds = bounds_for(scope, catalog, write_history)
+    taint = Taint(bounds.seeds, catalog, write_history).trace()
+    steps = steps_for(taint, catalog, write_history, takes_start)
     root = catalog.graph.canonical(incident.root.dataset) if incident else next(iter(bounds.seeds))
     plan = Plan(scope, incident, root, bounds, taint, steps)
     plan.prerequisites = _prerequisites(plan, catalog)
     plan.assumptions = [*bounds.doubts, *_assumptions(steps, taint)]
-    plan.changes = changes_at(bounds, root, ledger) if incident else []
+    plan.changes = changes_at(bounds, root, write_history) if incident else []
     return plan
 
 
 def reason_for(step: Step, zone: tzinfo) -> str:
-    first = min(step.stains, key=lambda stain: stain.since)
+    first = min(step.tainted_ranges, key=lambda tainted: tainted.since)
     when = show_time(first.since, zone)
     if first.source is None:
         if first.write is None and not first.missing:

@@ -7,10 +7,10 @@ import msgspec
 
 from lineage_sentinel.backfill.bounds import Bounds, bounds_of, seed_between
 from lineage_sentinel.backfill.grains import cut_like, windows_over
-from lineage_sentinel.backfill.stains import Stain
 from lineage_sentinel.backfill.taint import Seed
+from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.lineage.ledger import Ledger
+from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.backfills import Scope
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.incidents import Incident
@@ -40,13 +40,13 @@ def named_scope(dataset: Name, window: Window, state: State, now: datetime) -> S
     return begun.scope if begun and (begun.ended or now) > now - DAY else scope
 
 
-def bounds_for(scope: Scope, catalog: Catalog, ledger: Ledger) -> Bounds:
+def bounds_for(scope: Scope, catalog: Catalog, write_history: WriteHistory) -> Bounds:
     incident = catalog.state.incidents.get(scope.incident) if scope.incident else None
     if incident is None:
         assert scope.dataset and scope.window and scope.as_of
         dataset = catalog.graph.canonical(scope.dataset)
-        return _of_window(dataset, scope.window, scope.as_of, catalog, ledger)
-    found = bounds_of(incident, catalog, ledger)
+        return _of_window(dataset, scope.window, scope.as_of, catalog, write_history)
+    found = bounds_of(incident, catalog, write_history)
     if scope.onset is None and scope.restoration is None:
         return found
     onset, restoration = scope.onset or found.onset, scope.restoration or found.restoration
@@ -54,7 +54,7 @@ def bounds_for(scope: Scope, catalog: Catalog, ledger: Ledger) -> Bounds:
         ends = (show_time(at, catalog.rules.zone) for at in (restoration, onset))
         raise UsageError("the restoration, {}, must come after the onset, {}".format(*ends))
     seeds = {
-        dataset: _overridden(dataset, seed, scope.onset, restoration, catalog, ledger)
+        dataset: _overridden(dataset, seed, scope.onset, restoration, catalog, write_history)
         for dataset, seed in found.seeds.items()
     }
     if scope.onset is None:
@@ -68,23 +68,23 @@ def _overridden(
     onset: datetime | None,
     restoration: datetime | None,
     catalog: Catalog,
-    ledger: Ledger,
+    write_history: WriteHistory,
 ) -> Seed:
     """With no onset, the one that was found holds."""
-    missing = [stain for stain in found.stains if stain.missing]
-    if missing and len(missing) == len(found.stains) and not found.writes:
+    missing = [tainted for tainted in found.tainted_ranges if tainted.missing]
+    if missing and len(missing) == len(found.tainted_ranges) and not found.writes:
         return found  # data that never came has no bad write to move
     since = onset or found.since
-    kept = missing if onset else found.stains
-    writes = ledger.since(dataset, since)
+    kept = missing if onset else found.tainted_ranges
+    writes = write_history.since(dataset, since)
     if catalog.graph.producer(dataset) is None:
-        bad = (Stain(catalog.own_window(w), w.at) for w in writes if w.id in found.writes)
-        seed = Seed(since, stains=[*kept, *([Stain(None, onset)] if onset else bad)])
+        bad = (TaintedRange(catalog.own_window(w), w.at) for w in writes if w.id in found.writes)
+        seed = Seed(since, tainted_ranges=[*kept, *([TaintedRange(None, onset)] if onset else bad)])
         seed.state_until(restoration)
     else:
         first = next((write.at for write in writes if write.id in found.writes), since)
-        seed = seed_between(dataset, onset or first, restoration, catalog, ledger)
-        seed.stains = [*kept, *(seed.stains if onset else ())]
+        seed = seed_between(dataset, onset or first, restoration, catalog, write_history)
+        seed.tainted_ranges = [*kept, *(seed.tainted_ranges if onset else ())]
         seed.since = min(since, seed.since)
         seed.writes |= {w.id for w in writes if w.backfill and w.id in found.writes}
     seed.columns = found.columns
@@ -92,15 +92,15 @@ def _overridden(
 
 
 def _of_window(
-    dataset: Name, window: Window, as_of: datetime, catalog: Catalog, ledger: Ledger
+    dataset: Name, window: Window, as_of: datetime, catalog: Catalog, write_history: WriteHistory
 ) -> Bounds:
     """Every write of that data time. Where writes have no windows, it is taken as clock time."""
     if catalog.graph.producer(dataset) is None:
-        stain = Stain(window, window.start, as_of)
-        seed = Seed(window.start, stains=[stain], is_stated=True)
+        tainted = TaintedRange(window, window.start, as_of)
+        seed = Seed(window.start, tainted_ranges=[tainted], is_stated=True)
         doubt = f"No known job writes {dataset}. It is taken to have been corrected already."
         return Bounds(window.start, as_of, {dataset: seed}, [doubt])
-    writes = [one for one in ledger.since(dataset) if one.at <= as_of and one.job]
+    writes = [one for one in write_history.since(dataset) if one.at <= as_of and one.job]
     writes = [one for one in writes if not (one.backfill and one.at == as_of)]
     dated = {one.id: catalog.window(one) for one in writes}
     bad = [
@@ -118,6 +118,6 @@ def _of_window(
     for piece in windows_over(span, cut_like(like, catalog.rules.zone)):
         is_due = piece.end <= max(as_of, recorded[-1].end)
         if is_due and not any(map(piece.overlaps, recorded)):
-            seed.stains.append(Stain(piece, piece.start, skips_readers=True))
+            seed.tainted_ranges.append(TaintedRange(piece, piece.start, skips_readers=True))
             seed.since = min(seed.since, piece.start)
     return Bounds(seed.since, None, {dataset: seed})

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from lineage_sentinel.backfill.stains import Stain
 from lineage_sentinel.backfill.taint import Taint, in_dependency_order
+from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.lineage.ledger import Ledger
+from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH, Window, joined
@@ -34,7 +34,7 @@ class Step:
     mode: WriteMode
     assumed: bool  # nothing states the mode
     outputs: list[Name] = field(default_factory=list)
-    stains: list[Stain] = field(default_factory=list)
+    tainted_ranges: list[TaintedRange] = field(default_factory=list)
     pieces: list[Piece] = field(default_factory=list)  # none: the whole table
     after: list["Step"] = field(default_factory=list)
     is_turn: bool = False  # one of several steps of a job in a cycle
@@ -48,7 +48,7 @@ class Step:
     @property
     def is_rerun(self) -> bool:
         """An ordinary run will do, since the only fault is that one is missing."""
-        return all(stain.missing and stain.window is None for stain in self.stains)
+        return all(tainted.missing and tainted.window is None for tainted in self.tainted_ranges)
 
     @property
     def is_full_refresh(self) -> bool:
@@ -57,20 +57,25 @@ class Step:
 
 
 def steps_for(
-    taint: Taint, catalog: Catalog, ledger: Ledger, takes_start: Callable[[JobFacts], bool]
+    taint: Taint,
+    catalog: Catalog,
+    write_history: WriteHistory,
+    takes_start: Callable[[JobFacts], bool],
 ) -> list[Step]:
     """`takes_start` says whether a job's runner can redo a merged table from a given time."""
     by_job: dict[Name, Step] = {}
     by_dataset: dict[Name, set[Name]] = {}
-    for dataset, stains in taint.stains.items():
-        for made_it, standing in groupby(stains.standing, lambda one: one.write and one.write.job):
+    for dataset, tainted_ranges in taint.tainted_ranges.items():
+        for made_it, standing in groupby(
+            tainted_ranges.standing, lambda one: one.write and one.write.job
+        ):
             job = _job_for(dataset, made_it, catalog)
             if job is None:
                 continue
             if job.key not in by_job:
-                by_job[job.key] = Step(job, *_mode_of(job, dataset, catalog, ledger))
+                by_job[job.key] = Step(job, *_mode_of(job, dataset, catalog, write_history))
             step = by_job[job.key]
-            step.stains += standing
+            step.tainted_ranges += standing
             if dataset not in step.outputs:
                 step.outputs.append(dataset)
             by_dataset.setdefault(dataset, set()).add(job.key)
@@ -83,7 +88,7 @@ def steps_for(
         after = list(dict.fromkeys(last[key] for key in needed))
         for step in group if len(group) == 1 else _in_turns(group):
             if step.mode is not WriteMode.MERGE or takes_start(step.job):
-                step.pieces = _pieces(step, catalog, ledger)
+                step.pieces = _pieces(step, catalog, write_history)
             step.after, step.id = after, _step_id(step)
             step.wave = 1 + max((other.wave for other in after), default=0)
             planned.append(step)
@@ -99,9 +104,9 @@ def _job_for(dataset: Name, made_it: object, catalog: Catalog) -> JobFacts | Non
 
 
 def _mode_of(
-    job: JobFacts, dataset: Name, catalog: Catalog, ledger: Ledger
+    job: JobFacts, dataset: Name, catalog: Catalog, write_history: WriteHistory
 ) -> tuple[WriteMode, bool]:
-    own = [write for write in ledger.recent(dataset) if write.job == job.key]
+    own = [write for write in write_history.recent(dataset) if write.job == job.key]
     if own:
         return catalog.mode(own[-1])
     stated = catalog.job_rule(job.key).mode(catalog.graph.facts(dataset).mode)
@@ -128,34 +133,38 @@ def _in_turns(cycle: list[Step]) -> list[Step]:
     """Jobs that feed each other run again window by window, in the order that they first ran."""
     turns: list[tuple[datetime, Step]] = []
     for step in cycle:
-        pieces: dict[Window | None, list[Stain]] = {}
-        for stain in step.stains:
-            pieces.setdefault(stain.window if step.mode.has_windows else None, []).append(stain)
-        for stains in pieces.values() if None not in pieces else [step.stains]:
-            first = min(stain.write.at if stain.write else stain.since for stain in stains)
-            turns.append((first, replace(step, stains=stains, is_turn=True)))
+        pieces: dict[Window | None, list[TaintedRange]] = {}
+        for tainted in step.tainted_ranges:
+            pieces.setdefault(tainted.window if step.mode.has_windows else None, []).append(tainted)
+        for tainted_ranges in pieces.values() if None not in pieces else [step.tainted_ranges]:
+            first = min(
+                tainted.write.at if tainted.write else tainted.since for tainted in tainted_ranges
+            )
+            turns.append((first, replace(step, tainted_ranges=tainted_ranges, is_turn=True)))
     # A whole-table job keeps only its last run, so time does not show that the root came first.
     whole = not all(step.mode.has_windows for step in cycle)
-    turns.sort(key=lambda turn: (whole and all(one.source for one in turn[1].stains), turn[0]))
+    turns.sort(
+        key=lambda turn: (whole and all(one.source for one in turn[1].tainted_ranges), turn[0])
+    )
     return [turn for _, turn in turns]
 
 
-def _pieces(step: Step, catalog: Catalog, ledger: Ledger) -> list[Piece]:
-    wrong = [stain for stain in step.stains if stain.window or not stain.missing]
-    known = {stain.window: stain.write for stain in wrong if stain.window}
-    if step.mode is WriteMode.FULL or not known or any(stain.window is None for stain in wrong):
+def _pieces(step: Step, catalog: Catalog, write_history: WriteHistory) -> list[Piece]:
+    wrong = [tainted for tainted in step.tainted_ranges if tainted.window or not tainted.missing]
+    known = {tainted.window: tainted.write for tainted in wrong if tainted.window}
+    if step.mode is WriteMode.FULL or not known or any(tainted.window is None for tainted in wrong):
         return []
     runs_on = step.mode in (WriteMode.CUMULATIVE, WriteMode.MERGE) and not step.is_turn
     if runs_on and not _reach_the_newest(known, step, catalog):
         start = min(known).start
-        since = min(stain.since for stain in wrong)
-        recorded = (ledger.since(name, min(start, since)) for name in step.outputs)
+        since = min(tainted.since for tainted in wrong)
+        recorded = (write_history.since(name, min(start, since)) for name in step.outputs)
         dated = ((catalog.window(write), write) for writes in recorded for write in writes)
         known |= {window: write for window, write in dated if window and window.start >= start}
     pieces: list[Piece] = []
     for window in sorted(known, key=lambda one: (one.start, -one.width)):
         if not pieces or not pieces[-1].window.covers(window):
-            pieces.append(_piece(window, known[window], step, catalog, ledger))
+            pieces.append(_piece(window, known[window], step, catalog, write_history))
     if step.mode is WriteMode.MERGE:
         return [pieces[-1]._replace(window=Window(pieces[0].window.start, pieces[-1].window.end))]
     return pieces
@@ -164,17 +173,19 @@ def _pieces(step: Step, catalog: Catalog, ledger: Ledger) -> list[Piece]:
 def _reach_the_newest(windows: Iterable[Window], step: Step, catalog: Catalog) -> bool:
     """Whether they run unbroken to the last that was written, so that the history adds none."""
     slots = (catalog.graph.facts(name).newest_slot for name in step.outputs)
-    redone = max((stain.write.slot for stain in step.stains if stain.write), default=EPOCH)
+    redone = max(
+        (tainted.write.slot for tainted in step.tainted_ranges if tainted.write), default=EPOCH
+    )
     return len(joined(windows)) == 1 and all(slot is not None and slot <= redone for slot in slots)
 
 
 def _piece(
-    window: Window, write: Write | None, step: Step, catalog: Catalog, ledger: Ledger
+    window: Window, write: Write | None, step: Step, catalog: Catalog, write_history: WriteHistory
 ) -> Piece:
     if write is not None:
         return Piece(window, write.nominal, write.slot)
     # A run that left no write stands as far from its window as the job's other runs do.
-    for other in reversed(ledger.recent(step.outputs[0])):
+    for other in reversed(write_history.recent(step.outputs[0])):
         if other.job and other.nominal and (theirs := catalog.window(other)):
             nominal = window.start + (other.nominal - theirs.start)
             return Piece(window, nominal, nominal)

@@ -10,12 +10,12 @@ import networkx as nx
 from msgspec.structs import replace
 
 from lineage_sentinel.backfill.columns import Columns, columns_reached
-from lineage_sentinel.backfill.stains import Stain, Stains
+from lineage_sentinel.backfill.taint_index import TaintedRange, TaintIndex
 from lineage_sentinel.backfill.unrecorded import unrecorded_reads
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.lineage.ledger import Ledger
+from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.events import Shape
-from lineage_sentinel.model.incidents import Leftover
+from lineage_sentinel.model.incidents import RemainingTaint
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH, Window
 from lineage_sentinel.model.writes import Write, WriteMode
@@ -29,33 +29,42 @@ class Seed:
 
     since: datetime
     writes: set[int] = field(default_factory=set)
-    stains: list[Stain] = field(default_factory=list)  # wrong or missing with no write to blame
+    tainted_ranges: list[TaintedRange] = field(
+        default_factory=list
+    )  # wrong or missing with no write to blame
     columns: Columns = None
     is_stated: bool = False  # its stains are the whole truth: the writes that tests imply end none
 
     def state_until(self, end: datetime | None) -> None:
         """For a source, whose correction no run reports."""
-        self.stains = [replace(stain, until=end) for stain in self.stains]
+        self.tainted_ranges = [replace(tainted, until=end) for tainted in self.tainted_ranges]
         self.is_stated = True
 
     def joined(self, other: "Seed") -> "Seed":
         """Two faults at one root may spoil any column."""
-        since, stains = min(self.since, other.since), self.stains + other.stains
+        since, tainted_ranges = (
+            min(self.since, other.since),
+            self.tainted_ranges + other.tainted_ranges,
+        )
         is_stated = self.is_stated and (other.is_stated or not other.writes)
-        return Seed(since, self.writes | other.writes, stains, None, is_stated)
+        return Seed(since, self.writes | other.writes, tainted_ranges, None, is_stated)
 
 
 class Taint:
-    def __init__(self, seeds: dict[Name, Seed], catalog: Catalog, ledger: Ledger) -> None:
+    def __init__(
+        self, seeds: dict[Name, Seed], catalog: Catalog, write_history: WriteHistory
+    ) -> None:
         self._seeds = seeds
         self._catalog = catalog
         self._graph = catalog.graph
-        self._ledger = ledger
-        self.stains: dict[Name, Stains] = {}  # of tables that were ever tainted, upstream first
+        self._write_history = write_history
+        self.tainted_ranges: dict[
+            Name, TaintIndex
+        ] = {}  # of tables that were ever tainted, upstream first
         self.snapshots: list[Name] = []  # reached, and beyond repair
         self.region: nx.DiGraph[Name] = nx.DiGraph()
         self.order: list[list[Name]] = []  # of the region
-        self._seen_through: dict[Name, list[Stains]] = {}  # what a reader of each name meets
+        self._seen_through: dict[Name, list[TaintIndex]] = {}  # what a reader of each name meets
         self._columns: dict[Name, Columns] = {}
         self._since = min((seed.since for seed in seeds.values()), default=EPOCH)
         self._writes: dict[Name, list[Write]] = {}
@@ -71,21 +80,25 @@ class Taint:
             pass
         return self
 
-    def first_leftover(self) -> Leftover | None:
+    def first_leftover(self) -> RemainingTaint | None:
         """Stops at the first dataset that is still tainted."""
-        for stains in self._spread():
-            for stain in stains.standing:
-                return Leftover(stains.dataset, stain.window, stain.missing)
+        for tainted_ranges in self._spread():
+            for tainted in tainted_ranges.standing:
+                return RemainingTaint(tainted_ranges.dataset, tainted.window, tainted.missing)
         return None
 
-    def exposed(self, dataset: Name) -> list[Stain]:
+    def exposed(self, dataset: Name) -> list[TaintedRange]:
         """Every stain that a reader of the dataset could ever have met."""
-        return [stain for stains in self._seen_through.get(dataset, ()) for stain in stains.all]
+        return [
+            tainted
+            for tainted_ranges in self._seen_through.get(dataset, ())
+            for tainted in tainted_ranges.all
+        ]
 
     def passes_on(self, dataset: Name) -> bool:
         return bool(self._seen_through.get(dataset))
 
-    def _spread(self) -> Iterator[Stains]:
+    def _spread(self) -> Iterator[TaintIndex]:
         self._map_region()
         self.order = in_dependency_order(self.region)
         for members in self.order:
@@ -97,7 +110,9 @@ class Taint:
                     self._visit(dataset)
             if len(members) == 1:
                 self._visit(members[0])
-            yield from (self.stains[name] for name in members if name in self.stains)
+            yield from (
+                self.tainted_ranges[name] for name in members if name in self.tainted_ranges
+            )
 
     def _reach_into(self, cycle: list[Name]) -> list[tuple[int, Columns]]:
         return [(len(self.exposed(name)), self._columns.get(name)) for name in cycle]
@@ -117,16 +132,16 @@ class Taint:
         inputs = self._tainted_inputs(dataset, seed)
         if seed is None and not inputs:
             return
-        through: list[Stains] = []
+        through: list[TaintIndex] = []
         if self._graph.facts(dataset).is_view:
             through, inputs = [one for name in inputs for one in self._seen_through[name]], []
-        if (seed or inputs) and (stains := self._follow(dataset, seed, inputs)).all:
+        if (seed or inputs) and (tainted_ranges := self._follow(dataset, seed, inputs)).all:
             if not self._is_snapshot(dataset):
-                self.stains[dataset] = stains
+                self.tainted_ranges[dataset] = tainted_ranges
             elif dataset not in self.snapshots:
                 self.snapshots.append(dataset)
-            if seed or dataset in self.stains:
-                through.insert(0, stains)
+            if seed or dataset in self.tainted_ranges:
+                through.insert(0, tainted_ranges)
         if through:
             self._seen_through[dataset] = list(dict.fromkeys(through))
             unread = (name for name in self.region.succ[dataset] if name not in self._writes)
@@ -154,65 +169,77 @@ class Taint:
         if dataset not in self._writes:
             self._wanted.pop(dataset, None)
             names = [dataset, *islice(self._wanted, _TABLES_A_QUERY)]
-            self._writes |= self._ledger.outlines(names, self._since)
+            self._writes |= self._write_history.outlines(names, self._since)
             for name in names:
                 self._wanted.pop(name, None)
         return self._writes[dataset]
 
-    def _follow(self, dataset: Name, seed: Seed | None, inputs: list[Name]) -> Stains:
-        stains, catalog, ledger = Stains(dataset), self._catalog, self._ledger
+    def _follow(self, dataset: Name, seed: Seed | None, inputs: list[Name]) -> TaintIndex:
+        tainted_ranges, catalog, write_history = (
+            TaintIndex(dataset),
+            self._catalog,
+            self._write_history,
+        )
         met = [(name, one) for name in inputs for one in self._seen_through[name]]
-        for given in seed.stains if seed else ():
-            stains.add(replace(given))
+        for given in seed.tainted_ranges if seed else ():
+            tainted_ranges.add(replace(given))
         if gaps := [(name, gap) for name, one in met for gap in one.skipping]:
-            for assumed in unrecorded_reads(dataset, gaps, catalog, ledger):
-                stains.add(assumed)
+            for assumed in unrecorded_reads(dataset, gaps, catalog, write_history):
+                tainted_ranges.add(assumed)
         bad = seed.writes if seed else ()
         known = None
         for write in [] if seed and seed.is_stated else self._writes_of(dataset):
             window = catalog.window(write)
             # This runs for every write, and nearly all are of the same kind as the one before.
             if known != (kind := (write.job, write.reads, write.mode, write.rebuild, not window)):
-                known, mode, span = kind, catalog.mode(write).mode, ledger.span(write)
+                known, mode, span = kind, catalog.mode(write).mode, write_history.span(write)
                 lookback = window.start - span.start if window and span else None
-                read = ledger.inputs(write)
+                read = write_history.inputs(write)
                 sources = [source for source in met if source[0] in read]
-                stains.is_one_piece = not mode.has_windows
+                tainted_ranges.is_one_piece = not mode.has_windows
             if mode is WriteMode.FULL:
                 window = None
             span = None if lookback is None else window
             if span and lookback:
                 span = Window(span.start - lookback, span.end)
-            stain = Stain(window, write.at, None, write) if write.id in bad else None
+            tainted = TaintedRange(window, write.at, None, write) if write.id in bad else None
             for name, source in sources:
-                if stain is not None and not stain.missing:
+                if tainted is not None and not tainted.missing:
                     break
                 if taken := source.met_by(write.started, span):
-                    stain = Stain(window, write.at, None, write, name, taken.missing)
-            _enter(stains, write, mode, window, stain)
-        stains.close()
-        return stains
+                    tainted = TaintedRange(window, write.at, None, write, name, taken.missing)
+            _enter(tainted_ranges, write, mode, window, tainted)
+        tainted_ranges.close()
+        return tainted_ranges
 
 
 def _enter(
-    stains: Stains, write: Write, mode: WriteMode, window: Window | None, stain: Stain | None
+    tainted_ranges: TaintIndex,
+    write: Write,
+    mode: WriteMode,
+    window: Window | None,
+    tainted: TaintedRange | None,
 ) -> None:
     """A write ends the stains that it replaces, and keeps those that it builds on."""
     at = write.at
-    stains.fill(at)
+    tainted_ranges.fill(at)
     merges = mode is WriteMode.MERGE
-    if mode is WriteMode.FULL or write.rebuild or (merges and window and stains.lie_within(window)):
-        stains.rewrite(None, at)
-    elif window and (merges or mode is WriteMode.CUMULATIVE) and (not stain or stain.missing):
+    if (
+        mode is WriteMode.FULL
+        or write.rebuild
+        or (merges and window and tainted_ranges.lie_within(window))
+    ):
+        tainted_ranges.rewrite(None, at)
+    elif window and (merges or mode is WriteMode.CUMULATIVE) and (not tainted or tainted.missing):
         before = None if merges else Window(window.start - timedelta.resolution, window.start)
-        if kept := stains.carried(before, at):
-            stain = Stain(window, at, None, write, stains.dataset, kept.missing)
+        if kept := tainted_ranges.carried(before, at):
+            tainted = TaintedRange(window, at, None, write, tainted_ranges.dataset, kept.missing)
     if window and not merges:
         if mode is not WriteMode.APPEND or write.cleaned:
-            stains.rewrite(window, at)
-        stains.note_write(at, window, stain)
-    if stain:
-        stains.add(stain)
+            tainted_ranges.rewrite(window, at)
+        tainted_ranges.note_write(at, window, tainted)
+    if tainted:
+        tainted_ranges.add(tainted)
 
 
 def in_dependency_order(graph: "nx.DiGraph[Name]") -> list[list[Name]]:

@@ -3,19 +3,22 @@
 from collections.abc import Iterator
 
 from lineage_sentinel.backfill.grains import cut_like, windows_over
-from lineage_sentinel.backfill.stains import Stain
+from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.lineage.ledger import Ledger
+from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import Write, WriteMode
 
 
 def unrecorded_reads(
-    dataset: Name, gaps: list[tuple[Name, Stain]], catalog: Catalog, ledger: Ledger
-) -> Iterator[Stain]:
+    dataset: Name,
+    gaps: list[tuple[Name, TaintedRange]],
+    catalog: Catalog,
+    write_history: WriteHistory,
+) -> Iterator[TaintedRange]:
     """What a table would have taken in from each input's gaps. Its recorded runs overrule it."""
-    recent = [write for write in ledger.recent(dataset) if write.job]
+    recent = [write for write in write_history.recent(dataset) if write.job]
     if not recent:
         return
     like = next((write for write in reversed(recent) if not write.rebuild), recent[-1])
@@ -25,13 +28,13 @@ def unrecorded_reads(
     for source, gap in sorted(gaps, key=lambda one: one[1].since):
         windows: list[Window | None] = []
         if own is None or mode is WriteMode.FULL or (mode is WriteMode.MERGE and gap.missing):
-            yield Stain(None, gap.since, None, None, source, gap.missing, True)
+            yield TaintedRange(None, gap.since, None, None, source, gap.missing, True)
         elif gap.window is not None and newest is not None:
             windows += _windows_reading(gap.window, gap.missing, like, own, newest, catalog)
         for window in windows:
             if (window, gap.missing) not in seen:
                 seen.add((window, gap.missing))
-                yield Stain(window, gap.since, None, None, source, gap.missing, True)
+                yield TaintedRange(window, gap.since, None, None, source, gap.missing, True)
 
 
 def _windows_reading(

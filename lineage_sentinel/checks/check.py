@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from lineage_sentinel.checks.slots import Slot
+from lineage_sentinel.checks.seasons import Season
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.baselines import Baseline
 from lineage_sentinel.model.findings import Finding, Status
@@ -16,13 +16,13 @@ S = TypeVar("S")
 
 
 @dataclass(slots=True)
-class Case:
+class CheckInput:
     """One measurement of one write, and what to hold it against."""
 
     dataset: Name
     measurement: Measurement
     baseline: Baseline
-    slot: Slot
+    slot: Season
     catalog: Catalog
     is_whole: bool  # the write is known to have replaced the whole dataset
     is_rebuild: bool  # and its job does not normally do that
@@ -53,11 +53,11 @@ class Check(Generic[S]):
 
     name: str  # its key in a contract
     alert_class: AlertClass
-    judge: Callable[[S, Case], Iterable[Finding]]
+    judge: Callable[[S, CheckInput], Iterable[Finding]]
     ask: Callable[[S, ProfileTask, Name, Catalog], None]  # adds what it needs from a warehouse
     explain: Callable[[Finding], str] | None = None  # for findings that have no detail
-    learn: Callable[[S, Case, Finding], None] | None = None
-    accept: Callable[[S, Case, Finding], None] | None = None  # makes this write the new level
+    learn: Callable[[S, CheckInput, Finding], None] | None = None
+    accept: Callable[[S, CheckInput, Finding], None] | None = None  # makes this write the new level
     is_met_by: Callable[[S, Measurement], bool] | None = None  # whether events' numbers suffice
     unpromised: S | None = None  # settings for datasets that have no contract, as evidence
     repeats: bool = False  # a warning that comes back within two days is critical

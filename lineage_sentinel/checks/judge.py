@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 
 from lineage_sentinel.checks.baselines import baseline_of, has_warned_lately
-from lineage_sentinel.checks.check import Case, Check
+from lineage_sentinel.checks.check import Check, CheckInput
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import is_comparable, needs_profile
-from lineage_sentinel.checks.slots import slot_of
+from lineage_sentinel.checks.seasons import season_of
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import NUMBER_SOURCES, SUITE, TESTS, TRUSTED, WAREHOUSE
@@ -34,37 +34,39 @@ def judge(dataset: Name, write: Write, catalog: Catalog) -> list[Finding]:
             findings += found or (_unjudged(check, write) if stated else ())
     findings += _verdicts(write, promises_tests=contract.tests)
     if write.released_by is not None:
-        return [msgspec.structs.replace(one, promised=False) for one in findings]
+        return [msgspec.structs.replace(one, in_contract=False) for one in findings]
     return findings
 
 
-def cases_of(dataset: Name, write: Write, catalog: Catalog) -> list[Case]:
+def cases_of(dataset: Name, write: Write, catalog: Catalog) -> list[CheckInput]:
     """One for each source that gave numbers, the warehouse first."""
     measured = [one for s in NUMBER_SOURCES if (one := write.measurements.get(s)) and not one.error]
     if not measured:
         return []
-    slot, mode = slot_of(dataset, write, catalog), catalog.mode(write)
+    slot, mode = season_of(dataset, write, catalog), catalog.mode(write)
     whole = mode.mode is WriteMode.FULL and not mode.assumed
     rebuild = write.rebuild and not whole
     return [
-        Case(dataset, one, baseline_of(dataset, one.source, catalog), slot, catalog, whole, rebuild)
+        CheckInput(
+            dataset, one, baseline_of(dataset, one.source, catalog), slot, catalog, whole, rebuild
+        )
         for one in measured
     ]
 
 
-def findings_of(check: Check[Any], stated: object, case: Case) -> list[Finding]:
+def findings_of(check: Check[Any], stated: object, case: CheckInput) -> list[Finding]:
     findings = list(check.judge(stated or check.unpromised, case))
     for finding in findings:
         finding.source = case.measurement.source
         if not stated:
-            finding.promised = False
-        elif check.repeats and finding.status is Status.WARN and finding.promised:
+            finding.in_contract = False
+        elif check.repeats and finding.status is Status.WARN and finding.in_contract:
             finding.repeated = has_warned_lately(case.baseline, finding.key, case.slot.day)
             finding.status = Status.CRITICAL if finding.repeated else Status.WARN
     return findings
 
 
-def _lend_baseline(dataset: Name, write: Write, cases: list[Case], catalog: Catalog) -> bool:
+def _lend_baseline(dataset: Name, write: Write, cases: list[CheckInput], catalog: Catalog) -> bool:
     """Returns whether the warehouse counted the very rows that the events did.
 
     Where it is asked only now and then, it has no baseline. Its number then stands in for the
@@ -105,7 +107,7 @@ def _unjudged(check: Check[Any], write: Write) -> list[Finding]:
 def _verdicts(write: Write, *, promises_tests: bool) -> Iterator[Finding]:
     if tests := write.measurements.get(TESTS):
         for one in tests.verdicts:
-            yield one if promises_tests else msgspec.structs.replace(one, promised=False)
+            yield one if promises_tests else msgspec.structs.replace(one, in_contract=False)
     for source in (SUITE, TRUSTED):
         if measured := write.measurements.get(source):
             yield from measured.verdicts

@@ -4,7 +4,7 @@ from copy import deepcopy
 from dataclasses import replace
 
 from lineage_sentinel.checks.baselines import note_warning, save_baseline
-from lineage_sentinel.checks.check import Case
+from lineage_sentinel.checks.check import CheckInput
 from lineage_sentinel.checks.judge import cases_of, findings_of
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import needs_profile
@@ -54,7 +54,7 @@ def accept(dataset: Name, write: Write, catalog: Catalog, acceptance: Acceptance
     return list(changed)
 
 
-def _would_pass(case: Case, finding: Finding) -> bool:
+def _would_pass(case: CheckInput, finding: Finding) -> bool:
     """No new level makes good a promise that the contract states, such as a required column."""
     check, trial = CHECKS[finding.check], replace(case, baseline=deepcopy(case.baseline))
     if check.accept:
@@ -63,9 +63,9 @@ def _would_pass(case: Case, finding: Finding) -> bool:
     return not any(one.key == finding.key and one.is_off for one in again)
 
 
-def _learn(case: Case, finding: Finding, *, is_bad: bool, blamed: bool) -> None:
+def _learn(case: CheckInput, finding: Finding, *, is_bad: bool, blamed: bool) -> None:
     check, baseline = CHECKS[finding.check], case.baseline
-    if finding.promised and (finding.status is Status.WARN or finding.repeated):
+    if finding.in_contract and (finding.status is Status.WARN or finding.repeated):
         note_warning(baseline, finding.key, case.slot.day)
     if is_bad or check.learn is None:
         return
@@ -74,19 +74,19 @@ def _learn(case: Case, finding: Finding, *, is_bad: bool, blamed: bool) -> None:
         check.learn(_settings(case, finding), case, finding)
         if baseline.off_streaks:
             baseline.off_streaks.pop(finding.key, None)
-    elif finding.is_off and not finding.promised and not blamed and check.accept:
+    elif finding.is_off and not finding.in_contract and not blamed and check.accept:
         streak = baseline.off_streaks[finding.key] = baseline.off_streaks.get(finding.key, 0) + 1
         if streak >= _WRITES_TO_A_NEW_LEVEL or check.learns_warnings:
             check.accept(_settings(case, finding), case, finding)
             del baseline.off_streaks[finding.key]
 
 
-def _settings(case: Case, finding: Finding) -> object:
+def _settings(case: CheckInput, finding: Finding) -> object:
     stated = getattr(case.catalog.contract(case.dataset), finding.check)
     return stated or CHECKS[finding.check].unpromised
 
 
-def _rejudged(case: Case) -> list[Finding]:
+def _rejudged(case: CheckInput) -> list[Finding]:
     contract = case.catalog.contract(case.dataset)
     return [
         finding

@@ -32,17 +32,17 @@ def test(
 
     Example: lineage-sentinel test --all --events events.jsonl --junit alerts.xml
     """
+    from lineage_sentinel.alert_tests.junit import junit as to_junit
+    from lineage_sentinel.alert_tests.lineage import muffled, open_lineage
+    from lineage_sentinel.alert_tests.playback import Troupe
+    from lineage_sentinel.alert_tests.results import results_document
+    from lineage_sentinel.alert_tests.scenarios import run_scenario
+    from lineage_sentinel.alert_tests.sweep import sweep
     from lineage_sentinel.cli.output import show, warn, working
     from lineage_sentinel.cli.render.alert_tests import render_tests
     from lineage_sentinel.cli.session import open_project
     from lineage_sentinel.config.scenarios import FOLDER, load_scenarios
     from lineage_sentinel.model.errors import UsageError
-    from lineage_sentinel.rehearsal.junit import junit as to_junit
-    from lineage_sentinel.rehearsal.lineage import muffled, open_lineage
-    from lineage_sentinel.rehearsal.performance import Troupe
-    from lineage_sentinel.rehearsal.results import results_document
-    from lineage_sentinel.rehearsal.scenarios import run_scenario
-    from lineage_sentinel.rehearsal.sweep import sweep
 
     if events and db:
         raise UsageError("give --events or --db, not both")

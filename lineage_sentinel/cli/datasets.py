@@ -37,11 +37,11 @@ def lineage(
 
     Example: lineage-sentinel lineage shop.public.payments --depth 2
     """
-    from lineage_sentinel.app import lineage as asking
     from lineage_sentinel.cli.output import emit, show, working
     from lineage_sentinel.cli.render.lineage import flowchart, render_tree
     from lineage_sentinel.cli.session import open_view
     from lineage_sentinel.model.errors import UsageError
+    from lineage_sentinel.queries import lineage as asking
 
     if column is not None and depth is not None:
         raise UsageError("--column follows a column all the way: leave --depth out")
@@ -71,11 +71,11 @@ def check(
 
     Example: lineage-sentinel check shop.public.payments --day 2026-03-01
     """
-    from lineage_sentinel.app import check as checking
-    from lineage_sentinel.app.times import read_instant
     from lineage_sentinel.cli.output import show, working
     from lineage_sentinel.cli.render.findings import render_check
     from lineage_sentinel.cli.session import open_view
+    from lineage_sentinel.queries import check as checking
+    from lineage_sentinel.queries.times import read_instant
 
     with working("Measuring"), open_view(project, db, "warehouses") as view:
         zone = view.project.rules.zone
@@ -111,16 +111,16 @@ def gate(
     import time
     from contextlib import nullcontext
 
-    from lineage_sentinel.app.gate import Inquiry, Question
-    from lineage_sentinel.app.operator import carry_out
-    from lineage_sentinel.app.view import View
     from lineage_sentinel.cli.output import show, warn, working
     from lineage_sentinel.cli.render.quarantine import render_gate
     from lineage_sentinel.cli.session import open_store
     from lineage_sentinel.config.values import parse_duration
     from lineage_sentinel.model.commands import TurnedAway
     from lineage_sentinel.model.errors import UnavailableError, UsageError
+    from lineage_sentinel.queries.gate import GateRequest, Question
+    from lineage_sentinel.server.operator import carry_out
     from lineage_sentinel.store.log import Log
+    from lineage_sentinel.store.view import View
 
     if not dataset.strip():
         raise UsageError("the dataset's name is empty")
@@ -133,13 +133,13 @@ def gate(
             except UnavailableError as error:  # as exit 3, a caller might take it for leave to read
                 warn(f"on-call may not hear that a reader was turned away: {error}")
 
-        inquiry = Inquiry(
+        gate_request = GateRequest(
             question,
             Log(database),
             lambda: nullcontext(View.load(loaded, database, as_served=True)),
             record,
         )
-        while (document := inquiry.poll()) is None:
-            time.sleep(inquiry.pause)
+        while (document := gate_request.poll()) is None:
+            time.sleep(gate_request.pause)
     show(document, render_gate, loaded.rules.zone, as_json=as_json)
     raise Exit(0 if document["open"] else 1)

@@ -24,10 +24,10 @@ def doctor(
 
     Example: lineage-sentinel doctor --test-page payments-pager
     """
-    from lineage_sentinel.adoption.doctor.examination import examine
-    from lineage_sentinel.adoption.doctor.findings import exit_status
     from lineage_sentinel.cli.output import show
     from lineage_sentinel.cli.render.doctor import render_examination
+    from lineage_sentinel.onboarding.doctor.examination import examine
+    from lineage_sentinel.onboarding.doctor.findings import exit_status
 
     findings = examine(project, db, test_page or ())
     document = {"findings": [one.to_json(None if as_json else _SHOWN) for one in findings]}

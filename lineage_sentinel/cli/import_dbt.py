@@ -29,8 +29,8 @@ def dbt(
 
     Example: lineage-sentinel import dbt ../analytics
     """
-    from lineage_sentinel.adoption.dbt.importer import import_dbt
     from lineage_sentinel.cli.output import show
     from lineage_sentinel.cli.render.import_dbt import render_import
+    from lineage_sentinel.onboarding.dbt.importer import import_dbt
 
     show(import_dbt(path, project, namespace), render_import, as_json=as_json)

@@ -38,9 +38,9 @@ def init(
 
 
 def _start(folder: Path, url: str, beside: str | None, *, as_json: bool) -> None:
-    from lineage_sentinel.adoption.starter import files, producers
     from lineage_sentinel.cli.output import show
     from lineage_sentinel.cli.render.init import print_start
+    from lineage_sentinel.onboarding.starter import files, producers
 
     needs_token = files.has_tokens(folder)
     settings = producers.instructions(url, beside, needs_token=needs_token)
@@ -63,10 +63,10 @@ def _start(folder: Path, url: str, beside: str | None, *, as_json: bool) -> None
 
 
 def _propose(folder: Path, db: str | None, *, as_json: bool) -> None:
-    from lineage_sentinel.adoption.history.adopting import adopt_history
     from lineage_sentinel.cli.output import show, working
     from lineage_sentinel.cli.render.init import render_history
     from lineage_sentinel.cli.session import open_view
+    from lineage_sentinel.onboarding.history.adopting import adopt_history
 
     with open_view(folder, db) as view, working("Reading the history") as say:
         document = adopt_history(view, lambda done: say(f"Running the log: {done:.0%}"))

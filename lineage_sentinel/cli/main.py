@@ -18,9 +18,9 @@ from lineage_sentinel.cli import (
     running,
     worker,
 )
+from lineage_sentinel.cli.backfill import commands as backfill
 from lineage_sentinel.cli.help import lay_out_help
 from lineage_sentinel.cli.on_call import baseline, incidents, quarantine, silence
-from lineage_sentinel.cli.repair import commands as backfill
 from lineage_sentinel.cli.report import commands as reports
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 

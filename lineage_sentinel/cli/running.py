@@ -30,11 +30,11 @@ def serve(
     import json
     from contextlib import closing
 
-    from lineage_sentinel.app.collector import collecting_rarely
-    from lineage_sentinel.app.reloading import ProjectWatch
-    from lineage_sentinel.app.service import Service
     from lineage_sentinel.cli.output import emit
     from lineage_sentinel.config.loader import SERVING
+    from lineage_sentinel.server.collector import collecting_rarely
+    from lineage_sentinel.server.reloading import ProjectWatch
+    from lineage_sentinel.server.service import Service
     from lineage_sentinel.store.database import Database
     from lineage_sentinel.web import server
 
@@ -76,13 +76,13 @@ def replay(
     from contextlib import closing
     from itertools import chain
 
-    from lineage_sentinel.app import replay as replaying
     from lineage_sentinel.cli.output import show, working
     from lineage_sentinel.cli.render.events import render_replay
     from lineage_sentinel.cli.session import open_project
     from lineage_sentinel.config.values import parse_instant
     from lineage_sentinel.intake.files import read_events
     from lineage_sentinel.model.errors import UsageError
+    from lineage_sentinel.server import replay as replaying
     from lineage_sentinel.store.database import Database, throwaway_store
 
     if not files and sys.stdin.isatty():
@@ -112,10 +112,10 @@ def rejected(
 
     Example: lineage-sentinel rejected --limit 5 --json
     """
-    from lineage_sentinel.app.documents import instant, rejection_document
     from lineage_sentinel.cli.output import show
     from lineage_sentinel.cli.render.events import render_rejections
     from lineage_sentinel.cli.session import open_view
+    from lineage_sentinel.queries.documents import instant, rejection_document
     from lineage_sentinel.store.log import Log
 
     with open_view(project, db) as view:

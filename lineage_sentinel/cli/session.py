@@ -7,14 +7,14 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager, redirect_stdout
 from pathlib import Path
 
-from lineage_sentinel.app.documents import outcome_document
-from lineage_sentinel.app.view import View
 from lineage_sentinel.cli.output import Document, Renderer, show, warn, working
 from lineage_sentinel.config.loader import CONNECTIONS, load_project
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.commands import Command
 from lineage_sentinel.model.errors import UnavailableError, UsageError
+from lineage_sentinel.queries.documents import outcome_document
 from lineage_sentinel.store.database import Database, sqlite_file, throwaway_store
+from lineage_sentinel.store.view import View
 
 
 def open_project(folder: Path, uses: Collection[str] = CONNECTIONS) -> Project:
@@ -79,7 +79,7 @@ def operate(
 
 
 def carried_out(project: Project, database: Database, command: Command) -> Document:
-    from lineage_sentinel.app.operator import carry_out
+    from lineage_sentinel.server.operator import carry_out
 
     outcome = carry_out(project, database, command, warn)
     if not outcome.done:

@@ -31,10 +31,10 @@ def worker(
     import signal
     from contextlib import closing, suppress
 
-    from lineage_sentinel.app.reloading import ProjectWatch
-    from lineage_sentinel.app.worker import Worker, broker_of
     from lineage_sentinel.cli.output import emit
+    from lineage_sentinel.server.reloading import ProjectWatch
     from lineage_sentinel.store.database import Database
+    from lineage_sentinel.workers.worker import Worker, broker_of
 
     def well() -> None:
         if health_file:

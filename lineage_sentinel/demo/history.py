@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from lineage_sentinel.app.clock import utc_now
+from lineage_sentinel.clock import utc_now
 from lineage_sentinel.demo import gateway
 from lineage_sentinel.demo.gateway import Flaw
 from lineage_sentinel.demo.jobs import JOBS
@@ -105,7 +105,7 @@ class _Shop:
     def review(self) -> None:
         self._past.wait(HOUR)
         for incident in self._past.history.incidents():
-            if incident.review is None and incident.loudest and not incident.is_open:
+            if incident.review is None and incident.peak_severity and not incident.is_open:
                 excuse = self._false_alarms.get(incident.label, "")
                 answers = AnswerReview(
                     by=_ON_CALL,

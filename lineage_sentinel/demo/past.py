@@ -11,7 +11,6 @@ from openlineage.client.client import Event
 from openlineage.client.serde import Serde
 from openlineage.client.transport.transport import Transport
 
-from lineage_sentinel.app.driver import Driver
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.events.parse import parse_event
@@ -19,6 +18,7 @@ from lineage_sentinel.model.log import Measured, Payload, RulesLoaded, Served, T
 from lineage_sentinel.model.time import SECOND
 from lineage_sentinel.notify.dispatcher import Dispatcher
 from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.driver import Driver
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import Log

@@ -14,7 +14,7 @@ from openlineage.client.transport.http import HttpConfig, HttpTransport
 from openlineage.client.transport.transport import Transport
 from openlineage.client.uuid import generate_new_uuid
 
-from lineage_sentinel.app.clock import Clock, utc_now
+from lineage_sentinel.clock import Clock, utc_now
 from lineage_sentinel.demo import gateway
 from lineage_sentinel.demo.jobs import Job
 

@@ -6,7 +6,6 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lineage_sentinel.app.documents import Document
 from lineage_sentinel.demo import gateway
 from lineage_sentinel.demo.example import copy_example, pin_python
 from lineage_sentinel.demo.jobs import JOBS, LOAD_PAYMENTS, Job
@@ -14,6 +13,7 @@ from lineage_sentinel.demo.pipeline import Pipeline, client_for
 from lineage_sentinel.demo.server import Server, free_port, serving
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.time import DAY
+from lineage_sentinel.queries.documents import Document
 
 
 class Story:

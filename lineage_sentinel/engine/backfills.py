@@ -5,17 +5,20 @@ from datetime import datetime
 from lineage_sentinel.backfill.scope import named_scope
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.engine.judging import Judging
-from lineage_sentinel.engine.landing import Landing
 from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.engine.repairs import Repairs
-from lineage_sentinel.incidents.quarantine import errors_of
-from lineage_sentinel.incidents.repairing import is_a_backfills_own, mark, signs_at_sources
-from lineage_sentinel.model.backfills import Attempt, Backfill, Scope, Task, TaskState
+from lineage_sentinel.engine.run_processor import RunProcessor
+from lineage_sentinel.lineage.backfill_writes import (
+    is_a_backfills_own,
+    mark,
+    root_faults_at_sources,
+)
+from lineage_sentinel.model.backfills import Backfill, Scope, Task, TaskAttempt, TaskState
 from lineage_sentinel.model.commands import (
     ClaimTask,
     EndBackfill,
     FinishTask,
-    HoldBackfill,
+    LockBackfill,
     Outcome,
     RefusedError,
 )
@@ -24,21 +27,24 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, MINUTE
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.quarantine.holds import errors_of
 
 LAPSE = "backfill lapse"
-HOLD_TIME = 2 * MINUTE  # too low lets a second apply in beside a busy one; too high delays a resume
+LOCK_TIME = 2 * MINUTE  # too low lets a second apply in beside a busy one; too high delays a resume
 _KEEP = 30 * DAY
 
 
 class Backfills:
-    def __init__(self, parts: Parts, judging: Judging, landing: Landing, repairs: Repairs) -> None:
+    def __init__(
+        self, parts: Parts, judging: Judging, landing: RunProcessor, repairs: Repairs
+    ) -> None:
         self._parts = parts
         self._state = parts.state
         self._judging = judging
         self._landing = landing
         self._repairs = repairs
 
-    def hold(self, command: HoldBackfill) -> Outcome:
+    def hold(self, command: LockBackfill) -> Outcome:
         """A holder that replaces itself is renewing."""
         scope, label, now = command.scope, command.scope.label, self._state.now
         backfill = self._state.backfills.get(label) or Backfill(scope, command.by, now)
@@ -46,14 +52,14 @@ class Backfills:
         if is_renewal and backfill.last_holder != command.holder:
             raise RefusedError(f"another process has taken over {label}")
         is_free = backfill.holder in (None, command.holder, command.replaces)
-        if not is_free and backfill.heard and command.clock < backfill.heard + HOLD_TIME:
+        if not is_free and backfill.heard and command.clock < backfill.heard + LOCK_TIME:
             raise RefusedError(f"{backfill.by} is applying {label} already ({backfill.holder})")
         if not is_renewal:
             self._begin(backfill, command)
         backfill.holder = backfill.last_holder = command.holder
         backfill.heard, backfill.ended = command.clock, None
         self._state.backfills.save(label, backfill)
-        self._state.timers.set(Timer(LAPSE, label), now + HOLD_TIME)
+        self._state.timers.set(Timer(LAPSE, label), now + LOCK_TIME)
         return Outcome(True, f"Applying {label}", label)
 
     def claim(self, command: ClaimTask) -> Outcome:
@@ -74,7 +80,7 @@ class Backfills:
             for key, one in backfill.attempts.items()
             if one.state is TaskState.DONE or not one.task.collides(task)
         }
-        backfill.attempts[task.key] = Attempt(task, command.attempt, self._state.now)
+        backfill.attempts[task.key] = TaskAttempt(task, command.attempt, self._state.now)
         self._state.backfills.save(command.backfill, backfill)
         return Outcome(True, TaskState.RUNNING)
 
@@ -109,7 +115,7 @@ class Backfills:
         backfill, breaches = self._state.backfills[label], self._parts.board.breaches
         for breach in self._state.breaches.values():
             if is_a_backfills_own(breach, self._state):
-                breaches.disturbed |= breach.incidents
+                breaches.dirty_incidents |= breach.incidents
         backfill.holder, backfill.ended = None, self._state.now
         self._state.backfills.save(label, backfill)
         self._state.timers.drop(Timer(LAPSE, label))
@@ -125,7 +131,7 @@ class Backfills:
     def _incident(self, scope: Scope) -> Incident | None:
         return self._state.incidents.get(scope.incident) if scope.incident else None
 
-    def _begin(self, backfill: Backfill, command: HoldBackfill) -> None:
+    def _begin(self, backfill: Backfill, command: LockBackfill) -> None:
         scope, state = command.scope, self._state
         if scope.dataset and scope.window and scope.as_of:
             # Another apply may have begun it since this one was shown its plan.
@@ -146,7 +152,7 @@ class Backfills:
         if scope.restoration is not None:
             self._take_as_corrected(incident, scope.restoration)
 
-    def _land(self, attempt: Attempt, command: FinishTask) -> list[Write]:
+    def _land(self, attempt: TaskAttempt, command: FinishTask) -> list[Write]:
         measured, writes = dict(command.measurements), []
         for name in attempt.task.outputs:
             write = self._write_of(name, attempt, command.backfill)
@@ -164,7 +170,7 @@ class Backfills:
                 attempt.deferred = False
                 self._land(attempt, command)
 
-    def _write_of(self, dataset: Name, attempt: Attempt, label: str) -> Write:
+    def _write_of(self, dataset: Name, attempt: TaskAttempt, label: str) -> Write:
         """The write that the run's events reported, or else one made up from the task."""
         graph, task = self._parts.graph, attempt.task
         for write in filter(None, map(self._state.writes.get, reversed(attempt.writes))):
@@ -181,17 +187,17 @@ class Backfills:
     def _take_as_corrected(self, incident: Incident, restoration: datetime) -> None:
         """No run will ever report that a source was put right, so a stated restoration does."""
         parts = self._parts
-        for sign in signs_at_sources(incident, parts.catalog):
-            if sign.since < restoration and sign.write is not None:
-                self._judging.imply(sign.dataset, self._state.now, None)
-                for hold in parts.quarantine.on(sign.dataset):
+        for root_fault in root_faults_at_sources(incident, parts.catalog):
+            if root_fault.since < restoration and root_fault.write is not None:
+                self._judging.imply(root_fault.dataset, self._state.now, None)
+                for hold in parts.quarantine.on(root_fault.dataset):
                     parts.quarantine.lift(hold)
-                for breach in parts.board.breaches.on(sign.dataset):
+                for breach in parts.board.breaches.on(root_fault.dataset):
                     parts.board.breaches.clear(breach)
-                parts.board.vouched(incident, {sign.write})
+                parts.board.vouched(incident, {root_fault.write})
 
 
-def _judge(attempt: Attempt, writes: list[Write]) -> None:
+def _judge(attempt: TaskAttempt, writes: list[Write]) -> None:
     if breaches := [one for write in writes for one in write.breaches]:
         attempt.state, attempt.detail = TaskState.REJECTED, describe(breaches[0])
     elif errors := [one for write in writes for one in errors_of(write)]:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from lineage_sentinel.engine.backfills import Backfills
-from lineage_sentinel.engine.dating import Dating
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.on_call import OnCall
+from lineage_sentinel.engine.onset_search import OnsetSearch
 from lineage_sentinel.engine.overrides import Overrides
 from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.engine.reviews import Reviews
@@ -22,7 +22,7 @@ class Commands:
         judging: Judging,
         silencing: Silencing,
         backfills: Backfills,
-        dating: Dating,
+        dating: OnsetSearch,
     ) -> None:
         on_call, overrides = OnCall(parts), Overrides(parts, judging)
         self._handlers: dict[type[Command], Callable[[Any], Outcome]] = {
@@ -33,7 +33,7 @@ class Commands:
             commands.Merge: on_call.merge,
             commands.AddSilence: silencing.add,
             commands.EndSilence: silencing.end,
-            commands.HoldBackfill: backfills.hold,
+            commands.LockBackfill: backfills.hold,
             commands.ClaimTask: backfills.claim,
             commands.FinishTask: backfills.finish,
             commands.EndBackfill: backfills.end,

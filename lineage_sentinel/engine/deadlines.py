@@ -14,15 +14,15 @@ from lineage_sentinel.checks.baselines import (
 from lineage_sentinel.checks.freshness import Deadline, calendar_of
 from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.engine.polling import Polling
-from lineage_sentinel.incidents.breaches import LONGEST_HOLD
-from lineage_sentinel.incidents.pace import PATIENCE, Outlook, Progress, Stall
+from lineage_sentinel.incidents.breaches import LONGEST_PAGE_DELAY
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.incidents import Breach, Remark
+from lineage_sentinel.model.incidents import Breach, DigestItem
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
 from lineage_sentinel.model.time import HOUR, MINUTE, Window, show_time
 from lineage_sentinel.model.tracking import Timer
+from lineage_sentinel.rootcause.job_progress import PATIENCE, JobPhase, Outlook, Stall
 
 DEADLINE, WARNING, FORECAST, STALL = "deadline", "warning", "forecast", "stall"
 _EVE = 6 * HOUR  # a job that stalls this long before a deadline's day begins may be on its path
@@ -84,7 +84,7 @@ class Deadlines:
         if deadline.warn is None or deadline.warn > now:
             return
         finding = calendar.finding(Status.WARN, self._parts.graph.fresh_at(dataset))
-        self._state.remarks.save((dataset, finding.key), Remark(dataset, finding, now))
+        self._state.digest_items.save((dataset, finding.key), DigestItem(dataset, finding, now))
         today = now.astimezone(calendar.zone).date()
         baseline = baseline_of(dataset, freshness.CHECK, self._catalog)
         if has_warned_lately(baseline, finding.key, today):
@@ -112,7 +112,7 @@ class Deadlines:
     def watch_job(self, job: JobFacts) -> None:
         last = job.tries[-1]
         # No run is overdue sooner than this, and most end before it.
-        due = last.started + PATIENCE if last.ending is None else self._stalls_at(job)
+        due = last.started + PATIENCE if last.outcome is None else self._stalls_at(job)
         self._state.timers.set(Timer(STALL, job.key), due)
 
     def stalled(self, key: Name) -> None:
@@ -124,7 +124,7 @@ class Deadlines:
             return
         graph = self._parts.graph
         outputs = [name for name in graph.outputs(job) if graph.producer(name) is job]
-        idle = self._pace.standing(job).progress is Progress.IDLE
+        idle = self._pace.standing(job).progress is JobPhase.IDLE
         if idle and any(map(self._pace.awaited, outputs)):
             self._state.timers.set(timer, now + PATIENCE)
             return
@@ -140,7 +140,7 @@ class Deadlines:
         since = old.since if old and not old.predicted else now
         breach = Breach(dataset, finding, since, window=Window(missed.start, missed.due))
         if self._polling.ask(dataset, urgent=True):
-            breach.hold_until = now + LONGEST_HOLD
+            breach.page_delayed_until = now + LONGEST_PAGE_DELAY
         self._parts.board.breaches.open(breach)
 
     def _stalls_at(self, job: JobFacts) -> datetime | None:
@@ -157,7 +157,7 @@ class Deadlines:
         finding.forecast = True
         breach = Breach(dataset, finding, self._state.now)
         breach.window = Window(min(deadline.start, self._state.now), deadline.due)
-        breach.hold_until = self._state.now + LONGEST_HOLD
+        breach.page_delayed_until = self._state.now + LONGEST_PAGE_DELAY
         self._polling.ask(dataset, urgent=True)
         breach.fix_by = deadline.due - self._outlook(dataset).least
         self._parts.board.breaches.open(breach)

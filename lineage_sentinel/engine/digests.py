@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
+from lineage_sentinel.alerting.digest import digests
+from lineage_sentinel.alerting.routing import CONSOLE, routes
 from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.incidents.digest import digests
-from lineage_sentinel.incidents.routing import CONSOLE, routes
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.tracking import Timer
 
@@ -27,6 +27,6 @@ class Digests:
         for digest in digests(catalog, self._state.now):
             team = routes(digest.team, catalog.rules)
             sender.inform(digest, f"digest/{digest.team}", team.digest or team.ticket or (CONSOLE,))
-        for key in list(self._state.remarks):
-            self._state.remarks.drop(key)
+        for key in list(self._state.digest_items):
+            self._state.digest_items.drop(key)
         self.schedule()

@@ -8,23 +8,23 @@ from lineage_sentinel.checks.freshness import calendar_of
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.engine.backfills import LAPSE, Backfills
 from lineage_sentinel.engine.commands import Commands
-from lineage_sentinel.engine.dating import DATING, Dating
 from lineage_sentinel.engine.deadlines import DEADLINE, FORECAST, STALL, WARNING, Deadlines
 from lineage_sentinel.engine.digests import DIGEST, Digests
+from lineage_sentinel.engine.downtime import DowntimeGrace
 from lineage_sentinel.engine.failures import RETRIES, Failures
 from lineage_sentinel.engine.ignoring import unignored
 from lineage_sentinel.engine.impact import IMPACT, Impact
 from lineage_sentinel.engine.judging import REVIEW, Judging
-from lineage_sentinel.engine.landing import Landing
-from lineage_sentinel.engine.outage import Outage
+from lineage_sentinel.engine.onset_search import ONSET_SEARCH, OnsetSearch
 from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.engine.polling import POLL, Polling
 from lineage_sentinel.engine.probes import Probes
 from lineage_sentinel.engine.repairs import TAINT, Repairs
+from lineage_sentinel.engine.run_processor import RunProcessor
 from lineage_sentinel.engine.shadow import SHADOW, Shadow
 from lineage_sentinel.engine.silencing import SILENCE, Silencing
-from lineage_sentinel.incidents.board import CATCH_UP, HOLD
 from lineage_sentinel.incidents.lifecycle import QUIET
+from lineage_sentinel.incidents.manager import CATCH_UP, PAGE_DELAY
 from lineage_sentinel.incidents.pager import ESCALATE
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Backlog, Downtime, Entry, Measured, RulesLoaded, Served, Tick
@@ -56,12 +56,12 @@ class Engine:
         self._polling = Polling(parts, self.judging)
         self._deadlines = Deadlines(parts, self._polling)
         failures, silencing = Failures(parts), Silencing(parts)
-        self._landing = Landing(parts, self.judging, self._deadlines, failures)
+        self._landing = RunProcessor(parts, self.judging, self._deadlines, failures)
         self._backfills = Backfills(parts, self.judging, self._landing, self._repairs)
-        self._dating = Dating(parts, self._repairs)
+        self._dating = OnsetSearch(parts, self._repairs)
         self._commands = Commands(parts, self.judging, silencing, self._backfills, self._dating)
         self._shadow = Shadow(parts)
-        self._outage = Outage(parts)
+        self._outage = DowntimeGrace(parts)
         self._digests = Digests(parts)
         self._impact = Impact(parts)
         self.judging.listeners += (self._repairs.written, self._impact.written)
@@ -76,15 +76,15 @@ class Engine:
             STALL: self._deadlines.stalled,
             RETRIES: failures.used_up,
             TAINT: self._repairs.trace,
-            DATING: self._dating.ask,
+            ONSET_SEARCH: self._dating.ask,
             LAPSE: self._backfills.lapse,
             SILENCE: silencing.lapse,
             IMPACT: self._impact.trace,
             ESCALATE: parts.board.lifecycle.escalate,
             DIGEST.kind: lambda _: self._digests.send(),
             SHADOW.kind: lambda _: self._shadow.follow(),
-            QUIET: parts.board.breaches.disturbed.add,
-            HOLD.kind: lambda _: parts.board.breaches.release_holds(),
+            QUIET: parts.board.breaches.dirty_incidents.add,
+            PAGE_DELAY.kind: lambda _: parts.board.breaches.release_holds(),
             CATCH_UP.kind: lambda _: parts.board.catch_up(),
             _TIDY.kind: lambda _: self._tidy(),
         }
@@ -96,7 +96,7 @@ class Engine:
 
     @property
     def held_until(self) -> datetime | None:
-        return self.state.timers.get(HOLD)
+        return self.state.timers.get(PAGE_DELAY)
 
     def apply(self, entry: Entry) -> None:
         state, payload = self.state, entry.payload

@@ -2,15 +2,15 @@
 
 from lineage_sentinel.checks.classes import RUN
 from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.incidents.breaches import LONGEST_HOLD, is_later
-from lineage_sentinel.incidents.intent import intended_writes
-from lineage_sentinel.incidents.pace import gave_up_at, is_retry
-from lineage_sentinel.model.facts import Ending, JobFacts, Try
+from lineage_sentinel.incidents.breaches import LONGEST_PAGE_DELAY, is_later
+from lineage_sentinel.lineage.intent import intended_writes
+from lineage_sentinel.model.facts import JobFacts, RunAttempt, RunOutcome
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.rootcause.job_progress import gave_up_at, is_retry
 
 RETRIES = "retries"
 _KEY = Finding(RUN, Status.CRITICAL).key
@@ -21,9 +21,9 @@ class Failures:
         self._parts = parts
         self._state = parts.state
 
-    def tried(self, job: JobFacts, one: Try) -> None:
+    def tried(self, job: JobFacts, one: RunAttempt) -> None:
         timer = Timer(RETRIES, job.key)
-        if one.ending is Ending.FAILED or timer in self._state.timers:
+        if one.outcome is RunOutcome.FAILED or timer in self._state.timers:
             due = (gave_up_at(job, failed) for failed in self._unretried(job))
             self._state.timers.set(timer, min(due, default=None))
 
@@ -38,20 +38,20 @@ class Failures:
         self._state.timers.set(Timer(RETRIES, key), min(later, default=None))
 
     def landed(self, write: Write) -> None:
-        breach = self._state.breaches.get((self._parts.ledger.dataset_of(write), _KEY))
+        breach = self._state.breaches.get((self._parts.write_history.dataset_of(write), _KEY))
         if breach is not None and is_later(write, breach, self._parts.catalog):
             self._parts.board.breaches.clear(breach)
 
-    def _unretried(self, job: JobFacts) -> list[Try]:
+    def _unretried(self, job: JobFacts) -> list[RunAttempt]:
         return [
             one
             for index, one in enumerate(job.tries)
-            if one.ending is Ending.FAILED
+            if one.outcome is RunOutcome.FAILED
             and not one.reported
             and not any(is_retry(later, one) for later in job.tries[index + 1 :])
         ]
 
-    def _breach(self, job: JobFacts, failed: Try) -> None:
+    def _breach(self, job: JobFacts, failed: RunAttempt) -> None:
         parts = self._parts
         failed.reported = True
         self._state.jobs.save(job.key, job)
@@ -60,9 +60,11 @@ class Failures:
         finding = Finding(RUN, Status.CRITICAL, Fault.FAILED)
         finding.detail = f"{detail}: {failed.error}" if failed.error else detail
         for dataset, unmade in intended_writes(job, failed, at, parts.catalog).items():
-            made_good = (one for one in parts.ledger.recent(dataset) if one.slot == unmade.slot)
+            made_good = (
+                one for one in parts.write_history.recent(dataset) if one.slot == unmade.slot
+            )
             if not any(write.at > at for write in made_good):
                 window = parts.catalog.own_window(unmade)
                 breach = Breach(dataset, finding, at, unmade.slot, window=window)
-                breach.hold_until = self._state.now + LONGEST_HOLD
+                breach.page_delayed_until = self._state.now + LONGEST_PAGE_DELAY
                 parts.board.breaches.open(breach)

@@ -1,9 +1,9 @@
 """Marks an incident customer-impacting once its bad data has reached a T0 consumer."""
 
+from lineage_sentinel.alerting import message
 from lineage_sentinel.backfill.bounds import bounds_of
 from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.incidents import message
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Kind
@@ -44,13 +44,13 @@ class Impact:
         parts, incident = self._parts, self._state.incidents.get(number)
         if incident is None or incident.impacted or incident.merged_into:
             return
-        seeds = bounds_of(incident, parts.catalog, parts.ledger).seeds
-        taint = Taint(seeds, parts.catalog, parts.ledger).trace()
+        seeds = bounds_of(incident, parts.catalog, parts.write_history).seeds
+        taint = Taint(seeds, parts.catalog, parts.write_history).trace()
         reached = (
             name
             for dataset in taint.region
             for name in self._customers(dataset)
-            if any(not stain.missing for stain in taint.exposed(dataset))
+            if any(not tainted.missing for tainted in taint.exposed(dataset))
             and not self._is_shielded(dataset)
         )
         incident.impacted = sorted(set(reached))

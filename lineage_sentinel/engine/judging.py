@@ -10,14 +10,14 @@ from lineage_sentinel.checks.requests import confirmation_for, request_for
 from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.engine.shadow import on_trial
 from lineage_sentinel.engine.trusted import TrustedViews
-from lineage_sentinel.incidents.quarantine import TESTS_WAIT, errors_of
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.incidents import Breach, Remark
+from lineage_sentinel.model.incidents import Breach, DigestItem
 from lineage_sentinel.model.log import Measured
 from lineage_sentinel.model.measurements import TRUSTED, Measurement, MeasureRequest
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.quarantine.holds import TESTS_WAIT, errors_of
 
 REVIEW = "review copies"
 _ERRORS_TO_REPORT = 3
@@ -29,13 +29,13 @@ class Judging:
         self._parts = parts
         self._state = parts.state
         self._catalog = parts.catalog
-        self._ledger = parts.ledger
+        self._write_history = parts.write_history
         self.listeners: list[Callable[[Name, Write], None]] = []
         self.trusted = TrustedViews(parts, self.ask)
 
     def request(self, write: Write) -> None:
         """Ask for what the checks of a write that has just landed need."""
-        dataset = self._ledger.dataset_of(write)
+        dataset = self._write_history.dataset_of(write)
         self.learn(dataset, but=write)
         if not self._state.head.live:
             return
@@ -69,11 +69,11 @@ class Judging:
         self.judge(write)
 
     def judge(self, write: Write) -> None:
-        parts, dataset = self._parts, self._ledger.dataset_of(write)
+        parts, dataset = self._parts, self._write_history.dataset_of(write)
         before = write.findings
         write.findings = on_trial(dataset, judge(dataset, write, self._catalog), self._state)
         for finding in write.findings:
-            if finding.promised and finding not in before:
+            if finding.in_contract and finding not in before:
                 self._state.effects.count(finding.check, finding.status)
         self._state.writes.save(write)
         if self._state.head.live and (request := confirmation_for(dataset, write, self._catalog)):
@@ -81,15 +81,17 @@ class Judging:
         parts.board.judged(write, before)
         parts.quarantine.judged(write)
         for finding in write.findings:
-            if finding.promised and finding.status in (Status.WARN, Status.ERROR):
-                self._state.remarks.save((dataset, finding.key), Remark(dataset, finding, write.at))
+            if finding.in_contract and finding.status in (Status.WARN, Status.ERROR):
+                self._state.digest_items.save(
+                    (dataset, finding.key), DigestItem(dataset, finding, write.at)
+                )
         self._watch_errors(dataset, write)
         self.trusted.review(dataset)
         for listener in self.listeners:
             listener(dataset, write)
 
     def learn(self, dataset: Name, but: Write | None = None) -> None:
-        for write in self._ledger.recent(dataset):
+        for write in self._write_history.recent(dataset):
             if write is not but and not write.learned and not write.awaiting:
                 blamed = self._parts.board.is_blamed(dataset)
                 learn_from(dataset, write, self._catalog, blamed=blamed)
@@ -105,7 +107,7 @@ class Judging:
             write.started, write.reads, write.nominal = like.started, like.reads, like.slot
             write.window = self._catalog.window(like)
             write.mode = None if mode.assumed else mode.mode
-        self._ledger.add(write)
+        self._write_history.add(write)
         return write
 
     def _keep(self, write: Write, measurement: Measurement) -> None:
@@ -118,11 +120,13 @@ class Judging:
             self._state.datasets.save(facts.name, facts)
 
     def _settled(self, write: Write, measurements: list[Measurement]) -> None:
-        dataset = self._ledger.dataset_of(write)
+        dataset = self._write_history.dataset_of(write)
         for one in measurements:
             if one.source == TRUSTED and one.error:
                 finding = Finding(TRUSTED, Status.ERROR, detail=one.error, source=TRUSTED)
-                self._state.remarks.save((dataset, finding.key), Remark(dataset, finding, one.at))
+                self._state.digest_items.save(
+                    (dataset, finding.key), DigestItem(dataset, finding, one.at)
+                )
                 self.trusted.failed(dataset, write, one)
                 self._state.timers.set(Timer(REVIEW, dataset), self._state.now + TESTS_WAIT)
 
@@ -130,7 +134,7 @@ class Judging:
         """Whether newer writes have changed all its rows. Any that are left must be judged."""
         window = self._catalog.own_window(write)
         left = [window] if window else []
-        for later in self._ledger.recent(self._ledger.dataset_of(write)):
+        for later in self._write_history.recent(self._write_history.dataset_of(write)):
             if later.job is not None and later.at > write.at:
                 other = self._catalog.own_window(later)
                 left = [rest for part in left for rest in part.without(other)] if other else []
@@ -147,7 +151,9 @@ class Judging:
             if known and known.finding.source in write.measurements:
                 breaches.clear(known)
             return
-        streak = [one for one in self._ledger.recent(dataset) if _has_error(one, errors[0].key)]
+        streak = [
+            one for one in self._write_history.recent(dataset) if _has_error(one, errors[0].key)
+        ]
         if known is None and len(streak) >= _ERRORS_TO_REPORT:
             detail = f"{errors[0].check} has erred on {len(streak)} writes: {errors[0].detail}"
             finding = Finding(ERRORING, Status.CRITICAL, detail=detail, source=errors[0].source)

@@ -2,7 +2,6 @@
 
 from lineage_sentinel.checks.classes import REPORTED
 from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.incidents.explanation import own_cause
 from lineage_sentinel.model.commands import (
     Acknowledge,
     Merge,
@@ -20,6 +19,7 @@ from lineage_sentinel.model.incidents import (
     incident_label,
     incident_number,
 )
+from lineage_sentinel.rootcause.explanation import own_cause
 
 
 class OnCall:
@@ -51,9 +51,13 @@ class OnCall:
         for breach in breaches.under(incident.id):
             if breach.finding.check == REPORTED:  # only a person can say that this is over
                 breaches.clear(breach)
-        incident.signs = [sign for sign in incident.signs if sign.finding.check != REPORTED]
+        incident.root_faults = [
+            root_fault
+            for root_fault in incident.root_faults
+            if root_fault.finding.check != REPORTED
+        ]
         self._lifecycle.resolve(incident, command.by, text)
-        if incident.signs:
+        if incident.root_faults:
             warning = "its root is still broken, and it opens again if that holds in 30 minutes"
             return Outcome(True, f"{label} resolved, but {warning}", label)
         return Outcome(True, f"{label} resolved", label)
@@ -76,8 +80,8 @@ class OnCall:
         incident = self._lifecycle.open(cause)
         incident.found_by, cause.incident, breach.causes = command.found_by, incident.id, [cause]
         board.breaches.save(breach)
-        board.filing.add_sign(incident, cause, breach)
-        board.breaches.disturbed.add(incident.id)
+        board.filing.add_root_fault(incident, cause, breach)
+        board.breaches.dirty_incidents.add(incident.id)
         return Outcome(True, f"Opened {incident.label}", incident.label)
 
     def split(self, command: Split) -> Outcome:
@@ -87,19 +91,19 @@ class OnCall:
         own = [breach for breach in under if breach.dataset == dataset]
         if not own:
             raise RefusedError(f"{old.label} has no breach at {dataset} now")
-        if all(sign.dataset == dataset for sign in old.signs):
+        if all(root_fault.dataset == dataset for root_fault in old.root_faults):
             raise RefusedError(f"{dataset} is the root of {old.label} already")
         breach = own[0]
         cause = own_cause(breach, f"{command.by} made it a root of its own.")
         new = self._lifecycle.open(cause)
         new.split_by = command.by
-        board.filing.add_sign(new, cause, breach)
+        board.filing.add_root_fault(new, cause, breach)
         self._lifecycle.give_up(old, new)
         for other in under:
             # Left pinned to the old incident, a cause would be filed there again.
             other.causes = [one for one in other.causes if one.dataset != dataset]
             board.breaches.unexplained.add(other.key)
-        board.breaches.disturbed |= {old.id, new.id}
+        board.breaches.dirty_incidents |= {old.id, new.id}
         return Outcome(True, f"{dataset} is now the root of {new.label}", new.label)
 
     def merge(self, command: Merge) -> Outcome:

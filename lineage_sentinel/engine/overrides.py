@@ -3,7 +3,6 @@
 from lineage_sentinel.checks import learning
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.incidents.quarantine import errors_of
 from lineage_sentinel.model.baselines import Acceptance
 from lineage_sentinel.model.commands import (
     AcceptBaseline,
@@ -15,6 +14,7 @@ from lineage_sentinel.model.commands import (
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.quarantine.holds import errors_of
 
 
 def _need_reason(reason: str) -> None:
@@ -52,7 +52,7 @@ class Overrides:
         _need_reason(command.reason)
         parts = self._parts
         dataset = parts.graph.canonical(command.dataset)
-        measured = [write for write in parts.ledger.recent(dataset) if write.measurements]
+        measured = [write for write in parts.write_history.recent(dataset) if write.measurements]
         acceptance = Acceptance(self._state.now, command.by, command.reason, command.checks)
         changed = measured and learning.accept(dataset, measured[-1], parts.catalog, acceptance)
         if not changed:
@@ -81,14 +81,18 @@ class Overrides:
                 hold.holds_back = True
                 quarantine.save(hold)
         for breach in breaches.on(dataset):
-            breaches.disturbed |= breach.incidents
+            breaches.dirty_incidents |= breach.incidents
         return Outcome(True, "Noted", dataset.name)
 
     def _unchecked(self, dataset: Name, window: Window | None) -> list[Write]:
         """A write whose checks erred closes the gate too, though it is not held."""
-        ledger = self._parts.ledger
-        writes = ledger.since(dataset, window.start) if window else ledger.recent(dataset)[-1:]
-        return list(filter(errors_of, ledger.standing(writes, self._state.now, window)))
+        write_history = self._parts.write_history
+        writes = (
+            write_history.since(dataset, window.start)
+            if window
+            else write_history.recent(dataset)[-1:]
+        )
+        return list(filter(errors_of, write_history.standing(writes, self._state.now, window)))
 
     def _note(self, dataset: Name, writes: list[Write], what: str, text: str) -> None:
         """Its incidents keep the reason, and look again at what is left to repair."""

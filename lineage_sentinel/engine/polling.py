@@ -7,7 +7,7 @@ from lineage_sentinel.checks.requests import stored_as
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.incidents import Remark
+from lineage_sentinel.model.incidents import DigestItem
 from lineage_sentinel.model.measurements import (
     LATEST,
     LatestTask,
@@ -65,7 +65,9 @@ class Polling:
         for one in measurements:
             if error := why_unusable(one, self._state.now):
                 finding = Finding("freshness", Status.ERROR, detail=error, source=LATEST)
-                self._state.remarks.save((dataset, LATEST), Remark(dataset, finding, one.at))
+                self._state.digest_items.save(
+                    (dataset, LATEST), DigestItem(dataset, finding, one.at)
+                )
             elif one.latest is not None and one.latest > (poll.latest or EPOCH):
                 self._advanced(dataset, min(one.latest, self._state.now), poll)
                 poll.latest = one.latest
@@ -77,7 +79,7 @@ class Polling:
         # A column of dates never reaches today. That it has moved on shows that data has landed.
         has_moved = poll.latest is not None and promise is not None and promise.max_age is None
         seen_lately = poll.answered_at is not None and promise is not None and promise.check_every
-        self._parts.observer.declare(dataset)
+        self._parts.updater.declare(dataset)
         facts = self._state.datasets.save(dataset, self._state.datasets[dataset])
         landed = self._state.now if has_moved and seen_lately else latest
         facts.fresh_at = max(landed, facts.fresh_at or EPOCH)

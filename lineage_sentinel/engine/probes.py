@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 from lineage_sentinel.checks.requests import locate, profile_for, stored_as
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.incidents.reading import Read
 from lineage_sentinel.model.findings import Fault
 from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.measurements import TESTS, WAREHOUSE
 from lineage_sentinel.model.time import DAY, EPOCH
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.rootcause.inputs import Read
 
 MOST_PROBES = 20  # at a time for one breach, nearest first: each scans a table
 _MOMENT = timedelta.resolution
@@ -40,15 +40,15 @@ class Probes:
 
     def _subject(self, read: Read) -> Write | None:
         """The write to measure; None if that has been done, or cannot be any more."""
-        ledger, graph = self._parts.ledger, self._parts.graph
-        write, latest = read.write, ledger.latest(read.dataset)
+        write_history, graph = self._parts.write_history, self._parts.graph
+        write, latest = read.write, write_history.latest(read.dataset)
         if write is not None and write.copy is not None:
             return None  # a pass on the table itself must not vouch for its trusted copy
         if graph.writers(read.dataset):
             is_known = write is None or write.awaiting or write.superseded
             if write is None or is_known or WAREHOUSE in write.measurements:
                 return None
-            return None if ledger.is_replaced(write) else write
+            return None if write_history.is_replaced(write) else write
         measurements = list(latest.measurements.values()) if latest else []
         if latest and (latest.awaiting or latest.at > read.at):
             return None
@@ -66,6 +66,6 @@ class Probes:
         for name in readers:
             if name == read.dataset or graph.facts(name).is_view:
                 readers += (child for child in graph.children(name) if child not in readers)
-        writes = filter(None, map(self._parts.ledger.latest, readers[1:]))
+        writes = filter(None, map(self._parts.write_history.latest, readers[1:]))
         recent = (one.started for one in writes if one.started > read.at - DAY)
         return min([read.at, *recent])

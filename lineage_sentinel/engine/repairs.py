@@ -4,7 +4,7 @@ from lineage_sentinel.backfill.scope import bounds_for, scope_of
 from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.checks.classes import REPORTED
 from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.model.incidents import Incident, IncidentStatus, Leftover
+from lineage_sentinel.model.incidents import Incident, IncidentStatus, RemainingTaint
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import MINUTE
 from lineage_sentinel.model.tracking import Timer
@@ -25,7 +25,7 @@ class Repairs:
 
     def written(self, dataset: Name, write: Write) -> None:
         for incident in self._watched.get(dataset, ()):
-            if incident.leftover and self._may_heal(write, incident.leftover):
+            if incident.remaining_taint and self._may_heal(write, incident.remaining_taint):
                 timer = Timer(TAINT, incident.id)
                 wait = MINUTE * (len(incident.affected) > _SMALL_INCIDENT)
                 if timer not in self._state.timers:
@@ -41,9 +41,11 @@ class Repairs:
             self._restore_reported(incident)
         if incident is None or incident.status is not IncidentStatus.RESTORED:
             return
-        seeds = bounds_for(scope_of(incident, self._state), parts.catalog, parts.ledger).seeds
-        incident.leftover = Taint(seeds, parts.catalog, parts.ledger).first_leftover()
-        if incident.leftover is None and not incident.is_being_dated:
+        seeds = bounds_for(
+            scope_of(incident, self._state), parts.catalog, parts.write_history
+        ).seeds
+        incident.remaining_taint = Taint(seeds, parts.catalog, parts.write_history).first_leftover()
+        if incident.remaining_taint is None and not incident.is_being_dated:
             parts.board.lifecycle.resolve(incident, None, "No tainted data is left")
         self._state.incidents.save(incident)
         self._watched = self._find_watched()
@@ -54,13 +56,17 @@ class Repairs:
         reports = [one for one in breaches.under(incident.id) if one.finding.check == REPORTED]
         if not reports or incident.label not in self._state.backfills:
             return
-        if bounds_for(scope_of(incident, self._state), parts.catalog, parts.ledger).restoration:
+        if bounds_for(
+            scope_of(incident, self._state), parts.catalog, parts.write_history
+        ).restoration:
             for breach in reports:
                 breaches.clear(breach)
-            incident.signs = [one for one in incident.signs if one.finding.check != REPORTED]
-            breaches.disturbed.add(incident.id)
+            incident.root_faults = [
+                one for one in incident.root_faults if one.finding.check != REPORTED
+            ]
+            breaches.dirty_incidents.add(incident.id)
 
-    def _may_heal(self, write: Write, leftover: Leftover) -> bool:
+    def _may_heal(self, write: Write, leftover: RemainingTaint) -> bool:
         catalog = self._parts.catalog
         window = catalog.window(write)
         if (
@@ -77,6 +83,6 @@ class Repairs:
     def _find_watched(self) -> dict[Name, list[Incident]]:
         watched: dict[Name, list[Incident]] = {}
         for incident in self._state.incidents.live.values():
-            if incident.leftover is not None:
-                watched.setdefault(incident.leftover.dataset, []).append(incident)
+            if incident.remaining_taint is not None:
+                watched.setdefault(incident.remaining_taint.dataset, []).append(incident)
         return watched

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, time
 
 import msgspec
 
+from lineage_sentinel.alerting.routing import emergency_receivers, receivers_for, team_of
 from lineage_sentinel.checks.wording import title
 from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.incidents.routing import emergency_receivers, receivers_for, team_of
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import SUITE, TESTS
 from lineage_sentinel.model.names import Name
@@ -67,7 +67,7 @@ class Shadow:
             board.lifecycle.pager.forget_unsent(incident)
             self._state.incidents.save(incident)
             if incident.is_open:
-                board.breaches.disturbed.add(incident.id)
+                board.breaches.dirty_incidents.add(incident.id)
 
     def _conclude_trials(self) -> None:
         trials = self._state.trials
@@ -82,7 +82,7 @@ class Shadow:
         """What a test that never passed has held or breached so far does not count either."""
         parts = self._parts
         numbers = {hold.write for hold in parts.quarantine.on(dataset)}
-        numbers.update(write.id for write in parts.ledger.recent(dataset))
+        numbers.update(write.id for write in parts.write_history.recent(dataset))
         for write in filter(None, map(self._state.writes.get, sorted(numbers))):
             write.findings = [_set_aside(f) if f.key == key else f for f in write.findings]
             self._state.writes.save(write)

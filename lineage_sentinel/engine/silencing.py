@@ -47,6 +47,6 @@ class Silencing:
         breaches, silence = self._parts.board.breaches, self._state.silences[number]
         for dataset in self._silences.covered_by(silence):
             for breach in breaches.on(dataset):
-                breaches.disturbed |= breach.incidents
+                breaches.dirty_incidents |= breach.incidents
         self._silences.forget(silence)
         self._state.timers.drop(Timer(SILENCE, number))

@@ -6,11 +6,11 @@ from typing import Literal
 from lineage_sentinel.checks.registry import promised_checks
 from lineage_sentinel.checks.requests import locate, profile_for
 from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.lineage.ledger import in_order
+from lineage_sentinel.lineage.write_history import in_order
 from lineage_sentinel.model.events import Shape
 from lineage_sentinel.model.measurements import TRUSTED, Measurement, MeasureRequest, TrustedTask
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.writes import Hold, Write, WriteMode
+from lineage_sentinel.model.writes import QuarantinedWrite, Write, WriteMode
 
 Action = Literal["publish", "withhold", "discard"]
 
@@ -79,7 +79,7 @@ class TrustedViews:
             write.copy = "staged"
             self._track(write, trusted.view)
 
-    def _due(self, dataset: Name, write: Write, holds: list[Hold]) -> Action | None:
+    def _due(self, dataset: Name, write: Write, holds: list[QuarantinedWrite]) -> Action | None:
         quarantine = self._parts.quarantine
         if any(hold.write == write.id for hold in holds):
             return "withhold"
@@ -95,7 +95,7 @@ class TrustedViews:
             return None
         return "discard" if self._is_replaced(dataset, write) else "withhold"
 
-    def _carries(self, dataset: Name, write: Write, hold: Hold) -> bool:
+    def _carries(self, dataset: Name, write: Write, hold: QuarantinedWrite) -> bool:
         """Whether a copy that passed as a whole may still have an earlier, held write's rows."""
         held = self._state.writes.get(hold.write)
         if held is not None and in_order(held) > in_order(write):
@@ -110,12 +110,12 @@ class TrustedViews:
     def _is_replaced(self, dataset: Name, write: Write) -> bool:
         """Whether a later copy has all the rows that this one has."""
         window = None if self._is_whole(dataset, write) else self._catalog.own_window(write)
-        for later in self._parts.ledger.recent(dataset):
+        for later in self._parts.write_history.recent(dataset):
             if later.copy in ("published", "withheld") and in_order(later) > in_order(write):
                 other = self._catalog.own_window(later)
                 if self._is_whole(dataset, later) or (window and other and other.covers(window)):
                     return True
-        return self._parts.ledger.is_replaced(write)
+        return self._parts.write_history.is_replaced(write)
 
     def _is_whole(self, dataset: Name, write: Write) -> bool:
         request = self._narrowed(locate(dataset, write, self._catalog), write)

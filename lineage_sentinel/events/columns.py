@@ -10,7 +10,7 @@ from lineage_sentinel.events.draft import Draft
 from lineage_sentinel.events.names import dataset_name
 from lineage_sentinel.events.values import Json, at, label, mapping, objects, word
 from lineage_sentinel.events.wire import facet
-from lineage_sentinel.model.events import Mention, Shape
+from lineage_sentinel.model.events import DatasetRef, Shape
 from lineage_sentinel.model.names import Column, Name
 
 _CTE = re.compile(r"""\b(\w+)["`]?\s+as\s*\(""")
@@ -22,11 +22,11 @@ def link(draft: Draft) -> None:
     linker = _Linker(draft)
     if "lineage" in draft.job:
         linker.read_entries()
-    for mention, facets, _ in draft.outputs:
+    for ref, facets, _ in draft.outputs:
         if "lineage" in facets:
-            linker.declare(mention, facet(facets, "lineage"))
-        if "columnLineage" in facets and mention.lineage is None:
-            linker.read_columns(mention, facet(facets, "columnLineage"), "inputFields")
+            linker.declare(ref, facet(facets, "lineage"))
+        if "columnLineage" in facets and ref.lineage is None:
+            linker.read_columns(ref, facet(facets, "columnLineage"), "inputFields")
 
 
 class _Linker:
@@ -37,11 +37,11 @@ class _Linker:
         self._comparisons = 0
 
     @cached_property
-    def inputs(self) -> dict[Name, Mention]:
+    def inputs(self) -> dict[Name, DatasetRef]:
         return _by_name(self.draft.inputs)
 
     @cached_property
-    def _outputs(self) -> dict[Name, Mention]:
+    def _outputs(self) -> dict[Name, DatasetRef]:
         return _by_name(self.draft.outputs)
 
     @cached_property
@@ -56,9 +56,9 @@ class _Linker:
                     for name in _declared_inputs(entry):
                         self._input(name)
             elif output := dataset_name(entry):
-                self.declare(self._mention(self.draft.outputs, self._outputs, output), entry)
+                self.declare(self._ref(self.draft.outputs, self._outputs, output), entry)
 
-    def declare(self, output: Mention, entry: Json) -> None:
+    def declare(self, output: DatasetRef, entry: Json) -> None:
         names = _declared_inputs(entry)
         for name in names:
             self._input(name)
@@ -68,7 +68,7 @@ class _Linker:
             output.inputs = names
         self.read_columns(output, entry, "inputs")
 
-    def read_columns(self, output: Mention, body: Json, key: str) -> None:
+    def read_columns(self, output: DatasetRef, body: Json, key: str) -> None:
         reader = _Reader(self, output)
         lineage = {}
         for field, sources in mapping(body.get("fields")).items():
@@ -79,8 +79,8 @@ class _Linker:
         output.lineage = lineage or None
         output.shaped_by = tuple(reader.shaping)
 
-    def resolve(self, name: Name, output: Mention) -> Name | None:
-        inputs = [dataset.mention for dataset in self.draft.inputs]
+    def resolve(self, name: Name, output: DatasetRef) -> Name | None:
+        inputs = [dataset.ref for dataset in self.draft.inputs]
         self._comparisons += sum(
             1 + len(one.symlinks) + len(one.inputs or ()) for one in (output, *inputs)
         )
@@ -93,7 +93,7 @@ class _Linker:
         if _matches(name, [output]):
             return self._input(output.name).name
         name = _completed(name, output.name)
-        ephemeral = [mention for mention in inputs if mention.shape is Shape.EPHEMERAL]
+        ephemeral = [ref for ref in inputs if ref.shape is Shape.EPHEMERAL]
         if self.draft.event.job is None:
             _add_parent(output, name)
         elif len(ephemeral) == 1:
@@ -102,12 +102,14 @@ class _Linker:
             self._input(name)
         return name
 
-    def _input(self, name: Name) -> Mention:
-        return self._mention(self.draft.inputs, self.inputs, name)
+    def _input(self, name: Name) -> DatasetRef:
+        return self._ref(self.draft.inputs, self.inputs, name)
 
-    def _mention(self, datasets: list[Dataset], known: dict[Name, Mention], name: Name) -> Mention:
+    def _ref(
+        self, datasets: list[Dataset], known: dict[Name, DatasetRef], name: Name
+    ) -> DatasetRef:
         if name not in known:
-            known[name] = Mention(name)
+            known[name] = DatasetRef(name)
             datasets.append(Dataset(known[name], {}, name.name))
             named = len(self.draft.inputs) + len(self.draft.outputs)
             limits.check_count(named, limits.MOST_DATASETS, "datasets")
@@ -124,7 +126,7 @@ class _Linker:
 class _Reader:
     """Reads the references in one output's column lineage."""
 
-    def __init__(self, linker: _Linker, output: Mention) -> None:
+    def __init__(self, linker: _Linker, output: DatasetRef) -> None:
         self._linker = linker
         self._output = output
         self._resolved: dict[tuple[str, str], Name | None] = {}
@@ -151,9 +153,9 @@ class _Reader:
         return self._linker.resolve(name, self._output) if name else None
 
 
-def _by_name(datasets: list[Dataset]) -> dict[Name, Mention]:
+def _by_name(datasets: list[Dataset]) -> dict[Name, DatasetRef]:
     """The first mention of each."""
-    return {mention.name: mention for mention, _, _ in reversed(datasets)}
+    return {ref.name: ref for ref, _, _ in reversed(datasets)}
 
 
 def _declared_inputs(entry: Json) -> tuple[Name, ...]:
@@ -167,21 +169,21 @@ def _is_indirect(reference: Json) -> bool:
     )
 
 
-def _add_parent(mention: Mention, parent: Name) -> None:
-    mention.inputs = tuple(dict.fromkeys((*(mention.inputs or ()), parent)))
+def _add_parent(ref: DatasetRef, parent: Name) -> None:
+    ref.inputs = tuple(dict.fromkeys((*(ref.inputs or ()), parent)))
 
 
-def _matches(name: Name, mentions: list[Mention]) -> list[Name]:
-    for mention in mentions:
-        if name == mention.name or name in mention.symlinks:
-            return [mention.name]
+def _matches(name: Name, refs: list[DatasetRef]) -> list[Name]:
+    for ref in refs:
+        if name == ref.name or name in ref.symlinks:
+            return [ref.name]
     if "/" in name.name:
         return []  # in a path, case and every folder count
     table = "." + name.name.lower().replace("__dbt__cte__", "")
     matches = {
-        mention.name: True
-        for mention in mentions
-        for known in (mention.name, *mention.symlinks)
+        ref.name: True
+        for ref in refs
+        for known in (ref.name, *ref.symlinks)
         if known.namespace == name.namespace
         and (f".{known.name.lower()}".endswith(table) or table.endswith(f".{known.name.lower()}"))
     }

@@ -6,7 +6,7 @@ from lineage_sentinel.events.names import dataset_name, locate, owners
 from lineage_sentinel.events.partitions import spanning, subset_window
 from lineage_sentinel.events.values import Json, count, label, mapping, number, objects, word
 from lineage_sentinel.events.wire import Facets, Part, facet, facets_of
-from lineage_sentinel.model.events import Mention, Shape
+from lineage_sentinel.model.events import DatasetRef, Shape
 from lineage_sentinel.model.measurements import ColumnStats
 from lineage_sentinel.model.writes import WriteMode
 
@@ -14,7 +14,7 @@ from lineage_sentinel.model.writes import WriteMode
 class Dataset(NamedTuple):
     """A mention in the making, with the facets that it came from."""
 
-    mention: Mention
+    ref: DatasetRef
     facets: Facets
     spelling: str  # its name in the event, with any partition
 
@@ -23,37 +23,37 @@ def read_datasets(parts: object, *, written: bool) -> list[Dataset]:
     found = []
     for part in parts if type(parts) is list else ():
         if type(part) is Part and (located := locate(part.namespace, part.name)):
-            mention, facets = Mention(*located), facets_of(part)
+            ref, facets = DatasetRef(*located), facets_of(part)
             if facets:
-                _describe(mention, facets)
-                _measure(mention, facets)
+                _describe(ref, facets)
+                _measure(ref, facets)
                 if written:
-                    _record_change(mention, facets)
-            found.append(Dataset(mention, facets, part.name))
+                    _record_change(ref, facets)
+            found.append(Dataset(ref, facets, part.name))
     return found
 
 
-def merged(datasets: list[Dataset]) -> tuple[Mention, ...]:
+def merged(datasets: list[Dataset]) -> tuple[DatasetRef, ...]:
     """One mention for each dataset, however many of its partitions the event lists."""
-    if len({dataset.mention.name for dataset in datasets}) == len(datasets):
-        return tuple([dataset.mention for dataset in datasets])
+    if len({dataset.ref.name for dataset in datasets}) == len(datasets):
+        return tuple([dataset.ref for dataset in datasets])
     groups: dict[object, list[Dataset]] = {}
     for dataset in datasets:
-        groups.setdefault(dataset.mention.name, []).append(dataset)
+        groups.setdefault(dataset.ref.name, []).append(dataset)
     return tuple(_merge(group) for group in groups.values())
 
 
-def _merge(group: list[Dataset]) -> Mention:
-    mentions = [dataset.mention for dataset in group]
-    whole = Mention(mentions[0].name)
-    for field in Mention.__struct_fields__:
-        values = (getattr(mention, field) for mention in mentions)
-        setattr(whole, field, next(filter(None, values), getattr(mentions[0], field)))
-    whole.window = spanning(mention.window for mention in mentions)
-    whole.verdicts = tuple(verdict for mention in mentions for verdict in mention.verdicts)
-    whole.untouched = all(mention.untouched for mention in mentions)
-    whole.dropped = all(mention.dropped for mention in mentions)
-    rows = {(each.spelling, each.mention.window): each.mention.rows for each in group}
+def _merge(group: list[Dataset]) -> DatasetRef:
+    refs = [dataset.ref for dataset in group]
+    whole = DatasetRef(refs[0].name)
+    for field in DatasetRef.__struct_fields__:
+        values = (getattr(ref, field) for ref in refs)
+        setattr(whole, field, next(filter(None, values), getattr(refs[0], field)))
+    whole.window = spanning(ref.window for ref in refs)
+    whole.verdicts = tuple(verdict for ref in refs for verdict in ref.verdicts)
+    whole.untouched = all(ref.untouched for ref in refs)
+    whole.dropped = all(ref.dropped for ref in refs)
+    rows = {(each.spelling, each.ref.window): each.ref.rows for each in group}
     if len(rows) > 1:
         known = [each for each in rows.values() if each is not None]
         whole.rows = count(sum(known)) if len(known) == len(rows) else None
@@ -61,22 +61,22 @@ def _merge(group: list[Dataset]) -> Mention:
     return whole
 
 
-def _describe(mention: Mention, facets: Facets) -> None:
+def _describe(ref: DatasetRef, facets: Facets) -> None:
     if "schema" in facets:
-        mention.schema = {
+        ref.schema = {
             name: label(field.get("type")) or ""
             for field in objects(facet(facets, "schema").get("fields"))
             if (name := label(field.get("name")))
         } or None
     if "symlinks" in facets:
         names = map(dataset_name, objects(facet(facets, "symlinks").get("identifiers")))
-        mention.symlinks = tuple(dict.fromkeys(n for n in names if n and n != mention.name))
+        ref.symlinks = tuple(dict.fromkeys(n for n in names if n and n != ref.name))
     if "ownership" in facets:
-        mention.owner = next(iter(owners(facet(facets, "ownership"))), None)
+        ref.owner = next(iter(owners(facet(facets, "ownership"))), None)
     if "subset" in facets:
-        mention.window = subset_window(facet(facets, "subset")) or mention.window
+        ref.window = subset_window(facet(facets, "subset")) or ref.window
     if "datasetType" in facets:
-        mention.shape = _shape(facet(facets, "datasetType"))
+        ref.shape = _shape(facet(facets, "datasetType"))
 
 
 def _shape(dataset_type: Json) -> Shape | None:
@@ -88,14 +88,14 @@ def _shape(dataset_type: Json) -> Shape | None:
     return Shape.TABLE if kind == "table" else None
 
 
-def _measure(mention: Mention, facets: Facets) -> None:
+def _measure(ref: DatasetRef, facets: Facets) -> None:
     metrics = facet(facets, "dataQualityMetrics") or facet(facets, "dataQuality")
     if not metrics:
         return
-    mention.rows = count(metrics.get("rowCount"))
+    ref.rows = count(metrics.get("rowCount"))
     for column, values in mapping(metrics.get("columnMetrics")).items():
         if (name := label(column)) and (stats := _column_stats(mapping(values))) != _NO_STATS:
-            mention.columns[name] = stats
+            ref.columns[name] = stats
 
 
 _NO_STATS = ColumnStats()
@@ -111,19 +111,19 @@ def _column_stats(values: Json) -> ColumnStats:
     return stats
 
 
-def _record_change(mention: Mention, facets: Facets) -> None:
+def _record_change(ref: DatasetRef, facets: Facets) -> None:
     # Null counts are shares of the metrics' own row count, so that one comes first.
-    if mention.rows is None:
-        mention.rows = count(facet(facets, "outputStatistics").get("rowCount"))
+    if ref.rows is None:
+        ref.rows = count(facet(facets, "outputStatistics").get("rowCount"))
     if "lifecycleStateChange" not in facets:
         return
     lifecycle = facet(facets, "lifecycleStateChange")
     change = word(lifecycle.get("lifecycleStateChange"))
-    mention.untouched = change in ("drop", "truncate", "alter", "rename")
+    ref.untouched = change in ("drop", "truncate", "alter", "rename")
     # Dropping a partition leaves the dataset in place.
-    mention.dropped = change == "drop" and mention.window is None
+    ref.dropped = change == "drop" and ref.window is None
     if change == "overwrite":
-        mention.mode = WriteMode.PARTITION if mention.window else WriteMode.FULL
+        ref.mode = WriteMode.PARTITION if ref.window else WriteMode.FULL
     if change == "rename":
         previous = dataset_name(mapping(lifecycle.get("previousIdentifier")))
-        mention.renamed_from = previous if previous != mention.name else None
+        ref.renamed_from = previous if previous != ref.name else None

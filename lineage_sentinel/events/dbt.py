@@ -8,7 +8,7 @@ from lineage_sentinel.events.draft import Draft
 from lineage_sentinel.events.names import owner_name
 from lineage_sentinel.events.values import Json, at, label, mapping, objects, word
 from lineage_sentinel.events.wire import facet
-from lineage_sentinel.model.events import EventType, Mention, Role, Shape
+from lineage_sentinel.model.events import DatasetRef, EventType, Role, Shape
 from lineage_sentinel.model.findings import Status
 from lineage_sentinel.model.measurements import DBT_TOTAL, DBT_WRITTEN
 from lineage_sentinel.model.time import Grain
@@ -89,31 +89,31 @@ def _read_model(draft: Draft, node: Json) -> None:
         event.site = ".".join(filter(None, map(label, (node.get("database"), node.get("schema")))))
     for dataset in draft.outputs:
         if draft.job_type in ("seed", "snapshot"):
-            _materialize(dataset.mention, draft.job_type, "")
+            _materialize(dataset.ref, draft.job_type, "")
         override = at(_configure(dataset), "incremental", "full_refresh")
         if isinstance(override, bool):
             event.rebuild = override
-        if dataset.mention.shape is Shape.SNAPSHOT:
+        if dataset.ref.shape is Shape.SNAPSHOT:
             event.rebuild = False  # --full-refresh leaves snapshots alone
 
 
 def _configure(dataset: Dataset) -> Json:
-    mention = dataset.mention
+    ref = dataset.ref
     exposures = objects(facet(dataset.facets, "dbt_exposures").get("exposures"))
-    mention.exposures = tuple(filter(None, (label(each.get("name")) for each in exposures)))
+    ref.exposures = tuple(filter(None, (label(each.get("name")) for each in exposures)))
     config = mapping(facet(dataset.facets, "dbt_model").get("config"))
     incremental = mapping(config.get("incremental"))
     if materialized := word(config.get("materialized")):
-        _materialize(mention, materialized, word(incremental.get("strategy")))
-    mention.time_column = label(incremental.get("event_time"))
-    mention.grain = _GRAINS.get(word(incremental.get("batch_size")))
-    mention.owner = mention.owner or owner_name(config.get("owner"))
+        _materialize(ref, materialized, word(incremental.get("strategy")))
+    ref.time_column = label(incremental.get("event_time"))
+    ref.grain = _GRAINS.get(word(incremental.get("batch_size")))
+    ref.owner = ref.owner or owner_name(config.get("owner"))
     return config
 
 
-def _materialize(mention: Mention, materialized: str, strategy: str) -> None:
-    mention.shape = _SHAPES.get(materialized, Shape.TABLE)
-    mention.mode = write_mode(materialized, strategy) or mention.mode
+def _materialize(ref: DatasetRef, materialized: str, strategy: str) -> None:
+    ref.shape = _SHAPES.get(materialized, Shape.TABLE)
+    ref.mode = write_mode(materialized, strategy) or ref.mode
 
 
 def write_mode(materialized: str, strategy: str) -> WriteMode | None:
@@ -131,23 +131,23 @@ def _read_catalog(datasets: list[Dataset]) -> None:
     There every column has a type, while one declared in YAML always has a description, if only
     an empty one. So a typed schema with an undescribed column proves that a catalog exists.
     """
-    typed = [d for d in datasets if d.mention.schema and all(d.mention.schema.values())]
+    typed = [d for d in datasets if d.ref.schema and all(d.ref.schema.values())]
     exists = any(
         field.get("description") is None
         for dataset in typed
         for field in objects(facet(dataset.facets, "schema").get("fields"))
     )
-    listed = {dataset.mention.name for dataset in typed} if exists else set()
-    for mention, _, _ in datasets:
-        mention.schema_is_partial = mention.schema is not None and mention.name not in listed
-        if mention.rows is not None:
+    listed = {dataset.ref.name for dataset in typed} if exists else set()
+    for ref, _, _ in datasets:
+        ref.schema_is_partial = ref.schema is not None and ref.name not in listed
+        if ref.rows is not None:
             # PostgreSQL's catalog holds no row counts.
-            total = mention.name in listed and not mention.name.namespace.startswith("postgres")
-            mention.source = DBT_TOTAL if total else DBT_WRITTEN
+            total = ref.name in listed and not ref.name.namespace.startswith("postgres")
+            ref.source = DBT_TOTAL if total else DBT_WRITTEN
 
 
 def _read_source_owner(draft: Draft) -> None:
     for tag in objects(facet(draft.run, "tags").get("tags")):
         if tag.get("key") == "owner":
-            for mention, _, _ in draft.inputs:
-                mention.owner = mention.owner or owner_name(tag.get("value"))
+            for ref, _, _ in draft.inputs:
+                ref.owner = ref.owner or owner_name(tag.get("value"))

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from lineage_sentinel.events.draft import Draft
 from lineage_sentinel.events.names import dataset_name
-from lineage_sentinel.model.events import Mention, Shape
+from lineage_sentinel.model.events import DatasetRef, Shape
 from lineage_sentinel.model.names import Column
 
 _INLINED = "__dbt__cte__"
@@ -21,7 +21,7 @@ _MOST = 100  # ephemeral models, their tables, and keys: past it the rest is not
 def supplement(draft: Draft) -> None:
     if draft.event.producer != "dbt" or len(draft.outputs) != 1:
         return
-    output, words = draft.outputs[0].mention, _words(draft.sql)
+    output, words = draft.outputs[0].ref, _words(draft.sql)
     reads = {name: _reads(body) for name, body in _inlined(words).items()}
     ephemeral = [one for one, _, _ in draft.inputs if one.shape is Shape.EPHEMERAL]
     for model in ephemeral[:_MOST]:
@@ -65,7 +65,7 @@ def _reads(body: list[str]) -> list[str]:
     return list(dict.fromkeys(found))[:_MOST]
 
 
-def _add_tables(model: Mention, reads: dict[str, list[str]]) -> None:
+def _add_tables(model: DatasetRef, reads: dict[str, list[str]]) -> None:
     """Also those that it reads through other ephemeral models."""
     namespace, name = model.name
     reached = [_INLINED + name.rpartition(".")[2].lower()]

@@ -50,9 +50,9 @@ def parse_event(data: bytes) -> Event:
     event.inputs = merged(draft.inputs) if event.job else ()
     event.outputs = merged(draft.outputs)
     _check_breadth(event)
-    for mention in event.inputs + event.outputs:
-        if mention.verdicts:
-            mention.verdicts = worst_of_each(mention.verdicts)
+    for ref in event.inputs + event.outputs:
+        if ref.verdicts:
+            ref.verdicts = worst_of_each(ref.verdicts)
     if draft.sql:
         event.code = fingerprint_sql(draft.sql)
     if draft.error and event.role is not Role.TEST:  # a test's error quotes what it found

@@ -14,7 +14,7 @@ def adjust(draft: Draft) -> None:
     # CREATE TABLE AS SELECT is two runs. The one that reads nothing only makes the table.
     # Earlier events of a run may leave its inputs out, so only the last is judged.
     if draft.event.type is EventType.COMPLETE and not draft.inputs:
-        for mention, facets, _ in draft.outputs:
+        for ref, facets, _ in draft.outputs:
             change = facet(facets, "lifecycleStateChange").get("lifecycleStateChange")
-            if word(change) == "create" and not mention.rows and "columnLineage" not in facets:
-                mention.untouched = True
+            if word(change) == "create" and not ref.rows and "columnLineage" not in facets:
+                ref.untouched = True

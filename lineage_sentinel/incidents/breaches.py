@@ -3,27 +3,29 @@
 from collections.abc import Iterable
 
 from lineage_sentinel.checks.classes import is_promised
-from lineage_sentinel.incidents.bad_data import BadData
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.lineage.ledger import Ledger
+from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.incidents import Breach, BreachKey, Sign
+from lineage_sentinel.model.incidents import Breach, BreachKey, RootFault
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import MINUTE
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.rootcause.rule1_same_fault import BadData
 
-LONGEST_HOLD = 2 * MINUTE  # too low pages children before their root reports; too high delays pages
+LONGEST_PAGE_DELAY = (
+    2 * MINUTE
+)  # too low pages children before their root reports; too high delays pages
 _WRITES_UNTIL_GONE = 2  # measured without a check, after which that check counts as removed
 
 
 class Breaches:
-    def __init__(self, catalog: Catalog, ledger: Ledger, bad_data: BadData) -> None:
+    def __init__(self, catalog: Catalog, write_history: WriteHistory, bad_data: BadData) -> None:
         self._catalog = catalog
         self._state = catalog.state
-        self._ledger = ledger
+        self._write_history = write_history
         self._bad_data = bad_data
         self.unexplained: set[BreachKey] = set()
-        self.disturbed: set[int] = set()  # incidents that have lost a breach
+        self.dirty_incidents: set[int] = set()  # incidents that have lost a breach
         self._on: dict[Name, set[BreachKey]] = {}
         self._watchers: dict[Name, set[BreachKey]] = {}
         for breach in self._state.breaches.values():
@@ -59,11 +61,11 @@ class Breaches:
         self._on[breach.dataset].discard(breach.key)
         self._state.breaches.drop(breach.key)
         self.unexplained.discard(breach.key)
-        self.disturbed |= breach.incidents
+        self.dirty_incidents |= breach.incidents
 
     def judged(self, write: Write, before: list[Finding]) -> None:
         """A late event has an old write judged again. That must not revive a fault that is over."""
-        dataset = self._ledger.dataset_of(write)
+        dataset = self._write_history.dataset_of(write)
         for finding in write.findings:
             if finding.is_breach and not (finding in before and self._is_over(write, finding)):
                 self._breached(dataset, write, finding)
@@ -77,18 +79,18 @@ class Breaches:
         for key in self._watchers.get(dataset, ()):
             breach = self._state.breaches[key]
             in_time = write is not None and breach.write is not None and write.at <= breach.since
-            if breach.hold_until is not None or in_time:
+            if breach.page_delayed_until is not None or in_time:
                 self.unexplained.add(key)
 
     def release_holds(self) -> None:
-        held = (key for key, breach in self._state.breaches.items() if breach.hold_until)
+        held = (key for key, breach in self._state.breaches.items() if breach.page_delayed_until)
         self.unexplained.update(held)
 
     def reconcile(self) -> None:
         """Follow a change of names or contracts."""
         for breach in list(self._state.breaches.values()):
             dataset = self._catalog.graph.canonical(breach.dataset)
-            self.disturbed |= breach.incidents
+            self.dirty_incidents |= breach.incidents
             if not is_promised(self._catalog.contract(dataset), breach.finding):
                 self.clear(breach)
                 continue
@@ -106,20 +108,24 @@ class Breaches:
                 old.finding = finding
                 self.open(old)
             return
-        if (old is not None and write.seen(finding) < old.since) or self._ledger.is_replaced(write):
+        if (old is not None and write.seen(finding) < old.since) or self._write_history.is_replaced(
+            write
+        ):
             return
         slot = max(filter(None, (write.known_slot, old.slot if old else None)), default=None)
         breach = Breach(dataset, finding, write.seen(finding), slot, write.id)
         breach.window = self._catalog.window(write)
-        breach.hold_until = (old and old.hold_until) or self._state.now + LONGEST_HOLD
+        breach.page_delayed_until = (
+            old and old.page_delayed_until
+        ) or self._state.now + LONGEST_PAGE_DELAY
         self.open(breach)
 
     def _is_over(self, write: Write, finding: Finding) -> bool:
-        dataset = self._ledger.dataset_of(write)
+        dataset = self._write_history.dataset_of(write)
         if (dataset, finding.key) in self._state.breaches:
             return False
         past = Breach(dataset, finding, write.seen(finding), write.known_slot, write.id)
-        return any(self._is_cleared_by(past, one) for one in self._ledger.recent(dataset))
+        return any(self._is_cleared_by(past, one) for one in self._write_history.recent(dataset))
 
     def _is_cleared_by(self, breach: Breach, write: Write) -> bool:
         finding = next((one for one in write.findings if one.key == breach.finding.key), None)
@@ -138,7 +144,7 @@ class Breaches:
     def _is_gone(self, breach: Breach) -> bool:
         without = [
             write
-            for write in self._ledger.recent(breach.dataset)
+            for write in self._write_history.recent(breach.dataset)
             if write.at > breach.since
             and (measured := write.measurements.get(breach.finding.source))
             and not measured.error
@@ -156,7 +162,7 @@ class Breaches:
             self._watchers.get(dataset, set()).discard(breach.key)
 
 
-def is_later(write: Write, fault: Breach | Sign, catalog: Catalog) -> bool:
+def is_later(write: Write, fault: Breach | RootFault, catalog: Catalog) -> bool:
     """Whether a write can make good a fault: redoing older data does not."""
     if write.at < fault.since:
         return False

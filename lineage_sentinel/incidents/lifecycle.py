@@ -1,22 +1,22 @@
 """An incident's life: open, restored, resolved; and the episodes in which it pages."""
 
+from lineage_sentinel.alerting.severity import severity_of
+from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks.classes import REPORTED
 from lineage_sentinel.checks.wording import describe, headline
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.incidents.pager import Pager
-from lineage_sentinel.incidents.repairing import is_a_backfills_own
-from lineage_sentinel.incidents.severity import severity_of
-from lineage_sentinel.incidents.silences import Silences
+from lineage_sentinel.lineage.backfill_writes import is_a_backfills_own
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.incidents import (
     Affected,
     Breach,
     BreachKey,
     Cause,
-    Gap,
     Incident,
     IncidentStatus,
-    Sign,
+    MissedWrite,
+    RootFault,
 )
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import DAY, EPOCH, MINUTE
@@ -50,26 +50,32 @@ class Lifecycle:
         if not incident.is_open:
             incident.status = IncidentStatus.OPEN
             incident.restored_at = incident.resolved_at = incident.resolved_by = None
-            incident.leftover = incident.acknowledged_by = None
+            incident.remaining_taint = incident.acknowledged_by = None
             incident.note(self._state.now, "reopened")
             self._state.incidents.add(incident)
 
-    def add_sign(self, incident: Incident, sign: Sign, cause: Cause) -> None:
-        def same(other: Sign) -> bool:
-            both_late = all(s.write is None and s.finding.check != REPORTED for s in (other, sign))
-            return other.dataset == sign.dataset and (
-                both_late or other.finding.key == sign.finding.key
+    def add_root_fault(self, incident: Incident, root_fault: RootFault, cause: Cause) -> None:
+        def same(other: RootFault) -> bool:
+            both_late = all(
+                s.write is None and s.finding.check != REPORTED for s in (other, root_fault)
+            )
+            return other.dataset == root_fault.dataset and (
+                both_late or other.finding.key == root_fault.finding.key
             )
 
-        old = next(filter(same, incident.signs), None)
+        old = next(filter(same, incident.root_faults), None)
         if old is None:
-            at_root = any(other.dataset == sign.dataset for other in incident.signs)
-            if at_root and all(s.finding.fault is not sign.finding.fault for s in incident.signs):
-                self._news[incident.id] = f"{sign.dataset} also {headline(sign.finding)}"
-            incident.signs.append(sign)
-        elif sign.write is not None and sign.since >= old.since:
-            sign.slot = max(sign.slot or EPOCH, old.slot or EPOCH)
-            incident.signs[incident.signs.index(old)] = sign
+            at_root = any(other.dataset == root_fault.dataset for other in incident.root_faults)
+            if at_root and all(
+                s.finding.fault is not root_fault.finding.fault for s in incident.root_faults
+            ):
+                self._news[incident.id] = (
+                    f"{root_fault.dataset} also {headline(root_fault.finding)}"
+                )
+            incident.root_faults.append(root_fault)
+        elif root_fault.write is not None and root_fault.since >= old.since:
+            root_fault.slot = max(root_fault.slot or EPOCH, old.slot or EPOCH)
+            incident.root_faults[incident.root_faults.index(old)] = root_fault
         if not cause.is_lateness:
             self.spreading.append(incident)
         if cause.dataset not in incident.roots:
@@ -79,12 +85,14 @@ class Lifecycle:
         incident.groups = tuple(sorted({*incident.groups, *cause.groups}))
         incident.common = incident.common or cause.common
 
-    def leftover_sign(self, breach: Breach) -> Sign:
-        return Sign(breach.dataset, breach.finding, breach.since, breach.slot, breach.write, True)
+    def leftover_root_fault(self, breach: Breach) -> RootFault:
+        return RootFault(
+            breach.dataset, breach.finding, breach.since, breach.slot, breach.write, True
+        )
 
     def reroot(self, incident: Incident, root: Cause) -> None:
         before, incident.root = incident.root.dataset, root
-        if not incident.signs:
+        if not incident.root_faults:
             incident.roots, incident.faults, incident.missed = [], [], []
         if root.dataset != before:
             news = f"The root is {root.dataset}, not {before}"
@@ -96,11 +104,11 @@ class Lifecycle:
             incident.common, incident.groups = words, (*incident.groups, words)
             incident.note(self._state.now, "common", words)
             self._news[incident.id] = "It has a common cause"
-            self._breaches.disturbed.add(incident.id)
+            self._breaches.dirty_incidents.add(incident.id)
 
     def absorb(self, incident: Incident, heir: Incident) -> None:
         """The heir takes on the other's roots, and is restored only when they all are."""
-        for field in ("signs", "roots", "faults", "bad_writes", "missed", "soundings"):
+        for field in ("root_faults", "roots", "faults", "bad_writes", "missed", "partition_probes"):
             ours = getattr(heir, field)
             ours += [one for one in getattr(incident, field) if one not in ours]
         heir.groups = tuple(sorted({*heir.groups, *incident.groups}))
@@ -117,15 +125,17 @@ class Lifecycle:
         incident.note(now, "merged", f"into {heir.label}")
         incident.merged_into = heir.id
         incident.status, incident.resolved_at = IncidentStatus.RESOLVED, now
-        incident.signs = []
+        incident.root_faults = []
         self.pager.hand_over(incident, heir)
-        self._breaches.disturbed.add(heir.id)
+        self._breaches.dirty_incidents.add(heir.id)
         self._state.incidents.save(incident)
 
     def give_up(self, old: Incident, new: Incident) -> None:
         """An incident no longer answers for the dataset that was split off it."""
         dataset = new.root.dataset
-        old.signs = [sign for sign in old.signs if sign.dataset != dataset]
+        old.root_faults = [
+            root_fault for root_fault in old.root_faults if root_fault.dataset != dataset
+        ]
         old.roots = [root for root in old.roots if root != dataset]
         old.affected = [
             one
@@ -162,14 +172,14 @@ class Lifecycle:
         loudest = min(audible, key=lambda breach: severities[breach.key], default=None)
         worst = severities[loudest.key] if loudest else Severity.P3
         # A merge can hand an open page to an incident that is already over.
-        has_inherited = incident.told is not None and incident.restored_at is not None
-        is_louder = worst < (incident.loudest or Severity.P3)
-        if loudest and not incident.signs and (is_louder or has_inherited):
+        has_inherited = incident.notified_severity is not None and incident.restored_at is not None
+        is_louder = worst < (incident.peak_severity or Severity.P3)
+        if loudest and not incident.root_faults and (is_louder or has_inherited):
             # The root is good again, but its old data has only now hurt someone who matters.
             self.reopen(incident)
-            incident.signs = [self.leftover_sign(loudest)]
+            incident.root_faults = [self.leftover_root_fault(loudest)]
         incident.severity = min([incident.severity, *severities.values()])
-        if incident.signs:
+        if incident.root_faults:
             self._announce(incident, worst, audible)
         elif incident.restored_at is None or has_inherited:
             self._restore(incident)
@@ -195,7 +205,7 @@ class Lifecycle:
         """`by` is None where the last taint has gone."""
         now = self._state.now
         incident.status = IncidentStatus.RESOLVED
-        incident.resolved_at, incident.resolved_by, incident.leftover = now, by, None
+        incident.resolved_at, incident.resolved_by, incident.remaining_taint = now, by, None
         incident.note(now, "resolved", text)
         self._end_episode(incident, text)
         self._state.incidents.save(incident)
@@ -205,7 +215,7 @@ class Lifecycle:
         for incident in list(self._state.incidents.live.values()):
             keep = _KEEP_RESTORED if incident.resolved_at is None else _KEEP_RESOLVED
             ended = incident.resolved_at or incident.restored_at
-            is_past = ended is not None and ended < now - keep and not incident.signs
+            is_past = ended is not None and ended < now - keep and not incident.root_faults
             if is_past and not self._breaches.under(incident.id):
                 self._state.incidents.retire(incident)
 
@@ -227,13 +237,15 @@ class Lifecycle:
             incident.note(self._state.now, "predicted" if breach.predicted else "breach", text)
         affected[key] = entry
         if breach.write is None and breach.slot is not None:
-            missed = Gap(breach.dataset, breach.window, breach.since)
+            missed = MissedWrite(breach.dataset, breach.window, breach.since)
             if missed not in incident.missed:
                 incident.missed.append(missed)
 
     def _announce(self, incident: Incident, severity: Severity, breaches: list[Breach]) -> None:
-        is_quiet = incident.told is None and self._state.now < (incident.quiet_until or EPOCH)
-        if is_quiet and severity >= (incident.loudest or Severity.P3):
+        is_quiet = incident.notified_severity is None and self._state.now < (
+            incident.quiet_until or EPOCH
+        )
+        if is_quiet and severity >= (incident.peak_severity or Severity.P3):
             self._state.timers.set(Timer(QUIET, incident.id), incident.quiet_until)
             return
         if incident.is_open or severity is not Severity.P3:
@@ -249,9 +261,9 @@ class Lifecycle:
         self._end_episode(incident, f"{incident.root.dataset} is good again")
 
     def _end_episode(self, incident: Incident, text: str) -> None:
-        if incident.told is not None:
+        if incident.notified_severity is not None:
             incident.quiet_until = self._state.now + SAME_INCIDENT_WITHIN
         self.pager.resolve(incident, text)
-        if incident.signs:
+        if incident.root_faults:
             incident.quiet_until = self._state.now + SAME_INCIDENT_WITHIN
             self._state.timers.set(Timer(QUIET, incident.id), incident.quiet_until)

@@ -2,9 +2,9 @@
 
 import hashlib
 
-from lineage_sentinel.incidents import message, routing
-from lineage_sentinel.incidents.sender import Sender
-from lineage_sentinel.incidents.storms import Storms
+from lineage_sentinel.alerting import message, routing
+from lineage_sentinel.alerting.sender import Sender
+from lineage_sentinel.alerting.storms import Storms
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.incidents import Alert, Breach, Incident
 from lineage_sentinel.model.notifications import Action, Kind
@@ -28,8 +28,8 @@ class Pager:
     ) -> None:
         """Say it once for each episode, and again only if it gets worse or changes hands."""
         team = routing.team_for(incident, self._catalog)
-        told = incident.told or Severity.P3
-        handed_over = incident.told is not None and team != incident.team
+        told = incident.notified_severity or Severity.P3
+        handed_over = incident.notified_severity is not None and team != incident.team
         if handed_over and news is None and severity >= told:
             return  # a changed project alone wakes nobody
         incident.team = team
@@ -38,12 +38,12 @@ class Pager:
             self._fall_silent(incident)  # the new team hears when the silence ends
         elif severity < told or handed_over:
             self._trigger(incident, min(severity, told), breaches)
-        elif news is not None and incident.told is not None:
+        elif news is not None and incident.notified_severity is not None:
             notification = message.alarm(Kind.UPDATE, incident, breaches, self._catalog, news)
             self.sender.follow_up(notification, Action.UPDATE, self._own_alerts(incident))
         if former:
             self._handovers.append((incident, former, f"Handed over to {team}", incident))
-        if incident.told is not None:
+        if incident.notified_severity is not None:
             self._inform(incident, breaches)
 
     def flush(self) -> None:
@@ -58,7 +58,7 @@ class Pager:
         now, sharers = self._state.now, self._sharers(incident)
         rungs = routing.ladder(incident.team, self._catalog.rules)[incident.escalations :]
         is_answered = any(one.acknowledged_by for one in (incident, *sharers))
-        if not rungs or incident.told is not Severity.P1 or is_answered:
+        if not rungs or incident.notified_severity is not Severity.P1 or is_answered:
             return
         rung, timer = rungs[0], Timer(ESCALATE, incident.id)
         if silenced:
@@ -96,12 +96,18 @@ class Pager:
 
     def hand_over(self, incident: Incident, heir: Incident) -> None:
         """If the heir would only wake the same team again, it takes over the open page."""
-        is_louder = incident.told is not None and incident.told < (heir.told or Severity.P3)
+        is_louder = incident.notified_severity is not None and incident.notified_severity < (
+            heir.notified_severity or Severity.P3
+        )
         text = f"{incident.label} is part of {heir.label}, at {heir.root.dataset}"
         if is_louder and routing.team_for(heir, self._catalog) == incident.team:
-            heir.team, heir.told, heir.paged_at = incident.team, incident.told, incident.paged_at
+            heir.team, heir.notified_severity, heir.paged_at = (
+                incident.team,
+                incident.notified_severity,
+                incident.paged_at,
+            )
             heir.acknowledged_by, heir.escalations = incident.acknowledged_by, incident.escalations
-            heir.loudest = incident.loudest
+            heir.peak_severity = incident.peak_severity
             heir.alerts += incident.alerts
             heir.keys += incident.keys
             incident.alerts = []
@@ -119,17 +125,17 @@ class Pager:
         if not incident.alerts:
             self._fall_silent(incident)
             incident.quiet_until = None
-            incident.loudest = None if incident.is_open else incident.loudest
+            incident.peak_severity = None if incident.is_open else incident.peak_severity
         elif unsent and all(map(_is_ticket, incident.alerts)):
-            incident.told = Severity.P2  # its ticket went out, and its page did not
+            incident.notified_severity = Severity.P2  # its ticket went out, and its page did not
 
     def _trigger(self, incident: Incident, severity: Severity, breaches: list[Breach]) -> None:
         now, rules = self._state.now, self._catalog.rules
-        if incident.told is None:
+        if incident.notified_severity is None:
             incident.episode += 1
             incident.episode_at = now
-        incident.told, incident.acknowledged_by = severity, None
-        incident.loudest = min(severity, incident.loudest or severity)
+        incident.notified_severity, incident.acknowledged_by = severity, None
+        incident.peak_severity = min(severity, incident.peak_severity or severity)
         incident.keys.append(key := self._key(incident, severity))
         pages = severity is Severity.P1
         if pages:
@@ -172,7 +178,7 @@ class Pager:
         self._state.timers.set(Timer(ESCALATE, incident.id), due)
 
     def _fall_silent(self, incident: Incident) -> None:
-        incident.told = None
+        incident.notified_severity = None
         self._state.timers.drop(Timer(ESCALATE, incident.id))
 
     def _close(self, incident: Incident, alerts: list[Alert], text: str, after: str | None) -> None:

@@ -7,7 +7,7 @@ import networkx as nx
 
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.lineage.identity import Identity
-from lineage_sentinel.lineage.rhythm import cadence
+from lineage_sentinel.lineage.schedule import cadence
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Output
 from lineage_sentinel.model.names import Column, Name
 from lineage_sentinel.model.state import State

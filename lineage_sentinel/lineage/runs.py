@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from lineage_sentinel.model.events import Event, EventType, Mention, Role
-from lineage_sentinel.model.facts import Ending, JobFacts, Run
+from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
+from lineage_sentinel.model.facts import JobFacts, Run, RunOutcome
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, HOUR, SECOND, Window
@@ -19,25 +19,25 @@ _MOST_PROGRESS_EVENTS = 6
 _LONGEST_BUILD = 12 * HOUR  # one that is silent for longer was killed
 _REUSE_GAP = 5 * SECOND
 _ORDER = {kind: rank for rank, kind in enumerate(EventType)}
-ENDINGS = {
-    EventType.COMPLETE: Ending.COMPLETE,
-    EventType.FAIL: Ending.FAILED,
-    EventType.ABORT: Ending.ABORTED,
+OUTCOMES = {
+    EventType.COMPLETE: RunOutcome.COMPLETE,
+    EventType.FAIL: RunOutcome.FAILED,
+    EventType.ABORT: RunOutcome.ABORTED,
 }
-_Said = TypeVar("_Said", Event, Mention)
+_Said = TypeVar("_Said", Event, DatasetRef)
 
 
-class Attempt(NamedTuple):
+class AttemptReport(NamedTuple):
     """A run id usually has one. Airflow uses it again for a run that was deleted and recreated."""
 
     number: int
     said: Event  # all its events in one
     started: datetime
     ended: datetime | None
-    ending: Ending | None
+    outcome: RunOutcome | None
 
 
-def attempts(run: Run) -> list[Attempt]:
+def attempts(run: Run) -> list[AttemptReport]:
     groups: list[list[Event]] = [[]]
     ended: datetime | None = None
     for event in run.events:
@@ -47,18 +47,18 @@ def attempts(run: Run) -> list[Attempt]:
             groups.append([])
             ended = None
         groups[-1].append(event)
-        if ended is None and event.type in ENDINGS:
+        if ended is None and event.type in OUTCOMES:
             ended = event.time
     return [_attempt(number, events) for number, events in enumerate(groups)]
 
 
-def _attempt(number: int, events: list[Event]) -> Attempt:
+def _attempt(number: int, events: list[Event]) -> AttemptReport:
     said = reduce(_added, events)
-    ends = [event for event in events if event.type in ENDINGS]
+    ends = [event for event in events if event.type in OUTCOMES]
     if not ends:
-        return Attempt(number, said, events[0].time, None, None)
+        return AttemptReport(number, said, events[0].time, None, None)
     worst = max(ends, key=lambda event: _ORDER[event.type])
-    return Attempt(number, said, events[0].time, ends[-1].time, ENDINGS[worst.type])
+    return AttemptReport(number, said, events[0].time, ends[-1].time, OUTCOMES[worst.type])
 
 
 def _added(earlier: Event, later: Event) -> Event:
@@ -70,28 +70,30 @@ def _added(earlier: Event, later: Event) -> Event:
     return event
 
 
-def _united(earlier: tuple[Mention, ...], later: tuple[Mention, ...]) -> tuple[Mention, ...]:
+def _united(
+    earlier: tuple[DatasetRef, ...], later: tuple[DatasetRef, ...]
+) -> tuple[DatasetRef, ...]:
     if earlier == later:
         return later
     # Two partitions of one dataset are one mention, so that the run has one write of it.
-    mentions = {mention.name: mention for mention in earlier}
-    for mention in later:
-        before = mentions.get(mention.name)
-        mentions[mention.name] = mention if before is None else _restated(before, mention)
-    return tuple(mentions.values())
+    refs = {ref.name: ref for ref in earlier}
+    for ref in later:
+        before = refs.get(ref.name)
+        refs[ref.name] = ref if before is None else _restated(before, ref)
+    return tuple(refs.values())
 
 
-def _restated(before: Mention, after: Mention) -> Mention:
+def _restated(before: DatasetRef, after: DatasetRef) -> DatasetRef:
     if before == after:
         return after
-    mention = _overlaid(before, after)
+    ref = _overlaid(before, after)
     if after.rows is not None:
-        mention.source = after.source
+        ref.source = after.source
     if before.window and after.window:
         edges = (*before.window, *after.window)
-        mention.window = Window(min(edges), max(edges))
-    mention.untouched = (before.untouched or after.untouched) and not mention.rows
-    return mention
+        ref.window = Window(min(edges), max(edges))
+    ref.untouched = (before.untouched or after.untouched) and not ref.rows
+    return ref
 
 
 def _overlaid(earlier: _Said, later: _Said) -> _Said:
@@ -134,7 +136,7 @@ class Runs:
         children = self._children.get(run.run_id)
         return [children[number] for number in sorted(children)] if children else ()
 
-    def parents(self, said: Event) -> Iterator[Attempt]:
+    def parents(self, said: Event) -> Iterator[AttemptReport]:
         for run_id in dict.fromkeys((said.parent_id, said.root_id)):
             parent = self.called(run_id)
             if parent is not None and run_id != said.run_id:
@@ -142,13 +144,13 @@ class Runs:
 
     def is_open(self, run_id: str | None) -> bool:
         run = self.called(run_id)
-        return run is not None and attempts(run)[-1].ending is None
+        return run is not None and attempts(run)[-1].outcome is None
 
     def under_test(self) -> set[Name]:
         """The datasets read by runs that have lately started and write nothing."""
         since = self._state.now - KEEP_ENDED
         runs = (run for run in self._inspecting.values() if run.touched > since)
-        return {mention.name for run in runs for event in run.events for mention in event.inputs}
+        return {ref.name for run in runs for event in run.events for ref in event.inputs}
 
     def build_under_way(self, job: JobFacts) -> datetime | None:
         """When the dbt invocation began that may be running a model and saying nothing yet."""
@@ -166,7 +168,7 @@ class Runs:
     def retire_old(self) -> None:
         now = self._state.now
         for run in list(self._state.runs.live.values()):
-            ended = any(event.type in ENDINGS for event in run.events)
+            ended = any(event.type in OUTCOMES for event in run.events)
             if run.touched < now - (KEEP_ENDED if ended else KEEP_OPEN):
                 self._state.runs.retire(run)
                 self._unindex(run)
@@ -179,7 +181,7 @@ class Runs:
 
     def _index(self, run: Run) -> None:
         self._by_name[run.job, run.run_id] = run
-        if any(event.outputs or event.type in ENDINGS for event in run.events):
+        if any(event.outputs or event.type in OUTCOMES for event in run.events):
             self._inspecting.pop(run.id, None)
         else:
             self._inspecting[run.id] = run

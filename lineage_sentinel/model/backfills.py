@@ -66,7 +66,7 @@ class TaskState(StrEnum):
     UNKNOWN = "unknown"  # left to a person
 
 
-class Attempt(Record):
+class TaskAttempt(Record):
     task: Task
     id: str  # by which its runner can look it up
     started: datetime
@@ -85,4 +85,4 @@ class Backfill(Record):
     last_holder: str | None = None
     heard: datetime | None = None  # from that process, by its own clock
     ended: datetime | None = None
-    attempts: dict[str, Attempt] = {}  # the latest of each task, by its key
+    attempts: dict[str, TaskAttempt] = {}  # the latest of each task, by its key

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from lineage_sentinel.model.backfills import Scope, Task
-from lineage_sentinel.model.incidents import Sounding
+from lineage_sentinel.model.incidents import PartitionProbe
 from lineage_sentinel.model.measurements import Measurement
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.record import Logged, Record
@@ -86,7 +86,7 @@ class TurnedAway(Logged, tag="turned away"):
     writes: list[int]
 
 
-class HoldBackfill(Logged, tag="hold backfill"):
+class LockBackfill(Logged, tag="hold backfill"):
     """Begin to apply a plan, or say that one is still at it."""
 
     by: str
@@ -119,11 +119,11 @@ class EndBackfill(Logged, tag="end backfill"):
     holder: str
 
 
-class DateIncident(Logged, tag="date incident"):
+class DateIncident(Logged, tag="date incident", rename={"partition_probes": "soundings"}):
     """Old partitions that `backfill plan` has measured."""
 
     incident: int
-    soundings: list[Sounding]
+    partition_probes: list[PartitionProbe]
 
 
 class AnswerReview(Logged, tag="answer review"):
@@ -151,7 +151,7 @@ Command = (
     | AcceptBaseline
     | AnswerReview
     | TurnedAway
-    | HoldBackfill
+    | LockBackfill
     | ClaimTask
     | FinishTask
     | EndBackfill

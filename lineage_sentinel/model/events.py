@@ -38,7 +38,7 @@ class Shape(StrEnum):
     SNAPSHOT = "snapshot"  # records its source as it is now, so it cannot be run again
 
 
-class Mention(Record):
+class DatasetRef(Record):
     """What one event says about one dataset. None or empty means that it did not say."""
 
     name: Name
@@ -79,8 +79,8 @@ class Event(Logged, tag="event"):
     root_id: str | None = None
     nominal_start: datetime | None = None
     nominal_end: datetime | None = None  # None where it equals the start
-    inputs: tuple[Mention, ...] = ()
-    outputs: tuple[Mention, ...] = ()
+    inputs: tuple[DatasetRef, ...] = ()
+    outputs: tuple[DatasetRef, ...] = ()
     owner: str | None = None
     code: str | None = None  # a fingerprint of the job's SQL, or its code version
     error: str | None = None

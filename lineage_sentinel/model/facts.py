@@ -41,20 +41,20 @@ class DatasetFacts(Record):
         return self.dropped_at is not None and self.dropped_at > (self.written_at or EPOCH)
 
 
-class Ending(StrEnum):
+class RunOutcome(StrEnum):
     COMPLETE = "complete"
     FAILED = "failed"
     ABORTED = "aborted"
 
 
-class Try(Record, array_like=True):
+class RunAttempt(Record, array_like=True, rename={"outcome": "ending"}):
     """One attempt at running a job."""
 
     run: int
     attempt: int
     started: datetime
     ended: datetime | None = None
-    ending: Ending | None = None
+    outcome: RunOutcome | None = None
     nominal: datetime | None = None
     last: bool = False  # a failure that nothing will retry
     reported: bool = False  # a failure that has been made a breach
@@ -88,12 +88,12 @@ class JobFacts(Record):
     task: tuple[str, str] | None = None
     owner: str | None = None
     outputs: list[Output] = []
-    tries: list[Try] = []  # the latest few, by start
+    tries: list[RunAttempt] = []  # the latest few, by start
 
     @property
-    def successes(self) -> list[Try]:
-        complete = Ending.COMPLETE  # looking up a member costs more than the rest of the loop
-        return [one for one in self.tries if one.ending is complete]
+    def successes(self) -> list[RunAttempt]:
+        complete = RunOutcome.COMPLETE  # looking up a member costs more than the rest of the loop
+        return [one for one in self.tries if one.outcome is complete]
 
 
 class Run(Record):

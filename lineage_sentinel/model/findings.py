@@ -40,7 +40,7 @@ class Bucket(NamedTuple):
     seen: float
 
 
-class Finding(Record):
+class Finding(Record, rename={"in_contract": "promised"}):
     check: str  # a built-in check's name, "suite" or "test" (the producer's own)
     status: Status
     fault: Fault = Fault.UNKNOWN
@@ -53,7 +53,7 @@ class Finding(Record):
     off: float | None = None  # signed distance from the baseline, in the thresholds' unit
     detail: str = ""
     source: str = ""  # of the measurement that was judged
-    promised: bool = True  # False: no contract asks for it, so it is only ever evidence
+    in_contract: bool = True  # False: no contract asks for it, so it is only ever evidence
     repeated: bool = False  # a warning that became critical by coming back
     forecast: bool = False  # of a deadline that has not passed yet
     shared: bool = False  # one test that read several datasets
@@ -67,7 +67,7 @@ class Finding(Record):
 
     @property
     def is_breach(self) -> bool:
-        return self.status is Status.CRITICAL and self.promised
+        return self.status is Status.CRITICAL and self.in_contract
 
     @property
     def is_off(self) -> bool:

@@ -51,7 +51,7 @@ class Cause(Record):
 BreachKey = tuple[Name, str]
 
 
-class Breach(Record):
+class Breach(Record, rename={"page_delayed_until": "hold_until"}):
     """A critical finding that no later write has cleared."""
 
     dataset: Name
@@ -62,7 +62,7 @@ class Breach(Record):
     window: Window | None = None  # of the write; for a deadline, the period that it closes
     severity: Severity | None = None  # as a person gave it
     fix_by: datetime | None = None
-    hold_until: datetime | None = None  # set until its causes are taken as final
+    page_delayed_until: datetime | None = None  # set until its causes are taken as final
     causes: list[Cause] = []
     watching: list[Name] = []  # news of these datasets could change its causes
 
@@ -84,7 +84,7 @@ class Breach(Record):
         return {cause.incident for cause in self.causes if cause.incident is not None}
 
 
-class Remark(Record):
+class DigestItem(Record):
     """A warning or an error: no breach, but a line in the next digest."""
 
     dataset: Name
@@ -92,7 +92,7 @@ class Remark(Record):
     at: datetime
 
 
-class Sign(Record):
+class RootFault(Record, rename={"is_residual": "leftover"}):
     """One way in which an incident's root is broken now."""
 
     dataset: Name
@@ -100,7 +100,7 @@ class Sign(Record):
     since: datetime
     slot: datetime | None = None
     write: int | None = None
-    leftover: bool = False  # the root is good again; this dataset still shows its old fault
+    is_residual: bool = False  # the root is good again; this dataset still shows its old fault
 
 
 class Affected(Record):
@@ -128,13 +128,13 @@ class Storm(Record):
     alerts: list[Alert] = []
 
 
-class Moment(Record):
+class TimelineEntry(Record):
     at: datetime
     what: str  # one word, such as opened, paged or restored
     text: str = ""
 
 
-class Leftover(Record):
+class RemainingTaint(Record):
     """Data known to be still tainted. Until it is rewritten, the incident cannot resolve."""
 
     dataset: Name
@@ -142,7 +142,7 @@ class Leftover(Record):
     missing: bool = False  # never written, rather than written wrong
 
 
-class Gap(Record):
+class MissedWrite(Record):
     """What a failed run never wrote."""
 
     dataset: Name
@@ -163,7 +163,7 @@ class Review(Record):
     note: str = ""
 
 
-class Sounding(Record):
+class PartitionProbe(Record):
     """An old partition of a root, measured to date the fault. A repair destroys this evidence."""
 
     dataset: Name
@@ -184,7 +184,16 @@ class IncidentStatus(StrEnum):
     RESOLVED = "resolved"
 
 
-class Incident(Record):
+_STORED_AS = {
+    "root_faults": "signs",
+    "notified_severity": "told",
+    "peak_severity": "loudest",
+    "remaining_taint": "leftover",
+    "partition_probes": "soundings",
+}
+
+
+class Incident(Record, rename=_STORED_AS):
     id: int
     root: Cause
     opened_at: datetime
@@ -193,18 +202,18 @@ class Incident(Record):
     severity: Severity
     team: str | None = None
     groups: tuple[str, ...] = ()
-    signs: list[Sign] = []
+    root_faults: list[RootFault] = []
     roots: list[Name] = []  # every dataset that has had a sign
     faults: list[str] = []  # the keys of the findings at those
     bad_writes: list[int] = []
-    missed: list[Gap] = []
+    missed: list[MissedWrite] = []
     affected: list[Affected] = []
-    timeline: list[Moment] = []
+    timeline: list[TimelineEntry] = []
     alerts: list[Alert] = []
     keys: list[str] = []  # of all its deliveries
     episode: int = 0
-    told: Severity | None = None  # the worst that this episode has announced
-    loudest: Severity | None = None  # the worst that any episode has
+    notified_severity: Severity | None = None  # the worst that this episode has announced
+    peak_severity: Severity | None = None  # the worst that any episode has
     quiet_until: datetime | None = None  # the last episode ended lately: do not repeat it yet
     paged_at: datetime | None = None
     escalations: int = 0
@@ -217,8 +226,8 @@ class Incident(Record):
     resolved_at: datetime | None = None
     resolved_by: str | None = None
     merged_into: int | None = None
-    leftover: Leftover | None = None
-    soundings: list[Sounding] = []
+    remaining_taint: RemainingTaint | None = None
+    partition_probes: list[PartitionProbe] = []
     review: Review | None = None
 
     @property
@@ -235,10 +244,10 @@ class Incident(Record):
 
     @property
     def is_being_dated(self) -> bool:
-        return any(one.request is not None for one in self.soundings)
+        return any(one.request is not None for one in self.partition_probes)
 
     def note(self, at: datetime, what: str, text: str = "") -> None:
-        self.timeline.append(Moment(at, what, text))
+        self.timeline.append(TimelineEntry(at, what, text))
 
 
 def incident_label(number: int) -> str:

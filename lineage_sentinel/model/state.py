@@ -9,7 +9,7 @@ from lineage_sentinel.model.baselines import Baseline, BaselineKey
 from lineage_sentinel.model.commands import Outcome
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Run
 from lineage_sentinel.model.findings import Status
-from lineage_sentinel.model.incidents import Breach, BreachKey, Incident, Remark, Storm
+from lineage_sentinel.model.incidents import Breach, BreachKey, DigestItem, Incident, Storm
 from lineage_sentinel.model.log import Rejection
 from lineage_sentinel.model.measurements import MeasureRequest, Poll
 from lineage_sentinel.model.names import Name
@@ -18,7 +18,7 @@ from lineage_sentinel.model.record import Record
 from lineage_sentinel.model.silences import Silence, Trial
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.model.tracking import Archive, Timer, Timers, Tracked
-from lineage_sentinel.model.writes import Hold, Write
+from lineage_sentinel.model.writes import QuarantinedWrite, Write
 
 
 class History(Protocol):
@@ -77,8 +77,8 @@ class State:
         self.jobs: Tracked[Name, JobFacts] = Tracked()
         self.breaches: Tracked[BreachKey, Breach] = Tracked()
         self.baselines: Tracked[BaselineKey, Baseline] = Tracked()
-        self.holds: Tracked[Name, list[Hold]] = Tracked()
-        self.remarks: Tracked[BreachKey, Remark] = Tracked()
+        self.holds: Tracked[Name, list[QuarantinedWrite]] = Tracked()
+        self.digest_items: Tracked[BreachKey, DigestItem] = Tracked()
         self.polls: Tracked[Name, Poll] = Tracked()
         self.silences: Tracked[int, Silence] = Tracked()
         self.storms: Tracked[str, Storm] = Tracked()
@@ -94,8 +94,8 @@ class State:
             "job": (self.jobs, tuple[Name, JobFacts]),
             "breach": (self.breaches, tuple[BreachKey, Breach]),
             "baseline": (self.baselines, tuple[BaselineKey, Baseline]),
-            "hold": (self.holds, tuple[Name, list[Hold]]),
-            "remark": (self.remarks, tuple[BreachKey, Remark]),
+            "hold": (self.holds, tuple[Name, list[QuarantinedWrite]]),
+            "remark": (self.digest_items, tuple[BreachKey, DigestItem]),
             "poll": (self.polls, tuple[Name, Poll]),
             "silence": (self.silences, tuple[int, Silence]),
             "storm": (self.storms, tuple[str, Storm]),

@@ -69,7 +69,7 @@ class Write(Record):
         return [finding for finding in self.findings if finding.is_breach]
 
 
-class Hold(Record):
+class QuarantinedWrite(Record):
     """A write in quarantine."""
 
     write: int

@@ -9,9 +9,9 @@ from functools import partial
 
 from lineage_sentinel.config.receivers import ReceiverSettings
 from lineage_sentinel.model.errors import UnavailableError
-from lineage_sentinel.notify.fallover import FallOver
+from lineage_sentinel.notify.fallback import Fallback
 from lineage_sentinel.notify.lane import Lane
-from lineage_sentinel.notify.pace import Pace
+from lineage_sentinel.notify.rate_limit import RateLimiter
 from lineage_sentinel.notify.receiver import open_receiver
 from lineage_sentinel.notify.receivers.console import Console
 from lineage_sentinel.store.outbox import Outbox
@@ -36,7 +36,7 @@ class Dispatcher:
         """`may_send` is asked just before each call: a new holder may have resolved the key."""
         opened = {name: open_receiver(settings) for name, settings in receivers.items()}
         pagers = {name for name, receiver in opened.items() if receiver.wakes}
-        fall_over = FallOver(
+        fall_over = Fallback(
             outbox=outbox,
             named={name: one.fallback for name, one in receivers.items() if one.fallback},
             pagers=pagers,
@@ -46,7 +46,7 @@ class Dispatcher:
         lane = partial(
             Lane,
             outbox=outbox,
-            pace=Pace(),
+            pace=RateLimiter(),
             pagers=pagers,
             clock=clock,
             on_trigger_sent=self.wake,  # a resolve in any lane may be waiting for it
@@ -54,7 +54,7 @@ class Dispatcher:
             may_send=may_send,
             count=count,
         )
-        self._lanes: list[Lane | FallOver] = [
+        self._lanes: list[Lane | Fallback] = [
             lane(receiver=receiver, pending=partial(outbox.pending_for, name))
             for name, receiver in opened.items()
         ]

@@ -21,7 +21,7 @@ from lineage_sentinel.notify.order import (
     most_pressing_first,
     thread_of,
 )
-from lineage_sentinel.notify.pace import Pace
+from lineage_sentinel.notify.rate_limit import RateLimiter
 from lineage_sentinel.notify.receiver import (
     BusyError,
     NoAnswerError,
@@ -61,7 +61,7 @@ class Lane:
     receiver: Receiver
     pending: Callable[[], list[Row]]
     outbox: Outbox
-    pace: Pace
+    pace: RateLimiter
     pagers: Collection[str]
     clock: Callable[[], datetime]
     on_trigger_sent: Callable[[], None]

@@ -8,7 +8,7 @@ from importlib import import_module
 from lineage_sentinel.config.receivers import ReceiverSettings
 from lineage_sentinel.events.secrets import MASK, scrub
 from lineage_sentinel.model.notifications import Action, Delivery
-from lineage_sentinel.notify.pace import Limit
+from lineage_sentinel.notify.rate_limit import Limit
 from lineage_sentinel.notify.text import cut, one_line
 from lineage_sentinel.store.database import digest, encode
 from lineage_sentinel.store.outbox import Memo

@@ -9,8 +9,8 @@ from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.time import DAY, HOUR, Window, window_around
 from lineage_sentinel.reports.audit_checks import failure_rates, stopped_failing, tallies_of
-from lineage_sentinel.reports.exposure import Exposure, Tracer, hours_in
-from lineage_sentinel.reports.report import Block, Cell, Document, Inquiry, Table
+from lineage_sentinel.reports.impact import ImpactPeriods, Tracer, hours_in
+from lineage_sentinel.reports.report import Block, Cell, Document, ReportContext, Table
 from lineage_sentinel.reports.review_churn import Churn
 
 _CORRECTNESS_OVER = 30 * DAY
@@ -19,61 +19,61 @@ _MET = {True: "met", False: "missed", None: None}
 
 
 def audit(
-    inquiry: Inquiry, everything: list[Incident], ours: list[Incident], churn: Churn
+    context: ReportContext, everything: list[Incident], ours: list[Incident], churn: Churn
 ) -> tuple[Document, list[Block]]:
     """A team's consumers suffer from other teams' incidents too, so `everything` is traced."""
-    (start, end), months = inquiry.period, _months(inquiry)
+    (start, end), months = context.period, _months(context)
     standing = (one for one in everything if not one.merged_into)
     lasting = [one for one in standing if (one.resolved_at or end) >= months[0].start]
-    tracer = Tracer(inquiry)
+    tracer = Tracer(context)
     exposures = tracer.trace_all([one for one in lasting if one.root.since <= end])
     numbers = {one.id for one in ours}
     own = [one for one in exposures if one.incident.id in numbers]
     opened = [one for one in own if start < one.incident.opened_at <= end]
     served = {
-        c.name for name, some in tracer.readers.items() if inquiry.concerns(name) for c in some
+        c.name for name, some in tracer.readers.items() if context.concerns(name) for c in some
     }
     served.update(name for one in own for name in one.spells)
-    consumers = [one for one in inquiry.parts.catalog.rules.consumers if one.name in served]
-    tallies = tallies_of(inquiry)
+    consumers = [one for one in context.parts.catalog.rules.consumers if one.name in served]
+    tallies = tallies_of(context)
     # Time before anything watched is not known to have been clean.
     lately = Window(min(max(end - _CORRECTNESS_OVER, churn.first_loaded), end - HOUR), end)
     document = {
         "incidents": len(opened),
         "found_by_people": [_found(one) for one in opened if one.incident.found_by],
-        "failure_rates": failure_rates(inquiry, tallies, everything),
-        "stopped_failing": stopped_failing(inquiry, tallies, everything),
+        "failure_rates": failure_rates(context, tallies, everything),
+        "stopped_failing": stopped_failing(context, tallies, everything),
         "loosened": churn.loosened(start),
-        "trend": [_trend(month, own, inquiry) for month in months],
+        "trend": [_trend(month, own, context) for month in months],
         "consumers": [
-            _consumer(one, exposures, months, lately, inquiry)
+            _consumer(one, exposures, months, lately, context)
             for one in sorted(consumers, key=lambda one: (one.tier, one.name))
         ],
         "estimated": [one.incident.label for one in exposures if one.is_estimate],
     }
-    return document, [*_of_checks(document, inquiry), *_of_consumers(document)]
+    return document, [*_of_checks(document, context), *_of_consumers(document)]
 
 
-def _months(inquiry: Inquiry) -> list[Window]:
+def _months(context: ReportContext) -> list[Window]:
     """Whole calendar months, since a budget is for one; the last ends with the period."""
-    start, end = inquiry.period
+    start, end = context.period
     months: list[Window] = []
     while end > start and len(months) < _MOST_MONTHS:
-        first = window_around(end - datetime.resolution, "month", inquiry.zone).start
+        first = window_around(end - datetime.resolution, "month", context.zone).start
         months.insert(0, Window(first, end))
         end = first
     return months
 
 
-def _called(month: Window, inquiry: Inquiry) -> str:
-    return f"{month.start.astimezone(inquiry.zone):%Y-%m}"
+def _called(month: Window, context: ReportContext) -> str:
+    return f"{month.start.astimezone(context.zone):%Y-%m}"
 
 
-def _hours_to_detect(exposure: Exposure) -> float:
+def _hours_to_detect(exposure: ImpactPeriods) -> float:
     return round(max((exposure.incident.opened_at - exposure.bounds.onset) / HOUR, 0), 2)
 
 
-def _found(exposure: Exposure) -> Document:
+def _found(exposure: ImpactPeriods) -> Document:
     incident = exposure.incident
     return {
         "incident": incident.label,
@@ -84,14 +84,14 @@ def _found(exposure: Exposure) -> Document:
     }
 
 
-def _trend(month: Window, exposures: list[Exposure], inquiry: Inquiry) -> Document:
+def _trend(month: Window, exposures: list[ImpactPeriods], context: ReportContext) -> Document:
     opened = [one for one in exposures if month.start < one.incident.opened_at <= month.end]
     radii = [len(one.spells) for one in opened]
     spells: dict[str, list[Window]] = {}
     for name, some in (item for one in exposures for item in one.spells.items()):
         spells.setdefault(name, []).extend(some)
     return {
-        "month": _called(month, inquiry),
+        "month": _called(month, context),
         "incidents": len(opened),
         "median_hours_to_detect": median(map(_hours_to_detect, opened)) if opened else None,
         "median_consumers": median(radii) if radii else None,
@@ -102,10 +102,10 @@ def _trend(month: Window, exposures: list[Exposure], inquiry: Inquiry) -> Docume
 
 def _consumer(
     consumer: Consumer,
-    exposures: list[Exposure],
+    exposures: list[ImpactPeriods],
     months: list[Window],
     lately: Window,
-    inquiry: Inquiry,
+    context: ReportContext,
 ) -> Document:
     name, budget, target = consumer.name, consumer.freshness_budget, consumer.correctness
     late = [spell for one in exposures for spell in one.late.get(name, ())]
@@ -122,7 +122,7 @@ def _consumer(
         "budget_hours": budget / HOUR if budget else None,
         "freshness": [
             {
-                "month": _called(month, inquiry),
+                "month": _called(month, context),
                 "hours_late": round(hours_in(late, month), 2),
                 "budget_spent": round(hours_in(late, month) * HOUR / budget, 4) if budget else None,
             }
@@ -131,7 +131,7 @@ def _consumer(
     }
 
 
-def _of_checks(document: Document, inquiry: Inquiry) -> Iterator[Block]:
+def _of_checks(document: Document, context: ReportContext) -> Iterator[Block]:
     found = document["found_by_people"]
     yield Table(
         "found_by_people",
@@ -159,7 +159,7 @@ def _of_checks(document: Document, inquiry: Inquiry) -> Iterator[Block]:
             (
                 one["dataset"]["name"],
                 *_cells(one, "check failures"),
-                f"{datetime.fromisoformat(one['passing_since']).astimezone(inquiry.zone):%Y-%m-%d}",
+                f"{datetime.fromisoformat(one['passing_since']).astimezone(context.zone):%Y-%m-%d}",
             )
             for one in document["stopped_failing"]
         ],

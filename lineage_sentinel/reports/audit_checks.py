@@ -5,44 +5,44 @@ from collections import Counter, defaultdict
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, Window, joined
-from lineage_sentinel.reports.report import Document, Inquiry
-from lineage_sentinel.store.surveys import Tally
+from lineage_sentinel.reports.report import Document, ReportContext
+from lineage_sentinel.store.history_queries import Tally
 
 _STAGES = ("source", "intermediate", "serving")
 _QUIET_FOR = 30 * DAY
 _USED_TO_FAIL = 2  # separate times; once is an accident, not a habit
 
 
-def tallies_of(inquiry: Inquiry) -> dict[Name, list[Tally]]:
-    graph = inquiry.parts.graph
-    ours = filter(inquiry.concerns, graph.datasets)
+def tallies_of(context: ReportContext) -> dict[Name, list[Tally]]:
+    graph = context.parts.graph
+    ours = filter(context.concerns, graph.datasets)
     known_as = {name: dataset for dataset in ours for name in graph.spellings(dataset)}
     found: dict[Name, list[Tally]] = {}
-    for name, some in inquiry.surveys.tallies(inquiry.period, known_as).items():
+    for name, some in context.history_queries.tallies(context.period, known_as).items():
         found.setdefault(known_as[name], []).extend(some)
     return found
 
 
 def failure_rates(
-    inquiry: Inquiry, tallies: dict[Name, list[Tally]], incidents: list[Incident]
+    context: ReportContext, tallies: dict[Name, list[Tally]], incidents: list[Incident]
 ) -> list[Document]:
     """Of the writes that a check judged. Freshness judges no write, so its misses are set
     against the landings of the datasets that promise it."""
-    catalog, start = inquiry.parts.catalog, inquiry.period.start
+    catalog, start = context.parts.catalog, context.period.start
     judged: Counter[tuple[str, str]] = Counter()
     failed: Counter[tuple[str, str]] = Counter()
     for dataset, some in tallies.items():
-        stage, is_due = _stage(dataset, inquiry), catalog.contract(dataset).freshness is not None
+        stage, is_due = _stage(dataset, context), catalog.contract(dataset).freshness is not None
         for tally in some:
             for check in (*tally.checks, *["freshness"] * is_due):
                 judged[check, stage] += tally.writes
-    for write in inquiry.surveys.troubled_writes(inquiry.period):
+    for write in context.history_queries.troubled_writes(context.period):
         if (dataset := catalog.graph.canonical(write.dataset)) in tallies:
-            stage = _stage(dataset, inquiry)
+            stage = _stage(dataset, context)
             failed.update((check, stage) for check in {one.check for one in write.breaches})
-    for (dataset, check), spells in _breached(inquiry, incidents).items():
-        if check == "freshness" and inquiry.concerns(dataset):
-            failed[check, _stage(dataset, inquiry)] += sum(start < one.start for one in spells)
+    for (dataset, check), spells in _breached(context, incidents).items():
+        if check == "freshness" and context.concerns(dataset):
+            failed[check, _stage(dataset, context)] += sum(start < one.start for one in spells)
     judged |= failed
     return [
         {
@@ -57,12 +57,12 @@ def failure_rates(
 
 
 def stopped_failing(
-    inquiry: Inquiry, tallies: dict[Name, list[Tally]], incidents: list[Incident]
+    context: ReportContext, tallies: dict[Name, list[Tally]], incidents: list[Incident]
 ) -> list[Document]:
     """Checks that used to fail and still run: either the fault was cured, or they went blind."""
-    catalog, end = inquiry.parts.catalog, inquiry.period.end
+    catalog, end = context.parts.catalog, context.period.end
     found = []
-    for (dataset, check), spells in sorted(_breached(inquiry, incidents).items()):
+    for (dataset, check), spells in sorted(_breached(context, incidents).items()):
         is_due = check == "freshness" and catalog.contract(dataset).freshness is not None
         runs = (one.last for one in tallies.get(dataset, ()) if is_due or check in one.checks)
         last = spells[-1].end
@@ -79,21 +79,23 @@ def stopped_failing(
     return found
 
 
-def _breached(inquiry: Inquiry, incidents: list[Incident]) -> dict[tuple[Name, str], list[Window]]:
+def _breached(
+    context: ReportContext, incidents: list[Incident]
+) -> dict[tuple[Name, str], list[Window]]:
     """When each check stood breached. A breach that passed between incidents is one spell."""
-    end, spells = inquiry.period.end, defaultdict(list)
+    end, spells = context.period.end, defaultdict(list)
     for incident in incidents:
         for one in incident.affected:
             if one.since <= end and not one.finding.forecast:
                 until = one.until or incident.resolved_at or end
-                key = inquiry.parts.graph.canonical(one.dataset), one.finding.check
+                key = context.parts.graph.canonical(one.dataset), one.finding.check
                 spells[key].append(Window(one.since, until))
     return {key: joined(some) for key, some in spells.items()}
 
 
-def _stage(dataset: Name, inquiry: Inquiry) -> str:
-    graph = inquiry.parts.graph.datasets
+def _stage(dataset: Name, context: ReportContext) -> str:
+    graph = context.parts.graph.datasets
     if not graph.pred.get(dataset):
         return "source"
-    is_served = not graph.succ.get(dataset) or inquiry.parts.catalog.readers(dataset)
+    is_served = not graph.succ.get(dataset) or context.parts.catalog.readers(dataset)
     return "serving" if is_served else "intermediate"

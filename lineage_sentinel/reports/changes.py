@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from lineage_sentinel.model.log import RulesLoaded
 from lineage_sentinel.model.time import Window
-from lineage_sentinel.store.surveys import Surveys
+from lineage_sentinel.store.history_queries import HistoryQueries
 
 Loaded = tuple[datetime, dict[str, Any]]
 
@@ -20,17 +20,19 @@ class Change(NamedTuple):
     after: Any
 
 
-def projects(surveys: Surveys) -> list[Loaded]:
-    entries = surveys.entries(RulesLoaded)
+def projects(history_queries: HistoryQueries) -> list[Loaded]:
+    entries = history_queries.entries(RulesLoaded)
     return [(at, one.document) for _, at, one in entries if isinstance(one, RulesLoaded)]
 
 
-def project_at(surveys: Surveys, at: datetime) -> dict[str, Any] | None:
-    return next((document for since, document in reversed(projects(surveys)) if since <= at), None)
+def project_at(history_queries: HistoryQueries, at: datetime) -> dict[str, Any] | None:
+    return next(
+        (document for since, document in reversed(projects(history_queries)) if since <= at), None
+    )
 
 
-def changes_in(surveys: Surveys, period: Window) -> Iterator[Change]:
-    for (_, old), (at, new) in pairwise(projects(surveys)):
+def changes_in(history_queries: HistoryQueries, period: Window) -> Iterator[Change]:
+    for (_, old), (at, new) in pairwise(projects(history_queries)):
         if period.start <= at <= period.end and old != new:
             before, after = _settings(old), _settings(new)
             for place in sorted(before.keys() | after.keys()):

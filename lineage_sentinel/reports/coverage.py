@@ -11,25 +11,35 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass
 from lineage_sentinel.reports.dead_alerts import Dead, dead_alerts
 from lineage_sentinel.reports.proposals import as_yaml, can_be_checked, settings_for
-from lineage_sentinel.reports.report import Block, Cell, Code, Document, Inquiry, Report, Table
+from lineage_sentinel.reports.report import (
+    Block,
+    Cell,
+    Code,
+    Document,
+    Report,
+    ReportContext,
+    Table,
+)
 from lineage_sentinel.reports.unseen import Unseen
 
 _MOST_PROPOSALS = 5
 _MOST_PATHS = 10**9  # paths multiply with every join, and JSON readers overflow
 
 
-def coverage(inquiry: Inquiry, rehearsed: Collection[str] = (), *, is_past: bool = False) -> Report:
+def coverage(
+    context: ReportContext, rehearsed: Collection[str] = (), *, is_past: bool = False
+) -> Report:
     """`rehearsed` names the datasets that have an alert test. `is_past`: as of the period's end."""
-    parts = inquiry.parts
+    parts = context.parts
     graph, catalog = parts.graph, parts.catalog
-    tested = _tested(inquiry, is_past)
+    tested = _tested(context, is_past)
     watched = {
         name: classes_covered(catalog.contract(name), tested=name in tested)
         for name in graph.datasets
     }
-    ours = [name for name in graph.datasets if inquiry.concerns(name)]
-    stored = [name for name in ours if _existed(inquiry, name, is_past)]
-    rows = [_row(inquiry, name, watched[name], rehearsed) for name in stored]
+    ours = [name for name in graph.datasets if context.concerns(name)]
+    stored = [name for name in ours if _existed(context, name, is_past)]
+    rows = [_row(context, name, watched[name], rehearsed) for name in stored]
     rows.sort(key=lambda row: (row["tier"], row["name"], row["namespace"]))
     reads: dict[Consumer, list[Name]] = {}
     read_by = {name: found for name in stored if (found := catalog.readers(name))}
@@ -39,10 +49,10 @@ def coverage(inquiry: Inquiry, rehearsed: Collection[str] = (), *, is_past: bool
     tiers = {name: [one.tier for one in found] for name, found in read_by.items()}
     unseen = Unseen(graph.datasets, watched, tiers)
     proposals = unseen.proposals(
-        _MOST_PROPOSALS, lambda name, _: inquiry.concerns(name) and can_be_checked(name, parts)
+        _MOST_PROPOSALS, lambda name, _: context.concerns(name) and can_be_checked(name, parts)
     )
     urgent = [row for row in rows if row["tier"] in ("T0", "T1")] or rows
-    document = inquiry.header() | {
+    document = context.header() | {
         "score": sum(bool(row["classes"]) for row in urgent) / len(urgent) if urgent else None,
         "datasets": rows,
         "consumers": [
@@ -59,7 +69,7 @@ def coverage(inquiry: Inquiry, rehearsed: Collection[str] = (), *, is_past: bool
             for one in proposals
         ],
         "yaml": as_yaml(proposals, parts) if proposals else "",
-        "dead": [] if is_past else list(map(_dead, dead_alerts(inquiry, ours))),
+        "dead": [] if is_past else list(map(_dead, dead_alerts(context, ours))),
     }
     return Report("Coverage", document, _blocks(document, is_past))
 
@@ -69,18 +79,18 @@ def _dead(alert: Dead) -> Document:
     return {"name": alert.dataset, "check": alert.check, "why": alert.why, "detail": alert.detail}
 
 
-def _tested(inquiry: Inquiry, is_past: bool) -> set[Name]:
-    graph, ledger = inquiry.parts.graph, inquiry.parts.ledger
+def _tested(context: ReportContext, is_past: bool) -> set[Name]:
+    graph, write_history = context.parts.graph, context.parts.write_history
     if is_past:
-        tallies = inquiry.surveys.tallies(inquiry.period, inquiry.parts.state.datasets)
+        tallies = context.history_queries.tallies(context.period, context.parts.state.datasets)
         found = (name for name, some in tallies.items() if any("test" in t.checks for t in some))
         return set(map(graph.canonical, found))
-    live = inquiry.parts.state.writes.live.values()
-    return {ledger.dataset_of(write) for write in live if TESTS in write.measurements}
+    live = context.parts.state.writes.live.values()
+    return {write_history.dataset_of(write) for write in live if TESTS in write.measurements}
 
 
-def _existed(inquiry: Inquiry, dataset: Name, is_past: bool) -> bool:
-    graph, then = inquiry.parts.graph, inquiry.period.end
+def _existed(context: ReportContext, dataset: Name, is_past: bool) -> bool:
+    graph, then = context.parts.graph, context.period.end
     facts = graph.facts(dataset)
     if facts.shape is Shape.EPHEMERAL or (facts.is_dropped and (facts.dropped_at or then) <= then):
         return False
@@ -89,9 +99,9 @@ def _existed(inquiry: Inquiry, dataset: Name, is_past: bool) -> bool:
 
 
 def _row(
-    inquiry: Inquiry, dataset: Name, classes: list[AlertClass], rehearsed: Collection[str]
+    context: ReportContext, dataset: Name, classes: list[AlertClass], rehearsed: Collection[str]
 ) -> Document:
-    catalog = inquiry.parts.catalog
+    catalog = context.parts.catalog
     return dataset.to_json() | {
         "tier": catalog.tier(dataset).value,
         "owner": catalog.owner(dataset),

@@ -10,7 +10,7 @@ from lineage_sentinel.model.commands import AddSilence
 from lineage_sentinel.model.findings import Status
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, Window, joined, show_duration, show_time
-from lineage_sentinel.reports.report import Inquiry
+from lineage_sentinel.reports.report import ReportContext
 
 LONGEST_SILENCE = 30 * DAY
 
@@ -22,30 +22,30 @@ class Dead(NamedTuple):
     detail: str
 
 
-def dead_alerts(inquiry: Inquiry, datasets: list[Name]) -> list[Dead]:
-    found = [one for dataset in datasets for one in _of_dataset(inquiry, dataset)]
-    return sorted([*found, *_unmatched(inquiry), *_silenced(inquiry)])
+def dead_alerts(context: ReportContext, datasets: list[Name]) -> list[Dead]:
+    found = [one for dataset in datasets for one in _of_dataset(context, dataset)]
+    return sorted([*found, *_unmatched(context), *_silenced(context)])
 
 
-def _of_dataset(inquiry: Inquiry, dataset: Name) -> Iterator[Dead]:
-    parts = inquiry.parts
+def _of_dataset(context: ReportContext, dataset: Name) -> Iterator[Dead]:
+    parts = context.parts
     checks = checks_named(parts.catalog.contract(dataset))
     if not checks:
         return
-    writes = [write for write in parts.ledger.recent(dataset) if not write.awaiting]
+    writes = [write for write in parts.write_history.recent(dataset) if not write.awaiting]
     is_polled = dataset in parts.state.polls
     if parts.graph.facts(dataset).is_dropped:
         yield Dead(dataset.name, ", ".join(checks), "gone", "it has been dropped")
-    elif not parts.ledger.recent(dataset) and not is_polled:
+    elif not parts.write_history.recent(dataset) and not is_polled:
         yield Dead(dataset.name, ", ".join(checks), "idle", "no write of it has ever been seen")
-    elif writes and writes[-1].at < inquiry.period.start and not is_polled:
-        last = show_time(writes[-1].at, inquiry.zone)
+    elif writes and writes[-1].at < context.period.start and not is_polled:
+        last = show_time(writes[-1].at, context.zone)
         yield Dead(dataset.name, ", ".join(checks), "gone", f"it was last written {last}")
     else:
         judged = {one.check for one in writes[-1].findings if one.is_verdict} if writes else checks
         for check in (one for one in checks if one not in judged and one != "freshness"):
             found = [
-                one for w in writes for one in w.findings if one.check == check and one.promised
+                one for w in writes for one in w.findings if one.check == check and one.in_contract
             ]
             statuses = {one.status for one in found}
             if found and statuses <= {Status.ERROR, Status.SKIPPED}:
@@ -53,22 +53,22 @@ def _of_dataset(inquiry: Inquiry, dataset: Name) -> Iterator[Dead]:
                 yield Dead(dataset.name, check, why, explanation(found[-1]))
 
 
-def _unmatched(inquiry: Inquiry) -> Iterator[Dead]:
-    graph, rules = inquiry.parts.graph, inquiry.parts.catalog.rules
+def _unmatched(context: ReportContext) -> Iterator[Dead]:
+    graph, rules = context.parts.graph, context.parts.catalog.rules
     names = [name for dataset in graph.datasets for name in graph.spellings(dataset)]
     unmatched = Index((entry.pattern for entry in rules.datasets), rules.aliases).unmatched(names)
     for entry in rules.datasets:
         if entry.pattern in unmatched and (checks := checks_named(entry)):
             owner = rules.contract([Name(entry.namespace or "", entry.name)]).owner
-            if inquiry.team in (None, owner):
+            if context.team in (None, owner):
                 yield Dead(entry.name, ", ".join(checks), "gone", "no event has named it")
 
 
-def _silenced(inquiry: Inquiry) -> Iterator[Dead]:
+def _silenced(context: ReportContext) -> Iterator[Dead]:
     """A silence that is renewed before it lapses is one long silence."""
-    silences = inquiry.parts.board.lifecycle.silences
-    current = list(inquiry.parts.state.silences.values())
-    logged = inquiry.surveys.entries(AddSilence) if current else []
+    silences = context.parts.board.lifecycle.silences
+    current = list(context.parts.state.silences.values())
+    logged = context.history_queries.entries(AddSilence) if current else []
     for silence in current:
         spans = [
             Window(one.start or at, min(one.end, silence.end))
@@ -77,7 +77,7 @@ def _silenced(inquiry: Inquiry) -> Iterator[Dead]:
         ]
         stretched = joined(Window(start, end + DAY / 24) for start, end in spans if start < end)
         start = next((one.start for one in stretched if one.end >= silence.end), silence.start)
-        is_ours = any(map(inquiry.concerns, silences.covered_by(silence)))
+        is_ours = any(map(context.concerns, silences.covered_by(silence)))
         if silence.end - start > LONGEST_SILENCE and is_ours:
             detail = f"{silence.label} makes {show_duration(silence.end - start)} without a break"
             yield Dead(silence.pattern, "all", "silenced", detail)

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
-from lineage_sentinel.incidents.routing import team_of
+from lineage_sentinel.alerting.routing import team_of
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Incident, incident_label
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, Window
-from lineage_sentinel.reports.report import Document, Inquiry
+from lineage_sentinel.reports.report import Document, ReportContext
 
 USUAL_PERIOD = 60 * DAY
 TABLES_PER_PAGE = 50
@@ -28,14 +28,14 @@ class _Mark(NamedTuple):
         return TROUBLES.index(self.state), self.incident is None
 
 
-def fever(inquiry: Inquiry, page: int = 1) -> Document:
+def fever(context: ReportContext, page: int = 1) -> Document:
     """The totals count every table. Only one page of tables is listed, the worst first."""
-    chart = _Chart(inquiry)
+    chart = _Chart(context)
     ranked = sorted(chart.tables, key=chart.badness)
     pages = max(1, -(-len(ranked) // TABLES_PER_PAGE))
     if not 1 <= page <= pages:
         raise NotFoundError(f"there is no page {page}: the last is {pages}")
-    return inquiry.header() | {
+    return context.header() | {
         "period": chart.period.to_json(),
         "days": chart.totals(),
         "tables": len(ranked),
@@ -49,26 +49,26 @@ def fever(inquiry: Inquiry, page: int = 1) -> Document:
 
 
 class _Chart:
-    def __init__(self, inquiry: Inquiry) -> None:
-        if inquiry.period.width > _LONGEST_PERIOD:
+    def __init__(self, context: ReportContext) -> None:
+        if context.period.width > _LONGEST_PERIOD:
             raise UsageError(f"the fever chart shows {_LONGEST_PERIOD.days} days at the most")
-        self._inquiry, self._zone, self._graph = inquiry, inquiry.zone, inquiry.parts.graph
-        start, end = inquiry.period
+        self._context, self._zone, self._graph = context, context.zone, context.parts.graph
+        start, end = context.period
         # Half a first day would show a table that was written earlier on it as not written.
         self._last = self._day(end - timedelta.resolution)
         self._first = min(self._day(start - timedelta.resolution) + DAY, self._last)
-        self._days = self._days_of(inquiry.period)
+        self._days = self._days_of(context.period)
         self.period = Window(datetime.combine(self._first, time.min, self._zone), end)
-        self.tables = set(filter(inquiry.concerns, self._graph.datasets))
+        self.tables = set(filter(context.concerns, self._graph.datasets))
         self.marks: defaultdict[Name, dict[date, _Mark]] = defaultdict(dict)
         self.opened: Counter[date] = Counter()
         self.false_alarms: Counter[date] = Counter()
-        for write in inquiry.surveys.troubled_writes(self.period):
+        for write in context.history_queries.troubled_writes(self.period):
             days = self._days_of(Window(write.at, write.at))
             for finding in write.findings:
-                if finding.promised and finding.status in _OF_STATUS:
+                if finding.in_contract and finding.status in _OF_STATUS:
                     self._mark(write.dataset, days, _Mark(_OF_STATUS[finding.status]))
-        for incident in inquiry.history.incidents():
+        for incident in context.history.incidents():
             self._count(incident)
             self._mark_incident(incident)
 
@@ -95,8 +95,8 @@ class _Chart:
 
     def rows(self, datasets: list[Name]) -> list[Document]:
         names = [name for dataset in datasets for name in self._graph.spellings(dataset)]
-        times = self._inquiry.surveys.write_times(self.period, names)
-        catalog, rows = self._inquiry.parts.catalog, []
+        times = self._context.history_queries.write_times(self.period, names)
+        catalog, rows = self._context.parts.catalog, []
         for dataset in datasets:
             spellings, marks = self._graph.spellings(dataset), self.marks.get(dataset, {})
             written = {self._day(at) for name in spellings for at in times.get(name, ())}
@@ -112,7 +112,7 @@ class _Chart:
         return rows
 
     def _count(self, incident: Incident) -> None:
-        is_ours = self._inquiry.team in (None, incident.team) and incident.merged_into is None
+        is_ours = self._context.team in (None, incident.team) and incident.merged_into is None
         if is_ours and self.period.start <= incident.opened_at <= self.period.end:
             day = self._day(incident.opened_at)
             self.opened[day] += 1
@@ -120,7 +120,7 @@ class _Chart:
 
     def _mark_incident(self, incident: Incident) -> None:
         label, root = incident_label(incident.merged_into or incident.id), incident.root
-        over = incident.resolved_at or self._inquiry.now
+        over = incident.resolved_at or self._context.now
         restored = incident.restored_at or over
         for one in incident.affected:
             until = one.until or (restored if one.dataset == root.dataset else over)
@@ -144,7 +144,7 @@ class _Chart:
 
     def _days_of(self, span: Window) -> list[date]:
         """Those of the chart that it touches."""
-        if span.start > self._inquiry.period.end:
+        if span.start > self._context.period.end:
             return []
         first = max(self._day(span.start), self._first)
         last = min(self._day(max(span.start, span.end - timedelta.resolution)), self._last)

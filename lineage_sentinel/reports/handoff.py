@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
+from lineage_sentinel.alerting import message
 from lineage_sentinel.checks.wording import describe
-from lineage_sentinel.incidents import message
 from lineage_sentinel.model.backfills import TaskState
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import Window, show_time, show_window
 from lineage_sentinel.reports.changes import changes_in
-from lineage_sentinel.reports.report import Block, Cell, Document, Inquiry, Report, Table
+from lineage_sentinel.reports.report import Block, Cell, Document, Report, ReportContext, Table
 
 _TIMES = ("opened_at", "since", "start", "end", "at")
 _COLUMNS = {
@@ -25,27 +25,27 @@ _COLUMNS = {
 }
 
 
-def handoff(inquiry: Inquiry) -> Report:
-    now = inquiry.now.isoformat()
-    silences = list(_silences(inquiry))
-    planned = [one for one in silences if datetime.fromisoformat(one["start"]) > inquiry.now]
+def handoff(context: ReportContext) -> Report:
+    now = context.now.isoformat()
+    silences = list(_silences(context))
+    planned = [one for one in silences if datetime.fromisoformat(one["start"]) > context.now]
     sections = {
-        "incidents": ("P1s and P2s that are not resolved", list(_incidents(inquiry))),
-        "quarantines": ("Quarantines", list(_quarantines(inquiry))),
-        "backfills": ("Backfills that are running or have halted", list(_backfills(inquiry))),
+        "incidents": ("P1s and P2s that are not resolved", list(_incidents(context))),
+        "quarantines": ("Quarantines", list(_quarantines(context))),
+        "backfills": ("Backfills that are running or have halted", list(_backfills(context))),
         "silences": ("Silences", [one for one in silences if one not in planned]),
         "maintenance": ("Planned maintenance", planned),
-        "changes": ("Changes to contracts and runbooks", list(_changes(inquiry))),
+        "changes": ("Changes to contracts and runbooks", list(_changes(context))),
     }
-    document = inquiry.header() | {"at": now} | {key: rows for key, (_, rows) in sections.items()}
-    blocks: list[Block] = [_table(inquiry, key, *section) for key, section in sections.items()]
-    return Report(f"Handoff, {show_time(inquiry.now, inquiry.zone)}", document, blocks)
+    document = context.header() | {"at": now} | {key: rows for key, (_, rows) in sections.items()}
+    blocks: list[Block] = [_table(context, key, *section) for key, section in sections.items()]
+    return Report(f"Handoff, {show_time(context.now, context.zone)}", document, blocks)
 
 
-def _incidents(inquiry: Inquiry) -> Iterator[Document]:
-    live = inquiry.parts.state.incidents.live.values()
+def _incidents(context: ReportContext) -> Iterator[Document]:
+    live = context.parts.state.incidents.live.values()
     for one in sorted(live, key=lambda one: (not one.is_open, one.severity, one.id)):
-        is_ours = inquiry.team in (None, one.team)
+        is_ours = context.team in (None, one.team)
         if is_ours and one.resolved_at is None and one.severity is not Severity.P3:
             yield {
                 "incident": one.label,
@@ -54,14 +54,14 @@ def _incidents(inquiry: Inquiry) -> Iterator[Document]:
                 "opened_at": one.opened_at.isoformat(),
                 "team": one.team,
                 "acknowledged_by": one.acknowledged_by,
-                "summary": message.summary(one, inquiry.parts.catalog),
+                "summary": message.summary(one, context.parts.catalog),
             }
 
 
-def _quarantines(inquiry: Inquiry) -> Iterator[Document]:
-    for hold in inquiry.parts.quarantine.all():
-        dataset = inquiry.parts.graph.canonical(hold.dataset)
-        if inquiry.concerns(dataset):
+def _quarantines(context: ReportContext) -> Iterator[Document]:
+    for hold in context.parts.quarantine.all():
+        dataset = context.parts.graph.canonical(hold.dataset)
+        if context.concerns(dataset):
             yield {
                 "dataset": dataset.to_json(),
                 "windows": [one.to_json() for one in hold.windows],
@@ -70,15 +70,15 @@ def _quarantines(inquiry: Inquiry) -> Iterator[Document]:
             }
 
 
-def _backfills(inquiry: Inquiry) -> Iterator[Document]:
-    for label, backfill in sorted(inquiry.parts.state.backfills.items()):
+def _backfills(context: ReportContext) -> Iterator[Document]:
+    for label, backfill in sorted(context.parts.state.backfills.items()):
         attempts = backfill.attempts.values()
         states = Counter(one.state for one in attempts)
         number = backfill.scope.incident
-        incident = inquiry.parts.state.incidents.get(number) if number else None
+        incident = context.parts.state.incidents.get(number) if number else None
         is_over = incident.resolved_at if incident else states.keys() <= {TaskState.DONE}
         outputs = [name for one in attempts for name in one.task.outputs]
-        is_ours = not outputs or any(map(inquiry.concerns, outputs))
+        is_ours = not outputs or any(map(context.concerns, outputs))
         if (backfill.holder or not is_over) and is_ours:
             yield {
                 "backfill": label,
@@ -89,11 +89,11 @@ def _backfills(inquiry: Inquiry) -> Iterator[Document]:
             }
 
 
-def _silences(inquiry: Inquiry) -> Iterator[Document]:
-    silences = inquiry.parts.board.lifecycle.silences
-    for one in sorted(inquiry.parts.state.silences.values(), key=lambda one: (one.end, one.id)):
-        is_ours = inquiry.team is None or any(map(inquiry.concerns, silences.covered_by(one)))
-        if one.end > inquiry.now and is_ours:
+def _silences(context: ReportContext) -> Iterator[Document]:
+    silences = context.parts.board.lifecycle.silences
+    for one in sorted(context.parts.state.silences.values(), key=lambda one: (one.end, one.id)):
+        is_ours = context.team is None or any(map(context.concerns, silences.covered_by(one)))
+        if one.end > context.now and is_ours:
             yield {
                 "silence": one.label,
                 "pattern": one.pattern,
@@ -105,23 +105,23 @@ def _silences(inquiry: Inquiry) -> Iterator[Document]:
             }
 
 
-def _changes(inquiry: Inquiry) -> Iterator[Document]:
-    for change in changes_in(inquiry.surveys, inquiry.period):
-        owner = inquiry.parts.catalog.rules.contract([Name("", change.entry)]).owner
-        if inquiry.team is None or owner in (None, inquiry.team):
+def _changes(context: ReportContext) -> Iterator[Document]:
+    for change in changes_in(context.history_queries, context.period):
+        owner = context.parts.catalog.rules.contract([Name("", change.entry)]).owner
+        if context.team is None or owner in (None, context.team):
             yield change._asdict() | {"at": change.at.isoformat()}
 
 
-def _table(inquiry: Inquiry, name: str, title: str, rows: list[Document]) -> Table:
+def _table(context: ReportContext, name: str, title: str, rows: list[Document]) -> Table:
     def cell(key: str, row: Document) -> Cell:
         value = row[key]
         if key in _TIMES:
-            return show_time(datetime.fromisoformat(value), inquiry.zone)
+            return show_time(datetime.fromisoformat(value), context.zone)
         if key == "dataset":
             return str(value["name"])
         if key == "windows":
             spans = (Window(*map(datetime.fromisoformat, one.values())) for one in value)
-            return ", ".join(show_window(one, inquiry.zone) for one in spans) or "all"
+            return ", ".join(show_window(one, context.zone) for one in spans) or "all"
         if key == "pattern":
             return str(value + " and downstream" * row["downstream"])
         if key == "runs":

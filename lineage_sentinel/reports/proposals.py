@@ -4,9 +4,9 @@ from typing import Any
 
 import yaml
 
-from lineage_sentinel.checks.slots import holidays_of
+from lineage_sentinel.checks.seasons import holidays_of
 from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.lineage import rhythm
+from lineage_sentinel.lineage import schedule as rhythm
 from lineage_sentinel.model.events import Shape
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass

@@ -4,22 +4,22 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
+from lineage_sentinel.alerting.routing import team_of
 from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.incidents.routing import team_of
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.store.history import StoredHistory
-from lineage_sentinel.store.surveys import Surveys
+from lineage_sentinel.store.history_queries import HistoryQueries
 
 Document = dict[str, Any]
 Cell = str | int | float | None
 
 
 @dataclass
-class Inquiry:
+class ReportContext:
     parts: Parts
     history: StoredHistory
-    surveys: Surveys
+    history_queries: HistoryQueries
     now: datetime
     period: Window
     team: str | None = None

@@ -4,18 +4,18 @@ from datetime import datetime, timedelta
 
 from lineage_sentinel.checks.wording import describe, headline, title
 from lineage_sentinel.model.findings import Fault
-from lineage_sentinel.model.incidents import Incident, Moment, incident_label
+from lineage_sentinel.model.incidents import Incident, TimelineEntry, incident_label
 from lineage_sentinel.model.severity import Tier
 from lineage_sentinel.model.time import HOUR, MINUTE, show_duration, show_time
-from lineage_sentinel.reports.exposure import Exposure, Tracer, hours_in
+from lineage_sentinel.reports.impact import ImpactPeriods, Tracer, hours_in
 from lineage_sentinel.reports.report import (
     Block,
     Cell,
     Code,
     Document,
     Facts,
-    Inquiry,
     Report,
+    ReportContext,
     Table,
 )
 from lineage_sentinel.reports.retro_alert import IN_WORDS, Verdict, verdict_on
@@ -30,18 +30,18 @@ _ESTIMATED = (
 )
 
 
-def retro(inquiry: Inquiry, incident: Incident) -> Report:
-    (exposure,) = Tracer(inquiry).trace_all([incident])
+def retro(context: ReportContext, incident: Incident) -> Report:
+    (exposure,) = Tracer(context).trace_all([incident])
     bounds, root = exposure.bounds, incident.root
     onset = min(bounds.onset, incident.opened_at)
-    catch = earliest_catch(incident, onset, inquiry.parts)
-    verdict = verdict_on(incident, onset, catch, inquiry)
+    catch = earliest_catch(incident, onset, context.parts)
+    verdict = verdict_on(incident, onset, catch, context)
     if catch and verdict.fired and catch.at + _LONGEST_HOLD >= incident.opened_at:
         catch = None
-    consumers = _consumers(exposure, inquiry)
+    consumers = _consumers(exposure, context)
     waits = _waits(incident, onset, bounds.restoration)
     timeline = sorted(
-        [Moment(onset, "began", "" if bounds.is_exact else "estimated"), *incident.timeline],
+        [TimelineEntry(onset, "began", "" if bounds.is_exact else "estimated"), *incident.timeline],
         key=lambda moment: moment.at,
     )
     document: Document = {
@@ -72,16 +72,16 @@ def retro(inquiry: Inquiry, incident: Incident) -> Report:
         "timeline": [{"at": m.at.isoformat(), "what": m.what, "text": m.text} for m in timeline],
     }
     blocks: list[Block] = [
-        Facts("", _facts(document, incident, waits, onset, inquiry)),
+        Facts("", _facts(document, incident, waits, onset, context)),
         *(f"As `backfill plan` says: {doubt}" for doubt in bounds.doubts),
         Facts("Was there an alert?", _alert(verdict, incident)),
-        *_remedy(catch, document, onset, inquiry),
+        *_remedy(catch, document, onset, context),
         Table(
             "timeline",
             "Timeline",
             ("When", "What", "Detail"),
             [
-                (show_time(datetime.fromisoformat(at), inquiry.zone), what, text)
+                (show_time(datetime.fromisoformat(at), context.zone), what, text)
                 for at, what, text in map(dict.values, folded(document["timeline"]))
             ],
         ),
@@ -95,8 +95,8 @@ def retro(inquiry: Inquiry, incident: Incident) -> Report:
     return Report(f"Retro of {incident.label}: {document['summary']}", document, blocks)
 
 
-def _consumers(exposure: Exposure, inquiry: Inquiry) -> list[Document]:
-    tiers = {one.name: one.tier for one in inquiry.parts.catalog.rules.consumers}
+def _consumers(exposure: ImpactPeriods, context: ReportContext) -> list[Document]:
+    tiers = {one.name: one.tier for one in context.parts.catalog.rules.consumers}
     found: list[Document] = [
         {
             "name": name,
@@ -146,7 +146,7 @@ def _facts(
     incident: Incident,
     waits: dict[str, timedelta | None],
     onset: datetime,
-    inquiry: Inquiry,
+    context: ReportContext,
 ) -> list[tuple[str, Cell]]:
     def lasted(step: str, otherwise: str) -> str:
         wait = waits[step]
@@ -166,7 +166,7 @@ def _facts(
         ("Incident", ", ".join(filter(None, (incident.severity, status, incident.team)))),
         ("Caught by", f"a person ({incident.found_by})" if incident.found_by else alert),
         ("Impact", "customer-impacting" if document["customer_impacting"] else "contained"),
-        ("Onset", show_time(onset, inquiry.zone)),
+        ("Onset", show_time(onset, context.zone)),
         ("Onset to detection", lasted("detect", "")),
         ("Time to acknowledge", lasted("acknowledge", "not acknowledged")),
         ("Time to restore", lasted("restore", "not restored")),
@@ -185,7 +185,7 @@ def _alert(verdict: Verdict, incident: Incident) -> list[tuple[str, Cell]]:
 
 
 def _remedy(
-    catch: Catch | None, document: Document, onset: datetime, inquiry: Inquiry
+    catch: Catch | None, document: Document, onset: datetime, context: ReportContext
 ) -> list[Block]:
     heading = "The check that would have caught it earliest"
     if catch is None:
@@ -197,7 +197,7 @@ def _remedy(
     sooner = show_duration(found["hours_earlier"] * HOUR)
     rows: list[tuple[str, Cell]] = [
         ("At", catch.dataset.name),
-        ("When", f"{show_time(catch.at, inquiry.zone)}, {sooner} sooner"),
+        ("When", f"{show_time(catch.at, context.zone)}, {sooner} sooner"),
         ("Finding", found["finding"]),
         ("False alarms", f"none in the {catch.good_writes:,} writes that it judged before"),
     ]

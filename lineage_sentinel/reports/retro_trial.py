@@ -15,7 +15,7 @@ from lineage_sentinel.checks.freshness import Calendar
 from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.checks.learning import learn_from
 from lineage_sentinel.checks.registry import CHECKS
-from lineage_sentinel.checks.slots import holidays_of
+from lineage_sentinel.checks.seasons import holidays_of
 from lineage_sentinel.config.checks import Freshness
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.engine.parts import Parts
@@ -52,7 +52,7 @@ def earliest_catch(incident: Incident, onset: datetime, parts: Parts) -> Catch |
     root = parts.graph.canonical(incident.root.dataset)
     is_reported = incident.root.finding.check == REPORTED
     catches: list[Catch] = []
-    since = parts.ledger.since(root, onset) if is_reported else []
+    since = parts.write_history.since(root, onset) if is_reported else []
     is_stale = is_reported and not any(onset < one.at <= incident.opened_at for one in since)
     if incident.root.is_lateness or is_stale:
         catches += _deadlines(root, onset, incident.opened_at, parts)
@@ -87,7 +87,7 @@ class _Trial:
         self, dataset: Name, incident: Incident, onset: datetime, parts: Parts, *, is_above: bool
     ) -> None:
         self._dataset, self._catalog = dataset, parts.catalog
-        writes = [one for one in parts.ledger.since(dataset) if one.at <= incident.opened_at]
+        writes = [one for one in parts.write_history.since(dataset) if one.at <= incident.opened_at]
         first = max(bisect_left([one.at for one in writes], onset) - is_above, 0)
         self._writes = writes[max(first - _MOST_BEFORE, 0) : first + _MOST_AFTER]
         self._first_bad = min(first, _MOST_BEFORE)
@@ -140,7 +140,7 @@ class _Trial:
             write.findings = judge(self._dataset, write, catalog)
             learn_from(self._dataset, write, catalog, blamed=False)
             for one in write.findings:
-                if one.check in settings and one.promised and one.is_verdict:
+                if one.check in settings and one.in_contract and one.is_verdict:
                     verdicts.setdefault(one.key, []).append((place, one))
         self.judged += len(self._writes)
         found = (self._caught(some, settings) for some in verdicts.values())
@@ -178,7 +178,7 @@ def _seen(write: Write, finding: Finding) -> datetime:
 def _deadlines(dataset: Name, onset: datetime, found: datetime, parts: Parts) -> Iterator[Catch]:
     """Promises of freshness that every earlier landing kept, and that this one broke."""
     zone, holidays = parts.catalog.rules.zone, holidays_of(dataset, parts.catalog)
-    times = [one.at for one in parts.ledger.since(dataset) if one.job and not one.backfill]
+    times = [one.at for one in parts.write_history.since(dataset) if one.job and not one.backfill]
     landed = [at for at in times if at <= onset][-_MOST_BEFORE:]
     if len(landed) < _GOOD_WRITES_TO_TIGHTEN or landed[-1] - landed[0] < _SHOWS_A_RHYTHM:
         return

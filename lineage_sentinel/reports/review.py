@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from lineage_sentinel.checks.wording import headline, title
-from lineage_sentinel.model.incidents import Incident, Moment
+from lineage_sentinel.model.incidents import Incident, TimelineEntry
 from lineage_sentinel.model.notifications import Kind
 from lineage_sentinel.model.time import DAY, Window, show_time
 from lineage_sentinel.reports.audit import audit
@@ -13,8 +13,8 @@ from lineage_sentinel.reports.report import (
     Code,
     Document,
     Facts,
-    Inquiry,
     Report,
+    ReportContext,
     Table,
 )
 from lineage_sentinel.reports.review_churn import Churn
@@ -33,51 +33,51 @@ _WEEKS_SHOWN = range(4, 54)
 _YES_NO = {True: "yes", False: "no", None: "?"}
 
 
-def review(inquiry: Inquiry) -> Report:
-    start, end = inquiry.period
-    everything = inquiry.history.incidents()
-    incidents = [one for one in everything if _is_ours(one, inquiry)]
-    fired = [(told, one) for one in incidents if (told := _told_in(one, inquiry.period))]
+def review(context: ReportContext) -> Report:
+    start, end = context.period
+    everything = context.history.incidents()
+    incidents = [one for one in everything if _is_ours(one, context)]
+    fired = [(told, one) for one in incidents if (told := _told_in(one, context.period))]
     fired.sort(key=lambda pair: pair[0][0].at)
-    alerts = [_alert(one, told, inquiry) for told, one in fired]
-    count = min(max(-(-inquiry.period.width // WEEK), _WEEKS_SHOWN[0]), _WEEKS_SHOWN[-1])
+    alerts = [_alert(one, told, context) for told, one in fired]
+    count = min(max(-(-context.period.width // WEEK), _WEEKS_SHOWN[0]), _WEEKS_SHOWN[-1])
     weeks = [Window(end - (n + 1) * WEEK, end - n * WEEK) for n in reversed(range(count))]
-    sent = inquiry.history.notifications(since=min(start, weeks[0].start))
-    pages = [one.at for one in sent if one.kind is Kind.PAGE and inquiry.team in (None, one.team)]
-    load, churn = _load(inquiry.period, pages, incidents, inquiry), Churn(inquiry)
+    sent = context.history.notifications(since=min(start, weeks[0].start))
+    pages = [one.at for one in sent if one.kind is Kind.PAGE and context.team in (None, one.team)]
+    load, churn = _load(context.period, pages, incidents, context), Churn(context)
     # Weeks before the store began were not quiet ones.
     watched = max(end - max(start, churn.first_loaded), min(end - start, WEEK))
-    document: Document = inquiry.header() | {
+    document: Document = context.header() | {
         "alerts": alerts,
         **load,
         "pages_per_week": round(load["pages"] / (watched / WEEK), 1),
-        "weeks": [week.to_json() | _load(week, pages, incidents, inquiry) for week in weeks],
+        "weeks": [week.to_json() | _load(week, pages, incidents, context) for week in weeks],
         "month": churn.balance(end - _MONTH),
         "audit": None,
     }
-    blocks = [_summary(document), *_alerts(alerts, inquiry), _weeks(document, weeks, inquiry)]
+    blocks = [_summary(document), *_alerts(alerts, context), _weeks(document, weeks, context)]
     blocks += _month(document["month"])
-    if inquiry.period.width > _LONGEST_MONTH:
-        document["audit"], more = audit(inquiry, everything, incidents, churn)
+    if context.period.width > _LONGEST_MONTH:
+        document["audit"], more = audit(context, everything, incidents, churn)
         blocks += more
     name = "Page audit" if document["audit"] else "Alert review"
-    whose = f" for {inquiry.team}" if inquiry.team else ""
-    when = " to ".join(show_time(edge, inquiry.zone) for edge in inquiry.period)
+    whose = f" for {context.team}" if context.team else ""
+    when = " to ".join(show_time(edge, context.zone) for edge in context.period)
     return Report(f"{name}{whose}, {when}", document, blocks)
 
 
-def _is_ours(incident: Incident, inquiry: Inquiry) -> bool:
-    if inquiry.team is None or incident.team is not None:
-        return inquiry.team in (None, incident.team)
-    return inquiry.concerns(inquiry.parts.graph.canonical(incident.root.dataset))
+def _is_ours(incident: Incident, context: ReportContext) -> bool:
+    if context.team is None or incident.team is not None:
+        return context.team in (None, incident.team)
+    return context.concerns(context.parts.graph.canonical(incident.root.dataset))
 
 
-def _told_in(incident: Incident, period: Window) -> list[Moment]:
+def _told_in(incident: Incident, period: Window) -> list[TimelineEntry]:
     told = (one for one in incident.timeline if one.what in ("paged", "ticketed"))
     return [one for one in told if period.start < one.at <= period.end]
 
 
-def _alert(incident: Incident, told: list[Moment], inquiry: Inquiry) -> Document:
+def _alert(incident: Incident, told: list[TimelineEntry], context: ReportContext) -> Document:
     root, answered = incident.root, incident.review
     return {
         "incident": incident.label,
@@ -92,18 +92,18 @@ def _alert(incident: Incident, told: list[Moment], inquiry: Inquiry) -> Document
         "decision": answered and answered.decision,
         "note": answered.note if answered else "",
         "reviewed_by": answered and answered.by,
-        "edit": edit_for(incident, inquiry.parts.catalog),
+        "edit": edit_for(incident, context.parts.catalog),
     }
 
 
 def _load(
-    period: Window, pages: list[datetime], incidents: list[Incident], inquiry: Inquiry
+    period: Window, pages: list[datetime], incidents: list[Incident], context: ReportContext
 ) -> dict[str, int]:
     within = [at for at in pages if period.start < at <= period.end]
     told = [(one, _told_in(one, period)) for one in incidents]
     return {
         "pages": len(within),
-        "night_pages": sum(at.astimezone(inquiry.zone).hour not in _DAYTIME for at in within),
+        "night_pages": sum(at.astimezone(context.zone).hour not in _DAYTIME for at in within),
         "tickets": sum(one.what == "ticketed" for _, moments in told for one in moments),
         "false_alarms": sum(one.was_false_alarm for one, moments in told if moments),
     }
@@ -135,11 +135,11 @@ def _summary(document: Document) -> Block:
     return Facts("", rows)
 
 
-def _alerts(alerts: list[Document], inquiry: Inquiry) -> list[Block]:
+def _alerts(alerts: list[Document], context: ReportContext) -> list[Block]:
     rows: list[tuple[Cell, ...]] = [
         (
             one["incident"],
-            f"{datetime.fromisoformat(one['at']).astimezone(inquiry.zone):%Y-%m-%d %H:%M}",
+            f"{datetime.fromisoformat(one['at']).astimezone(context.zone):%Y-%m-%d %H:%M}",
             one["severity"],
             *(_YES_NO[answer] for answer in one["answers"].values()),
             one["decision"] or "?",
@@ -165,10 +165,10 @@ def _edit(alert: Document) -> Code:
     return Code(heading, alert["edit"])
 
 
-def _weeks(document: Document, weeks: list[Window], inquiry: Inquiry) -> Block:
+def _weeks(document: Document, weeks: list[Window], context: ReportContext) -> Block:
     keys = ("pages", "night_pages", "tickets", "false_alarms")
     rows: list[tuple[Cell, ...]] = [
-        (f"{week.end.astimezone(inquiry.zone):%Y-%m-%d}", *(load[key] for key in keys))
+        (f"{week.end.astimezone(context.zone):%Y-%m-%d}", *(load[key] for key in keys))
         for week, load in zip(weeks, document["weeks"], strict=True)
     ]
     columns = ("Week to", "Pages", "At night", "Tickets", "False alarms")

@@ -12,7 +12,7 @@ from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.reports.changes import projects
-from lineage_sentinel.reports.report import Document, Inquiry
+from lineage_sentinel.reports.report import Document, ReportContext
 
 _LOOSER_IF_HIGHER = (
     *("critical", "drop_critical", "critical_times", "critical_above"),
@@ -30,9 +30,11 @@ class Altered(NamedTuple):
 class Churn:
     """Compares whole contracts, so a `false` or a looser key that overrides a glob shows too."""
 
-    def __init__(self, inquiry: Inquiry) -> None:
-        self._inquiry = inquiry
-        self._loaded = [one for one in projects(inquiry.surveys) if one[0] <= inquiry.period.end]
+    def __init__(self, context: ReportContext) -> None:
+        self._context = context
+        self._loaded = [
+            one for one in projects(context.history_queries) if one[0] <= context.period.end
+        ]
         self._rules: dict[int, Rules] = {}
 
     @property
@@ -83,8 +85,8 @@ class Churn:
             return
         if self._loaded[first][1].get("datasets") == self._loaded[last][1].get("datasets"):
             return
-        old, new, graph = self._parsed(first), self._parsed(last), self._inquiry.parts.graph
-        for dataset in sorted(filter(self._inquiry.concerns, graph.datasets)):
+        old, new, graph = self._parsed(first), self._parsed(last), self._context.parts.graph
+        for dataset in sorted(filter(self._context.concerns, graph.datasets)):
             before, after = (one.contract(graph.spellings(dataset)) for one in (old, new))
             if before != after:
                 yield Altered(dataset, before, after)

@@ -6,33 +6,33 @@ from lineage_sentinel.model.incidents import incident_number
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Kind, Notification
 from lineage_sentinel.model.time import DAY, HOUR, SECOND, show_duration, show_time
-from lineage_sentinel.reports.report import Cell, Document, Facts, Inquiry, Report, Table
+from lineage_sentinel.reports.report import Cell, Document, Facts, Report, ReportContext, Table
 
 Pair = tuple[Notification, Notification]
 _COLUMNS = ("When", "Root", "Team", "Page")
 
 
 def what_if_report(
-    inquiry: Inquiry,
+    context: ReportContext,
     before: list[Notification],
     after: list[Notification],
     unknown: set[tuple[Name, str]],
     is_recorded: bool,
 ) -> Report:
     """`is_recorded`: `before` is what was really sent, rather than a run of today's project."""
-    old, new = _pages(inquiry, before), _pages(inquiry, after)
+    old, new = _pages(context, before), _pages(context, after)
     gone, added = list(old), list(new)
     same = _paired(gone, added, lambda a, b: (a.at, a.root, a.team) == (b.at, b.root, b.team))
     moved = _paired(gone, added, lambda a, b: a.root == b.root and abs(a.at - b.at) < DAY)
-    moved += _paired(gone, added, lambda a, b: _is_same_fault(inquiry, a, b))
-    if inquiry.team is not None:
+    moved += _paired(gone, added, lambda a, b: _is_same_fault(context, a, b))
+    if context.team is not None:
         old, new, gone, added = (
-            [one for one in some if one.team == inquiry.team] for some in (old, new, gone, added)
+            [one for one in some if one.team == context.team] for some in (old, new, gone, added)
         )
-        same, moved = ([p for p in some if inquiry.team in _teams(p)] for some in (same, moved))
-    missed = [one for one in gone if _was_real(inquiry, one)]
-    unjudged = sorted(pair for pair in unknown if inquiry.concerns(pair[0]))
-    document = inquiry.header() | {
+        same, moved = ([p for p in some if context.team in _teams(p)] for some in (same, moved))
+    missed = [one for one in gone if _was_real(context, one)]
+    unjudged = sorted(pair for pair in unknown if context.concerns(pair[0]))
+    document = context.header() | {
         "before": list(map(_page, old)),
         "after": list(map(_page, new)),
         "unchanged": len(same),
@@ -45,19 +45,19 @@ def what_if_report(
     first = "Pages sent" if is_recorded else "Pages under today's project"
     counts: list[tuple[str, Cell]] = [(first, len(old)), ("Under the other project", len(new))]
     blocks = [
-        Table("gone", "Would go", _COLUMNS, [_row(inquiry, one) for one in gone]),
-        Table("new", "Would appear", _COLUMNS, [_row(inquiry, one) for one in added]),
+        Table("gone", "Would go", _COLUMNS, [_row(context, one) for one in gone]),
+        Table("new", "Would appear", _COLUMNS, [_row(context, one) for one in added]),
         Table(
             "moved",
             "Would move",
             (*_COLUMNS[:3], "How"),
-            [(*_row(inquiry, a)[:3], _move(a, b)) for a, b in moved],
+            [(*_row(context, a)[:3], _move(a, b)) for a, b in moved],
         ),
         Table(
             "missed",
             "Real incidents that would have paged nobody",
             (*_COLUMNS[:3], "Instead"),
-            [(*_row(inquiry, one)[:3], _instead(one, after)) for one in missed],
+            [(*_row(context, one)[:3], _instead(one, after)) for one in missed],
         ),
         Table(
             "unknown",
@@ -66,12 +66,12 @@ def what_if_report(
             [(name.name, check) for name, check in unjudged],
         ),
     ]
-    title = f"What if, since {show_time(inquiry.period.start, inquiry.zone)}"
+    title = f"What if, since {show_time(context.period.start, context.zone)}"
     return Report(title, document, [Facts("", [*counts, ("Unchanged", len(same))]), *blocks])
 
 
-def _pages(inquiry: Inquiry, notifications: list[Notification]) -> list[Notification]:
-    start, end = inquiry.period
+def _pages(context: ReportContext, notifications: list[Notification]) -> list[Notification]:
+    start, end = context.period
     return [one for one in notifications if one.kind is Kind.PAGE and start <= one.at <= end]
 
 
@@ -91,19 +91,19 @@ def _paired(
     return pairs
 
 
-def _is_same_fault(inquiry: Inquiry, before: Notification, after: Notification) -> bool:
+def _is_same_fault(context: ReportContext, before: Notification, after: Notification) -> bool:
     if before.root is None or after.root is None or abs(before.at - after.at) > HOUR:
         return False
-    graph = inquiry.parts.graph
+    graph = context.parts.graph
     return after.root in graph.upstream(before.root) | graph.downstream(before.root)
 
 
-def _was_real(inquiry: Inquiry, page: Notification) -> bool:
+def _was_real(context: ReportContext, page: Notification) -> bool:
     """A page counts as real until a review says that it needed no action."""
-    sent = inquiry.history.notifications(since=page.at)
+    sent = context.history.notifications(since=page.at)
     recorded = next((n for n in sent if n.root == page.root and n.at - page.at < DAY), None)
     number = incident_number(recorded.incident or "") if recorded else None
-    incident = inquiry.history.incident(number) if number else None
+    incident = context.history.incident(number) if number else None
     return incident is not None and not incident.was_false_alarm
 
 
@@ -130,5 +130,5 @@ def _page(page: Notification) -> Document:
     return {"at": page.at.isoformat(), "root": root, "team": page.team, "summary": page.summary}
 
 
-def _row(inquiry: Inquiry, page: Notification) -> tuple[Cell, ...]:
-    return show_time(page.at, inquiry.zone), str(page.root), page.team, page.summary
+def _row(context: ReportContext, page: Notification) -> tuple[Cell, ...]:
+    return show_time(page.at, context.zone), str(page.root), page.team, page.summary

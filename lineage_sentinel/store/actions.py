@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 import msgspec
 import sqlalchemy as sa
 
-from lineage_sentinel.model.commands import Command, HoldBackfill, Outcome
+from lineage_sentinel.model.commands import Command, LockBackfill, Outcome
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.database import Database
 
@@ -37,7 +37,7 @@ def actions(database: Database, before: int | None, limit: int) -> list[Action]:
 
 def _is_same_backfill(one: Command, other: Command) -> bool:
     """A running backfill repeats its hold, to show that it is alive."""
-    if isinstance(one, HoldBackfill) and isinstance(other, HoldBackfill):
+    if isinstance(one, LockBackfill) and isinstance(other, LockBackfill):
         return (one.holder, one.scope) == (other.holder, other.scope)
     return False
 

@@ -18,9 +18,9 @@ from lineage_sentinel.store import outbox, tables
 from lineage_sentinel.store.checkpoints import keep_revisions
 from lineage_sentinel.store.database import Database, digest, encode
 from lineage_sentinel.store.history import StoredHistory
+from lineage_sentinel.store.history_queries import verdict_columns
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import keep_rejections
-from lineage_sentinel.store.surveys import verdict_columns
 
 RECORD_VERSION = 1
 _HEAD = "head"

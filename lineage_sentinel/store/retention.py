@@ -21,8 +21,8 @@ from lineage_sentinel.model.state import Head
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.database import Database, digest, encode
-from lineage_sentinel.store.horizons import DIGESTS, HISTORY, LOG, SWEPT, Horizon, Horizons
 from lineage_sentinel.store.outbox import State
+from lineage_sentinel.store.prune_marks import DIGESTS, HISTORY, LOG, SWEPT, PruneMark, PruneMarks
 
 BATCH = 200  # rows; too low is slow to catch up, too high keeps intake waiting
 _EVENT = Event.__struct_config__.tag
@@ -35,7 +35,7 @@ Rows = Sequence[sa.Row[Any]]
 class _Sweep:
     def __init__(self, database: Database, pause: Callable[[], None]) -> None:
         self._database = database
-        self._horizons = Horizons(database)
+        self._horizons = PruneMarks(database)
         self._pause = pause
 
     def _walk(
@@ -88,7 +88,7 @@ class EventSweep(_Sweep):
 
     def _reach(self, subject: str, start: Head) -> None:
         with self._database.writing() as connection:
-            self._horizons.advance(connection, subject, Horizon(start.now, start.position))
+            self._horizons.advance(connection, subject, PruneMark(start.now, start.position))
 
     def _log(self, last: int) -> None:
         log, outcomes, done = tables.log, tables.outcomes, self._horizons.of(SWEPT).position
@@ -118,7 +118,7 @@ class HistorySweep(_Sweep):
     ) -> None:
         super().__init__(database, pause)
         self._before = before
-        self._horizon = Horizon(horizon)
+        self._horizon = PruneMark(horizon)
 
     def has_work(self) -> bool:
         """Nothing is older than the log, whose first project is never pruned."""
@@ -153,7 +153,7 @@ class HistorySweep(_Sweep):
             chosen = writes.id.in_([row.id for row in rows])
             with self._database.writing() as connection:
                 self._account(connection)
-                self._horizons.advance(connection, dataset, Horizon(rows[-1].at))
+                self._horizons.advance(connection, dataset, PruneMark(rows[-1].at))
                 connection.execute(tables.writes.delete().where(chosen, retired))
             self._pause()
         self._pause()
@@ -188,7 +188,7 @@ class HistorySweep(_Sweep):
         for rows in self._walk(log.position, [log.at, log.kind], lambda r: r.at < self._before):
             if stubs := [row for row in rows if row.kind == _STUB["kind"]]:
                 with self._database.writing() as connection:
-                    last = Horizon(stubs[-1].at, stubs[-1].position)
+                    last = PruneMark(stubs[-1].at, stubs[-1].position)
                     self._horizons.advance(connection, DIGESTS, last)
                     chosen = log.position.in_([row.position for row in stubs])
                     connection.execute(tables.log.delete().where(chosen))

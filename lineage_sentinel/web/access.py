@@ -10,11 +10,11 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.config.access import Right
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import EPOCH, MINUTE
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.intake import BATCH_PATH, EVENT_PATH
 from lineage_sentinel.web.keyring import Holder, Keyring
 from lineage_sentinel.web.pagerduty import WEBHOOK_PATH

@@ -6,15 +6,14 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from msgspec.structs import replace
 from pydantic import BaseModel, ConfigDict, Field
 
-from lineage_sentinel.app import actions, digest, incidents, lineage
-from lineage_sentinel.app.documents import Document, outcome_document
-from lineage_sentinel.app.repair import documents as plans
-from lineage_sentinel.app.service import Service
-from lineage_sentinel.app.times import read_since
 from lineage_sentinel.model.commands import Acknowledge, Command, Merge, Open, Resolve, Split
 from lineage_sentinel.model.incidents import IncidentStatus
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Severity
+from lineage_sentinel.queries import actions, digest, incidents, lineage, plans
+from lineage_sentinel.queries.documents import Document, outcome_document
+from lineage_sentinel.queries.times import read_since
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.pages.slow import copied_view
 
 UNNAMED, UNNAMED_ON_A_PAGE = "api", "web"

@@ -8,12 +8,12 @@ from fastapi import APIRouter, Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from lineage_sentinel.app.documents import Document
-from lineage_sentinel.app.gate import Inquiry, Question
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.config.values import parse_duration
 from lineage_sentinel.model.commands import TurnedAway
 from lineage_sentinel.model.errors import UnavailableError
+from lineage_sentinel.queries.documents import Document
+from lineage_sentinel.queries.gate import GateRequest, Question
+from lineage_sentinel.server.service import Service
 
 
 def gate_routes(service: Service) -> APIRouter:
@@ -35,9 +35,11 @@ def gate_routes(service: Service) -> APIRouter:
     ) -> Document:
         """Answers 200 whether the gate is open or closed: read `open`."""
         question = Question(name, namespace, window, run, parse_duration(wait))
-        inquiry = await run_in_threadpool(Inquiry, question, service.log, service.view, record)
-        while (document := await run_in_threadpool(inquiry.poll)) is None:
-            await asyncio.sleep(inquiry.pause)
+        gate_request = await run_in_threadpool(
+            GateRequest, question, service.log, service.view, record
+        )
+        while (document := await run_in_threadpool(gate_request.poll)) is None:
+            await asyncio.sleep(gate_request.pause)
             if await request.is_disconnected():
                 raise ClientDisconnect
         return document

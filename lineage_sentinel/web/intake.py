@@ -9,13 +9,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.events.errors import OverLimit, UnusableEvent
 from lineage_sentinel.events.limits import gunzipped
 from lineage_sentinel.events.parse import parse_event, read_batch, rejection
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Rejection
+from lineage_sentinel.server.service import Service
 
 EVENT_PATH, BATCH_PATH = "/api/v1/lineage", "/api/v1/lineage/batch"
 LONGEST_WAIT = 3.0  # seconds, for a large body's turn; OpenLineage's client waits for five

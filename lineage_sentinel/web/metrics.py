@@ -7,8 +7,8 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.model.errors import UnavailableError
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.outbox import Outbox
 
@@ -76,4 +76,4 @@ def _gauge(name: str, meaning: str, value: float) -> Metric:
 def exposition(service: Service) -> bytes:
     gauges = CollectorRegistry()
     gauges.register(_Gauges(service))
-    return generate_latest(service.meters.registry) + generate_latest(gauges)
+    return generate_latest(service.metrics.registry) + generate_latest(gauges)

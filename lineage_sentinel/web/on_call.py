@@ -3,12 +3,12 @@
 from fastapi import APIRouter, Request
 from pydantic import Field
 
-from lineage_sentinel.app import baselines, quarantine, silences
-from lineage_sentinel.app.documents import Document
-from lineage_sentinel.app.service import Service
-from lineage_sentinel.app.times import read_window
-from lineage_sentinel.app.view import View
 from lineage_sentinel.model.commands import AcceptBaseline, AddSilence, EndSilence, Release
+from lineage_sentinel.queries import baselines, quarantine, silences
+from lineage_sentinel.queries.documents import Document
+from lineage_sentinel.queries.times import read_window
+from lineage_sentinel.server.service import Service
+from lineage_sentinel.store.view import View
 from lineage_sentinel.web.api import OnDataset, Signed, Words, carry_out, dataset_of
 
 

@@ -3,9 +3,9 @@
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from lineage_sentinel.app.documents import Document
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.model.errors import UnavailableError
+from lineage_sentinel.queries.documents import Document
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.web import metrics
 
 

@@ -9,8 +9,6 @@ from collections import deque
 import msgspec
 from fastapi import APIRouter, HTTPException, Request
 
-from lineage_sentinel.app.documents import Document
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.config.receivers import PagerDutySettings
 from lineage_sentinel.model.commands import Acknowledge
 from lineage_sentinel.model.errors import UnavailableError, UsageError
@@ -18,6 +16,8 @@ from lineage_sentinel.model.notifications import incident_in_key
 from lineage_sentinel.notify.receiver import RefusedError, RetryError
 from lineage_sentinel.notify.receivers.pagerduty import alert_keys, dedup_key
 from lineage_sentinel.notify.text import cut, one_line
+from lineage_sentinel.queries.documents import Document
+from lineage_sentinel.server.service import Service
 
 logger = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ from typing import Literal
 from fastapi import APIRouter, Request
 from pydantic import Field
 
-from lineage_sentinel.app.documents import Document
-from lineage_sentinel.app.inquiry import inquire
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.model.commands import AnswerReview
+from lineage_sentinel.queries.documents import Document
+from lineage_sentinel.reports.context import report_context
 from lineage_sentinel.reports.retro import retro
 from lineage_sentinel.reports.review import WEEK, review
 from lineage_sentinel.reports.review_edits import edit_for
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.api import Signed, carry_out
 from lineage_sentinel.web.pages.slow import copied_view
 
@@ -32,7 +32,7 @@ def retro_routes(service: Service) -> APIRouter:
     @routes.get("/reports/retro/{incident}")
     def get_retro(incident: str) -> Document:
         with service.view() as view:
-            return retro(inquire(view, WEEK), view.incident(incident)).document
+            return retro(report_context(view, WEEK), view.incident(incident)).document
 
     @routes.get("/reports/review")
     def get_review(
@@ -40,7 +40,7 @@ def retro_routes(service: Service) -> APIRouter:
     ) -> Document:
         # A long period brings the page audit.
         with nullcontext(copied_view(service)) if since else service.view() as view:
-            return review(inquire(view, WEEK, since, until, team)).document
+            return review(report_context(view, WEEK, since, until, team)).document
 
     @routes.post("/incidents/{incident}/review")
     def answer_review(request: Request, incident: str, answers: Answers) -> Document:

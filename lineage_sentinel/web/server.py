@@ -13,8 +13,8 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError, UsageError
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.web import api, gate, on_call, reports, retros
 from lineage_sentinel.web.access import Guard, check_exposure
 from lineage_sentinel.web.bodies import BoundedBodies
@@ -122,7 +122,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 def _counted(request: Request, refusal: Response) -> Response:
     """A producer drops an event that is refused, and carries on. So only we can tell of it."""
     if request.scope["path"] in (EVENT_PATH, BATCH_PATH):
-        request.app.state.service.meters.turned_away(refusal.status_code)
+        request.app.state.service.metrics.turned_away(refusal.status_code)
     return refusal
 
 

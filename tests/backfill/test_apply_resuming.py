@@ -9,10 +9,10 @@ from unittest.mock import Mock
 import pytest
 import typer
 
-from lineage_sentinel.app.repair import applying
-from lineage_sentinel.app.repair.applying import HaltedError
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.model.commands import FinishTask
+from lineage_sentinel.runners.executor import applying
+from lineage_sentinel.runners.executor.applying import HaltedError
+from lineage_sentinel.server.service import Service
 from tests.support.shop import PARENTS, Shop, states, step_of
 
 WINDOW = ("--dataset", "daily", "--from", "2026-03-03", "--to", "2026-03-04")
@@ -105,4 +105,4 @@ def test_an_unknown_outcome_is_left_to_a_person(shop, option, runs):
 def test_a_task_left_running_does_not_take_tomorrow_s_run_for_its_own(shop):
     shop.kill_at(3, arrives=False)
     shop.replay(shop.run_of("orders", None, shop.now + timedelta(days=1)))
-    assert shop.view.parts.ledger.latest(shop.view.dataset("orders")).backfill is None
+    assert shop.view.parts.write_history.latest(shop.view.dataset("orders")).backfill is None

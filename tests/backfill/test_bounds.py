@@ -4,7 +4,7 @@ import pytest
 
 from lineage_sentinel.backfill.scope import named_scope
 from lineage_sentinel.model.backfills import Scope, Task
-from lineage_sentinel.model.commands import ClaimTask, EndBackfill, FinishTask, HoldBackfill, Open
+from lineage_sentinel.model.commands import ClaimTask, EndBackfill, FinishTask, LockBackfill, Open
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Severity
@@ -161,7 +161,7 @@ def report(w, table, since):
 
 
 def apply(w, scope, *runs):
-    w.command(HoldBackfill("oncall", scope, "here", w.now))
+    w.command(LockBackfill("oncall", scope, "here", w.now))
     for table, number in runs:
         job = Name("etl", f"build.{table}")
         task = Task("step", job, job, [name(table)], WriteMode.PARTITION, Window(*day(number)))

@@ -9,10 +9,10 @@ from contextlib import closing
 import pytest
 import yaml
 
-from lineage_sentinel.app.repair.dating import date_fault
-from lineage_sentinel.app.repair.documents import backfill_plan
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.model.backfills import Scope
+from lineage_sentinel.queries.plans import backfill_plan
+from lineage_sentinel.runners.executor.onset import date_fault
 from lineage_sentinel.warehouse.measure import Measurer
 from tests.support.plans import BAD, EMAILS, landed, load, rules, says, work
 from tests.support.world import NAMESPACE, at, dataset, day, event

@@ -2,7 +2,7 @@ from email import message_from_bytes, policy
 
 import pytest
 
-from lineage_sentinel.app.repair.draft_files import as_mail, write_drafts
+from lineage_sentinel.cli.backfill.draft_files import as_mail, write_drafts
 from lineage_sentinel.model.errors import UsageError
 from tests.support.world import at, day, project
 

@@ -4,8 +4,8 @@ from contextlib import nullcontext
 
 import pytest
 
-from lineage_sentinel.app.operator import Operator
-from lineage_sentinel.app.repair.automatic import Automatic
+from lineage_sentinel.server.auto_backfill import Automatic
+from lineage_sentinel.server.operator import Operator
 from tests.support.shop import PARENTS, Shop
 
 

@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from lineage_sentinel.app.incidents import list_incidents
-from lineage_sentinel.app.view import View
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Measured
 from lineage_sentinel.model.time import EPOCH
+from lineage_sentinel.queries.incidents import list_incidents
 from lineage_sentinel.store.log import Log
+from lineage_sentinel.store.view import View
 from tests.chaos.pipelines import pipeline_of
 
 
@@ -78,7 +78,7 @@ def _payloads(site):
 
 
 def _write(write):
-    findings = sorted((one.check, one.status.value) for one in write.findings if one.promised)
+    findings = sorted((one.check, one.status.value) for one in write.findings if one.in_contract)
     return write.dataset.name, write.run_id, *findings
 
 

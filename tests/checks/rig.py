@@ -93,7 +93,7 @@ class Rig:
         (found,) = (
             one
             for one in self.last.findings
-            if one.check == check and one.promised and column in (None, one.column, one.name)
+            if one.check == check and one.in_contract and column in (None, one.column, one.name)
         )
         return found
 
@@ -105,7 +105,7 @@ class Rig:
 
     @property
     def last(self):
-        return self.world.parts.ledger.latest(PAYMENTS)
+        return self.world.parts.write_history.latest(PAYMENTS)
 
     @property
     def held(self):

@@ -106,8 +106,8 @@ def test_polls_do_not_pile_up_and_an_unanswered_one_does_not_lose_the_page(rig):
 def test_a_row_dated_next_year_does_not_blind_later_polls(rig):
     table = rig(POLLED, stored=True)
     poll(table, at(0), latest=at(365))
-    (remark,) = table.world.driver.engine.state.remarks.values()
-    assert "over a day ahead" in remark.finding.detail
+    (digest_item,) = table.world.driver.engine.state.digest_items.values()
+    assert "over a day ahead" in digest_item.finding.detail
     for hour in range(6):
         poll(table, at(0, f"{hour + 1}:00"), latest=at(0, f"{hour}:00"))
     assert table.world.told("page", "ticket") == []

@@ -60,7 +60,7 @@ def steady(table):
     """A mean of 100 and a standard deviation of 1."""
     for number, amount in enumerate((99, 101, 99, 101, 100)):
         table.load(number, 10, amount=str(amount))
-        assert {one.status for one in table.last.findings if one.promised} == {"learning"}
+        assert {one.status for one in table.last.findings if one.in_contract} == {"learning"}
 
 
 @pytest.mark.parametrize(

@@ -136,7 +136,7 @@ def test_a_bug_is_not_taken_for_an_answer_and_shows_no_password(cli, monkeypatch
     def fail(*_, **__):
         raise KeyError("postgresql://me:hunter22@db/shop")
 
-    monkeypatch.setattr("lineage_sentinel.app.coverage.coverage", fail)
+    monkeypatch.setattr("lineage_sentinel.reports.coverage_inputs.coverage", fail)
     ran = cli("report", "coverage", "--json")
     assert ran.status == 3
     assert "KeyError at app/coverage.py" in ran.json["error"]

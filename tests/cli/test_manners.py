@@ -112,7 +112,7 @@ def test_ctrl_c_ends_quietly(cli, broken, monkeypatch):
         raise KeyboardInterrupt
 
     broken("raw", "mart")
-    monkeypatch.setattr("lineage_sentinel.app.driver.Driver.apply", interrupted)
+    monkeypatch.setattr("lineage_sentinel.store.driver.Driver.apply", interrupted)
     assert cli("replay", "events.jsonl") == (130, "", "")
 
 

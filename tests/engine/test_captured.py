@@ -127,4 +127,4 @@ def test_airflow_gives_every_true_edge_that_its_events_name(play, truth):
 @pytest.mark.parametrize("file", ["dbt-microbatch", "dbt-microbatch-structured"])
 def test_the_batches_of_one_model_are_one_write(play, file):
     platform = play({}, [file])
-    assert len(platform.parts.ledger.since(platform.view.dataset(REVENUE))) == 1
+    assert len(platform.parts.write_history.since(platform.view.dataset(REVENUE))) == 1

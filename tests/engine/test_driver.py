@@ -6,13 +6,13 @@ from contextlib import contextmanager
 import pytest
 import sqlalchemy as sa
 
-from lineage_sentinel.app.driver import Driver
 from lineage_sentinel.engine.deadlines import Deadlines
-from lineage_sentinel.engine.landing import Landing
+from lineage_sentinel.engine.run_processor import RunProcessor
 from lineage_sentinel.events.parse import parse_event
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.log import Tick
 from lineage_sentinel.store import tables
+from lineage_sentinel.store.driver import Driver
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.lease import FencedError, Lease
 from tests.support.world import NAMESPACE, at, event, project
@@ -95,14 +95,14 @@ def test_entries_are_applied_once_each_whoever_appended_them(platform):
 
 
 def break_after_landing(monkeypatch, table, error):
-    apply = Landing.apply
+    apply = RunProcessor.apply
 
     def faulty(self, said):
         apply(self, said)
         if said.run_id == table:
             raise error
 
-    monkeypatch.setattr(Landing, "apply", faulty)
+    monkeypatch.setattr(RunProcessor, "apply", faulty)
 
 
 def test_an_entry_that_raises_is_set_aside_and_the_rest_go_on(platform, monkeypatch):

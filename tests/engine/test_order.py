@@ -29,7 +29,7 @@ def known(platform):
         "writes": {
             (one, w.job, w.run_id, w.at): (w.started, w.reads, w.window, w.nominal, w.mode, rows(w))
             for one in graph.datasets
-            for w in parts.ledger.since(one)
+            for w in parts.write_history.since(one)
             if w.job
         },
     }

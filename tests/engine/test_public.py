@@ -1,12 +1,12 @@
 """Events from other projects: Spark, Hive, Databricks, Debezium, old dbt and Airflow."""
 
-from lineage_sentinel.app.lineage import lineage
-from lineage_sentinel.app.replay import replay
-from lineage_sentinel.app.view import View
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.intake.files import read_events
+from lineage_sentinel.queries.lineage import lineage
+from lineage_sentinel.server.replay import replay
 from lineage_sentinel.store.database import throwaway_store
+from lineage_sentinel.store.view import View
 from tests.support.world import project
 
 

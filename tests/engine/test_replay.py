@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from lineage_sentinel.app.clock import utc_now
-from lineage_sentinel.app.replay import replay
+from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.events.parse import read_event
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.log import Served
 from lineage_sentinel.model.time import DAY
+from lineage_sentinel.server.replay import replay
 from lineage_sentinel.store.database import throwaway_store
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import Log

@@ -10,8 +10,8 @@ from tests.events.builders import DB, dataset, fed_by, parse
 MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
 
 
-def names(mentions):
-    return [mention.name.name for mention in mentions]
+def names(refs):
+    return [ref.name.name for ref in refs]
 
 
 @pytest.mark.parametrize(

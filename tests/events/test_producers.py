@@ -91,10 +91,10 @@ def test_dbts_two_modes_give_the_same_verdicts(shared):
     def verdicts(scenario):
         lines = (shared / "events/captured" / f"{scenario}.jsonl").read_bytes().splitlines()
         return sorted(
-            (mention.name, verdict.key, verdict.status, verdict.shared, verdict.detail)
+            (ref.name, verdict.key, verdict.status, verdict.shared, verdict.detail)
             for line in lines
-            for mention in parse_event(line).inputs
-            for verdict in mention.verdicts
+            for ref in parse_event(line).inputs
+            for verdict in ref.verdicts
         )
 
     assert verdicts("dbt-nullspike") == verdicts("dbt-nullspike-structured")

@@ -4,12 +4,12 @@ from contextlib import closing
 
 import pytest
 
-from lineage_sentinel.app.duty import Duty
-from lineage_sentinel.app.meters import Meters
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.receivers import PagerDutySettings
 from lineage_sentinel.model.notifications import Action, Delivery, Kind, Notification
 from lineage_sentinel.model.severity import Severity
+from lineage_sentinel.server.leader import LeaderTasks
+from lineage_sentinel.server.metrics import Metrics
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.lease import LEASE_TIME, Lease
 from lineage_sentinel.store.outbox import Memo, Outbox, State
@@ -53,7 +53,7 @@ def test_winning_the_lease_back_does_not_let_it_send_what_it_had_read_before(dat
         project = Project(tmp_path, receivers={"pager": settings})
         pager.hang()
         ours.take()
-        duty = Duty(project, database, lambda: now, ours, Meters(), print)
+        duty = LeaderTasks(project, database, lambda: now, ours, Metrics(), print)
         try:
             pager.wait_until(lambda: pager.requests)
             for lease in (theirs, ours):

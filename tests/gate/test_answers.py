@@ -4,12 +4,12 @@ from contextlib import nullcontext
 
 import pytest
 
-from lineage_sentinel.app import gate
 from lineage_sentinel.model.commands import Release
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.log import Tick
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.time import SECOND
+from lineage_sentinel.queries import gate
 from tests.support.world import NAMESPACE, World, at, dataset, day, event, name, project
 
 PAYMENTS = {"name": "payments", "volume": {"expected": 1000}}

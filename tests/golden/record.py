@@ -13,8 +13,8 @@ from pathlib import Path
 
 import msgspec
 
-from lineage_sentinel.app.driver import Driver
 from lineage_sentinel.cli.main import main
+from lineage_sentinel.store.driver import Driver
 
 _batches = {}  # by store
 _apply = Driver.apply

@@ -18,14 +18,6 @@ from pathlib import Path
 import msgspec
 import sqlalchemy as sa
 
-from lineage_sentinel.app.datasets import dataset_history
-from lineage_sentinel.app.driver import Driver
-from lineage_sentinel.app.evidence import incident_evidence
-from lineage_sentinel.app.incidents import show_incident
-from lineage_sentinel.app.inquiry import inquire
-from lineage_sentinel.app.quarantine import list_quarantines
-from lineage_sentinel.app.repair.documents import backfill_plan
-from lineage_sentinel.app.view import View
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.intake.files import read_events
@@ -33,11 +25,19 @@ from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Payload, Tick
 from lineage_sentinel.model.time import DAY, HOUR
+from lineage_sentinel.queries.datasets import dataset_history
+from lineage_sentinel.queries.evidence import incident_evidence
+from lineage_sentinel.queries.incidents import show_incident
+from lineage_sentinel.queries.plans import backfill_plan
+from lineage_sentinel.queries.quarantine import list_quarantines
+from lineage_sentinel.reports.context import report_context
 from lineage_sentinel.reports.retro import retro
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.driver import Driver
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import Log
+from lineage_sentinel.store.view import View
 from tests.release.kept import STORES
 
 RESTART_EVERY = 23  # batches; what is not saved shows only after a restart
@@ -102,11 +102,11 @@ def answers(database):
             yield line("plan", str(refusal))
         if number <= MOST_INCIDENTS:
             yield line("evidence", incident_evidence(view, label))
-            yield line("retro", retro(inquire(view, DAY), view.incident(label)).document)
+            yield line("retro", retro(report_context(view, DAY), view.incident(label)).document)
     yield line("quarantines", list_quarantines(view))
     for dataset in sorted(view.parts.graph.datasets)[:MOST_DATASETS]:
         yield line("dataset", dataset_history(view, dataset))
-        last = view.parts.ledger.latest(dataset)
+        last = view.parts.write_history.latest(dataset)
         for window in {None: None, last and last.window: None}:
             answer = view.parts.gate.ask(dataset, window, None, view.now)
             good = answer.last_good and answer.last_good.id

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from lineage_sentinel.incidents.severity import severity_of
+from lineage_sentinel.alerting.severity import severity_of
 from lineage_sentinel.model import commands
 from lineage_sentinel.model.log import Downtime
 from lineage_sentinel.model.severity import Severity
@@ -101,12 +101,12 @@ def random_command(rng, w, tables):
 def assert_every_urgent_breach_has_paged(w):
     state, lifecycle = w.parts.state, w.parts.board.lifecycle
     for breach in lifecycle.audible(list(state.breaches.values())):
-        if breach.hold_until or severity_of(breach, w.parts.catalog) is not Severity.P1:
+        if breach.page_delayed_until or severity_of(breach, w.parts.catalog) is not Severity.P1:
             continue
         assert breach.incidents, breach
         for incident in map(state.incidents.get, breach.incidents):
-            assert incident.loudest is Severity.P1, (breach.key, incident.timeline)
-            if incident.signs and (incident.quiet_until or w.now) <= w.now:
+            assert incident.peak_severity is Severity.P1, (breach.key, incident.timeline)
+            if incident.root_faults and (incident.quiet_until or w.now) <= w.now:
                 open_keys = {one.key for one in w.deliveries if one.action == "trigger"}
                 assert any("/P1" in a.key and a.key in open_keys for a in incident.alerts)
 
@@ -125,10 +125,12 @@ def assert_no_second_page_in_an_episode(w):
         rivals = [
             other.label
             for other in w.parts.state.incidents.live.values()
-            if other.told is Severity.P1
+            if other.notified_severity is Severity.P1
             and other.root.dataset == incident.root.dataset
             and not (other.found_by or other.split_by)
-            and any(s.dataset == other.root.dataset and not s.leftover for s in other.signs)
+            and any(
+                s.dataset == other.root.dataset and not s.is_residual for s in other.root_faults
+            )
         ]
         assert len(rivals) <= 1, rivals
 

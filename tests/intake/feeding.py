@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 from openlineage.client.event_v2 import Job, Run, RunEvent, RunState
 
-from lineage_sentinel.app.clock import utc_now
-from lineage_sentinel.app.feeds import Feeds
+from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Backlog, Rejection
+from lineage_sentinel.server.consumers import BrokerConsumers
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.log import Log
 from tests.support.world import at, event
@@ -57,7 +57,7 @@ class Store:
 
     @contextmanager
     def fed(self, **settings):
-        feeds = Feeds(Project(self._folder, **settings), self.take)
+        feeds = BrokerConsumers(Project(self._folder, **settings), self.take)
         feeds.start()
         try:
             yield feeds

@@ -8,13 +8,13 @@ from datetime import timedelta
 import amqp
 import pytest
 
-from lineage_sentinel.app import feeds as feeds_module
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.config.brokers import BrokerSettings
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.intake import amqp as amqp_module
 from lineage_sentinel.intake import amqp_connection
+from lineage_sentinel.server import consumers as feeds_module
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.history import StoredHistory
 from tests.intake.feeding import document, raw
 from tests.runners.tasks import wait_until

@@ -7,10 +7,10 @@ import pytest
 from openlineage.client import OpenLineageClient
 from pydantic import ValidationError
 
-from lineage_sentinel.app.feeds import Feeds
 from lineage_sentinel.config.brokers import KafkaSettings
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.server.consumers import BrokerConsumers
 from tests.intake.feeding import client_event
 from tests.runners.tasks import wait_until
 from tests.support.broker import Relay
@@ -115,7 +115,7 @@ def test_a_cluster_that_is_down_at_the_start_is_logged_without_the_password(stor
 
 def feeds_for(folder, **options):
     settings = KafkaSettings(servers="127.0.0.1:1", topic=TOPIC, options=options)
-    return Feeds(Project(folder, kafka=settings), list)
+    return BrokerConsumers(Project(folder, kafka=settings), list)
 
 
 def test_an_unknown_option_is_named_before_anything_starts(tmp_path):

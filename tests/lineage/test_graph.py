@@ -2,8 +2,8 @@
 
 import pytest
 
-from lineage_sentinel.app.lineage import column_lineage, lineage
 from lineage_sentinel.model.errors import NotFoundError
+from lineage_sentinel.queries.lineage import column_lineage, lineage
 from tests.support.world import at, dataset, event, name, project
 
 

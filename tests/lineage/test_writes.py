@@ -99,7 +99,11 @@ def test_what_a_run_read_follows_from_the_modes(world, source, reader, expected)
     platform.run("b", ["a"], window=day(1))
     platform.run("a", window=day(1))
 
-    ledger, writes, (read,) = platform.parts.ledger, platform.writes("a"), platform.writes("b")
+    ledger, writes, (read,) = (
+        platform.parts.write_history,
+        platform.writes("a"),
+        platform.writes("b"),
+    )
     seen = ledger.standing(writes, read.started, ledger.span(read))
     assert list(map(writes.index, seen)) == expected
 
@@ -109,7 +113,7 @@ def test_a_write_is_replaced_only_once_all_its_window_is_rewritten(world):
     platform.run("t", window=day(0, 2))
     for number, replaced in ((0, False), (5, False), (1, True)):
         platform.run("t", window=day(number))
-        assert platform.parts.ledger.is_replaced(platform.writes("t")[0]) is replaced
+        assert platform.parts.write_history.is_replaced(platform.writes("t")[0]) is replaced
 
 
 def test_redoing_an_old_window_does_not_freshen(world):
@@ -137,5 +141,5 @@ def test_history_has_no_hole_after_a_write_is_withdrawn(world):
     platform.send(
         event("FAIL", "job", "6", at(6, "00:01")), event("COMPLETE", "job", "0", at(0), [], ["t"])
     )
-    since = platform.parts.ledger.since(name("t"), at(1))
+    since = platform.parts.write_history.since(name("t"), at(1))
     assert [write.run_id for write in since] == list("12345")

@@ -46,7 +46,7 @@ def test_an_incident_of_500_tables_fits_and_keeps_its_first_step(rig):
         for part in ("ünïcode_0", "Check the loader.", rig.page().runbook, rig.page().link):
             assert part in text
         assert re.search(r"… and \d+ more", text)
-    assert not rig.chat.mentions
+    assert not rig.chat.refs
     assert not re.search(r"&(?!amp;|lt;|gt;)", rig.chat.texts[0])
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from lineage_sentinel.app import engine_loop, reloading
 from lineage_sentinel.model.time import SECOND
 from lineage_sentinel.notify import dispatcher
+from lineage_sentinel.server import engine_loop, reloading
 from tests.operating.site import contracts, routing, serving, write
 from tests.support.standins import PagerDutyStandIn, StandIn
 

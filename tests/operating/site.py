@@ -9,9 +9,9 @@ import yaml
 from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
-from lineage_sentinel.app.reloading import ProjectWatch
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.config.loader import SERVING
+from lineage_sentinel.server.reloading import ProjectWatch
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.web.server import create_app
 from tests.support.world import MONDAY, dataset, event

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 import pytest
 
-from lineage_sentinel.app import appender, engine_loop, service
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Backlog, Tick
+from lineage_sentinel.server import appender, engine_loop, service
 from tests.operating.site import broke, contracts, serving, until, write, wrote
 from tests.support.broker import Relay
 from tests.support.world import MONDAY, NAMESPACE

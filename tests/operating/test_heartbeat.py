@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from lineage_sentinel.app import engine_loop
-from lineage_sentinel.app.driver import Driver
+from lineage_sentinel.server import engine_loop
+from lineage_sentinel.store.driver import Driver
 from tests.operating.site import broke, serving, until, write, wrote
 
 
@@ -32,7 +32,7 @@ def beats(site, switch):
 
 def work_for(site, **span):
     site.wait(**span)
-    until(lambda: site.service.loop.duty.delivering_at == site.now)
+    until(lambda: site.service.loop.leader_tasks.delivering_at == site.now)
 
 
 def test_it_beats_once_a_minute_and_after_the_clock_is_set_back(site, beats):

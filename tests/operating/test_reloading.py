@@ -7,12 +7,12 @@ from contextlib import closing
 
 import pytest
 
-from lineage_sentinel.app import reloading
-from lineage_sentinel.app.reloading import ProjectWatch
-from lineage_sentinel.app.worker import Worker
 from lineage_sentinel.config.loader import SERVING, load_project
 from lineage_sentinel.model.measurements import MeasureRequest, SuiteTask
+from lineage_sentinel.server import reloading
+from lineage_sentinel.server.reloading import ProjectWatch
 from lineage_sentinel.warehouse.measure import Measurer
+from lineage_sentinel.workers.worker import Worker
 from tests.operating.site import broke, contracts, routing, until, write
 from tests.support.broker import broker as broker
 from tests.support.standins import PagerDutyStandIn

@@ -4,7 +4,7 @@ from html import unescape
 import pytest
 from fastapi.testclient import TestClient
 
-from lineage_sentinel.app.service import Service
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.server import create_app
 from tests.support.world import World, at, day, project
 

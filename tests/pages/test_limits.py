@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from lineage_sentinel.app.limits import is_share, limits
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.model.findings import Finding, Status
+from lineage_sentinel.queries.limits import is_share, limits
 
 NONE = [None, None]
 

@@ -142,7 +142,7 @@ def answers(folder):
                 return now
 
         with (
-            patch("lineage_sentinel.app.clock.datetime", Stopped),
+            patch("lineage_sentinel.clock.datetime", Stopped),
             patch("typer.main.get_command", cache(typer.main.get_command)),  # only for speed
         ):
             orders = _ORDERS.strip().splitlines()
@@ -188,7 +188,7 @@ def _start_and_stop(project, found):
         patch("lineage_sentinel.cli.running.start_logging"),
         patch("lineage_sentinel.cli.worker.start_logging"),
         patch("uvicorn.Server.run"),
-        patch("lineage_sentinel.app.worker.Worker.run"),
+        patch("lineage_sentinel.workers.worker.Worker.run"),
     ):
         _run(project, ["serve --port 0", "worker --project working"], found)
 

@@ -14,7 +14,7 @@ from lineage_sentinel.events.parse import parse_event
 from lineage_sentinel.model import commands
 from lineage_sentinel.model.log import RulesLoaded
 from lineage_sentinel.model.severity import Severity
-from tests.adoption.test_init_history import shop
+from tests.onboarding.test_init_history import shop
 from tests.operating.site import broke, write
 from tests.support.standins_api import TOKEN
 from tests.support.world import NAMESPACE, at, dataset, day, event, name
@@ -191,7 +191,7 @@ def add_inputs(folder, events):
     far_ahead = event("COMPLETE", "build.raw", "ahead", at(99_999), [], ["raw"])
     lines = [*events[:8], *broke("raw", at(1, "03:00")), {"eventTime": "soon"}, far_ahead]
     (folder / "events.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    shutil.copytree(Path(__file__).parents[1] / "adoption/dbt_shop", folder / "dbt_shop")
+    shutil.copytree(Path(__file__).parents[1] / "onboarding/dbt_shop", folder / "dbt_shop")
     write(folder, "seasoned/events.jsonl", "\n".join(map(json.dumps, shop())))
     app = {"name": "app", "tier": "T0", "reads": "revenue"}
     write(folder, "seasoned/routing/all.yml", {"consumers": [app]})

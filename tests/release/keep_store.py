@@ -44,7 +44,7 @@ def live_through_it(w):
     do(commands.Resolve("ops", "INC-2", "a misreading"))
     w.wait(hours=1)
     do(commands.AnswerReview("ops", "INC-2", needed_action=False, decision="keep"))
-    do(commands.HoldBackfill("ops", Scope(incident=1), "host:1", w.now))
+    do(commands.LockBackfill("ops", Scope(incident=1), "host:1", w.now))
     job = Name("etl", "build.payouts")
     task = Task("payouts", job, job, [name("payouts")], WriteMode.PARTITION)
     do(commands.ClaimTask("INC-1", "host:1", task, "attempt-1"))

@@ -5,11 +5,6 @@ from pathlib import Path
 
 import msgspec.inspect as types
 
-from lineage_sentinel.app.incidents import list_incidents
-from lineage_sentinel.app.quarantine import list_quarantines
-from lineage_sentinel.app.repair.documents import backfill_plan
-from lineage_sentinel.app.silences import list_silences
-from lineage_sentinel.app.view import View
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.commands import Outcome
@@ -21,10 +16,15 @@ from lineage_sentinel.model.notifications import Delivery, Notification
 from lineage_sentinel.model.state import Head, State
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.queries.incidents import list_incidents
+from lineage_sentinel.queries.plans import backfill_plan
+from lineage_sentinel.queries.quarantine import list_quarantines
+from lineage_sentinel.queries.silences import list_silences
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.log import Log
 from lineage_sentinel.store.outbox import Outbox
+from lineage_sentinel.store.view import View
 from tests.support.world import at, day, project
 
 STORES = Path(__file__).parent / "stores"

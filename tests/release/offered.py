@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import typer
 
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.cli.main import app
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.database import throwaway_store
 from lineage_sentinel.web.server import create_app
 

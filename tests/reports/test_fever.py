@@ -1,10 +1,10 @@
 import pytest
 
-from lineage_sentinel.app.inquiry import inquire
 from lineage_sentinel.model.commands import AnswerReview, Open
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.severity import Severity
+from lineage_sentinel.reports.context import report_context
 from lineage_sentinel.reports.fever import USUAL_PERIOD, fever
 from tests.support.world import NAMESPACE, World, at, day, name, project
 
@@ -12,7 +12,7 @@ COUNTED = {"name": "orders", "volume": {"expected": 1000}}
 
 
 def chart(world, since="5d", page=1, **asked):
-    return fever(inquire(world.view, USUAL_PERIOD, since, **asked), page)
+    return fever(report_context(world.view, USUAL_PERIOD, since, **asked), page)
 
 
 def states(document):

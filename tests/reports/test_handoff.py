@@ -1,6 +1,6 @@
-from lineage_sentinel.app.inquiry import inquire
 from lineage_sentinel.model.commands import AddSilence
 from lineage_sentinel.model.time import DAY
+from lineage_sentinel.reports.context import report_context
 from lineage_sentinel.reports.formats import as_csv, as_markdown
 from lineage_sentinel.reports.handoff import handoff
 from tests.support.world import at, project
@@ -22,7 +22,7 @@ def busy_week(world):
 
 
 def test_the_handoff_lists_what_is_open_and_what_changed(world):
-    document = handoff(inquire(busy_week(world).view, 7 * DAY, team="data")).document
+    document = handoff(report_context(busy_week(world).view, 7 * DAY, team="data")).document
 
     assert [(one["incident"], one["severity"]) for one in document["incidents"]] == [
         ("INC-1", "P1")
@@ -37,13 +37,13 @@ def test_the_handoff_lists_what_is_open_and_what_changed(world):
 
 
 def test_names_stay_text_in_csv_and_markdown(world):
-    report = handoff(inquire(busy_week(world).view, 7 * DAY, team="other"))
+    report = handoff(report_context(busy_week(world).view, 7 * DAY, team="other"))
 
     assert as_csv(report, "quarantines").splitlines()[1].startswith(f"'{HOSTILE},")
     assert r"| =1+1\|\<b\> |" in as_markdown(report)
 
 
 def test_an_empty_table_keeps_its_csv_header(world):
-    report = handoff(inquire(world().view, 7 * DAY))
+    report = handoff(report_context(world().view, 7 * DAY))
 
     assert as_csv(report, "backfills") == "Backfill,State,By,Since,Runs"

@@ -2,12 +2,12 @@ import pytest
 import sqlalchemy as sa
 import yaml
 
-from lineage_sentinel.app.inquiry import inquire
 from lineage_sentinel.model.commands import Acknowledge, AddSilence, Open
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import DAY
-from lineage_sentinel.reports import exposure
+from lineage_sentinel.reports import impact as exposure
+from lineage_sentinel.reports.context import report_context
 from lineage_sentinel.reports.formats import as_markdown
 from lineage_sentinel.reports.retro import retro
 from lineage_sentinel.store import tables
@@ -45,7 +45,7 @@ def report(platform, table="raw", since=None):
 
 def retro_of(platform, label="INC-1"):
     view = platform.view
-    return retro(inquire(view, DAY), view.incident(label))
+    return retro(report_context(view, DAY), view.incident(label))
 
 
 def reasons(platform, label="INC-1"):

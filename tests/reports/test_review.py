@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
-from lineage_sentinel.app.inquiry import inquire
 from lineage_sentinel.model.commands import AnswerReview
+from lineage_sentinel.reports.context import report_context
 from lineage_sentinel.reports.formats import as_csv
 from lineage_sentinel.reports.review import WEEK, review
 from tests.support.world import NAMESPACE, at, project
@@ -40,7 +40,7 @@ def busy_week(world):
 
 
 def reviewed(platform, **asked):
-    return review(inquire(platform.view, WEEK, **asked))
+    return review(report_context(platform.view, WEEK, **asked))
 
 
 def test_the_week_lists_every_page_and_ticket(world):

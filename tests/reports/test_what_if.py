@@ -1,11 +1,11 @@
 import pytest
 
-from lineage_sentinel.app.inquiry import inquire
-from lineage_sentinel.app.what_if import what_if
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.commands import Acknowledge, AddSilence, Release
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.time import DAY
+from lineage_sentinel.reports.context import report_context
+from lineage_sentinel.reports.rerun import what_if
 from tests.support.world import NAMESPACE, at, day, name, project
 
 ROWS = {3: 500, 5: 750, 7: 400}  # the other days have 1,000
@@ -38,7 +38,7 @@ def recorded(world):
 
 def ask(platform, other):
     view = platform.view
-    return what_if(view, inquire(view, 30 * DAY), Rules.from_document(other)).document
+    return what_if(view, report_context(view, 30 * DAY), Rules.from_document(other)).document
 
 
 def days(pages):

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from lineage_sentinel.app.inquiry import inquire
-from lineage_sentinel.app.pruning import prune
-from lineage_sentinel.app.what_if import what_if
 from lineage_sentinel.config.retention import Retention
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.time import DAY
+from lineage_sentinel.reports.context import report_context
+from lineage_sentinel.reports.rerun import what_if
 from lineage_sentinel.reports.retro import retro
 from lineage_sentinel.store.outbox import Outbox, State
+from lineage_sentinel.store.pruning import prune
 from tests.support.world import at
 
 SHORTEST = {"events": "7d", "history": "100d"}
@@ -53,9 +53,9 @@ def column(w, of, *where):
 
 def retro_of(w, label):
     view = w.view
-    return retro(inquire(view, DAY), view.incident(label)).document
+    return retro(report_context(view, DAY), view.incident(label)).document
 
 
 def rerun(w, other, since):
     view = w.view
-    return what_if(view, inquire(view, DAY, since), Rules.from_document(other)).document
+    return what_if(view, report_context(view, DAY, since), Rules.from_document(other)).document

@@ -14,9 +14,9 @@ import pytest
 import sqlalchemy as sa
 import yaml
 
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.events.parse import parse_event
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.database import Database, sqlite_file
 from lineage_sentinel.store.history import StoredHistory
@@ -193,4 +193,4 @@ def test_a_server_carries_on_from_a_backup_taken_under_load(stores, serving, pag
                 b"load.busy" in one for one in connection.scalars(sa.select(tables.log.c.body))
             )
         with service.view() as view:
-            assert len(view.parts.ledger.since(view.dataset("busy"))) == busy > 0
+            assert len(view.parts.write_history.since(view.dataset("busy"))) == busy > 0

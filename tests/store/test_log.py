@@ -3,10 +3,10 @@ from datetime import timedelta, timezone
 
 import pytest
 
-from lineage_sentinel.app.appender import Appender
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Measured, Rejection, RulesLoaded, Served, Tick
+from lineage_sentinel.server.appender import Appender
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.log import Log
 from tests.support.world import at

@@ -4,11 +4,11 @@ from contextlib import nullcontext
 
 import pytest
 
-from lineage_sentinel.app.gate import Inquiry, Question
-from lineage_sentinel.app.inquiry import inquire
 from lineage_sentinel.model.backfills import Scope
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.time import DAY
+from lineage_sentinel.queries.gate import GateRequest, Question
+from lineage_sentinel.reports.context import report_context
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.database import throwaway_store
 from lineage_sentinel.store.records import load_state
@@ -35,9 +35,9 @@ def old(tmp_path_factory):
 
 def test_a_report_of_a_pruned_period_is_refused_with_a_start_that_works(old):
     with pytest.raises(UsageError, match="pruned the history") as refusal:
-        inquire(old.view, DAY, "200d")
+        report_context(old.view, DAY, "200d")
     earliest = str(refusal.value).split()[-3]
-    assert inquire(old.view, DAY, earliest).period.start.date() == at(200).date()
+    assert report_context(old.view, DAY, earliest).period.start.date() == at(200).date()
 
 
 def test_a_pruned_incident_is_told_from_one_that_never_was(old):
@@ -54,7 +54,7 @@ def test_a_plan_that_reaches_too_far_back_says_so(old):
 @pytest.mark.parametrize(("window", "is_pruned"), [(day(5), True), (day(298), False)])
 def test_the_gate_says_when_its_window_is_pruned(old, window, is_pruned):
     question = Question("raw", window="/".join(edge.isoformat() for edge in window))
-    answer = Inquiry(question, old.log, lambda: nullcontext(old.view), print).poll()
+    answer = GateRequest(question, old.log, lambda: nullcontext(old.view), print).poll()
     assert (answer["open"], "pruned" in answer["reason"]) == (True, is_pruned)
 
 

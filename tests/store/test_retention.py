@@ -5,18 +5,17 @@ from itertools import count
 import pytest
 from pydantic import ValidationError
 
-from lineage_sentinel.app import pruning
-from lineage_sentinel.app.pruning import Pruner
 from lineage_sentinel.config.retention import Retention
-from lineage_sentinel.lineage.rhythm import TRIES_KEPT
+from lineage_sentinel.lineage.schedule import TRIES_KEPT
 from lineage_sentinel.model.commands import Acknowledge, Open, Resolve
 from lineage_sentinel.model.log import Rejection, Tick
 from lineage_sentinel.model.notifications import Action, Delivery, Kind, Notification
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import DAY
-from lineage_sentinel.store import retention, tables
+from lineage_sentinel.store import pruning, retention, tables
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.outbox import Memo, Outbox, State
+from lineage_sentinel.store.pruning import Pruner
 from tests.store.aging import SHORTEST, aged, column, deliver, in_one_commit, pruned, retro_of
 from tests.support.plans import BAD, load, nights, rules
 from tests.support.world import at, day, name

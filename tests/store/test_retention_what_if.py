@@ -1,11 +1,11 @@
 import pytest
 
-from lineage_sentinel.app.inquiry import inquire
-from lineage_sentinel.app.what_if import what_if
 from lineage_sentinel.model.commands import Acknowledge
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.time import DAY
+from lineage_sentinel.reports.context import report_context
+from lineage_sentinel.reports.rerun import what_if
 from lineage_sentinel.store import tables
 from tests.store.aging import column, pruned, rerun
 from tests.support.world import NAMESPACE, at, day, project
@@ -80,4 +80,4 @@ def test_pruning_under_a_run_is_noticed(world):
     view = w.view
 
     with pytest.raises(UnavailableError, match="pruned while"):
-        what_if(view, inquire(view, 30 * DAY), w.project.rules, lambda _: pruned(w))
+        what_if(view, report_context(view, 30 * DAY), w.project.rules, lambda _: pruned(w))

@@ -18,16 +18,16 @@ from unittest.mock import patch
 import pytest
 import yaml
 
-from lineage_sentinel.app.operator import Operator
-from lineage_sentinel.app.repair.applying import Applier, Desk
-from lineage_sentinel.app.repair.documents import scope_called
-from lineage_sentinel.app.repair.lanes import Orders
-from lineage_sentinel.app.view import View
 from lineage_sentinel.cli.main import main
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.events.parse import parse_event
+from lineage_sentinel.queries.plans import scope_called
+from lineage_sentinel.runners.executor.applying import Applier, ApplyContext
+from lineage_sentinel.runners.executor.lanes import ApplyOptions
+from lineage_sentinel.server.operator import Operator
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.log import Log
+from lineage_sentinel.store.view import View
 from tests.support.world import NAMESPACE, at, dataset, day, event
 
 PARENTS = {"orders": "raw", "daily": "orders", "side": "orders", "report": "daily"}
@@ -166,14 +166,14 @@ class Shop:
         """`watch` hears each (what, table). `around` is given each command and a way to send it."""
         project = load_project(self.folder)
         send = Operator(project, self.database).carry_out
-        desk = Desk(
+        desk = ApplyContext(
             lambda: nullcontext(View.load(project, self.database)),
             (lambda command: around(command, send)) if around else send,
             lambda what, task, _: watch(what, task.outputs[0].name),
             lambda _, extends: watch("extended", None) if extends else None,
         )
         scope = scope_called(View.load(project, self.database), "INC-1")
-        Applier(scope, desk, Orders("tester", **orders)).apply()
+        Applier(scope, desk, ApplyOptions("tester", **orders)).apply()
 
     def kill_at(self, count, *, arrives):
         """Dies as it sends its `count`th command. Returns whether it got that far."""

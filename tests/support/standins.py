@@ -187,7 +187,7 @@ class SlackStandIn(StandIn):
         return ["\n".join(_texts(message)) for message in self.messages]
 
     @property
-    def mentions(self):
+    def refs(self):
         texts = [*self.texts, *(message.get("text", "") for message in self.messages)]
         return re.findall(r"<[!@][^>]*>", "\n".join(texts))
 

@@ -7,19 +7,19 @@ import json
 import uuid
 from datetime import UTC, datetime, timedelta
 
-from lineage_sentinel.app import incidents, lineage
-from lineage_sentinel.app.driver import Driver
-from lineage_sentinel.app.repair.documents import backfill_plan
-from lineage_sentinel.app.view import View
 from lineage_sentinel.config.jobs import JobEntry
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.events.parse import parse_event
 from lineage_sentinel.model.log import Measured, RulesLoaded, Served, Tick
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.queries import incidents, lineage
+from lineage_sentinel.queries.plans import backfill_plan
 from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.driver import Driver
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import Log
+from lineage_sentinel.store.view import View
 
 NAMESPACE = "postgres://db:5432"
 MONDAY = datetime(2026, 3, 2, tzinfo=UTC)
@@ -227,4 +227,4 @@ class World:
         return backfill_plan(self.view, label)
 
     def writes(self, table):
-        return self.parts.ledger.since(self.parts.graph.canonical(name(table)))
+        return self.parts.write_history.since(self.parts.graph.canonical(name(table)))

@@ -12,7 +12,7 @@ OTHERS = "from pg_stat_activity where datname = current_database() and pid <> pg
 
 
 def test_gx_is_not_imported_until_a_suite_runs():
-    code = "import sys, lineage_sentinel.warehouse.pool; print('great_expectations' in sys.modules)"
+    code = "import sys, lineage_sentinel.workers.pool; print('great_expectations' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

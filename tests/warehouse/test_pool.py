@@ -15,8 +15,8 @@ from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import MeasureRequest, ProfileTask, RuleTask, TrustedTask
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.warehouse.budget import Budget
-from lineage_sentinel.warehouse.pool import Pool
+from lineage_sentinel.workers.budget import Budget
+from lineage_sentinel.workers.pool import Pool
 from tests.support.warehouses import ANY_ROWS, ENDLESS, NAMESPACE
 
 PATIENCE = 90
@@ -70,7 +70,7 @@ def test_urgent_requests_go_first_and_a_failing_callback_stops_nothing(sqlite):
 
 
 def test_a_child_that_dies_or_hangs_is_replaced(sqlite, monkeypatch):
-    monkeypatch.setattr("lineage_sentinel.warehouse.lane.MARGIN", timedelta())
+    monkeypatch.setattr("lineage_sentinel.workers.lane.MARGIN", timedelta())
     answers = Answers()
     with closing(one_at_a_time(sqlite, timeout="1s")) as pool:  # less than GX takes to import
         pool.warm()
@@ -113,7 +113,7 @@ def test_children_end_when_the_parent_is_killed(sqlite):
     (sqlite.folder / "unguarded.py").write_text(
         "import pathlib, time\n"
         "from lineage_sentinel.config.project import Project\n"
-        "from lineage_sentinel.warehouse.pool import Pool\n"
+        "from lineage_sentinel.workers.pool import Pool\n"
         "from lineage_sentinel.config.warehouses import WarehouseSettings\n"
         "warehouses = {'w': WarehouseSettings(url='sqlite://')}\n"
         "pool = Pool(Project(pathlib.Path(), warehouses=warehouses))\n"

@@ -9,8 +9,8 @@ from http.client import HTTPResponse
 import pytest
 import sqlalchemy as sa
 
-from lineage_sentinel.app import appender
 from lineage_sentinel.events.limits import MOST_BYTES
+from lineage_sentinel.server import appender
 from lineage_sentinel.web import bodies, intake, protocol
 from tests.support.world import MONDAY, World, event
 from tests.web.guarded import serving

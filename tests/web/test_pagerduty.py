@@ -11,9 +11,9 @@ import pytest
 import yaml
 from starlette.testclient import TestClient
 
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.model.commands import Resolve
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.web import pagerduty as webhook
 from lineage_sentinel.web.server import create_app

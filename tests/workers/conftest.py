@@ -9,9 +9,7 @@ from dataclasses import replace
 import pytest
 import sqlalchemy as sa
 
-from lineage_sentinel.app.clock import utc_now
-from lineage_sentinel.app.measuring import Measuring
-from lineage_sentinel.app.worker import Worker
+from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.brokers import BrokerSettings
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.model.log import Measured
@@ -20,7 +18,9 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.database import Database, encode
 from lineage_sentinel.store.log import Log
-from lineage_sentinel.warehouse.queues import queue_name
+from lineage_sentinel.workers.broker import queue_name
+from lineage_sentinel.workers.measuring import Measuring
+from lineage_sentinel.workers.worker import Worker
 from tests.support.broker import broker as broker
 
 PATIENCE = 90

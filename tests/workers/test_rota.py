@@ -3,7 +3,13 @@ import pytest
 from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.measurements import MeasureRequest, ProfileTask
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.warehouse.rota import MOST_OFFERS, OFFER_LASTS, SILENCE, Report, Rota
+from lineage_sentinel.workers.scheduler import (
+    MOST_OFFERS,
+    OFFER_LASTS,
+    SILENCE,
+    WorkerReport,
+    WorkScheduler,
+)
 
 BOTH = frozenset({"slow", "quick"})
 
@@ -19,7 +25,9 @@ class Desk:
     def __init__(self):
         self.answered = set()
         settings = WarehouseSettings(url="sqlite://", concurrency=1, timeout="1m")
-        self.rota = Rota(dict.fromkeys(BOTH, settings), lambda ids: set(ids) - self.answered)
+        self.rota = WorkScheduler(
+            dict.fromkeys(BOTH, settings), lambda ids: set(ids) - self.answered
+        )
         self.workers = {}
         self.now = 0
 
@@ -31,7 +39,7 @@ class Desk:
             self.now += 1
             for name, held in self.workers.items():
                 if held is not None:
-                    self.rota.hear(Report(name, BOTH, frozenset(held)), self.now)
+                    self.rota.hear(WorkerReport(name, BOTH, frozenset(held)), self.now)
             for kind, ordered in vars(self.rota.plan(self.now)).items():
                 for request in ordered:
                     orders.setdefault(kind, []).append(request.id)

@@ -4,14 +4,14 @@ from contextlib import closing
 import kombu
 import pytest
 
-from lineage_sentinel.app.clock import utc_now
+from lineage_sentinel.clock import utc_now
 from lineage_sentinel.model.log import Measured
 from lineage_sentinel.model.measurements import SuiteTask, TrustedTask
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.log import Log
-from lineage_sentinel.warehouse.queues import open_queues
-from lineage_sentinel.warehouse.rota import Report
+from lineage_sentinel.workers.broker import open_queues
+from lineage_sentinel.workers.scheduler import WorkerReport
 from tests.cli.conftest import cli  # noqa: F401
 from tests.conftest import POSTGRES, scratch_database
 from tests.support.broker import Relay
@@ -78,7 +78,7 @@ def test_a_broker_that_hangs_holds_up_no_request(site):
 
 
 def test_requests_outlive_their_queue(site, monkeypatch):
-    monkeypatch.setattr("lineage_sentinel.warehouse.rota.OFFER_LASTS", 2)
+    monkeypatch.setattr("lineage_sentinel.workers.scheduler.OFFER_LASTS", 2)
     staffed(site)
     asked = [site.ask("gated")]
     site.until_gated()
@@ -158,7 +158,7 @@ def test_a_worker_that_loses_the_store_steps_aside_until_it_is_back(site, store_
 
 
 def test_the_job_of_a_killed_worker_is_run_again_and_no_child_is_left(site, monkeypatch):
-    monkeypatch.setattr("lineage_sentinel.warehouse.rota.SILENCE", 4)
+    monkeypatch.setattr("lineage_sentinel.workers.scheduler.SILENCE", 4)
     site.serve()
     doomed = site.process()
     site.said(MANNED)
@@ -173,18 +173,18 @@ def test_the_job_of_a_killed_worker_is_run_again_and_no_child_is_left(site, monk
 
 
 def test_a_request_whose_every_taker_falls_silent_ends_as_an_error(site, monkeypatch):
-    monkeypatch.setattr("lineage_sentinel.warehouse.rota.SILENCE", 2)
+    monkeypatch.setattr("lineage_sentinel.workers.scheduler.SILENCE", 2)
     site.serve()
     taken = []
 
     with open_queues(site.project.broker, ["slow"]) as queues:
 
         def take_and_die(done):
-            queues.report(Report("next in line", frozenset({"slow"})))
+            queues.report(WorkerReport("next in line", frozenset({"slow"})))
             queues.wait(0.05)
             for _, number in queues.take(lambda _: True):
                 taken.append(number)
-                queues.report(Report(f"doomed {len(taken)}", requests=frozenset({number})))
+                queues.report(WorkerReport(f"doomed {len(taken)}", requests=frozenset({number})))
             return done()
 
         site.until(lambda: take_and_die(lambda: site.has_said(MANNED)))
@@ -217,7 +217,7 @@ def test_a_worker_follows_the_project_and_hands_back_its_job_on_sigterm(site):
 
 
 def test_a_request_that_was_committed_but_never_asked_for_is_found(site, monkeypatch):
-    monkeypatch.setattr("lineage_sentinel.app.measuring.SWEEP_SECONDS", 0.2)
+    monkeypatch.setattr("lineage_sentinel.workers.measuring.SWEEP_SECONDS", 0.2)
     site.configure(broker=None)
     site.serve()
     missed = site.owe()

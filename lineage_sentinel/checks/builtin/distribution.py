@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from lineage_sentinel.checks.baselines import baseline_of
-from lineage_sentinel.checks.check import Case, Check, graded, thresholds, verdict
+from lineage_sentinel.checks.check import Check, CheckInput, graded, thresholds, verdict
 from lineage_sentinel.config.checks import Distribution
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.baselines import Baseline, Histogram
@@ -24,7 +24,7 @@ def stability_index(usual: Sequence[float], seen: Sequence[float]) -> float:
     return sum((after - before) * math.log(after / before) for before, after in pairs)
 
 
-def judge(settings: Distribution, case: Case) -> Iterator[Finding]:
+def judge(settings: Distribution, case: CheckInput) -> Iterator[Finding]:
     for column in settings.column:
         finding = Finding(CHECK.name, Status.LEARNING, Fault.VALUES, column)
         finding.warn, finding.critical = settings.warn, settings.critical
@@ -50,7 +50,7 @@ def ask(settings: Distribution, task: ProfileTask, dataset: Name, catalog: Catal
     task.buckets = {name: known[name].edges if name in known else () for name in settings.column}
 
 
-def learn(settings: Distribution, case: Case, finding: Finding) -> None:
+def learn(settings: Distribution, case: CheckInput, finding: Finding) -> None:
     column, baseline = finding.column or "", case.baseline
     stats, usual = case.column(column), baseline.histograms.get(column)
     if stats is None:
@@ -61,7 +61,7 @@ def learn(settings: Distribution, case: Case, finding: Finding) -> None:
         usual.counts = [sum(pair) for pair in zip(usual.counts, stats.buckets, strict=True)]
 
 
-def accept(_: Distribution, case: Case, finding: Finding) -> None:
+def accept(_: Distribution, case: CheckInput, finding: Finding) -> None:
     """Values that have crowded into an outer bucket could move on unseen, so need new edges."""
     if finding.column and (stats := case.column(finding.column)):
         histogram = Histogram(stats.edges, list(stats.buckets), case.slot.day)

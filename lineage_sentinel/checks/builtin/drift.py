@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from statistics import fmean, stdev
 
-from lineage_sentinel.checks.check import Case, Check, graded, number, thresholds, verdict
+from lineage_sentinel.checks.check import Check, CheckInput, graded, number, thresholds, verdict
 from lineage_sentinel.config.checks import Drift
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import Measurement, ProfileTask
@@ -14,7 +14,7 @@ FEWEST_WRITES = 5
 _FURTHEST = 99.0  # standard deviations; any change in what has never changed is this far
 
 
-def judge(settings: Drift, case: Case) -> Iterator[Finding]:
+def judge(settings: Drift, case: CheckInput) -> Iterator[Finding]:
     for column in settings.columns:
         for statistic in settings.of:
             finding = Finding(CHECK.name, Status.LEARNING, Fault.VALUES, column, statistic)
@@ -25,7 +25,7 @@ def judge(settings: Drift, case: Case) -> Iterator[Finding]:
             )
 
 
-def _judged(finding: Finding, value: float, case: Case) -> Finding:
+def _judged(finding: Finding, value: float, case: CheckInput) -> Finding:
     past = case.baseline.statistics.get(_key(finding), [])
     if len(past) < FEWEST_WRITES:
         return verdict(finding, Status.LEARNING, f"{len(past)} of {FEWEST_WRITES} writes learned")
@@ -48,12 +48,12 @@ def ask(settings: Drift, task: ProfileTask, *_: object) -> None:
     task.summaries += settings.columns if set(settings.of) - {"distinct"} else ()
 
 
-def learn(_: Drift, case: Case, finding: Finding) -> None:
+def learn(_: Drift, case: CheckInput, finding: Finding) -> None:
     past = case.baseline.statistics.setdefault(_key(finding), [])
     past[:] = [*past[1 - WRITES_KEPT :], _value(case, finding) or 0]
 
 
-def accept(_: Drift, case: Case, finding: Finding) -> None:
+def accept(_: Drift, case: CheckInput, finding: Finding) -> None:
     """The spread is kept, around the new level."""
     past = case.baseline.statistics[_key(finding)]
     shift = (_value(case, finding) or 0) - fmean(past)
@@ -65,7 +65,7 @@ def is_met_by(settings: Drift, measurement: Measurement) -> bool:
     return all(getattr(one, name, None) is not None for one in stats for name in settings.of)
 
 
-def _value(case: Case, finding: Finding) -> float | None:
+def _value(case: CheckInput, finding: Finding) -> float | None:
     value: float | None = getattr(case.column(finding.column or ""), finding.name or "", None)
     if finding.name != "distinct" or value is None:
         return value

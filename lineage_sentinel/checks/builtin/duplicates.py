@@ -1,13 +1,13 @@
 """The share of rows whose key is already there in the window."""
 
-from lineage_sentinel.checks.check import Case, Check, graded, percent, thresholds, verdict
+from lineage_sentinel.checks.check import Check, CheckInput, graded, percent, thresholds, verdict
 from lineage_sentinel.config.checks import Duplicates
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import ProfileTask
 from lineage_sentinel.model.severity import AlertClass
 
 
-def judge(settings: Duplicates, case: Case) -> list[Finding]:
+def judge(settings: Duplicates, case: CheckInput) -> list[Finding]:
     column = settings.key[0] if len(settings.key) == 1 else None
     finding = Finding(CHECK.name, Status.OK, Fault.DUPLICATES, column)
     finding.warn, finding.critical = settings.warn, settings.critical

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from statistics import median
 
-from lineage_sentinel.checks.check import Case, Check, graded, percent, thresholds
+from lineage_sentinel.checks.check import Check, CheckInput, graded, percent, thresholds
 from lineage_sentinel.config.checks import NullRate
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import Measurement, ProfileTask
@@ -12,13 +12,13 @@ from lineage_sentinel.model.severity import AlertClass
 RATES_KEPT = 7
 
 
-def judge(settings: NullRate, case: Case) -> Iterator[Finding]:
+def judge(settings: NullRate, case: CheckInput) -> Iterator[Finding]:
     """Columns that the contract leaves out are judged too, as evidence."""
     named = {column.lower() for column in settings.columns}
     others = (name for name in case.measurement.columns if name.lower() not in named)
     for column in (*settings.columns, *others):
         finding = Finding(CHECK.name, Status.LEARNING, Fault.NULLS, column)
-        finding.promised = not named or column in settings.columns
+        finding.in_contract = not named or column in settings.columns
         stats, rows = case.column(column), case.measurement.rows
         if stats is not None and stats.nulls is not None and rows:
             yield _judged(finding, min(stats.nulls / rows, 1), settings, case)
@@ -26,7 +26,7 @@ def judge(settings: NullRate, case: Case) -> Iterator[Finding]:
             yield from case.unmeasured(finding)
 
 
-def _judged(finding: Finding, rate: float, settings: NullRate, case: Case) -> Finding:
+def _judged(finding: Finding, rate: float, settings: NullRate, case: CheckInput) -> Finding:
     finding.value = rate
     usual = finding.baseline = _usual(finding.column or "", settings, case)
     if usual is None:
@@ -40,7 +40,7 @@ def _judged(finding: Finding, rate: float, settings: NullRate, case: Case) -> Fi
     return finding
 
 
-def _usual(column: str, settings: NullRate, case: Case) -> float | None:
+def _usual(column: str, settings: NullRate, case: CheckInput) -> float | None:
     stated = settings.columns.get(column)
     if isinstance(stated, float) and case.baseline.outgrown.get(column) != stated:
         return stated
@@ -62,12 +62,12 @@ def ask(settings: NullRate, task: ProfileTask, *_: object) -> None:
     task.all_nulls = not settings.columns
 
 
-def learn(_: NullRate, case: Case, finding: Finding) -> None:
+def learn(_: NullRate, case: CheckInput, finding: Finding) -> None:
     rates = case.baseline.null_rates.setdefault(finding.column or "", [])
     rates[:] = [*rates[1 - RATES_KEPT :], round(finding.value or 0, 6)]
 
 
-def accept(settings: NullRate, case: Case, finding: Finding) -> None:
+def accept(settings: NullRate, case: CheckInput, finding: Finding) -> None:
     column = finding.column or ""
     case.baseline.null_rates[column] = [finding.value or 0]
     if isinstance(stated := settings.columns.get(column), float):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lineage_sentinel.checks.check import Case, Check, percent, verdict
+from lineage_sentinel.checks.check import Check, CheckInput, percent, verdict
 from lineage_sentinel.checks.types import family
 from lineage_sentinel.config.checks import Precision
 from lineage_sentinel.model.findings import Fault, Finding, Status
@@ -10,7 +10,7 @@ from lineage_sentinel.model.measurements import WAREHOUSE, ProfileTask
 from lineage_sentinel.model.severity import AlertClass
 
 
-def judge(settings: Precision, case: Case) -> Iterator[Finding]:
+def judge(settings: Precision, case: CheckInput) -> Iterator[Finding]:
     types = {name.lower(): kind for name, kind in (case.measurement.schema or {}).items()}
     for column in settings.columns:
         finding = Finding(CHECK.name, Status.OK, Fault.PRECISION, column)
@@ -25,13 +25,15 @@ def judge(settings: Precision, case: Case) -> Iterator[Finding]:
             yield verdict(finding, Status.OK, f"its type is {kind}; no warehouse reads its values")
 
 
-def _can_be_counted(case: Case) -> bool:
+def _can_be_counted(case: CheckInput) -> bool:
     catalog = case.catalog
     names = catalog.graph.spellings(case.dataset) if catalog.state.head.live else ()
     return any(name.namespace in catalog.rules.warehouses for name in names)
 
 
-def _judged(finding: Finding, large: int, floats: int, settings: Precision, case: Case) -> Finding:
+def _judged(
+    finding: Finding, large: int, floats: int, settings: Precision, case: CheckInput
+) -> Finding:
     detail = f"{floats:,} of {large:,} ids beyond 2^53 are numbers that a float64 can hold"
     if large < settings.fewest:
         return verdict(finding, Status.OK, detail if large else "no id is beyond 2^53")
@@ -51,7 +53,7 @@ def ask(settings: Precision, task: ProfileTask, *_: object) -> None:
     task.large += settings.columns
 
 
-def learn(_: Precision, case: Case, finding: Finding) -> None:
+def learn(_: Precision, case: CheckInput, finding: Finding) -> None:
     if finding.column and finding.value is not None:
         case.baseline.float_shares[finding.column] = finding.value
 

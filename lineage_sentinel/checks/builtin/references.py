@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lineage_sentinel.checks.check import Case, Check, graded, percent, thresholds, verdict
+from lineage_sentinel.checks.check import Check, CheckInput, graded, percent, thresholds, verdict
 from lineage_sentinel.config.checks import Reference
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.findings import Fault, Finding, Status
@@ -11,7 +11,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass
 
 
-def judge(references: tuple[Reference, ...], case: Case) -> Iterator[Finding]:
+def judge(references: tuple[Reference, ...], case: CheckInput) -> Iterator[Finding]:
     rows = case.measurement.rows
     for one in references:
         finding = Finding(CHECK.name, Status.OK, Fault.REFERENCES, one.column, _name(one))

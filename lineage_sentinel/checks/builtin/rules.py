@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from lineage_sentinel.checks.check import Case, Check, number, verdict
+from lineage_sentinel.checks.check import Check, CheckInput, number, verdict
 from lineage_sentinel.config.checks import Rule
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import ProfileTask, RuleTask
 from lineage_sentinel.model.severity import AlertClass
 
 
-def judge(rules: tuple[Rule, ...], case: Case) -> Iterator[Finding]:
+def judge(rules: tuple[Rule, ...], case: CheckInput) -> Iterator[Finding]:
     for rule in rules:
         finding = Finding(CHECK.name, Status.OK, name=rule.name)
         value = case.measurement.rules.get(rule.name)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lineage_sentinel.checks.check import Case, Check, verdict
+from lineage_sentinel.checks.check import Check, CheckInput, verdict
 from lineage_sentinel.checks.types import is_same_family
 from lineage_sentinel.config.checks import Schema
 from lineage_sentinel.model.findings import Fault, Finding, Status
@@ -10,7 +10,7 @@ from lineage_sentinel.model.measurements import Measurement, ProfileTask
 from lineage_sentinel.model.severity import AlertClass
 
 
-def judge(settings: Schema, case: Case) -> Iterator[Finding]:
+def judge(settings: Schema, case: CheckInput) -> Iterator[Finding]:
     if case.measurement.schema:
         yield _shape(settings, case, case.measurement.schema)
     for column in settings.required:
@@ -21,7 +21,7 @@ def judge(settings: Schema, case: Case) -> Iterator[Finding]:
         yield from _counted(finding, case, "unlisted", f"are not one of {', '.join(allowed[:8])}")
 
 
-def _shape(settings: Schema, case: Case, columns: dict[str, str]) -> Finding:
+def _shape(settings: Schema, case: CheckInput, columns: dict[str, str]) -> Finding:
     finding = Finding(CHECK.name, Status.OK, Fault.SCHEMA)
     last = case.baseline.schema
     if columns == last and not (settings.columns or settings.required or settings.values):
@@ -47,7 +47,7 @@ def _shape(settings: Schema, case: Case, columns: dict[str, str]) -> Finding:
     return finding
 
 
-def _is_used(case: Case, columns: set[str]) -> bool:
+def _is_used(case: CheckInput, columns: set[str]) -> bool:
     """Unless lineage shows that nothing reads a column, something may."""
     graph = case.catalog.graph
     for child in graph.children(case.dataset):
@@ -63,7 +63,7 @@ def _is_used(case: Case, columns: set[str]) -> bool:
     return bool(case.catalog.readers(case.dataset))
 
 
-def _counted(finding: Finding, case: Case, counter: str, words: str) -> list[Finding]:
+def _counted(finding: Finding, case: CheckInput, counter: str, words: str) -> list[Finding]:
     count: int | None = getattr(case.column(finding.column or ""), counter, None)
     rows = case.measurement.rows
     if count is None or not rows:
@@ -78,7 +78,7 @@ def ask(settings: Schema, task: ProfileTask, *_: object) -> None:
     task.enumerations = dict(settings.values)
 
 
-def learn(_: Schema, case: Case, finding: Finding) -> None:
+def learn(_: Schema, case: CheckInput, finding: Finding) -> None:
     if finding.fault is Fault.SCHEMA:
         case.baseline.schema = case.measurement.schema
 

@@ -4,8 +4,8 @@ from datetime import datetime
 from itertools import chain
 from statistics import median, median_low
 
-from lineage_sentinel.checks.check import Case, Check, graded, percent, thresholds, verdict
-from lineage_sentinel.checks.slots import HOLIDAY, WEEKDAYS, Slot, weekday_keys
+from lineage_sentinel.checks.check import Check, CheckInput, graded, percent, thresholds, verdict
+from lineage_sentinel.checks.seasons import HOLIDAY, WEEKDAYS, Season, weekday_keys
 from lineage_sentinel.config.checks import Volume
 from lineage_sentinel.model.baselines import Baseline
 from lineage_sentinel.model.findings import Fault, Finding, Status
@@ -18,7 +18,7 @@ _SEEDED_BELOW = 3  # like slots; from then on `expected` has no say
 _LOOKS_LIKE_A_TOTAL = 2.5  # times the baseline; a day loaded twice is still a breach
 
 
-def usual_rows(baseline: Baseline, slot: Slot, settings: Volume) -> float | None:
+def usual_rows(baseline: Baseline, slot: Season, settings: Volume) -> float | None:
     samples = baseline.rows.get(slot.key, [])
     if slot.weekday not in (None, HOLIDAY) and len(samples) > 1:
         samples = _every_weekday(baseline, slot, settings.warn / 2) or samples
@@ -39,7 +39,7 @@ def _expected(baseline: Baseline, settings: Volume) -> int | None:
 
 
 def _every_weekday(
-    baseline: Baseline, slot: Slot, tolerance: float
+    baseline: Baseline, slot: Season, tolerance: float
 ) -> list[tuple[datetime, float]] | None:
     """The latest slots of any weekday, once two weeks have shown that weekdays do not differ."""
     days = list(filter(None, map(baseline.rows.get, weekday_keys(slot.span))))
@@ -55,7 +55,7 @@ def _every_weekday(
     return [sample for sample in pooled if sample[0] < slot.at][-SLOTS_KEPT:]
 
 
-def judge(settings: Volume, case: Case) -> list[Finding]:
+def judge(settings: Volume, case: CheckInput) -> list[Finding]:
     rows = case.measurement.rows
     if rows is None:
         return []
@@ -87,13 +87,13 @@ def explain(finding: Finding) -> str:
     return f"{rows}, {change} the usual {finding.baseline:,.0f} ({thresholds(finding)})"
 
 
-def learn(_: Volume, case: Case, finding: Finding) -> None:
+def learn(_: Volume, case: CheckInput, finding: Finding) -> None:
     slot, rows = case.slot, case.baseline.rows
     others = [sample for sample in rows.get(slot.key, ()) if sample[0] != slot.at]
     rows[slot.key] = sorted([*others, (slot.at, finding.value or 0)])[-SLOTS_KEPT:]
 
 
-def accept(settings: Volume, case: Case, finding: Finding) -> None:
+def accept(settings: Volume, case: CheckInput, finding: Finding) -> None:
     """Every slot moves by the same factor, so that the weekly rhythm is kept."""
     baseline, slot = case.baseline, case.slot
     factor = (finding.value or 0) / (finding.baseline or 1)

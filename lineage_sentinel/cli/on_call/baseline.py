@@ -30,9 +30,9 @@ def show_(
 
     Example: lineage-sentinel baseline show shop.public.payments
     """
-    from lineage_sentinel.app.baselines import show_baseline
     from lineage_sentinel.cli.render.baselines import render_baselines
     from lineage_sentinel.cli.session import ask
+    from lineage_sentinel.queries.baselines import show_baseline
 
     ask(
         project,
@@ -60,10 +60,10 @@ def accept(
 
     Example: lineage-sentinel baseline accept shop.public.payments --reason "a new market"
     """
-    from lineage_sentinel.app.baselines import checks_to_accept
-    from lineage_sentinel.app.view import View
     from lineage_sentinel.cli.session import operate, operator
     from lineage_sentinel.model.commands import AcceptBaseline
+    from lineage_sentinel.queries.baselines import checks_to_accept
+    from lineage_sentinel.store.view import View
 
     def command(view: View) -> AcceptBaseline:
         checks = checks_to_accept(check or ())

@@ -42,10 +42,10 @@ def list_(
 
     Example: lineage-sentinel incidents list --status open
     """
-    from lineage_sentinel.app.incidents import list_incidents
     from lineage_sentinel.cli.render.incidents import render_list
     from lineage_sentinel.cli.session import ask
     from lineage_sentinel.model.incidents import IncidentStatus
+    from lineage_sentinel.queries.incidents import list_incidents
 
     ask(
         project,
@@ -64,9 +64,9 @@ def show_(
 
     Example: lineage-sentinel incidents show INC-7
     """
-    from lineage_sentinel.app.incidents import show_incident
     from lineage_sentinel.cli.render.incidents import render_incident
     from lineage_sentinel.cli.session import ask
+    from lineage_sentinel.queries.incidents import show_incident
 
     ask(project, db, lambda view: show_incident(view, incident), render_incident, as_json=as_json)
 
@@ -131,10 +131,10 @@ def open_(
 
     Example: lineage-sentinel incidents open shop.public.payouts --found-by audit --reason "no fees"
     """
-    from lineage_sentinel.app.times import read_since
-    from lineage_sentinel.app.view import View
     from lineage_sentinel.cli.session import operate, operator
     from lineage_sentinel.model.commands import Open
+    from lineage_sentinel.queries.times import read_since
+    from lineage_sentinel.store.view import View
 
     def command(view: View) -> Open:
         began = None if since is None else read_since(since, view.project.rules.zone, view.now)
@@ -158,9 +158,9 @@ def split(
 
     Example: lineage-sentinel incidents split INC-7 shop.public.payouts
     """
-    from lineage_sentinel.app.view import View
     from lineage_sentinel.cli.session import operate, operator
     from lineage_sentinel.model.commands import Split
+    from lineage_sentinel.store.view import View
 
     def command(view: View) -> Split:
         return Split(operator(by), incident, view.dataset(dataset, namespace))

@@ -24,9 +24,9 @@ def list_(project: ProjectFolder = HERE, db: Db = None, as_json: Json = False) -
 
     Example: lineage-sentinel quarantine list
     """
-    from lineage_sentinel.app.quarantine import list_quarantines
     from lineage_sentinel.cli.render.quarantine import render_quarantines
     from lineage_sentinel.cli.session import ask
+    from lineage_sentinel.queries.quarantine import list_quarantines
 
     ask(project, db, list_quarantines, render_quarantines, as_json=as_json)
 
@@ -48,10 +48,10 @@ def release(
 
     Example: lineage-sentinel quarantine release shop.public.payments --reason "a quiet holiday"
     """
-    from lineage_sentinel.app.times import read_window
-    from lineage_sentinel.app.view import View
     from lineage_sentinel.cli.session import operate, operator
     from lineage_sentinel.model.commands import Release
+    from lineage_sentinel.queries.times import read_window
+    from lineage_sentinel.store.view import View
 
     def command(view: View) -> Release:
         touching = read_window(window, view.project.rules.zone)

@@ -37,10 +37,10 @@ def add(
 
     Example: lineage-sentinel silence add 'shop.raw.*' --for 2h --downstream --reason migration
     """
-    from lineage_sentinel.app.silences import period
-    from lineage_sentinel.app.view import View
     from lineage_sentinel.cli.session import operate, operator
     from lineage_sentinel.model.commands import AddSilence
+    from lineage_sentinel.queries.silences import period
+    from lineage_sentinel.store.view import View
 
     def command(view: View) -> AddSilence:
         begins, ends = period(view, start, duration, until)
@@ -55,9 +55,9 @@ def list_(project: ProjectFolder = HERE, db: Db = None, as_json: Json = False) -
 
     Example: lineage-sentinel silence list
     """
-    from lineage_sentinel.app.silences import list_silences
     from lineage_sentinel.cli.render.silences import render_silences
     from lineage_sentinel.cli.session import ask
+    from lineage_sentinel.queries.silences import list_silences
 
     ask(project, db, list_silences, render_silences, as_json=as_json)
 

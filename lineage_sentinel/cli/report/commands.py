@@ -46,7 +46,7 @@ def coverage(
 
     Example: lineage-sentinel report coverage --fail-under 80
     """
-    from lineage_sentinel.app.coverage import coverage_report
+    from lineage_sentinel.reports.coverage_inputs import coverage_report
 
     least = None if fail_under is None else _share(fail_under)
     with report_view(project, db) as view:
@@ -69,12 +69,12 @@ def handoff(
 
     Example: lineage-sentinel report handoff --team payments --format markdown
     """
-    from lineage_sentinel.app.inquiry import inquire
     from lineage_sentinel.model.time import DAY
     from lineage_sentinel.reports import handoff as handing_off
+    from lineage_sentinel.reports.context import report_context
 
     with report_view(project, db) as view:
-        report = handing_off.handoff(inquire(view, 7 * DAY, since, team=team))
+        report = handing_off.handoff(report_context(view, 7 * DAY, since, team=team))
     print_report(report, format_, table, as_json=as_json)
 
 
@@ -89,9 +89,9 @@ def digest(
 
     Example: lineage-sentinel report digest --team payments
     """
-    from lineage_sentinel.app.digest import preview_digests
     from lineage_sentinel.cli.render.digests import render_digests
     from lineage_sentinel.cli.session import ask
+    from lineage_sentinel.queries.digest import preview_digests
 
     ask(project, db, lambda view: preview_digests(view, team), render_digests, as_json=as_json)
 

@@ -16,10 +16,10 @@ def retro(
 
     Example: lineage-sentinel report retro INC-7 --format markdown
     """
-    from lineage_sentinel.app.inquiry import inquire
     from lineage_sentinel.model.time import DAY
     from lineage_sentinel.reports import retro as looking_back
+    from lineage_sentinel.reports.context import report_context
 
     with report_view(project, db) as view:
-        report = looking_back.retro(inquire(view, DAY), view.incident(incident))
+        report = looking_back.retro(report_context(view, DAY), view.incident(incident))
     print_report(report, format_, table, as_json=as_json)

@@ -54,10 +54,10 @@ def review(
 
     Example: lineage-sentinel report review --answer INC-7 --no-needed-action --decision downgrade
     """
-    from lineage_sentinel.app.inquiry import inquire
     from lineage_sentinel.cli.session import operator
     from lineage_sentinel.model.commands import AnswerReview
     from lineage_sentinel.reports import review as reviewing
+    from lineage_sentinel.reports.context import report_context
 
     answers = (needed_action, severity_right, runbook_useful, context_ready)
     if answer is not None:
@@ -67,15 +67,15 @@ def review(
     if any(one is not None for one in (*answers, decision, note)):
         raise UsageError("say which incident these answers are for, as in --answer INC-7")
     with report_view(project, db) as view:
-        report = reviewing.review(inquire(view, reviewing.WEEK, since, until, team))
+        report = reviewing.review(report_context(view, reviewing.WEEK, since, until, team))
     print_report(report, format_, table, as_json=as_json)
 
 
 def _answer(command: "AnswerReview", folder: Path, db: str | None, *, as_json: bool) -> None:
-    from lineage_sentinel.app.view import View
     from lineage_sentinel.cli.output import show
     from lineage_sentinel.cli.session import carried_out, open_store
     from lineage_sentinel.reports.review_edits import edit_for
+    from lineage_sentinel.store.view import View
 
     with open_store(folder, db) as (project, database):
         outcome = carried_out(project, database, command)

@@ -12,8 +12,8 @@ from typer import Option
 from lineage_sentinel.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from lineage_sentinel.app.view import View
     from lineage_sentinel.reports.report import Report
+    from lineage_sentinel.store.view import View
 
 
 class Format(StrEnum):
@@ -35,9 +35,9 @@ TableName = Annotated[
 @contextmanager
 def report_view(folder: Path, db: str | None) -> Iterator["View"]:
     """The process ends with the report, so the collector never needs to look at the state."""
-    from lineage_sentinel.app.collector import collector_paused
     from lineage_sentinel.cli.output import working
     from lineage_sentinel.cli.session import open_view
+    from lineage_sentinel.server.collector import collector_paused
 
     with working("Reading the history"), collector_paused(), open_view(folder, db) as view:
         yield view

@@ -36,12 +36,12 @@ def what_if(
 
     Example: lineage-sentinel report what-if --since 30d --against ../my-branch
     """
-    from lineage_sentinel.app import what_if as rerunning
-    from lineage_sentinel.app.inquiry import inquire
     from lineage_sentinel.cli.output import working
     from lineage_sentinel.cli.session import open_project, open_view
     from lineage_sentinel.model.errors import UsageError
     from lineage_sentinel.model.time import DAY
+    from lineage_sentinel.reports import rerun as rerunning
+    from lineage_sentinel.reports.context import report_context
 
     if not os.path.isdir(against):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
         raise UsageError(f"--against takes a project folder, and {against} is none")
@@ -49,9 +49,9 @@ def what_if(
     if not (other.datasets or other.teams or other.consumers):
         raise UsageError(f"--against takes a project folder, and {against} holds no project")
     with open_view(project, db) as view, working("Running the log") as say:
-        inquiry = inquire(view, 30 * DAY, since, until, team)
+        context = report_context(view, 30 * DAY, since, until, team)
         report = rerunning.what_if(
-            view, inquiry, other, lambda done: say(f"Running the log: {done:.0%}")
+            view, context, other, lambda done: say(f"Running the log: {done:.0%}")
         )
     print_report(report, format_, table, as_json=as_json)
     raise Exit(int(fail_on_missed and bool(report.document["missed"])))

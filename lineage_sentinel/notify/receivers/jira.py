@@ -10,7 +10,7 @@ from lineage_sentinel.config.receivers import JiraSettings
 from lineage_sentinel.model.notifications import Action, Delivery, Notification
 from lineage_sentinel.model.time import MINUTE, SECOND
 from lineage_sentinel.notify.http import call, json_object
-from lineage_sentinel.notify.pace import Limit
+from lineage_sentinel.notify.rate_limit import Limit
 from lineage_sentinel.notify.receiver import (
     NotNeededError,
     Receiver,

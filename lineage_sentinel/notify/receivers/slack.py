@@ -4,7 +4,7 @@ from lineage_sentinel.config.receivers import SlackSettings
 from lineage_sentinel.model.notifications import Delivery
 from lineage_sentinel.model.time import SECOND
 from lineage_sentinel.notify.http import post, reach, url_secrets
-from lineage_sentinel.notify.pace import Limit
+from lineage_sentinel.notify.rate_limit import Limit
 from lineage_sentinel.notify.receiver import Receiver
 from lineage_sentinel.notify.receivers.slack_bot import SlackBot
 from lineage_sentinel.notify.slack_message import message

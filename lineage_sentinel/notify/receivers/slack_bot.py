@@ -5,7 +5,7 @@ from typing import Any
 from lineage_sentinel.model.notifications import Delivery, Kind
 from lineage_sentinel.model.time import SECOND
 from lineage_sentinel.notify.http import DEFAULT_PAUSE, json_object, post, url_secrets
-from lineage_sentinel.notify.pace import Limit
+from lineage_sentinel.notify.rate_limit import Limit
 from lineage_sentinel.notify.receiver import BusyError, Receiver, RefusedError, RetryError
 from lineage_sentinel.notify.slack_message import message
 from lineage_sentinel.store.outbox import Memo

@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter
 
-from lineage_sentinel.app import datasets, evidence, now
-from lineage_sentinel.app.documents import Document
-from lineage_sentinel.app.service import Service
+from lineage_sentinel.queries import datasets, evidence, now
+from lineage_sentinel.queries.documents import Document
+from lineage_sentinel.server.service import Service
 
 
 def document_routes(service: Service) -> APIRouter:

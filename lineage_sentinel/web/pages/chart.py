@@ -3,8 +3,8 @@
 from math import isfinite
 from typing import NamedTuple
 
-from lineage_sentinel.app.documents import Document
 from lineage_sentinel.checks.check import number, percent
+from lineage_sentinel.queries.documents import Document
 
 HEIGHT = 140
 

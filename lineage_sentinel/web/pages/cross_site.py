@@ -6,7 +6,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from lineage_sentinel.app.service import Service
+from lineage_sentinel.server.service import Service
 
 _READING = ("GET", "HEAD", "OPTIONS")
 

@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Request, Response
 
-from lineage_sentinel.app.datasets import dataset_history, find_datasets
-from lineage_sentinel.app.lineage import lineage
-from lineage_sentinel.app.service import Service
+from lineage_sentinel.queries.datasets import dataset_history, find_datasets
+from lineage_sentinel.queries.lineage import lineage
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.pages.rendering import render
 
 

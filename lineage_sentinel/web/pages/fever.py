@@ -5,9 +5,9 @@ from itertools import groupby
 
 from fastapi import APIRouter, Request, Response
 
-from lineage_sentinel.app.inquiry import inquire
-from lineage_sentinel.app.service import Service
+from lineage_sentinel.reports.context import report_context
 from lineage_sentinel.reports.fever import USUAL_PERIOD, fever
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.pages.rendering import render
 
 
@@ -19,7 +19,9 @@ def fever_routes(service: Service) -> APIRouter:
         request: Request, since: str = "", until: str = "", team: str = "", page: int = 1
     ) -> Response:
         with service.view() as view:
-            chart = fever(inquire(view, USUAL_PERIOD, since, until or None, team or None), page)
+            chart = fever(
+                report_context(view, USUAL_PERIOD, since, until or None, team or None), page
+            )
         dates = [date.fromisoformat(one["day"]) for one in chart["days"]]
         weeks = [list(days) for _, days in groupby(dates, lambda day: day.isocalendar().week)]
         asked = {"since": since, "until": until, "team": team}

@@ -5,16 +5,16 @@ import logging
 
 from fastapi import APIRouter, Request, Response
 
-from lineage_sentinel.app import silences
-from lineage_sentinel.app.documents import Document
-from lineage_sentinel.app.evidence import incident_evidence
-from lineage_sentinel.app.incidents import show_incident
-from lineage_sentinel.app.now import now_summary
-from lineage_sentinel.app.repair.documents import backfill_plan, backfill_status, scope_called
-from lineage_sentinel.app.service import Service
-from lineage_sentinel.app.view import View
 from lineage_sentinel.model.commands import Acknowledge, AddSilence, EndSilence, Resolve
 from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.queries import silences
+from lineage_sentinel.queries.documents import Document
+from lineage_sentinel.queries.evidence import incident_evidence
+from lineage_sentinel.queries.incidents import show_incident
+from lineage_sentinel.queries.now import now_summary
+from lineage_sentinel.queries.plans import backfill_plan, backfill_status, scope_called
+from lineage_sentinel.server.service import Service
+from lineage_sentinel.store.view import View
 from lineage_sentinel.web.pages.forms import Form
 from lineage_sentinel.web.pages.rendering import render
 from lineage_sentinel.web.pages.slow import SlowPages

@@ -12,11 +12,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
-from lineage_sentinel.app.documents import Document
-from lineage_sentinel.app.service import Service
 from lineage_sentinel.model.time import Window, show_duration, show_time, show_window
+from lineage_sentinel.queries.documents import Document
 from lineage_sentinel.reports.formats import shown
 from lineage_sentinel.reports.timeline import folded
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.pages.chart import chart
 from lineage_sentinel.web.pages.paging import paged
 

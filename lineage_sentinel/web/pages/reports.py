@@ -6,16 +6,16 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
 
-from lineage_sentinel.app.coverage import coverage_report
-from lineage_sentinel.app.inquiry import inquire
-from lineage_sentinel.app.service import Service
-from lineage_sentinel.app.view import View
 from lineage_sentinel.model.commands import AnswerReview
 from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.reports.context import report_context
+from lineage_sentinel.reports.coverage_inputs import coverage_report
 from lineage_sentinel.reports.handoff import handoff
 from lineage_sentinel.reports.report import Report
 from lineage_sentinel.reports.retro import retro
 from lineage_sentinel.reports.review import QUESTIONS, WEEK, review
+from lineage_sentinel.server.service import Service
+from lineage_sentinel.store.view import View
 from lineage_sentinel.web.pages.forms import Form
 from lineage_sentinel.web.pages.rendering import render
 from lineage_sentinel.web.pages.slow import SlowPages
@@ -37,17 +37,19 @@ def report_pages(service: Service) -> APIRouter:
     @routes.get("/handoff")
     def handoff_page(request: Request, team: str = "") -> Response:
         return show(
-            request, "handoff", lambda view: handoff(inquire(view, WEEK, team=team or None))
+            request, "handoff", lambda view: handoff(report_context(view, WEEK, team=team or None))
         )
 
     @routes.get("/incidents/{label}/retro")
     def retro_page(request: Request, label: str) -> Response:
-        return show(request, "retro", lambda view: retro(inquire(view, WEEK), view.incident(label)))
+        return show(
+            request, "retro", lambda view: retro(report_context(view, WEEK), view.incident(label))
+        )
 
     @routes.get("/review")
     def review_page(request: Request, since: str = "", team: str = "") -> Response:
         def make(view: View) -> Report:
-            return review(inquire(view, WEEK, since, team=team or None))
+            return review(report_context(view, WEEK, since, team=team or None))
 
         if not since:
             return show(request, "review", make)

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from lineage_sentinel.app.service import Service
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.access import SESSION_COOKIE
 from lineage_sentinel.web.keyring import SIGNED_IN_FOR, Keyring
 from lineage_sentinel.web.pages.forms import Form

@@ -10,7 +10,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from lineage_sentinel.app.service import Service
+from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.pages.api import document_routes
 from lineage_sentinel.web.pages.cross_site import SameOriginOnly
 from lineage_sentinel.web.pages.datasets import dataset_pages

@@ -9,11 +9,11 @@ from urllib.parse import urlencode
 
 from fastapi import Request, Response
 
-from lineage_sentinel.app.collector import collector_paused
-from lineage_sentinel.app.service import Service
-from lineage_sentinel.app.view import View
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.time import MINUTE
+from lineage_sentinel.server.collector import collector_paused
+from lineage_sentinel.server.service import Service
+from lineage_sentinel.store.view import View
 from lineage_sentinel.web.pages.rendering import render
 
 Values = dict[str, object]

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from lineage_sentinel.app.documents import Document
+from lineage_sentinel.queries.documents import Document
 
 MOST_STOPS = 14
 _MOST_BRANCHES = 5

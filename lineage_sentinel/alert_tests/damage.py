@@ -1,0 +1,111 @@
+"""What is wrong with each dataset, and how that flows downstream."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import networkx as nx
+
+from lineage_sentinel.lineage.graph import Graph
+from lineage_sentinel.lineage.schedule import feeds_every_run
+from lineage_sentinel.model.facts import JobFacts
+from lineage_sentinel.model.names import Name
+
+
+@dataclass
+class Damage:
+    """Shares are of the rows."""
+
+    late: bool = False
+    job_fails: bool = False
+    nulls: dict[str, float] = field(default_factory=dict)  # by column, in lower case
+    missing: float = 0
+    duplicated: float = 0
+    failing: set[str] = field(default_factory=set)  # checks made to fail, at this dataset alone
+
+    @property
+    def is_absent(self) -> bool:
+        return self.late or self.job_fails
+
+
+Damages = dict[Name, Damage]
+
+
+def written_together(dataset: Name, graph: Graph) -> list[Name]:
+    job = graph.producer(dataset)
+    return [one for one in graph.outputs(job) if graph.producer(one) is job] if job else [dataset]
+
+
+def running_order(datasets: Iterable[Name], graph: Graph) -> list[list[Name]]:
+    """The outputs of each job, after those that it reads. A cycle's jobs go by name."""
+    leader = {name: written_together(name, graph)[0] for name in datasets}
+    members: dict[Name, list[Name]] = {}
+    for name in sorted(leader):
+        members.setdefault(leader[name], []).append(name)
+    jobs: nx.DiGraph[Name] = nx.DiGraph()
+    jobs.add_nodes_from(members)
+    for name in sorted(leader):
+        jobs.add_edges_from((leader[p], leader[name]) for p in graph.parents(name) if p in leader)
+    cycles = nx.condensation(jobs)
+    ordered = (sorted(cycles.nodes[one]["members"]) for one in nx.topological_sort(cycles))
+    return [members[name] for cycle in ordered for name in cycle]
+
+
+def spread(injected: Damages, graph: Graph) -> Damages:
+    """The damage at every dataset, once each job has run on what it found, or has not run."""
+    reached = set(injected)
+    pending = list(reached)
+    while pending:
+        dataset = pending.pop()
+        new = {*graph.children(dataset), *written_together(dataset, graph)} - reached
+        reached |= new
+        pending += new
+    damages = {name: injected.get(name) or Damage() for name in reached}
+    for outputs in running_order(reached, graph):
+        late = any(damages[one].late or _is_held_back(one, damages, graph) for one in outputs)
+        fails = any(damages[one].job_fails for one in outputs)
+        for dataset in outputs:
+            damages[dataset].late, damages[dataset].job_fails = late and not fails, fails
+            _inherit(dataset, damages, graph)
+    return damages
+
+
+def _is_held_back(dataset: Name, damages: Damages, graph: Graph) -> bool:
+    absent = [one for one in graph.parents(dataset) if one in damages and damages[one].is_absent]
+    job = graph.producer(dataset)
+    if job is None:
+        return bool(absent) and absent == graph.parents(dataset)
+    return any(
+        feeds_every_run(supplier, job)
+        for name, supplier in _suppliers(dataset, graph)
+        if name in damages and damages[name].is_absent and supplier is not job
+    )
+
+
+def _suppliers(dataset: Name, graph: Graph) -> Iterator[tuple[Name, JobFacts]]:
+    """The nearest inputs that a job writes, seen through views."""
+    pending, seen = graph.parents(dataset), {dataset}
+    while pending:
+        if (name := pending.pop()) not in seen:
+            seen.add(name)
+            if job := graph.producer(name):
+                yield name, job
+            if graph.facts(name).is_view:
+                pending += graph.parents(name)
+
+
+def _inherit(dataset: Name, damages: Damages, graph: Graph) -> None:
+    own, facts = damages[dataset], graph.facts(dataset)
+    columns = {name.lower() for name in (*(facts.schema or ()), *(facts.lineage or ()))}
+    for parent in graph.parents(dataset):
+        above = damages.get(parent)
+        if above is None or above.is_absent:
+            continue
+        own.missing = max(own.missing, above.missing)
+        own.duplicated = max(own.duplicated, above.duplicated)
+        for column in (columns or set(above.nulls)) if above.nulls else ():
+            feeders = graph.feeders(dataset, [column])
+            names = (
+                [column] if feeders is None else [c.name for c in feeders if c.dataset == parent]
+            )
+            if share := max((above.nulls.get(name, 0) for name in names), default=0):
+                own.nulls[column] = max(share, own.nulls.get(column, 0))

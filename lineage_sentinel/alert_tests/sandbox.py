@@ -1,0 +1,140 @@
+"""An engine that keeps its state in memory, and whose effects go nowhere."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import datetime
+from typing import Self
+
+import msgspec
+
+from lineage_sentinel.config.contracts import Contract
+from lineage_sentinel.config.jobs import JobRule
+from lineage_sentinel.config.routing import Consumer
+from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.engine.engine import Engine
+from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.lineage.catalog import job_names
+from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Run
+from lineage_sentinel.model.incidents import Incident
+from lineage_sentinel.model.log import Entry, Measured, Payload, Served, Tick
+from lineage_sentinel.model.measurements import Measurement, MeasureRequest
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.state import State
+from lineage_sentinel.model.time import DAY, EPOCH
+from lineage_sentinel.model.writes import Write
+
+_NEVER = 4000 * DAY
+Warehouse = Callable[[MeasureRequest], list[Measurement]]
+
+
+class _NoHistory:
+    """Nothing is ever committed, so the state itself holds all that has happened."""
+
+    def write(self, number: int) -> Write | None:
+        return None
+
+    def writes(self, datasets: Sequence[Name], since: datetime) -> list[Write]:
+        return []
+
+    outlines = writes
+
+    def run(self, number: int) -> Run | None:
+        return None
+
+    def run_called(self, job: Name, run_id: str) -> Run | None:
+        return None
+
+    def incident(self, number: int) -> Incident | None:
+        return None
+
+
+class _StagedRules(Rules):
+    """The project's rules, with deadlines only for the datasets that are held back.
+
+    The others would meet theirs, and need not be run hour after hour to show it.
+    """
+
+    real: Rules
+    held_back: frozenset[Name]
+
+    @classmethod
+    def of(cls, real: Rules, held_back: Iterable[Name] = ()) -> Self:
+        settings = {key: getattr(real, key) for key in Rules.model_fields} | {"shadow": False}
+        return cls.model_construct(None, **settings, real=real, held_back=frozenset(held_back))
+
+    def contract(self, names: Sequence[Name]) -> Contract:
+        contract = self.real.contract(names)
+        promise = contract.freshness
+        if promise is not None:
+            days = promise.days if self.held_back.intersection(names) else frozenset()
+            polled = promise.check_every and _NEVER  # `Stage.poll` says when
+            promise = promise.model_copy(update={"days": days, "check_every": polled})
+        return contract.model_copy(update={"freshness": promise, "trusted": None})
+
+    def job(self, names: Sequence[Name]) -> JobRule:
+        return self.real.job(names)
+
+    def consumers_reading(self, names: Sequence[Name]) -> tuple[Consumer, ...]:
+        return self.real.consumers_reading(names)
+
+
+class Sandbox:
+    """`parents` holds the datasets to copy from the real lineage, each with those that it reads."""
+
+    def __init__(
+        self, real: Parts, parents: dict[Name, list[Name]], start: datetime, warehouse: Warehouse
+    ) -> None:
+        self.now = start
+        self.state = State(_NoHistory())
+        self._rules = real.catalog.rules
+        self._warehouse = warehouse
+        for dataset, inputs in parents.items():
+            self._copy(dataset, inputs, real)
+        self._engine = Engine(self.state)
+        self.catalog = self._engine.parts.catalog
+        self.catalog.follow(_StagedRules.of(self._rules))
+        self.enter(Served())
+
+    def enter(self, payload: Payload) -> None:
+        """Apply an entry now, and answer whatever it asks of the warehouse."""
+        self._apply(payload)
+        requests = self.state.effects.requests
+        while requests:
+            request = requests.pop(0)
+            self._apply(Measured(request.id, request.write, self._warehouse(request)))
+
+    def wait_until(self, end: datetime) -> None:
+        while self.now < end:
+            self.now = max(self.now, min(self._engine.next_timer or end, end))
+            self.enter(Tick())
+
+    def poll(self, datasets: Collection[Name]) -> None:
+        """Have the engine take these up afresh, and so read their freshness columns."""
+        if datasets:
+            self.catalog.graph.added += datasets
+            self.enter(Tick())
+
+    def watch_deadlines(self, datasets: Collection[Name]) -> None:
+        if datasets:
+            self.catalog.follow(_StagedRules.of(self._rules, datasets))
+            self.poll(datasets)
+
+    def _apply(self, payload: Payload) -> None:
+        self._engine.apply(Entry(self.state.head.position + 1, self.now, payload))
+
+    def _copy(self, dataset: Name, inputs: list[Name], real: Parts) -> None:
+        """What it is and who owns it, but not when it was written."""
+        for name in real.graph.spellings(dataset):
+            facts = real.state.datasets.get(name) or DatasetFacts(name)
+            self.state.datasets[name] = msgspec.structs.replace(
+                facts,
+                inputs=tuple(inputs),
+                stated=facts.stated | {"inputs": self.now},
+                dropped_at=None,
+                written_at=None,
+                fresh_at=None,
+                newest_slot=None,
+                partitions={},
+            )
+        if job := real.graph.producer(dataset):
+            names = tuple(job_names(job))
+            self.state.jobs[job.key] = JobFacts(job.key, job.name, EPOCH, names, owner=job.owner)

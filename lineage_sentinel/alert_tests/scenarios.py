@@ -1,0 +1,105 @@
+"""Runs one of the project's scenarios, and holds what was sent against what it expects."""
+
+from collections.abc import Iterator
+
+from lineage_sentinel.alert_tests.damage import Damage, Damages, spread
+from lineage_sentinel.alert_tests.playback import Alarm, Performance, Troupe
+from lineage_sentinel.alert_tests.results import Result, describe
+from lineage_sentinel.config.problems import did_you_mean
+from lineage_sentinel.config.scenarios import Expected, FaultKind, Injection, Placed
+from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.facts import DatasetFacts
+from lineage_sentinel.model.measurements import SUITE, TESTS
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.notifications import Kind
+
+
+def run_scenario(troupe: Troupe, placed: Placed) -> Result:
+    scenario, graph = placed.scenario, troupe.view.parts.graph
+    result = Result(scenario.name, "failed", file=placed.file, line=placed.line)
+    injected: Damages = {}
+    try:
+        for fault in scenario.faults:
+            dataset = troupe.view.dataset(fault.dataset, fault.namespace)
+            _inject(fault, dataset, injected.setdefault(dataset, Damage()), troupe)
+        wanted = [(troupe.view.dataset(one.root, one.namespace), one) for one in scenario.expect]
+    except UsageError as error:
+        # A fault that cannot happen must not pass for one that pages nobody.
+        result.reasons = [str(error).replace("--namespace", "`namespace`")]
+        return result
+    damages = spread(injected, graph)
+    parents = {name: graph.parents(name) for name in damages}
+    pending = list(parents)
+    while pending:
+        new = [name for name in parents[pending.pop()] if name not in parents]
+        parents.update((name, graph.parents(name)) for name in new)
+        pending += new
+    result.alarms = Performance(troupe, damages, parents, parents).play().alarms
+    result.reasons = list(_differences(wanted, result.alarms))
+    result.status = "failed" if result.reasons else "passed"
+    return result
+
+
+def _inject(fault: Injection, dataset: Name, damage: Damage, troupe: Troupe) -> None:
+    graph, table = troupe.view.parts.graph, troupe.table(dataset)
+    if graph.facts(dataset).is_dropped:
+        raise UsageError(f"{dataset} has been dropped")
+    match fault.fault:
+        case FaultKind.LATE:
+            damage.late = True
+        case FaultKind.FAILED_JOB:
+            if graph.producer(dataset) is None:
+                raise UsageError(f"no job is known to write {dataset}")
+            damage.job_fails = True
+        case FaultKind.NULLS:
+            damage.nulls[_column(fault.column or "", graph.facts(dataset))] = fault.share
+        case FaultKind.MISSING_ROWS:
+            damage.missing = fault.share
+        case FaultKind.DUPLICATES:
+            damage.duplicated = fault.share
+        case FaultKind.FAILED_SUITE:
+            if not table.contract.suite:
+                raise UsageError(f"{dataset} has no suite")
+            damage.failing.add(SUITE)
+        case FaultKind.FAILED_TESTS:
+            if not table.tests:
+                raise UsageError(f"no event has reported a test of {dataset}")
+            damage.failing.add(TESTS)
+
+
+def _column(given: str, facts: DatasetFacts) -> str:
+    column, known = given.lower(), [name.lower() for name in facts.schema or ()]
+    if known and column not in known:
+        raise UsageError(f"{facts.name} has no column {given}{did_you_mean(column, known)}")
+    return column
+
+
+def _differences(wanted: list[tuple[Name, Expected]], alarms: list[Alarm]) -> Iterator[str]:
+    """A ticket that is not listed wakes nobody, and fails no test."""
+    left, unmet = list(alarms), []
+    for root, expected in wanted:
+        rooted = (one for one in left if one.notification.root == root)
+        if match := next((one for one in rooted if not _mismatches(expected, one)), None):
+            left.remove(match)
+        else:
+            unmet.append((root, expected))
+    for root, expected in unmet:
+        if near := [one for one in left if one.notification.root == root]:
+            left.remove(near[-1])
+            yield f"{root}: {'; '.join(_mismatches(expected, near[-1]))}"
+        else:
+            sent = ", ".join(map(describe, alarms)) or "nothing"
+            yield f"expected a {expected.severity} for {root}, and got {sent}"
+    for alarm in left:
+        if alarm.notification.kind is Kind.PAGE:
+            yield f"did not expect {describe(alarm)}"
+
+
+def _mismatches(expected: Expected, alarm: Alarm) -> list[str]:
+    keys = ("severity", "team", "runbook")
+    pairs = ((key, getattr(expected, key), getattr(alarm.notification, key)) for key in keys)
+    return [
+        f"expected {key} {wanted}, and got {sent or 'none'}"
+        for key, wanted, sent in pairs
+        if wanted is not None and wanted != sent
+    ]

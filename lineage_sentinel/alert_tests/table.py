@@ -1,0 +1,170 @@
+"""The numbers and verdicts that a table would give, healthy or damaged."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from lineage_sentinel.alert_tests.damage import Damage
+from lineage_sentinel.config.checks import Rule
+from lineage_sentinel.config.contracts import Contract
+from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.events.assertions import fault_of
+from lineage_sentinel.model.events import DatasetRef
+from lineage_sentinel.model.findings import Fault, Finding, Status
+from lineage_sentinel.model.measurements import (
+    DBT_TOTAL,
+    DBT_WRITTEN,
+    EVENTS,
+    INSPECTION,
+    SUITE,
+    TESTS,
+    WAREHOUSE,
+    ColumnStats,
+    Measurement,
+    ProfileTask,
+)
+from lineage_sentinel.model.names import Name
+
+_SOME_ROWS = 10_000
+_FEWEST_ROWS = 100  # with fewer, a share of them cannot be told apart from none
+
+
+class Table:
+    """Its producer reports what it reported of its latest real writes, and no more."""
+
+    def __init__(self, name: Name, real: Parts) -> None:
+        self.name = name
+        self.contract = contract = real.catalog.contract(name)
+        seen = {
+            s: one for w in real.write_history.recent(name) for s, one in w.measurements.items()
+        }
+        self._written = next((seen[s] for s in (EVENTS, DBT_WRITTEN, DBT_TOTAL) if s in seen), None)
+        self._inspected = seen.get(INSPECTION)
+        self.tests = seen[TESTS].verdicts if TESTS in seen else []
+        counts = [one.rows for one in seen.values() if (one.rows or 0) >= _FEWEST_ROWS]
+        expected = contract.volume and contract.volume.expected
+        self._usual_rows = expected or next(iter(counts), None)
+        stated = contract.null_rate.columns if contract.null_rate else {}
+        self._usual_nulls = {k.lower(): v for k, v in stated.items() if isinstance(v, float)}
+        self._schema = _healthy_schema(real.graph.facts(name).schema or {}, contract)
+
+    def as_written(self, damage: Damage) -> DatasetRef:
+        return self._reported(self._written, damage)
+
+    def as_tested(self, damage: Damage) -> DatasetRef | None:
+        if not self.tests and self._inspected is None:
+            return None
+        ref = self._reported(self._inspected, damage)
+        for test in self.tests:
+            fails = TESTS in damage.failing or self._fails(test, {}, damage)
+            ref.verdicts += (_verdict(test, fails, mild=test.status is Status.WARN),)
+        return ref
+
+    def suite(
+        self, expectations: list[dict[str, Any]], damage: Damage, at: datetime
+    ) -> Measurement:
+        result = Measurement(SUITE, at)
+        for number, one in enumerate(expectations):
+            kind, arguments = one["type"], one.get("kwargs", {})
+            column = arguments.get("column") and str(arguments["column"])
+            test = Finding(SUITE, Status.OK, fault_of(kind), column, f"{kind}#{number}")
+            test.source = SUITE
+            fails = SUITE in damage.failing or self._fails(test, arguments, damage)
+            severity = str(one.get("severity") or arguments.get("severity")).lower()
+            result.verdicts.append(_verdict(test, fails, mild=severity in ("warning", "info")))
+        return result
+
+    def profile(self, task: ProfileTask, damage: Damage, at: datetime) -> Measurement:
+        rows, failing = self._rows(damage), damage.failing
+        names = [*task.nulls, *task.summaries, *task.distinct, *task.large]
+        names += [*task.buckets, *task.enumerations, *(self._schema if task.all_nulls else ())]
+        names += damage.nulls if task.all_nulls and not self._schema else ()
+        result = Measurement(WAREHOUSE, at, rows, schema=self._columns(damage))
+        result.columns = {name: self._stats(name, damage) for name in names}
+        if task.key:
+            result.duplicates = round(rows * (1 if "duplicates" in failing else damage.duplicated))
+        result.orphans = {one.name: rows * ("references" in failing) for one in task.references}
+        rules = self.contract.rules or ()
+        result.rules = {one.name: _rule_value(one, "rules" in failing) for one in rules}
+        return result
+
+    def _reported(self, like: Measurement | None, damage: Damage) -> DatasetRef:
+        if like is None:
+            return DatasetRef(self.name)
+        ref = DatasetRef(self.name, source=like.source)
+        ref.rows = None if like.rows is None else self._rows(damage)
+        ref.schema = like.schema and self._columns(damage)
+        for name, real in like.columns.items():
+            stats = self._stats(name, damage)
+            given = (key for key in real.__struct_fields__ if getattr(real, key) not in (None, ()))
+            ref.columns[name] = ColumnStats(**{key: getattr(stats, key) for key in given})
+        return ref
+
+    def _rows(self, damage: Damage) -> int:
+        if "volume" in damage.failing:
+            return 0
+        rows = (self._usual_rows or _SOME_ROWS) * (1 - damage.missing)
+        return round(rows / max(1 - damage.duplicated, 0.01))
+
+    def _columns(self, damage: Damage) -> dict[str, str] | None:
+        return {"renamed": ""} if "schema" in damage.failing else self._schema or None
+
+    def _stats(self, column: str, damage: Damage) -> ColumnStats:
+        rows, failing = self._rows(damage), damage.failing
+        usual = self._usual_nulls.get(column.lower(), 0)
+        share = 1 if "null_rate" in failing else damage.nulls.get(column.lower(), 0)
+        level = 2 if "drift" in failing else 1
+        return ColumnStats(
+            nulls=round(rows * max(usual, share)),
+            distinct=rows // level,
+            mean=level,
+            min=level,
+            max=level,
+            edges=(0,),
+            buckets=(0, _SOME_ROWS) if "distribution" in failing else (_SOME_ROWS, 0),
+            unlisted=0,
+            large=_SOME_ROWS,
+            large_floats=_SOME_ROWS * ("precision" in failing),
+        )
+
+    def _fails(self, test: Finding, arguments: dict[str, Any], damage: Damage) -> bool:
+        mostly = arguments.get("mostly")
+        tolerated = 1 - mostly if isinstance(mostly, int | float) else 0
+        if test.fault is Fault.NULLS and "to_be_null" not in (test.name or ""):
+            return damage.nulls.get((test.column or "").lower(), 0) > tolerated
+        if test.fault is Fault.DUPLICATES:
+            return damage.duplicated > tolerated
+        if test.fault is Fault.ROWS and damage.missing:
+            least = arguments.get("min_value")
+            if self._usual_rows and isinstance(least, int | float):
+                return self._rows(damage) < least
+            return True
+        return False
+
+
+def _verdict(test: Finding, fails: bool, *, mild: bool) -> Finding:
+    status = Status.OK if not fails else Status.WARN if mild else Status.CRITICAL
+    detail = "failed" if fails else ""
+    return msgspec.structs.replace(test, status=status, value=None, detail=detail, shared=False)
+
+
+def _healthy_schema(known: dict[str, str], contract: Contract) -> dict[str, str]:
+    """With what the contract declares, which a healthy table has."""
+    promise = contract.schema
+    if promise is None:
+        return known
+    named = dict.fromkeys((*promise.required, *promise.values), "") | promise.columns
+    lowered = {name.lower() for name in named}
+    kept = {name: kind for name, kind in known.items() if name.lower() not in lowered}
+    return kept | named or {"column": ""}
+
+
+def _rule_value(rule: Rule, fails: bool) -> float:
+    lows = [bound for bound in (rule.min, rule.warn_min) if bound is not None]
+    highs = [bound for bound in (rule.max, rule.warn_max) if bound is not None]
+    if not fails:
+        return lows[-1] if lows else highs[-1]
+    if rule.min is not None or (lows and rule.max is None):
+        return lows[0] - abs(lows[0]) - 1
+    return highs[0] + abs(highs[0]) + 1

@@ -1,0 +1,189 @@
+"""What a page says."""
+
+import shlex
+from urllib.parse import quote
+
+from lineage_sentinel.alerting.routing import is_left_to_pagerduty, ladder
+from lineage_sentinel.checks.classes import ERRORING, alert_class
+from lineage_sentinel.checks.wording import describe, headline
+from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.model.findings import Fault, Finding
+from lineage_sentinel.model.incidents import Breach, Incident
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.notifications import Kind, Notification, Section
+from lineage_sentinel.model.severity import Severity, Tier
+from lineage_sentinel.model.time import show_duration, show_time, show_window
+
+_MOST_LINES = 6
+_LONGEST_TRAIL = 5
+
+
+def alarm(
+    kind: Kind, incident: Incident, breaches: list[Breach], catalog: Catalog, news: str = ""
+) -> Notification:
+    """The whole story. `news` takes the place of the fault in its first line."""
+    notification = note(kind, incident, summary(incident, catalog, news), catalog)
+    notification.sections = sections(incident, catalog)
+    if deadlines := [breach.fix_by for breach in breaches if breach.predicted and breach.fix_by]:
+        urge = f"Fix by {show_time(min(deadlines), catalog.rules.zone)}"
+        is_too_late = min(deadlines) <= catalog.state.now
+        notification.summary += f". {'Too late to meet the deadline' if is_too_late else urge}"
+    return notification
+
+
+def note(kind: Kind, incident: Incident, text: str, catalog: Catalog) -> Notification:
+    url = catalog.rules.url
+    return Notification(
+        catalog.state.now,
+        kind,
+        text,
+        incident.notified_severity or incident.severity,
+        incident.team,
+        incident.label,
+        incident.root.dataset,
+        runbook=runbook(incident, catalog),
+        link=url and f"{url}/incidents/{incident.label}",
+    )
+
+
+def summary(incident: Incident, catalog: Catalog, news: str = "") -> str:
+    root = incident.root
+    text = (news or _fault(incident, catalog)) + " (unconfirmed)" * root.unconfirmed
+    others = {one.dataset for one in incident.affected} - {root.dataset}
+    hurt = [f"{len(others)} more table{'s' * (len(others) > 1)}"] if others else []
+    hurt += [f"{name} ({tier})" for tier, name in _consumers(incident, catalog)[:1]]
+    return f"{text}; affects {' and '.join(hurt)}" if hurt else text
+
+
+def sections(incident: Incident, catalog: Catalog) -> list[Section]:
+    return [*facts(incident, catalog), *_advice(incident, catalog)]
+
+
+def facts(incident: Incident, catalog: Catalog) -> list[Section]:
+    """What happened, without what on-call should do about it."""
+    root, zone = incident.root, catalog.rules.zone
+    write = catalog.state.writes.get(root.write) if root.write else None
+    window = write and catalog.window(write)
+    since = show_time(root.seen, zone)
+    since += f", in the data of {show_window(window, zone)}" if window else ""
+    worst_first = sorted(incident.affected, key=lambda one: (one.severity, len(one.chain)))
+    broke = _what_broke(incident)
+    broken = [f"{one.dataset}: {describe(one.finding)}" for one in worst_first[:1]]
+    promise = [line for line in broken if line not in broke]
+    vaguest_first = sorted(worst_first, key=lambda one: one.finding.fault is not Fault.UNKNOWN)
+    faults = {one.dataset: one.finding for one in (*worst_first, *vaguest_first)}
+    named = {root.dataset, *incident.roots, *(one.dataset for one in worst_first[:1])}
+    tables = [_plainly(name, one, catalog) for name, one in faults.items() if name not in named]
+    consumers = [
+        f"{name} ({tier})" + ": bad data has reached it" * (name in incident.impacted)
+        for tier, name in _consumers(incident, catalog)
+    ]
+    affected = _at_most(consumers, "consumers") + _at_most(tables, "tables")
+    nothing = [] if promise else ["nothing else, so far"]
+    found = [
+        Section("What broke", _at_most(broke, "faults")),
+        Section("Promise", promise),
+        Section("Since", [since]),
+        Section("Why this root", [root.reason, *_trail(incident)]),
+        Section("Affected", affected or nothing),
+    ]
+    return [section for section in found if section.lines]
+
+
+def escalation(incident: Incident, catalog: Catalog) -> list[Section]:
+    """What is still to come if nobody answers."""
+    if incident.notified_severity is not Severity.P1 or incident.acknowledged_by:
+        return []
+    if is_left_to_pagerduty(incident.team, catalog.rules):
+        return [Section("Escalation", ["by PagerDuty's own policy"])]
+    steps = [
+        f"to the {rung.role} ({', '.join(rung.receivers)}) after {show_duration(rung.after)}"
+        for rung in ladder(incident.team, catalog.rules)[incident.escalations :]
+    ]
+    ack = f"unless you run `lineage-sentinel incidents ack {incident.label}`"
+    return [Section("Escalation", [*steps, ack] if steps else ["none: nobody is paged after you"])]
+
+
+def runbook(incident: Incident, catalog: Catalog) -> str | None:
+    """The root's own, else the pattern for its class, else that of the worst affected dataset."""
+    root, patterns = incident.root, catalog.rules.runbooks
+    kind = alert_class(root.finding).value
+    pattern = patterns.get(kind) or patterns.get("default")
+    if own := catalog.contract(root.dataset).runbook or pattern:
+        return own.replace("{class}", kind).replace("{dataset}", quote(root.dataset.name, safe=""))
+    worst_first = sorted(incident.affected, key=lambda one: one.severity)
+    return next(filter(None, (catalog.contract(one.dataset).runbook for one in worst_first)), None)
+
+
+def first_step(incident: Incident, catalog: Catalog) -> str:
+    root = incident.root
+    if stated := catalog.contract(root.dataset).first_step:
+        return stated
+    if incident.common:
+        return "Look at what they share: the scheduler, the warehouse, or their credentials."
+    if root.finding.check == ERRORING:
+        return f"Run `lineage-sentinel check {shlex.quote(root.dataset.name)}` to see the error."
+    job = catalog.graph.producer(root.dataset)
+    if root.finding.fault is Fault.FAILED and job:
+        return f"Read the log of {job.name}, fix it and run it again."
+    if root.is_lateness:
+        if job is None:
+            return f"Find out why whatever loads {root.dataset} has not delivered."
+        return f"Look at {job.name} in its scheduler; start or unblock it."
+    where = f"the last run of {job.name}" if job else f"whatever loads {root.dataset}"
+    plan = f"`lineage-sentinel backfill plan {incident.label}`"
+    return f"Look at {where} and correct the data there. Then run {plan}"
+
+
+def _advice(incident: Incident, catalog: Catalog) -> list[Section]:
+    rollback = catalog.contract(incident.root.dataset).rollback
+    return [
+        Section("First step", [first_step(incident, catalog)]),
+        *([Section("Rollback", [f"`{rollback}`"])] if rollback else []),
+        *escalation(incident, catalog),
+    ]
+
+
+def _fault(incident: Incident, catalog: Catalog) -> str:
+    root, common = incident.root, incident.common
+    text = _plainly(root.dataset, root.finding, catalog)
+    if root.inferred:
+        text = f"{root.dataset} is the likely root: what reads it {headline(root.finding)}"
+    return f"{common[0].upper()}{common[1:]}; first, {text}" if common else text
+
+
+def _plainly(dataset: Name, finding: Finding, catalog: Catalog) -> str:
+    breach = catalog.state.breaches.get((dataset, finding.key))
+    return f"{dataset} {'will be late' if breach and breach.predicted else headline(finding)}"
+
+
+def _what_broke(incident: Incident) -> list[str]:
+    """Each way in which each root is broken, or was."""
+    root = incident.root
+    faults = {} if root.inferred else {(root.dataset, root.finding.key): root.finding}
+    faults |= {(one.dataset, one.finding.key): one.finding for one in incident.root_faults}
+    for one in incident.affected:
+        if one.dataset in incident.roots and not incident.root_faults:
+            faults.setdefault((one.dataset, one.finding.key), one.finding)
+    return [f"{dataset}: {describe(finding)}" for (dataset, _), finding in faults.items()]
+
+
+def _consumers(incident: Incident, catalog: Catalog) -> list[tuple[Tier, str]]:
+    """Of all its roots, the highest tier first."""
+    roots = {incident.root.dataset, *incident.roots}
+    return sorted({(one.tier, one.name) for root in roots for one in catalog.consumers(root)})
+
+
+def _trail(incident: Incident) -> list[str]:
+    """The longest way from the root to one of the worst breaches."""
+    worst = min(incident.affected, key=lambda one: (one.severity, -len(one.chain)), default=None)
+    names = list(dict.fromkeys(str(link.dataset) for link in worst.chain)) if worst else []
+    if len(names) > _LONGEST_TRAIL:
+        names[2:-2] = [f"({len(names) - 4} more)"]
+    return [" -> ".join(names)] if len(names) > 1 else []
+
+
+def _at_most(lines: list[str], things: str) -> list[str]:
+    if len(lines) <= _MOST_LINES:
+        return lines
+    return [*lines[: _MOST_LINES - 1], f"and {len(lines) - _MOST_LINES + 1} more {things}"]

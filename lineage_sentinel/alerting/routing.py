@@ -1,0 +1,85 @@
+"""Which team answers for an incident, and through which receivers."""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+from lineage_sentinel.config.routing import Team
+from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.model.incidents import Incident
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.severity import Severity
+
+CONSOLE = "console"
+
+
+class Rung(NamedTuple):
+    role: str
+    after: timedelta  # the page
+    receivers: tuple[str, ...]
+
+
+def team_of(dataset: Name, catalog: Catalog) -> str | None:
+    rules, owner = catalog.rules, catalog.owner(dataset)
+    if owner in rules.teams:
+        return owner
+    sole = next(iter(rules.teams)) if len(rules.teams) == 1 else None
+    return rules.fallback_team or sole or owner
+
+
+def team_for(incident: Incident, catalog: Catalog) -> str | None:
+    """The root's owner; failing that, whoever can be reached, so that the page is not lost."""
+    teams, root = catalog.rules.teams, incident.root.dataset
+    if catalog.owner(root) not in teams and incident.notified_severity and incident.team in teams:
+        return incident.team  # a root with no owner is no reason to wake a second team
+    worst_first = sorted(incident.affected, key=lambda one: one.severity)
+    found = (team_of(name, catalog) for name in (root, *(one.dataset for one in worst_first)))
+    return next((team for team in found if team in teams), catalog.owner(root))
+
+
+def routes(team: str | None, rules: Rules) -> Team:
+    return rules.teams.get(team or "") or Team()
+
+
+def receivers_for(team: str | None, severity: Severity, rules: Rules) -> tuple[str, ...]:
+    own = routes(team, rules)
+    if severity is Severity.P1:
+        return own.page or own.ticket or (CONSOLE,)
+    return own.ticket or (CONSOLE,)
+
+
+def fallbacks_for(team: str | None, rules: Rules) -> tuple[str, ...]:
+    """Where else a page can go when its own receivers cannot be reached."""
+    own, first = routes(team, rules), receivers_for(team, Severity.P1, rules)
+    return tuple(dict.fromkeys(one for one in (*own.secondary, *own.ticket) if one not in first))
+
+
+def informed_of(incident: Incident, catalog: Catalog) -> list[str]:
+    """The teams that asked to know, and the owners of its other roots."""
+    datasets = (*incident.roots, incident.root.dataset, *(one.dataset for one in incident.affected))
+    teams = {team for name in datasets for team in catalog.contract(name).inform or ()}
+    teams.update(filter(None, map(catalog.owner, incident.roots)))
+    return sorted(teams.intersection(catalog.rules.teams) - {incident.team})
+
+
+def ladder(team: str | None, rules: Rules) -> list[Rung]:
+    """Empty where PagerDuty has the page and cannot tell us that it was acknowledged."""
+    own = routes(team, rules)
+    if is_left_to_pagerduty(team, rules):
+        return []
+    rungs = (
+        Rung("secondary", own.escalate_after, own.secondary),
+        Rung("manager", 2 * own.escalate_after, own.manager),
+    )
+    return [rung for rung in rungs if rung.receivers]
+
+
+def is_left_to_pagerduty(team: str | None, rules: Rules) -> bool:
+    kinds = map(rules.receivers.get, routes(team, rules).page)
+    return any(kind and kind.type == "pagerduty" and not kind.hears_acks for kind in kinds)
+
+
+def emergency_receivers(rules: Rules) -> list[str]:
+    """Who hears of a fault in the sentinel itself."""
+    teams = [rules.teams[rules.fallback_team]] if rules.fallback_team else rules.teams.values()
+    return sorted({name for team in teams for name in team.ticket}) or [CONSOLE]

@@ -1,1 +1,0 @@
-"""Use cases and wiring, shared by the command line and the web."""

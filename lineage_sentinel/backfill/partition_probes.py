@@ -1,0 +1,118 @@
+"""What to measure next in order to date a fault, and what the answer says.
+
+The engine and `backfill plan` both follow this, so that either can take over from the other.
+"""
+
+from msgspec.structs import replace
+
+from lineage_sentinel.backfill.onset import Past, pasts_of
+from lineage_sentinel.checks.judge import judge
+from lineage_sentinel.checks.registry import CHECKS
+from lineage_sentinel.checks.requests import locate, profile_for, stored_as
+from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.write_history import WriteHistory
+from lineage_sentinel.model.findings import Fault, Finding
+from lineage_sentinel.model.incidents import Incident, PartitionProbe
+from lineage_sentinel.model.measurements import (
+    NUMBER_SOURCES,
+    SUITE,
+    WAREHOUSE,
+    Measurement,
+    MeasureRequest,
+    SuiteTask,
+)
+from lineage_sentinel.model.time import Window
+from lineage_sentinel.model.writes import Write
+
+MOST_SOUNDINGS = 60  # of one root; each scans a partition
+
+
+def next_partition_probe(
+    incident: Incident, catalog: Catalog, write_history: WriteHistory
+) -> tuple[PartitionProbe, MeasureRequest] | None:
+    """None once the warehouse can tell no more."""
+    for past in pasts_of(incident, catalog, write_history) if catalog.rules.warehouses else ():
+        if request := request_to_date(past, catalog):
+            assert request.window is not None
+            return PartitionProbe(past.dataset, request.window), request
+    return None
+
+
+def request_to_date(past: Past, catalog: Catalog) -> MeasureRequest | None:
+    dataset = past.dataset
+    if stored_as(dataset, catalog) is None or len(past.partition_probes) >= MOST_SOUNDINGS:
+        return None
+    shown = [one for one in past.shown.values() if _is_of_a_partition(one, past, catalog)]
+    window = past.next_window() if shown else None
+    if window is None:
+        return None
+    request = locate(dataset, _as_if_for(window, past.first), catalog)
+    if any(one.check in CHECKS for one in shown):
+        request.profile = task = profile_for(dataset, request.dataset, catalog)
+        columns = (one.column for one in shown if one.column and one.fault is Fault.NULLS)
+        task.nulls = list(dict.fromkeys([*task.nulls, *columns]))
+    if (suite := catalog.contract(dataset).suite) and any(one.source == SUITE for one in shown):
+        request.suite = SuiteTask(suite)
+    return request if request.window and (request.profile or request.suite) else None
+
+
+def answered(
+    asked: PartitionProbe,
+    measurements: list[Measurement],
+    incident: Incident,
+    catalog: Catalog,
+    write_history: WriteHistory,
+) -> PartitionProbe | None:
+    """None if the partition was rewritten while it waited, or the root is no longer one."""
+    pasts = pasts_of(incident, catalog, write_history)
+    past = next((one for one in pasts if one.dataset == asked.dataset), None)
+    if past is None or past.is_rewritten(asked.window):
+        return None
+    partition_probe = PartitionProbe(asked.dataset, asked.window, at=catalog.state.now)
+    partition_probe.error = next((one.error for one in measurements if one.error), None)
+    # An empty partition that no run is known to have written is from before the table began.
+    was_written = any(catalog.window(write) == asked.window for write in past.writes)
+    if not partition_probe.error and (was_written or any(one.rows for one in measurements)):
+        partition_probe.findings = _verdicts(asked.window, measurements, past, catalog)
+    return partition_probe
+
+
+def keep(incident: Incident, partition_probe: PartitionProbe) -> None:
+    """In place of any earlier try at that partition."""
+    place = partition_probe.dataset, partition_probe.window
+    others = (one for one in incident.partition_probes if (one.dataset, one.window) != place)
+    incident.partition_probes = [*others, partition_probe]
+
+
+def _verdicts(
+    window: Window, measurements: list[Measurement], past: Past, catalog: Catalog
+) -> list[Finding]:
+    """Where events give the numbers the baseline is theirs, and a recount is held against it."""
+    write, found = _as_if_for(window, past.first), dict[str, Finding]()
+    for source in NUMBER_SOURCES:
+        if source == WAREHOUSE or source in past.first.measurements:
+            write.measurements = {
+                source if one.source == WAREHOUSE else one.source: (
+                    replace(one, source=source) if one.source == WAREHOUSE else one
+                )
+                for one in measurements
+            }
+            for one in judge(past.dataset, write, catalog):
+                if one.is_verdict and one.key in past.shown:
+                    found.setdefault(one.key, replace(one, buckets=()))
+    return list(found.values())
+
+
+def _as_if_for(window: Window, like: Write) -> Write:
+    return Write(0, like.dataset, like.at, like.started, like.job, window=window, mode=like.mode)
+
+
+def _is_of_a_partition(finding: Finding, past: Past, catalog: Catalog) -> bool:
+    """Today's schema, or a query that ignores the window, would fail every old partition alike."""
+    if finding.check == "rules":
+        rules = catalog.contract(past.dataset).rules or ()
+        return any(
+            rule.name == finding.name and ":start" in (rule.query or ":start") for rule in rules
+        )
+    is_ours = finding.check in CHECKS or finding.source == SUITE
+    return is_ours and finding.fault is not Fault.SCHEMA

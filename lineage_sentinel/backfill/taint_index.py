@@ -1,0 +1,157 @@
+"""The record of which parts of one dataset were tainted, and from when to when."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from operator import attrgetter
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import Window
+from lineage_sentinel.model.writes import Write
+
+
+class TaintedRange(Struct, eq=False, gc=False):
+    window: Window | None  # None: the whole dataset, or an unknown part of it
+    since: datetime
+    until: datetime | None = None  # None while it stands
+    write: Write | None = None  # in outline: without its measurements and findings
+    source: Name | None = None  # the input that it came from; None at a root
+    missing: bool = False  # the data was absent or stale, rather than wrong
+    skips_readers: bool = False  # the runs that read it never happened, or were never recorded
+
+    def stood_at(self, at: datetime) -> bool:
+        return self.since <= at and (self.until is None or at < self.until)
+
+
+class TaintIndex:
+    """Filled in the order of the dataset's writes, then closed, and only then read."""
+
+    def __init__(self, dataset: Name) -> None:
+        self.dataset = dataset
+        self.all: list[TaintedRange] = []  # once closed, oldest first
+        self.skipping: list[TaintedRange] = []
+        self.is_one_piece = False  # readers read all of it, whatever their window
+        self._unended: dict[TaintedRange, None] = {}
+        self._whole: dict[TaintedRange, None] = {}  # those of them that have no window
+        self._dated: list[TaintedRange] = []  # by the start of their window
+        self._starts: list[datetime] = []
+        self._widest = timedelta(0)
+        self._times: list[datetime] = []
+        self._reach: list[datetime] = []
+        self._newest: list[TaintedRange | None] = []
+        self._anywhere: _Spells | None = None
+        self._everywhere: _Spells | None = None
+
+    @property
+    def standing(self) -> list[TaintedRange]:
+        return [tainted for tainted in self.all if tainted.until is None]
+
+    def add(self, tainted: TaintedRange) -> None:
+        self.all.append(tainted)
+        self._unended[tainted] = None
+        if tainted.window is None:
+            self._whole[tainted] = None
+            return
+        start, end = tainted.window
+        index = bisect_right(self._starts, start)
+        self._dated.insert(index, tainted)
+        self._starts.insert(index, start)
+        if end - start > self._widest:
+            self._widest = end - start
+
+    def note_write(self, at: datetime, window: Window, tainted: TaintedRange | None) -> None:
+        reach = self._reach
+        self._times.append(at)
+        reach.append(reach[-1] if reach and reach[-1] > window.end else window.end)
+        self._newest.append(tainted)
+
+    def rewrite(self, window: Window | None, at: datetime) -> None:
+        """End the stains inside a window. None is the whole dataset."""
+        for tainted in list(self._unended) if window is None else self._overlapping(window):
+            if tainted.stood_at(at):
+                until = tainted.until
+                self._end(tainted, at)
+                for rest in tainted.window.without(window) if tainted.window and window else ():
+                    self.add(replace(tainted, window=rest, since=at, until=until))
+
+    def fill(self, at: datetime) -> None:
+        """Any write ends the absence of a write."""
+        for tainted in list(self._whole) if self._whole else ():
+            if tainted.missing and tainted.stood_at(at):
+                self._end(tainted, at)
+
+    def lie_within(self, window: Window) -> bool:
+        return all(one.window and window.covers(one.window) for one in reversed(self._unended))
+
+    def carried(self, window: Window | None, at: datetime) -> TaintedRange | None:
+        """A stain that a run takes in from that window of its own table. None is all of it."""
+        if window is None:
+            return _worst(reversed(self._unended), at)
+        return _worst((*self._whole, *self._overlapping(window)), at)
+
+    def close(self) -> None:
+        self.all.sort(key=attrgetter("since"))
+        self.skipping = [tainted for tainted in self.all if tainted.skips_readers]
+        if len(self._dated) < len(self.all) and not self.is_one_piece:
+            self._everywhere = _Spells(tainted for tainted in self.all if tainted.window is None)
+
+    def met_by(self, at: datetime, span: Window | None) -> TaintedRange | None:
+        """A stain that a read of `span` at that time took in, wrong data before missing."""
+        if span is None or self.is_one_piece:
+            self._anywhere = self._anywhere or _Spells(self.all)
+            return self._anywhere.at(at)
+        candidates = self._overlapping(span)
+        if self._everywhere and (whole := self._everywhere.at(at)):
+            candidates.append(whole)
+        if met := _worst(candidates, at):
+            return met
+        # As in `Ledger.standing`: a reader that is ahead of every window reads the newest.
+        index = bisect_right(self._times, at) - 1
+        return self._newest[index] if index >= 0 and self._reach[index] <= span.start else None
+
+    def _end(self, tainted: TaintedRange, at: datetime) -> None:
+        tainted.until = at
+        self._unended.pop(tainted, None)
+        self._whole.pop(tainted, None)
+
+    def _overlapping(self, window: Window) -> list[TaintedRange]:
+        start, end = window
+        first = bisect_right(self._starts, start - self._widest)
+        if first == len(self._starts):
+            return []
+        nearby = self._dated[first : bisect_left(self._starts, end, first)]
+        return [tainted for tainted in nearby if tainted.window and tainted.window.end > start]
+
+
+class _Spells:
+    """Says whether any of some stains stood at a time, without looking at them all."""
+
+    def __init__(self, oldest_first: Iterable[TaintedRange]) -> None:
+        # Of wrong data, then of missing: each stain that outlasts all that began before it.
+        self._kinds: tuple[tuple[list[datetime], list[TaintedRange]], ...] = (([], []), ([], []))
+        for tainted in oldest_first:
+            times, tainted_ranges = self._kinds[tainted.missing]
+            end = tainted_ranges[-1].until if tainted_ranges else tainted.since
+            if end is not None and (tainted.until is None or tainted.until > end):
+                times.append(tainted.since)
+                tainted_ranges.append(tainted)
+
+    def at(self, at: datetime) -> TaintedRange | None:
+        for times, tainted_ranges in self._kinds:
+            index = bisect_right(times, at)
+            if index and tainted_ranges[index - 1].stood_at(at):
+                return tainted_ranges[index - 1]
+        return None
+
+
+def _worst(tainted_ranges: Iterable[TaintedRange], at: datetime) -> TaintedRange | None:
+    met = None
+    for tainted in tainted_ranges:
+        if tainted.stood_at(at):
+            if not tainted.missing:
+                return tainted
+            met = tainted
+    return met

@@ -1,0 +1,167 @@
+"""The conversation around `backfill apply`: what to repair, whether to, and how it is going."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from datetime import datetime
+from functools import cache
+from typing import NamedTuple
+
+import typer
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from lineage_sentinel.backfill.scope import named_scope
+from lineage_sentinel.cli.output import badge, console, count, one_line, show, text, warn, working
+from lineage_sentinel.cli.render.plan import render_status, render_steps
+from lineage_sentinel.model.backfills import Scope, Task
+from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import Window, show_window
+from lineage_sentinel.queries.plans import backfill_status, plan_document, scope_called
+from lineage_sentinel.queries.times import read_instant
+from lineage_sentinel.runners.executor.applying import Applier, ApplyContext, HaltedError
+from lineage_sentinel.runners.executor.lanes import ApplyOptions
+from lineage_sentinel.runners.executor.onset import date_fault
+from lineage_sentinel.runners.executor.work import WorkPlan, just_after, work_for
+from lineage_sentinel.server.operator import Operator
+from lineage_sentinel.store.view import View
+
+
+class Asked(NamedTuple):
+    incident: str | None
+    dataset: str | None
+    namespace: str | None
+    start: str | None
+    end: str | None
+    onset: str | None
+    restoration: str | None
+
+    def scope(self, view: View) -> Scope:
+        def instant(given: str | None) -> datetime | None:
+            if given is None or given.strip().lower() == "now":
+                return just_after(view) if given else None
+            return read_instant(given, view.project.rules.zone)
+
+        start, end = instant(self.start), instant(self.end)
+        if self.incident is not None and not (self.dataset or start or end):
+            return scope_called(view, self.incident, instant(self.onset), instant(self.restoration))
+        if self.incident or self.onset or self.restoration or not (self.dataset and start and end):
+            raise UsageError("give an INCIDENT, or else all of --dataset, --from and --to")
+        if end <= start:
+            raise UsageError(
+                "--to is exclusive and must come after --from: one day ends on the next"
+            )
+        dataset = view.dataset(self.dataset, self.namespace)
+        return named_scope(dataset, Window(start, end), view.parts.state, just_after(view))
+
+    def dated_scope(self, view: View) -> Scope:
+        """Measures old partitions first, while the warehouse still shows the fault."""
+        scope = self.scope(view)
+        with redirect_stdout(sys.stderr):  # with no server up, a console receiver prints from here
+            date_fault(view, scope, Operator(view.project, view.database, warn).carry_out)
+        return scope
+
+
+class Choices(NamedTuple):
+    dry_run: bool
+    yes: bool
+    approve: bool
+    as_json: bool
+
+
+def run_apply(view: View, asked: Asked, orders: ApplyOptions, choices: Choices) -> bool:
+    """Returns whether nothing is left to do."""
+    with working("Planning"):
+        scope, zone = asked.dated_scope(view), view.project.rules.zone
+        planned = work_for(view, scope)
+    if choices.dry_run:
+        show(plan_document(view, planned), render_steps, zone, as_json=choices.as_json)
+        return True
+    _check_step_names(view, planned, orders)
+    status = backfill_status(view, scope)
+    begun = view.parts.state.backfills.get(scope.label)
+    is_news = scope.restoration != (begun.scope.restoration if begun else None)
+    if status["state"] != "done" or is_news:
+        with redirect_stdout(sys.stderr if choices.as_json else sys.stdout):
+            if not (choices.as_json and choices.yes):
+                show(plan_document(view, planned), render_steps, zone, as_json=False)
+            approved = _consent(planned, choices)
+        halted: str | None = "the answer was no, so nothing was run"
+        if approved is not None:
+            orders.approved = lambda job: choices.approve or job in approved
+            halted = _run(view, scope, orders)
+        view = View.load(view.project, view.database)
+        begun = view.parts.state.backfills.get(scope.label)
+        status = backfill_status(view, begun.scope if begun and not halted else scope)
+        status |= {"state": "halted", "reason": halted} if halted else {}
+    show(status, render_status, zone, as_json=choices.as_json)
+    return bool(status["state"] == "done")
+
+
+def _check_step_names(view: View, planned: WorkPlan, orders: ApplyOptions) -> None:
+    begun = view.parts.state.backfills.get(planned.plan.scope.label)
+    known = {work.step.id for work in planned.work}
+    known.update(one.task.step for one in (begun.attempts.values() if begun else ()))
+    if unknown := sorted((orders.retry | orders.assume_done) - known):
+        raise UsageError(f"this backfill has no step {unknown[0]}; see `backfill status`")
+
+
+def _consent(planned: WorkPlan, choices: Choices) -> set[Name] | None:
+    """The jobs whose steps were approved one by one. None if the answer is no."""
+    if choices.yes:
+        return set()
+    if not sys.stdin.isatty():
+        raise UsageError("there is no terminal to ask on; say --yes, or --dry-run")
+    if not _agrees("Run this plan?"):
+        return None
+    return {
+        work.step.job.key
+        for work in planned.work
+        if work.approval and not work.refusal and not choices.approve
+        if _agrees(f"For {work.step.job.name}, {work.approval}. Approve that?")
+    }
+
+
+def _agrees(question: str) -> bool:
+    try:
+        return typer.confirm(f"\n{one_line(question).plain}", err=True)
+    except typer.Abort:
+        raise typer.Exit(1) from None
+
+
+def _run(view: View, scope: Scope, orders: ApplyOptions) -> str | None:
+    """Returns why it could not go on, if it was stopped as a whole."""
+    project, database, zone = view.project, view.database, view.project.rules.zone
+    screen = console(stderr=True)
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    progress = Progress(*columns, console=screen, transient=True, disable=not sys.stderr.isatty())
+    bar = progress.add_task("", total=0)
+
+    @contextmanager
+    def fresh_view() -> Iterator[View]:
+        yield View.load(project, database)
+
+    def planned(tasks: int, extends: bool) -> None:
+        if extends:
+            more = count(tasks, "more run")
+            screen.print(text(f"New runs have tainted more meanwhile. The plan now has {more}."))
+        progress.update(bar, total=progress.tasks[0].completed + tasks)
+
+    def tell(what: str, task: Task, detail: str) -> None:
+        window = f" for {show_window(task.window, zone)}" if task.window else ""
+        line = f"{' ' * (10 - len(what))}{task.name}{window}" + (f": {detail}" if detail else "")
+        screen.print(badge(what) + text(line))
+        progress.advance(bar, what == "done")
+
+    desk = ApplyContext(
+        fresh_view, Operator(project, database, cache(warn)).carry_out, tell, planned
+    )
+    # With no server up, a console receiver prints from this process.
+    with redirect_stdout(sys.stderr), progress:
+        try:
+            Applier(scope, desk, orders).apply()
+        except HaltedError as error:
+            return str(error)
+        except KeyboardInterrupt:
+            return "interrupted: the runs that had begun go on, and the next apply takes them up"
+    return None

@@ -1,0 +1,186 @@
+"""From events to runs and writes."""
+
+from datetime import datetime
+
+import msgspec
+
+from lineage_sentinel.engine.deadlines import Deadlines
+from lineage_sentinel.engine.failures import Failures
+from lineage_sentinel.engine.judging import Judging
+from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.engine.test_results import TestResults, numbers_in
+from lineage_sentinel.lineage.backfill_writes import stamp
+from lineage_sentinel.lineage.runs import OUTCOMES, AttemptReport, attempts
+from lineage_sentinel.lineage.updater import reads_of
+from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
+from lineage_sentinel.model.facts import Run, RunOutcome
+from lineage_sentinel.model.log import Rejection
+from lineage_sentinel.model.measurements import TESTS, Measurement
+from lineage_sentinel.model.time import DAY, Window
+from lineage_sentinel.model.writes import Write, WriteMode
+
+FURTHEST_AHEAD = DAY
+
+
+class RunProcessor:
+    def __init__(
+        self, parts: Parts, judging: Judging, deadlines: Deadlines, failures: Failures
+    ) -> None:
+        self._parts = parts
+        self._state = parts.state
+        self._judging = judging
+        self._deadlines = deadlines
+        self._failures = failures
+        self._inspections = TestResults(parts, judging)
+
+    def apply(self, event: Event) -> None:
+        if event.role is Role.DETAIL:
+            return
+        parts = self._parts
+        is_credible = event.time <= self._state.now + FURTHEST_AHEAD
+        if not is_credible:
+            reason = f"dated {event.time:%Y-%m-%d}, over a day ahead: kept as lineage, not as a run"
+            self._state.effects.flagged.append(Rejection(f"job {event.job}", reason, ""))
+        if event.time > self._state.now:
+            event = msgspec.structs.replace(event, time=self._state.now)
+        parts.updater.datasets(event)
+        key = event.job_key
+        if key is not None and event.run_id is not None and is_credible:
+            self._advance(parts.runs.add(key, event.run_id, event), event)
+        elif key is not None:
+            parts.updater.job(key, event, completed=False)
+        if is_credible:
+            self._inspections.apply(event)
+
+    def _advance(self, run: Run, event: Event) -> None:
+        self._fold(run, event)
+        ended = event.type in OUTCOMES
+        dated = event.nominal_start and sum(bool(one.nominal_start) for one in run.events) == 1
+        for child in self._parts.runs.children(run) if dated or ended else ():
+            if dated or (event.last_try and event.role is Role.WORKFLOW):
+                self._fold(child, None)
+            if ended and event.role is Role.BATCH:
+                self._inspections.batch_ended(child, event)
+        for ref in (*event.inputs, *event.outputs):
+            self._parts.board.breaches.news_of(self._parts.graph.canonical(ref.name))
+        if ended and event.role is Role.BATCH:
+            self._parts.board.breaches.release_holds()
+
+    def _fold(self, run: Run, event: Event | None) -> None:
+        """Bring the job and the writes of a run in line with all that its events have said."""
+        updater = self._parts.updater
+        for attempt in attempts(run):
+            said = attempt.said
+            parents = list(self._parts.runs.parents(said))
+            if attempt.outcome is RunOutcome.FAILED and any(_gave_up(p, attempt) for p in parents):
+                attempt = attempt._replace(said=msgspec.structs.replace(said, last_try=True))
+            job = updater.job(run.job, said, completed=attempt.outcome is RunOutcome.COMPLETE)
+            one = updater.attempt(job, run.id, attempt)
+            if said.role is Role.STREAM:
+                self._streamed(run, attempt, event)
+            elif said.role is not Role.TEST:
+                self._reconcile_writes(run, attempt, parents)
+            if job.outputs:
+                self._failures.tried(job, one)
+                self._deadlines.watch_job(job)
+
+    def _reconcile_writes(
+        self, run: Run, attempt: AttemptReport, parents: list[AttemptReport]
+    ) -> None:
+        writes = self._state.writes
+        known = {name: number for index, name, number in run.writes if index == attempt.number}
+        completed = attempt.ended if attempt.outcome is RunOutcome.COMPLETE else None
+        for ref in attempt.said.outputs:
+            if completed and not ref.untouched:
+                old = writes.get(known.pop(ref.name)) if ref.name in known else None
+                write = self._write(run, attempt, ref, parents, completed, old)
+                if old is None:
+                    run.writes.append((attempt.number, ref.name, write.id))
+        for name, number in known.items():
+            run.writes.remove((attempt.number, name, number))
+            if withdrawn := writes.get(number):
+                self._withdraw(withdrawn)
+
+    def _withdraw(self, write: Write) -> None:
+        """Its run turned out to have failed, so it must not meet a deadline."""
+        parts = self._parts
+        parts.write_history.withdraw(write)
+        parts.updater.forget_writes(write.dataset)
+        dataset = parts.write_history.dataset_of(write)
+        for other in parts.write_history.since(dataset):
+            if other.job is not None and other.dataset == write.dataset:
+                parts.updater.write(other, parts.catalog.window(other))
+        self._deadlines.watch(dataset)
+
+    def _streamed(self, run: Run, attempt: AttemptReport, event: Event | None) -> None:
+        """Each report of progress is a write of every output, even of one that is named late."""
+        if event is None:
+            return
+        others = [one for one in run.events if one is not event]
+        known = {ref.name for one in others for ref in one.outputs}
+        if not any(one.role is Role.STREAM for one in others):
+            known.clear()
+        for ref in attempt.said.outputs:
+            for report in (event,) if ref.name in known else run.events:
+                is_ours = attempt.started <= report.time <= attempt.said.time
+                if is_ours and report.type in (EventType.RUNNING, EventType.COMPLETE):
+                    bare = DatasetRef(ref.name, inputs=ref.inputs)
+                    own = next((one for one in report.outputs if one.name == ref.name), bare)
+                    moment = attempt._replace(started=report.time)
+                    self._write(run, moment, own, [], report.time, None)
+
+    def _write(
+        self,
+        run: Run,
+        attempt: AttemptReport,
+        ref: DatasetRef,
+        parents: list[AttemptReport],
+        at: datetime,
+        old: Write | None,
+    ) -> Write:
+        said, parts = attempt.said, self._parts
+        write = old or Write(self._state.next_id("write"), ref.name, at, at, run.job)
+        is_new_data = old is None or at > old.at
+        write.at, write.started, write.run_id = at, attempt.started, run.run_id
+        write.batch = said.parent_id if said.producer == "dbt" else None
+        write.reads, write.code, write.rebuild = reads_of(ref, said), said.code, said.rebuild
+        scheduled = [one for one in (said, *(p.said for p in parents)) if one.nominal_start]
+        if said.role is not Role.STREAM:
+            write.nominal = scheduled[0].nominal_start if scheduled else write.nominal
+            write.window = ref.window or _nominal_window(scheduled) or write.window
+        write.mode = ref.mode
+        canonical = parts.graph.canonical
+        if ref.mode is None and canonical(ref.name) in map(canonical, write.reads):
+            write.mode = WriteMode.MERGE
+        if numbers := numbers_in(ref, ref.source, at):
+            write.measurements[numbers.source] = numbers
+        if ref.verdicts and TESTS not in write.measurements:
+            write.measurements[TESTS] = Measurement(TESTS, at, verdicts=list(ref.verdicts))
+        stamp(write, parts.catalog)
+        self.land(write, is_new=old is None, is_new_data=is_new_data)
+        return write
+
+    def land(self, write: Write, *, is_new: bool, is_new_data: bool) -> None:
+        parts = self._parts
+        parts.write_history.add(write)
+        parts.updater.write(write, parts.catalog.window(write))
+        if is_new:
+            self._inspections.claim_early_results(write)
+        if is_new_data:
+            self._judging.request(write)
+        self._judging.judge(write)
+        self._failures.landed(write)
+        self._deadlines.landed(parts.write_history.dataset_of(write))
+        parts.board.landed(write)
+
+
+def _nominal_window(scheduled: list[Event]) -> Window | None:
+    for said in scheduled:
+        if said.nominal_start and said.nominal_end and said.nominal_end > said.nominal_start:
+            return Window(said.nominal_start, said.nominal_end)
+    return None
+
+
+def _gave_up(parent: AttemptReport, child: AttemptReport) -> bool:
+    failed = parent.said.role is Role.WORKFLOW and parent.outcome is RunOutcome.FAILED
+    return failed and parent.ended is not None and parent.ended >= child.started

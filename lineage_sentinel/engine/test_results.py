@@ -1,0 +1,259 @@
+"""Files what a producer says of a dataset that it did not write: test results, and numbers."""
+
+from datetime import datetime, timedelta
+
+from lineage_sentinel.engine.judging import Judging
+from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.model.events import DatasetRef, Event, EventType, Shape
+from lineage_sentinel.model.facts import Run
+from lineage_sentinel.model.findings import Fault, Finding, Status
+from lineage_sentinel.model.incidents import Incident
+from lineage_sentinel.model.measurements import INSPECTION, TESTS, WAREHOUSE, Measurement
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import DAY
+from lineage_sentinel.model.writes import Write
+
+_LOOK_BACK = 40 * DAY  # for the write that a late or backfilled test is about
+
+
+def numbers_in(ref: DatasetRef, source: str, at: datetime) -> Measurement | None:
+    schema = None if ref.schema_is_partial else ref.schema
+    if ref.rows is None and not ref.columns and not schema:
+        return None
+    return Measurement(source, at, ref.rows, ref.columns, schema)
+
+
+class TestResults:
+    def __init__(self, parts: Parts, judging: Judging) -> None:
+        self._parts = parts
+        self._state = parts.state
+        self._write_history = parts.write_history
+        self._judging = judging
+
+    def apply(self, event: Event) -> None:
+        wrote_nothing = event.run_id is None or event.type is EventType.FAIL
+        for ref in (*event.inputs, *(event.outputs if wrote_nothing else ())):
+            # A job that goes on to write may have read only a part of its inputs.
+            looked = event.job is None or (not event.outputs and event.type is not EventType.START)
+            has_numbers = looked and (ref.rows is not None or bool(ref.columns))
+            if ref.verdicts or has_numbers:
+                self._inspected(ref, event, has_numbers)
+
+    def batch_ended(self, test: Run, end: Event) -> None:
+        """A source that passed its tests is taken to be good for the rest of that dbt build."""
+        names = {one.name for event in test.events for one in event.inputs if one.verdicts}
+        for name in sorted(names):
+            write = self._write_history.latest(self._parts.graph.canonical(name))
+            tests = write and write.measurements.get(TESTS)
+            if write and tests and tests.batch == end.run_id:
+                tests.confirmed = {key: max(at, end.time) for key, at in tests.confirmed.items()}
+                self._state.writes.save(write)
+                self._backdate(write)
+
+    def claim_early_results(self, write: Write) -> None:
+        """Take over the results of tests that ran after this write but arrived before it."""
+        recent = self._write_history.recent(self._write_history.dataset_of(write))
+        next_at = min((w.at for w in recent if w.job and w.at > write.at), default=None)
+        for other in list(recent):
+            tests = other.measurements.get(TESTS)
+            if tests is None or other is write or (other.job and other.at >= write.at):
+                continue
+            ours = [
+                verdict
+                for verdict in tests.verdicts
+                if write.at <= (at := tests.confirmed.get(verdict.key, tests.at))
+                and (next_at is None or at < next_at)
+            ]
+            if not ours or self._is_for_another_date(tests, other, write):
+                continue
+            self._record(write, ours, max(tests.at, write.at), tests.batch)
+            if tests.at >= write.at:
+                self._parts.board.moved(other, write)
+                del other.measurements[TESTS]
+                other.findings = [one for one in other.findings if one.source != TESTS]
+                self._state.writes.save(other)
+                if other.job is None:
+                    self._write_history.withdraw(other)
+
+    def _is_for_another_date(self, tests: Measurement, holder: Write, write: Write) -> bool:
+        """A test that overtook its write was filed under an earlier date, for want of its own."""
+        if holder.nominal is None or write.nominal in (None, holder.nominal):
+            return False
+        events = (event for run in self._state.runs.live.values() for event in run.events)
+        return not any(
+            self._nominal(event) == write.nominal
+            for event in events
+            if event.time == tests.last_confirmed and any(one.verdicts for one in event.inputs)
+        )
+
+    def _nominal(self, event: Event) -> datetime | None:
+        scheduled = (event, *(parent.said for parent in self._parts.runs.parents(event)))
+        return next((said.nominal_start for said in scheduled if said.nominal_start), None)
+
+    def _inspected(self, ref: DatasetRef, event: Event, has_numbers: bool) -> None:
+        dataset = self._parts.graph.canonical(ref.name)
+        batch = event.parent_id if event.producer == "dbt" else None
+        write = self._subject(dataset, event)
+        verdicts = list(ref.verdicts)
+        if write is None:
+            if not has_numbers and not any(verdict.is_verdict for verdict in verdicts):
+                return
+            write = self._judging.imply(ref.name, self._last_read(dataset, event.time), None)
+            write.batch = batch
+        elif since := self._changed_since(write, verdicts, event.time, batch):
+            write = self._reimplied(write, since, verdicts, batch)
+        elif has_numbers and write.job is None and INSPECTION in write.measurements:
+            since = write.measurements[INSPECTION].at + timedelta.resolution
+            write = self._judging.imply(ref.name, since, write)
+        if verdicts:
+            self._record(write, verdicts, event.time, batch)
+            self._date_back(write, verdicts, event.time, batch)
+        if has_numbers and (numbers := numbers_in(ref, INSPECTION, event.time)):
+            write.measurements[INSPECTION] = numbers
+        self._judging.judge(write)
+
+    def _date_back(
+        self, write: Write, verdicts: list[Finding], at: datetime, batch: str | None
+    ) -> None:
+        """Each probe of a source implies a write. A failed test goes for all with its nulls."""
+        later = write
+        while later.job is None and (earlier := self._write_history.previous(later)):
+            probed = earlier.measurements.get(WAREHOUSE) if earlier.job is None else None
+            columns = probed.columns if probed else {}
+            with_nulls = {name.lower() for name, stats in columns.items() if stats.nulls}
+            tests = earlier.measurements.get(TESTS)
+            known = {one.key for one in tests.verdicts} if tests else set()
+            verdicts = [
+                one
+                for one in verdicts
+                if one.is_off and one.fault is Fault.NULLS and one.key not in known
+                if (one.column or "").lower() in with_nulls
+            ]
+            if not verdicts:
+                return
+            self._record(earlier, verdicts, at, batch)
+            self._judging.judge(earlier)
+            later = earlier
+
+    def _subject(self, dataset: Name, event: Event) -> Write | None:
+        """The write of the same scheduled time as the test, or else the last before it."""
+        nominal = self._nominal(event)
+        writes = self._write_history.recent(dataset)
+        if writes and (writes[0].at > event.time or (nominal and nominal < _oldest_slot(writes))):
+            writes = self._write_history.since(
+                dataset, min(nominal or event.time, event.time) - _LOOK_BACK
+            )
+        before = [write for write in writes if write.at <= event.time]
+        if not before:
+            return writes[0] if writes and writes[0].job is None else None
+        if self._parts.catalog.own_window(before[-1]) is None:
+            return before[-1]
+        return next((w for w in reversed(before) if nominal and w.nominal == nominal), before[-1])
+
+    def _changed_since(
+        self, write: Write, verdicts: list[Finding], at: datetime, batch: str | None
+    ) -> datetime | None:
+        """A test that changes its mind about one write shows that the data changed, unannounced."""
+        tests = write.measurements.get(TESTS)
+        if tests is None or (batch is not None and batch == write.batch):
+            return None
+        known = {old.key: old for old in tests.verdicts if old.is_verdict}
+        flipped = [
+            tests.confirmed.get(new.key, tests.at)
+            for new in verdicts
+            if new.is_verdict and new.key in known and known[new.key].status is not new.status
+        ]
+        return max(flipped) + timedelta.resolution if flipped and max(flipped) < at else None
+
+    def _reimplied(
+        self, old: Write, since: datetime, verdicts: list[Finding], batch: str | None
+    ) -> Write:
+        """Data that went bad may have been so since it last passed. Data that is good again is
+        trusted only from when something shows it, since runs before that may have met the fault."""
+        if not any(verdict.is_off for verdict in verdicts):
+            since = (
+                self._good_since(self._write_history.dataset_of(old), since, batch)
+                or self._state.now
+            )
+        write = self._judging.imply(old.dataset, max(since, old.at), old)
+        write.batch = batch
+        retested = {verdict.key for verdict in verdicts}
+        tests = old.measurements[TESTS]
+        if failing := [one for one in tests.verdicts if one.is_off and one.key not in retested]:
+            self._record(write, failing, tests.last_confirmed, tests.batch)
+        return write
+
+    def _good_since(self, dataset: Name, failed: datetime, batch: str | None) -> datetime | None:
+        """When its readers last began, if they are known to have read it mended: dbt built them
+        after this test, or a table that failed along with it has been rebuilt and passes."""
+        readers = map(self._write_history.latest, self._readers(dataset))
+        is_same_build = batch is not None and any(one and one.batch == batch for one in readers)
+        recovered = any(
+            finding.key == one.finding.key and finding.status is Status.OK
+            for incident in self._incidents_at(dataset)
+            for one in incident.affected
+            if (write := self._write_history.latest(one.dataset))
+            and write.job
+            and write.started > failed
+            for finding in write.findings
+        )
+        if not is_same_build and not recovered:
+            return None
+        return self._last_read(dataset, self._state.now, after=failed)
+
+    def _backdate(self, write: Write) -> None:
+        """The tests that show a mended source to have been read may come after its own."""
+        dataset, previous = (
+            self._write_history.dataset_of(write),
+            self._write_history.previous(write),
+        )
+        tests = previous.measurements.get(TESTS) if previous else None
+        failures = (
+            [tests.confirmed.get(f.key, tests.at) for f in tests.verdicts if f.is_off]
+            if tests
+            else []
+        )
+        if write.job is None and not write.breaches and failures:
+            since = self._good_since(dataset, max(failures), write.batch)
+            if since is not None and since < write.at:
+                write.at, write.started = since, min(since, write.started)
+                self._write_history.add(write)
+                self._parts.board.lifecycle.restored += self._incidents_at(dataset)
+
+    def _incidents_at(self, dataset: Name) -> list[Incident]:
+        return [one for one in self._state.incidents.live.values() if dataset in one.roots]
+
+    def _readers(self, dataset: Name) -> list[Name]:
+        """An ephemeral model never runs: it reads when the models that inline it do."""
+        graph = self._parts.graph
+        found = graph.children(dataset)
+        for one in found:
+            if graph.facts(one).shape is Shape.EPHEMERAL:
+                found += [child for child in graph.children(one) if child not in found]
+        return found
+
+    def _last_read(self, dataset: Name, at: datetime, after: datetime | None = None) -> datetime:
+        readers = map(self._write_history.latest, self._readers(dataset))
+        starts = [one.started for one in readers if one and (after is None or one.started > after)]
+        return min([*starts, at])
+
+    def _record(
+        self, write: Write, verdicts: list[Finding], at: datetime, batch: str | None
+    ) -> None:
+        tests = write.measurements.setdefault(TESTS, Measurement(TESTS, at))
+        known = {old.key: old for old in tests.verdicts}
+        for new in verdicts:
+            old = known.get(new.key)
+            outdated = at < tests.confirmed.get(new.key, at)
+            if old is not None and old.is_verdict and (outdated or not new.is_verdict):
+                continue
+            if new.is_off and not any(one.is_off for one in known.values()):
+                tests.at = at
+            known[new.key] = new
+            tests.confirmed[new.key] = at
+            tests.batch = batch
+        tests.verdicts = [known[key] for key in sorted(known)]
+
+
+def _oldest_slot(writes: list[Write]) -> datetime:
+    return min(write.nominal or write.at - _LOOK_BACK for write in writes)

@@ -1,0 +1,183 @@
+"""Keeps the facts about datasets and jobs up to date with what events say."""
+
+from datetime import datetime
+from operator import attrgetter
+
+from lineage_sentinel.lineage.graph import STATED, Graph
+from lineage_sentinel.lineage.runs import AttemptReport
+from lineage_sentinel.lineage.schedule import TRIES_KEPT
+from lineage_sentinel.model.events import DatasetRef, Event, Role
+from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Output, RunAttempt, RunOutcome
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.state import State
+from lineage_sentinel.model.time import EPOCH, Window
+from lineage_sentinel.model.writes import Write
+
+_DatedNames = tuple[tuple[Name, ...], datetime]
+_BY_START = attrgetter("started", "run")
+
+
+class LineageUpdater:
+    def __init__(self, state: State, graph: Graph) -> None:
+        self._state = state
+        self._graph = graph
+
+    def datasets(self, event: Event) -> None:
+        for ref in event.inputs:
+            self._dataset(ref, event.time, needs_no_job=True, is_read=True)
+        for ref in event.outputs:
+            self._dataset(ref, event.time, needs_no_job=event.job is None, is_read=False)
+
+    def declare(self, name: Name) -> None:
+        if name not in self._state.datasets:
+            self._graph.add(self._state.datasets.save(name, DatasetFacts(name)))
+
+    def job(self, key: Name, said: Event, *, completed: bool) -> JobFacts:
+        given = said.job or key
+        job = self._state.jobs.get(key) or JobFacts(key, given, said.time)
+        self._state.jobs.save(key, job)
+        if given not in job.names:
+            job.names = tuple(sorted((*job.names, given)))
+        if (said.time, given) >= (job.seen, job.name):
+            job.seen, job.name, job.role = said.time, given, said.role
+            job.producer, job.node, job.task = said.producer, said.node, said.task
+            job.owner = said.owner or job.owner
+        job.owner = job.owner or said.owner
+        for ref in said.outputs:
+            if not ref.untouched and said.role is not Role.TEST:
+                self._output(job, ref, said, completed)
+        for output in job.outputs:
+            self._graph.review_writers(output.dataset)
+        return job
+
+    def attempt(self, job: JobFacts, run: int, attempt: AttemptReport) -> RunAttempt:
+        said = attempt.said
+        one = RunAttempt(run, attempt.number, attempt.started, attempt.ended, attempt.outcome)
+        one.nominal = said.nominal_start
+        others = [old for old in job.tries if old.run != run or old.attempt != attempt.number]
+        if attempt.outcome is RunOutcome.FAILED:
+            one.last, one.error = said.last_try, said.error
+            one.reported = any(old.reported for old in job.tries if old not in others)
+        # Always a new list: by that, whoever remembers the job's habit sees that it is stale.
+        job.tries = sorted((*others, one), key=_BY_START)[-TRIES_KEPT:]
+        return one
+
+    def write(self, write: Write, window: Window | None) -> None:
+        graph = self._graph
+        dataset = graph.canonical(write.dataset)
+        is_fresh = freshens(write, window, graph.facts(dataset).newest_slot)
+        facts = self._state.datasets.save(write.dataset, self._state.datasets[write.dataset])
+        facts.written_at = max(write.at, facts.written_at or EPOCH)
+        if is_fresh:
+            facts.fresh_at = max(write.at, facts.fresh_at or EPOCH)
+            facts.newest_slot = write.slot
+        if write.job is not None:
+            for output in self._state.jobs[write.job].outputs:
+                if output.dataset == write.dataset:
+                    output.first_write = min(write.at, output.first_write or write.at)
+                    output.last_write = max(write.at, output.last_write or write.at)
+        graph.written(write.dataset)
+
+    def forget_writes(self, name: Name) -> None:
+        """After one is withdrawn; the caller then tells of the others again."""
+        facts = self._state.datasets.save(name, self._state.datasets[name])
+        facts.written_at = facts.fresh_at = facts.newest_slot = None
+
+    def _dataset(self, ref: DatasetRef, at: datetime, *, needs_no_job: bool, is_read: bool) -> None:
+        datasets = self._state.datasets
+        is_new = ref.name not in datasets
+        facts = DatasetFacts(ref.name) if is_new else datasets[ref.name]
+        changed = _restate(facts, ref, at, needs_no_job, is_read)
+        relinked = _relink(facts, ref, at)
+        if ref.dropped:
+            facts.dropped_at = max(at, facts.dropped_at or at)
+        if is_new or changed is not None or relinked or ref.dropped:
+            datasets.save(ref.name, facts)
+        if is_new:
+            self._graph.add(facts)
+        elif relinked:
+            self._graph.rebuild()
+        if changed:
+            for parent in facts.inputs or ():
+                self.declare(parent)
+            self._graph.restated(ref.name)
+
+    def _output(self, job: JobFacts, ref: DatasetRef, said: Event, completed: bool) -> None:
+        output = next((one for one in job.outputs if one.dataset == ref.name), None)
+        before = output and (output.inputs, output.announced)
+        if output is None:
+            output = Output(ref.name)
+            job.outputs = sorted((*job.outputs, output), key=lambda one: one.dataset)
+        inputs = reads_of(ref, said)
+        if inputs or ref.inputs is not None:
+            output.announced, output.announced_at = _latest(
+                (output.announced, output.announced_at), (inputs, said.time)
+            )
+            if completed:
+                output.inputs, output.inputs_at = _latest(
+                    (output.inputs, output.inputs_at), (inputs, said.time)
+                )
+        if before != (output.inputs, output.announced):
+            for parent in inputs:
+                self.declare(parent)
+            self._graph.connect(job, output)
+
+
+def freshens(write: Write, window: Window | None, newest_slot: datetime | None) -> bool:
+    """A write freshens its dataset unless it only redoes older data."""
+    if newest_slot is None or write.slot > newest_slot:
+        return True
+    return write.slot == newest_slot and window is not None and window.end > write.at
+
+
+def reads_of(output: DatasetRef, said: Event) -> tuple[Name, ...]:
+    if output.inputs is not None:
+        return tuple(sorted(output.inputs))
+    return tuple(sorted(ref.name for ref in said.inputs))
+
+
+def _restate(
+    facts: DatasetFacts, ref: DatasetRef, time: datetime, needs_no_job: bool, is_read: bool
+) -> bool | None:
+    """Whether a value changed; None if the mention stated nothing at all."""
+    changed = None
+    for field in STATED:
+        value = getattr(ref, field)
+        if not value or (field == "inputs" and not needs_no_job):
+            continue
+        # A reader may list only the columns that it uses, so it never overrules a writer.
+        at = EPOCH if field == "schema" and is_read else time
+        known, known_at = getattr(facts, field), facts.stated.get(field)
+        if known_at and (
+            at < known_at or (at == known_at and _fullness(value) <= _fullness(known))
+        ):
+            continue
+        facts.stated[field] = at
+        changed = changed or value != known
+        setattr(facts, field, value)
+    return changed
+
+
+def _latest(known: _DatedNames, said: _DatedNames) -> _DatedNames:
+    """Two lists of one time add up: a run's events may arrive in any order, each with a part."""
+    if known[1] == said[1]:
+        return tuple(sorted({*known[0], *said[0]})), said[1]
+    return said if said[1] > known[1] else known
+
+
+def _fullness(value: object) -> tuple[int, str]:
+    """Chooses between two statements of one time, whichever arrived first."""
+    text = repr(value)
+    return len(text), text
+
+
+def _relink(facts: DatasetFacts, ref: DatasetRef, at: datetime) -> bool:
+    if not ref.symlinks and ref.renamed_from is None:
+        return False
+    before = facts.symlinks, facts.renames
+    facts.symlinks = tuple(sorted({*facts.symlinks, *ref.symlinks}))
+    if ref.renamed_from is not None:
+        renames = dict(facts.renames)
+        renames[ref.renamed_from] = min(at, renames.get(ref.renamed_from, at))
+        facts.renames = tuple(sorted(renames.items()))
+    return before != (facts.symlinks, facts.renames)

@@ -1,0 +1,117 @@
+"""Copies a P1 that its receiver will not take to other receivers, and then all that follows it.
+
+A copy is an ordinary row of the outbox, so it can fall over in its turn. It is made while its
+original is still pending, and only once, so a crash neither loses nor repeats it.
+"""
+
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from lineage_sentinel.model.notifications import Action, Delivery, Section
+from lineage_sentinel.model.severity import Severity
+from lineage_sentinel.notify.lane import Progress
+from lineage_sentinel.notify.order import FOLLOW_UPS, PATIENCE, is_over
+from lineage_sentinel.notify.text import one_line
+from lineage_sentinel.store.outbox import Outbox, Row, State
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(kw_only=True)
+class Fallback:
+    outbox: Outbox
+    named: Mapping[str, str]  # each receiver's `fallback`
+    pagers: Collection[str]
+    clock: Callable[[], datetime]
+    on_copied: Callable[[], None]
+    woken: threading.Event = field(default_factory=threading.Event)
+    _first_seen: dict[int, datetime] = field(default_factory=dict)
+    _settled: dict[str, list[int]] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def deliver_due(self, *, interrupted: Callable[[], bool] = lambda: False) -> Progress:
+        """Watches from outside the lanes, since a failing one may be stuck in a call."""
+        progress, now = Progress(), self.clock()
+        rows = self.outbox.pending_except([])
+        self._first_seen = {row.id: self._first_seen.get(row.id, now) for row in rows}
+        due: dict[str, list[Row]] = defaultdict(list)
+        for row in rows:
+            if row.delivery.action in FOLLOW_UPS:
+                due[row.delivery.key].append(row)
+            elif _is_page(row.delivery):
+                # Time for which we ourselves were down is not held against the receiver.
+                deadline = (row.created if row.attempts else self._first_seen[row.id]) + PATIENCE
+                if deadline <= now:
+                    due[row.delivery.key].append(row)
+                else:
+                    progress.again_at(deadline)
+        settled = {key: [row.id for row in waiting] for key, waiting in due.items()}
+        for key, waiting in due.items():
+            if settled[key] != self._settled.get(key):
+                progress.finished += sum(self.pass_on(row) for row in waiting)
+        self._settled = settled
+        return progress
+
+    def pass_on(self, row: Row) -> int:
+        """Takes a trigger that has failed, or any follow-up. Returns how many copies it made."""
+        delivery = row.delivery
+        with self._lock:
+            history = self.outbox.history(delivery.key)
+            if delivery.action in FOLLOW_UPS:
+                targets = _followers(row, history)
+            else:
+                targets = self._stand_ins(row, history)
+            done = {one.delivery.receiver for one in history if one.delivery.copy_of == row.id}
+            copies = [_copy(row, name) for name in dict.fromkeys(targets) if name not in done]
+            if copies:
+                self.outbox.add(copies, self.clock())
+                self.on_copied()
+        if copies and delivery.action is Action.TRIGGER:
+            names = ", ".join(copy.receiver for copy in copies)
+            log.warning(
+                "%s falls over from %s to %s", one_line(delivery.key), delivery.receiver, names
+            )
+        return len(copies)
+
+    def _stand_ins(self, row: Row, history: Sequence[Row]) -> list[str]:
+        delivery = row.delivery
+        sent_since = any(one.id == row.id and one.state is State.SENT for one in history)
+        if sent_since or not _is_page(delivery) or is_over(row, self.outbox.history, self.pagers):
+            return []
+        named = self.named.get(delivery.receiver)
+        candidates = [named] if named else delivery.fallbacks
+        return [name for name in candidates if not _open_triggers(name, history)]
+
+
+def _is_page(delivery: Delivery) -> bool:
+    return delivery.action is Action.TRIGGER and delivery.notification.severity is Severity.P1
+
+
+def _followers(row: Row, history: Sequence[Row]) -> list[str]:
+    """Where the triggers that this row follows were copied to."""
+    triggers = _open_triggers(row.delivery.receiver, [one for one in history if one.id < row.id])
+    return [one.delivery.receiver for one in history if one.delivery.copy_of in triggers]
+
+
+def _open_triggers(receiver: str, rows: Sequence[Row]) -> set[int]:
+    triggers: set[int] = set()
+    for row in rows:
+        if row.delivery.receiver == receiver and row.delivery.action is Action.TRIGGER:
+            triggers.add(row.id)
+        elif row.delivery.receiver == receiver and row.delivery.action is Action.RESOLVE:
+            triggers.clear()
+    return triggers
+
+
+def _copy(row: Row, receiver: str) -> Delivery:
+    delivery, notification = row.delivery, row.delivery.notification
+    if delivery.action is Action.TRIGGER:
+        why = Section("Why here", [f"It could not be delivered to {delivery.receiver}."])
+        notification = replace(notification, sections=[why, *notification.sections])
+    return replace(delivery, receiver=receiver, notification=notification, copy_of=row.id)

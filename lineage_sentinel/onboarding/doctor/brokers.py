@@ -1,0 +1,83 @@
+"""Tries RabbitMQ and Kafka. It declares no queue, joins no group and takes no message."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import kombu
+from amqp.exceptions import NotFound
+
+from lineage_sentinel.config.brokers import BrokerSettings, KafkaSettings
+from lineage_sentinel.config.problems import did_you_mean
+from lineage_sentinel.config.project import Project
+from lineage_sentinel.intake.amqp_connection import ANSWER_WITHIN, connect, disconnect
+from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.onboarding.doctor.findings import Finding, Verdict
+from lineage_sentinel.onboarding.doctor.probes import Probe
+from lineage_sentinel.workers.broker import queue_name
+from lineage_sentinel.workers.scheduler import shared_warehouses
+
+
+def broker_probes(project: Project) -> Iterator[Probe]:
+    if project.broker:
+        attempt = partial(_try_rabbitmq, project.broker, list(shared_warehouses(project)))
+        fix = "Check `broker` in sentinel.yml: its host, its login and its virtual host."
+        yield Probe("broker", "RabbitMQ", attempt, fix)
+    if project.kafka:
+        fix = "Check `servers` and `options` under `kafka` in sentinel.yml."
+        yield Probe("broker", "Kafka", partial(_try_kafka, project.kafka), fix)
+
+
+def _try_rabbitmq(settings: BrokerSettings, warehouses: list[str]) -> list[Finding]:
+    connection = connect(settings, heartbeat=0)
+    try:
+        events = _events_queue(settings.queue, _counts(connection, settings.queue))
+        counts = {one: _counts(connection, queue_name(settings, one)) for one in warehouses}
+    finally:
+        disconnect(connection, politely=True)
+    workers = {name: found[1] if found else 0 for name, found in counts.items()}
+    return [events, _workers(workers)] if workers else [events]
+
+
+def _counts(connection: kombu.Connection, queue: str) -> tuple[int, int] | None:
+    """Its waiting messages and its consumers."""
+    with connection.channel() as channel:
+        try:
+            _, messages, consumers = channel.queue_declare(queue, passive=True)
+        except NotFound:
+            return None
+    return messages, consumers
+
+
+def _events_queue(queue: str, counts: tuple[int, int] | None) -> Finding:
+    if counts is None:
+        summary = f"RabbitMQ answers; `serve` will make the queue {queue}"
+        return Finding("broker", Verdict.SOUND, summary)
+    waiting, readers = counts
+    summary = f"RabbitMQ answers; queue {queue}: {waiting:,} waiting, {readers} reading"
+    if waiting and not readers:
+        return Finding("broker", Verdict.DOUBTFUL, summary, fix="Start `lineage-sentinel serve`.")
+    return Finding("broker", Verdict.SOUND, summary)
+
+
+def _workers(listening: dict[str, int]) -> Finding:
+    """A worker that has no room stops listening, so none may mean that all are busy."""
+    if not any(listening.values()):
+        summary = "no worker is listening: all are busy, or there is none and `serve` measures"
+        fix = "To share the measuring, start `lineage-sentinel worker`."
+        return Finding("workers", Verdict.UNTRIED, summary, fix=fix)
+    details = [f"{name}: {count}" for name, count in listening.items()]
+    return Finding("workers", Verdict.SOUND, "workers are listening", details)
+
+
+def _try_kafka(settings: KafkaSettings) -> list[Finding]:
+    try:
+        from lineage_sentinel.intake.kafka import KafkaConsumer
+    except ModuleNotFoundError:
+        raise UsageError("its client is missing: pip install 'lineage-sentinel[kafka]'") from None
+    topics = KafkaConsumer(settings, lambda _: None).topics(ANSWER_WITHIN)
+    if settings.topic in topics:
+        return [Finding("broker", Verdict.SOUND, f"Kafka answers, and has topic {settings.topic}")]
+    hint = did_you_mean(settings.topic, topics)
+    summary = f"Kafka answers, but shows no topic {settings.topic}{hint}"
+    fix = "Correct `kafka.topic`, make the topic, or let this login describe it."
+    return [Finding("broker", Verdict.DOUBTFUL, summary, fix=fix)]

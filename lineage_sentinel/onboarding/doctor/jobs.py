@@ -1,0 +1,104 @@
+"""Producers that have gone quiet, and jobs of which too little is known to plan a repair."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from lineage_sentinel.checks.requests import stored_as
+from lineage_sentinel.config.matching import Pattern
+from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.lineage.schedule import cadence, schedule_of
+from lineage_sentinel.model.facts import JobFacts
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import DAY, HOUR, show_duration, show_time
+from lineage_sentinel.onboarding.doctor.findings import Finding, Paste, Verdict
+from lineage_sentinel.store.view import View
+
+_CORRECT_THEM = (
+    "Backfills rest on these guesses, so correct them as you paste. `writes` is partition, "
+    "cumulative, append, full or merge. A name may be a glob."
+)
+
+
+def quiet_producers(view: View) -> Iterator[Finding]:
+    """A producer is all the jobs of one kind in one namespace."""
+    rules = view.project.rules
+    producers: dict[tuple[str, str], list[JobFacts]] = {}
+    for job in view.parts.state.jobs.values():
+        space = Name("", job.key.namespace)
+        if not any(Pattern(glob).matches(space) for glob in rules.ignore.namespaces):
+            producers.setdefault((job.key.namespace, job.producer), []).append(job)
+    details, verdict = [], Verdict.DOUBTFUL
+    for (namespace, kind), jobs in sorted(producers.items()):
+        last = max(job.seen for job in jobs)
+        is_overdue = any(_has_missed_two(job, last, view.now) for job in jobs)
+        if (is_overdue or _is_long_gone(jobs, last, view.now)) and _is_needed(view.parts, jobs):
+            since = f"{show_time(last, rules.zone)}, {show_duration(view.now - last)} ago"
+            details.append(f"{namespace}{f' ({kind})' if kind else ''}: last heard {since}")
+            verdict = Verdict.BROKEN if is_overdue else verdict
+    if details:
+        fix = (
+            "Check that it runs, and its OpenLineage URL and token: clients drop events silently. "
+            "If it is retired, list it under `ignore.namespaces` in sentinel.yml."
+        )
+        yield Finding("producers", verdict, f"producers gone quiet: {len(details):,}", details, fix)
+
+
+def _has_missed_two(job: JobFacts, last: datetime, now: datetime) -> bool:
+    schedule = schedule_of(job)
+    if schedule.next_start is None or schedule.cadence is None:
+        return False
+    due, margin = schedule.next_start
+    # A job that was already overdue when the producer was last heard has merely been retired.
+    return last < due + schedule.cadence and now > max(due, last) + schedule.cadence + margin
+
+
+def _is_long_gone(jobs: list[JobFacts], last: datetime, now: datetime) -> bool:
+    shortest = min(filter(None, map(cadence, jobs)), default=31 * DAY)
+    return now - last > max(7 * DAY, 2 * shortest)
+
+
+def _is_needed(parts: Parts, jobs: list[JobFacts]) -> bool:
+    """Not once other jobs have taken over all that it wrote."""
+    written = [(job, output) for job in jobs for output in parts.graph.outputs(job)]
+    return not written or any(parts.graph.producer(output) is job for job, output in written)
+
+
+def assumed_jobs(parts: Parts, seen: list[Name]) -> Iterator[Finding]:
+    catalog = parts.catalog
+    details: dict[Name, str] = {}
+    entries: dict[Name, dict[str, Any]] = {}
+    for dataset in sorted(seen, key=catalog.tier):
+        write = next(
+            (one for one in reversed(parts.write_history.recent(dataset)) if one.job), None
+        )
+        facts = parts.graph.facts(dataset)
+        if not write or not write.job or write.rebuild or facts.is_view or facts.is_dropped:
+            continue
+        job, (mode, is_assumed) = parts.state.jobs[write.job], catalog.mode(write)
+        name = Name(job.key.namespace, job.node or job.name.name)
+        column = catalog.contract(dataset).partition_by or facts.time_column
+        lacks_window = mode.has_windows and catalog.window(write) is None
+        settings = {}
+        if is_assumed:
+            how = "replace one window" if mode.has_windows else "rewrite its whole table"
+            doubt, settings = f"is assumed to {how}", {"writes": mode.value}
+        elif lacks_window and not column:
+            grain = "hour" if cadence(job) == HOUR else "day"
+            doubt, settings = "gives no window", {"window": f"previous {grain}"}
+        elif lacks_window and not stored_as(dataset, catalog):
+            doubt = f"gives no window; a warehouse for {dataset.namespace} would show it"
+        else:
+            continue
+        details.setdefault(name, f"{name} ({catalog.tier(dataset)}) {doubt}")
+        if settings:
+            entries.setdefault(name, {"name": name.name, "namespace": name.namespace, **settings})
+    if details:
+        yield Finding(
+            "assumed",
+            Verdict.DOUBTFUL,
+            f"jobs whose write mode or window is only assumed: {len(details):,}",
+            list(details.values()),
+            _CORRECT_THEM if entries else None,
+            Paste("backfill/", "jobs", list(entries.values())) if entries else None,
+        )

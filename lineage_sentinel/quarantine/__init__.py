@@ -1,0 +1,1 @@
+"""Holds bad writes, and answers whether a dataset may be read."""

@@ -1,0 +1,197 @@
+"""Whether a downstream job may read a dataset now."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from lineage_sentinel.checks import freshness
+from lineage_sentinel.checks.classes import classes_covered
+from lineage_sentinel.checks.wording import describe
+from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.intent import intended_writes
+from lineage_sentinel.lineage.runs import Runs, attempts
+from lineage_sentinel.lineage.write_history import WriteHistory
+from lineage_sentinel.model.events import Role
+from lineage_sentinel.model.facts import JobFacts, RunAttempt
+from lineage_sentinel.model.findings import Status
+from lineage_sentinel.model.measurements import TESTS
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import DAY, EPOCH, Window, show_time, show_window
+from lineage_sentinel.model.writes import QuarantinedWrite, Write
+from lineage_sentinel.quarantine.holds import TESTS_WAIT, Quarantine, errors_of
+
+_RUNS_KNOWN_FOR = 7 * DAY
+
+
+@dataclass
+class GateDecision:
+    is_open: bool
+    reason: str
+    pending: bool = False  # asking again soon may give another answer
+    holds: list[QuarantinedWrite] = field(default_factory=list)
+    last_good: Write | None = None
+
+
+class Gate:
+    def __init__(
+        self, catalog: Catalog, write_history: WriteHistory, runs: Runs, quarantine: Quarantine
+    ) -> None:
+        self._catalog = catalog
+        self._graph = catalog.graph
+        self._zone = catalog.rules.zone
+        self._write_history = write_history
+        self._runs = runs
+        self._quarantine = quarantine
+
+    def ask(
+        self, dataset: Name, window: Window | None, run: str | None, now: datetime | None = None
+    ) -> GateDecision:
+        """A view is as good as the tables under it."""
+        behind, now = self._behind(dataset), now or self._catalog.state.now
+        guarded = [name for name in behind if self.has_contract(name)]
+        if not guarded:
+            return GateDecision(True, f"{dataset} has no contract, so nothing checks it")
+        refusals = [no for name in guarded for no in self._refusals(name, window, now)]
+        if run is not None and not any(self._has_written(run, name, now) for name in behind):
+            refusals.append(self.not_written_by(run))
+        refusals.sort(key=lambda no: (not no.holds, no.pending))
+        goods = [self._last_good(name) for name in guarded]
+        return GateDecision(
+            is_open=not refusals,
+            reason=refusals[0].reason if refusals else self._why_open(guarded, window),
+            pending=any(no.pending for no in refusals),  # a rewrite may yet lift a quarantine
+            holds=[hold for no in refusals for hold in no.holds],
+            last_good=min(filter(None, goods), key=lambda write: write.slot, default=None),
+        )
+
+    def not_written_by(self, run_id: str) -> GateDecision:
+        run = self._runs.called(run_id)
+        outcome = attempts(run)[-1].outcome if run else None
+        if outcome is None:
+            return GateDecision(False, f"run {run_id} has not reported a write of it yet", True)
+        return GateDecision(
+            False, f"run {run_id} has ended ({outcome.value}), and did not write it"
+        )
+
+    def has_contract(self, dataset: Name) -> bool:
+        tested = any(TESTS in write.measurements for write in self._write_history.recent(dataset))
+        covered = classes_covered(self._catalog.contract(dataset), tested=tested)
+        return bool(covered or self._quarantine.on(dataset))
+
+    def _refusals(
+        self, dataset: Name, window: Window | None, now: datetime
+    ) -> Iterator[GateDecision]:
+        holds = [hold for hold in self._quarantine.on(dataset) if self._is_read(hold, window)]
+        if holds:
+            days = ", ".join(show_window(w, self._zone) for hold in holds for w in hold.windows)
+            what = f"{dataset} is in quarantine" + (f" for {days}" if days else "")
+            yield GateDecision(False, f"{what}: {describe(holds[-1].findings[0])}", holds=holds)
+        for job, _ in self._graph.writers(dataset):
+            for one in self._open_tries(job):
+                write = intended_writes(job, one, one.started, self._catalog).get(dataset)
+                writing = self._catalog.own_window(write) if write else None
+                if write and (window is None or writing is None or window.overlaps(writing)):
+                    since = show_time(one.started, self._zone)
+                    yield GateDecision(
+                        False, f"{job.name} has been writing {dataset} since {since}", True
+                    )
+        standing = self._standing(dataset, window)
+        late = self._catalog.state.breaches.get((dataset, freshness.KEY))
+        if window and not standing and late is not None and late.is_absence:
+            days = show_window(window, self._zone)
+            yield GateDecision(False, f"{dataset} is overdue, and has no write for {days}", True)
+        for write in standing:
+            which = f"the write of {dataset} at {show_time(write.at, self._zone)}"
+            # The engine's clock can be a minute behind the reader's.
+            may_come = write.awaiting or now < write.at + TESTS_WAIT
+            if may_come and (why := self._quarantine.is_unjudged(write)):
+                yield GateDecision(False, f"{which} is not judged yet: {why}", True)
+            elif errors := errors_of(write):
+                yield GateDecision(False, f"{which} could not be checked: {describe(errors[0])}")
+
+    def _is_read(self, hold: QuarantinedWrite, window: Window | None) -> bool:
+        write = self._catalog.state.writes.get(hold.write)
+        if window is None or not hold.windows or write is None:
+            return True
+        is_one_piece = not self._catalog.mode(write).mode.has_windows
+        return is_one_piece or any(window.overlaps(held) for held in hold.windows)
+
+    def _open_tries(self, job: JobFacts) -> list[RunAttempt]:
+        """A try that never reported its end is over once a later one for its date has begun."""
+        latest = {one.nominal: one for one in job.tries} if job.role is not Role.STREAM else {}
+        recently = job.tries[-1].started - DAY / 2 if job.tries else EPOCH
+        return [one for one in latest.values() if one.outcome is None and one.started > recently]
+
+    def _behind(self, dataset: Name) -> list[Name]:
+        found = [dataset]
+        for name in found:
+            if self._graph.facts(name).is_view:
+                found += (parent for parent in self._graph.parents(name) if parent not in found)
+        return found
+
+    def _standing(self, dataset: Name, window: Window | None) -> list[Write]:
+        since = window.start - DAY if window else None
+        writes = (
+            since and self._write_history.since(dataset, since)
+        ) or self._write_history.recent(dataset)
+        seen = list(self._write_history.standing(writes, writes[-1].at, window)) if writes else []
+        if window is None:
+            # An old error should not shut the gate for good; a pending check still counts.
+            return seen[:1] + list(filter(self._quarantine.is_unjudged, seen[1:]))
+        own = self._catalog.own_window
+        return [
+            one
+            for one in seen
+            if (window.overlaps(part) if (part := own(one)) else one is seen[0] or one.awaiting)
+        ]
+
+    def _has_written(self, run_id: str, dataset: Name, now: datetime) -> bool:
+        """Itself, or through a run below it, as a DAG's run does through its tasks."""
+        run = self._runs.called(run_id)
+        family = {run_id, *(child.run_id for child in (self._runs.children(run) if run else ()))}
+        if any(run_id in self._run_ids(write) for write in self._write_history.recent(dataset)):
+            return True
+        writes = self._write_history.since(dataset, now - _RUNS_KNOWN_FOR)
+        return any(write.run_id in family or write.batch == run_id for write in writes)
+
+    def _run_ids(self, write: Write) -> set[str | None]:
+        """Of its run and the runs above that, which may have sent no event or ended long ago."""
+        run = self._runs.called(write.run_id)
+        if run is None and write.job and write.run_id:
+            run = self._catalog.state.history.run_called(write.job, write.run_id)
+        events = run.events if run else ()
+        return {write.run_id, *(one for said in events for one in (said.parent_id, said.root_id))}
+
+    def _why_open(self, guarded: list[Name], window: Window | None) -> str:
+        writes = [write for name in guarded for write in self._standing(name, window)]
+        scope = f" for {show_window(window, self._zone)}" if window else ""
+        reasons = ["no write that this reads is held" if writes else f"no write{scope} is known"]
+        if any(map(self._quarantine.on, guarded)):
+            reasons.append("its quarantine is for other windows")
+        unproven = {
+            one.check
+            for write in writes
+            for one in write.findings
+            if one.in_contract and one.status in (Status.LEARNING, Status.SKIPPED)
+        }
+        if unproven:
+            reasons.append(f"not judged by {', '.join(sorted(unproven))}")
+        if by := sorted({write.released_by for write in writes if write.released_by}):
+            reasons.append(f"released by {', '.join(by)}")
+        return "; ".join(reasons)
+
+    def _last_good(self, dataset: Name) -> Write | None:
+        """The newest data, which after a backfill is not that of the newest writes."""
+        held = [window for hold in self._quarantine.on(dataset) for window in hold.windows]
+
+        def is_good(write: Write) -> bool:
+            window = self._catalog.own_window(write)
+            is_spoiled = window is not None and any(map(window.overlaps, held))
+            return self._quarantine.passed(write) and not is_spoiled
+
+        recent = self._write_history.recent(dataset)
+        good = list(filter(is_good, recent))
+        newest = self._graph.facts(dataset).newest_slot or EPOCH
+        if not good or max(write.slot for write in recent) < newest:
+            good = list(filter(is_good, self._write_history.since(dataset)))
+        return max(good, key=lambda write: (write.slot, write.at), default=None)

@@ -1,0 +1,95 @@
+"""What a dataset's checks have learned to expect."""
+
+from collections.abc import Sequence
+from statistics import fmean, median, stdev
+
+from lineage_sentinel.checks.baselines import baseline_of
+from lineage_sentinel.checks.registry import CHECKS
+from lineage_sentinel.checks.seasons import WEEKDAYS
+from lineage_sentinel.engine.judging import Judging
+from lineage_sentinel.model.baselines import Baseline
+from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.measurements import NUMBER_SOURCES
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.queries.documents import Document, bucket_documents, instant
+from lineage_sentinel.store.view import View
+
+
+def show_baseline(view: View, dataset: Name) -> Document:
+    """As the next write will meet it. This changes the view, so never give it the engine's own."""
+    catalog = view.parts.catalog
+    Judging(view.parts).learn(dataset)
+    contract = catalog.contract(dataset)
+    learned = {source: baseline_of(dataset, source, catalog) for source in NUMBER_SOURCES}
+    stated_rates = contract.null_rate.columns if contract.null_rate else {}
+    return {
+        "dataset": dataset.to_json(),
+        "stated": {
+            "rows": contract.volume.expected if contract.volume else None,
+            "null_rates": {k: rate for k, rate in stated_rates.items() if isinstance(rate, float)},
+        },
+        "baselines": [
+            {"source": source, **_document(baseline, show_values=contract.show_values)}
+            for source, baseline in learned.items()
+            if baseline != Baseline()
+        ],
+    }
+
+
+def checks_to_accept(names: Sequence[str]) -> list[str]:
+    known = [name for name, check in CHECKS.items() if check.accept]
+    if unknown := [name for name in names if name not in known]:
+        raise UsageError(f"{unknown[0]} is no check with a baseline; those are {', '.join(known)}")
+    return list(names)
+
+
+def _document(baseline: Baseline, *, show_values: bool) -> Document:
+    return {
+        "volume": [
+            {"slot": slot, "median": median(rows), "rows": rows}
+            for slot in sorted(baseline.rows, key=_by_weekday)
+            if (rows := [count for _, count in baseline.rows[slot]])
+        ],
+        "null_rate": [
+            {"column": column, "median": median(rates), "writes": len(rates)}
+            for column, rates in sorted(baseline.null_rates.items())
+        ],
+        "drift": [
+            _statistic(key, past, show_values=show_values)
+            for key, past in sorted(baseline.statistics.items())
+        ],
+        "distribution": [
+            {
+                "column": column,
+                "since": one.since.isoformat(),
+                "buckets": bucket_documents(one.edges, usual=one.counts),
+            }
+            for column, one in sorted(baseline.histograms.items())
+        ],
+        "precision": [
+            {"column": column, "float_share": share}
+            for column, share in sorted(baseline.float_shares.items())
+        ],
+        "schema": baseline.schema,
+        "accepted": [
+            {"at": instant(one.at), "by": one.by, "reason": one.reason, "checks": one.checks}
+            for one in baseline.accepted
+        ],
+    }
+
+
+def _statistic(key: str, past: list[float], *, show_values: bool) -> Document:
+    statistic, _, column = key.partition(" ")
+    is_shown = show_values or statistic not in ("min", "max")  # those are some row's value
+    return {
+        "column": column,
+        "statistic": statistic,
+        "mean": fmean(past) if is_shown else None,
+        "sigma": stdev(past) if is_shown and len(past) > 1 else None,
+        "writes": len(past),
+    }
+
+
+def _by_weekday(slot: str) -> tuple[int, str]:
+    weekday = slot.rpartition(", ")[2]
+    return WEEKDAYS.index(weekday) if weekday in WEEKDAYS else len(WEEKDAYS), slot

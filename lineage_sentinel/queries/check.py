@@ -1,0 +1,163 @@
+"""Measures one dataset now and judges it. Nothing is stored."""
+
+from contextlib import closing
+from datetime import date, datetime, time
+
+from msgspec.structs import replace
+
+from lineage_sentinel.checks import freshness
+from lineage_sentinel.checks.builtin import distribution
+from lineage_sentinel.checks.judge import cases_of, judge
+from lineage_sentinel.checks.requests import is_comparable, locate, request_for, stored_as
+from lineage_sentinel.engine.judging import Judging
+from lineage_sentinel.model.errors import NotFoundError, UsageError
+from lineage_sentinel.model.findings import Finding, Status
+from lineage_sentinel.model.measurements import (
+    NUMBER_SOURCES,
+    WAREHOUSE,
+    LatestTask,
+    Measurement,
+)
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import Window, window_around
+from lineage_sentinel.model.writes import Write, WriteMode
+from lineage_sentinel.queries.documents import Document, bucket_documents, finding_document
+from lineage_sentinel.store.view import View
+from lineage_sentinel.warehouse.measure import Measurer
+
+
+def dataset_to_check(view: View, name: str, namespace: str | None) -> Name:
+    """A table can be checked before any event has named it, if it is clear where it is."""
+    try:
+        return view.dataset(name, namespace)
+    except NotFoundError:
+        rules = view.project.rules
+        spaces = [namespace] if namespace else sorted(rules.warehouses)
+        promised = (Name(space, name) for space in spaces)
+        found = [one for one in promised if _needs_measuring(one, view)]
+        if len(found) > 1:
+            raise UsageError(f"say which warehouse holds {name}, with --namespace") from None
+        if not found:
+            raise
+        return view.parts.graph.canonical(found[0])
+
+
+def _needs_measuring(dataset: Name, view: View) -> bool:
+    dataset = view.parts.graph.canonical(dataset)
+    write = Write(0, dataset, view.now, view.now)
+    promise = view.parts.catalog.contract(dataset).freshness
+    is_polled = promise is not None and promise.column is not None
+    return is_polled or request_for(dataset, write, view.parts.catalog) is not None
+
+
+def check(view: View, dataset: Name, day: date | None) -> Document:
+    """Without a day: the last window written, else the table's newest day, else all of it.
+
+    This changes the view, so never give it the engine's own.
+    """
+    with closing(Measurer(view.project)) as measurer:
+        return _Checking(view, dataset, measurer).document(day)
+
+
+class _Checking:
+    def __init__(self, view: View, dataset: Name, measurer: Measurer) -> None:
+        self._view = view
+        self._catalog = view.parts.catalog
+        self._zone = self._catalog.rules.zone
+        self._dataset = dataset
+        self._measurer = measurer
+        contract, facts = self._catalog.contract(dataset), self._catalog.graph.facts(dataset)
+        self._partition_by = contract.partition_by or facts.time_column
+
+    def document(self, day: date | None) -> Document:
+        dataset, catalog = self._dataset, self._catalog
+        known = self._last_write() if day is None else self._write_of(day)
+        # The rows that are being checked must not be part of their own baseline.
+        Judging(self._view.parts).learn(dataset, but=known)
+        write = replace(known, measurements={}, awaiting=[], released_by=None, superseded=False)
+        window = self._measure(write, known)
+        findings = [one for one in judge(dataset, write, catalog) if one.in_contract]
+        if day is None and (calendar := freshness.calendar_of(dataset, catalog)):
+            findings.append(self._freshness(calendar))
+        return {
+            "dataset": dataset.to_json(),
+            "window": window.to_json() if window else None,
+            "findings": [
+                finding_document(one)
+                | {"source": one.source or None, "buckets": self._buckets(one, write)}
+                for one in findings
+            ],
+        }
+
+    def _last_write(self) -> Write:
+        catalog, now = self._catalog, self._view.now
+        write = self._view.parts.write_history.latest(self._dataset) or Write(
+            0, self._dataset, now, now
+        )
+        mode = catalog.mode(write)
+        is_whole = write.rebuild or (mode.mode is WriteMode.FULL and not mode.assumed)
+        if is_whole or catalog.window(write) or not self._partition_by:
+            return write
+        newest = self._latest(self._partition_by)
+        if newest is None or newest.latest is None or not 1 < newest.latest.year < 9999:
+            return write
+        return self._write_of(newest.latest.astimezone(self._zone).date())
+
+    def _write_of(self, day: date) -> Write:
+        if not self._partition_by:
+            raise UsageError(f"--day needs `partition_by` in the contract of {self._dataset}")
+        catalog, now = self._catalog, self._view.now
+        window = window_around(datetime.combine(day, time(12), self._zone), "day", self._zone)
+        writes = reversed(self._view.parts.write_history.since(self._dataset, window.start))
+        known = (one for one in writes if catalog.own_window(one) == window and not one.rebuild)
+        unknown = Write(0, self._dataset, now, now, window=window, mode=WriteMode.PARTITION)
+        return next(known, unknown)
+
+    def _measure(self, write: Write, known: Write) -> Window | None:
+        """Returns the window that the numbers are of."""
+        dataset, catalog = self._dataset, self._catalog
+        request = request_for(dataset, write, catalog)
+        if request is not None:
+            request.partitions = None
+            write.measurements = {one.source: one for one in self._measurer.measure(request)}
+        # Where events give the numbers the baseline is theirs, and a recount is held against it.
+        counted = write.measurements.get(WAREHOUSE)
+        if counted is None or (not counted.error and is_comparable(dataset, write, catalog)):
+            for source in NUMBER_SOURCES:
+                if source != WAREHOUSE and source in known.measurements:
+                    write.measurements[source] = known.measurements[source]
+        return request.window if request else catalog.own_window(write)
+
+    def _latest(self, column: str) -> Measurement | None:
+        if stored_as(self._dataset, self._catalog) is None:
+            return None
+        now = self._view.now
+        request = locate(self._dataset, Write(0, self._dataset, now, now), self._catalog)
+        request.partition_by, request.partitions, request.latest = None, None, LatestTask(column)
+        return self._measurer.measure(request)[0]
+
+    def _freshness(self, calendar: freshness.Calendar) -> Finding:
+        fresh_at, column = self._catalog.graph.fresh_at(self._dataset), calendar.promise.column
+        asked = self._latest(column) if column else None
+        if asked is None:
+            if self._view.parts.state.head.position:
+                return calendar.judge(self._view.now, fresh_at)
+            why = "with no events, it needs a `column` to ask the warehouse about"
+            return Finding(freshness.CHECK, Status.SKIPPED, detail=f"{calendar.terms}; {why}")
+        if error := freshness.why_unusable(asked, asked.at):
+            finding = Finding(freshness.CHECK, Status.ERROR, detail=error)
+        else:
+            landed = max(filter(None, (fresh_at, asked.latest)), default=None)
+            finding = calendar.judge(asked.at, landed)
+        return replace(finding, column=column, source=WAREHOUSE)
+
+    def _buckets(self, finding: Finding, write: Write) -> list[Document]:
+        """With no baseline yet, those of the rows alone."""
+        if finding.buckets:
+            edges, usual, seen = zip(*finding.buckets, strict=True)
+            return bucket_documents(edges[:-1], usual=usual, seen=seen)
+        if finding.check == distribution.CHECK.name:
+            for case in cases_of(self._dataset, write, self._catalog):
+                if (stats := case.column(finding.column or "")) and any(stats.buckets):
+                    return bucket_documents(stats.edges, usual=(), seen=stats.buckets)
+        return []

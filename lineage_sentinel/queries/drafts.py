@@ -1,0 +1,113 @@
+"""The drafts that go with a plan: to customers, and to the supplier of bad data. None is sent."""
+
+from datetime import timedelta
+
+from jinja2 import (
+    ChoiceLoader,
+    FileSystemLoader,
+    PackageLoader,
+    StrictUndefined,
+    TemplateError,
+)
+from jinja2.sandbox import SandboxedEnvironment
+
+from lineage_sentinel.backfill.exposure import Exposure, exposures, is_customer_facing, period_of
+from lineage_sentinel.backfill.plan import is_from_outside
+from lineage_sentinel.checks.wording import explanation, headline
+from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.time import HOUR, show_duration, show_time
+from lineage_sentinel.queries.documents import Document
+from lineage_sentinel.runners.executor.work import WorkPlan
+from lineage_sentinel.store.view import View
+
+
+def drafts_for(view: View, planned: WorkPlan) -> Document:
+    found = exposures(planned.plan, view.parts.catalog)
+    warnings = {one.consumer.name: _commitment_warning(view, one, planned) for one in found}
+    return {
+        "warnings": list(filter(None, warnings.values())),
+        "notices": [
+            _notice(view, one, planned, keeps_promise=not warnings[one.consumer.name])
+            for one in filter(is_customer_facing, found)
+        ],
+        "vendor_requests": _vendor_requests(view, planned),
+    }
+
+
+def _notice(view: View, exposure: Exposure, planned: WorkPlan, *, keeps_promise: bool) -> Document:
+    consumer, zone = exposure.consumer, view.project.rules.zone
+    kind = "correction" if exposure.corrected_at else "notice"
+    promised = exposure.promised_by if keeps_promise else None
+    takes = _time_to_correct(view, exposure, planned)
+    draft = _draft(
+        view,
+        kind,
+        product=consumer.product or consumer.name,
+        period=exposure.period,
+        fault=exposure.fault,
+        corrected_by=promised and show_time(promised, zone),
+        # Rounded up to whole hours: a customer should not be given a promise to the minute.
+        takes=takes and planned.plan.bounds.restoration and show_duration(-(-takes // HOUR) * HOUR),
+        corrected_at=exposure.corrected_at and show_time(exposure.corrected_at, zone),
+    )
+    return {"consumer": consumer.name, "kind": kind, "to": list(consumer.contact), **draft}
+
+
+def _time_to_correct(view: View, exposure: Exposure, planned: WorkPlan) -> timedelta | None:
+    graph = view.parts.graph
+    needed = set(exposure.datasets).union(*map(graph.upstream, exposure.datasets))
+    ends = planned.ends()
+    return max((ends[step] for step in ends if needed.intersection(step.outputs)), default=None)
+
+
+def _commitment_warning(view: View, exposure: Exposure, planned: WorkPlan) -> str | None:
+    if exposure.promised_by is None:
+        return None
+    takes = _time_to_correct(view, exposure, planned) or timedelta(0)
+    if (exposure.corrected_at or view.now + takes) <= exposure.promised_by:
+        return None
+    due = show_time(exposure.promised_by, view.project.rules.zone)
+    outlook = f"will be missed, as its repair takes about {show_duration(takes)}"
+    if (exposure.corrected_at or view.now) > exposure.promised_by:
+        outlook = "has been missed"
+    return f"The commitment to correct {exposure.consumer.name} by {due} {outlook}."
+
+
+def _vendor_requests(view: View, planned: WorkPlan) -> list[Document]:
+    plan, catalog = planned.plan, view.parts.catalog
+    requests = []
+    for dataset in plan.bounds.seeds:
+        tainted_ranges = (
+            plan.taint.tainted_ranges[dataset].standing
+            if dataset in plan.taint.tainted_ranges
+            else []
+        )
+        if plan.incident and tainted_ranges and is_from_outside(dataset, plan, catalog):
+            finding, vendor = plan.incident.root.finding, catalog.contract(dataset).vendor
+            draft = _draft(
+                view,
+                "vendor",
+                vendor=vendor,
+                feed=dataset.name.rpartition(".")[2],
+                period=period_of(tainted_ranges, catalog.rules.zone).replace("shown", "delivered"),
+                fault=headline(finding),
+                seen=explanation(finding),
+            )
+            requests.append({"dataset": dataset.to_json(), "vendor": vendor, **draft})
+    return requests
+
+
+def _draft(view: View, kind: str, **values: object) -> Document:
+    """The project's `backfill/KIND.md.j2`, or else ours. Its first line is the subject."""
+    own = FileSystemLoader(view.project.folder / "backfill", encoding="utf-8-sig")
+    environment = SandboxedEnvironment(
+        loader=ChoiceLoader([own, PackageLoader("lineage_sentinel.queries")]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    try:
+        text = environment.get_template(f"{kind}.md.j2").render(values).strip()
+    except (TemplateError, UnicodeDecodeError) as error:
+        line = f":{error.lineno}" if hasattr(error, "lineno") else ""
+        raise UsageError(f"backfill/{kind}.md.j2{line} cannot be used: {error}") from None
+    return {"subject": " ".join(text.partition("\n")[0].lstrip("#").split()), "text": text}

@@ -1,0 +1,185 @@
+"""When each consumer was served wrong or late data by an incident."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from lineage_sentinel.backfill.bounds import Bounds
+from lineage_sentinel.backfill.scope import bounds_for, scope_of
+from lineage_sentinel.backfill.taint import Taint
+from lineage_sentinel.backfill.taint_index import TaintedRange
+from lineage_sentinel.checks.freshness import calendar_of
+from lineage_sentinel.config.routing import Consumer
+from lineage_sentinel.lineage.write_history import WriteHistory, in_order
+from lineage_sentinel.model.findings import Fault
+from lineage_sentinel.model.incidents import Incident
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import DAY, EPOCH, HOUR, Window, joined
+from lineage_sentinel.model.writes import Write
+from lineage_sentinel.reports.report import ReportContext
+
+_WRITES_A_REPORT = 25_000  # too low turns figures into estimates; too high makes reports slow
+_DATING_COST = 3  # a root's writes are read whole, and some are judged again
+_TABLE_COST = 5  # in writes
+_LONGEST_CYCLE = 35 * DAY
+
+Spells = dict[str, list[Window]]  # by consumer, in clock time
+
+
+@dataclass
+class ImpactPeriods:
+    incident: Incident
+    bounds: Bounds
+    wrong: Spells = field(default_factory=dict)
+    late: Spells = field(default_factory=dict)  # past a promised deadline
+    missing: Spells = field(default_factory=dict)  # never written, or built without an input
+    is_estimate: bool = False
+
+    @property
+    def spells(self) -> Spells:
+        kinds = (self.wrong, self.late, self.missing)
+        names = sorted({name for kind in kinds for name in kind})
+        return {name: joined(one for kind in kinds for one in kind.get(name, ())) for name in names}
+
+
+def hours_in(spells: Iterable[Window], period: Window | None = None) -> float:
+    """Time that two spells share counts once."""
+    total = 0.0
+    for start, end in joined(spells):
+        first, last = (max(start, period.start), min(end, period.end)) if period else (start, end)
+        total += max((last - first) / HOUR, 0)
+    return total
+
+
+class Tracer:
+    """Follows taint write by write, until one report has read its share of the history."""
+
+    def __init__(self, context: ReportContext) -> None:
+        self._context = context
+        self._catalog, self._graph = context.parts.catalog, context.parts.graph
+        self._write_history = _Stretch(context)
+        self._allowance = _WRITES_A_REPORT
+        readers = ((name, self._catalog.readers(name)) for name in self._graph.datasets)
+        self.readers: dict[Name, tuple[Consumer, ...]] = {n: some for n, some in readers if some}
+        self._feeding = set(self.readers)
+        queue = list(self.readers)
+        while queue:
+            above = self._graph.datasets.pred[queue.pop()].keys() - self._feeding
+            self._feeding |= above
+            queue += above
+
+    def trace_all(self, incidents: list[Incident]) -> list[ImpactPeriods]:
+        """The smallest first, so that one giant does not turn all the others into estimates."""
+        regions = {one.id: self._region(one) for one in incidents}
+        ordered = sorted(incidents, key=lambda one: (len(regions[one.id]), -one.id))
+        found = {one.id: self._trace(one, regions[one.id]) for one in ordered}
+        return [found[one.id] for one in incidents]
+
+    def _trace(self, incident: Incident, region: set[Name]) -> ImpactPeriods:
+        parts, now = self._context.parts, self._context.now
+        end = min(incident.resolved_at or now, now)
+        bounds = Bounds(incident.root.since, incident.restored_at)
+        if self._affords(self._roots(incident), Window(EPOCH, now), _DATING_COST):
+            bounds = bounds_for(scope_of(incident, parts.state), parts.catalog, parts.write_history)
+        exposure = ImpactPeriods(incident, bounds)
+        self._add_lateness(exposure, end)
+        since = min((seed.since for seed in bounds.seeds.values()), default=bounds.onset)
+        if bounds.seeds and self._affords(region, Window(since, end)):
+            self._write_history.region, self._write_history.end = region | bounds.seeds.keys(), end
+            taint = Taint(bounds.seeds, parts.catalog, self._write_history).trace()
+            for dataset in self.readers.keys() & taint.region:
+                for tainted in taint.exposed(dataset):
+                    self._add_tainted(exposure, dataset, tainted, min(tainted.until or end, end))
+        elif not incident.root.is_lateness:
+            for dataset in self.readers.keys() & region:
+                exposure.is_estimate = True
+                self._add(exposure.wrong, dataset, Window(bounds.onset, end))
+        exposure.wrong = {name: joined(spells) for name, spells in exposure.wrong.items()}
+        return exposure
+
+    def _add_tainted(
+        self, exposure: ImpactPeriods, dataset: Name, tainted: TaintedRange, end: datetime
+    ) -> None:
+        """A trusted view serves only what was published. Absent data is not missed until due."""
+        contract, copy = self._catalog.contract(dataset), tainted.write and tainted.write.copy
+        if contract.trusted is not None and copy not in (None, "published"):
+            return
+        if not tainted.missing:
+            self._add(exposure.wrong, dataset, Window(tainted.since, end))
+        elif tainted.write or contract.freshness is None:
+            start = max(tainted.since, exposure.bounds.onset)
+            self._add(exposure.missing, dataset, Window(start, end))
+
+    def _add_lateness(self, exposure: ImpactPeriods, end: datetime) -> None:
+        """A table that promises no freshness is taken to be late while one above it is."""
+        for one in exposure.incident.affected:
+            if one.finding.fault is Fault.LATE and not one.finding.forecast:
+                late = self._graph.canonical(one.dataset)
+                start = self._overdue_from(late, one.since)
+                spell = Window(start, min(one.until or end, self._context.now))
+                reached, queue = {late}, [late]
+                while queue:
+                    dataset = queue.pop()
+                    self._add(exposure.late, dataset, spell)
+                    below = self._feeding.intersection(self._graph.children(dataset)) - reached
+                    reached |= below
+                    queue += (n for n in below if self._catalog.contract(n).freshness is None)
+
+    def _overdue_from(self, dataset: Name, since: datetime) -> datetime:
+        """A breach that was foreseen dates from the forecast. Nobody waited until the deadline."""
+        calendar = calendar_of(dataset, self._catalog)
+        if calendar is None:
+            return since
+        names, before = self._graph.spellings(dataset), Window(since - _LONGEST_CYCLE, since)
+        landings = self._context.history_queries.write_times(before, names).values()
+        deadline = calendar.unmet(since, max(map(max, landings), default=None))
+        return max(since, deadline.due) if deadline else since
+
+    def _add(self, spells: Spells, dataset: Name, spell: Window) -> None:
+        for consumer in self.readers.get(dataset, ()) if spell.start < spell.end else ():
+            spells.setdefault(consumer.name, []).append(spell)
+
+    def _roots(self, incident: Incident) -> set[Name]:
+        return set(map(self._graph.canonical, (incident.root.dataset, *incident.roots)))
+
+    def _region(self, incident: Incident) -> set[Name]:
+        """The tables between its roots and any consumer."""
+        region = self._roots(incident) & self._feeding
+        queue = list(region)
+        while queue:
+            below = self._feeding.intersection(self._graph.children_ever(queue.pop())) - region
+            region |= below
+            queue += below
+        return region
+
+    def _affords(self, datasets: set[Name], period: Window, cost: int = 1) -> bool:
+        price = len(datasets) * _TABLE_COST
+        if price > self._allowance:
+            return False
+        names = (name for dataset in datasets for name in self._graph.spellings(dataset))
+        price += cost * self._context.history_queries.count_writes(
+            period, names, self._allowance + 1
+        )
+        if price > self._allowance:
+            return False
+        self._allowance -= price
+        return True
+
+
+class _Stretch(WriteHistory):
+    """Reads the writes of some tables only, and none after an incident's end."""
+
+    def __init__(self, context: ReportContext) -> None:
+        super().__init__(context.parts.catalog)
+        self._history, self._graph = context.history, context.parts.graph
+        self.region: set[Name] = set()
+        self.end = context.now
+
+    def outlines(self, datasets: list[Name], start: datetime) -> dict[Name, list[Write]]:
+        found: dict[Name, list[Write]] = {dataset: [] for dataset in datasets}
+        wanted = self.region.intersection(datasets)
+        known_as = {name: one for one in wanted for name in self._graph.spellings(one)}
+        writes = self._history.outlines(list(known_as), start, self.end) if wanted else []
+        for write in sorted(writes, key=in_order):
+            found[known_as[write.dataset]].append(write)
+        return found

@@ -1,0 +1,199 @@
+"""Runs the recorded log again under another project, in a scratch store."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from lineage_sentinel.checks.registry import promised_checks
+from lineage_sentinel.clock import utc_now
+from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.engine.engine import Engine
+from lineage_sentinel.model.commands import Acknowledge, Merge, Resolve, Split
+from lineage_sentinel.model.errors import UnavailableError
+from lineage_sentinel.model.incidents import incident_number
+from lineage_sentinel.model.log import Entry, Measured, Payload, RulesLoaded, Tick
+from lineage_sentinel.model.measurements import LATEST, SUITE, TRUSTED, MeasureRequest
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.notifications import Notification
+from lineage_sentinel.model.state import Head, State
+from lineage_sentinel.model.time import DAY
+from lineage_sentinel.model.writes import Write
+from lineage_sentinel.queries.pruned import need_kept
+from lineage_sentinel.reports.report import Report, ReportContext
+from lineage_sentinel.reports.what_if import what_if_report
+from lineage_sentinel.store.checkpoints import Checkpoints
+from lineage_sentinel.store.database import Database, throwaway_store
+from lineage_sentinel.store.lease import Lease
+from lineage_sentinel.store.log import Log
+from lineage_sentinel.store.prune_marks import LOG, PruneMarks
+from lineage_sentinel.store.records import commit, load_state
+from lineage_sentinel.store.view import View
+
+_BATCH = 5_000
+_RUN_UP = 7 * DAY  # for the other project to settle in, before the period begins
+# Ids differ between two runs, so a question is known by its dataset, its write's time and its kind.
+Question = tuple[Name | None, datetime | None, str]
+
+
+@dataclass
+class Rerun:
+    notifications: list[Notification] = field(default_factory=list)
+    unknown: set[tuple[Name, str]] = field(default_factory=set)  # checks with nothing to judge
+
+
+def what_if(
+    view: View,
+    context: ReportContext,
+    other: Rules,
+    progress: Callable[[float], None] = lambda _: None,
+) -> Report:
+    """If the project changed during the log, the other one is held against today's, run again."""
+    start = _starting_point(view, context)
+    documents: list[dict[str, Any]] = []
+    for position, _, loaded in context.history_queries.entries(RulesLoaded):
+        if isinstance(loaded, RulesLoaded):
+            documents = [*(documents if position > start.position else ()), loaded.document]
+    is_unchanged = not documents or other.document == documents[-1]
+    after = _Runner(view, context, start, None if is_unchanged else other.document).run(progress)
+    before = view.history.notifications(since=context.period.start)
+    is_recorded = is_unchanged or all(one == documents[-1] for one in documents)
+    if not is_recorded:
+        before = _Runner(view, context, start, documents[-1]).run(progress).notifications
+    if PruneMarks(view.database).of(LOG).position > start.position:
+        raise UnavailableError("the log was pruned while it was being run; ask again")
+    return what_if_report(context, before, after.notifications, after.unknown, is_recorded)
+
+
+def _starting_point(view: View, context: ReportContext) -> Head:
+    """The last checkpoint that leaves a run-up, or else wherever the log begins."""
+    pruned_to = PruneMarks(view.database).of(LOG).position
+    heads = [Head(), *Checkpoints(view.database).heads()]
+    need_kept(view, context.period.start, LOG)
+    usable = [one for one in heads if one.position >= pruned_to]
+    early = (one for one in reversed(usable) if one.now + _RUN_UP <= context.period.start)
+    return next(early, usable[0])
+
+
+class _Runner:
+    def __init__(
+        self, view: View, context: ReportContext, start: Head, document: dict[str, Any] | None
+    ) -> None:
+        self._start = start
+        self._view = view
+        self._context = context
+        self._document = document
+        self._checkpoints = Checkpoints(view.database)
+        self._result = Rerun()
+        self._asked: dict[Question, deque[MeasureRequest]] = {}
+        answers = () if document is None else self._checkpoints.answers_after(start.position)
+        self._answered = set(map(self._question, answers))
+
+    def run(self, progress: Callable[[float], None]) -> Rerun:
+        first, last = self._start.position, self._view.parts.state.head.position
+        with throwaway_store() as scratch:
+            lease = Lease(scratch, utc_now)
+            lease.take()
+            engine = Engine(self._state_at_the_start(scratch, lease))
+            engine.judging.listeners.append(lambda name, write: self._judged(engine, name, write))
+            if first and self._document is not None:
+                self._enter(engine, Entry(first, self._start.now, RulesLoaded(self._document)))
+            for entries in self._batches(last):
+                position = engine.state.head.position
+                for entry in entries:
+                    self._apply(engine, entry)
+                effects = commit(scratch, lease, engine.state, position, {})
+                self._result.notifications += effects.notifications
+                progress((entries[-1].position - first) / (last - first))
+        return self._result
+
+    def _state_at_the_start(self, scratch: Database, lease: Lease) -> State:
+        if self._start.position:
+            state = self._checkpoints.unpack(self._start, scratch, load_state)
+            commit(scratch, lease, state, 0, {})
+        return load_state(scratch)
+
+    def _batches(self, last: int) -> Iterator[list[Entry]]:
+        log, position = Log(self._view.database), self._start.position
+        while position < last and (entries := log.read(position, min(_BATCH, last - position))):
+            yield entries
+            position = entries[-1].position
+
+    def _apply(self, engine: Engine, entry: Entry) -> None:
+        # The timers go first: a recorded answer may be to a question that one of them asks.
+        if isinstance(entry.payload, Measured):
+            self._enter(engine, entry._replace(payload=Tick()))
+        self._enter(engine, entry._replace(payload=self._translated(engine, entry.payload)))
+
+    def _enter(self, engine: Engine, entry: Entry) -> None:
+        engine.apply(entry)
+        while requests := engine.state.effects.requests:
+            request = requests.pop(0)
+            write = engine.state.writes.get(request.write) if request.write else None
+            question = request.dataset, write.at if write else None, _kind_asked(request)
+            if question in self._answered or self._document is None:
+                self._asked.setdefault(question, deque()).append(request)
+            else:
+                engine.apply(entry._replace(payload=Measured(request.id, request.write, [])))
+
+    def _translated(self, engine: Engine, payload: Payload) -> Payload:
+        if self._document is None:
+            return payload
+        match payload:
+            case RulesLoaded():
+                return RulesLoaded(self._document)
+            case Measured() if payload.request <= self._start.counters.get("request", 0):
+                return payload  # asked before the two runs parted
+            case Measured() if waiting := self._asked.get(self._question(payload)):
+                request = waiting.popleft()
+                return Measured(request.id, request.write, payload.measurements)
+            case Measured():
+                return Tick()
+            case Merge():
+                labels = (
+                    self._counterpart(engine, one) for one in (payload.incident, payload.into)
+                )
+                return Merge(payload.by, *labels)
+            case Acknowledge() | Resolve() | Split():
+                label = self._counterpart(engine, payload.incident)
+                return msgspec.structs.replace(payload, incident=label)
+        return payload
+
+    def _counterpart(self, engine: Engine, label: str) -> str:
+        """The latest incident at the same root. With none, the engine refuses the command."""
+        recorded = self._view.history.incident(incident_number(label) or 0)
+        live = engine.state.incidents.live.values()
+        alike = [
+            one
+            for one in live
+            if recorded and one.root.dataset in (recorded.root.dataset, *recorded.roots)
+        ]
+        return max(alike, key=lambda one: one.id).label if alike else ""
+
+    def _question(self, answer: Measured) -> Question:
+        write = self._view.history.write(answer.write) if answer.write else None
+        sources = {one.source for one in answer.measurements}
+        kind = next((one for one in (LATEST, TRUSTED) if sources == {one}), "")
+        return answer.dataset, write.at if write else None, kind
+
+    def _judged(self, engine: Engine, dataset: Name, write: Write) -> None:
+        if write.awaiting or write.job is None or write.at < self._context.period.start:
+            return
+        if write.released_by is not None:
+            return  # it was judged before its release, which withdraws every promise
+        contract = engine.parts.catalog.contract(dataset)
+        judged = {one.check for one in write.findings if one.in_contract and one.source}
+        promised = {check.name for check, _ in promised_checks(contract)}
+        promised |= {SUITE} if contract.suite else set()
+        self._result.unknown.update(
+            (dataset, check) for check in promised - judged if not write.superseded
+        )
+
+
+def _kind_asked(request: MeasureRequest) -> str:
+    if request.latest:
+        return LATEST
+    return TRUSTED if request.trusted and not (request.suite or request.profile) else ""

@@ -1,0 +1,1 @@
+"""Says why a breach is blamed on a dataset."""

@@ -1,0 +1,1 @@
+"""Carries out a backfill plan, step by step."""

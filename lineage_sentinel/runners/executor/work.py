@@ -1,0 +1,123 @@
+"""A plan's steps as tasks for their runners, with what forbids or gates each."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from lineage_sentinel.backfill.plan import Plan, plan_for
+from lineage_sentinel.backfill.steps import Piece, Step
+from lineage_sentinel.lineage import schedule as rhythm
+from lineage_sentinel.lineage.catalog import job_names
+from lineage_sentinel.model.backfills import Scope, Task
+from lineage_sentinel.model.facts import JobFacts
+from lineage_sentinel.model.time import Window
+from lineage_sentinel.model.writes import WriteMode
+from lineage_sentinel.runners.registry import runner_for
+from lineage_sentinel.runners.runner import Runner
+from lineage_sentinel.store.view import View
+
+
+@dataclass
+class Work:
+    step: Step
+    runner: Runner | None
+    tasks: list[Task]
+    refusal: str | None  # why `apply` will not run it
+    approval: str | None  # why `apply` runs it only with --approve
+    estimate: timedelta | None
+
+
+@dataclass
+class WorkPlan:
+    plan: Plan
+    work: list[Work]
+
+    @property
+    def estimate(self) -> timedelta | None:
+        """Along the critical path. None if no step's run time is known."""
+        return max(self.ends().values(), default=timedelta(0)) or None
+
+    def ends(self) -> dict[Step, timedelta]:
+        """How long after the start each step can have ended."""
+        ends: dict[Step, timedelta] = {}
+        for one in self.work:
+            begins = max((ends[other] for other in one.step.after), default=timedelta(0))
+            ends[one.step] = begins + (one.estimate or timedelta(0))
+        return ends
+
+
+def work_for(view: View, scope: Scope) -> WorkPlan:
+    def takes_start(job: JobFacts) -> bool:
+        runner = runner_of(view, job)
+        return runner is not None and runner.takes_start(WriteMode.MERGE)
+
+    plan = plan_for(scope, view.parts.catalog, view.parts.write_history, takes_start)
+    return WorkPlan(plan, [_work(view, step) for step in plan.steps])
+
+
+def just_after(view: View) -> datetime:
+    """A "now" that comes after every write in the store, even where its clock stands still."""
+    return view.now + timedelta.resolution
+
+
+def runner_of(view: View, job: JobFacts) -> Runner | None:
+    return runner_for(
+        view.project.job(job_names(job)), view.project.folder, view.project.rules.zone
+    )
+
+
+def _work(view: View, step: Step) -> Work:
+    runner = runner_of(view, step.job)
+    tasks = _tasks(step, joins=runner is not None and runner.takes_ranges(step.mode))
+    refusal: str | None = "declare its `run` under backfill/, or run it by hand"
+    if runner is not None:
+        refusal = _doubt(view, step) or next(filter(None, map(runner.refusal, tasks)), None)
+    elif step.mode is WriteMode.APPEND:
+        refusal = "it appends, so a plain rerun counts rows twice: declare its `run` and `cleanup`"
+    return Work(step, runner, tasks, refusal, approval_for(tasks, runner), _estimate(step))
+
+
+def approval_for(tasks: list[Task], runner: Runner | None) -> str | None:
+    if any(task.full_refresh for task in tasks):
+        return "it is a full refresh"
+    return next(filter(None, map(runner.approval, tasks)), None) if runner else None
+
+
+def _doubt(view: View, step: Step) -> str | None:
+    """In events, a job that adds to a running total looks just like one that is safe to repeat."""
+    is_declared = view.parts.catalog.job_rule(step.job.key).writes is not None
+    reads_itself = step.mode is WriteMode.MERGE and not (step.job.node or step.is_full_refresh)
+    if is_declared or not (step.assumed or reads_itself):
+        return None
+    return "if it appends, a second run would count its rows twice: declare its `writes`"
+
+
+def _tasks(step: Step, *, joins: bool) -> list[Task]:
+    """One for each run that is redone, unless the runner takes a range of windows at once."""
+    groups: list[list[Piece]] = []
+    for piece in step.pieces:
+        if joins and groups and groups[-1][-1].window.end >= piece.window.start:
+            groups[-1].append(piece)
+        else:
+            groups.append([piece])
+    return [_task(step, pieces) for pieces in groups or [[]]]
+
+
+def _task(step: Step, pieces: list[Piece]) -> Task:
+    job = step.job
+    task = Task(
+        step.id, job.key, job.name, step.outputs, step.mode, node=job.node, airflow=job.task
+    )
+    task.full_refresh = step.is_full_refresh
+    if not pieces:
+        # A whole table is rebuilt as its latest scheduled run built it.
+        task.nominals = sorted({one.nominal for one in job.tries if one.nominal})[-1:]
+        return task
+    task.window = Window(pieces[0].window.start, pieces[-1].window.end)
+    task.nominals = [piece.nominal for piece in pieces if piece.nominal]
+    task.slot = pieces[-1].slot
+    return task
+
+
+def _estimate(step: Step) -> timedelta | None:
+    took = rhythm.durations(step.job)
+    return took[len(took) // 2] * max(len(step.pieces), 1) if took else None

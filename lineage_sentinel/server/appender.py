@@ -1,0 +1,105 @@
+"""Appends to the log for many callers at once: whatever has queued up shares one commit."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from lineage_sentinel.clock import Clock
+from lineage_sentinel.model.errors import UnavailableError
+from lineage_sentinel.model.log import Entry, Payload
+from lineage_sentinel.store.log import Log
+
+STALLED_AFTER = 5.0  # seconds, as long as OpenLineage's client waits for an answer
+_MOST_WAITING = 2_000
+_MOST_PER_COMMIT = 1_000
+
+
+class _Waiting(NamedTuple):
+    payloads: Sequence[Payload]
+    answer: Future[list[Entry | None]]
+
+
+class Appender:
+    def __init__(
+        self,
+        log: Log,
+        clock: Clock,
+        appended: Callable[[Sequence[Payload], Sequence[Entry | None]], None],
+        opening: Callable[[], Sequence[Payload]] = tuple,
+    ) -> None:
+        """`opening` gives what must enter the log first, once the store takes entries again."""
+        self._opening = opening
+        self._log = log
+        self._clock = clock
+        self._appended = appended
+        self._queue: queue.SimpleQueue[_Waiting | None] = queue.SimpleQueue()
+        self.is_failing = False  # the store refused the last commit
+        self._commit_began: float | None = None
+        self._stopped = False
+        self._stopping = threading.Lock()
+        self._thread = threading.Thread(target=self._run, name="appender", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        with self._stopping:
+            self._stopped = True
+            self._queue.put(None)
+        self._thread.join()
+
+    @property
+    def is_stalled(self) -> bool:
+        began = self._commit_began
+        return began is not None and time.monotonic() - began > STALLED_AFTER
+
+    def append(self, payloads: Sequence[Payload]) -> Future[list[Entry | None]]:
+        """The future is done once they are durable. None in its result marks a duplicate."""
+        if self.is_stalled:
+            raise UnavailableError("the store is not answering")
+        if self._queue.qsize() > _MOST_WAITING:
+            raise UnavailableError("more events are arriving than the store can take")
+        waiting = _Waiting(payloads, Future())
+        waiting.answer.set_running_or_notify_cancel()
+        with self._stopping:
+            if self._stopped:
+                raise UnavailableError("the service is shutting down")
+            self._queue.put(waiting)
+        return waiting.answer
+
+    def _run(self) -> None:
+        while (first := self._queue.get()) is not None:
+            group, size = [first], len(first.payloads)
+            while size < _MOST_PER_COMMIT and not self._queue.empty():
+                waiting = self._queue.get()
+                if waiting is None:
+                    self._queue.put(None)
+                    break
+                group.append(waiting)
+                size += len(waiting.payloads)
+            self._commit_began = time.monotonic()
+            self._commit(group)
+            self._commit_began = None
+
+    def _commit(self, group: list[_Waiting]) -> None:
+        opening = self._opening() if self.is_failing else ()
+        together = [*opening, *(one for each in group for one in each.payloads)]
+        try:
+            entries = self._log.append_live(together, self._clock())
+        except Exception as error:
+            self.is_failing = isinstance(error, UnavailableError)
+            for waiting in group:
+                if len(group) == 1 or isinstance(error, UnavailableError):
+                    waiting.answer.set_exception(error)
+                else:
+                    self._commit([waiting])  # one caller's bad entry must not fail the others
+            return
+        self.is_failing, self._commit_began = False, None  # before any caller hears
+        self._appended(together, entries)
+        start = len(opening)
+        for payloads, answer in group:
+            answer.set_result(entries[start : start + len(payloads)])
+            start += len(payloads)

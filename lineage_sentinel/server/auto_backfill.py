@@ -1,0 +1,105 @@
+"""Starts the plans that the project's policy lets start by themselves. By default, none."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from lineage_sentinel.model.backfills import Scope, Task
+from lineage_sentinel.model.commands import Command, Outcome
+from lineage_sentinel.model.incidents import IncidentStatus
+from lineage_sentinel.runners.executor.applying import Applier, ApplyContext, HaltedError
+from lineage_sentinel.runners.executor.lanes import ApplyOptions
+from lineage_sentinel.runners.executor.work import WorkPlan, work_for
+from lineage_sentinel.store.view import View
+
+logger = logging.getLogger(__name__)
+POLICY = "auto_backfill"
+_LOOK_EVERY_SECONDS = 10
+
+
+def policy_objection(view: View, planned: WorkPlan) -> str | None:
+    """Why a plan may not start by itself; None if it may."""
+    policy, plan = view.project.rules.auto_backfill, planned.plan
+    runs = sum(len(work.tasks) for work in planned.work)
+    if policy is None or view.parts.state.head.shadow:
+        return f"no `{POLICY}` policy is in force"
+    if (tier := view.parts.catalog.tier(plan.root)) not in policy.tiers:
+        return f"the policy does not cover {tier}"
+    if runs > policy.max_runs:
+        return f"it takes {runs} runs, and the policy allows {policy.max_runs}"
+    if plan.prerequisites or plan.bounds.restoration is None:
+        return "a person must do something first"
+    if any(work.refusal or work.approval for work in planned.work):
+        return "a step is refused, or needs approval"
+    return None
+
+
+class Automatic:
+    def __init__(
+        self,
+        view: Callable[[], AbstractContextManager[View]],
+        send: Callable[[Command], Outcome],
+        is_on_leader_tasks: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self._is_on_leader_tasks = is_on_leader_tasks
+        self._stopping = threading.Event()
+        self._desk = ApplyContext(view, send, self._tell, self._count, self._stopping.is_set)
+        self._runs_left = 0
+        self._seen: set[int] = set()
+        self._thread = threading.Thread(target=self._run, name="backfills", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        """A task that is running goes on, and is looked up when the plan is taken up again."""
+        self._stopping.set()
+        self._thread.join()
+
+    def apply_due(self) -> None:
+        while (
+            self._is_on_leader_tasks() and (scope := self._next()) and not self._stopping.is_set()
+        ):
+            try:
+                Applier(scope, self._desk, ApplyOptions(POLICY)).apply()
+            except HaltedError as error:
+                logger.warning("backfill %s halted: %s", scope.label, error)
+
+    def _run(self) -> None:
+        while not self._stopping.wait(_LOOK_EVERY_SECONDS):
+            try:
+                self.apply_due()
+            except Exception:
+                logger.exception("an automatic backfill failed")
+
+    def _next(self) -> Scope | None:
+        """Each incident is tried once for each start of the server. The rest is a person's."""
+        with self._desk.view() as view:
+            state = view.parts.state
+            for number, incident in state.incidents.live.items():
+                begun = state.backfills.get(incident.label)
+                is_ours = begun is None or (begun.by == POLICY and begun.holder is None)
+                if (
+                    incident.status is IncidentStatus.RESTORED
+                    and is_ours
+                    and not incident.is_being_dated
+                    and number not in self._seen
+                ):
+                    self._seen.add(number)
+                    policy, scope = view.project.rules.auto_backfill, Scope(number)
+                    if objection := policy_objection(view, work_for(view, scope)):
+                        logger.info("backfill %s is left to a person: %s", scope.label, objection)
+                    elif policy is not None:
+                        self._runs_left = policy.max_runs
+                        return scope
+        return None
+
+    def _count(self, runs: int, extends: bool) -> None:
+        self._runs_left -= runs
+        if extends and self._runs_left < 0:
+            raise HaltedError("new taint has taken it past the policy's `max_runs`")
+
+    @staticmethod
+    def _tell(what: str, task: Task, detail: str) -> None:
+        logger.info("backfill: %s %s %s", task.name, what, detail)

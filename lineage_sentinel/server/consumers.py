@@ -1,0 +1,104 @@
+"""Runs the brokers' consumers beside a server, and logs when one of them is behind."""
+
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+
+from lineage_sentinel.config.project import Project
+from lineage_sentinel.engine.downtime import BACKLOG_LAPSES
+from lineage_sentinel.intake.consumer import Consumer, Take
+from lineage_sentinel.model.errors import UnavailableError, UsageError
+from lineage_sentinel.model.log import Backlog, Payload
+
+logger = logging.getLogger(__name__)
+BEHIND_AFTER = 2.0  # seconds; too low logs every burst, too high pages for an event in the queue
+_REPEAT_EVERY = BACKLOG_LAPSES.total_seconds() / 3
+_LOOK_EVERY = 0.1
+
+
+class BrokerConsumers:
+    def __init__(self, project: Project, take: Take) -> None:
+        """`take` returns once its items are durable, or raises UnavailableError.
+
+        Raises UsageError for settings that cannot work, but not for a broker that is down.
+        """
+        self._take = take
+        server = uuid.uuid4().hex[:8]
+        self._consumers = {f"{one.name} {server}": one for one in _consumers(project, take)}
+
+        self._told_at: dict[str, float] = {}  # when the log was last told that each is behind
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="backlog", daemon=True)
+
+    def opening(self) -> list[Payload]:
+        """What must enter the log first, whenever nothing could for a while: as at the start."""
+        behind = self._behind()
+        with self._lock:
+            self._told_at = dict.fromkeys(behind, time.monotonic()) | self._told_at
+        return [Backlog(name, True) for name in behind]
+
+    def start(self) -> None:
+        for consumer in self._consumers.values():
+            consumer.start()
+        if self._consumers:
+            self._thread.start()
+
+    def stop(self) -> None:
+        """A backlog is left to lapse, since stopping does not drain it."""
+        self._stopping.set()
+        for consumer in self._consumers.values():
+            consumer.stop()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def connected(self) -> dict[str, bool]:
+        """By source: "amqp" or "kafka"."""
+        return {one.name: one.is_connected for one in self._consumers.values()}
+
+    def _behind(self) -> list[str]:
+        """A broker that is out of our reach may be within its producers', so it counts too."""
+        since = time.monotonic() - BEHIND_AFTER
+        return [name for name, one in self._consumers.items() if one.caught_up_at < since]
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._tell()
+            except UnavailableError:
+                pass  # the engine says so, and the news keeps
+            except Exception:
+                logger.exception("a broker's backlog could not be logged")
+                self._stopping.wait(BEHIND_AFTER)
+            self._stopping.wait(_LOOK_EVERY)
+
+    def _tell(self) -> None:
+        with self._lock:
+            told = dict(self._told_at)
+        behind, now = self._behind(), time.monotonic()
+        due = [name for name in behind if name not in told or now - told[name] > _REPEAT_EVERY]
+        drained = [name for name in told if name not in behind]
+        if due or drained:
+            self._take([Backlog(name, name in behind) for name in due + drained])
+            with self._lock:
+                self._told_at |= dict.fromkeys(due, now)
+                for name in drained:
+                    del self._told_at[name]
+
+
+def _consumers(project: Project, take: Take) -> Iterator[Consumer]:
+    """Each client is loaded only by a server that uses it."""
+    if project.broker is not None:
+        from lineage_sentinel.intake.amqp import AmqpConsumer
+
+        yield AmqpConsumer(project.broker, take)
+    if project.kafka is not None:
+        try:
+            from lineage_sentinel.intake.kafka import KafkaConsumer
+        except ModuleNotFoundError as error:
+            raise UsageError(
+                f"`kafka` needs {error.name}: pip install 'lineage-sentinel[kafka]'"
+            ) from None
+        yield KafkaConsumer(project.kafka, take)

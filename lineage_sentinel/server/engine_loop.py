@@ -1,0 +1,189 @@
+"""Stands by for the lease, and while it holds it, runs the engine."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+from lineage_sentinel.clock import Clock
+from lineage_sentinel.config.project import Project
+from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.model.errors import UnavailableError
+from lineage_sentinel.model.log import Payload, RulesLoaded, Tick
+from lineage_sentinel.model.time import EPOCH, MINUTE, SECOND
+from lineage_sentinel.server.leader import LeaderTasks
+from lineage_sentinel.server.metrics import Metrics
+from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.driver import Driver
+from lineage_sentinel.store.lease import RENEW_EVERY, FencedError, Lease
+from lineage_sentinel.store.outbox import Outbox
+
+logger = logging.getLogger(__name__)
+TICK_EVERY = MINUTE  # even with no timer due, so that a gap in the log shows downtime
+POLL = SECOND / 4  # for entries that other processes append, and for a lease that has lapsed
+STUCK_AFTER = 5 * MINUTE  # too low takes a large batch for a hang; too high delays a takeover
+_DRAIN_SECONDS = 3  # at a stop; whatever is left waits in the store
+
+
+class EngineLoop:
+    def __init__(
+        self,
+        project: Callable[[], Project],
+        database: Database,
+        clock: Clock,
+        metrics: Metrics,
+        record: Callable[[Payload], None],
+    ) -> None:
+        self._project = project
+        self._database = database
+        self._clock = clock
+        self._metrics = metrics
+        self._record = record
+        self.lease = Lease(database, clock)
+        self._driver = Driver(database, self.lease)
+        self.leader_tasks: LeaderTasks | None = None
+        self.logged: Project | None = None  # whose rules this holder last put in the log
+        self.worked_at = EPOCH  # when a turn last ended well
+        self.stepped = threading.Condition()
+        self._turn_began = time.monotonic()
+        self._state_lock = threading.RLock()
+        self._woken = threading.Event()
+        self._stopping = threading.Event()
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
+        self._keeper = threading.Thread(target=self._keep_lease, name="lease", daemon=True)
+
+    def start(self) -> None:
+        self._turn_began = time.monotonic()
+        self._thread.start()
+        self._keeper.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._woken.set()
+        self._thread.join()
+        try:
+            self._drain()
+        except (UnavailableError, FencedError):
+            pass
+        except Exception:
+            logger.exception("the engine failed; the next one starts from its last commit")
+        self._leave_leader_tasks()
+        self._stopped.set()
+        self._keeper.join()
+        with suppress(UnavailableError):
+            self.lease.release()
+
+    @property
+    def is_alive(self) -> bool:
+        """Waiting for the store counts as alive: a restart would not help."""
+        is_stuck = time.monotonic() - self._turn_began > STUCK_AFTER.total_seconds()
+        return self._thread.is_alive() and not is_stuck
+
+    @contextmanager
+    def parts(self) -> Iterator[Parts | None]:
+        """The working set, for which the engine waits meanwhile. None on a standby."""
+        with self._state_lock:
+            if self.leader_tasks is not None and self.lease.is_held:
+                yield self._driver.engine.parts
+                return
+        yield None
+
+    def _run(self) -> None:
+        waiting_for = None
+        while not self._stopping.is_set():
+            self._woken.clear()
+            self._turn_began = time.monotonic()
+            try:
+                pause = self._turn()
+            except FencedError:
+                self._stand_by()
+            except UnavailableError as error:
+                if str(error) != waiting_for:
+                    logger.error("the engine is waiting: %s", error)
+                waiting_for = str(error)
+                self._stopping.wait(POLL.total_seconds())
+            except Exception:
+                logger.exception("the engine failed, and will start again from its last commit")
+                self._stopping.wait(1)
+            else:
+                if waiting_for:
+                    logger.info("the store is back")
+                waiting_for, self.worked_at = None, self._clock()
+                (self._woken if self.leader_tasks else self._stopping).wait(pause.total_seconds())
+
+    def _turn(self) -> timedelta:
+        """Do one piece of work. Returns how long there will be none."""
+        if not self.lease.take():
+            self._stand_by()
+            return POLL
+        if self._step(self._take_leader_tasks()):
+            return timedelta(0)
+        engine = self._driver.engine
+        due = min(filter(None, (engine.next_timer, engine.state.now + TICK_EVERY)))
+        if due <= self._clock():
+            self._record(Tick())
+        return min(max(due - self._clock(), timedelta(0)), POLL)
+
+    def _take_leader_tasks(self) -> LeaderTasks:
+        """Only the holder logs its rules, so that they never name a receiver that it lacks."""
+        project, leader_tasks = self._project(), self.leader_tasks
+        if (
+            leader_tasks is None
+            or leader_tasks.epoch != self.lease.epoch
+            or leader_tasks.project is not project
+        ):
+            if leader_tasks is None:
+                logger.info("this server runs the engine")
+            elif leader_tasks.epoch != self.lease.epoch:
+                self.logged = None
+            self._leave_leader_tasks()
+            leader_tasks = self.leader_tasks = LeaderTasks(
+                project, self._database, self._clock, self.lease, self._metrics, self._record
+            )
+        if self.logged is not project:
+            self._record(RulesLoaded(project.rules.document))
+            self.logged = project
+        return leader_tasks
+
+    def _step(self, leader_tasks: LeaderTasks) -> bool:
+        with self._state_lock:
+            effects = self._driver.step()
+        if effects is not None:
+            leader_tasks.take_up(effects)
+            with self.stepped:
+                self.stepped.notify_all()
+        return effects is not None
+
+    def _drain(self) -> None:
+        """Judge what was acknowledged, and give the pages that follow time to go out."""
+        give_up = time.monotonic() + _DRAIN_SECONDS
+        while self.leader_tasks is not None and time.monotonic() < give_up:
+            if not self._step(self.leader_tasks):
+                if not Outbox(self._database).has_untried():
+                    return
+                time.sleep(POLL.total_seconds() / 5)
+
+    def _keep_lease(self) -> None:
+        """From a thread of its own, so that a long batch or a slow question loses no lease."""
+        while not self._stopped.wait(RENEW_EVERY.total_seconds()):
+            if self.lease.is_held and (self.is_alive or self._stopping.is_set()):
+                with suppress(UnavailableError):
+                    self.lease.renew()
+
+    def _stand_by(self) -> None:
+        if self.leader_tasks is not None:
+            logger.warning("another server has taken over the engine")
+        self.logged = None
+        self._leave_leader_tasks()
+
+    def _leave_leader_tasks(self) -> None:
+        with self._state_lock:
+            leader_tasks, self.leader_tasks = self.leader_tasks, None
+        if leader_tasks is not None:
+            leader_tasks.end()

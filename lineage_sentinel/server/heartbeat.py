@@ -1,0 +1,78 @@
+"""Calls a dead man's switch for as long as a fault would reach on-call."""
+
+import logging
+import re
+import threading
+from collections.abc import Callable
+
+from pydantic import SecretStr
+
+from lineage_sentinel.clock import Clock
+from lineage_sentinel.model.errors import UnavailableError
+from lineage_sentinel.model.time import EPOCH, MINUTE, show_duration
+from lineage_sentinel.notify.http import call
+from lineage_sentinel.notify.receiver import RefusedError, RetryError
+from lineage_sentinel.server.engine_loop import EngineLoop
+from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.log import Log
+from lineage_sentinel.store.outbox import Outbox
+
+logger = logging.getLogger(__name__)
+SILENT_FOR = MINUTE  # a thread that has done no turn in this long has stopped
+BEHIND_FOR = 5 * MINUTE  # too low cries wolf at a burst; too high hides a late page
+_LOOK_EVERY_SECONDS = 1
+_PAGE = re.compile(r"(?<=^HTTP \d{3}).*", re.DOTALL)  # it may repeat the URL, which is a secret
+
+
+class Heartbeat:
+    def __init__(
+        self,
+        url: Callable[[], SecretStr | None],
+        loop: EngineLoop,
+        database: Database,
+        clock: Clock,
+    ) -> None:
+        self._url = url
+        self._loop = loop
+        self._database = database
+        self._clock = clock
+        self._tried_at = EPOCH
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="heartbeat", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def beat_if_due(self) -> None:
+        """A standby never beats: it would hide that no engine runs."""
+        url, leader_tasks, now = self._url(), self._loop.leader_tasks, self._clock()
+        if not url or not leader_tasks or not self._loop.lease.is_held:
+            return
+        if self._tried_at <= now < self._tried_at + MINUTE or self._loop.worked_at == EPOCH:
+            return
+        self._tried_at = now
+        try:
+            waits = {
+                "the engine has done no work": (self._loop.worked_at, SILENT_FOR),
+                "the outbox has done no work": (leader_tasks.delivering_at, SILENT_FOR),
+                "the engine has been behind": (Log(self._database).lag().since, BEHIND_FOR),
+                "a page has gone undelivered": (Outbox(self._database).oldest_page(), BEHIND_FOR),
+            }
+            for what, (since, limit) in waits.items():
+                if since and now - since > limit:
+                    raise UnavailableError(f"{what} for {show_duration(now - since)}")
+            call("POST", url.get_secret_value())
+        except UnavailableError as error:
+            logger.error("no heartbeat is sent: %s", error)
+        except (RefusedError, RetryError) as error:
+            logger.warning("the heartbeat did not arrive: %s", _PAGE.sub("", str(error)))
+
+    def _run(self) -> None:
+        while not self._stopping.wait(_LOOK_EVERY_SECONDS):
+            try:
+                self.beat_if_due()
+            except Exception:
+                logger.exception("no heartbeat is sent")

@@ -1,0 +1,79 @@
+"""What this process has counted since it started."""
+
+from collections.abc import Sequence
+
+from prometheus_client import CollectorRegistry, Counter, ProcessCollector, disable_created_metrics
+
+from lineage_sentinel.model.events import Event
+from lineage_sentinel.model.findings import Status
+from lineage_sentinel.model.log import Entry, Payload
+from lineage_sentinel.model.notifications import Kind
+from lineage_sentinel.model.severity import Severity
+from lineage_sentinel.model.state import Effects
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+_ALERTS = (Kind.PAGE, Kind.ESCALATION, Kind.TICKET)
+_UNREAD = (401, 403, 415, 503)  # any other refusal is kept in the store, as a rejection
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self._evaluated = self._counter("alerts_evaluated", "Verdicts of checks", "check", "status")
+        self._fired = self._counter(
+            "alerts_fired", "Pages, escalations and tickets decided", "kind", "severity"
+        )
+        self._failures = self._counter(
+            "alert_evaluation_failures",
+            "Checks that could not run (cause=check), and entries set aside (cause=engine)",
+            "cause",
+        )
+        self._events = self._counter("sentinel_events", "Usable events taken in", "result")
+        self._turned_away = self._counter(
+            "sentinel_intake_refusals", "Requests with events that were turned away", "status"
+        )
+        self._deliveries = self._counter(
+            "sentinel_deliveries", "Attempts to deliver, by what came of each", "receiver", "result"
+        )
+        # Prometheus sees no increase in a series whose first sample is 1.
+        for cause in ("check", "engine"):
+            self._failures.labels(cause)
+        for status in _UNREAD:
+            self._turned_away.labels(status)
+        for kind in _ALERTS:
+            for severity in Severity:
+                self._fired.labels(kind.value, severity.value)
+        self._accepted = self._events.labels("accepted")
+        self._duplicate = self._events.labels("duplicate")
+
+    def appended(self, payloads: Sequence[Payload], entries: Sequence[Entry | None]) -> None:
+        events = [e for p, e in zip(payloads, entries, strict=True) if isinstance(p, Event)]
+        duplicates = events.count(None)
+        self._accepted.inc(len(events) - duplicates)
+        self._duplicate.inc(duplicates)
+
+    def turned_away(self, status: int) -> None:
+        if status in _UNREAD:
+            self._turned_away.labels(status).inc()
+
+    def committed(self, effects: Effects) -> None:
+        for (check, status), count in effects.evaluated.items():
+            self._evaluated.labels(check, status.value).inc(count)
+            if status is Status.ERROR:
+                self._failures.labels("check").inc(count)
+        self._failures.labels("engine").inc(effects.faults)
+        for one in effects.notifications:
+            if one.kind in _ALERTS and not one.shadow:
+                self._fired.labels(one.kind.value, one.severity.value).inc()
+
+    def expect_deliveries(self, receivers: Sequence[str]) -> None:
+        for receiver in receivers:
+            for result in ("sent", "retried", "refused", "expired"):
+                self._deliveries.labels(receiver, result)
+
+    def tried_delivery(self, receiver: str, result: str) -> None:
+        self._deliveries.labels(receiver, result).inc()
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(name, meaning, labels, registry=self.registry)

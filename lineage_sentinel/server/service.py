@@ -1,0 +1,155 @@
+"""The running service: it takes entries, answers questions, and may run the engine."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from lineage_sentinel.clock import Clock, utc_now
+from lineage_sentinel.config.project import Project
+from lineage_sentinel.model.commands import Command, Outcome
+from lineage_sentinel.model.errors import UnavailableError
+from lineage_sentinel.model.log import Entry, Payload, Rejection, RulesLoaded, Served, Tick
+from lineage_sentinel.queries.documents import Document
+from lineage_sentinel.server.appender import Appender
+from lineage_sentinel.server.auto_backfill import Automatic
+from lineage_sentinel.server.consumers import BrokerConsumers
+from lineage_sentinel.server.engine_loop import POLL, EngineLoop
+from lineage_sentinel.server.heartbeat import Heartbeat
+from lineage_sentinel.server.metrics import Metrics
+from lineage_sentinel.server.reloading import ProjectWatch
+from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.history import StoredHistory
+from lineage_sentinel.store.log import Log
+from lineage_sentinel.store.view import View
+
+_COMMAND_POLLS = 120
+STOP_SECONDS = 20  # with the grace for requests, within the 30 that Kubernetes allows
+
+
+class Service:
+    def __init__(
+        self,
+        project: Project,
+        database: Database,
+        clock: Clock = utc_now,
+        watch: ProjectWatch | None = None,
+    ) -> None:
+        self.project = project
+        self.database = database
+        self.clock = clock
+        self.log = Log(database)
+        self.metrics = Metrics()
+        self.guards: list[Callable[[Project], None]] = []  # each may refuse a changed project
+        self.watch = watch
+        self.appender = Appender(self.log, clock, self._appended, lambda: self.feeds.opening())
+        self.feeds = BrokerConsumers(project, self.take)
+        self.loop = EngineLoop(
+            lambda: self.project, database, clock, self.metrics, lambda one: self.take([one])
+        )
+        self.heartbeat = Heartbeat(lambda: self.project.heartbeat, self.loop, database, clock)
+        self._automatic = Automatic(self.view, self.carry_out, self._starts_backfills)
+        self._loaded: tuple[int, View] | None = None  # by a standby, with the engine's position
+        self._loaded_lock = threading.RLock()
+
+    def start(self) -> None:
+        """No event is ever judged without a project: the first server logs its own."""
+        self.appender.start()
+        opening = self.feeds.opening()
+        if self.loop.lease.take() or not self.log.head().served:
+            opening += (RulesLoaded(self.project.rules.document), Served())
+            self.loop.logged = self.project
+        self.take(opening)
+        for part in (self.loop, self.feeds, self.heartbeat, self._automatic):
+            part.start()
+        if self.watch is not None:
+            self.watch.start(self.follow)
+
+    def stop(self) -> None:
+        """Raises UnavailableError if something hangs. What is left undone waits in the store."""
+        stopping = threading.Thread(target=self._stop_parts, name="stop", daemon=True)
+        stopping.start()
+        stopping.join(STOP_SECONDS)
+        if stopping.is_alive():
+            raise UnavailableError(
+                f"gave up on a clean stop after {STOP_SECONDS} s; no acknowledged event is lost"
+            )
+
+    def _stop_parts(self) -> None:
+        if self.watch is not None:
+            self.watch.stop()
+        for part in (self.feeds, self._automatic, self.heartbeat, self.loop, self.appender):
+            part.stop()
+
+    def follow(self, project: Project) -> None:
+        """Put a changed project in force, or raise UsageError and leave the old one."""
+        for guard in self.guards:
+            guard(project)
+        if (project.broker, project.kafka) != (self.project.broker, self.project.kafka):
+            old, self.feeds = self.feeds, BrokerConsumers(project, self.take)
+            with suppress(UnavailableError):
+                self.take(self.feeds.opening())
+            old.stop()
+            self.feeds.start()
+        self.project = project
+        self.loop.wake()
+
+    def take(self, items: Sequence[Payload | Rejection]) -> None:
+        """Returns once they are durable."""
+        if payloads := [one for one in items if not isinstance(one, Rejection)]:
+            self.appender.append(payloads).result()
+        self.log.reject([one for one in items if isinstance(one, Rejection)], self.clock())
+
+    @contextmanager
+    def view(self) -> Iterator[View]:
+        """The engine waits while a view of its working set is open."""
+        with self.loop.parts() as parts:
+            if parts is not None:
+                self._loaded = None
+                yield View(self.project, self.database, parts, self.clock())
+                return
+        with self._loaded_lock:
+            position, loaded = self.log.lag().applied, self._loaded
+            if not loaded or loaded[0] != position or loaded[1].project is not self.project:
+                loaded = self._loaded = position, View.load(self.project, self.database)
+            view = loaded[1]
+            yield replace(view, now=self.clock()) if view.parts.state.head.live else view
+
+    def carry_out(self, command: Command) -> Outcome:
+        (entry,) = self.appender.append([command]).result()
+        assert entry is not None
+        for _ in range(_COMMAND_POLLS):
+            with self.loop.stepped:
+                if outcome := StoredHistory(self.database).outcome(entry.position):
+                    return outcome
+                self.loop.stepped.wait(POLL.total_seconds())
+        raise UnavailableError("the command is logged, but the engine has not got to it yet")
+
+    def liveness(self) -> Document:
+        if not self.loop.is_alive:
+            raise UnavailableError("the engine has stopped")
+        return {"status": "ok", "role": "engine" if self.runs_engine else "standby"}
+
+    def readiness(self) -> Document:
+        status = self.liveness()
+        self.check_store()
+        # Read in this order, no work can slip from the log to the workers unseen.
+        lag = self.log.lag().entries
+        owed = StoredHistory(self.database).requests_owed()
+        return status | {"lag": lag, "idle": not lag and not owed}
+
+    def check_store(self) -> None:
+        """Raises UnavailableError if it hangs on an entry, or refused one and still does."""
+        if self.appender.is_failing or self.appender.is_stalled:
+            self.take([Tick()])
+
+    @property
+    def runs_engine(self) -> bool:
+        return self.loop.leader_tasks is not None and self.loop.lease.is_held
+
+    def _starts_backfills(self) -> bool:
+        return self.runs_engine and self.project.rules.auto_backfill is not None
+
+    def _appended(self, payloads: Sequence[Payload], entries: Sequence[Entry | None]) -> None:
+        self.loop.wake()
+        self.metrics.appended(payloads, entries)

@@ -1,0 +1,104 @@
+"""Prunes the store while the lease is held."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from lineage_sentinel.clock import Clock
+from lineage_sentinel.config.project import Project
+from lineage_sentinel.model.errors import UnavailableError
+from lineage_sentinel.model.state import Head
+from lineage_sentinel.model.time import DAY, EPOCH, HOUR, MINUTE
+from lineage_sentinel.store.checkpoints import Checkpoints
+from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.prune_marks import LOG, PruneMarks
+from lineage_sentinel.store.retention import EventSweep, HistorySweep
+from lineage_sentinel.store.retention_pins import MARGIN, RetentionPins
+from lineage_sentinel.store.view import View
+
+logger = logging.getLogger(__name__)
+CHECKPOINT_EVERY = 7 * DAY  # too low fills the store with copies; too high keeps events longer
+FIRST_ROUND_AFTER = 2 * MINUTE  # a server that has just taken over has a backlog to see to
+_WORK_FOR = 0.01  # seconds at a stretch, or one batch if that takes longer
+_REST = 4  # times as long as the work took
+_LONGEST_REST = 5  # seconds
+
+
+def prune(project: Project, database: Database, now: datetime, pause: Callable[[], None]) -> None:
+    """One round. It may be cut short at any `pause`, and the next round carries on."""
+    parts = View.load(project, database, as_served=True).parts
+    state, retention = parts.state, project.retention
+    if not state.head.live:
+        return
+    now = min(now, state.now)  # an engine that is behind still needs what it would have then
+    checkpoints = Checkpoints(database)
+    heads = checkpoints.heads()
+    if not heads or state.now - heads[-1].now >= CHECKPOINT_EVERY:
+        checkpoints.take(pause)
+    start = next((one for one in reversed(heads) if now - one.now >= retention.events), Head())
+    tried = {one.run for job in state.jobs.values() for one in job.tries}
+    latest = {(one.job, one.run_id) for one in state.writes.live.values() if one.job and one.run_id}
+    EventSweep(database, pause).run(start, tried, latest)
+
+    # Running the log again reads the history behind it.
+    horizon = min(_ago(now, retention.history), PruneMarks(database).of(LOG).at)
+    sweep = HistorySweep(database, pause, horizon - MARGIN, horizon)
+    if sweep.has_work():
+        needs = RetentionPins(parts, sweep, horizon - MARGIN, pause)
+        # Incidents go first, so that none is ever left without what its retro reads.
+        sweep.incidents(needs.spent)
+        sweep.notifications(needs.labels)
+        sweep.outbox(needs.labels, needs.keys)
+        for dataset in state.datasets:
+            sweep.writes(dataset, needs.writes_from(dataset))
+        sweep.digests()
+
+
+def _ago(now: datetime, span: timedelta) -> datetime:
+    return now - min(span, now - EPOCH)
+
+
+class _StoppedError(Exception):
+    """The lease is being given up."""
+
+
+class Pruner:
+    def __init__(self, project: Project, database: Database, clock: Clock) -> None:
+        self._project = project
+        self._database = database
+        self._clock = clock
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="pruner", daemon=True)
+        self._rested = 0.0
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _run(self) -> None:
+        wait = FIRST_ROUND_AFTER
+        while not self._stopping.wait(wait.total_seconds()):
+            self._rested, wait = time.monotonic(), HOUR
+            try:
+                prune(self._project, self._database, self._clock(), self._pause)
+                wait = DAY
+            except _StoppedError:
+                return
+            except UnavailableError as error:
+                logger.warning("pruning will be tried again in an hour: %s", error)
+            except Exception:
+                logger.exception("pruning failed, and will be tried again in an hour")
+
+    def _pause(self) -> None:
+        """The slower the store answers, the longer it is left alone."""
+        if (worked := time.monotonic() - self._rested) >= _WORK_FOR:
+            self._stopping.wait(min(_REST * worked, _LONGEST_REST))
+            self._rested = time.monotonic()
+        if self._stopping.is_set():
+            raise _StoppedError

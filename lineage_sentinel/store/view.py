@@ -1,0 +1,69 @@
+"""What questions are asked of: the stored state, read under a project."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from difflib import get_close_matches
+
+from lineage_sentinel.clock import utc_now
+from lineage_sentinel.config.project import Project
+from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.engine.engine import RULES
+from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.model.errors import NotFoundError, UsageError
+from lineage_sentinel.model.incidents import Incident, incident_number
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.history import StoredHistory
+from lineage_sentinel.store.prune_marks import HISTORY, PruneMark, PruneMarks
+from lineage_sentinel.store.records import load_state
+
+
+@dataclass
+class View:
+    project: Project
+    database: Database
+    parts: Parts
+    now: datetime
+
+    @classmethod
+    def load(cls, project: Project, database: Database, *, as_served: bool = False) -> "View":
+        """A replayed store takes its last time as now.
+
+        `as_served` reads a served store under the project that its server loaded.
+        """
+        state = load_state(database)
+        served = state.documents.get(RULES) if as_served and state.head.live else None
+        parts = Parts(state, Rules.from_document(served) if served else project.rules)
+        parts.declare_contracts()
+        replayed = state.head.position and not state.head.live
+        return cls(project, database, parts, state.now if replayed else utc_now())
+
+    @property
+    def history(self) -> StoredHistory:
+        return StoredHistory(self.database)
+
+    def dataset(self, name: str, namespace: str | None = None) -> Name:
+        graph = self.parts.graph
+        namespaces = {namespace} if namespace else graph.namespaces()
+        spelled = (graph.canonical(Name(space, name)) for space in namespaces)
+        found = sorted({dataset for dataset in spelled if dataset in graph.datasets})
+        if len(found) > 1:
+            choices = ", ".join(one.namespace for one in found)
+            raise UsageError(f"{name} is in several namespaces; give one as --namespace: {choices}")
+        if not found:
+            known = sorted({one.name for one in graph.datasets})
+            near = [one for one in known if name and one.lower().endswith(name.lower())]
+            near = near[:3] or get_close_matches(name, known, n=3)
+            hint = f"; did you mean {' or '.join(near)}?" if near and name not in near else ""
+            where = f" in {namespace}" if namespace else ""
+            raise NotFoundError(f"no event has named a dataset {name}{where}{hint}")
+        return found[0]
+
+    def incident(self, label: str) -> Incident:
+        state, number = self.parts.state, incident_number(label) or 0
+        if incident := state.incidents.get(number):
+            return incident
+        was_opened = 0 < number <= state.head.counters.get("incident", 0)
+        if was_opened and PruneMarks(self.database).of(HISTORY) != PruneMark():
+            raise NotFoundError(f"there is no incident {label} any more: retention has pruned it")
+        raise NotFoundError(f"there is no incident {label}")

@@ -1,0 +1,144 @@
+"""The server's side of the workers: it offers them requests, and stands in when they fail."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.project import Project
+from lineage_sentinel.model.errors import UnavailableError
+from lineage_sentinel.model.measurements import Measurement, MeasureRequest
+from lineage_sentinel.store.history import StoredHistory
+from lineage_sentinel.warehouse.failures import failed
+from lineage_sentinel.workers.broker import open_queues, trouble_with
+from lineage_sentinel.workers.lane import Done
+from lineage_sentinel.workers.pool import Pool
+from lineage_sentinel.workers.scheduler import (
+    MOST_DEATHS,
+    ROLL_CALL,
+    WorkerReport,
+    WorkScheduler,
+    is_shared,
+    shared_warehouses,
+)
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_BEAT = 0.05  # seconds
+_RETRY_SECONDS = 1
+_DEADLY = f"{MOST_DEATHS} workers died while measuring it; it may use up their memory"
+
+
+class WorkerCoordinator:
+    """The broker has a thread to itself, so one that hangs holds up no decision."""
+
+    def __init__(
+        self,
+        project: Project,
+        broker: BrokerSettings,
+        history: StoredHistory,
+        pool: Pool,
+        done: Done,
+    ) -> None:
+        self._broker = broker
+        self._warehouses = shared_warehouses(project)
+        self._pool = pool
+        self._done = done
+        self._scheduler = WorkScheduler(self._warehouses, history.unanswered)
+        self._news: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()  # for the rota
+        self._offers: queue.SimpleQueue[MeasureRequest] = queue.SimpleQueue()
+        self._is_manned: dict[str, bool] = {}  # as last logged
+        self._roll_call_ends = time.monotonic() + ROLL_CALL
+        self._ended = threading.Event()
+        threading.Thread(target=self._decide, name="rota", daemon=True).start()
+        threading.Thread(target=self._keep_in_touch, name="offers", daemon=True).start()
+
+    def takes(self, request: MeasureRequest) -> bool:
+        return is_shared(request, self._warehouses)
+
+    def add(self, requests: Sequence[MeasureRequest]) -> None:
+        self._news.put(partial(self._scheduler.add, requests))
+
+    def inherit(self, requests: Sequence[MeasureRequest]) -> None:
+        self._news.put(partial(self._scheduler.inherit, requests, time.monotonic()))
+
+    def end(self) -> None:
+        """Workers finish what they have, and the next holder hears of it."""
+        self._ended.set()
+
+    def _decide(self) -> None:
+        while not self._ended.wait(_BEAT):
+            try:
+                self._follow_scheduler()
+            except UnavailableError as error:
+                logger.warning("measurements wait to be shared out: %s", error)
+                self._ended.wait(_RETRY_SECONDS)
+            except Exception:
+                logger.exception("could not share out the measurements")
+                self._ended.wait(_RETRY_SECONDS)
+
+    def _follow_scheduler(self) -> None:
+        for tell in _all_in(self._news):
+            tell()
+        now = time.monotonic()
+        self._log_who_measures(now)
+        orders = self._scheduler.plan(now)
+        for request in orders.offer:
+            self._offers.put(request)
+        for request in orders.measure:
+            self._pool.submit(request, self._measured_here)
+        for request in orders.give_up:
+            logger.error("gave up measuring %s: %s", request.dataset, _DEADLY)
+            self._done(request, failed(request, _DEADLY))
+
+    def _measured_here(self, request: MeasureRequest, measurements: list[Measurement]) -> None:
+        try:
+            self._done(request, measurements)
+        finally:
+            self._news.put(partial(self._scheduler.measured_here, request.id))
+
+    def _log_who_measures(self, now: float) -> None:
+        manned = self._scheduler.manned(now)
+        for name in self._warehouses:
+            if self._is_manned.get(name) == (name in manned):
+                continue
+            if name in manned:
+                logger.info("workers are measuring %s", name)
+            elif now >= self._roll_call_ends:
+                logger.warning("no worker answers for %s, so this server measures it", name)
+            else:
+                continue
+            self._is_manned[name] = name in manned
+
+    def _keep_in_touch(self) -> None:
+        trouble = None
+        while not self._ended.is_set():
+            try:
+                with open_queues(self._broker, self._warehouses) as queues:
+                    list(_all_in(self._offers))  # the rota has taken these back
+                    queues.preside(self._hear)
+                    trouble = None
+                    while not self._ended.is_set():
+                        queues.offer(list(_all_in(self._offers)))
+                        queues.wait(_BEAT)
+            except Exception as error:
+                self._news.put(self._scheduler.cut_off)
+                if trouble is None:
+                    trouble = trouble_with(self._broker, error)
+                    logger.warning("workers are out of reach: %s", trouble)
+                self._ended.wait(_RETRY_SECONDS)
+
+    def _hear(self, report: WorkerReport) -> None:
+        self._news.put(partial(self._scheduler.hear, report, time.monotonic()))
+
+
+def _all_in(waiting: queue.SimpleQueue[T]) -> Iterator[T]:
+    with suppress(queue.Empty):
+        while True:
+            yield waiting.get_nowait()

@@ -1,0 +1,238 @@
+"""A worker: it takes requests' ids from the broker, measures, and logs the answers."""
+
+import logging
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import replace
+
+from lineage_sentinel.clock import Clock, utc_now
+from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.project import Project
+from lineage_sentinel.model.errors import UnavailableError, UsageError
+from lineage_sentinel.model.log import Measured
+from lineage_sentinel.model.measurements import Measurement, MeasureRequest
+from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.history import StoredHistory
+from lineage_sentinel.store.log import Log
+from lineage_sentinel.workers.broker import Queues, open_queues, trouble_with
+from lineage_sentinel.workers.pool import Pool
+from lineage_sentinel.workers.scheduler import (
+    REPORT_EVERY,
+    WorkerReport,
+    is_shared,
+    shared_warehouses,
+)
+
+logger = logging.getLogger(__name__)
+
+# In seconds.
+DRAIN = 5.0  # with the farewell, within the ten that Docker allows
+_FAREWELL = 2.0
+_RETRY = 1.0
+_BUSY_BEAT, _IDLE_BEAT = 0.02, 0.2
+
+
+class Worker:
+    def __init__(
+        self,
+        project: Project,
+        database: Database,
+        well: Callable[[], None] = lambda: None,
+        clock: Clock = utc_now,
+    ) -> None:
+        """`well` is called every second or so while both the broker and the store answer."""
+        broker_of(project)
+        self._project = project
+        self._database = database
+        self._well = well
+        self._clock = clock
+        self._is_stopping = False
+        self.measured = 0
+
+    def run(self) -> None:
+        """Until `stop`."""
+        while not self._is_stopping:
+            project = self._project
+            shift = WorkerSession(project, self._database, self._well, self._clock)
+            try:
+                while self._project is project and not self._is_stopping:
+                    time.sleep(_IDLE_BEAT)
+            finally:
+                shift.end()
+                self.measured += shift.answered
+
+    def stop(self) -> None:
+        """Takes no lock, so a signal handler may call it."""
+        self._is_stopping = True
+
+    def follow(self, project: Project) -> None:
+        """Contracts come with each request, so only connections and suites interrupt the work."""
+        old, new = self._project, (broker_of(project), project.warehouses, project.suites)
+        if new != (old.broker, old.warehouses, old.suites):
+            self._project = project
+
+
+def broker_of(project: Project) -> BrokerSettings:
+    if project.broker is None:
+        raise UsageError("a worker needs `broker` in sentinel.yml; without it, `serve` measures")
+    return project.broker
+
+
+class WorkerSession:
+    """The work done with one set of connections."""
+
+    def __init__(
+        self, project: Project, database: Database, well: Callable[[], None], clock: Clock
+    ) -> None:
+        self._name = f"{socket.gethostname()} {os.getpid()} {uuid.uuid4().hex[:8]}"
+        self._broker = broker_of(project)
+        self._warehouses = shared_warehouses(project)
+        self._suites = project.suites
+        self._history = StoredHistory(database)
+        self._log = Log(database)
+        self._well = well
+        self._clock = clock
+        self._pool = Pool(replace(project, warehouses=self._warehouses), clock)
+        self._changed = threading.Condition()
+        self._running: dict[int, str] = {}  # each request's warehouse
+        self._unstored: set[int] = set()
+        self._can_read = True
+        self._is_draining = False
+        self._ended = threading.Event()
+        self._reported: WorkerReport | None = None
+        self.answered = 0
+        if not self._warehouses:
+            logger.warning("nothing to measure: every warehouse, if any, has `daily_queries`")
+        if any(entry.suite for entry in project.rules.datasets):
+            self._pool.warm()
+        self._thread = threading.Thread(target=self._keep_in_touch, name="worker", daemon=True)
+        self._thread.start()
+
+    def end(self) -> None:
+        with self._changed:
+            self._is_draining = True
+            if not self._changed.wait_for(lambda: not self._running, DRAIN):
+                logger.info("handing back %d unfinished", len(self._running))
+        self._ended.set()
+        self._pool.close()
+        self._thread.join(_FAREWELL)
+
+    def _keep_in_touch(self) -> None:
+        trouble = None
+        while not self._ended.is_set():
+            try:
+                with open_queues(self._broker, self._warehouses) as queues:
+                    logger.info("measuring %s", ", ".join(self._warehouses) or "nothing")
+                    trouble = None
+                    self._work(queues)
+            except Exception as error:
+                if trouble is None:
+                    trouble = trouble_with(self._broker, error)
+                    logger.warning("waiting for work: %s", trouble)
+                self._ended.wait(_RETRY)
+
+    def _work(self, queues: Queues) -> None:
+        due = 0.0
+        while not self._ended.is_set():
+            for warehouse, number in queues.take(self._has_room):
+                self._begin(queues, warehouse, number)
+            if time.monotonic() >= due:
+                self._look_at_store()
+                self._report(queues, again=True)
+                if self._has_store:
+                    self._well()
+                due = time.monotonic() + REPORT_EVERY
+            is_busy = bool(self._running)
+            self._report(queues)
+            queues.wait(_BUSY_BEAT if is_busy else _IDLE_BEAT)
+        queues.report(WorkerReport(self._name))
+
+    @property
+    def _has_store(self) -> bool:
+        return self._can_read and not self._unstored
+
+    def _has_room(self, warehouse: str) -> bool:
+        with self._changed:
+            busy = list(self._running.values()).count(warehouse)
+        is_open = self._has_store and not self._is_draining
+        return is_open and busy < self._warehouses[warehouse].concurrency
+
+    def _report(self, queues: Queues, again: bool = False) -> None:
+        """With no store it claims nothing, so that a worker that has one gets the work."""
+        report = WorkerReport(self._name)
+        if self._has_store:
+            with self._changed:
+                warehouses = frozenset(() if self._is_draining else self._warehouses)
+                report = WorkerReport(self._name, warehouses, frozenset(self._running))
+        if again or report != self._reported:
+            queues.report(report)
+            self._reported = report
+
+    def _begin(self, queues: Queues, warehouse: str, number: int) -> None:
+        with self._changed:
+            if number in self._running:
+                return
+            self._running[number] = warehouse
+        request = None
+        try:
+            self._report(queues)  # first, so that a request that kills this worker gets the blame
+            request = self._owed(warehouse, number)
+        finally:
+            if request:
+                self._pool.submit(request, self._measured)
+            else:
+                self._finish(number)
+
+    def _owed(self, warehouse: str, number: int) -> MeasureRequest | None:
+        try:
+            request = self._history.request(number) if self._history.unanswered([number]) else None
+        except UnavailableError as error:
+            self._lose_store(error)
+            return None
+        if request and request.suite and request.suite.path not in self._suites:
+            return None  # the server has loaded a changed project before us
+        return request if request and is_shared(request, [warehouse]) else None
+
+    def _look_at_store(self) -> None:
+        try:
+            self._log.head()
+        except UnavailableError as error:
+            self._lose_store(error)
+        else:
+            if not self._can_read:
+                logger.info("the store is back")
+            self._can_read = True
+
+    def _lose_store(self, error: UnavailableError) -> None:
+        if self._can_read:
+            logger.warning("taking no work: %s", error)
+        self._can_read = False
+
+    def _measured(self, request: MeasureRequest, measurements: list[Measurement]) -> None:
+        answer = Measured(request.id, request.write, measurements, request.dataset)
+        try:
+            while not self._store(answer) and not self._ended.wait(_RETRY):
+                self._unstored.add(request.id)
+        finally:
+            self._unstored.discard(request.id)
+            self._finish(request.id)
+
+    def _store(self, answer: Measured) -> bool:
+        try:
+            self._log.append_live([answer], self._clock())
+        except UnavailableError as error:
+            if answer.request not in self._unstored:
+                logger.warning("a measurement waits to be stored: %s", error)
+            return False
+        with self._changed:
+            self.answered += 1
+        return True
+
+    def _finish(self, number: int) -> None:
+        with self._changed:
+            del self._running[number]
+            self._changed.notify_all()
