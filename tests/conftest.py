@@ -47,9 +47,9 @@ def database_url(request):
 
 @pytest.fixture
 def shared():
-    """The folder of real events and drills that may lie beside the checkout."""
+    """Other projects' events and the drills, which may lie beside the checkout."""
     if not SHARED.is_dir():
-        pytest.skip("there is no ../shared folder with real events and drills")
+        pytest.skip("there is no ../shared folder with other projects' events and the drills")
     return SHARED
 
 

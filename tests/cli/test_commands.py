@@ -5,6 +5,7 @@ from datetime import datetime
 
 import pytest
 
+from tests.captured import captured_file
 from tests.support.warehouses import expect
 from tests.support.world import NAMESPACE, at, event
 
@@ -13,11 +14,11 @@ def named(table):
     return {"namespace": NAMESPACE, "name": table}
 
 
-def test_real_dbt_events_give_one_page_a_resolve_and_a_plan(cli, write, shared):
+def test_real_dbt_events_give_one_page_a_resolve_and_a_plan(cli, write):
     consumer = {"name": "finance", "tier": "T0", "reads": ["*.daily_revenue"]}
     write("routing/routing.yml", {"consumers": [consumer]})
     nights = ("healthy", "nullspike", "restored")
-    files = [shared / f"events/captured/dbt-{night}.jsonl" for night in nights]
+    files = [captured_file(f"dbt-{night}") for night in nights]
     replayed = cli("replay", *files, "--db", "sqlite:///sentinel.db", "--json").json
     assert replayed["events"] == {"accepted": 108, "duplicate": 0, "rejected": 0}
     told = [(one["kind"], one["root"]["name"]) for one in replayed["notifications"]]

@@ -1,10 +1,8 @@
 """Real dbt and Airflow events, against what was really broken when they were captured."""
 
-import json
-
 import pytest
 
-from lineage_sentinel.intake.files import read_events
+from tests.captured import TRUTH, captured_events
 from tests.support.world import project
 
 DBT = [
@@ -37,15 +35,10 @@ REVENUE = "payments.analytics.daily_revenue"
 
 
 @pytest.fixture
-def truth(shared):
-    return json.loads((shared / "events/captured/pipelines/truth.json").read_text())
-
-
-@pytest.fixture
-def play(world, shared):
+def play(world):
     def played(rules, files, platform=None):
         for file in files:
-            events = list(read_events(shared / "events" / "captured" / f"{file}.jsonl"))
+            events = captured_events(file)
             platform = platform or world(rules, start=events[0].time)
             items = [(one.time, one) for one in events]
             effects = platform.driver.apply([one for one in platform.log.append(items) if one])
@@ -61,8 +54,8 @@ def short(name):
     return name.removeprefix("payments.")
 
 
-def true_roots(truth, *files):
-    roots = {one["root"] for one in truth["scenarios"] if set(files) & set(one["files"])}
+def true_roots(*files):
+    roots = {one["root"] for one in TRUTH["scenarios"] if set(files) & set(one["files"])}
     return sorted({FIRST_VISIBLE.get(root, root) for root in roots if root})
 
 
@@ -73,20 +66,20 @@ def roots(platform, *statuses):
 
 @pytest.mark.parametrize("rules", [{}, T0], ids=["no project", "T0"])
 @pytest.mark.parametrize("file", DBT + AIRFLOW)
-def test_each_scenario_alone_has_one_incident_at_its_root(play, truth, file, rules):
+def test_each_scenario_alone_has_one_incident_at_its_root(play, file, rules):
     platform = play(rules, [file])
     platform.wait(minutes=15)
-    assert roots(platform) == true_roots(truth, file)
-    assert len(platform.pages) <= len(true_roots(truth, file))
+    assert roots(platform) == true_roots(file)
+    assert len(platform.pages) <= len(true_roots(file))
 
 
 @pytest.mark.parametrize("rules", [{}, T0], ids=["no project", "T0"])
 @pytest.mark.parametrize("files", [DBT, AIRFLOW, DBT + AIRFLOW], ids=["dbt", "airflow", "both"])
-def test_chained_scenarios_have_one_incident_for_each_root_so_far(play, truth, files, rules):
+def test_chained_scenarios_have_one_incident_for_each_root_so_far(play, files, rules):
     platform = None
     for count, file in enumerate(files, 1):
         platform = play(rules, [file], platform)
-        assert roots(platform) == true_roots(truth, *files[:count]), file
+        assert roots(platform) == true_roots(*files[:count]), file
     assert len(platform.paged) == len(set(platform.paged))
 
 
@@ -100,8 +93,8 @@ def test_the_null_spike_pages_once_at_the_source_and_its_repair_resolves(play, s
     ]
 
 
-def test_the_tables_whose_tests_fail_are_affected_and_the_healthy_are_not(play, truth):
-    (scenario,) = (one for one in truth["scenarios"] if "dbt-nullspike" in one["files"])
+def test_the_tables_whose_tests_fail_are_affected_and_the_healthy_are_not(play):
+    (scenario,) = (one for one in TRUTH["scenarios"] if "dbt-nullspike" in one["files"])
     (incident,) = play(T0, ["dbt-healthy", "dbt-nullspike"]).incidents
     affected = {short(one["name"]) for one in incident["affected"]}
     assert affected >= set(scenario["downstream_tests_fail"])
@@ -115,13 +108,13 @@ def edges(platform):
 
 
 @pytest.mark.parametrize("files", [["dbt-healthy"], ["dbt-healthy-structured"], DBT])
-def test_dbt_gives_exactly_the_true_edges(play, truth, files):
-    assert edges(play({}, files)) == set(map(tuple, truth["dbt_edges"]))
+def test_dbt_gives_exactly_the_true_edges(play, files):
+    assert edges(play({}, files)) == set(map(tuple, TRUTH["dbt_edges"]))
 
 
-def test_airflow_gives_every_true_edge_that_its_events_name(play, truth):
+def test_airflow_gives_every_true_edge_that_its_events_name(play):
     misnamed = ("reporting.ledger_summary", "reporting.board_pack")  # reported as in `public`
-    assert set(map(tuple, truth["airflow_edges"])) - edges(play(ALIASED, AIRFLOW)) == {misnamed}
+    assert set(map(tuple, TRUTH["airflow_edges"])) - edges(play(ALIASED, AIRFLOW)) == {misnamed}
 
 
 @pytest.mark.parametrize("file", ["dbt-microbatch", "dbt-microbatch-structured"])

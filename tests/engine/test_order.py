@@ -7,6 +7,7 @@ import pytest
 
 from lineage_sentinel.events.parse import parse_event
 from lineage_sentinel.lineage.runs import attempts
+from tests.captured import captured_events
 from tests.support.world import at, dataset, day, event, project
 
 TABLES = "abcdef"
@@ -92,11 +93,6 @@ def test_any_order_gives_the_same_graph_runs_and_writes(world, seed):
     assert_any_order_agrees(world, events, chance, shuffles=3)
 
 
-def captured(shared, *files):
-    paths = (shared / "events" / "captured" / f"{file}.jsonl" for file in files)
-    return [parse_event(line) for path in paths for line in path.read_bytes().splitlines()]
-
-
 STORIES = [
     ("dbt-healthy", "dbt-nullspike", "dbt-restored"),
     ("dbt-healthy-first", "dbt-sqlerror", "dbt-nullspike-build"),
@@ -107,13 +103,13 @@ STORIES = [
 
 
 @pytest.mark.parametrize("files", STORIES, ids=lambda files: files[-1])
-def test_real_events_in_any_order_give_the_same_graph_runs_and_writes(world, shared, files):
-    assert_any_order_agrees(world, captured(shared, *files), random.Random(1), shuffles=2)
+def test_real_events_in_any_order_give_the_same_graph_runs_and_writes(world, files):
+    assert_any_order_agrees(world, captured_events(*files), random.Random(1), shuffles=2)
 
 
 @pytest.mark.parametrize("files", STORIES[:4], ids=lambda files: files[-1])
-def test_a_restart_after_every_entry_changes_no_notification(world, shared, files):
-    events = captured(shared, *files)
+def test_a_restart_after_every_entry_changes_no_notification(world, files):
+    events = captured_events(*files)
     rules = project(reads=["payments.analytics.daily_revenue", "payments.reporting.LedgerExport"])
     steady, restarted = (world(rules, live=True, start=events[0].time) for _ in range(2))
     for one in events:

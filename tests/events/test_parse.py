@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -6,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lineage_sentinel.events.parse import UnusableEvent, parse_event, read_event, split_batch
+from lineage_sentinel.intake.files import read_events
 from lineage_sentinel.model.events import Event, Role
+from tests.captured import TRUTH, captured_events
 from tests.events.builders import dataset, encode, event, parse, rich_event, slots
 
 
@@ -125,13 +128,26 @@ def test_a_mutated_event_is_refused_or_can_be_stored(producer, changes):
     assert rb"\u0000" not in stored.replace(rb"\\", b"")
 
 
-def test_only_the_unusable_among_real_events_are_rejected(shared):
+def rejected_among(results):
+    """Also checks that each of the others is the same once it is stored and read back."""
     rejected = set()
-    for file in shared.glob("events/*/*.jsonl"):
-        for number, line in enumerate(file.read_bytes().splitlines(), 1):
-            result = read_event(line, f"{file.stem} {number}")
-            if isinstance(result, Event):
-                assert msgspec.json.decode(msgspec.json.encode(result), type=Event) == result
-            else:
-                rejected.add(result.origin)
-    assert rejected == {"correlator-mixed 9", "correlator-mixed 10", "openlineage-fluentd 7"}
+    for result in results:
+        if isinstance(result, Event):
+            assert msgspec.json.decode(msgspec.json.encode(result), type=Event) == result
+        else:
+            rejected.add(Path(result.origin).name)
+    return rejected
+
+
+def test_no_captured_event_is_rejected():
+    results = captured_events(*(file for story in TRUTH["scenarios"] for file in story["files"]))
+    assert len(results) == 820
+    assert rejected_among(results) == set()
+
+
+def test_only_the_unusable_among_other_projects_events_are_rejected(shared):
+    assert rejected_among(read_events(shared / "events" / "public")) == {
+        "correlator-mixed.jsonl line 9",
+        "correlator-mixed.jsonl line 10",
+        "openlineage-fluentd.jsonl line 7",
+    }

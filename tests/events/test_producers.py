@@ -1,11 +1,11 @@
 import pytest
 
 from lineage_sentinel.events.assertions import fault_of
-from lineage_sentinel.events.parse import parse_event
 from lineage_sentinel.model.events import Role, Shape
 from lineage_sentinel.model.findings import Fault, Status
 from lineage_sentinel.model.measurements import DBT_TOTAL, DBT_WRITTEN
 from lineage_sentinel.model.writes import WriteMode
+from tests.captured import captured_events
 from tests.events.builders import assertions, dataset, job_type, parse
 
 FAILED = {"assertion": "not_null", "name": "not_null_t_c", "column": "c", "success": False}
@@ -87,13 +87,12 @@ def test_great_expectations_results_are_verdicts():
     assert (verdict.status, verdict.fault) == (Status.CRITICAL, Fault.DUPLICATES)
 
 
-def test_dbts_two_modes_give_the_same_verdicts(shared):
+def test_dbts_two_modes_give_the_same_verdicts():
     def verdicts(scenario):
-        lines = (shared / "events/captured" / f"{scenario}.jsonl").read_bytes().splitlines()
         return sorted(
             (ref.name, verdict.key, verdict.status, verdict.shared, verdict.detail)
-            for line in lines
-            for ref in parse_event(line).inputs
+            for parsed in captured_events(scenario)
+            for ref in parsed.inputs
             for verdict in ref.verdicts
         )
 

@@ -8,6 +8,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.onboarding.doctor.examination import mismatches
 from lineage_sentinel.onboarding.doctor.findings import exit_status
 from lineage_sentinel.store.lease import Lease
+from tests.captured import captured_file
 from tests.cli.conftest import cli as cli
 from tests.cli.conftest import write as write
 from tests.support.world import NAMESPACE, at, day, event, project
@@ -218,9 +219,9 @@ def test_many_tables_make_a_short_report_and_a_whole_document(cli, write):
 @pytest.mark.parametrize(
     ("captured", "errors"), [("dbt-healthy", []), ("airflow-scheduled", ["namespaces"])]
 )
-def test_real_events_raise_only_true_errors(cli, shared, captured, errors):
+def test_real_events_raise_only_true_errors(cli, captured, errors):
     """Those Airflow tasks reach one database as localhost and as 127.0.0.1."""
-    cli("replay", shared / f"events/captured/{captured}.jsonl", "--db", "sqlite:///sentinel.db")
+    cli("replay", captured_file(captured), "--db", "sqlite:///sentinel.db")
     findings = cli("doctor", "--json").json["findings"]
     assert [one["check"] for one in findings if one["status"] == "error"] == errors
 
