@@ -9,6 +9,7 @@ from lineage_sentinel.engine.failures import Failures
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.engine.test_results import TestResults, numbers_in
+from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.lineage.backfill_writes import stamp
 from lineage_sentinel.lineage.runs import OUTCOMES, AttemptReport, attempts
 from lineage_sentinel.lineage.updater import reads_of
@@ -142,7 +143,7 @@ class RunProcessor:
         write = old or Write(self._state.next_id("write"), ref.name, at, at, run.job)
         is_new_data = old is None or at > old.at
         write.at, write.started, write.run_id = at, attempt.started, run.run_id
-        write.batch = said.parent_id if said.producer == "dbt" else None
+        write.batch = said.parent_id if traits_of(said.producer).parent_is_build else None
         write.reads, write.code, write.rebuild = reads_of(ref, said), said.code, said.rebuild
         scheduled = [one for one in (said, *(p.said for p in parents)) if one.nominal_start]
         if said.role is not Role.STREAM:

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.model.events import DatasetRef, Event, EventType, Shape
 from lineage_sentinel.model.facts import Run
 from lineage_sentinel.model.findings import Fault, Finding, Status
@@ -92,7 +93,7 @@ class TestResults:
 
     def _inspected(self, ref: DatasetRef, event: Event, has_numbers: bool) -> None:
         dataset = self._parts.graph.canonical(ref.name)
-        batch = event.parent_id if event.producer == "dbt" else None
+        batch = event.parent_id if traits_of(event.producer).parent_is_build else None
         write = self._subject(dataset, event)
         verdicts = list(ref.verdicts)
         if write is None:

@@ -5,8 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from lineage_sentinel.events import limits
-from lineage_sentinel.events.datasets import Dataset
-from lineage_sentinel.events.draft import Draft
+from lineage_sentinel.events.datasets import Dataset, Draft
 from lineage_sentinel.events.names import dataset_name
 from lineage_sentinel.events.values import Json, at, label, mapping, objects, word
 from lineage_sentinel.events.wire import facet

@@ -1,12 +1,13 @@
 """What the standard facets say about one dataset."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from lineage_sentinel.events.names import dataset_name, locate, owners
 from lineage_sentinel.events.partitions import spanning, subset_window
 from lineage_sentinel.events.values import Json, count, label, mapping, number, objects, word
 from lineage_sentinel.events.wire import Facets, Part, facet, facets_of
-from lineage_sentinel.model.events import DatasetRef, Shape
+from lineage_sentinel.model.events import DatasetRef, Event, Shape
 from lineage_sentinel.model.measurements import ColumnStats
 from lineage_sentinel.model.writes import WriteMode
 
@@ -17,6 +18,21 @@ class Dataset(NamedTuple):
     ref: DatasetRef
     facets: Facets
     spelling: str  # its name in the event, with any partition
+
+
+@dataclass(slots=True)
+class Draft:
+    """An event that is still being read, with the facets that it came from."""
+
+    event: Event
+    run: Facets
+    job: Facets
+    inputs: list[Dataset]
+    outputs: list[Dataset]
+    producer_url: str = ""
+    job_type: str = ""  # in lower case
+    sql: str = ""
+    error: str = ""  # as it was sent
 
 
 def read_datasets(parts: object, *, written: bool) -> list[Dataset]:

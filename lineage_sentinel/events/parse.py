@@ -1,23 +1,21 @@
 """OpenLineage JSON to an `Event`. Only what is read here is ever stored."""
 
 import re
-from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 import msgspec
 
-from lineage_sentinel.events import airflow, columns, dbt, dbt_sql, limits, spark, wire
-from lineage_sentinel.events.assertions import worst_of_each
-from lineage_sentinel.events.datasets import merged, read_datasets
-from lineage_sentinel.events.draft import Draft
+from lineage_sentinel.events import assertions, columns, limits, wire
+from lineage_sentinel.events.datasets import Draft, merged, read_datasets
 from lineage_sentinel.events.errors import UnusableEvent
 from lineage_sentinel.events.names import job_name, owners
+from lineage_sentinel.events.producers import identify, producer_called
+from lineage_sentinel.events.producers.base import Producer
 from lineage_sentinel.events.secrets import scrub
 from lineage_sentinel.events.summaries import fingerprint_sql, summarize_error
 from lineage_sentinel.events.values import YEARS, at, instant, label, mapping, word
-from lineage_sentinel.events.verdicts import attach_verdicts
-from lineage_sentinel.events.wire import Envelope, Facets, Part, facet, facets_of
+from lineage_sentinel.events.wire import Envelope, Part, facet, facets_of
 from lineage_sentinel.model.events import Event, EventType, Role
 from lineage_sentinel.model.log import Rejection
 
@@ -28,12 +26,6 @@ _LONGEST_TEXT = 2**20  # characters of a query or an error that are looked at
 
 _TYPES = {kind.lower(): kind for kind in EventType}
 _UUID = re.compile(r"[0-9a-fA-F-]{36}").fullmatch
-_PRODUCER_URL = re.compile(r"/(?:integration|apache|dbt-labs)/(dbt|airflow|spark)\b")
-_HABITS: dict[str, Callable[[Draft], None]] = {
-    "dbt": dbt.adjust,
-    "airflow": airflow.adjust,
-    "spark": spark.adjust,
-}
 
 
 def parse_event(data: bytes) -> Event:
@@ -44,15 +36,19 @@ def parse_event(data: bytes) -> Event:
         draft = _dataset_draft(event, envelope)
     else:
         draft = _job_draft(event, envelope)
+    producer = producer_called(event.producer)
+    if producer.refine:
+        producer.refine(draft)
     columns.link(draft)
-    dbt_sql.supplement(draft)
-    attach_verdicts(draft)
+    if producer.complete_lineage:
+        producer.complete_lineage(draft)
+    _attach_verdicts(draft, producer)
     event.inputs = merged(draft.inputs) if event.job else ()
     event.outputs = merged(draft.outputs)
     _check_breadth(event)
     for ref in event.inputs + event.outputs:
         if ref.verdicts:
-            ref.verdicts = worst_of_each(ref.verdicts)
+            ref.verdicts = assertions.worst_of_each(ref.verdicts)
     if draft.sql:
         event.code = fingerprint_sql(draft.sql)
     if draft.error and event.role is not Role.TEST:  # a test's error quotes what it found
@@ -157,9 +153,7 @@ def _job_draft(event: Event, envelope: Envelope) -> Draft:
     draft = Draft(event, facets_of(run), facets_of(job), inputs, outputs, word(envelope.producer))
     _read_run(draft)
     integration = _read_job(draft) if draft.job else ""
-    event.producer = _producer(integration, draft.producer_url, draft.run)
-    if event.producer:
-        _HABITS[event.producer](draft)
+    event.producer = identify(integration, draft.producer_url, draft.run)
     return draft
 
 
@@ -197,10 +191,29 @@ def _read_job(draft: Draft) -> str:
     return word(kind.get("integration"))
 
 
-def _producer(integration: str, url: str, run: Facets) -> str:
-    if integration:
-        return integration if integration in _HABITS else ""
-    if "dbt_version" in run:
-        return "dbt"
-    match = _PRODUCER_URL.search(url)
-    return match[1] if match else ""
+def _attach_verdicts(draft: Draft, producer: Producer) -> None:
+    """Puts the event's test results on the datasets that they judge."""
+    event, traits = draft.event, producer.traits
+    results = [
+        (dataset.ref, found)
+        for dataset in draft.inputs + draft.outputs
+        if dataset.facets and (found := assertions.on_dataset(dataset.facets))
+    ]
+    # The run's `test` facet names no dataset, and may only repeat what the datasets say.
+    on_run = [] if results else assertions.on_run(draft.run)
+    if on_run:
+        results = [(dataset.ref, on_run) for dataset in draft.outputs or draft.inputs]
+    if results and not draft.outputs and event.role is Role.TASK:
+        event.role = Role.TEST
+    if event.type is EventType.START:
+        return
+    limits.check_count(sum(len(found) for _, found in results), limits.MOST_RESULTS, "test results")
+    is_one_test = traits.test_judges_inputs_together and event.role is Role.TEST
+    shared = len(results) > 1 and (bool(on_run) or is_one_test)
+    for ref, found in results:
+        if producer.correct_results:
+            found = producer.correct_results(draft, found, bool(on_run))
+        ref.verdicts = tuple(
+            assertions.verdict(test, counts_failures=traits.tests_count_failing_rows, shared=shared)
+            for test in found
+        )

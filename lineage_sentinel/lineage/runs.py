@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from lineage_sentinel.events.producers import PRODUCERS, identity, traits_of
 from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
 from lineage_sentinel.model.facts import JobFacts, Run, RunOutcome
 from lineage_sentinel.model.names import Name
@@ -41,8 +42,8 @@ def attempts(run: Run) -> list[AttemptReport]:
     groups: list[list[Event]] = [[]]
     ended: datetime | None = None
     for event in run.events:
-        # dbt starts and completes each batch of one model under the same id.
-        restarts = event.type is EventType.START and event.producer != "dbt"
+        in_batches = traits_of(event.producer).reuses_run_id_for_batches
+        restarts = event.type is EventType.START and not in_batches
         if restarts and ended and event.time > ended + _REUSE_GAP:
             groups.append([])
             ended = None
@@ -67,6 +68,8 @@ def _added(earlier: Event, later: Event) -> Event:
     event.outputs = _united(earlier.outputs, later.outputs)
     if event.role is Role.TASK:
         event.role = earlier.role
+    if earlier.producer in PRODUCERS and later.producer not in PRODUCERS:
+        event.producer = earlier.producer  # whoever else reports on the run, it keeps its traits
     return event
 
 
@@ -154,7 +157,7 @@ class Runs:
 
     def build_under_way(self, job: JobFacts) -> datetime | None:
         """When the dbt invocation began that may be running a model and saying nothing yet."""
-        if job.producer != "dbt":
+        if not traits_of(job.producer).reports_when_build_ends:
             return None
         builds = (run.events[0] for run in self._inspecting.values())
         starts = [
@@ -204,7 +207,7 @@ class Runs:
 
 def _put_in_order(events: list[Event], new: Event) -> None:
     if list(map(_place, events)).count(_place(new)) > 1:
-        events.sort(key=lambda one: (*_place(one), msgspec.json.encode(one)))
+        events.sort(key=lambda one: (*_place(one), identity(one)))
     else:
         events.sort(key=_place)
 

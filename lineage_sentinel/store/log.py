@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 import sqlalchemy as sa
 
+from lineage_sentinel.events.producers import identity
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Downtime, Entry, Measured, Payload, Rejection, Served
 from lineage_sentinel.model.time import EPOCH, MINUTE
@@ -73,7 +74,7 @@ class Log:
     def append(self, items: Sequence[tuple[datetime, Payload]]) -> list[Entry | None]:
         """Durable on return. None stands for an event or measurement that was there already."""
         bodies = [encode(payload) for _, payload in items]
-        digests = [_identity(item[1], body) for item, body in zip(items, bodies, strict=True)]
+        digests = [_digest_of(payload) for _, payload in items]
         entries: list[Entry | None] = []
         rows = []
         with self._database.writing() as connection:
@@ -138,9 +139,9 @@ def _too_old(event: Event) -> Rejection:
     return Rejection(f"job {event.job}" if event.job else "a dataset event", reason, "")
 
 
-def _identity(payload: Payload, body: bytes) -> bytes | None:
+def _digest_of(payload: Payload) -> bytes | None:
     if isinstance(payload, Event):
-        return digest(body)
+        return digest(identity(payload))
     return digest(("measured", payload.request)) if isinstance(payload, Measured) else None
 
 

@@ -119,7 +119,9 @@ def test_a_weekday_producer_is_quiet_after_two_missed_runs_but_not_over_a_weeken
     assert troubles(world) == {}
     world.until(at(15, "12:00"))
     assert troubles(world)["producers"]["status"] == "error"
-    assert troubles(world)["producers"]["details"][0].startswith("etl: last heard 2026-03-13")
+    assert troubles(world)["producers"]["details"][0].startswith(
+        "etl (example.com/tests): last heard 2026-03-13"
+    )
     world.load(healthy(ignore={"namespaces": ["etl"]}))
     assert troubles(world) == {}
 

@@ -7,6 +7,7 @@ from typing import Any
 from lineage_sentinel.checks.requests import stored_as
 from lineage_sentinel.config.matching import Pattern
 from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.events.producers import PRODUCERS
 from lineage_sentinel.lineage.schedule import cadence, schedule_of
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.names import Name
@@ -27,14 +28,17 @@ def quiet_producers(view: View) -> Iterator[Finding]:
     for job in view.parts.state.jobs.values():
         space = Name("", job.key.namespace)
         if not any(Pattern(glob).matches(space) for glob in rules.ignore.namespaces):
-            producers.setdefault((job.key.namespace, job.producer), []).append(job)
+            # Unknown producers count as one, since jobs stored by 0.1.0 lack their names.
+            kind = job.producer if job.producer in PRODUCERS else ""
+            producers.setdefault((job.key.namespace, kind), []).append(job)
     details, verdict = [], Verdict.DOUBTFUL
-    for (namespace, kind), jobs in sorted(producers.items()):
+    for (namespace, _), jobs in sorted(producers.items()):
         last = max(job.seen for job in jobs)
         is_overdue = any(_has_missed_two(job, last, view.now) for job in jobs)
         if (is_overdue or _is_long_gone(jobs, last, view.now)) and _is_needed(view.parts, jobs):
             since = f"{show_time(last, rules.zone)}, {show_duration(view.now - last)} ago"
-            details.append(f"{namespace}{f' ({kind})' if kind else ''}: last heard {since}")
+            names = ", ".join(sorted({job.producer for job in jobs if job.producer}))
+            details.append(f"{namespace}{f' ({names})' if names else ''}: last heard {since}")
             verdict = Verdict.BROKEN if is_overdue else verdict
     if details:
         fix = (

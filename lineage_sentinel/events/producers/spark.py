@@ -1,12 +1,13 @@
 """Spark's habits."""
 
-from lineage_sentinel.events.draft import Draft
+from lineage_sentinel.events.datasets import Draft
+from lineage_sentinel.events.producers.base import Producer, ProducerTraits
 from lineage_sentinel.events.values import word
 from lineage_sentinel.events.wire import facet
 from lineage_sentinel.model.events import EventType
 
 
-def adjust(draft: Draft) -> None:
+def _refine(draft: Draft) -> None:
     if not draft.error and isinstance(
         message := facet(draft.run, "spark.exception").get("message"), str
     ):
@@ -18,3 +19,6 @@ def adjust(draft: Draft) -> None:
             change = facet(facets, "lifecycleStateChange").get("lifecycleStateChange")
             if word(change) == "create" and not ref.rows and "columnLineage" not in facets:
                 ref.untouched = True
+
+
+PRODUCER = Producer(ProducerTraits(), refine=_refine)

@@ -4,7 +4,7 @@ that are selected, so it names no join key, nor a table that an ephemeral model 
 import re
 from itertools import pairwise
 
-from lineage_sentinel.events.draft import Draft
+from lineage_sentinel.events.datasets import Draft
 from lineage_sentinel.events.names import dataset_name
 from lineage_sentinel.model.events import DatasetRef, Shape
 from lineage_sentinel.model.names import Column
@@ -18,8 +18,8 @@ _CLAUSES = {"on", "using", "select", "where", "group", "order", "having", "quali
 _MOST = 100  # ephemeral models, their tables, and keys: past it the rest is not looked at
 
 
-def supplement(draft: Draft) -> None:
-    if draft.event.producer != "dbt" or len(draft.outputs) != 1:
+def complete_lineage(draft: Draft) -> None:
+    if len(draft.outputs) != 1:
         return
     output, words = draft.outputs[0].ref, _words(draft.sql)
     reads = {name: _reads(body) for name, body in _inlined(words).items()}

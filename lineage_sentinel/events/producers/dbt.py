@@ -3,9 +3,10 @@
 import re
 
 from lineage_sentinel.events.assertions import Assertion
-from lineage_sentinel.events.datasets import Dataset
-from lineage_sentinel.events.draft import Draft
+from lineage_sentinel.events.datasets import Dataset, Draft
 from lineage_sentinel.events.names import owner_name
+from lineage_sentinel.events.producers.base import Producer, ProducerTraits
+from lineage_sentinel.events.producers.dbt_sql import complete_lineage
 from lineage_sentinel.events.values import Json, at, label, mapping, objects, word
 from lineage_sentinel.events.wire import facet
 from lineage_sentinel.model.events import DatasetRef, EventType, Role, Shape
@@ -27,7 +28,7 @@ _REBUILT = ("table", "view", "seed", "ephemeral", "materialized_view", "dynamic_
 _GRAINS: dict[str, Grain] = {"hour": "hour", "day": "day", "month": "month", "year": "year"}
 
 
-def adjust(draft: Draft) -> None:
+def _refine(draft: Draft) -> None:
     event = draft.event
     event.role = _ROLES.get(draft.job_type, event.role)
     if event.role is not Role.TASK:
@@ -44,7 +45,7 @@ def adjust(draft: Draft) -> None:
         _read_source_owner(draft)
 
 
-def correct(draft: Draft, results: list[Assertion], *, on_run: bool) -> list[Assertion]:
+def _correct_results(draft: Draft, results: list[Assertion], on_run: bool) -> list[Assertion]:
     """dbt reports tests that were skipped, or could not be run, as failures."""
     release = _RELEASE.search(draft.producer_url)
     recent = release is not None and (int(release[1]), int(release[2])) >= _COUNTS_FAILURES_SINCE
@@ -151,3 +152,18 @@ def _read_source_owner(draft: Draft) -> None:
         if tag.get("key") == "owner":
             for ref, _, _ in draft.inputs:
                 ref.owner = ref.owner or owner_name(tag.get("value"))
+
+
+PRODUCER = Producer(
+    ProducerTraits(
+        reuses_run_id_for_batches=True,
+        parent_is_build=True,
+        reports_when_build_ends=True,
+        tests_count_failing_rows=True,
+        test_judges_inputs_together=True,
+    ),
+    marker_facet="dbt_version",
+    refine=_refine,
+    complete_lineage=complete_lineage,
+    correct_results=_correct_results,
+)

@@ -2,8 +2,9 @@
 
 import re
 
-from lineage_sentinel.events.draft import Draft
+from lineage_sentinel.events.datasets import Draft
 from lineage_sentinel.events.names import owners
+from lineage_sentinel.events.producers.base import Producer, ProducerTraits
 from lineage_sentinel.events.values import at, label
 from lineage_sentinel.events.wire import facet
 from lineage_sentinel.model.events import EventType, Role
@@ -12,7 +13,7 @@ from lineage_sentinel.model.events import EventType, Role
 _ID = re.compile(r"(?!\.+$)[\w.-]+")
 
 
-def adjust(draft: Draft) -> None:
+def _refine(draft: Draft) -> None:
     event = draft.event
     if event.owner == "airflow":  # the default, which names nobody
         named = (name for name in owners(facet(draft.job, "ownership")) if name != "airflow")
@@ -28,3 +29,6 @@ def adjust(draft: Draft) -> None:
         dag, _, task = str(event.job).partition(".")
     if _ID.fullmatch(dag) and _ID.fullmatch(task):
         event.task = (dag, task)
+
+
+PRODUCER = Producer(ProducerTraits(), refine=_refine)

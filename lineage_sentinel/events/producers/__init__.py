@@ -1,0 +1,59 @@
+"""The producers that get special treatment. No code outside this package tests their names."""
+
+import re
+
+import msgspec
+
+from lineage_sentinel.events.producers import airflow, dbt, spark
+from lineage_sentinel.events.producers.base import Producer, ProducerTraits
+from lineage_sentinel.events.values import label
+from lineage_sentinel.events.wire import Facets
+from lineage_sentinel.model.events import Event
+
+PRODUCERS = {"dbt": dbt.PRODUCER, "airflow": airflow.PRODUCER, "spark": spark.PRODUCER}
+LONGEST_NAME = 100
+
+_STANDARD = Producer()
+# 0.1.0 stored no other name, so this list never grows. See `identity`.
+_NAMES_IN_IDENTITY = ("", "dbt", "airflow", "spark")
+_KNOWN_URL = re.compile(rf"/(?:integration|apache|dbt-labs)/({'|'.join(PRODUCERS)})\b")
+_INTEGRATION_URL = re.compile(r"/integration/([\w-]+)")
+# The host and two folders, as in github.com/owner/project: no login, query or version.
+_PROJECT_URL = re.compile(r"(?:[\w+]+://(?:[^/]*@)?)?([\w.-]+)(?::\d+)?((?:/[\w.-]+){0,2})")
+
+
+def producer_called(name: str) -> Producer:
+    return PRODUCERS.get(name, _STANDARD)
+
+
+def traits_of(name: str) -> ProducerTraits:
+    """For the `producer` of an event or a job."""
+    return producer_called(name).traits
+
+
+def identify(integration: str, url: str, run: Facets) -> str:
+    """The name to store, from the `jobType` facet if it gives one. Empty if nothing does."""
+    if integration:
+        return (label(integration) or "")[:LONGEST_NAME]
+    for name, producer in PRODUCERS.items():
+        if producer.marker_facet in run:
+            return name
+    if match := _KNOWN_URL.search(url):
+        return match[1]
+    name = _name_in_url(url)
+    return "" if name in PRODUCERS else name  # a mere likeness must not give it their traits
+
+
+def _name_in_url(url: str) -> str:
+    address = (label(url) or "").partition("?")[0]
+    if match := _INTEGRATION_URL.search(address):
+        return match[1][:LONGEST_NAME]
+    match = _PROJECT_URL.match(address)
+    return (match[1] + match[2])[:LONGEST_NAME] if match else ""
+
+
+def identity(event: Event) -> bytes:
+    """The bytes by which a duplicate is known, even if it was first stored by 0.1.0."""
+    if event.producer not in _NAMES_IN_IDENTITY:
+        event = msgspec.structs.replace(event, producer="")
+    return msgspec.json.encode(event)

@@ -1,0 +1,28 @@
+"""What a producer's file may say about it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from lineage_sentinel.events.assertions import Assertion
+from lineage_sentinel.events.datasets import Draft
+
+
+class ProducerTraits(NamedTuple):
+    """How to understand its events. The defaults are those of the OpenLineage standard."""
+
+    reuses_run_id_for_batches: bool = False  # so a START after a COMPLETE is no new attempt
+    parent_is_build: bool = False  # the runs under one parent write and test the same data
+    reports_when_build_ends: bool = False  # so a job may be running and have sent no START
+    tests_count_failing_rows: bool = False  # in `actual`, which is then never a cell's value
+    test_judges_inputs_together: bool = False  # a test run repeats its one result on each input
+
+
+class Producer(NamedTuple):
+    """Its traits, and the steps that correct its events, in the order that they are called."""
+
+    traits: ProducerTraits = ProducerTraits()
+    marker_facet: str | None = None  # a run facet that only this producer sends
+    refine: Callable[[Draft], None] | None = None  # once the standard facets are read
+    complete_lineage: Callable[[Draft], None] | None = None  # once column lineage is read
+    # The flag says that the results were on the run, and not on a dataset.
+    correct_results: Callable[[Draft, list[Assertion], bool], list[Assertion]] | None = None
