@@ -12,11 +12,12 @@ from itertools import islice
 from statistics import median
 
 from benchmarks.nightly import Nightly, Table, project_files, run_event
-from benchmarks.processes import project, wait_for
+from benchmarks.processes import PATIENCE, project
 from benchmarks.producers import post
 from benchmarks.rows import Row, percentile
 from benchmarks.throughput import A_ROUND, TABLES, Sentinel
 from lineage_sentinel.model.time import DAY
+from tests.support.waiting import wait_until
 
 PAGES, SECONDS = 200, 20
 TARGET = 1.0
@@ -78,7 +79,7 @@ def measure(size: float) -> list[Row]:
             short = table.rows // 10
             events.append(run_event("COMPLETE", table, str(uuid.uuid4()), now, now - DAY, short))
         acknowledged = post(sentinel.port, events, rate)
-        wait_for(lambda: paged.keys() >= places.keys(), "the pages")
+        wait_until(lambda: paged.keys() >= places.keys(), "the pages", seconds=PATIENCE, every=0.01)
     delays = [paged[name] - acknowledged[place] for name, place in places.items()]
     reached = len(events) / (max(acknowledged.values()) - min(acknowledged.values()))
     ours = f"{len(delays)} pages: median {median(delays):.2f} s, worst {max(delays):.2f} s"

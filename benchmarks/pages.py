@@ -17,9 +17,11 @@ from typing import NamedTuple
 import httpx
 
 from benchmarks import history
+from benchmarks.processes import PATIENCE, cpu_seconds
 from lineage_sentinel.clock import utc_now
 from lineage_sentinel.model.time import DAY, window_around
 from tests.support.server import Server
+from tests.support.waiting import wait_until
 
 TABLES, DAYS = 5000, 90
 PAGE_TARGET, REPORT_TARGET = 0.3, 3.0  # seconds
@@ -73,23 +75,19 @@ def timed(work: Callable[[], object], cpu_clock: Callable[[], float], runs: int)
     return Timing(cpus[0], min(cpus), min(walls))
 
 
-def cpu_of(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def time_pages(folder: Path, runs: int) -> dict[str, Timing]:
     def fetch(path: str) -> None:
-        # A page that is slow to work out answers 202 until it is ready.
-        while client.get(path).raise_for_status().status_code == httpx.codes.ACCEPTED:
-            time.sleep(0.05)
+        def is_ready() -> bool:  # a page that is slow to work out answers 202 until then
+            return client.get(path).raise_for_status().status_code != httpx.codes.ACCEPTED
+
+        wait_until(is_ready, path, seconds=PATIENCE, every=0.05)
 
     with (
         Server(folder) as server,
         httpx.Client(base_url=server.url, trust_env=False, timeout=600) as client,
     ):
         server.wait_until_idle()
-        clock = partial(cpu_of, server.process.pid)
+        clock = partial(cpu_seconds, server.process)
         return {path: timed(partial(fetch, path), clock, runs) for path in PAGES}
 
 

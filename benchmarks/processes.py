@@ -4,8 +4,7 @@ import io
 import os
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -50,13 +49,6 @@ def output_of(module: str, *arguments: object) -> bytes:
 def replay_into_store(folder: Path, events: Path) -> None:
     store = f"sqlite:///{folder / 'sentinel.db'}"
     output_of("lineage_sentinel", "replay", events, "--project", folder, "--db", store, "--json")
-
-
-def wait_for(condition: Callable[[], object], what: str) -> None:
-    give_up = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < give_up, f"gave up waiting for {what}"
-        time.sleep(0.01)
 
 
 def cpu_seconds(process: subprocess.Popen) -> float:

@@ -19,11 +19,12 @@ import kombu
 
 from benchmarks import bare
 from benchmarks.nightly import Nightly, project_files
-from benchmarks.processes import PATIENCE, QuietServer, cpu_seconds, project, running, wait_for
+from benchmarks.processes import PATIENCE, QuietServer, cpu_seconds, project, running
 from benchmarks.producers import post
 from benchmarks.rows import Row
 from tests.support.broker import AMQP
 from tests.support.server import free_port
+from tests.support.waiting import wait_until
 
 TABLES = 500
 WARM_UP = 14_000  # events: two weeks, so that baselines and run times are known
@@ -74,7 +75,7 @@ def timed(
 ) -> Speed:
     start, used = time.perf_counter(), cpu_seconds(process)
     send()
-    wait_for(is_done, "the events to be taken")
+    wait_until(is_done, "the events to be taken", seconds=PATIENCE, every=0.01)
     return Speed(events / (time.perf_counter() - start), (cpu_seconds(process) - used) / events)
 
 
@@ -87,7 +88,7 @@ def measure_http(size: float) -> list[Row]:
         running("benchmarks.bare", "http", folder / "bare.db", port) as process,
     ):
         sentinel.warm_up(events, size)
-        wait_for(partial(_listens, port), "the bare endpoint")
+        wait_until(partial(_listens, port), "the bare endpoint", seconds=PATIENCE, every=0.01)
 
         def beside(sent: list[bytes]) -> Speed:
             goal = store.count() + len(sent)
@@ -150,7 +151,12 @@ def _drained(
     events: list[bytes],
     is_done: Callable[[], bool],
 ) -> Speed:
-    wait_for(lambda: channel.queue_declare(queue, passive=True).consumer_count, "a consumer")
+    wait_until(
+        lambda: channel.queue_declare(queue, passive=True).consumer_count,
+        "a consumer",
+        seconds=PATIENCE,
+        every=0.01,
+    )
     consumer.send_signal(signal.SIGSTOP)
     try:
         for event in events:

@@ -21,7 +21,7 @@ import httpx
 import kombu
 import sqlalchemy as sa
 
-from benchmarks.processes import QuietServer, wait_for
+from benchmarks.processes import PATIENCE, QuietServer
 from benchmarks.rows import Row
 from lineage_sentinel.config.brokers import BrokerSettings
 from lineage_sentinel.model.names import Name
@@ -31,6 +31,7 @@ from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.workers.broker import queue_name
 from tests.conftest import POSTGRES
 from tests.support.broker import AMQP
+from tests.support.waiting import wait_until
 
 NAMESPACE = "postgres://slow:5432"
 ANSWER_SECONDS = 1
@@ -86,10 +87,8 @@ def start_worker(folder: Path, stack: ExitStack) -> subprocess.Popen[bytes]:
     )
     stack.enter_context(worker)
     stack.callback(worker.kill)
-    deadline = time.monotonic() + 60
-    while not health.exists():
-        assert worker.poll() is None and time.monotonic() < deadline, "a worker did not start"
-        time.sleep(0.05)
+    wait_until(lambda: health.exists() or worker.poll() is not None, "a worker to start")
+    assert worker.poll() is None, "a worker ended as it started"
     return worker
 
 
@@ -134,7 +133,12 @@ def measure(size: float) -> list[Row]:
         for count in (1, MANY):
             workers += [start_worker(folder, stack) for _ in range(count - len(workers))]
             # Until the server has heard from a worker, it measures by itself.
-            wait_for(lambda: "workers are measuring" in server.output, "a worker to report")
+            wait_until(
+                lambda: "workers are measuring" in server.output,
+                "a worker to report",
+                seconds=PATIENCE,
+                every=0.01,
+            )
             seconds_to_check(server, list(islice(unwritten, count * WARM_UP)))
             timed = list(islice(unwritten, count * each))
             rates[count] = len(timed) / seconds_to_check(server, timed)

@@ -14,6 +14,7 @@ from lineage_sentinel.runners.executor import applying
 from lineage_sentinel.runners.executor.applying import HaltedError
 from lineage_sentinel.server.service import Service
 from tests.support.shop import PARENTS, Shop, states, step_of
+from tests.support.waiting import wait_until
 
 WINDOW = ("--dataset", "daily", "--from", "2026-03-03", "--to", "2026-03-04")
 
@@ -44,7 +45,7 @@ def test_a_run_outlives_the_killing_of_its_apply_s_whole_group(shop):
     shop.flag("orders", "wait")
     with shop.spawn() as first:
         try:
-            shop.wait_for(lambda: shop.ran)
+            wait_until(lambda: shop.ran, "a job to run", log=lambda: shop.journal)
             assert shop.ask("backfill", "status", "INC-1")["state"] == "running"
             assert "is applying INC-1 already" in shop.apply()["reason"]
             shop.apply(subject=("--dataset", "orders", *WINDOW[2:]))

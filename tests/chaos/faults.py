@@ -48,7 +48,9 @@ class Faults:
 
     def worker(self, begin):
         site = self._site
-        working = site.until(lambda: list(filter(site.is_working, site.workers)), "a worker")
+        working = site.supervise_until(
+            lambda: list(filter(site.is_working, site.workers)), "a worker"
+        )
         self._soon_kill(begin, self._chance.choice(working))
 
     def holder_in_a_call(self, begin):
@@ -57,7 +59,9 @@ class Faults:
         begin()
         with suppress(TimeoutError):
             pager = self._site.pager
-            self._site.until(lambda: pager.answering > since, "a call", seconds=15, every=0.01)
+            self._site.supervise_until(
+                lambda: pager.answering > since, "a call", seconds=15, every=0.01
+            )
         self._kill(holder)
 
     def holder_on_another_host(self, begin):
@@ -89,7 +93,9 @@ class Faults:
         self._store.restart(crash=False)
 
     def _server(self, role):
-        return self._site.until(lambda: self._site.server(role), f"a server to be the {role}")
+        return self._site.supervise_until(
+            lambda: self._site.server(role), f"a server to be the {role}"
+        )
 
     def _soon(self, begin):
         begin()

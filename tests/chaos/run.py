@@ -101,11 +101,11 @@ class Trial:
 
 def _settle(site):
     """The broker does not show what a consumer holds, so the log is asked first."""
-    site.until(lambda: site.load.is_done, "every acknowledgement", seconds=900)
+    site.supervise_until(lambda: site.load.is_done, "every acknowledgement", seconds=900)
     owed = verdict.acknowledged_events(site)
     with suppress(TimeoutError):  # the verdict says what is missing
-        site.until(lambda: not owed - verdict.logged_events(site), "every event", every=1)
-    site.until(site.is_idle, "the work to be done", every=0.5, seconds=900)
+        site.supervise_until(lambda: not owed - verdict.logged_events(site), "every event", every=1)
+    site.supervise_until(site.is_idle, "the work to be done", every=0.5, seconds=900)
 
 
 def main():

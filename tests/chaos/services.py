@@ -15,6 +15,7 @@ import kombu
 import psycopg
 
 from lineage_sentinel.intake.amqp_connection import BROKER_ERRORS
+from tests.support.waiting import wait_until
 
 PATIENCE = 240
 _handed_out = set()
@@ -22,16 +23,6 @@ _handed_out = set()
 
 class NotInstalledError(Exception):
     pass
-
-
-def until(condition, what, seconds=PATIENCE, every=0.05):
-    """Returns the condition's first true value."""
-    give_up = time.monotonic() + seconds
-    while not (value := condition()):
-        if time.monotonic() > give_up:
-            raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(every)
-    return value
 
 
 def free_port():
@@ -83,13 +74,15 @@ class Process:
         self.send(number)
         return self.process.wait(PATIENCE)
 
-    def wait_for(self, condition, what):
+    def watch(self, condition, what):
+        """Waits for the condition, for as long as the process runs."""
+
         def is_there():
             if (status := self.process.poll()) is not None:
                 raise ChildProcessError(f"{self.log.stem} ended with {status}:\n{self.output}")
             return condition()
 
-        return until(is_there, what, every=0.2)
+        return wait_until(is_there, what, seconds=PATIENCE, every=0.2)
 
     @property
     def output(self):
@@ -113,7 +106,7 @@ class _Service(ExitStack):
         return self
 
     def wait(self):
-        self.server.wait_for(self._answers, f"{type(self).__name__} to start")
+        self.server.watch(self._answers, f"{type(self).__name__} to start")
 
     def restart(self, *, crash):
         self.server.end(self.CRASH if crash else self.STOP)

@@ -14,8 +14,9 @@ import kombu
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.outbox import Outbox
 from tests.chaos.load import Load
-from tests.chaos.services import Process, free_port, until
+from tests.chaos.services import PATIENCE, Process, free_port
 from tests.support.standins import PagerDutyStandIn
+from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 _STORE_OUT_OF_REACH = 3
@@ -55,12 +56,14 @@ class Site(ExitStack):
         self._pipelines.write_project(self.folder, self.pager.url, **settings)
         for one in (*self.servers, *self.workers):
             self.enter_context(one)
-        self.until(lambda: self.server("engine") and self.server("standby"), "the servers")
-        self.until(lambda: all(map(self.is_working, self.workers)), "the workers")
+        self.supervise_until(
+            lambda: self.server("engine") and self.server("standby"), "the servers"
+        )
+        self.supervise_until(lambda: all(map(self.is_working, self.workers)), "the workers")
         self.load = self.enter_context(Load(self._urls, self._broker))
 
-    def until(self, condition, what, **options):
-        """Meanwhile it restarts whatever ends, as Compose would."""
+    def supervise_until(self, condition, what, seconds=PATIENCE, every=0.1):
+        """Waits, and meanwhile restarts whatever ends, as Compose would."""
 
         def supervised():
             for one in (*self.servers, *self.workers):
@@ -69,7 +72,7 @@ class Site(ExitStack):
                     one.start()
             return condition()
 
-        return until(supervised, what, **{"every": 0.1} | options)
+        return wait_until(supervised, what, seconds=seconds, every=every)
 
     @property
     def crashes(self):
@@ -96,7 +99,7 @@ class Site(ExitStack):
 
     def stop(self):
         """Returns how many measurements the workers had made since they last started."""
-        self.until(lambda: all(map(self.is_working, self.workers)), "the workers")
+        self.supervise_until(lambda: all(map(self.is_working, self.workers)), "the workers")
         for one in (*self.servers, *self.workers):
             one.send(signal.SIGTERM)
         for one in (*self.servers, *self.workers):

@@ -3,7 +3,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from lineage_sentinel.model.time import HOUR
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.records import load_state
+from tests.support.waiting import wait_until
 
 # One night of each kind in place of the sixty, which take a minute.
 SHORT_DEMO = """
@@ -64,10 +64,16 @@ def served(tmp_path_factory):
         _, complaints = demo.communicate(timeout=60)
     assert (demo.returncode, complaints) == (0, "")
     assert list(scratch.iterdir()) == []
-    with pytest.raises(ProcessLookupError):
-        for _ in range(100):  # Python 3.14's resource tracker ends a moment after its parent
-            os.killpg(demo.pid, 0)
-            time.sleep(0.1)
+    # Python 3.14's resource tracker ends a moment after its parent.
+    wait_until(lambda: is_group_gone(demo.pid), "the demo's children to end", seconds=10)
+
+
+def is_group_gone(leader):
+    try:
+        os.killpg(leader, 0)
+    except ProcessLookupError:
+        return True
+    return False
 
 
 def get(url):

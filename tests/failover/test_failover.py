@@ -20,9 +20,10 @@ from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.intake.amqp_publisher import Publisher
 from lineage_sentinel.web.access import check_exposure
 from tests.chaos.pipelines import BAD, Pipelines, keys_of
-from tests.chaos.services import NotInstalledError, until
+from tests.chaos.services import NotInstalledError
 from tests.failover.compose import Arrangement, instruction, read_compose
 from tests.support.standins import PagerDutyStandIn
+from tests.support.waiting import wait_until
 
 NAMES = ("STORE_PASSWORD", "BROKER_PASSWORD", "SEND_TOKEN", "READ_TOKEN", "OPERATE_TOKEN")
 SECRETS = {name: f"not-a-secret-{name.lower()}" for name in NAMES}
@@ -43,10 +44,10 @@ class Site(Arrangement):
         servers = [self.containers[name] for name in ("server-1", "server-2")]
 
         def settled():
-            roles = {one.wait_for(lambda one=one: one.role, "a server"): one for one in servers}
+            roles = {one.watch(lambda one=one: one.role, "a server"): one for one in servers}
             return len(roles) == 2 and (roles["engine"], roles["standby"])
 
-        return until(settled, "one holder")
+        return wait_until(settled, "one holder")
 
     def post(self, server, events, token="SEND_TOKEN"):
         headers = {"Authorization": f"Bearer {SECRETS[token]}"}
@@ -59,15 +60,17 @@ class Site(Arrangement):
         return number
 
     def keys(self, number):
-        return until(lambda: keys_of(self.pager.triggers, number), f"the page of {number}")
+        return wait_until(lambda: keys_of(self.pager.triggers, number), f"the page of {number}")
 
     def await_blocked(self, table):
         waiting = "select 1 from pg_locks where relation = %s::regclass and not granted"
-        until(lambda: self.sql(waiting, [table]).fetchone(), f"a writer of {table}", every=0.01)
+        wait_until(
+            lambda: self.sql(waiting, [table]).fetchone(), f"a writer of {table}", every=0.01
+        )
 
     def await_sent(self):
         pending = "select 1 from outbox where state = 'pending'"
-        until(lambda: not self.sql(pending).fetchone(), "an empty outbox")
+        wait_until(lambda: not self.sql(pending).fetchone(), "an empty outbox")
 
 
 @pytest.fixture(scope="module")
@@ -97,8 +100,8 @@ def test_no_container_runs_as_root_or_is_published_beyond_loopback():
 def test_every_service_becomes_healthy_and_an_event_on_the_broker_pages(site):
     holder, _ = site.roles()
     for name in site.services:
-        until(lambda name=name: site.is_healthy(name), f"{name} to be healthy", every=1)
-    until(lambda: "workers are measuring" in holder.output, "the worker to report")
+        wait_until(lambda name=name: site.is_healthy(name), f"{name} to be healthy", every=1)
+    wait_until(lambda: "workers are measuring" in holder.output, "the worker to report")
 
     number, settings = next(site.numbers), BrokerSettings(url=site.broker.url)
     with closing(Publisher(settings, settings.queue)) as publisher:
@@ -147,16 +150,16 @@ def test_a_frozen_holder_blocks_nobody_and_changes_nothing_when_it_wakes(site):
         in_call, in_commit, append = _freeze_in_the_act(site, holder, pool)
         frozen = time.monotonic()
 
-        until(lambda: site.post(standby, site.pipelines.chatter(1)).is_success, "intake")
+        wait_until(lambda: site.post(standby, site.pipelines.chatter(1)).is_success, "intake")
         blocked = time.monotonic() - frozen
         site.keys(in_commit)
         took = time.monotonic() - frozen
         site.post(standby, site.pipelines.test(in_call, passed=True)).raise_for_status()
-        until(lambda: site.pager.resolves, "the resolve")
+        wait_until(lambda: site.pager.resolves, "the resolve")
         site.await_sent()
         before, said = _all_decided(site), len(holder.output)
         holder.send(signal.SIGCONT)
-        until(lambda: "another server has taken over" in holder.output[said:], "the news")
+        wait_until(lambda: "another server has taken over" in holder.output[said:], "the news")
         assert append.result().status_code == 503
     print(f"took events {blocked:.1f} s, and paged {took:.1f} s, after the freeze")
 
@@ -175,7 +178,7 @@ def _freeze_in_the_act(site, holder, pool):
     with psycopg.connect(site.store_url) as locks:
         try:
             in_call = site.fault(holder)
-            until(lambda: len(site.pager.requests) > calls, "the call")
+            wait_until(lambda: len(site.pager.requests) > calls, "the call")
             locks.execute("set lock_timeout = '10s'; lock records in share mode")
             in_commit = site.fault(holder)
             site.await_blocked("records")

@@ -13,8 +13,8 @@ from lineage_sentinel.server.metrics import Metrics
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.lease import LEASE_TIME, Lease
 from lineage_sentinel.store.outbox import Memo, Outbox, State
-from tests.chaos.services import until
 from tests.support.standins import PagerDutyStandIn
+from tests.support.waiting import wait_until
 from tests.support.world import at
 
 
@@ -55,16 +55,16 @@ def test_winning_the_lease_back_does_not_let_it_send_what_it_had_read_before(dat
         ours.take()
         duty = LeaderTasks(project, database, lambda: now, ours, Metrics(), print)
         try:
-            pager.wait_until(lambda: pager.requests)
+            wait_until(lambda: pager.requests)
             for lease in (theirs, ours):
                 now += LEASE_TIME
                 assert lease.take()
             now += LEASE_TIME / 2
             pager.release()
             woken = now
-            until(lambda: len(outbox.pending_for("pager")) < 2, "the first call's result")
+            wait_until(lambda: len(outbox.pending_for("pager")) < 2, "the first call's result")
             now += LEASE_TIME / 10
-            until(lambda: duty.delivering_at > woken, "the end of the pass")
+            wait_until(lambda: duty.delivering_at > woken, "the end of the pass")
         finally:
             duty.end()
 

@@ -17,9 +17,9 @@ from lineage_sentinel.server import consumers as feeds_module
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.history import StoredHistory
 from tests.intake.feeding import document, raw
-from tests.runners.tasks import wait_until
 from tests.support.broker import Relay
 from tests.support.on_call import paging
+from tests.support.waiting import wait_until
 from tests.support.world import at, event
 
 

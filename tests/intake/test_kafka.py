@@ -12,8 +12,8 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.server.consumers import BrokerConsumers
 from tests.intake.feeding import client_event
-from tests.runners.tasks import wait_until
 from tests.support.broker import Relay
+from tests.support.waiting import wait_until
 
 kafka = pytest.importorskip("confluent_kafka")
 TOPIC = "openlineage"

@@ -12,8 +12,8 @@ from openlineage.client import OpenLineageClient
 
 from lineage_sentinel.config.brokers import BrokerSettings
 from tests.intake.feeding import client_event
-from tests.runners.tasks import wait_until
 from tests.support.broker import Relay
+from tests.support.waiting import wait_until
 
 TYPE = "lineage_sentinel.AmqpTransport"
 FORKING = """

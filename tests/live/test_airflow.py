@@ -22,7 +22,7 @@ pytestmark = pytest.mark.live
 
 FIRST_DAY = window_around(datetime.now(UTC), "day").start - 3 * DAY
 BAD_DAY = (FIRST_DAY + DAY).date().isoformat()
-PATIENTLY = {"timeout": 400, "pause": 1}
+PATIENTLY = {"seconds": 400, "every": 1}
 
 
 def database():
@@ -108,7 +108,7 @@ def test_apply_runs_just_the_planned_tasks_for_the_bad_day(platform, warehouse):
     airflow, server = platform
     query(warehouse, f"insert into faults values ('{BAD_DAY}')")
     airflow.call("PATCH", "shop", json={"is_paused": False})
-    airflow.wait_until(lambda: airflow.run_states("shop") == ["success"] * 3)
+    airflow.watch(lambda: airflow.run_states("shop") == ["success"] * 3)
     server.wait_until_idle()
     assert query(warehouse, "select amount from revenue order by day") == [
         (2000,),

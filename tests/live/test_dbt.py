@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.support.waiting import wait_until
+
 pytestmark = pytest.mark.live
 
 # What each model that holds bad rows is built from, among the others that do.
@@ -31,7 +33,7 @@ def ask(server, *arguments):
 
 
 def paged_incident(server, pipeline, pagerduty):
-    pagerduty.wait_until(lambda: pagerduty.triggers, timeout=30)
+    wait_until(lambda: pagerduty.triggers)
     [incident] = ask(server, "incidents", "list")["incidents"]
     [page] = pagerduty.pages
     assert incident["root"]["name"] == page["payload"]["source"] == pipeline.dataset("raw.payments")
@@ -42,7 +44,7 @@ def paged_incident(server, pipeline, pagerduty):
 
 
 def assert_one_page_and_its_resolve(pagerduty):
-    pagerduty.wait_until(lambda: pagerduty.resolves, timeout=30)
+    wait_until(lambda: pagerduty.resolves)
     [trigger], [resolve] = pagerduty.triggers, pagerduty.resolves
     assert resolve["dedup_key"] == trigger["dedup_key"]
     assert not pagerduty.open_alerts

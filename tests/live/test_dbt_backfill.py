@@ -11,6 +11,8 @@ import pytest
 import sqlalchemy as sa
 import yaml
 
+from tests.support.waiting import wait_until
+
 pytestmark = pytest.mark.live
 
 DELIVER = """
@@ -109,7 +111,7 @@ def assert_all_is_well(server, pagerduty):
     [incident] = json.loads(server.run("incidents", "list", "--json").stdout)["incidents"]
     assert incident["status"] == "resolved"
     assert not json.loads(server.run("quarantine", "list", "--json").stdout)["quarantines"]
-    pagerduty.wait_until(lambda: pagerduty.resolves, timeout=30)
+    wait_until(lambda: pagerduty.resolves)
     assert len(pagerduty.triggers) == 1
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-import time
 from pathlib import Path
 
 import httpx
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 
 from tests.support.quick_start import Terminal, read_steps
 from tests.support.server import free_port
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.live
 
@@ -38,13 +38,6 @@ def terminal(postgres_url, tmp_path):
     }
     with Terminal(tmp_path, env, tmp_path) as opened:
         yield opened
-
-
-def wait_for(condition, log):
-    deadline = time.monotonic() + 180
-    while not condition():
-        assert time.monotonic() < deadline, log.read_text()
-        time.sleep(0.5)
 
 
 def is_ready(port):
@@ -79,13 +72,13 @@ def test_the_airflow_quick_start_gives_one_page_and_a_plan(terminal, postgres_ur
     setting = steps["Run a good day"][0].text.splitlines()[0]
     assert setting.replace(f":{port}", ":5000") in printed
     log = terminal.start(steps["Start the server"][0].text)
-    wait_for(lambda: is_ready(port), log)
+    wait_until(lambda: is_ready(port), seconds=180, every=0.5, log=log.read_text)
 
     assert_shows(steps["Run a good day"], terminal.follow(steps["Run a good day"]))
     assert json.loads(terminal.run("lineage-sentinel incidents list --json")) == {"incidents": []}
 
     terminal.follow(steps["Run a bad day"])
-    wait_for(lambda: "P1 PAGE" in log.read_text(), log)
+    wait_until(lambda: "P1 PAGE" in log.read_text(), seconds=180, every=0.5, log=log.read_text)
     assert_shows(steps["Plan the repair"], terminal.follow(steps["Plan the repair"]))
     assert_shows(steps["Run a bad day"], log.read_text())
     assert log.read_text().count("P1 PAGE") == 1

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import sys
-import time
 from pathlib import Path
 
 import httpx
@@ -13,15 +12,9 @@ import pytest
 from tests.live.pipeline import Pipeline
 from tests.support.quick_start import Terminal, lines_by_hand, read_steps
 from tests.support.server import free_port
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.live
-
-
-def wait_for(condition, log):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline, log.read_text()
-        time.sleep(0.2)
 
 
 def is_idle(port):
@@ -69,13 +62,13 @@ def test_the_quick_start_ends_in_one_right_page_and_a_plan(pipeline, terminal):
     terminal.follow(steps["Declare a consumer"])
     [serve] = steps["Serve"]
     log = terminal.start(serve.text)
-    wait_for(lambda: is_idle(port), log)
+    wait_until(lambda: is_idle(port), every=0.2, log=log.read_text)
     assert pipeline.dataset("raw.payments") in terminal.follow(steps["Build once"])
-    wait_for(lambda: is_idle(port), log)
+    wait_until(lambda: is_idle(port), every=0.2, log=log.read_text)
     assert "INC-" not in log.read_text()
 
     terminal.follow(steps["Break a source"], status=1)
-    wait_for(lambda: "INC-1" in log.read_text() and is_idle(port), log)
+    wait_until(lambda: "INC-1" in log.read_text() and is_idle(port), every=0.2, log=log.read_text)
     planned = terminal.follow(steps["Get the plan"])
     assert "warning:" not in planned
     assert len(re.findall(r"^P\d \w+ · INC-", log.read_text(), re.MULTILINE)) == 1

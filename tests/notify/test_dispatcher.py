@@ -8,6 +8,7 @@ from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.notify import dispatcher, http
 from tests.support.standins import ROUTING_KEY
+from tests.support.waiting import wait_until
 
 
 def test_a_stuck_key_keeps_its_order_and_blocks_no_other(rig):
@@ -145,10 +146,10 @@ def test_a_receiver_that_hangs_delays_no_other(rig, monkeypatch):
     rig.dispatcher.start()
     rig.queue("pager", "trigger", "a")
     rig.dispatcher.wake()
-    rig.pager.wait_until(lambda: rig.pager.requests)
+    wait_until(lambda: rig.pager.requests)
     rig.queue("chat", "trigger", "a")
     rig.dispatcher.wake()
-    rig.chat.wait_until(lambda: rig.chat.messages, timeout=5)
+    wait_until(lambda: rig.chat.messages, seconds=5)
     assert not rig.pager.triggers
 
 
@@ -166,7 +167,7 @@ def test_a_lost_store_is_survived_and_repeats_no_message(rig, monkeypatch):
 
     monkeypatch.setattr(rig.database, "writing", failing_at_first)
     rig.dispatcher.start()
-    rig.chat.wait_until(lambda: len(rig.chat.messages) >= 2)
+    wait_until(lambda: len(rig.chat.messages) >= 2)
     rig.dispatcher.stop()
     assert len(rig.chat.messages) == 2
     assert rig.outbox.backlog() == (0, None)

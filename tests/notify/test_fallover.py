@@ -5,6 +5,7 @@ from lineage_sentinel.model.notifications import Kind
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import MINUTE
 from lineage_sentinel.notify import dispatcher
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -129,5 +130,5 @@ def test_a_page_falls_over_while_its_receiver_is_stuck_in_a_call(rig, monkeypatc
     rig.pager.hang()
     rig.now += MINUTE
     rig.dispatcher.start()
-    rig.chat.wait_until(lambda: rig.chat.messages, timeout=5)
+    wait_until(lambda: rig.chat.messages, seconds=5)
     assert not rig.pager.triggers

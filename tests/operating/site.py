@@ -14,15 +14,8 @@ from lineage_sentinel.server.reloading import ProjectWatch
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.web.server import create_app
+from tests.support.waiting import wait_until
 from tests.support.world import MONDAY, dataset, event
-
-
-def until(condition, seconds=30):
-    give_up = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < give_up, "it never happened"
-        time.sleep(0.02)
-    return found
 
 
 def write(folder, name, content):
@@ -79,10 +72,10 @@ class Site:
     def wait(self, **span):
         """Time passes, and the engine has a turn."""
         self.now += timedelta(**span)
-        until(lambda: self.service.loop.worked_at == self.now)
+        wait_until(lambda: self.service.loop.worked_at == self.now)
 
     def settle(self):
-        until(lambda: self.http.get("/readyz").json().get("idle"))
+        wait_until(lambda: self.http.get("/readyz").json().get("idle"))
 
     def logged(self, kind):
         entries = self.service.log.read(0, 10_000)
@@ -113,7 +106,7 @@ def serving(folder, db=None, now=MONDAY):
         site.http = TestClient(create_app(site.service))
         site.service.start()
         try:
-            until(lambda: site.service.loop.worked_at == site.now)
+            wait_until(lambda: site.service.loop.worked_at == site.now)
             yield site
         finally:
             site.service.stop()

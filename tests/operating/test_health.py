@@ -10,8 +10,9 @@ from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Backlog, Tick
 from lineage_sentinel.server import appender, engine_loop, service
-from tests.operating.site import broke, contracts, serving, until, write, wrote
+from tests.operating.site import broke, contracts, serving, write, wrote
 from tests.support.broker import Relay
+from tests.support.waiting import wait_until
 from tests.support.world import MONDAY, NAMESPACE
 
 
@@ -50,14 +51,14 @@ def test_a_lost_database_acknowledges_nothing_and_recovers(folder, relay, pagerd
         assert "127.0.0.1" not in site.http.get("/readyz").text
         assert (site.metric("sentinel_store_up"), site.metric("sentinel_lag_entries")) == (0, None)
         assert site.metric('sentinel_intake_refusals_total{status="503"}') == 1
-        until(lambda: "the engine is waiting" in caplog.text)
+        wait_until(lambda: "the engine is waiting" in caplog.text)
 
         relay.restore()
         assert site.metric("sentinel_store_up") == 1
         assert statuses(site) == [200, 200]
         assert len(site.logged(Event)) == 1
         assert site.send(*events).status_code == 200
-        pagerduty.wait_until(lambda: pagerduty.pages)
+        wait_until(lambda: pagerduty.pages)
     assert "the store is back" in caplog.text
     assert "Traceback" not in caplog.text
 
@@ -115,7 +116,7 @@ def test_a_restart_after_hours_tells_of_one_gap_and_of_no_late_table(folder, pag
         site.send(*(wrote(one, site.now) for one in tables))
         for _ in range(3):
             site.wait(minutes=4)
-            until(lambda: site.service.log.head().at == site.now)
+            wait_until(lambda: site.service.log.head().at == site.now)
         site.settle()
         assert site.http.get("/api/v1/incidents").json()["incidents"] == []
     assert capsys.readouterr().err.count("Lineage Sentinel was down for 6") == 1

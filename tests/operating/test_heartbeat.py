@@ -6,7 +6,8 @@ import pytest
 
 from lineage_sentinel.server import engine_loop
 from lineage_sentinel.store.driver import Driver
-from tests.operating.site import broke, serving, until, write, wrote
+from tests.operating.site import broke, serving, write, wrote
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def beats(site, switch):
 
 def work_for(site, **span):
     site.wait(**span)
-    until(lambda: site.service.loop.leader_tasks.delivering_at == site.now)
+    wait_until(lambda: site.service.loop.leader_tasks.delivering_at == site.now)
 
 
 def test_it_beats_once_a_minute_and_after_the_clock_is_set_back(site, beats):
@@ -56,7 +57,7 @@ def test_it_stops_while_the_engine_hangs(site, beats, caplog):
 
 def test_it_stops_while_the_engine_keeps_failing(site, beats, caplog, monkeypatch):
     monkeypatch.setattr(Driver, "step", lambda _: 1 / 0)
-    until(lambda: "the engine failed" in caplog.text)
+    wait_until(lambda: "the engine failed" in caplog.text)
     site.now += timedelta(minutes=2)
     assert not beats()
     assert "the engine has done no work" in caplog.text
@@ -77,7 +78,7 @@ def test_it_stops_while_the_engine_is_far_behind(site, beats, caplog, monkeypatc
 def test_it_stops_while_the_outbox_hangs(site, beats, pagerduty, caplog):
     pagerduty.hang()
     site.send(*broke("payments", site.now))
-    pagerduty.wait_until(lambda: pagerduty.requests)
+    wait_until(lambda: pagerduty.requests)
     site.wait(minutes=2)
     assert not beats()
     assert "the outbox has done no work" in caplog.text
@@ -89,14 +90,14 @@ def test_it_stops_while_the_outbox_hangs(site, beats, pagerduty, caplog):
 def test_it_stops_while_a_page_cannot_be_delivered(site, beats, pagerduty, caplog):
     pagerduty.fail(503, retry_after=400)
     site.send(*broke("payments", site.now))
-    until(lambda: "failed, and is tried again" in caplog.text)
+    wait_until(lambda: "failed, and is tried again" in caplog.text)
     work_for(site, minutes=4)
     assert beats()
     work_for(site, minutes=2)
     assert not beats()
     assert "a page has gone undelivered for 6" in caplog.text
     work_for(site, minutes=1)
-    until(lambda: site.metric("sentinel_outbox_pending") == 0)
+    wait_until(lambda: site.metric("sentinel_outbox_pending") == 0)
     assert pagerduty.pages and beats()
 
 

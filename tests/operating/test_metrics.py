@@ -12,7 +12,8 @@ import yaml
 
 from lineage_sentinel.engine.engine import Engine
 from lineage_sentinel.model.events import Event
-from tests.operating.site import broke, contracts, serving, until, write, wrote
+from tests.operating.site import broke, contracts, serving, write, wrote
+from tests.support.waiting import wait_until
 from tests.support.world import NAMESPACE
 
 ROOT = Path(__file__).parents[2]
@@ -62,17 +63,17 @@ def test_a_page_is_counted_from_its_verdict_to_its_delivery(site, pagerduty):
     assert (site.metric(fired), deliveries(site, "retried"), deliveries(site, "sent")) == (0, 0, 0)
     pagerduty.fail(503, retry_after=60)
     site.send(*broke("payments", site.now))
-    until(lambda: deliveries(site, "retried") == site.metric("sentinel_outbox_pending") == 1)
+    wait_until(lambda: deliveries(site, "retried") == site.metric("sentinel_outbox_pending") == 1)
     site.wait(seconds=30)
     assert [site.metric(one) for one in (fired, *waiting)] == [1, 30, 30]
     assert site.metric('alerts_evaluated_total{check="test",status="critical"}') == 1
     site.wait(seconds=30)
-    until(lambda: site.metric("sentinel_outbox_pending") == 0)
+    wait_until(lambda: site.metric("sentinel_outbox_pending") == 0)
     assert [deliveries(site, "sent"), *map(site.metric, waiting)] == [1, 0, 0]
 
     pagerduty.fail(400)
     site.send(*broke("orders", site.now))
-    until(lambda: deliveries(site, "refused") == 1)
+    wait_until(lambda: deliveries(site, "refused") == 1)
 
 
 def test_a_measurement_is_owed_until_it_fails(folder):
@@ -80,8 +81,8 @@ def test_a_measurement_is_owed_until_it_fails(folder):
     write(folder, "expectations/all.yml", contracts({"name": "payments", "duplicates": "id"}))
     with serving(folder) as site:
         site.send(wrote("payments", site.now))
-        until(lambda: site.metric("sentinel_measurements_owed") == 1)
-        until(lambda: site.metric('alert_evaluation_failures_total{cause="check"}') == 1)
+        wait_until(lambda: site.metric("sentinel_measurements_owed") == 1)
+        wait_until(lambda: site.metric('alert_evaluation_failures_total{cause="check"}') == 1)
         assert site.metric('alerts_evaluated_total{check="duplicates",status="error"}') == 1
         assert site.metric("sentinel_measurements_owed") == 0
 
@@ -92,7 +93,7 @@ def test_an_entry_that_is_set_aside_is_a_failure(site, monkeypatch):
         Engine, "apply", lambda *given: 1 / 0 if type(given[1].payload) is Event else apply(*given)
     )
     site.send(wrote("payments", site.now))
-    until(lambda: site.metric('alert_evaluation_failures_total{cause="engine"}') == 1)
+    wait_until(lambda: site.metric('alert_evaluation_failures_total{cause="engine"}') == 1)
 
 
 @pytest.fixture
@@ -103,7 +104,7 @@ def busy(folder):
         write(folder, "sentinel.yml", {"broker": f"amqp://127.0.0.1:{deaf.getsockname()[1]}"})
         with serving(folder) as site:
             site.send(*broke("payments", site.now))
-            until(lambda: "alerts_evaluated_total{" in site.http.get("/metrics").text)
+            wait_until(lambda: "alerts_evaluated_total{" in site.http.get("/metrics").text)
             assert site.metric('sentinel_broker_connected{broker="amqp"}') == 0
             yield site
 

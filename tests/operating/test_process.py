@@ -11,8 +11,9 @@ import pytest
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import Log
-from tests.operating.site import broke, samples, until, write, wrote
+from tests.operating.site import broke, samples, write, wrote
 from tests.support.server import Server
+from tests.support.waiting import wait_until
 
 TOKEN = "a-token-that-may-send"
 
@@ -44,7 +45,7 @@ def test_it_beats_keeps_its_tokens_drains_on_sigterm_and_logs_it_all_as_json(
     write(folder, "expectations/unused.yml", {"name": "s", "expectations": []})
     with Exposed(folder) as server:
         write(folder, "sentinel.yml", {"heartbeat": switch.url})
-        until(lambda: "the old one stays" in server.output)
+        wait_until(lambda: "the old one stays" in server.output)
         assert send(server, wrote("orders", now()), token="none").status_code == 401
         assert switch.requests
 
@@ -82,5 +83,5 @@ def test_a_full_disk_acknowledges_nothing_and_recovers(folder, pagerduty):
         assert http.get("/api/v1/datasets/lineage?name=orders").status_code == 200
         assert http.get("/api/v1/datasets/lineage?name=payments").status_code == 404
         assert send(server, *events).status_code == 200
-        pagerduty.wait_until(lambda: pagerduty.pages, 30)
+        wait_until(lambda: pagerduty.pages)
         assert "Traceback" not in server.output

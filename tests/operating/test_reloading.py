@@ -13,9 +13,10 @@ from lineage_sentinel.server import reloading
 from lineage_sentinel.server.reloading import ProjectWatch
 from lineage_sentinel.warehouse.measure import Measurer
 from lineage_sentinel.workers.worker import Worker
-from tests.operating.site import broke, contracts, routing, until, write
+from tests.operating.site import broke, contracts, routing, write
 from tests.support.broker import broker as broker
 from tests.support.standins import PagerDutyStandIn
+from tests.support.waiting import wait_until
 from tests.support.warehouses import ANY_ROWS, expect
 from tests.support.world import NAMESPACE, name
 
@@ -32,9 +33,9 @@ def loaded_by(watch, looks=2):
 def test_a_new_contract_pages(site, pagerduty):
     site.write("expectations/all.yml", contracts(PROMISE))
     site.reload()
-    until(lambda: site.service.loop.logged is site.service.project)
+    wait_until(lambda: site.service.loop.logged is site.service.project)
     site.wait(minutes=4)
-    pagerduty.wait_until(lambda: pagerduty.pages)
+    wait_until(lambda: pagerduty.pages)
     assert "payments" in pagerduty.pages[0]["payload"]["summary"]
 
 
@@ -42,9 +43,9 @@ def test_a_new_receiver_gets_the_next_page(site, pagerduty):
     with PagerDutyStandIn() as other:
         site.write("routing/routing.yml", routing(other))
         site.reload()
-        until(lambda: site.service.loop.logged is site.service.project)
+        wait_until(lambda: site.service.loop.logged is site.service.project)
         site.send(*broke("payments", site.now))
-        other.wait_until(lambda: other.pages)
+        wait_until(lambda: other.pages)
     assert not pagerduty.requests
 
 
@@ -57,7 +58,7 @@ def test_a_broken_project_leaves_the_old_paging_until_it_is_mended(site, pagerdu
     assert site.metric("sentinel_project_broken") == 1
     assert site.http.get("/readyz").status_code == 200
     site.send(*broke("payments", site.now))
-    pagerduty.wait_until(lambda: pagerduty.pages)
+    wait_until(lambda: pagerduty.pages)
 
     site.write("routing/routing.yml", routing(pagerduty))
     site.reload()
@@ -165,7 +166,7 @@ def test_a_broker_is_added_and_removed(site, broker):
     connected = 'sentinel_broker_connected{broker="amqp"}'
     site.write("sentinel.yml", {"broker": {"url": broker.url, "queue": broker.queue}})
     site.reload()
-    until(lambda: site.metric(connected) == 1)
+    wait_until(lambda: site.metric(connected) == 1)
     site.write("sentinel.yml", "name: sentinel")
     site.reload()
     assert site.metric(connected) is None

@@ -1,7 +1,6 @@
 """What the pages show and refuse."""
 
 import re
-import time
 from dataclasses import replace
 from html import unescape
 
@@ -12,14 +11,17 @@ from lineage_sentinel.web.pages import slow
 from lineage_sentinel.web.pages.tree import MOST_STOPS
 from tests.support.on_call import breaks, paging, write
 from tests.support.payments import RULES, night
+from tests.support.waiting import wait_until
 from tests.support.world import World, at, project
 from tests.web.guarded import bearer, tokens
 
 
 def ready(http, path):
-    while (response := http.get(path)).status_code == 202:
-        time.sleep(0.05)
-    return response
+    def answer():
+        response = http.get(path)
+        return response.status_code != 202 and response
+
+    return wait_until(answer, path)
 
 
 def words(response):

@@ -1,6 +1,5 @@
 """Builds runners from settings as a project file gives them, and tasks for them to do."""
 
-import time
 from datetime import UTC, datetime, timedelta
 
 from lineage_sentinel.config.jobs import JobRule
@@ -10,6 +9,7 @@ from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import WriteMode
 from lineage_sentinel.runners.registry import runner_for
 from lineage_sentinel.runners.runner import Progress, new_attempt
+from tests.support.waiting import wait_until
 
 HOSTILE = ['"; drop table x', "$(id)", "`id`", "<!channel>", "=1+1", "a b/../c?d#e"]
 
@@ -28,13 +28,6 @@ def task(window=None, mode="partition", **more):
 def runner(folder, zone=UTC, cleanup=None, **run):
     rule = JobRule.model_validate({"run": run, "cleanup": cleanup and {"command": cleanup}})
     return runner_for(rule, folder, zone)
-
-
-def wait_until(condition, timeout=60, pause=0.02):
-    deadline = time.monotonic() + timeout
-    while not condition():
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(pause)
 
 
 def begin(runner, task):

@@ -7,7 +7,8 @@ from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.runners.attempts import AttemptFolder
 from lineage_sentinel.runners.runner import Progress, new_attempt
 from tests.runners.airflow_standin import PASSWORD, AirflowStandIn
-from tests.runners.tasks import HOSTILE, begin, carry_out, day, runner, task, wait_until
+from tests.runners.tasks import HOSTILE, begin, carry_out, day, runner, task
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture

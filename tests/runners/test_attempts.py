@@ -12,7 +12,8 @@ import pytest
 
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.runners.runner import Progress, new_attempt
-from tests.runners.tasks import begin, carry_out, outcome, runner, task, wait_until
+from tests.runners.tasks import begin, carry_out, outcome, runner, task
+from tests.support.waiting import wait_until
 
 WORK = task(mode="full")
 WAIT = "for i in $(seq 1500); do [ -e go ] && break; sleep 0.02; done"

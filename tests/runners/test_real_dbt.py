@@ -26,7 +26,7 @@ FILES = {
     + "select * from public.sales where day >= '{{ var('since', '2024-01-01') }}'",
     "models/guarded.sql": INCREMENTAL.format("full_refresh=false") + "select 1 as one",
 }
-PATIENTLY = {"timeout": 300, "pause": 0.2}
+PATIENTLY = {"seconds": 300, "every": 0.2}
 
 
 @pytest.fixture

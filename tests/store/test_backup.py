@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import threading
-import time
 import uuid
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
@@ -23,6 +22,7 @@ from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.outbox import Outbox
 from tests.conftest import POSTGRES, scratch_database
 from tests.support.standins import PagerDutyStandIn
+from tests.support.waiting import wait_until
 from tests.support.world import dataset, event
 
 
@@ -116,10 +116,7 @@ def built(table, *, good):
 
 def settle(service, events):
     service.take(events)
-    give_up = time.monotonic() + 60
-    while service.log.lag().entries or Outbox(service.database).backlog()[0]:
-        assert time.monotonic() < give_up
-        time.sleep(0.02)
+    wait_until(lambda: not (service.log.lag().entries or Outbox(service.database).backlog()[0]))
 
 
 @contextmanager

@@ -5,10 +5,11 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import httpx
+
+from tests.support.waiting import TIMEOUT, wait_until
 
 
 class Server:
@@ -50,7 +51,7 @@ class Server:
                 stderr=log,
             )
         try:
-            self._wait_for("start", lambda _: True, timeout=60)
+            self._watch_health(lambda _: True, "serve to start")
         except BaseException:
             self.kill()
             raise
@@ -68,9 +69,9 @@ class Server:
         self.process.kill()
         self.process.wait()
 
-    def wait_until_idle(self, timeout=90):
+    def wait_until_idle(self, timeout=TIMEOUT):
         """Waits until the engine has caught up with the log and no measurement is owed."""
-        self._wait_for("become idle", lambda health: health["idle"], timeout)
+        self._watch_health(lambda health: health["idle"], "serve to become idle", timeout)
 
     def run(self, *arguments):
         """Runs another command on the same project and store, and returns the ended process."""
@@ -86,20 +87,18 @@ class Server:
     def _command(self, *arguments):
         return [sys.executable, "-m", "lineage_sentinel", *arguments, *self._options]
 
-    def _wait_for(self, goal, condition, timeout):
-        deadline = time.monotonic() + timeout
+    def _watch_health(self, condition, what, seconds=TIMEOUT):
+        def is_met():
+            status = self.process.poll()
+            assert status is None, f"serve exited with {status}:\n{self.output}"
+            try:
+                response = client.get("/readyz")
+            except httpx.TransportError:
+                return False  # not listening yet
+            return response.is_success and condition(response.json())
+
         with httpx.Client(base_url=self.url, trust_env=False) as client:
-            while self.process.poll() is None and time.monotonic() < deadline:
-                try:
-                    response = client.get("/readyz")
-                    if response.is_success and condition(response.json()):
-                        return
-                except httpx.TransportError:
-                    pass  # not listening yet
-                time.sleep(0.05)
-        status = self.process.poll()
-        why = f"within {timeout} s" if status is None else f"but exited with {status}"
-        raise AssertionError(f"serve did not {goal} {why}:\n{self.output}")
+            wait_until(is_met, what, seconds=seconds, every=0.05, log=lambda: self.output)
 
 
 def free_port():

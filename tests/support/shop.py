@@ -9,7 +9,6 @@ import json
 import sqlite3
 import subprocess
 import sys
-import time
 import uuid
 from contextlib import closing, nullcontext, redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -226,12 +225,6 @@ class Shop:
             rows = connection.exec_driver_sql("select body from notifications order by id")
             told = [json.loads(bytes(body)) for (body,) in rows]
         return [one["root"][1] for one in told if one["kind"] == "page"]
-
-    def wait_for(self, condition):
-        deadline = time.monotonic() + 60
-        while not condition():
-            assert time.monotonic() < deadline, self.journal
-            time.sleep(0.01)
 
 
 def states(status):

@@ -31,7 +31,7 @@ class StandIn:
         self.requests = []
         self._clock = clock
         self._script = deque()
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
         self._answering = threading.Event()
         self._answering.set()
 
@@ -59,21 +59,16 @@ class StandIn:
     def release(self):
         self._answering.set()
 
-    def wait_until(self, condition, timeout=10):
-        with self._changed:
-            assert self._changed.wait_for(condition, timeout), f"only got {self.requests}"
-
     def answer(self, method, path, headers, data):
         try:
             body = json.loads(data)
         except ValueError:
             body = None
         request = Request(self._clock(), path, body, None, method, headers, data)
-        with self._changed:
+        with self._lock:
             self.requests.append(request)
-            self._changed.notify_all()
         self._answering.wait()
-        with self._changed:
+        with self._lock:
             if self._script:
                 answer = self._script.popleft()
             elif not self._serves(request):
@@ -81,7 +76,6 @@ class StandIn:
             else:
                 answer = self._judge(request, len(data))
             request.status = answer[0]
-            self._changed.notify_all()
         return answer
 
     def _serves(self, request):

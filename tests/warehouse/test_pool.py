@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from contextlib import closing
 from datetime import datetime, timedelta
 
@@ -17,9 +16,9 @@ from lineage_sentinel.model.measurements import MeasureRequest, ProfileTask, Rul
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.workers.budget import Budget
 from lineage_sentinel.workers.pool import Pool
+from tests.support.waiting import TIMEOUT, wait_until
 from tests.support.warehouses import ANY_ROWS, ENDLESS, NAMESPACE
 
-PATIENCE = 90
 NOON = "2026-03-02T12:00Z"
 
 
@@ -28,7 +27,7 @@ class Answers(queue.Queue):
         self.put((request, *measurements))
 
     def next(self):
-        return self.get(timeout=PATIENCE)
+        return self.get(timeout=TIMEOUT)
 
 
 def one_at_a_time(shop, **settings):
@@ -37,13 +36,11 @@ def one_at_a_time(shop, **settings):
 
 
 def child_of(pool, other_than=None):
-    deadline = time.monotonic() + PATIENCE
-    while time.monotonic() < deadline:
-        for child in list(pool._lanes[NAMESPACE]._children.values()):
-            if child.pid != other_than:
-                return child.pid
-        time.sleep(0.005)
-    raise AssertionError("no child started")
+    def started():
+        children = list(pool._lanes[NAMESPACE]._children.values())
+        return next((child.pid for child in children if child.pid != other_than), None)
+
+    return wait_until(started, "a child to start", every=0.005)
 
 
 def test_urgent_requests_go_first_and_a_failing_callback_stops_nothing(sqlite):
@@ -51,12 +48,12 @@ def test_urgent_requests_go_first_and_a_failing_callback_stops_nothing(sqlite):
 
     def block_then_fail(*_):
         entered.set()
-        release.wait(PATIENCE)
+        release.wait(TIMEOUT)
         raise RuntimeError
 
     with closing(one_at_a_time(sqlite)) as pool:
         pool.submit(sqlite.request(ANY_ROWS), block_then_fail)
-        assert entered.wait(PATIENCE)
+        assert entered.wait(TIMEOUT)
         os.kill(child := child_of(pool), signal.SIGINT)
         requests = [sqlite.request(ANY_ROWS, urgent=urgent) for urgent in (False, False, True)]
         for request in requests:
@@ -128,7 +125,7 @@ def test_children_end_when_the_parent_is_killed(sqlite):
         started = parent.stdout.readline()
         parent.kill()
         # The child shares the parent's standard error, which ends only once both have.
-        assert (started, *parent.communicate(timeout=PATIENCE)) == (b"started\n", b"", b"")
+        assert (started, *parent.communicate(timeout=TIMEOUT)) == (b"started\n", b"", b"")
 
 
 def settling(shop, number):
@@ -160,7 +157,7 @@ def test_a_dataset_is_settled_in_order_while_other_work_goes_on(sqlite):
     answers, release = Answers(), threading.Event()
 
     def slowly(*answer):
-        release.wait(PATIENCE)
+        release.wait(TIMEOUT)
         answers(*answer)
 
     with closing(Pool(sqlite.project)) as pool:

@@ -19,6 +19,7 @@ from lineage_sentinel.web import pagerduty as webhook
 from lineage_sentinel.web.server import create_app
 from tests.support.standins import PagerDutyStandIn
 from tests.support.standins_api import TOKEN, PagerDutyRestStandIn
+from tests.support.waiting import wait_until
 from tests.support.world import dataset, event
 
 SECRET = "webhook-secret"
@@ -40,7 +41,7 @@ class Site:
 
     def breaks(self, table):
         self.fails_a_test(table)
-        self.pager.wait_until(lambda: table in str(self.pager.alerts[-1:]))
+        wait_until(lambda: table in str(self.pager.alerts[-1:]))
         return self.pager.alerts[-1]["dedup_key"]
 
     def post(self, body, secret=SECRET):
@@ -92,7 +93,7 @@ def test_an_acknowledgement_there_is_one_here_and_only_once(start):
     key, _ = site.breaks("payments"), site.breaks("orders")
     body = happened(key)
     assert [site.acknowledges(body), site.acknowledges(body)] == [["INC-1"], []]
-    site.pager.wait_until(lambda: site.pager.acknowledged == [key])
+    wait_until(lambda: site.pager.acknowledged == [key])
     assert site.acknowledges(happened(key)) == []  # PagerDuty's echo of our own
     with site.service.view() as view:
         by = [view.incident(label).acknowledged_by for label in ("INC-1", "INC-2")]
@@ -106,7 +107,7 @@ def test_a_storms_key_acknowledges_all_of_its_incidents(start):
     site.breaks("sixth")
     storm = site.pager.alerts[-1]["dedup_key"]
     site.fails_a_test("seventh")
-    site.pager.wait_until(lambda: "seventh" in str(site.pager.triggers))
+    wait_until(lambda: "seventh" in str(site.pager.triggers))
     assert site.acknowledges(happened(storm)) == ["INC-6", "INC-7"]
 
 
@@ -146,7 +147,7 @@ def test_a_null_key_is_looked_up_and_an_outage_asks_for_it_again(start, monkeypa
         site.rest.hang()
         assert "in time" in site.post(body).json()["error"]
     site.rest.release()
-    site.rest.wait_until(lambda: [request.status for request in site.rest.requests] == [500] * 2)
+    wait_until(lambda: [request.status for request in site.rest.requests] == [500] * 2)
     assert site.acknowledges(body) == ["INC-1"]
 
 

@@ -13,6 +13,7 @@ import yaml
 
 from tests.support.server import Server
 from tests.support.standins import PagerDutyStandIn
+from tests.support.waiting import wait_until
 from tests.support.warehouses import expect
 from tests.support.world import NAMESPACE, dataset, event
 
@@ -73,7 +74,7 @@ def test_an_acknowledged_event_survives_a_kill_and_a_deadline_pages_with_none(pr
         server.wait_until_idle()
         lineage = httpx.get(f"{server.url}/api/v1/datasets/lineage?name=orders", trust_env=False)
         assert lineage.status_code == 200
-        pagerduty.wait_until(lambda: pagerduty.pages, 30)
+        wait_until(lambda: pagerduty.pages)
     [page] = pagerduty.pages
     assert "payments" in page["payload"]["summary"]
 
@@ -97,9 +98,9 @@ def test_a_suite_pages_once_for_a_bad_window_and_a_good_one_resolves(project, pa
         load(1)
         assert not pagerduty.requests
         load(2)
-        pagerduty.wait_until(lambda: pagerduty.pages)
+        wait_until(lambda: pagerduty.pages)
         load(3)
-        pagerduty.wait_until(lambda: pagerduty.resolves)
+        wait_until(lambda: pagerduty.resolves)
         assert pagerduty.routing_key not in server.output
     assert (len(pagerduty.triggers), pagerduty.open_alerts) == (1, {})
 
@@ -107,7 +108,7 @@ def test_a_suite_pages_once_for_a_bad_window_and_a_good_one_resolves(project, pa
 def test_on_call_commands_work_with_the_server_up_and_down(project, pagerduty, tmp_path):
     with project() as server:
         send(server, *(one for table in "abc" for one in built(table, good=False)))
-        pagerduty.wait_until(lambda: len(pagerduty.pages) == 3)
+        wait_until(lambda: len(pagerduty.pages) == 3)
         assert server.run("incidents", "ack", "INC-1").stdout == "INC-1 acknowledged\n"
         assert server.stop() == 0
     alone = server.run("incidents", "ack", "INC-2", "--by", "on-call", "--json")
@@ -120,7 +121,7 @@ def test_on_call_commands_work_with_the_server_up_and_down(project, pagerduty, t
     assert (without_key.returncode, len(pagerduty.open_alerts)) == (0, 2)
     assert "no server is up" in without_key.stderr
     with server:
-        pagerduty.wait_until(lambda: len(pagerduty.open_alerts) == 1)
+        wait_until(lambda: len(pagerduty.open_alerts) == 1)
 
 
 def test_carrying_on_a_replay_announces_only_what_is_open(project, pagerduty, tmp_path):
@@ -135,7 +136,7 @@ def test_carrying_on_a_replay_announces_only_what_is_open(project, pagerduty, tm
     assert server.run(*replay).returncode == 0
     assert not pagerduty.requests
     with server:
-        pagerduty.wait_until(lambda: pagerduty.pages)
+        wait_until(lambda: pagerduty.pages)
         server.wait_until_idle()
     [request] = pagerduty.requests
     assert request.body["payload"]["summary"].count("broken")

@@ -22,8 +22,7 @@ from lineage_sentinel.workers.broker import queue_name
 from lineage_sentinel.workers.measuring import Measuring
 from lineage_sentinel.workers.worker import Worker
 from tests.support.broker import broker as broker
-
-PATIENCE = 90
+from tests.support.waiting import TIMEOUT, wait_until
 
 
 class Site:
@@ -83,7 +82,7 @@ class Site:
         worker.thread.start()
         self.stack.callback(worker.thread.join)
         self.stack.callback(worker.stop)
-        assert well.wait(PATIENCE)
+        assert well.wait(TIMEOUT)
         return worker
 
     def process(self, *options):
@@ -93,7 +92,7 @@ class Site:
         process = subprocess.Popen([*command, *options], cwd=self.folder, text=True, **pipes)
         self.stack.enter_context(process)
         self.stack.callback(process.kill)
-        self.until(lambda: health.exists() or process.poll() is not None)
+        wait_until(lambda: health.exists() or process.poll() is not None)
         return process
 
     def owe(self, table="plain", warehouse="slow", **fields):
@@ -115,7 +114,7 @@ class Site:
         return {one.request: one.measurements[0] for one in payloads if isinstance(one, Measured)}
 
     def answer(self, request):
-        self.until(lambda: request in self.answers())
+        wait_until(lambda: request in self.answers())
         return self.answers()[request]
 
     def until_gated(self, queries=1):
@@ -123,7 +122,7 @@ class Site:
             "select count(*) from pg_stat_activity"
             " where datname = current_database() and wait_event = 'advisory'"
         )
-        self.until(lambda: self.sql(waiting).scalar() >= queries)
+        wait_until(lambda: self.sql(waiting).scalar() >= queries)
 
     def open_gate(self):
         self.sql("select pg_advisory_unlock(1)")
@@ -132,14 +131,7 @@ class Site:
         return self.caplog.text.count(words) >= times
 
     def said(self, words, times=1):
-        self.until(lambda: self.has_said(words, times))
-
-    @staticmethod
-    def until(condition):
-        deadline = time.monotonic() + PATIENCE
-        while not condition():
-            assert time.monotonic() < deadline, "it never happened"
-            time.sleep(0.05)
+        wait_until(lambda: self.has_said(words, times))
 
 
 @pytest.fixture

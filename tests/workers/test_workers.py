@@ -15,6 +15,7 @@ from lineage_sentinel.workers.scheduler import WorkerReport
 from tests.cli.conftest import cli  # noqa: F401
 from tests.conftest import POSTGRES, scratch_database
 from tests.support.broker import Relay
+from tests.support.waiting import wait_until
 
 MANNED = "workers are measuring slow"
 
@@ -36,7 +37,7 @@ def test_a_slow_warehouse_starves_no_other_and_urgent_requests_go_first(site):
     first = site.ask("gated")
     site.until_gated()
     routine, urgent = site.ask(), site.ask(urgent=True)
-    site.until(lambda: site.broker.waiting(site.queue("slow")) == 2)
+    wait_until(lambda: site.broker.waiting(site.queue("slow")) == 2)
     other = site.ask(warehouse="quick")
     assert site.answer(other).rows == 6
     site.open_gate()
@@ -83,7 +84,7 @@ def test_requests_outlive_their_queue(site, monkeypatch):
     asked = [site.ask("gated")]
     site.until_gated()
     asked += [site.ask(), site.ask(), site.ask()]
-    site.until(lambda: site.broker.waiting(site.queue("slow")))
+    wait_until(lambda: site.broker.waiting(site.queue("slow")))
     site.broker.connection.default_channel.queue_delete(site.queue("slow"))
     site.open_gate()
     assert [site.answer(one).rows for one in asked] == [6] * 4
@@ -134,7 +135,7 @@ def test_a_worker_runs_only_what_the_store_says_is_its_to_run(site):
     for body in [b"\xff", [], *({"request": one} for one in numbers)]:
         producer.publish(body)
     producer.publish({"request": owed.id, "table": "gated"})
-    site.until(lambda: site.log.head().position == 2)
+    wait_until(lambda: site.log.head().position == 2)
     worker.stop()
     worker.thread.join()
     answer = site.log.read(1, 9)[0].payload
@@ -187,9 +188,9 @@ def test_a_request_whose_every_taker_falls_silent_ends_as_an_error(site, monkeyp
                 queues.report(WorkerReport(f"doomed {len(taken)}", requests=frozenset({number})))
             return done()
 
-        site.until(lambda: take_and_die(lambda: site.has_said(MANNED)))
+        wait_until(lambda: take_and_die(lambda: site.has_said(MANNED)))
         request = site.ask()
-        site.until(lambda: take_and_die(site.answers))
+        wait_until(lambda: take_and_die(site.answers))
     assert taken == [request] * 3
     assert "3 workers died while measuring it" in site.answer(request).error
 

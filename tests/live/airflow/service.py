@@ -6,12 +6,13 @@ import secrets
 import signal
 import socket
 import subprocess
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import sqlalchemy as sa
+
+from tests.support.waiting import wait_until
 
 HERE = Path(__file__).parent
 
@@ -58,14 +59,18 @@ class Airflow:
     def run_states(self, dag):
         return [run["state"] for run in self.call("GET", f"{dag}/dagRuns")["dag_runs"]]
 
-    def wait_until(self, condition, timeout=400):
-        deadline = time.monotonic() + timeout
-        while time.monotonic() < deadline and all(p.poll() is None for p in self._processes):
+    def watch(self, condition):
+        """Waits for the condition, through failed calls, for as long as Airflow runs."""
+
+        def is_met():
+            is_running = all(process.poll() is None for process in self._processes)
+            assert is_running, f"Airflow has ended: see {log}"
             with suppress(httpx.HTTPError):
-                if found := condition():
-                    return found
-            time.sleep(1)
-        raise AssertionError(f"Airflow did not get there: see {self._home / 'output.log'}")
+                return condition()
+            return None
+
+        log = self._home / "output.log"
+        return wait_until(is_met, f"Airflow: see {log}", seconds=400, every=1)
 
     def _send(self, method, path, **request):
         response = httpx.request(method, self.url + path, timeout=60, trust_env=False, **request)
@@ -84,7 +89,7 @@ class Airflow:
                     subprocess.Popen(arguments, start_new_session=True, **options)
                 )
         login = {"username": "admin", "password": self.password}
-        token = self.wait_until(lambda: self._send("POST", "/auth/token", json=login))
+        token = self.watch(lambda: self._send("POST", "/auth/token", json=login))
         self._headers = {"Authorization": f"Bearer {token['access_token']}"}
 
     def _environment(self):
