@@ -18,6 +18,8 @@ from lineage_sentinel.checks import freshness
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.time import Window
+from lineage_sentinel.quarantine.gate import Gate
+from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.warehouse.measure import Measurer
 from tests.support.world import NAMESPACE, World, at, day, event, name, project
 
@@ -160,12 +162,12 @@ class Trial:
         world.send(said)
         while world.requests:
             world.answer(world.requests[0], *self._measurer.measure(world.requests[0]))
-        write = world.parts.write_history.latest(dataset)
+        write = world.snapshot.write_history.latest(dataset)
         promised = [one for one in write.findings if one.in_contract]
         if errors := [one.detail for one in promised if one.status == "error"]:
             raise RuntimeError(f"{table.name} could not be checked: {errors[0]}")
         alarms |= {one.check for one in promised if one.is_off}
-        is_held = any(hold.write == write.id for hold in world.parts.quarantine.on(dataset))
+        is_held = any(hold.write == write.id for hold in Quarantine(world.snapshot).on(dataset))
         self.tally["writes"] += 1
         if load.fault in (None, Fault.LATE):
             self.tally["healthy writes held"] += is_held
@@ -202,7 +204,7 @@ class Trial:
         """Where the gate is closed, a report reads the last good write that it names."""
         read = {}
         for table in inputs:
-            answer = self._world.parts.gate.ask(name(table), Window(*day(number)), runs[table])
+            answer = Gate(self._world.snapshot).ask(name(table), Window(*day(number)), runs[table])
             read[table] = number if answer.is_open else (answer.last_good.slot - at(0)).days
         absent = {table for table, load in inputs.items() if load.lands > REPORT_TIME}
         unsound = absent | {table for table in inputs if (table, number) in self._faulty}

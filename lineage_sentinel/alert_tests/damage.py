@@ -1,13 +1,14 @@
 """What is wrong with each dataset, and how that flows downstream."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import networkx as nx
 
+from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.columns import feeders
 from lineage_sentinel.lineage.graph import Graph
 from lineage_sentinel.lineage.schedule import feeds_every_run
-from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.names import Name
 
 
@@ -74,23 +75,9 @@ def _is_held_back(dataset: Name, damages: Damages, graph: Graph) -> bool:
     job = graph.producer(dataset)
     if job is None:
         return bool(absent) and absent == graph.parents(dataset)
-    return any(
-        feeds_every_run(supplier, job)
-        for name, supplier in _suppliers(dataset, graph)
-        if name in damages and damages[name].is_absent and supplier is not job
-    )
-
-
-def _suppliers(dataset: Name, graph: Graph) -> Iterator[tuple[Name, JobFacts]]:
-    """The nearest inputs that a job writes, seen through views."""
-    pending, seen = graph.parents(dataset), {dataset}
-    while pending:
-        if (name := pending.pop()) not in seen:
-            seen.add(name)
-            if job := graph.producer(name):
-                yield name, job
-            if graph.facts(name).is_view:
-                pending += graph.parents(name)
+    inputs = reads.inputs_through_views(dataset, graph)
+    suppliers = (graph.producer(n) for n in inputs if n in damages and damages[n].is_absent)
+    return any(other and other is not job and feeds_every_run(other, job) for other in suppliers)
 
 
 def _inherit(dataset: Name, damages: Damages, graph: Graph) -> None:
@@ -103,9 +90,9 @@ def _inherit(dataset: Name, damages: Damages, graph: Graph) -> None:
         own.missing = max(own.missing, above.missing)
         own.duplicated = max(own.duplicated, above.duplicated)
         for column in (columns or set(above.nulls)) if above.nulls else ():
-            feeders = graph.feeders(dataset, [column])
+            sources = feeders(dataset, [column], graph)
             names = (
-                [column] if feeders is None else [c.name for c in feeders if c.dataset == parent]
+                [column] if sources is None else [c.name for c in sources if c.dataset == parent]
             )
             if share := max((above.nulls.get(name, 0) for name in names), default=0):
                 own.nulls[column] = max(share, own.nulls.get(column, 0))

@@ -26,7 +26,7 @@ def open_lineage(
         if (path := sqlite_file(url)) is None or path.exists():
             with closing(Database(url)) as database:
                 view = View.load(project, database)
-                if view.parts.state.jobs or view.parts.graph.datasets.number_of_edges():
+                if view.snapshot.state.jobs or view.snapshot.graph.datasets.number_of_edges():
                     yield view, f"the store {database.name}"
                     return
         if db or not (project.folder / OWN_EVENTS).is_file():
@@ -48,6 +48,6 @@ def muffled(view: View) -> Iterator[str]:
     today = view.now.astimezone(rules.zone).date()
     if rules.shadow is True or (rules.shadow and today < rules.shadow):
         yield "shadow mode is on: the tests ignore it, but no real page is sent"
-    for silence in view.parts.state.silences.values():
+    for silence in view.snapshot.state.silences.values():
         if silence.end > view.now:
             yield f"{silence.label} silences {silence.pattern}: the tests ignore it"

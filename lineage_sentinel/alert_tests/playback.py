@@ -51,7 +51,7 @@ class Troupe:
 
     def table(self, dataset: Name) -> Table:
         if dataset not in self._tables:
-            self._tables[dataset] = Table(dataset, self.view.parts)
+            self._tables[dataset] = Table(dataset, self.view.snapshot)
         return self._tables[dataset]
 
 
@@ -65,7 +65,7 @@ class Performance:
         cast: Collection[Name],
         parents: dict[Name, list[Name]],
     ) -> None:
-        self._troupe, self._real = troupe, troupe.view.parts
+        self._troupe, self._real = troupe, troupe.view.snapshot
         self._damages, self._parents = damages, parents
         self._order = running_order(cast, self._real.graph)
         promises = ((name, troupe.table(name).contract.freshness) for name in sorted(cast))

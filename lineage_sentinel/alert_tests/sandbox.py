@@ -11,8 +11,8 @@ from lineage_sentinel.config.jobs import JobRule
 from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.engine.engine import Engine
-from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.lineage.catalog import job_names
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Run
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.log import Entry, Measured, Payload, Served, Tick
@@ -81,7 +81,7 @@ class Sandbox:
     """`parents` holds the datasets to copy from the real lineage, each with those that it reads."""
 
     def __init__(
-        self, real: Parts, parents: dict[Name, list[Name]], start: datetime, warehouse: Warehouse
+        self, real: Snapshot, parents: dict[Name, list[Name]], start: datetime, warehouse: Warehouse
     ) -> None:
         self.now = start
         self.state = State(_NoHistory())
@@ -90,7 +90,7 @@ class Sandbox:
         for dataset, inputs in parents.items():
             self._copy(dataset, inputs, real)
         self._engine = Engine(self.state)
-        self.catalog = self._engine.parts.catalog
+        self.catalog = self._engine.snapshot.catalog
         self.catalog.follow(_StagedRules.of(self._rules))
         self.enter(Served())
 
@@ -121,7 +121,7 @@ class Sandbox:
     def _apply(self, payload: Payload) -> None:
         self._engine.apply(Entry(self.state.head.position + 1, self.now, payload))
 
-    def _copy(self, dataset: Name, inputs: list[Name], real: Parts) -> None:
+    def _copy(self, dataset: Name, inputs: list[Name], real: Snapshot) -> None:
         """What it is and who owns it, but not when it was written."""
         for name in real.graph.spellings(dataset):
             facts = real.state.datasets.get(name) or DatasetFacts(name)

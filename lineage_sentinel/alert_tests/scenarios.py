@@ -15,7 +15,7 @@ from lineage_sentinel.model.notifications import Kind
 
 
 def run_scenario(troupe: Troupe, placed: Placed) -> Result:
-    scenario, graph = placed.scenario, troupe.view.parts.graph
+    scenario, graph = placed.scenario, troupe.view.snapshot.graph
     result = Result(scenario.name, "failed", file=placed.file, line=placed.line)
     injected: Damages = {}
     try:
@@ -41,7 +41,7 @@ def run_scenario(troupe: Troupe, placed: Placed) -> Result:
 
 
 def _inject(fault: Injection, dataset: Name, damage: Damage, troupe: Troupe) -> None:
-    graph, table = troupe.view.parts.graph, troupe.table(dataset)
+    graph, table = troupe.view.snapshot.graph, troupe.table(dataset)
     if graph.facts(dataset).is_dropped:
         raise UsageError(f"{dataset} has been dropped")
     match fault.fault:

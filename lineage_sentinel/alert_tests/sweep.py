@@ -11,7 +11,7 @@ from lineage_sentinel.alerting.routing import CONSOLE, routes, team_of
 from lineage_sentinel.checks.registry import promised_checks
 from lineage_sentinel.config.matching import Index, Pattern
 from lineage_sentinel.config.rules import Rules
-from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import SUITE, TESTS
 from lineage_sentinel.model.names import Name
@@ -21,7 +21,7 @@ FRESHNESS = "freshness"
 
 
 def sweep(troupe: Troupe) -> Iterator[Result]:
-    real = troupe.view.parts
+    real = troupe.view.snapshot
     datasets = sorted(name for name in real.graph.datasets if _exists(name, real))
     yield from _missing(datasets, real)
     tiers = {
@@ -49,7 +49,7 @@ def _checks(table: Table) -> list[str]:
     return checks + [SUITE] * bool(contract.suite) + [TESTS] * bool(contract.tests and table.tests)
 
 
-def _lineage(dataset: Name, tiers: dict[Name, Tier], real: Parts) -> dict[Name, list[Name]]:
+def _lineage(dataset: Name, tiers: dict[Name, Tier], real: Snapshot) -> dict[Name, list[Name]]:
     """The fault goes no further, so all that matters below it is the reader that sets its tier."""
     below = real.graph.downstream(dataset)
     reader = min(below & tiers.keys() or below, key=lambda n: (tiers.get(n, ""), n), default=None)
@@ -57,7 +57,7 @@ def _lineage(dataset: Name, tiers: dict[Name, Tier], real: Parts) -> dict[Name, 
 
 
 def _judged(
-    name: str, dataset: Name, findings: list[Finding], alarms: list[Alarm], real: Parts
+    name: str, dataset: Name, findings: list[Finding], alarms: list[Alarm], real: Snapshot
 ) -> Result:
     rules, off = real.catalog.rules, [one for one in findings if one.is_off]
     if not off:
@@ -80,7 +80,7 @@ def _reach_someone(receivers: Iterable[str], rules: Rules) -> bool:
     return any(kind and kind.type != CONSOLE for kind in map(rules.receivers.get, receivers))
 
 
-def _exists(dataset: Name, real: Parts) -> bool:
+def _exists(dataset: Name, real: Snapshot) -> bool:
     """A contract that gives a namespace puts its dataset in the graph, be it there or not."""
     graph, promise = real.graph, real.catalog.contract(dataset).freshness
     facts = graph.facts(dataset)
@@ -89,7 +89,7 @@ def _exists(dataset: Name, real: Parts) -> bool:
     return bool(is_named or is_measured) and not facts.is_dropped
 
 
-def _missing(datasets: list[Name], real: Parts) -> Iterator[Result]:
+def _missing(datasets: list[Name], real: Snapshot) -> Iterator[Result]:
     rules = real.catalog.rules
     named = [("a contract", Pattern(entry.name, entry.namespace)) for entry in rules.datasets]
     named += [(f"consumer {one.name}", read) for one in rules.consumers for read in one.patterns]

@@ -8,8 +8,8 @@ import msgspec
 from lineage_sentinel.alert_tests.damage import Damage
 from lineage_sentinel.config.checks import Rule
 from lineage_sentinel.config.contracts import Contract
-from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.events.assertions import fault_of
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.events import DatasetRef
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import (
@@ -33,7 +33,7 @@ _FEWEST_ROWS = 100  # with fewer, a share of them cannot be told apart from none
 class Table:
     """Its producer reports what it reported of its latest real writes, and no more."""
 
-    def __init__(self, name: Name, real: Parts) -> None:
+    def __init__(self, name: Name, real: Snapshot) -> None:
         self.name = name
         self.contract = contract = real.catalog.contract(name)
         seen = {

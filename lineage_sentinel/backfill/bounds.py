@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from lineage_sentinel.backfill.columns import Columns
 from lineage_sentinel.backfill.grains import cut_like, windows_over
 from lineage_sentinel.backfill.onset import Past, pasts_of
 from lineage_sentinel.backfill.partition_probes import request_to_date
@@ -11,6 +10,8 @@ from lineage_sentinel.backfill.taint import Seed
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.checks.classes import REPORTED
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.columns import Columns
+from lineage_sentinel.lineage.reads import own_window
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Affected, Incident
@@ -223,7 +224,7 @@ def _unwritten(
             is_stated=True,
         )
     landed = next((w for w in write_history.since(root.dataset, since) if w.job is not None), None)
-    window = catalog.own_window(landed) if landed else None
+    window = own_window(landed, catalog) if landed else None
     # Whoever read that window before it landed read nothing, however early they ran.
     since = min(since, window.start) if window else since
     return Seed(

@@ -6,13 +6,12 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from lineage_sentinel.backfill.bounds import Bounds
+from lineage_sentinel.lineage.reads import LOOK_BACK
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.measurements import NUMBER_SOURCES
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.writes import Write
 
-_LOOK_BACK = 40 * DAY  # for the write before the onset; a monthly job has one
 _COLUMNS_SHOWN = 8
 
 
@@ -40,7 +39,7 @@ def changes_at(bounds: Bounds, root: Name, write_history: WriteHistory) -> list[
 def _around(
     dataset: Name, start: datetime, end: datetime, write_history: WriteHistory
 ) -> list[Write]:
-    writes = write_history.since(dataset, start - _LOOK_BACK)
+    writes = write_history.since(dataset, start - LOOK_BACK)
     before = [write for write in writes if write.at < start]
     inside = [write for write in writes if start <= write.at <= end]
     # A person's --onset falls between two writes.

@@ -10,12 +10,13 @@ from typing import NamedTuple
 from lineage_sentinel.backfill.grains import cut_like
 from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Incident, PartitionProbe
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, SECOND, Window, window_around
-from lineage_sentinel.model.writes import Write, WriteMode
+from lineage_sentinel.model.writes import Write
 
 _FURTHEST_BACK = 400 * DAY  # before the oldest recorded run
 _MOST_UNRECORDED = 4096
@@ -200,7 +201,7 @@ class Past:
         return max(map(self._distance, point.findings), default=0)
 
     def _window(self, write: Write) -> Window | None:
-        is_whole = write.rebuild or self._catalog.mode(write).mode is WriteMode.FULL
+        is_whole = extent_of(write, self._catalog).replaces_all
         return None if is_whole else self._catalog.window(write)
 
     @cached_property

@@ -10,6 +10,7 @@ from lineage_sentinel.backfill.grains import cut_like, windows_over
 from lineage_sentinel.backfill.taint import Seed
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.reads import extent_of, own_window
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.backfills import Scope
 from lineage_sentinel.model.errors import UsageError
@@ -17,7 +18,6 @@ from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, Window, joined, show_time
-from lineage_sentinel.model.writes import WriteMode
 
 
 def scope_of(
@@ -78,7 +78,7 @@ def _overridden(
     kept = missing if onset else found.tainted_ranges
     writes = write_history.since(dataset, since)
     if catalog.graph.producer(dataset) is None:
-        bad = (TaintedRange(catalog.own_window(w), w.at) for w in writes if w.id in found.writes)
+        bad = (TaintedRange(own_window(w, catalog), w.at) for w in writes if w.id in found.writes)
         seed = Seed(since, tainted_ranges=[*kept, *([TaintedRange(None, onset)] if onset else bad)])
         seed.state_until(restoration)
     else:
@@ -110,7 +110,7 @@ def _of_window(
     ]
     seed = Seed(bad[0].at if bad else window.start, {one.id for one in bad})
     like = next(filter(None, reversed(dated.values())), None)
-    if not writes or catalog.mode(writes[-1]).mode is WriteMode.FULL or like is None:
+    if not writes or extent_of(writes[-1], catalog).is_full or like is None:
         doubt = f"The writes of {dataset} have no windows, so --from and --to are when it ran."
         return Bounds(seed.since, None, {dataset: seed}, [doubt])
     recorded = joined(filter(None, dated.values()))

@@ -13,6 +13,7 @@ import networkx as nx
 from lineage_sentinel.backfill.taint import Taint, in_dependency_order
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.names import Name
@@ -108,7 +109,8 @@ def _mode_of(
 ) -> tuple[WriteMode, bool]:
     own = [write for write in write_history.recent(dataset) if write.job == job.key]
     if own:
-        return catalog.mode(own[-1])
+        extent = extent_of(own[-1], catalog)
+        return extent.mode, extent.is_assumed
     stated = catalog.job_rule(job.key).mode(catalog.graph.facts(dataset).mode)
     return stated or WriteMode.PARTITION, stated is None
 

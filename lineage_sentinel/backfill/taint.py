@@ -9,16 +9,17 @@ from itertools import islice
 import networkx as nx
 from msgspec.structs import replace
 
-from lineage_sentinel.backfill.columns import Columns, columns_reached
 from lineage_sentinel.backfill.taint_index import TaintedRange, TaintIndex
 from lineage_sentinel.backfill.unrecorded import unrecorded_reads
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.columns import Columns, columns_reached
+from lineage_sentinel.lineage.reads import Extent, extent_of, span_read
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.events import Shape
 from lineage_sentinel.model.incidents import RemainingTaint
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH, Window
-from lineage_sentinel.model.writes import Write, WriteMode
+from lineage_sentinel.model.writes import Write
 
 _TABLES_A_QUERY = 100
 
@@ -191,13 +192,14 @@ class Taint:
         for write in [] if seed and seed.is_stated else self._writes_of(dataset):
             window = catalog.window(write)
             # This runs for every write, and nearly all are of the same kind as the one before.
-            if known != (kind := (write.job, write.reads, write.mode, write.rebuild, not window)):
-                known, mode, span = kind, catalog.mode(write).mode, write_history.span(write)
+            kind = write.job, write.reads, write.mode, write.rebuild, write.cleaned, not window
+            if kind != known:
+                known, extent, span = kind, extent_of(write, catalog), span_read(write, catalog)
                 lookback = window.start - span.start if window and span else None
                 read = write_history.inputs(write)
                 sources = [source for source in met if source[0] in read]
-                tainted_ranges.is_one_piece = not mode.has_windows
-            if mode is WriteMode.FULL:
+                tainted_ranges.is_one_piece = not extent.mode.has_windows
+            if extent.is_full:
                 window = None
             span = None if lookback is None else window
             if span and lookback:
@@ -208,38 +210,33 @@ class Taint:
                     break
                 if taken := source.met_by(write.started, span):
                     tainted = TaintedRange(window, write.at, None, write, name, taken.missing)
-            _enter(tainted_ranges, write, mode, window, tainted)
+            _enter(tainted_ranges, write, extent, window, tainted)
         tainted_ranges.close()
         return tainted_ranges
 
 
 def _enter(
-    tainted_ranges: TaintIndex,
+    index: TaintIndex,
     write: Write,
-    mode: WriteMode,
+    extent: Extent,
     window: Window | None,
     tainted: TaintedRange | None,
 ) -> None:
-    """A write ends the stains that it replaces, and keeps those that it builds on."""
-    at = write.at
-    tainted_ranges.fill(at)
-    merges = mode is WriteMode.MERGE
-    if (
-        mode is WriteMode.FULL
-        or write.rebuild
-        or (merges and window and tainted_ranges.lie_within(window))
-    ):
-        tainted_ranges.rewrite(None, at)
-    elif window and (merges or mode is WriteMode.CUMULATIVE) and (not tainted or tainted.missing):
+    """A write ends the taint that it replaces, and carries on the taint that it builds on."""
+    at, merges = write.at, extent.merges
+    index.fill(at)
+    if extent.replaces_all or (merges and window and index.lie_within(window)):
+        index.rewrite(None, at)
+    elif window and (merges or extent.accumulates) and (not tainted or tainted.missing):
         before = None if merges else Window(window.start - timedelta.resolution, window.start)
-        if kept := tainted_ranges.carried(before, at):
-            tainted = TaintedRange(window, at, None, write, tainted_ranges.dataset, kept.missing)
+        if kept := index.carried(before, at):
+            tainted = TaintedRange(window, at, None, write, index.dataset, kept.missing)
     if window and not merges:
-        if mode is not WriteMode.APPEND or write.cleaned:
-            tainted_ranges.rewrite(window, at)
-        tainted_ranges.note_write(at, window, tainted)
+        if not extent.only_adds:
+            index.rewrite(window, at)
+        index.note_write(at, window, tainted)
     if tainted:
-        tainted_ranges.add(tainted)
+        index.add(tainted)
 
 
 def in_dependency_order(graph: "nx.DiGraph[Name]") -> list[list[Name]]:

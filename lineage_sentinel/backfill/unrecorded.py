@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from lineage_sentinel.backfill.grains import cut_like, windows_over
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window
-from lineage_sentinel.model.writes import Write, WriteMode
+from lineage_sentinel.model.writes import Write
 
 
 def unrecorded_reads(
@@ -22,12 +23,13 @@ def unrecorded_reads(
     if not recent:
         return
     like = next((write for write in reversed(recent) if not write.rebuild), recent[-1])
-    own, mode = catalog.window(like), catalog.mode(like).mode
+    extent = extent_of(like, catalog)
+    own = extent.bad_window
     newest = max(filter(None, map(catalog.window, recent)), default=None)
     seen: set[tuple[Window | None, bool]] = set()
     for source, gap in sorted(gaps, key=lambda one: one[1].since):
         windows: list[Window | None] = []
-        if own is None or mode is WriteMode.FULL or (mode is WriteMode.MERGE and gap.missing):
+        if own is None or (extent.merges and gap.missing):
             yield TaintedRange(None, gap.since, None, None, source, gap.missing, True)
         elif gap.window is not None and newest is not None:
             windows += _windows_reading(gap.window, gap.missing, like, own, newest, catalog)
@@ -44,7 +46,7 @@ def _windows_reading(
         return [gap]  # its run was waiting for this one, however the two count their days
     end = gap.end
     if not is_missing:
-        is_cumulative = catalog.mode(like).mode is WriteMode.CUMULATIVE
+        is_cumulative = extent_of(like, catalog).accumulates
         end = newest.end if is_cumulative else end + catalog.job_rule(like.job).lookback
     # A window that is not due yet will be built from whatever is there by then.
     span = Window(gap.start, min(end, newest.end))

@@ -11,10 +11,11 @@ from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import is_comparable, needs_profile
 from lineage_sentinel.checks.seasons import season_of
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import NUMBER_SOURCES, SUITE, TESTS, TRUSTED, WAREHOUSE
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.writes import Write, WriteMode
+from lineage_sentinel.model.writes import Write
 
 _WORST_FIRST = (Status.CRITICAL, Status.WARN, Status.OK, Status.ERROR, Status.LEARNING)
 _RANK = {status: rank for rank, status in enumerate((*_WORST_FIRST, Status.SKIPPED))}
@@ -43,8 +44,7 @@ def cases_of(dataset: Name, write: Write, catalog: Catalog) -> list[CheckInput]:
     measured = [one for s in NUMBER_SOURCES if (one := write.measurements.get(s)) and not one.error]
     if not measured:
         return []
-    slot, mode = season_of(dataset, write, catalog), catalog.mode(write)
-    whole = mode.mode is WriteMode.FULL and not mode.assumed
+    slot, whole = season_of(dataset, write, catalog), extent_of(write, catalog).is_known_full
     rebuild = write.rebuild and not whole
     return [
         CheckInput(

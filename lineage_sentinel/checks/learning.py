@@ -9,6 +9,7 @@ from lineage_sentinel.checks.judge import cases_of, findings_of
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import needs_profile
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.baselines import Acceptance
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import WAREHOUSE
@@ -18,6 +19,17 @@ from lineage_sentinel.model.writes import Write
 # Nobody accepts a new level where there is no contract. Without this, such a dataset would stay
 # off for ever, and be blamed for every breach below it.
 _WRITES_TO_A_NEW_LEVEL = 14
+
+
+def learn_pending(
+    dataset: Name, snapshot: Snapshot, *, blamed: bool, but: Write | None = None
+) -> None:
+    """Enters each recent write that has all its verdicts and is not in the baselines yet."""
+    for write in snapshot.write_history.recent(dataset):
+        if write is not but and not write.learned and not write.awaiting:
+            snapshot.state.writes.save(write)
+            learn_from(dataset, write, snapshot.catalog, blamed=blamed)
+            write.learned = True
 
 
 def learn_from(dataset: Name, write: Write, catalog: Catalog, *, blamed: bool) -> None:

@@ -2,7 +2,7 @@
 
 from lineage_sentinel.checks.registry import promised_checks
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.model.events import Shape
+from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.model.measurements import (
     NUMBER_SOURCES,
     WAREHOUSE,
@@ -11,14 +11,14 @@ from lineage_sentinel.model.measurements import (
     SuiteTask,
 )
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.writes import Write, WriteMode
+from lineage_sentinel.model.writes import Write
 
 
 def request_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest | None:
     """None where the contract needs nothing from a warehouse."""
     suite = catalog.contract(dataset).suite
     profiled = needs_profile(dataset, write, catalog)
-    if not (suite or profiled) or catalog.graph.facts(dataset).shape is Shape.EPHEMERAL:
+    if not (suite or profiled) or catalog.graph.facts(dataset).is_ephemeral:
         return None
     request = locate(dataset, write, catalog)
     request.suite = SuiteTask(suite) if suite else None
@@ -44,8 +44,7 @@ def locate(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest:
     request = MeasureRequest(0, write.id, stored_as(dataset, catalog) or dataset, contract.table)
     request.timezone, request.show_values = catalog.rules.timezone, contract.show_values
     request.partition_by = contract.partition_by or facts.time_column
-    mode = catalog.mode(write)
-    if not write.rebuild and (mode.assumed or mode.mode is not WriteMode.FULL):
+    if not extent_of(write, catalog).is_known_to_replace_all:
         window = catalog.window(write)
         if request.partition_by or request.dataset.namespace.startswith("file"):
             request.window = window
@@ -65,7 +64,7 @@ def profile_for(dataset: Name, stored: Name, catalog: Catalog) -> ProfileTask:
 def stored_as(dataset: Name, catalog: Catalog) -> Name | None:
     """The name by which one of the project's warehouses knows a dataset."""
     known = catalog.rules.warehouses
-    if not known or catalog.graph.facts(dataset).shape is Shape.EPHEMERAL:
+    if not known or catalog.graph.facts(dataset).is_ephemeral:
         return None
     return next((one for one in catalog.graph.spellings(dataset) if one.namespace in known), None)
 
@@ -84,7 +83,7 @@ def needs_profile(dataset: Name, write: Write, catalog: Catalog) -> bool:
 
 def is_comparable(dataset: Name, write: Write, catalog: Catalog) -> bool:
     """Whether the warehouse can count exactly the rows that a run reported."""
-    mode = catalog.mode(write)
-    if mode.mode is WriteMode.FULL:
-        return not mode.assumed or locate(dataset, write, catalog).partitions is None
-    return mode.mode.has_windows and locate(dataset, write, catalog).window is not None
+    extent = extent_of(write, catalog)
+    if extent.is_full:
+        return extent.is_known_full or locate(dataset, write, catalog).partitions is None
+    return extent.mode.has_windows and locate(dataset, write, catalog).window is not None

@@ -15,6 +15,7 @@ from lineage_sentinel.model.commands import Acknowledge, AddSilence, AnswerRevie
 from lineage_sentinel.model.log import Tick
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, HOUR, MINUTE
+from lineage_sentinel.quarantine.holds import Quarantine
 
 _ON_CALL = "on-call"
 _WEEKEND_TRADE = 0.92
@@ -135,7 +136,7 @@ class _Shop:
         self._false_alarms |= {one.label: reason for one in past.history.incidents() if one.is_open}
         for job in JOBS:
             dataset = Name(NAMESPACE, job.table)
-            if past.driver.engine.parts.quarantine.on(dataset):
+            if Quarantine(past.driver.engine.snapshot).on(dataset):
                 past.enter(Release(_ON_CALL, dataset, reason))
 
     def _mend(self, spoiled: list[date], latest: date) -> None:

@@ -15,6 +15,7 @@ from lineage_sentinel.checks.freshness import Deadline, calendar_of
 from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.engine.polling import Polling
 from lineage_sentinel.incidents.breaches import LONGEST_PAGE_DELAY
+from lineage_sentinel.lineage import reads
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Breach, DigestItem
@@ -53,7 +54,7 @@ class Deadlines:
             return
         breach = self._state.breaches.get((dataset, freshness.KEY))
         if breach is not None:
-            fresh_at = self._parts.graph.fresh_at(dataset)
+            fresh_at = reads.fresh_at(dataset, self._parts.graph)
             is_news = breach.window and fresh_at and fresh_at >= breach.window.start
             if not is_news or calendar.judge(self._state.now, fresh_at).status is Status.CRITICAL:
                 return
@@ -64,7 +65,7 @@ class Deadlines:
         calendar, now = calendar_of(dataset, self._catalog), self._state.now
         if calendar is None or self._parts.graph.canonical(dataset) != dataset:
             return
-        fresh_at = self._parts.graph.fresh_at(dataset)
+        fresh_at = reads.fresh_at(dataset, self._parts.graph)
         missed = calendar.unmet(now, fresh_at)
         is_late = missed is not None and missed.due <= now
         self._state.effects.count(freshness.CHECK, Status.CRITICAL if is_late else Status.OK)
@@ -83,7 +84,7 @@ class Deadlines:
         now = self._state.now
         if deadline.warn is None or deadline.warn > now:
             return
-        finding = calendar.finding(Status.WARN, self._parts.graph.fresh_at(dataset))
+        finding = calendar.finding(Status.WARN, reads.fresh_at(dataset, self._parts.graph))
         self._state.digest_items.save((dataset, finding.key), DigestItem(dataset, finding, now))
         today = now.astimezone(calendar.zone).date()
         baseline = baseline_of(dataset, freshness.CHECK, self._catalog)
@@ -151,7 +152,7 @@ class Deadlines:
         calendar = calendar_of(dataset, self._catalog)
         if calendar is None or (dataset, freshness.KEY) in self._state.breaches:
             return
-        finding = calendar.finding(Status.CRITICAL, self._parts.graph.fresh_at(dataset))
+        finding = calendar.finding(Status.CRITICAL, reads.fresh_at(dataset, self._parts.graph))
         due = show_time(deadline.due, calendar.zone)
         finding.detail = f"will miss its deadline of {due} as things stand"
         finding.forecast = True
@@ -173,7 +174,7 @@ class Deadlines:
         calendar = calendar_of(dataset, self._catalog)
         if calendar is None:
             return None
-        fresh_at = self._parts.graph.fresh_at(dataset)
+        fresh_at = reads.fresh_at(dataset, self._parts.graph)
         deadline = calendar.next_deadline(self._state.now, fresh_at)
         if deadline is not None and deadline.is_met(fresh_at):
             return calendar.next_deadline(deadline.due, fresh_at)

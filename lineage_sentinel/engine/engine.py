@@ -50,6 +50,7 @@ class Engine:
     def __init__(self, state: State, skip_timers: Container[Timer] = ()) -> None:
         self.state = state
         self.parts = parts = Parts(state, Rules.from_document(state.documents.get(RULES, {})))
+        self.snapshot = parts.snapshot
         self._skip_timers = skip_timers
         self._repairs = Repairs(parts)
         self.judging = Judging(parts)
@@ -193,7 +194,7 @@ class Engine:
         rules = Rules.from_document(document)
         self.state.documents.save(RULES, document)
         parts.catalog.follow(rules)
-        parts.declare_contracts()
+        parts.updater.declare_contracts(rules)
         self._shadow.follow()
         self._digests.schedule()
         for name in parts.graph.datasets:

@@ -2,8 +2,10 @@
 
 from lineage_sentinel.checks.classes import RUN
 from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.incidents.breaches import LONGEST_PAGE_DELAY, is_later
+from lineage_sentinel.incidents.breaches import LONGEST_PAGE_DELAY
+from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.intent import intended_writes
+from lineage_sentinel.lineage.reads import own_window
 from lineage_sentinel.model.facts import JobFacts, RunAttempt, RunOutcome
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Breach
@@ -39,7 +41,9 @@ class Failures:
 
     def landed(self, write: Write) -> None:
         breach = self._state.breaches.get((self._parts.write_history.dataset_of(write), _KEY))
-        if breach is not None and is_later(write, breach, self._parts.catalog):
+        if breach is not None and reads.is_as_recent(
+            write, breach.since, breach.slot, self._parts.catalog
+        ):
             self._parts.board.breaches.clear(breach)
 
     def _unretried(self, job: JobFacts) -> list[RunAttempt]:
@@ -64,7 +68,7 @@ class Failures:
                 one for one in parts.write_history.recent(dataset) if one.slot == unmade.slot
             )
             if not any(write.at > at for write in made_good):
-                window = parts.catalog.own_window(unmade)
+                window = own_window(unmade, parts.catalog)
                 breach = Breach(dataset, finding, at, unmade.slot, window=window)
                 breach.page_delayed_until = self._state.now + LONGEST_PAGE_DELAY
                 parts.board.breaches.open(breach)

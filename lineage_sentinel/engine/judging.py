@@ -5,11 +5,13 @@ from datetime import datetime
 
 from lineage_sentinel.checks.classes import ERRORING
 from lineage_sentinel.checks.judge import judge
-from lineage_sentinel.checks.learning import learn_from
+from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.requests import confirmation_for, request_for
 from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.engine.shadow import on_trial
 from lineage_sentinel.engine.trusted import TrustedViews
+from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Breach, DigestItem
 from lineage_sentinel.model.log import Measured
@@ -61,7 +63,7 @@ class Judging:
             return
         write.awaiting.remove(answer.request)
         was_copied = any(one.source == TRUSTED for one in answer.measurements)
-        if self._is_overtaken(write) or (was_copied and write.awaiting):
+        if reads.is_overtaken(write, self._write_history) or (was_copied and write.awaiting):
             write.superseded = not write.awaiting
         else:
             for measurement in answer.measurements:
@@ -91,22 +93,18 @@ class Judging:
             listener(dataset, write)
 
     def learn(self, dataset: Name, but: Write | None = None) -> None:
-        for write in self._write_history.recent(dataset):
-            if write is not but and not write.learned and not write.awaiting:
-                blamed = self._parts.board.is_blamed(dataset)
-                learn_from(dataset, write, self._catalog, blamed=blamed)
-                write.learned = True
-                self._state.writes.save(write)
+        blamed = self._parts.board.is_blamed(dataset)
+        learn_pending(dataset, self._parts.snapshot, blamed=blamed, but=but)
 
     def imply(self, name: Name, at: datetime, like: Write | None) -> Write:
         """A write that no run reported. It stands for the same rows as the one that it follows."""
         self.learn(self._parts.graph.canonical(name))
         write = Write(self._state.next_id("write"), name, at, at)
         if like is not None and (like.job is not None or like.reads):
-            mode = self._catalog.mode(like)
+            extent = extent_of(like, self._catalog)
             write.started, write.reads, write.nominal = like.started, like.reads, like.slot
-            write.window = self._catalog.window(like)
-            write.mode = None if mode.assumed else mode.mode
+            write.window = extent.window
+            write.mode = None if extent.is_assumed else extent.mode
         self._write_history.add(write)
         return write
 
@@ -129,18 +127,6 @@ class Judging:
                 )
                 self.trusted.failed(dataset, write, one)
                 self._state.timers.set(Timer(REVIEW, dataset), self._state.now + TESTS_WAIT)
-
-    def _is_overtaken(self, write: Write) -> bool:
-        """Whether newer writes have changed all its rows. Any that are left must be judged."""
-        window = self._catalog.own_window(write)
-        left = [window] if window else []
-        for later in self._write_history.recent(self._write_history.dataset_of(write)):
-            if later.job is not None and later.at > write.at:
-                other = self._catalog.own_window(later)
-                left = [rest for part in left for rest in part.without(other)] if other else []
-                if not left:
-                    return True
-        return False
 
     def _watch_errors(self, dataset: Name, write: Write) -> None:
         """One error is bad luck. A check that keeps erroring guards nothing."""

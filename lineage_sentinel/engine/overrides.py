@@ -3,6 +3,7 @@
 from lineage_sentinel.checks import learning
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.lineage import reads
 from lineage_sentinel.model.baselines import Acceptance
 from lineage_sentinel.model.commands import (
     AcceptBaseline,
@@ -92,7 +93,9 @@ class Overrides:
             if window
             else write_history.recent(dataset)[-1:]
         )
-        return list(filter(errors_of, write_history.standing(writes, self._state.now, window)))
+        return list(
+            filter(errors_of, reads.visible(writes, self._state.now, window, self._parts.catalog))
+        )
 
     def _note(self, dataset: Name, writes: list[Write], what: str, text: str) -> None:
         """Its incidents keep the reason, and look again at what is left to repair."""

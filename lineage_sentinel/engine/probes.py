@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 from lineage_sentinel.checks.requests import locate, profile_for, stored_as
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.reads import Read
 from lineage_sentinel.model.findings import Fault
 from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.measurements import TESTS, WAREHOUSE
 from lineage_sentinel.model.time import DAY, EPOCH
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.rootcause.inputs import Read
 
 MOST_PROBES = 20  # at a time for one breach, nearest first: each scans a table
 _MOMENT = timedelta.resolution
@@ -48,7 +49,7 @@ class Probes:
             is_known = write is None or write.awaiting or write.superseded
             if write is None or is_known or WAREHOUSE in write.measurements:
                 return None
-            return None if write_history.is_replaced(write) else write
+            return None if reads.is_replaced(write, write_history) else write
         measurements = list(latest.measurements.values()) if latest else []
         if latest and (latest.awaiting or latest.at > read.at):
             return None
@@ -62,10 +63,7 @@ class Probes:
 
     def _first_read(self, read: Read) -> datetime:
         """When the earliest of the source's readers last began."""
-        graph, readers = self._parts.graph, [read.dataset]
-        for name in readers:
-            if name == read.dataset or graph.facts(name).is_view:
-                readers += (child for child in graph.children(name) if child not in readers)
-        writes = filter(None, map(self._parts.write_history.latest, readers[1:]))
+        readers = reads.readers_through_views(read.dataset, self._parts.graph)
+        writes = filter(None, map(self._parts.write_history.latest, readers))
         recent = (one.started for one in writes if one.started > read.at - DAY)
         return min([read.at, *recent])

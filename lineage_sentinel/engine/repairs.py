@@ -4,11 +4,12 @@ from lineage_sentinel.backfill.scope import bounds_for, scope_of
 from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.checks.classes import REPORTED
 from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.model.incidents import Incident, IncidentStatus, RemainingTaint
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import MINUTE
 from lineage_sentinel.model.tracking import Timer
-from lineage_sentinel.model.writes import Write, WriteMode
+from lineage_sentinel.model.writes import Write
 
 TAINT = "taint"
 _SMALL_INCIDENT = 20  # breaches; the taint of a larger one is traced at most once a minute
@@ -66,19 +67,13 @@ class Repairs:
             ]
             breaches.dirty_incidents.add(incident.id)
 
-    def _may_heal(self, write: Write, leftover: RemainingTaint) -> bool:
-        catalog = self._parts.catalog
-        window = catalog.window(write)
-        if (
-            write.backfill
-            or write.rebuild
-            or write.job is None
-            or catalog.mode(write).mode is WriteMode.FULL
-        ):
+    def _may_heal(self, write: Write, taint: RemainingTaint) -> bool:
+        extent = extent_of(write, self._parts.catalog)
+        if write.backfill or write.job is None or extent.replaces_all:
             return True
-        if leftover.window is None:
-            return leftover.missing
-        return window is not None and window.overlaps(leftover.window)
+        if taint.window is None:
+            return taint.missing
+        return extent.window is not None and extent.window.overlaps(taint.window)
 
     def _find_watched(self) -> dict[Name, list[Incident]]:
         watched: dict[Name, list[Incident]] = {}

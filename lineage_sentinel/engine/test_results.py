@@ -5,16 +5,15 @@ from datetime import datetime, timedelta
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.events.producers import traits_of
-from lineage_sentinel.model.events import DatasetRef, Event, EventType, Shape
+from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.reads import LOOK_BACK, own_window
+from lineage_sentinel.model.events import DatasetRef, Event, EventType
 from lineage_sentinel.model.facts import Run
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.measurements import INSPECTION, TESTS, WAREHOUSE, Measurement
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.writes import Write
-
-_LOOK_BACK = 40 * DAY  # for the write that a late or backfilled test is about
 
 
 def numbers_in(ref: DatasetRef, source: str, at: datetime) -> Measurement | None:
@@ -142,12 +141,12 @@ class TestResults:
         writes = self._write_history.recent(dataset)
         if writes and (writes[0].at > event.time or (nominal and nominal < _oldest_slot(writes))):
             writes = self._write_history.since(
-                dataset, min(nominal or event.time, event.time) - _LOOK_BACK
+                dataset, min(nominal or event.time, event.time) - LOOK_BACK
             )
         before = [write for write in writes if write.at <= event.time]
         if not before:
             return writes[0] if writes and writes[0].job is None else None
-        if self._parts.catalog.own_window(before[-1]) is None:
+        if own_window(before[-1], self._parts.catalog) is None:
             return before[-1]
         return next((w for w in reversed(before) if nominal and w.nominal == nominal), before[-1])
 
@@ -187,7 +186,9 @@ class TestResults:
     def _good_since(self, dataset: Name, failed: datetime, batch: str | None) -> datetime | None:
         """When its readers last began, if they are known to have read it mended: dbt built them
         after this test, or a table that failed along with it has been rebuilt and passes."""
-        readers = map(self._write_history.latest, self._readers(dataset))
+        readers = map(
+            self._write_history.latest, reads.readers_that_run(dataset, self._parts.graph)
+        )
         is_same_build = batch is not None and any(one and one.batch == batch for one in readers)
         recovered = any(
             finding.key == one.finding.key and finding.status is Status.OK
@@ -224,17 +225,10 @@ class TestResults:
     def _incidents_at(self, dataset: Name) -> list[Incident]:
         return [one for one in self._state.incidents.live.values() if dataset in one.roots]
 
-    def _readers(self, dataset: Name) -> list[Name]:
-        """An ephemeral model never runs: it reads when the models that inline it do."""
-        graph = self._parts.graph
-        found = graph.children(dataset)
-        for one in found:
-            if graph.facts(one).shape is Shape.EPHEMERAL:
-                found += [child for child in graph.children(one) if child not in found]
-        return found
-
     def _last_read(self, dataset: Name, at: datetime, after: datetime | None = None) -> datetime:
-        readers = map(self._write_history.latest, self._readers(dataset))
+        readers = map(
+            self._write_history.latest, reads.readers_that_run(dataset, self._parts.graph)
+        )
         starts = [one.started for one in readers if one and (after is None or one.started > after)]
         return min([*starts, at])
 
@@ -257,4 +251,4 @@ class TestResults:
 
 
 def _oldest_slot(writes: list[Write]) -> datetime:
-    return min(write.nominal or write.at - _LOOK_BACK for write in writes)
+    return min(write.nominal or write.at - LOOK_BACK for write in writes)

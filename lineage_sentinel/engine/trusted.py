@@ -6,11 +6,12 @@ from typing import Literal
 from lineage_sentinel.checks.registry import promised_checks
 from lineage_sentinel.checks.requests import locate, profile_for
 from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.reads import extent_of, own_window
 from lineage_sentinel.lineage.write_history import in_order
-from lineage_sentinel.model.events import Shape
 from lineage_sentinel.model.measurements import TRUSTED, Measurement, MeasureRequest, TrustedTask
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.writes import QuarantinedWrite, Write, WriteMode
+from lineage_sentinel.model.writes import QuarantinedWrite, Write
 
 Action = Literal["publish", "withhold", "discard"]
 
@@ -36,7 +37,7 @@ class TrustedViews:
         """Have the write copied aside, and its checks run on that copy."""
         contract = self._catalog.contract(dataset)
         trusted = contract.trusted
-        if trusted is None or self._parts.graph.facts(dataset).shape is Shape.EPHEMERAL:
+        if trusted is None or self._parts.graph.facts(dataset).is_ephemeral:
             return request
         request = self._narrowed(request or locate(dataset, write, self._catalog), write)
         if request.profile is None and any(promised_checks(contract)):
@@ -102,20 +103,20 @@ class TrustedViews:
             return False
         if self._is_whole(dataset, write):
             return True
-        window = self._catalog.own_window(write)
-        if window is None or self._catalog.mode(write).mode is not WriteMode.APPEND:
+        extent = extent_of(write, self._catalog)
+        if (window := extent.own_window) is None or not extent.only_adds:
             return False
-        return not write.cleaned and (not hold.windows or any(map(window.overlaps, hold.windows)))
+        return not hold.windows or any(map(window.overlaps, hold.windows))
 
     def _is_replaced(self, dataset: Name, write: Write) -> bool:
         """Whether a later copy has all the rows that this one has."""
-        window = None if self._is_whole(dataset, write) else self._catalog.own_window(write)
+        window = None if self._is_whole(dataset, write) else own_window(write, self._catalog)
         for later in self._parts.write_history.recent(dataset):
             if later.copy in ("published", "withheld") and in_order(later) > in_order(write):
-                other = self._catalog.own_window(later)
+                other = own_window(later, self._catalog)
                 if self._is_whole(dataset, later) or (window and other and other.covers(window)):
                     return True
-        return self._parts.write_history.is_replaced(write)
+        return reads.is_replaced(write, self._parts.write_history)
 
     def _is_whole(self, dataset: Name, write: Write) -> bool:
         request = self._narrowed(locate(dataset, write, self._catalog), write)
@@ -124,7 +125,7 @@ class TrustedViews:
     def _narrowed(self, request: MeasureRequest, write: Write) -> MeasureRequest:
         """A merge may change any row, so only a window that bounds the write limits its copy."""
         request.partitions = None
-        if self._catalog.own_window(write) is None:
+        if own_window(write, self._catalog) is None:
             request.window = None
         return request
 

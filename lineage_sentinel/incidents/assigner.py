@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from lineage_sentinel.incidents.breaches import Breaches, is_later
+from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.incidents.lifecycle import SAME_INCIDENT_WITHIN, Lifecycle
+from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Status
@@ -143,6 +144,7 @@ class IncidentAssigner:
         return any(
             finding.key == root_fault.finding.key and finding.status is Status.OK
             for write in self._write_history.recent(root_fault.dataset)
-            if write.id != root_fault.write and is_later(write, root_fault, self._catalog)
+            if write.id != root_fault.write
+            and reads.is_as_recent(write, root_fault.since, root_fault.slot, self._catalog)
             for finding in write.findings
         )

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 
 from lineage_sentinel.checks.classes import is_promised
+from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.incidents import Breach, BreachKey, RootFault
+from lineage_sentinel.model.incidents import Breach, BreachKey
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import MINUTE
 from lineage_sentinel.model.writes import Write
@@ -108,8 +109,8 @@ class Breaches:
                 old.finding = finding
                 self.open(old)
             return
-        if (old is not None and write.seen(finding) < old.since) or self._write_history.is_replaced(
-            write
+        if (old is not None and write.seen(finding) < old.since) or reads.is_replaced(
+            write, self._write_history
         ):
             return
         slot = max(filter(None, (write.known_slot, old.slot if old else None)), default=None)
@@ -131,7 +132,7 @@ class Breaches:
         finding = next((one for one in write.findings if one.key == breach.finding.key), None)
         if write.id == breach.write:
             return finding is None or not finding.is_breach
-        if not is_later(write, breach, self._catalog):
+        if not reads.is_as_recent(write, breach.since, breach.slot, self._catalog):
             return False
         if finding is None:
             return self._is_gone(breach)
@@ -160,15 +161,3 @@ class Breaches:
     def _unwatch(self, breach: Breach) -> None:
         for dataset in breach.watching:
             self._watchers.get(dataset, set()).discard(breach.key)
-
-
-def is_later(write: Write, fault: Breach | RootFault, catalog: Catalog) -> bool:
-    """Whether a write can make good a fault: redoing older data does not."""
-    if write.at < fault.since:
-        return False
-    mode = catalog.mode(write)
-    whole = write.rebuild or (not mode.assumed and not mode.mode.has_windows)
-    window = catalog.window(write)
-    if whole or fault.slot is None or write.slot >= fault.slot:
-        return True
-    return window is not None and window.end > fault.slot and write.nominal is None

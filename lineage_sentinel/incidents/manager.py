@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 from lineage_sentinel.incidents.assigner import IncidentAssigner, Round
-from lineage_sentinel.incidents.breaches import Breaches, is_later
+from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.incidents.lifecycle import Lifecycle
 from lineage_sentinel.incidents.splitter import IncidentSplitter
+from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.reads import Read
 from lineage_sentinel.lineage.runs import Runs
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Fault, Finding, Status
@@ -18,7 +20,6 @@ from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.common_cause import CommonCauses
 from lineage_sentinel.rootcause.explanation import Explanation
-from lineage_sentinel.rootcause.inputs import Read
 from lineage_sentinel.rootcause.job_progress import JobProgress
 from lineage_sentinel.rootcause.rule1_same_fault import BadData
 from lineage_sentinel.rootcause.rule2_lateness import Lateness
@@ -49,7 +50,9 @@ class IncidentManager:
         self.breaches.judged(write, before)
         passed = {finding.key for finding in write.findings if finding.status is Status.OK}
         for incident, root_fault in self._root_faults_on(self._write_history.dataset_of(write)):
-            is_news = write.id != root_fault.write and is_later(write, root_fault, self._catalog)
+            is_news = write.id != root_fault.write and reads.is_as_recent(
+                write, root_fault.since, root_fault.slot, self._catalog
+            )
             if root_fault.write is not None and root_fault.finding.key in passed and is_news:
                 self._lift(incident, root_fault)
 

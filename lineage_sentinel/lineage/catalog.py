@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.config.jobs import JobRule
@@ -14,15 +14,10 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import SECOND, Window, window_around
-from lineage_sentinel.model.writes import Write, WriteMode
+from lineage_sentinel.model.writes import Write
 
 _T = TypeVar("_T")
 _Found = dict[Name, tuple[int, int, _T]]  # with the mapping's version, and the number of spellings
-
-
-class Mode(NamedTuple):
-    mode: WriteMode
-    assumed: bool
 
 
 class Catalog:
@@ -90,16 +85,6 @@ class Catalog:
         if rule.previous:
             return window_around(window.start - SECOND, rule.grain, self.rules.zone)
         return window
-
-    def mode(self, write: Write) -> Mode:
-        known = self.job_rule(write.job).mode(write.mode)
-        if known is not None:
-            return Mode(known, assumed=False)
-        return Mode(WriteMode.PARTITION if self.window(write) else WriteMode.FULL, assumed=True)
-
-    def own_window(self, write: Write) -> Window | None:
-        """The part of its dataset that a write stands for. Whole-table modes have none."""
-        return self.window(write) if self.mode(write).mode.has_windows else None
 
     def _by_spellings(
         self, dataset: Name, found: _Found[_T], find: Callable[[list[Name]], _T]

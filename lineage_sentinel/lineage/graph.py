@@ -1,6 +1,5 @@
 """The lineage graph: datasets by their canonical names, the jobs between them, their columns."""
 
-from collections.abc import Iterable
 from datetime import datetime
 
 import networkx as nx
@@ -9,7 +8,7 @@ from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.lineage.identity import Identity
 from lineage_sentinel.lineage.schedule import cadence
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Output
-from lineage_sentinel.model.names import Column, Name
+from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, EPOCH
 
@@ -104,17 +103,6 @@ class Graph:
             return known[0]
         return _merged(dataset, known)
 
-    def fresh_at(self, dataset: Name) -> datetime | None:
-        """When it last got new data. A view is as fresh as the freshest table under it."""
-        facts = self.facts(dataset)
-        if not facts.is_view:
-            return facts.fresh_at
-        below = nx.subgraph_view(
-            self.datasets, filter_edge=lambda _, child: self.facts(child).is_view
-        )
-        times = (self.facts(name).fresh_at for name in (dataset, *nx.ancestors(below, dataset)))
-        return max(filter(None, times), default=None)
-
     def parents(self, dataset: Name) -> list[Name]:
         return sorted(self.datasets.predecessors(dataset)) if dataset in self.datasets else []
 
@@ -153,26 +141,6 @@ class Graph:
 
     def outputs(self, job: JobFacts) -> list[Name]:
         return sorted({self.canonical(output.dataset) for output in job.outputs})
-
-    def feeders(self, dataset: Name, columns: Iterable[str]) -> set[Column] | None:
-        """The columns that feed the given ones; None where lineage does not say."""
-        lineage = {name.lower(): fed for name, fed in (self.facts(dataset).lineage or {}).items()}
-        found: set[Column] = set()
-        for column in columns:
-            fed_by = lineage.get(column.lower())
-            if not fed_by:
-                return None
-            found.update(Column(self.canonical(one.dataset), one.name.lower()) for one in fed_by)
-        return found
-
-    def columns(self, around: Name) -> "nx.DiGraph[Column]":
-        """The column graph above and below a dataset. Built when asked for, since it is large."""
-        columns: nx.DiGraph[Column] = nx.DiGraph()
-        for dataset in (around, *self.upstream(around), *self.downstream(around)):
-            for name in self.facts(dataset).lineage or ():
-                fed = Column(dataset, name.lower())
-                columns.add_edges_from((one, fed) for one in self.feeders(dataset, [name]) or ())
-        return columns
 
     def namespaces(self) -> set[str]:
         return self._identity.namespaces

@@ -3,6 +3,7 @@
 from datetime import datetime
 from operator import attrgetter
 
+from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.lineage.graph import STATED, Graph
 from lineage_sentinel.lineage.runs import AttemptReport
 from lineage_sentinel.lineage.schedule import TRIES_KEPT
@@ -31,6 +32,12 @@ class LineageUpdater:
     def declare(self, name: Name) -> None:
         if name not in self._state.datasets:
             self._graph.add(self._state.datasets.save(name, DatasetFacts(name)))
+
+    def declare_contracts(self, rules: Rules) -> None:
+        """A contract that gives a namespace needs no event to name its dataset."""
+        for entry in rules.datasets:
+            if entry.namespace and not entry.is_glob:
+                self.declare(Name(entry.namespace, entry.name))
 
     def job(self, key: Name, said: Event, *, completed: bool) -> JobFacts:
         given = said.job or key

@@ -34,7 +34,11 @@ class DatasetFacts(Record):
 
     @property
     def is_view(self) -> bool:
-        return self.shape is Shape.VIEW or self.shape is Shape.EPHEMERAL
+        return self.shape is Shape.VIEW or self.is_ephemeral
+
+    @property
+    def is_ephemeral(self) -> bool:
+        return self.shape is Shape.EPHEMERAL
 
     @property
     def is_dropped(self) -> bool:

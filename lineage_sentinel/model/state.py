@@ -1,6 +1,7 @@
 """The engine's working set, and its one window on older history."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, Protocol
 
@@ -17,7 +18,7 @@ from lineage_sentinel.model.notifications import Delivery, Notification
 from lineage_sentinel.model.record import Record
 from lineage_sentinel.model.silences import Silence, Trial
 from lineage_sentinel.model.time import EPOCH
-from lineage_sentinel.model.tracking import Archive, Timer, Timers, Tracked
+from lineage_sentinel.model.tracking import Archive, Guarded, Timer, Timers, Tracked
 from lineage_sentinel.model.writes import QuarantinedWrite, Write
 
 
@@ -64,6 +65,15 @@ class Effects(Record):
         self.evaluated[check, status] = self.evaluated.get((check, status), 0) + 1
 
 
+class BreachTable(Tracked[BreachKey, Breach]):
+    def on(self, dataset: Name) -> list[Breach]:
+        return [self[key] for key in sorted(self) if key[0] == dataset]
+
+    def under(self, incident: int) -> list[Breach]:
+        found = (breach for breach in self.values() if incident in breach.incidents)
+        return sorted(found, key=lambda breach: (breach.since, breach.key))
+
+
 class State:
     def __init__(self, history: History) -> None:
         self.history = history
@@ -75,7 +85,7 @@ class State:
         self.documents: Tracked[str, dict[str, Any]] = Tracked()
         self.datasets: Tracked[Name, DatasetFacts] = Tracked()
         self.jobs: Tracked[Name, JobFacts] = Tracked()
-        self.breaches: Tracked[BreachKey, Breach] = Tracked()
+        self.breaches = BreachTable()
         self.baselines: Tracked[BaselineKey, Baseline] = Tracked()
         self.holds: Tracked[Name, list[QuarantinedWrite]] = Tracked()
         self.digest_items: Tracked[BreachKey, DigestItem] = Tracked()
@@ -103,6 +113,23 @@ class State:
             "backfill": (self.backfills, tuple[str, Backfill]),
             "timer": (self.timers, tuple[Timer, datetime]),
         }
+
+    @contextmanager
+    def read_only(self) -> Iterator[None]:
+        """Meanwhile, saving or dropping any record raises."""
+        collections = [held for held in vars(self).values() if isinstance(held, Guarded)]
+        for collection in collections:
+            collection.is_read_only = True
+        try:
+            yield
+        finally:
+            for collection in collections:
+                collection.is_read_only = False
+
+    def blamed_datasets(self) -> set[Name]:
+        """Those at which some incident's root is broken now."""
+        incidents = self.incidents.live.values()
+        return {fault.dataset for incident in incidents for fault in incident.root_faults}
 
     @property
     def now(self) -> datetime:

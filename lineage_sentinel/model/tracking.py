@@ -11,7 +11,15 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 
-class Tracked(dict[K, V]):
+class Guarded:
+    is_read_only = False
+
+    def _check_writable(self) -> None:
+        if self.is_read_only:
+            raise RuntimeError("a query tried to change the engine's state")
+
+
+class Tracked(Guarded, dict[K, V]):
     """Read it as a dict; change it through `save` and `drop`."""
 
     def __init__(self) -> None:
@@ -19,11 +27,13 @@ class Tracked(dict[K, V]):
         self.changed: set[K] = set()
 
     def save(self, key: K, value: V) -> V:
+        self._check_writable()
         self[key] = value
         self.changed.add(key)
         return value
 
     def drop(self, key: K) -> None:
+        self._check_writable()
         if self.pop(key, None) is not None:
             self.changed.add(key)
 
@@ -35,7 +45,7 @@ class Numbered(Protocol):
 N = TypeVar("N", bound=Numbered)
 
 
-class Archive(Generic[N]):
+class Archive(Guarded, Generic[N]):
     """Records that leave the working set for the history, rather than being deleted."""
 
     def __init__(self, fetch: Callable[[int], N | None]) -> None:
@@ -44,18 +54,20 @@ class Archive(Generic[N]):
         self._fetch = fetch
 
     def add(self, record: N) -> N:
-        self.live[record.id] = self.changed[record.id] = record
+        self.save(record)
+        self.live[record.id] = record
         return record
 
     def save(self, record: N) -> None:
+        self._check_writable()
         self.changed[record.id] = record
 
     def retire(self, record: N) -> None:
+        self.save(record)
         self.live.pop(record.id, None)
-        self.changed[record.id] = record
 
     def withdraw(self, record: N) -> None:
-        self.live.pop(record.id, None)
+        self.retire(record)
         self.changed[record.id] = None
 
     def get(self, number: int) -> N | None:

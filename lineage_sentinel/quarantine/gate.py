@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 from lineage_sentinel.checks import freshness
 from lineage_sentinel.checks.classes import classes_covered
 from lineage_sentinel.checks.wording import describe
-from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.intent import intended_writes
-from lineage_sentinel.lineage.runs import Runs, attempts
-from lineage_sentinel.lineage.write_history import WriteHistory
+from lineage_sentinel.lineage.reads import extent_of, own_window
+from lineage_sentinel.lineage.runs import attempts
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.events import Role
 from lineage_sentinel.model.facts import JobFacts, RunAttempt
 from lineage_sentinel.model.findings import Status
@@ -33,21 +34,22 @@ class GateDecision:
 
 
 class Gate:
-    def __init__(
-        self, catalog: Catalog, write_history: WriteHistory, runs: Runs, quarantine: Quarantine
-    ) -> None:
-        self._catalog = catalog
-        self._graph = catalog.graph
-        self._zone = catalog.rules.zone
-        self._write_history = write_history
-        self._runs = runs
-        self._quarantine = quarantine
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._catalog = snapshot.catalog
+        self._graph = snapshot.graph
+        self._write_history = snapshot.write_history
+        self._runs = snapshot.runs
+        self._quarantine = Quarantine(snapshot)
+
+    @property
+    def _zone(self) -> tzinfo:
+        return self._catalog.rules.zone
 
     def ask(
         self, dataset: Name, window: Window | None, run: str | None, now: datetime | None = None
     ) -> GateDecision:
         """A view is as good as the tables under it."""
-        behind, now = self._behind(dataset), now or self._catalog.state.now
+        behind, now = reads.behind(dataset, self._graph), now or self._catalog.state.now
         guarded = [name for name in behind if self.has_contract(name)]
         if not guarded:
             return GateDecision(True, f"{dataset} has no contract, so nothing checks it")
@@ -89,7 +91,7 @@ class Gate:
         for job, _ in self._graph.writers(dataset):
             for one in self._open_tries(job):
                 write = intended_writes(job, one, one.started, self._catalog).get(dataset)
-                writing = self._catalog.own_window(write) if write else None
+                writing = own_window(write, self._catalog) if write else None
                 if write and (window is None or writing is None or window.overlaps(writing)):
                     since = show_time(one.started, self._zone)
                     yield GateDecision(
@@ -113,7 +115,7 @@ class Gate:
         write = self._catalog.state.writes.get(hold.write)
         if window is None or not hold.windows or write is None:
             return True
-        is_one_piece = not self._catalog.mode(write).mode.has_windows
+        is_one_piece = not extent_of(write, self._catalog).mode.has_windows
         return is_one_piece or any(window.overlaps(held) for held in hold.windows)
 
     def _open_tries(self, job: JobFacts) -> list[RunAttempt]:
@@ -122,28 +124,19 @@ class Gate:
         recently = job.tries[-1].started - DAY / 2 if job.tries else EPOCH
         return [one for one in latest.values() if one.outcome is None and one.started > recently]
 
-    def _behind(self, dataset: Name) -> list[Name]:
-        found = [dataset]
-        for name in found:
-            if self._graph.facts(name).is_view:
-                found += (parent for parent in self._graph.parents(name) if parent not in found)
-        return found
-
     def _standing(self, dataset: Name, window: Window | None) -> list[Write]:
-        since = window.start - DAY if window else None
-        writes = (
-            since and self._write_history.since(dataset, since)
-        ) or self._write_history.recent(dataset)
-        seen = list(self._write_history.standing(writes, writes[-1].at, window)) if writes else []
+        """The writes whose verdicts count for this read."""
+        seen = reads.visible_now(dataset, window, self._write_history)
         if window is None:
             # An old error should not shut the gate for good; a pending check still counts.
             return seen[:1] + list(filter(self._quarantine.is_unjudged, seen[1:]))
-        own = self._catalog.own_window
-        return [
-            one
-            for one in seen
-            if (window.overlaps(part) if (part := own(one)) else one is seen[0] or one.awaiting)
-        ]
+
+        def counts(write: Write) -> bool:
+            if written := own_window(write, self._catalog):
+                return window.overlaps(written)
+            return write is seen[0] or bool(write.awaiting)
+
+        return list(filter(counts, seen))
 
     def _has_written(self, run_id: str, dataset: Name, now: datetime) -> bool:
         """Itself, or through a run below it, as a DAG's run does through its tasks."""
@@ -185,7 +178,7 @@ class Gate:
         held = [window for hold in self._quarantine.on(dataset) for window in hold.windows]
 
         def is_good(write: Write) -> bool:
-            window = self._catalog.own_window(write)
+            window = own_window(write, self._catalog)
             is_spoiled = window is not None and any(map(window.overlaps, held))
             return self._quarantine.passed(write) and not is_spoiled
 

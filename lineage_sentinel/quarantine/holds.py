@@ -1,22 +1,23 @@
 """Holds the writes that breached, until they are rewritten well or a person releases them."""
 
 from lineage_sentinel.checks.classes import is_promised
-from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.lineage.write_history import WriteHistory
+from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.reads import extent_of
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import MINUTE, Window
-from lineage_sentinel.model.writes import QuarantinedWrite, Write, WriteMode
+from lineage_sentinel.model.writes import QuarantinedWrite, Write
 
 TESTS_WAIT = 10 * MINUTE  # too low lets readers in ahead of slow tests; too high stalls them
 
 
 class Quarantine:
-    def __init__(self, catalog: Catalog, write_history: WriteHistory) -> None:
-        self._catalog = catalog
-        self._state = catalog.state
-        self._write_history = write_history
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._catalog = snapshot.catalog
+        self._state = snapshot.state
+        self._write_history = snapshot.write_history
 
     def on(self, dataset: Name) -> list[QuarantinedWrite]:
         """Oldest first."""
@@ -39,7 +40,7 @@ class Quarantine:
             elif self._overrules(write, hold):
                 self._rewritten(hold, write)
         is_new = faults and all(hold.write != write.id for hold in holds)
-        if is_new and not self._write_history.is_replaced(write):
+        if is_new and not reads.is_replaced(write, self._write_history):
             hold = QuarantinedWrite(write.id, write.dataset, write.seen(faults[0]), faults)
             hold.windows = self._windows(write)
             self._state.holds.save(hold.dataset, [*self._state.holds.get(hold.dataset, ()), hold])
@@ -80,8 +81,7 @@ class Quarantine:
         return not self._faults(self._write_history.dataset_of(write), write)
 
     def _windows(self, write: Write) -> list[Window]:
-        is_whole = self._catalog.mode(write).mode is WriteMode.FULL
-        window = None if is_whole else self._catalog.window(write)
+        window = extent_of(write, self._catalog).bad_window
         return [window] if window else []
 
     def _faults(self, dataset: Name, write: Write) -> list[Finding]:
@@ -111,14 +111,12 @@ class Quarantine:
         )
 
     def _rewritten(self, hold: QuarantinedWrite, write: Write) -> None:
-        mode, window = self._catalog.mode(write).mode, self._catalog.window(write)
-        if mode is WriteMode.APPEND and window and not (write.cleaned or write.rebuild):
-            return
-        if mode is WriteMode.FULL or window is None or write.rebuild:
-            self.lift(hold)  # its checks read the whole dataset
-        elif hold.windows:
-            hold.windows = [rest for held in hold.windows for rest in held.without(window)]
-            self.save(hold) if hold.windows else self.lift(hold)
+        left = reads.not_rewritten(hold.windows, extent_of(write, self._catalog))
+        if left is None:
+            self.lift(hold)
+        else:
+            hold.windows = left
+            self.save(hold)
 
 
 def _is_refill(write: Write, finding: Finding) -> bool:

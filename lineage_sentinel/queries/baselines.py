@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from statistics import fmean, median, stdev
 
 from lineage_sentinel.checks.baselines import baseline_of
+from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.seasons import WEEKDAYS
-from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.model.baselines import Baseline
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import NUMBER_SOURCES
@@ -17,8 +17,8 @@ from lineage_sentinel.store.view import View
 
 def show_baseline(view: View, dataset: Name) -> Document:
     """As the next write will meet it. This changes the view, so never give it the engine's own."""
-    catalog = view.parts.catalog
-    Judging(view.parts).learn(dataset)
+    catalog = view.snapshot.catalog
+    learn_pending(dataset, view.snapshot, blamed=dataset in view.snapshot.state.blamed_datasets())
     contract = catalog.contract(dataset)
     learned = {source: baseline_of(dataset, source, catalog) for source in NUMBER_SOURCES}
     stated_rates = contract.null_rate.columns if contract.null_rate else {}

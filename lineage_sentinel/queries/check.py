@@ -8,16 +8,13 @@ from msgspec.structs import replace
 from lineage_sentinel.checks import freshness
 from lineage_sentinel.checks.builtin import distribution
 from lineage_sentinel.checks.judge import cases_of, judge
+from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.requests import is_comparable, locate, request_for, stored_as
-from lineage_sentinel.engine.judging import Judging
+from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.reads import extent_of, own_window
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.measurements import (
-    NUMBER_SOURCES,
-    WAREHOUSE,
-    LatestTask,
-    Measurement,
-)
+from lineage_sentinel.model.measurements import NUMBER_SOURCES, WAREHOUSE, LatestTask, Measurement
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window, window_around
 from lineage_sentinel.model.writes import Write, WriteMode
@@ -39,15 +36,15 @@ def dataset_to_check(view: View, name: str, namespace: str | None) -> Name:
             raise UsageError(f"say which warehouse holds {name}, with --namespace") from None
         if not found:
             raise
-        return view.parts.graph.canonical(found[0])
+        return view.snapshot.graph.canonical(found[0])
 
 
 def _needs_measuring(dataset: Name, view: View) -> bool:
-    dataset = view.parts.graph.canonical(dataset)
+    dataset = view.snapshot.graph.canonical(dataset)
     write = Write(0, dataset, view.now, view.now)
-    promise = view.parts.catalog.contract(dataset).freshness
+    promise = view.snapshot.catalog.contract(dataset).freshness
     is_polled = promise is not None and promise.column is not None
-    return is_polled or request_for(dataset, write, view.parts.catalog) is not None
+    return is_polled or request_for(dataset, write, view.snapshot.catalog) is not None
 
 
 def check(view: View, dataset: Name, day: date | None) -> Document:
@@ -62,7 +59,7 @@ def check(view: View, dataset: Name, day: date | None) -> Document:
 class _Checking:
     def __init__(self, view: View, dataset: Name, measurer: Measurer) -> None:
         self._view = view
-        self._catalog = view.parts.catalog
+        self._catalog = view.snapshot.catalog
         self._zone = self._catalog.rules.zone
         self._dataset = dataset
         self._measurer = measurer
@@ -73,7 +70,8 @@ class _Checking:
         dataset, catalog = self._dataset, self._catalog
         known = self._last_write() if day is None else self._write_of(day)
         # The rows that are being checked must not be part of their own baseline.
-        Judging(self._view.parts).learn(dataset, but=known)
+        blamed = dataset in catalog.state.blamed_datasets()
+        learn_pending(dataset, self._view.snapshot, blamed=blamed, but=known)
         write = replace(known, measurements={}, awaiting=[], released_by=None, superseded=False)
         window = self._measure(write, known)
         findings = [one for one in judge(dataset, write, catalog) if one.in_contract]
@@ -91,11 +89,10 @@ class _Checking:
 
     def _last_write(self) -> Write:
         catalog, now = self._catalog, self._view.now
-        write = self._view.parts.write_history.latest(self._dataset) or Write(
+        write = self._view.snapshot.write_history.latest(self._dataset) or Write(
             0, self._dataset, now, now
         )
-        mode = catalog.mode(write)
-        is_whole = write.rebuild or (mode.mode is WriteMode.FULL and not mode.assumed)
+        is_whole = extent_of(write, catalog).is_known_to_replace_all
         if is_whole or catalog.window(write) or not self._partition_by:
             return write
         newest = self._latest(self._partition_by)
@@ -108,8 +105,8 @@ class _Checking:
             raise UsageError(f"--day needs `partition_by` in the contract of {self._dataset}")
         catalog, now = self._catalog, self._view.now
         window = window_around(datetime.combine(day, time(12), self._zone), "day", self._zone)
-        writes = reversed(self._view.parts.write_history.since(self._dataset, window.start))
-        known = (one for one in writes if catalog.own_window(one) == window and not one.rebuild)
+        writes = reversed(self._view.snapshot.write_history.since(self._dataset, window.start))
+        known = (one for one in writes if own_window(one, catalog) == window and not one.rebuild)
         unknown = Write(0, self._dataset, now, now, window=window, mode=WriteMode.PARTITION)
         return next(known, unknown)
 
@@ -126,7 +123,7 @@ class _Checking:
             for source in NUMBER_SOURCES:
                 if source != WAREHOUSE and source in known.measurements:
                     write.measurements[source] = known.measurements[source]
-        return request.window if request else catalog.own_window(write)
+        return request.window if request else own_window(write, catalog)
 
     def _latest(self, column: str) -> Measurement | None:
         if stored_as(self._dataset, self._catalog) is None:
@@ -137,10 +134,13 @@ class _Checking:
         return self._measurer.measure(request)[0]
 
     def _freshness(self, calendar: freshness.Calendar) -> Finding:
-        fresh_at, column = self._catalog.graph.fresh_at(self._dataset), calendar.promise.column
+        fresh_at, column = (
+            reads.fresh_at(self._dataset, self._catalog.graph),
+            calendar.promise.column,
+        )
         asked = self._latest(column) if column else None
         if asked is None:
-            if self._view.parts.state.head.position:
+            if self._view.snapshot.state.head.position:
                 return calendar.judge(self._view.now, fresh_at)
             why = "with no events, it needs a `column` to ask the warehouse about"
             return Finding(freshness.CHECK, Status.SKIPPED, detail=f"{calendar.terms}; {why}")

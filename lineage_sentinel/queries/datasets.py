@@ -5,6 +5,7 @@ from datetime import datetime
 
 from lineage_sentinel.checks.freshness import calendar_of
 from lineage_sentinel.checks.wording import title
+from lineage_sentinel.lineage import reads
 from lineage_sentinel.model.findings import Fault, Finding
 from lineage_sentinel.model.incidents import incident_label
 from lineage_sentinel.model.names import Name
@@ -21,7 +22,7 @@ _REACHES = (DAY, 7 * DAY, 30 * DAY, 90 * DAY)
 
 def find_datasets(view: View, words: str = "") -> Document:
     """Each word is part of the name, or the namespace. An exact name, then breaches, first."""
-    graph, catalog, wanted = view.parts.graph, view.parts.catalog, words.lower().split()
+    graph, catalog, wanted = view.snapshot.graph, view.snapshot.catalog, words.lower().split()
     broken = _incidents_by_dataset(view)
     found = [
         name
@@ -48,7 +49,7 @@ def dataset_history(view: View, dataset: Name) -> Document:
     writes = writes_leading_to(view, dataset, view.now, MOST_WRITES)[-MOST_WRITES:]
     return {
         "dataset": dataset.to_json(),
-        "runbook": view.parts.catalog.contract(dataset).runbook,
+        "runbook": view.snapshot.catalog.contract(dataset).runbook,
         "incidents": _incidents_by_dataset(view).get(dataset, []),
         "freshness": _freshness(view, dataset),
         "checks": check_histories(view, dataset, writes),
@@ -59,7 +60,7 @@ def dataset_history(view: View, dataset: Name) -> Document:
 def writes_leading_to(view: View, dataset: Name, end: datetime, wanted: int) -> list[Write]:
     """Oldest first, and on to the present. Looks back only as far as it takes to find enough."""
     for reach in _REACHES:
-        writes = view.parts.write_history.since(dataset, end - reach)
+        writes = view.snapshot.write_history.since(dataset, end - reach)
         if sum(write.at <= end for write in writes) >= wanted:
             break
     return writes
@@ -69,7 +70,7 @@ def check_histories(
     view: View, dataset: Name, writes: Sequence[Write], only: str | None = None
 ) -> list[Document]:
     """`only` is a finding's key. Checks that are off now come first, then those promised."""
-    contract = view.parts.catalog.contract(dataset)
+    contract = view.snapshot.catalog.contract(dataset)
     series: dict[str, list[tuple[Write, Finding]]] = {}
     for write in writes:
         for finding in write.findings:
@@ -96,7 +97,7 @@ def check_histories(
 
 def latest_runs(view: View, dataset: Name) -> list[Document]:
     """The few tries that the engine keeps of each job that writes it, newest first."""
-    tries = [(one, job) for job, _ in view.parts.graph.writers(dataset) for one in job.tries]
+    tries = [(one, job) for job, _ in view.snapshot.graph.writers(dataset) for one in job.tries]
     return [
         {
             "job": job.name.to_json(),
@@ -111,8 +112,8 @@ def latest_runs(view: View, dataset: Name) -> list[Document]:
 
 def _freshness(view: View, dataset: Name) -> Document | None:
     """Its verdict now, and each time that it was late, newest first."""
-    graph = view.parts.graph
-    calendar = calendar_of(dataset, view.parts.catalog)
+    graph = view.snapshot.graph
+    calendar = calendar_of(dataset, view.snapshot.catalog)
     if calendar is None:
         return None
     names = set(graph.spellings(dataset))
@@ -126,14 +127,14 @@ def _freshness(view: View, dataset: Name) -> Document | None:
         for one in incident.affected
         if one.dataset in names and one.finding.fault is Fault.LATE and not one.finding.forecast
     }
-    finding = calendar.judge(view.now, graph.facts(dataset).fresh_at)
+    finding = calendar.judge(view.now, reads.fresh_at(dataset, graph))
     late = [spells[since] for since in sorted(spells, reverse=True)]
     return {"status": finding.status.value, "detail": finding.detail, "late": late}
 
 
 def _incidents_by_dataset(view: View) -> dict[Name, list[str]]:
     found: dict[Name, set[int]] = {}
-    for breach in view.parts.state.breaches.values():
+    for breach in view.snapshot.state.breaches.values():
         for cause in breach.causes:
             for name in (breach.dataset, cause.dataset) if cause.incident else ():
                 found.setdefault(name, set()).add(cause.incident or 0)

@@ -7,7 +7,7 @@ from lineage_sentinel.store.view import View
 
 
 def preview_digests(view: View, team: str | None) -> Document:
-    catalog = view.parts.catalog
+    catalog = view.snapshot.catalog
     found = digests(catalog, view.now)
     teams = {*catalog.rules.teams, *(one.team for one in found if one.team)}
     if team is not None and team not in teams:

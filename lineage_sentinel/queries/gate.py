@@ -12,7 +12,7 @@ from lineage_sentinel.model.errors import NotFoundError, UnavailableError
 from lineage_sentinel.model.log import Downtime
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import SECOND, show_time
-from lineage_sentinel.quarantine.gate import GateDecision
+from lineage_sentinel.quarantine.gate import Gate, GateDecision
 from lineage_sentinel.queries.documents import Document, instant
 from lineage_sentinel.queries.pruned import with_gate_caveat
 from lineage_sentinel.queries.quarantine import incident_of
@@ -64,7 +64,7 @@ class GateRequest:
         wait = self._question.wait
         with self._view() as view:
             dataset, answer = _ask(view, self._question)
-            if (behind := self._head - view.parts.state.head.position) > 0:
+            if (behind := self._head - view.snapshot.state.head.position) > 0:
                 why = f"the engine has yet to read {behind:,} of the log's entries"
                 answer, wait = GateDecision(False, why, pending=True), max(wait, CATCH_UP)
             if answer.pending and self._waited < wait:
@@ -83,13 +83,13 @@ class GateRequest:
         entries = (one for n in reversed(range(head.position)) for one in self._log.read(n, 1))
         signs = (one.at for one in entries if not isinstance(one.payload, Command | Downtime))
         if head.served and view.now - (last := next(signs, head.at)) > DOWNTIME_AFTER:
-            since = show_time(last, view.parts.catalog.rules.zone)
+            since = show_time(last, view.snapshot.catalog.rules.zone)
             raise UnavailableError(f"no server has watched this store since {since}")
 
 
 def _ask(view: View, question: Question) -> tuple[Name | None, GateDecision]:
-    parts, name = view.parts, question.name
-    window = read_window(question.window, parts.catalog.rules.zone)
+    snapshot, name = view.snapshot, question.name
+    window = read_window(question.window, snapshot.catalog.rules.zone)
     try:
         dataset = view.dataset(name, question.namespace)
     except NotFoundError as unknown:
@@ -97,22 +97,22 @@ def _ask(view: View, question: Question) -> tuple[Name | None, GateDecision]:
             return None, GateDecision(True, f"it has no contract, and {unknown}")
         if question.run is None:
             return None, GateDecision(True, f"nothing is held: {unknown}")
-        return None, parts.gate.not_written_by(question.run)
-    answer = parts.gate.ask(dataset, window, question.run, view.now)
+        return None, Gate(snapshot).not_written_by(question.run)
+    answer = Gate(snapshot).ask(dataset, window, question.run, view.now)
     return dataset, with_gate_caveat(view, answer, window)
 
 
 def _is_promised(view: View, name: str, namespace: str | None) -> bool:
     """Whether a contract awaits a dataset that no event has named."""
-    entries = view.parts.catalog.rules.datasets
+    entries = view.snapshot.catalog.rules.datasets
     spaces = {namespace} if namespace else {entry.namespace or "" for entry in entries}
-    return any(view.parts.gate.has_contract(Name(space, name)) for space in spaces)
+    return any(Gate(view.snapshot).has_contract(Name(space, name)) for space in spaces)
 
 
 def _first_refusals(view: View, answer: GateDecision) -> list[TurnedAway]:
     """A replayed store has no real readers."""
     writes: dict[Name, list[int]] = defaultdict(list)
-    for hold in answer.holds if view.parts.state.head.live else ():
+    for hold in answer.holds if view.snapshot.state.head.live else ():
         if not hold.holds_back:
             writes[hold.dataset].append(hold.write)
     return [TurnedAway(dataset, held) for dataset, held in writes.items()]
@@ -121,7 +121,7 @@ def _first_refusals(view: View, answer: GateDecision) -> list[TurnedAway]:
 def _document(view: View, dataset: Name | None, answer: GateDecision) -> Document:
     incidents = (incident_of(view, hold) for hold in reversed(answer.holds))
     good = answer.last_good
-    window = view.parts.catalog.window(good) if good else None
+    window = view.snapshot.catalog.window(good) if good else None
     return {
         "dataset": dataset.to_json() if dataset else None,
         "open": answer.is_open,

@@ -2,7 +2,9 @@
 
 import networkx as nx
 
+from lineage_sentinel.lineage.columns import column_graph
 from lineage_sentinel.lineage.graph import Graph
+from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.model.errors import NotFoundError
 from lineage_sentinel.model.names import Column, Name
 from lineage_sentinel.model.writes import Write
@@ -11,7 +13,7 @@ from lineage_sentinel.store.view import View
 
 
 def lineage(view: View, dataset: Name, depth: int | None = None) -> Document:
-    graph = view.parts.graph
+    graph = view.snapshot.graph
     above = _reach(graph.datasets.reverse(copy=False), dataset, depth)
     below = _reach(graph.datasets, dataset, depth)
     named = {name: name.to_json() for name in (dataset, *above, *below)}
@@ -28,8 +30,8 @@ def lineage(view: View, dataset: Name, depth: int | None = None) -> Document:
         "also_called": [name.to_json() for name in graph.spellings(dataset)[1:]],
         "shape": facts.shape,
         "dropped": facts.is_dropped,
-        "tier": view.parts.catalog.tier(dataset).value,
-        "owner": view.parts.catalog.owner(dataset),
+        "tier": view.snapshot.catalog.tier(dataset).value,
+        "owner": view.snapshot.catalog.owner(dataset),
         "upstream": [named[name] for name in above],
         "downstream": [named[name] for name in below],
         "edges": [
@@ -39,16 +41,16 @@ def lineage(view: View, dataset: Name, depth: int | None = None) -> Document:
         "consumers": [
             {"name": consumer.name, "tier": consumer.tier.value, "reads": named[name]}
             for name in (dataset, *below)
-            for consumer in view.parts.catalog.readers(name)
+            for consumer in view.snapshot.catalog.readers(name)
         ],
         "writes": [
-            _write(view, write) for write in reversed(view.parts.write_history.recent(dataset))
+            _write(view, write) for write in reversed(view.snapshot.write_history.recent(dataset))
         ],
     }
 
 
 def column_lineage(view: View, dataset: Name, column: str) -> Document:
-    columns, start = view.parts.graph.columns(dataset), Column(dataset, column.lower())
+    columns, start = column_graph(dataset, view.snapshot.graph), Column(dataset, column.lower())
     if start not in columns:
         raise NotFoundError(f"no event has given column lineage for {column} of {dataset}")
 
@@ -83,14 +85,15 @@ def _jobs_by_parent(graph: Graph, child: Name) -> dict[Name, Document | None]:
 
 
 def _write(view: View, write: Write) -> Document:
-    catalog = view.parts.catalog
-    window, mode = catalog.window(write), catalog.mode(write)
+    catalog = view.snapshot.catalog
+    extent = extent_of(write, catalog)
+    window = extent.window
     return {
         "at": instant(write.at),
         "job": catalog.state.jobs[write.job].name.to_json() if write.job else None,
         "run": write.run_id,
         "window": window.to_json() if window else None,
-        "mode": mode.mode.value,
-        "mode_assumed": mode.assumed,
-        "reads": [name.to_json() for name in view.parts.write_history.inputs(write)],
+        "mode": extent.mode.value,
+        "mode_assumed": extent.is_assumed,
+        "reads": [name.to_json() for name in view.snapshot.write_history.inputs(write)],
     }

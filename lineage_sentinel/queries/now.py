@@ -10,10 +10,10 @@ from lineage_sentinel.store.view import View
 
 def now_summary(view: View) -> Document:
     """Incidents come worst first, and those that nobody has taken before the rest."""
-    live = [one for one in view.parts.state.incidents.live.values() if one.merged_into is None]
+    live = [one for one in view.snapshot.state.incidents.live.values() if one.merged_into is None]
     live.sort(key=lambda one: (one.severity, one.acknowledged_by is not None, -one.id))
     return {
-        "datasets": len(view.parts.graph.datasets),
+        "datasets": len(view.snapshot.graph.datasets),
         "open": [_row(view, one) for one in live if one.is_open],
         "restored": [_row(view, one) for one in live if one.status is IncidentStatus.RESTORED],
         **list_quarantines(view),
@@ -26,7 +26,7 @@ def _row(view: View, incident: Incident) -> Document:
         "id": incident.label,
         "severity": incident.severity.value,
         "team": incident.team,
-        "summary": message.summary(incident, view.parts.catalog),
+        "summary": message.summary(incident, view.snapshot.catalog),
         "customer_impacting": bool(incident.impacted),
         "opened_at": instant(incident.opened_at),
         "restored_at": instant(incident.restored_at),

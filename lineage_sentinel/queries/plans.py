@@ -6,6 +6,7 @@ from lineage_sentinel.backfill.plan import reason_for
 from lineage_sentinel.backfill.scope import scope_of
 from lineage_sentinel.model.backfills import Scope, TaskAttempt, TaskState
 from lineage_sentinel.model.errors import NotFoundError
+from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.queries.documents import Document, instant
 from lineage_sentinel.queries.drafts import drafts_for
 from lineage_sentinel.queries.pruned import plan_caveats
@@ -18,7 +19,7 @@ def scope_called(
     view: View, label: str, onset: datetime | None = None, restoration: datetime | None = None
 ) -> Scope:
     """An incident's, or that of a backfill of a named window that has been begun."""
-    state = view.parts.state
+    state = view.snapshot.state
     if label.upper().startswith("BF-"):
         if label.upper() not in state.backfills:
             raise NotFoundError(f"there is no backfill {label}")
@@ -57,7 +58,7 @@ def plan_document(view: View, planned: WorkPlan) -> Document:
 
 def backfill_status(view: View, scope: Scope) -> Document:
     """What has been run, and what the taint still calls for."""
-    backfill = view.parts.state.backfills.get(scope.label)
+    backfill = view.snapshot.state.backfills.get(scope.label)
     planned = work_for(view, scope)
     stuck = unsettled(view, planned)
     attempts = backfill.attempts.values() if backfill else ()
@@ -71,7 +72,7 @@ def backfill_status(view: View, scope: Scope) -> Document:
             for task in work.tasks
             if not any(task.collides(one.task) for one in stuck)
         )
-    sources = planned.plan.uncorrected_sources(view.parts.catalog)
+    sources = planned.plan.uncorrected_sources(view.snapshot.catalog)
     state = "halted" if backfill else "not started"
     reason = f"{sources[0]} is yet to be corrected at its source" if sources else None
     if backfill is not None and is_being_applied(backfill):
@@ -93,7 +94,7 @@ def backfill_status(view: View, scope: Scope) -> Document:
 
 def _still_held(view: View, attempts: list[TaskAttempt]) -> str | None:
     outputs = {name for one in attempts for name in one.task.outputs}
-    if held := sorted(str(name) for name in outputs if view.parts.quarantine.on(name)):
+    if held := sorted(str(name) for name in outputs if Quarantine(view.snapshot).on(name)):
         return f"in quarantine until checked again, or released: {', '.join(held)}"
     return None
 

@@ -37,7 +37,7 @@ def plan_caveats(view: View, plan: Plan) -> list[str]:
     starts = [plan.bounds.onset, *(seed.since for seed in plan.bounds.seeds.values())]
     starts += [plan.scope.window.start] if plan.scope.window else []
     datasets = {*plan.bounds.seeds, *plan.taint.region}
-    names = (name for dataset in datasets for name in view.parts.graph.spellings(dataset))
+    names = (name for dataset in datasets for name in view.snapshot.graph.spellings(dataset))
     horizon = PruneMarks(view.database).latest(names)
     if horizon is None or horizon < min(starts):
         return []

@@ -2,18 +2,19 @@
 
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.writes import QuarantinedWrite
+from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.queries.documents import Document, finding_document, instant
 from lineage_sentinel.store.view import View
 
 
 def list_quarantines(view: View) -> Document:
     """Oldest first."""
-    return {"quarantines": [_document(view, hold) for hold in view.parts.quarantine.all()]}
+    return {"quarantines": [_document(view, hold) for hold in Quarantine(view.snapshot).all()]}
 
 
 def incident_of(view: View, hold: QuarantinedWrite) -> str | None:
     """A hold can outlast its breach, so this asks the incidents what they have explained."""
-    canonical = view.parts.graph.canonical
+    canonical = view.snapshot.graph.canonical
     faults = {(canonical(hold.dataset), finding.key) for finding in hold.findings}
 
     def explains(incident: Incident) -> bool:
@@ -23,7 +24,7 @@ def incident_of(view: View, hold: QuarantinedWrite) -> str | None:
             for one in incident.affected
         )
 
-    incidents = view.parts.state.incidents.live
+    incidents = view.snapshot.state.incidents.live
     known = [one for _, one in sorted(incidents.items()) if one.merged_into is None]
     found = [one for one in known if hold.write in one.bad_writes] or list(filter(explains, known))
     return found[0].label if found else None
@@ -31,7 +32,7 @@ def incident_of(view: View, hold: QuarantinedWrite) -> str | None:
 
 def _document(view: View, hold: QuarantinedWrite) -> Document:
     return {
-        "dataset": view.parts.graph.canonical(hold.dataset).to_json(),
+        "dataset": view.snapshot.graph.canonical(hold.dataset).to_json(),
         "windows": [window.to_json() for window in hold.windows],
         "since": instant(hold.since),
         "age_seconds": max(round((view.now - hold.since).total_seconds()), 0),

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.config.values import parse_duration
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
@@ -55,8 +56,8 @@ def silence_over(view: View, dataset: Name) -> str | None:
 
 
 def _unexpired(view: View) -> list[Silence]:
-    return [one for _, one in sorted(view.parts.state.silences.items()) if view.now < one.end]
+    return [one for _, one in sorted(view.snapshot.state.silences.items()) if view.now < one.end]
 
 
 def _covered(view: View, silence: Silence) -> set[Name]:
-    return view.parts.board.lifecycle.silences.covered_by(silence)
+    return Silences(view.snapshot.catalog).covered_by(silence)

@@ -34,7 +34,7 @@ def audit(
         c.name for name, some in tracer.readers.items() if context.concerns(name) for c in some
     }
     served.update(name for one in own for name in one.spells)
-    consumers = [one for one in context.parts.catalog.rules.consumers if one.name in served]
+    consumers = [one for one in context.snapshot.catalog.rules.consumers if one.name in served]
     tallies = tallies_of(context)
     # Time before anything watched is not known to have been clean.
     lately = Window(min(max(end - _CORRECTNESS_OVER, churn.first_loaded), end - HOUR), end)

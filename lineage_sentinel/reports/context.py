@@ -28,10 +28,17 @@ def report_context(
         raise UsageError("the period must start before it ends")
     need_kept(view, start)
     if team is not None and team not in view.project.rules.teams:
-        owners = {team_of(name, view.parts.catalog) or "" for name in view.parts.graph.datasets}
+        owners = {
+            team_of(name, view.snapshot.catalog) or "" for name in view.snapshot.graph.datasets
+        }
         if team not in owners - {""}:
             known = {*view.project.rules.teams, *owners} - {""}
             raise NotFoundError(f"there is no team {team!r}{did_you_mean(team, known)}")
     return ReportContext(
-        view.parts, view.history, HistoryQueries(view.database), view.now, Window(start, end), team
+        view.snapshot,
+        view.history,
+        HistoryQueries(view.database),
+        view.now,
+        Window(start, end),
+        team,
     )

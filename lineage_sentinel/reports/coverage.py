@@ -5,7 +5,6 @@ from collections.abc import Collection
 
 from lineage_sentinel.checks.classes import classes_covered
 from lineage_sentinel.config.routing import Consumer
-from lineage_sentinel.model.events import Shape
 from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass
@@ -30,8 +29,8 @@ def coverage(
     context: ReportContext, rehearsed: Collection[str] = (), *, is_past: bool = False
 ) -> Report:
     """`rehearsed` names the datasets that have an alert test. `is_past`: as of the period's end."""
-    parts = context.parts
-    graph, catalog = parts.graph, parts.catalog
+    snapshot = context.snapshot
+    graph, catalog = snapshot.graph, snapshot.catalog
     tested = _tested(context, is_past)
     watched = {
         name: classes_covered(catalog.contract(name), tested=name in tested)
@@ -49,7 +48,7 @@ def coverage(
     tiers = {name: [one.tier for one in found] for name, found in read_by.items()}
     unseen = Unseen(graph.datasets, watched, tiers)
     proposals = unseen.proposals(
-        _MOST_PROPOSALS, lambda name, _: context.concerns(name) and can_be_checked(name, parts)
+        _MOST_PROPOSALS, lambda name, _: context.concerns(name) and can_be_checked(name, snapshot)
     )
     urgent = [row for row in rows if row["tier"] in ("T0", "T1")] or rows
     document = context.header() | {
@@ -64,11 +63,11 @@ def coverage(
                 "dataset": one.dataset.to_json(),
                 "class": one.kind.value,
                 "closes": min(one.closes, _MOST_PATHS),
-                "settings": settings_for(one, parts),
+                "settings": settings_for(one, snapshot),
             }
             for one in proposals
         ],
-        "yaml": as_yaml(proposals, parts) if proposals else "",
+        "yaml": as_yaml(proposals, snapshot) if proposals else "",
         "dead": [] if is_past else list(map(_dead, dead_alerts(context, ours))),
     }
     return Report("Coverage", document, _blocks(document, is_past))
@@ -80,19 +79,19 @@ def _dead(alert: Dead) -> Document:
 
 
 def _tested(context: ReportContext, is_past: bool) -> set[Name]:
-    graph, write_history = context.parts.graph, context.parts.write_history
+    graph, write_history = context.snapshot.graph, context.snapshot.write_history
     if is_past:
-        tallies = context.history_queries.tallies(context.period, context.parts.state.datasets)
+        tallies = context.history_queries.tallies(context.period, context.snapshot.state.datasets)
         found = (name for name, some in tallies.items() if any("test" in t.checks for t in some))
         return set(map(graph.canonical, found))
-    live = context.parts.state.writes.live.values()
+    live = context.snapshot.state.writes.live.values()
     return {write_history.dataset_of(write) for write in live if TESTS in write.measurements}
 
 
 def _existed(context: ReportContext, dataset: Name, is_past: bool) -> bool:
-    graph, then = context.parts.graph, context.period.end
+    graph, then = context.snapshot.graph, context.period.end
     facts = graph.facts(dataset)
-    if facts.shape is Shape.EPHEMERAL or (facts.is_dropped and (facts.dropped_at or then) <= then):
+    if facts.is_ephemeral or (facts.is_dropped and (facts.dropped_at or then) <= then):
         return False
     firsts = [out.first_write for _, out in graph.writers(dataset) if out.first_write]
     return not is_past or not firsts or min(firsts) <= then
@@ -101,7 +100,7 @@ def _existed(context: ReportContext, dataset: Name, is_past: bool) -> bool:
 def _row(
     context: ReportContext, dataset: Name, classes: list[AlertClass], rehearsed: Collection[str]
 ) -> Document:
-    catalog = context.parts.catalog
+    catalog = context.snapshot.catalog
     return dataset.to_json() | {
         "tier": catalog.tier(dataset).value,
         "owner": catalog.owner(dataset),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks.classes import checks_named
 from lineage_sentinel.checks.wording import explanation
 from lineage_sentinel.config.matching import Index
@@ -28,15 +29,15 @@ def dead_alerts(context: ReportContext, datasets: list[Name]) -> list[Dead]:
 
 
 def _of_dataset(context: ReportContext, dataset: Name) -> Iterator[Dead]:
-    parts = context.parts
-    checks = checks_named(parts.catalog.contract(dataset))
+    snapshot = context.snapshot
+    checks = checks_named(snapshot.catalog.contract(dataset))
     if not checks:
         return
-    writes = [write for write in parts.write_history.recent(dataset) if not write.awaiting]
-    is_polled = dataset in parts.state.polls
-    if parts.graph.facts(dataset).is_dropped:
+    writes = [write for write in snapshot.write_history.recent(dataset) if not write.awaiting]
+    is_polled = dataset in snapshot.state.polls
+    if snapshot.graph.facts(dataset).is_dropped:
         yield Dead(dataset.name, ", ".join(checks), "gone", "it has been dropped")
-    elif not parts.write_history.recent(dataset) and not is_polled:
+    elif not snapshot.write_history.recent(dataset) and not is_polled:
         yield Dead(dataset.name, ", ".join(checks), "idle", "no write of it has ever been seen")
     elif writes and writes[-1].at < context.period.start and not is_polled:
         last = show_time(writes[-1].at, context.zone)
@@ -54,7 +55,7 @@ def _of_dataset(context: ReportContext, dataset: Name) -> Iterator[Dead]:
 
 
 def _unmatched(context: ReportContext) -> Iterator[Dead]:
-    graph, rules = context.parts.graph, context.parts.catalog.rules
+    graph, rules = context.snapshot.graph, context.snapshot.catalog.rules
     names = [name for dataset in graph.datasets for name in graph.spellings(dataset)]
     unmatched = Index((entry.pattern for entry in rules.datasets), rules.aliases).unmatched(names)
     for entry in rules.datasets:
@@ -66,8 +67,8 @@ def _unmatched(context: ReportContext) -> Iterator[Dead]:
 
 def _silenced(context: ReportContext) -> Iterator[Dead]:
     """A silence that is renewed before it lapses is one long silence."""
-    silences = context.parts.board.lifecycle.silences
-    current = list(context.parts.state.silences.values())
+    silences = Silences(context.snapshot.catalog)
+    current = list(context.snapshot.state.silences.values())
     logged = context.history_queries.entries(AddSilence) if current else []
     for silence in current:
         spans = [

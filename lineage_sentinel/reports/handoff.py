@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from lineage_sentinel.alerting import message
+from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.model.backfills import TaskState
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import Window, show_time, show_window
+from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.reports.changes import changes_in
 from lineage_sentinel.reports.report import Block, Cell, Document, Report, ReportContext, Table
 
@@ -43,7 +45,7 @@ def handoff(context: ReportContext) -> Report:
 
 
 def _incidents(context: ReportContext) -> Iterator[Document]:
-    live = context.parts.state.incidents.live.values()
+    live = context.snapshot.state.incidents.live.values()
     for one in sorted(live, key=lambda one: (not one.is_open, one.severity, one.id)):
         is_ours = context.team in (None, one.team)
         if is_ours and one.resolved_at is None and one.severity is not Severity.P3:
@@ -54,13 +56,13 @@ def _incidents(context: ReportContext) -> Iterator[Document]:
                 "opened_at": one.opened_at.isoformat(),
                 "team": one.team,
                 "acknowledged_by": one.acknowledged_by,
-                "summary": message.summary(one, context.parts.catalog),
+                "summary": message.summary(one, context.snapshot.catalog),
             }
 
 
 def _quarantines(context: ReportContext) -> Iterator[Document]:
-    for hold in context.parts.quarantine.all():
-        dataset = context.parts.graph.canonical(hold.dataset)
+    for hold in Quarantine(context.snapshot).all():
+        dataset = context.snapshot.graph.canonical(hold.dataset)
         if context.concerns(dataset):
             yield {
                 "dataset": dataset.to_json(),
@@ -71,11 +73,11 @@ def _quarantines(context: ReportContext) -> Iterator[Document]:
 
 
 def _backfills(context: ReportContext) -> Iterator[Document]:
-    for label, backfill in sorted(context.parts.state.backfills.items()):
+    for label, backfill in sorted(context.snapshot.state.backfills.items()):
         attempts = backfill.attempts.values()
         states = Counter(one.state for one in attempts)
         number = backfill.scope.incident
-        incident = context.parts.state.incidents.get(number) if number else None
+        incident = context.snapshot.state.incidents.get(number) if number else None
         is_over = incident.resolved_at if incident else states.keys() <= {TaskState.DONE}
         outputs = [name for one in attempts for name in one.task.outputs]
         is_ours = not outputs or any(map(context.concerns, outputs))
@@ -90,8 +92,8 @@ def _backfills(context: ReportContext) -> Iterator[Document]:
 
 
 def _silences(context: ReportContext) -> Iterator[Document]:
-    silences = context.parts.board.lifecycle.silences
-    for one in sorted(context.parts.state.silences.values(), key=lambda one: (one.end, one.id)):
+    silences = Silences(context.snapshot.catalog)
+    for one in sorted(context.snapshot.state.silences.values(), key=lambda one: (one.end, one.id)):
         is_ours = context.team is None or any(map(context.concerns, silences.covered_by(one)))
         if one.end > context.now and is_ours:
             yield {
@@ -107,7 +109,7 @@ def _silences(context: ReportContext) -> Iterator[Document]:
 
 def _changes(context: ReportContext) -> Iterator[Document]:
     for change in changes_in(context.history_queries, context.period):
-        owner = context.parts.catalog.rules.contract([Name("", change.entry)]).owner
+        owner = context.snapshot.catalog.rules.contract([Name("", change.entry)]).owner
         if context.team is None or owner in (None, context.team):
             yield change._asdict() | {"at": change.at.isoformat()}
 

@@ -56,7 +56,7 @@ class Tracer:
 
     def __init__(self, context: ReportContext) -> None:
         self._context = context
-        self._catalog, self._graph = context.parts.catalog, context.parts.graph
+        self._catalog, self._graph = context.snapshot.catalog, context.snapshot.graph
         self._write_history = _Stretch(context)
         self._allowance = _WRITES_A_REPORT
         readers = ((name, self._catalog.readers(name)) for name in self._graph.datasets)
@@ -76,17 +76,19 @@ class Tracer:
         return [found[one.id] for one in incidents]
 
     def _trace(self, incident: Incident, region: set[Name]) -> ImpactPeriods:
-        parts, now = self._context.parts, self._context.now
+        snapshot, now = self._context.snapshot, self._context.now
         end = min(incident.resolved_at or now, now)
         bounds = Bounds(incident.root.since, incident.restored_at)
         if self._affords(self._roots(incident), Window(EPOCH, now), _DATING_COST):
-            bounds = bounds_for(scope_of(incident, parts.state), parts.catalog, parts.write_history)
+            bounds = bounds_for(
+                scope_of(incident, snapshot.state), snapshot.catalog, snapshot.write_history
+            )
         exposure = ImpactPeriods(incident, bounds)
         self._add_lateness(exposure, end)
         since = min((seed.since for seed in bounds.seeds.values()), default=bounds.onset)
         if bounds.seeds and self._affords(region, Window(since, end)):
             self._write_history.region, self._write_history.end = region | bounds.seeds.keys(), end
-            taint = Taint(bounds.seeds, parts.catalog, self._write_history).trace()
+            taint = Taint(bounds.seeds, snapshot.catalog, self._write_history).trace()
             for dataset in self.readers.keys() & taint.region:
                 for tainted in taint.exposed(dataset):
                     self._add_tainted(exposure, dataset, tainted, min(tainted.until or end, end))
@@ -170,8 +172,8 @@ class _Stretch(WriteHistory):
     """Reads the writes of some tables only, and none after an incident's end."""
 
     def __init__(self, context: ReportContext) -> None:
-        super().__init__(context.parts.catalog)
-        self._history, self._graph = context.history, context.parts.graph
+        super().__init__(context.snapshot.catalog)
+        self._history, self._graph = context.history, context.snapshot.graph
         self.region: set[Name] = set()
         self.end = context.now
 

@@ -5,9 +5,8 @@ from typing import Any
 import yaml
 
 from lineage_sentinel.checks.seasons import holidays_of
-from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.lineage import schedule as rhythm
-from lineage_sentinel.model.events import Shape
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass
 from lineage_sentinel.model.time import DAY
@@ -21,26 +20,26 @@ _NEED_NO_SETTINGS = {
 }
 
 
-def can_be_checked(dataset: Name, parts: Parts) -> bool:
+def can_be_checked(dataset: Name, snapshot: Snapshot) -> bool:
     """A check runs when a write lands, so it needs a job that reports one."""
-    is_stored = parts.graph.facts(dataset).shape is not Shape.EPHEMERAL
-    return is_stored and parts.graph.producer(dataset) is not None
+    is_stored = not snapshot.graph.facts(dataset).is_ephemeral
+    return is_stored and snapshot.graph.producer(dataset) is not None
 
 
-def settings_for(proposal: Proposal, parts: Parts) -> dict[str, Any]:
+def settings_for(proposal: Proposal, snapshot: Snapshot) -> dict[str, Any]:
     if proposal.kind in _NEED_NO_SETTINGS:
         return {_NEED_NO_SETTINGS[proposal.kind]: True}
-    job = parts.graph.producer(proposal.dataset)
+    job = snapshot.graph.producer(proposal.dataset)
     landed = [one.ended for one in (job.successes if job else ()) if one.ended]
-    holidays = holidays_of(proposal.dataset, parts.catalog)
-    fitted = freshness_for(landed, parts.catalog.rules.zone, holidays)
+    holidays = holidays_of(proposal.dataset, snapshot.catalog)
+    fitted = freshness_for(landed, snapshot.catalog.rules.zone, holidays)
     period = (rhythm.cadence(job) if job else None) or DAY
     return {"freshness": fitted or {"max_age": max_age_for(period)}}
 
 
-def as_yaml(proposals: list[Proposal], parts: Parts) -> str:
+def as_yaml(proposals: list[Proposal], snapshot: Snapshot) -> str:
     entries: dict[Name, dict[str, Any]] = {}
     for one in proposals:
-        entries.setdefault(one.dataset, one.dataset.to_json()).update(settings_for(one, parts))
+        entries.setdefault(one.dataset, one.dataset.to_json()).update(settings_for(one, snapshot))
     listed = [{"name": entry.pop("name"), **entry} for entry in entries.values()]
     return yaml.safe_dump({"datasets": listed}, sort_keys=False, allow_unicode=True)

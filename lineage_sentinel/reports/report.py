@@ -5,7 +5,7 @@ from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
 from lineage_sentinel.alerting.routing import team_of
-from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.store.history import StoredHistory
@@ -17,7 +17,7 @@ Cell = str | int | float | None
 
 @dataclass
 class ReportContext:
-    parts: Parts
+    snapshot: Snapshot
     history: StoredHistory
     history_queries: HistoryQueries
     now: datetime
@@ -26,10 +26,10 @@ class ReportContext:
 
     @property
     def zone(self) -> tzinfo:
-        return self.parts.catalog.rules.zone
+        return self.snapshot.catalog.rules.zone
 
     def concerns(self, dataset: Name) -> bool:
-        return self.team is None or team_of(dataset, self.parts.catalog) == self.team
+        return self.team is None or team_of(dataset, self.snapshot.catalog) == self.team
 
     def header(self) -> Document:
         """The keys that every report's document starts with."""

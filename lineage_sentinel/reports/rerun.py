@@ -93,7 +93,7 @@ class _Runner:
         self._answered = set(map(self._question, answers))
 
     def run(self, progress: Callable[[float], None]) -> Rerun:
-        first, last = self._start.position, self._view.parts.state.head.position
+        first, last = self._start.position, self._view.snapshot.state.head.position
         with throwaway_store() as scratch:
             lease = Lease(scratch, utc_now)
             lease.take()
@@ -184,7 +184,7 @@ class _Runner:
             return
         if write.released_by is not None:
             return  # it was judged before its release, which withdraws every promise
-        contract = engine.parts.catalog.contract(dataset)
+        contract = engine.snapshot.catalog.contract(dataset)
         judged = {one.check for one in write.findings if one.in_contract and one.source}
         promised = {check.name for check, _ in promised_checks(contract)}
         promised |= {SUITE} if contract.suite else set()

@@ -34,7 +34,7 @@ def retro(context: ReportContext, incident: Incident) -> Report:
     (exposure,) = Tracer(context).trace_all([incident])
     bounds, root = exposure.bounds, incident.root
     onset = min(bounds.onset, incident.opened_at)
-    catch = earliest_catch(incident, onset, context.parts)
+    catch = earliest_catch(incident, onset, context.snapshot)
     verdict = verdict_on(incident, onset, catch, context)
     if catch and verdict.fired and catch.at + _LONGEST_HOLD >= incident.opened_at:
         catch = None
@@ -96,7 +96,7 @@ def retro(context: ReportContext, incident: Incident) -> Report:
 
 
 def _consumers(exposure: ImpactPeriods, context: ReportContext) -> list[Document]:
-    tiers = {one.name: one.tier for one in context.parts.catalog.rules.consumers}
+    tiers = {one.name: one.tier for one in context.snapshot.catalog.rules.consumers}
     found: list[Document] = [
         {
             "name": name,

@@ -18,8 +18,8 @@ from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.seasons import holidays_of
 from lineage_sentinel.config.checks import Freshness
 from lineage_sentinel.config.contracts import Contract
-from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
@@ -48,22 +48,24 @@ class Catch(NamedTuple):
     good_writes: int
 
 
-def earliest_catch(incident: Incident, onset: datetime, parts: Parts) -> Catch | None:
-    root = parts.graph.canonical(incident.root.dataset)
+def earliest_catch(incident: Incident, onset: datetime, snapshot: Snapshot) -> Catch | None:
+    root = snapshot.graph.canonical(incident.root.dataset)
     is_reported = incident.root.finding.check == REPORTED
     catches: list[Catch] = []
-    since = parts.write_history.since(root, onset) if is_reported else []
+    since = snapshot.write_history.since(root, onset) if is_reported else []
     is_stale = is_reported and not any(onset < one.at <= incident.opened_at for one in since)
     if incident.root.is_lateness or is_stale:
-        catches += _deadlines(root, onset, incident.opened_at, parts)
+        catches += _deadlines(root, onset, incident.opened_at, snapshot)
     if not incident.root.is_lateness:
         # A person reports the table that they see, which may only have passed the fault on.
-        above = parts.graph.parents(root) if is_reported else []
+        above = snapshot.graph.parents(root) if is_reported else []
         below = (one.dataset for one in incident.affected)
-        named = dict.fromkeys(map(parts.graph.canonical, (root, *incident.roots, *above, *below)))
+        named = dict.fromkeys(
+            map(snapshot.graph.canonical, (root, *incident.roots, *above, *below))
+        )
         judged = 0
         for dataset in list(named)[:_MOST_DATASETS]:
-            trial = _Trial(dataset, incident, onset, parts, is_above=dataset in above)
+            trial = _Trial(dataset, incident, onset, snapshot, is_above=dataset in above)
             catches += trial.catches() if judged < _MOST_JUDGED else ()
             judged += trial.judged
     return min(catches, key=lambda one: one.at, default=None)
@@ -84,10 +86,18 @@ class _Supposing(Catalog):
 
 class _Trial:
     def __init__(
-        self, dataset: Name, incident: Incident, onset: datetime, parts: Parts, *, is_above: bool
+        self,
+        dataset: Name,
+        incident: Incident,
+        onset: datetime,
+        snapshot: Snapshot,
+        *,
+        is_above: bool,
     ) -> None:
-        self._dataset, self._catalog = dataset, parts.catalog
-        writes = [one for one in parts.write_history.since(dataset) if one.at <= incident.opened_at]
+        self._dataset, self._catalog = dataset, snapshot.catalog
+        writes = [
+            one for one in snapshot.write_history.since(dataset) if one.at <= incident.opened_at
+        ]
         first = max(bisect_left([one.at for one in writes], onset) - is_above, 0)
         self._writes = writes[max(first - _MOST_BEFORE, 0) : first + _MOST_AFTER]
         self._first_bad = min(first, _MOST_BEFORE)
@@ -175,10 +185,14 @@ def _seen(write: Write, finding: Finding) -> datetime:
     return max(write.at, measured.at) if measured else write.at
 
 
-def _deadlines(dataset: Name, onset: datetime, found: datetime, parts: Parts) -> Iterator[Catch]:
+def _deadlines(
+    dataset: Name, onset: datetime, found: datetime, snapshot: Snapshot
+) -> Iterator[Catch]:
     """Promises of freshness that every earlier landing kept, and that this one broke."""
-    zone, holidays = parts.catalog.rules.zone, holidays_of(dataset, parts.catalog)
-    times = [one.at for one in parts.write_history.since(dataset) if one.job and not one.backfill]
+    zone, holidays = snapshot.catalog.rules.zone, holidays_of(dataset, snapshot.catalog)
+    times = [
+        one.at for one in snapshot.write_history.since(dataset) if one.job and not one.backfill
+    ]
     landed = [at for at in times if at <= onset][-_MOST_BEFORE:]
     if len(landed) < _GOOD_WRITES_TO_TIGHTEN or landed[-1] - landed[0] < _SHOWS_A_RHYTHM:
         return

@@ -69,7 +69,7 @@ def review(context: ReportContext) -> Report:
 def _is_ours(incident: Incident, context: ReportContext) -> bool:
     if context.team is None or incident.team is not None:
         return context.team in (None, incident.team)
-    return context.concerns(context.parts.graph.canonical(incident.root.dataset))
+    return context.concerns(context.snapshot.graph.canonical(incident.root.dataset))
 
 
 def _told_in(incident: Incident, period: Window) -> list[TimelineEntry]:
@@ -92,7 +92,7 @@ def _alert(incident: Incident, told: list[TimelineEntry], context: ReportContext
         "decision": answered and answered.decision,
         "note": answered.note if answered else "",
         "reviewed_by": answered and answered.by,
-        "edit": edit_for(incident, context.parts.catalog),
+        "edit": edit_for(incident, context.snapshot.catalog),
     }
 
 

@@ -85,7 +85,7 @@ class Churn:
             return
         if self._loaded[first][1].get("datasets") == self._loaded[last][1].get("datasets"):
             return
-        old, new, graph = self._parsed(first), self._parsed(last), self._context.parts.graph
+        old, new, graph = self._parsed(first), self._parsed(last), self._context.snapshot.graph
         for dataset in sorted(filter(self._context.concerns, graph.datasets)):
             before, after = (one.contract(graph.spellings(dataset)) for one in (old, new))
             if before != after:

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
+from lineage_sentinel.lineage.columns import Columns
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import WAREHOUSE
-
-Columns = frozenset[str] | None  # in lower case; None where lineage does not narrow them
 
 
 class Look(NamedTuple):

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from lineage_sentinel.checks.wording import describe
+from lineage_sentinel.lineage.reads import Read
 from lineage_sentinel.model.incidents import Breach, Cause, Evidence
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.rootcause.inputs import Read
 
 
 @dataclass

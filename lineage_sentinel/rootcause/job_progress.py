@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lineage_sentinel.checks import freshness
 from lineage_sentinel.checks.seasons import holidays_of
+from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage import schedule as rhythm
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.runs import Runs
@@ -191,23 +192,17 @@ class JobProgress:
         return self._graph.facts(dataset).is_view and not self._graph.writers(dataset)
 
     def _suppliers(self, dataset: Name, job: JobFacts, since: datetime) -> list[Name]:
-        found = []
-        queue, seen = deque(self._graph.parents(dataset)), {dataset}
-        while queue:
-            name = queue.popleft()
-            if name in seen:
-                continue
-            seen.add(name)
+        def is_awaited(name: Name) -> bool:
             supplier = self._graph.producer(name)
             if supplier is None:
-                if self._is_overdue(name):
-                    found.append(name)
-            elif self._is_owed(name, since) and rhythm.feeds_every_run(supplier, job):
-                found += [name] * (supplier is not job)
-                continue
-            if self._graph.facts(name).is_view:
-                queue.extend(self._graph.parents(name))
-        return found
+                return self._is_overdue(name)
+            return self._is_owed(name, since) and rhythm.feeds_every_run(supplier, job)
+
+        def is_run_awaited(view: Name) -> bool:
+            return self._graph.producer(view) is not None and is_awaited(view)
+
+        inputs = reads.inputs_through_views(dataset, self._graph, stop_at=is_run_awaited)
+        return [n for n in inputs if is_awaited(n) and self._graph.producer(n) is not job]
 
     def _is_owed(self, name: Name, since: datetime) -> bool:
         return (self._graph.facts(name).fresh_at or EPOCH) <= since or self._is_overdue(name)

@@ -8,7 +8,10 @@ from datetime import datetime
 import msgspec
 
 from lineage_sentinel.checks.wording import describe
+from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.columns import shaping_columns
+from lineage_sentinel.lineage.reads import Read, extent_of, own_window
 from lineage_sentinel.lineage.runs import Runs
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Fault, Finding, Status
@@ -18,7 +21,7 @@ from lineage_sentinel.model.time import HOUR
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.evidence import look, other_fault, strength
 from lineage_sentinel.rootcause.explanation import Explanation
-from lineage_sentinel.rootcause.inputs import Read, Reading
+from lineage_sentinel.rootcause.inputs import Reading
 
 ALIKE_WITHIN = HOUR
 _MOST_SUSPECTS = 50
@@ -64,7 +67,7 @@ class BadData:
         origin = Read(
             self._write_history.dataset_of(write), write, max(at, write.at), batch=write.batch
         )
-        origin = origin._replace(span=self._catalog.own_window(write))
+        origin = origin._replace(span=own_window(write, self._catalog))
         result.outstanding |= write.job is None and self._reading.is_being_written(origin)
         # The warehouse may yet refute a number from an event, or find a fault that explains it.
         result.outstanding |= bool(write.awaiting)
@@ -101,7 +104,10 @@ class BadData:
             stop = queue.popleft()
             if stop.evidence and stop.read.dataset in self.split:
                 continue
-            for read in (*reading.inputs(stop.read, back_to), *self._own_past(stop, symptom)):
+            for read in (
+                *reads.inputs_read(stop.read, self._write_history, back_to),
+                *self._own_past(stop, symptom),
+            ):
                 stop.has_inputs = True
                 result.visited.add(read.dataset)
                 result.outstanding |= reading.is_being_written(read)
@@ -139,7 +145,10 @@ class BadData:
         if read.write is None:
             return False
         if read.write.at <= was_fine.started and read.write.job is not None:
-            span, window = self._write_history.span(was_fine), self._catalog.own_window(read.write)
+            span, window = (
+                reads.span_read(was_fine, self._catalog),
+                own_window(read.write, self._catalog),
+            )
             inputs = self._write_history.inputs(was_fine)
             was_upstream = any(
                 read.dataset in (n, *self._catalog.graph.upstream(n)) for n in inputs
@@ -157,7 +166,7 @@ class BadData:
     def _own_past(self, stop: _Stop, symptom: Finding) -> list[Read]:
         """A merged or cumulative table keeps a fault that it has once taken in."""
         read = stop.read
-        if read.write is None or not self._write_history.builds_on_itself(read.write):
+        if read.write is None or not extent_of(read.write, self._catalog).builds_on_itself:
             return []
         previous = self._write_history.previous(read.write)
         evidence = previous and look(previous.findings, symptom, read.columns).evidence
@@ -181,9 +190,12 @@ class BadData:
             if own and own.fault is not Fault.UNKNOWN:
                 leads.append((stop.read, own))
         causes = []
-        shaped_by = self._catalog.graph.facts(stop.read.dataset).shaped_by
-        keys = frozenset(one.name.lower() for one in shaped_by)
-        for read in () if leads else self._through_views(stop.read._replace(columns=None)):
+        keys = frozenset(c.name for c in shaping_columns(stop.read.dataset, self._catalog.graph))
+        for read in (
+            ()
+            if leads
+            else reads.reads_through_views(stop.read._replace(columns=None), self._write_history)
+        ):
             result.visited.add(read.dataset)
             if other := other_fault(self._reading.findings(read), evidence, keys):
                 leads.append((read, other))
@@ -194,15 +206,6 @@ class BadData:
                 causes += self._causes(read, finding, result, tried)
         tail = stop.chain()
         return [msgspec.structs.replace(one, chain=_linked(one.chain, tail)) for one in causes]
-
-    def _through_views(self, start: Read) -> Iterator[Read]:
-        queue, seen = deque([start]), {start.dataset}
-        while queue:
-            for read in self._reading.inputs(queue.popleft()):
-                yield read
-                if read.dataset not in seen and self._catalog.graph.facts(read.dataset).is_view:
-                    seen.add(read.dataset)
-                    queue.append(read)
 
     def _never_came(self, read: Read) -> list[Cause]:
         """An input that is late, or whose job failed, leaves its reader short of rows."""

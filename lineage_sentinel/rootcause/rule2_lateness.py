@@ -7,6 +7,7 @@ import msgspec
 from lineage_sentinel.checks import freshness
 from lineage_sentinel.checks.classes import ERRORING, REPORTED, RUN
 from lineage_sentinel.checks.wording import describe
+from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Fault, Finding, Status
@@ -122,9 +123,7 @@ class Lateness:
         """The faults in its inputs that keep a dataset's job from completing."""
         if progress is None or stopped in self.split:
             return []
-        parents = set(self._graph.parents(stopped))
-        for view in [name for name in parents if self._graph.facts(name).is_view]:
-            parents.update(self._graph.parents(view))
+        parents = reads.inputs_through_views(stopped, self._graph)
         return [
             cause
             for breach in self._state.breaches.values()

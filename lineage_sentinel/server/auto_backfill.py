@@ -22,9 +22,9 @@ def policy_objection(view: View, planned: WorkPlan) -> str | None:
     """Why a plan may not start by itself; None if it may."""
     policy, plan = view.project.rules.auto_backfill, planned.plan
     runs = sum(len(work.tasks) for work in planned.work)
-    if policy is None or view.parts.state.head.shadow:
+    if policy is None or view.snapshot.state.head.shadow:
         return f"no `{POLICY}` policy is in force"
-    if (tier := view.parts.catalog.tier(plan.root)) not in policy.tiers:
+    if (tier := view.snapshot.catalog.tier(plan.root)) not in policy.tiers:
         return f"the policy does not cover {tier}"
     if runs > policy.max_runs:
         return f"it takes {runs} runs, and the policy allows {policy.max_runs}"
@@ -76,7 +76,7 @@ class Automatic:
     def _next(self) -> Scope | None:
         """Each incident is tried once for each start of the server. The rest is a person's."""
         with self._desk.view() as view:
-            state = view.parts.state
+            state = view.snapshot.state
             for number, incident in state.incidents.live.items():
                 begun = state.backfills.get(incident.label)
                 is_ours = begun is None or (begun.by == POLICY and begun.holder is None)

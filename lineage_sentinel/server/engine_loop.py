@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from lineage_sentinel.clock import Clock
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.log import Payload, RulesLoaded, Tick
 from lineage_sentinel.model.time import EPOCH, MINUTE, SECOND
@@ -86,11 +86,13 @@ class EngineLoop:
         return self._thread.is_alive() and not is_stuck
 
     @contextmanager
-    def parts(self) -> Iterator[Parts | None]:
+    def snapshot(self) -> Iterator[Snapshot | None]:
         """The working set, for which the engine waits meanwhile. None on a standby."""
         with self._state_lock:
             if self.leader_tasks is not None and self.lease.is_held:
-                yield self._driver.engine.parts
+                snapshot = self._driver.engine.snapshot
+                with snapshot.state.read_only():
+                    yield snapshot
                 return
         yield None
 

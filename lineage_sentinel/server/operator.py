@@ -68,7 +68,7 @@ class Operator:
             if not outbox.backlog()[0]:
                 return
             # Without its receiver's settings a delivery would go astray, so it waits for a server.
-            if driver.engine.parts.catalog.rules.receivers.keys() <= receivers.keys():
+            if driver.engine.snapshot.catalog.rules.receivers.keys() <= receivers.keys():
                 Dispatcher(outbox, receivers, utc_now).deliver_due()
             if outbox.backlog()[0]:
                 self._warn("no server is up, and some notifications will go out only once one is")

@@ -103,17 +103,17 @@ class Service:
     @contextmanager
     def view(self) -> Iterator[View]:
         """The engine waits while a view of its working set is open."""
-        with self.loop.parts() as parts:
-            if parts is not None:
+        with self.loop.snapshot() as snapshot:
+            if snapshot is not None:
                 self._loaded = None
-                yield View(self.project, self.database, parts, self.clock())
+                yield View(self.project, self.database, snapshot, self.clock())
                 return
         with self._loaded_lock:
             position, loaded = self.log.lag().applied, self._loaded
             if not loaded or loaded[0] != position or loaded[1].project is not self.project:
                 loaded = self._loaded = position, View.load(self.project, self.database)
             view = loaded[1]
-            yield replace(view, now=self.clock()) if view.parts.state.head.live else view
+            yield replace(view, now=self.clock()) if view.snapshot.state.head.live else view
 
     def carry_out(self, command: Command) -> Outcome:
         (entry,) = self.appender.append([command]).result()

@@ -100,6 +100,8 @@ class Driver:
         summary = f"Lineage Sentinel hit a bug, and may have missed a fault: {faults[0]}{more}"
         notification = Notification(state.now, Kind.TICKET, summary, Severity.P2)
         state.effects.notifications.append(notification)
-        key = f"{engine.parts.catalog.rules.name}/set-aside/{state.head.position}"
-        for receiver in emergency_receivers(engine.parts.catalog.rules) if state.head.live else ():
+        key = f"{engine.snapshot.catalog.rules.name}/set-aside/{state.head.position}"
+        for receiver in (
+            emergency_receivers(engine.snapshot.catalog.rules) if state.head.live else ()
+        ):
             state.effects.deliveries.append(Delivery(receiver, key, Action.INFORM, notification))

@@ -28,8 +28,8 @@ _LONGEST_REST = 5  # seconds
 
 def prune(project: Project, database: Database, now: datetime, pause: Callable[[], None]) -> None:
     """One round. It may be cut short at any `pause`, and the next round carries on."""
-    parts = View.load(project, database, as_served=True).parts
-    state, retention = parts.state, project.retention
+    snapshot = View.load(project, database, as_served=True).snapshot
+    state, retention = snapshot.state, project.retention
     if not state.head.live:
         return
     now = min(now, state.now)  # an engine that is behind still needs what it would have then
@@ -46,7 +46,7 @@ def prune(project: Project, database: Database, now: datetime, pause: Callable[[
     horizon = min(_ago(now, retention.history), PruneMarks(database).of(LOG).at)
     sweep = HistorySweep(database, pause, horizon - MARGIN, horizon)
     if sweep.has_work():
-        needs = RetentionPins(parts, sweep, horizon - MARGIN, pause)
+        needs = RetentionPins(snapshot, sweep, horizon - MARGIN, pause)
         # Incidents go first, so that none is ever left without what its retro reads.
         sweep.incidents(needs.spent)
         sweep.notifications(needs.labels)

@@ -7,7 +7,7 @@ from lineage_sentinel.backfill.bounds import Bounds, bounds_of
 from lineage_sentinel.backfill.onset import pasts_of
 from lineage_sentinel.backfill.scope import bounds_for
 from lineage_sentinel.backfill.taint import Taint
-from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.incidents import Incident, incident_label
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, EPOCH
@@ -21,27 +21,27 @@ class RetentionPins:
     """Incidents that ended `before` that time may go, with whatever only they need."""
 
     def __init__(
-        self, parts: Parts, sweep: HistorySweep, before: datetime, pause: Callable[[], None]
+        self, snapshot: Snapshot, sweep: HistorySweep, before: datetime, pause: Callable[[], None]
     ) -> None:
-        self._parts = parts
+        self._snapshot = snapshot
         self._sweep = sweep
         self._pause = pause
         self._writes_from: dict[Name, datetime] = {}
         self._region_from: dict[Name, datetime] = {}
         self.labels: set[str] = set()
-        self.keys = {one.key for storm in parts.state.storms.values() for one in storm.alerts}
+        self.keys = {one.key for storm in snapshot.state.storms.values() for one in storm.alerts}
         self.spent = self._sort_incidents(before)
         self._keep_the_working_set()
 
     def writes_from(self, name: Name) -> datetime | None:
-        return self._writes_from.get(self._parts.graph.canonical(name))
+        return self._writes_from.get(self._snapshot.graph.canonical(name))
 
     def _sort_incidents(self, before: datetime) -> list[int]:
         ended: dict[int, Incident] = {}
         heirs: list[int | None] = []
         reports: list[Incident] = []
         for incident in self._sweep.every_incident():
-            is_live = incident.id in self._parts.state.incidents.live
+            is_live = incident.id in self._snapshot.state.incidents.live
             if not is_live and incident.resolved_at and incident.resolved_at < before:
                 ended[incident.id] = incident
                 continue
@@ -63,9 +63,9 @@ class RetentionPins:
 
     def _keep(self, incident: Incident) -> None:
         catalog, write_history, graph = (
-            self._parts.catalog,
-            self._parts.write_history,
-            self._parts.graph,
+            self._snapshot.catalog,
+            self._snapshot.write_history,
+            self._snapshot.graph,
         )
         self.labels.add(incident_label(incident.id))
         self.keys.update(incident.keys, (alert.key for alert in incident.alerts))
@@ -92,21 +92,23 @@ class RetentionPins:
         self._pause()
 
     def _keep_the_working_set(self) -> None:
-        state = self._parts.state
+        state = self._snapshot.state
         numbers = [hold.write for holds in state.holds.values() for hold in holds]
         for breach in state.breaches.values():
             numbers += filter(None, (breach.write, *(cause.write for cause in breach.causes)))
         for write in filter(None, map(state.writes.get, numbers)):
-            self._keep_leading_up_to(self._parts.write_history.dataset_of(write), write.at)
+            self._keep_leading_up_to(self._snapshot.write_history.dataset_of(write), write.at)
         for backfill in state.backfills.values():
-            bounds = bounds_for(backfill.scope, self._parts.catalog, self._parts.write_history)
+            bounds = bounds_for(
+                backfill.scope, self._snapshot.catalog, self._snapshot.write_history
+            )
             self._keep_below(bounds.seeds, _start(bounds))
             self._keep_the_repair(bounds)
             self._pause()
 
     def _keep_the_repair(self, bounds: Bounds) -> None:
         """A tainted run may have redone an old window, on which all later ones build."""
-        taint = Taint(bounds.seeds, self._parts.catalog, self._parts.write_history).trace()
+        taint = Taint(bounds.seeds, self._snapshot.catalog, self._snapshot.write_history).trace()
         for dataset, tainted_ranges in taint.tainted_ranges.items():
             if starts := [
                 tainted.window.start for tainted in tainted_ranges.standing if tainted.window
@@ -120,10 +122,10 @@ class RetentionPins:
             if dataset not in self._region_from or start < self._region_from[dataset]:
                 self._region_from[dataset] = start
                 self._keep_from(dataset, start)
-                queue += self._parts.graph.children_ever(dataset)
+                queue += self._snapshot.graph.children_ever(dataset)
 
     def _keep_leading_up_to(self, dataset: Name, at: datetime) -> None:
-        names = self._parts.graph.spellings(dataset)
+        names = self._snapshot.graph.spellings(dataset)
         self._keep_from(dataset, self._sweep.write_before(names, at, _WRITES_BEFORE) or EPOCH)
 
     def _keep_from(self, dataset: Name, at: datetime) -> None:

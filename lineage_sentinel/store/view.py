@@ -8,7 +8,8 @@ from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.engine.engine import RULES
-from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.updater import LineageUpdater
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.incidents import Incident, incident_number
 from lineage_sentinel.model.names import Name
@@ -22,7 +23,7 @@ from lineage_sentinel.store.records import load_state
 class View:
     project: Project
     database: Database
-    parts: Parts
+    snapshot: Snapshot
     now: datetime
 
     @classmethod
@@ -33,17 +34,17 @@ class View:
         """
         state = load_state(database)
         served = state.documents.get(RULES) if as_served and state.head.live else None
-        parts = Parts(state, Rules.from_document(served) if served else project.rules)
-        parts.declare_contracts()
+        snapshot = Snapshot.of(state, Rules.from_document(served) if served else project.rules)
+        LineageUpdater(state, snapshot.graph).declare_contracts(snapshot.catalog.rules)
         replayed = state.head.position and not state.head.live
-        return cls(project, database, parts, state.now if replayed else utc_now())
+        return cls(project, database, snapshot, state.now if replayed else utc_now())
 
     @property
     def history(self) -> StoredHistory:
         return StoredHistory(self.database)
 
     def dataset(self, name: str, namespace: str | None = None) -> Name:
-        graph = self.parts.graph
+        graph = self.snapshot.graph
         namespaces = {namespace} if namespace else graph.namespaces()
         spelled = (graph.canonical(Name(space, name)) for space in namespaces)
         found = sorted({dataset for dataset in spelled if dataset in graph.datasets})
@@ -60,7 +61,7 @@ class View:
         return found[0]
 
     def incident(self, label: str) -> Incident:
-        state, number = self.parts.state, incident_number(label) or 0
+        state, number = self.snapshot.state, incident_number(label) or 0
         if incident := state.incidents.get(number):
             return incident
         was_opened = 0 < number <= state.head.counters.get("incident", 0)

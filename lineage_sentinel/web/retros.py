@@ -48,6 +48,6 @@ def retro_routes(service: Service) -> APIRouter:
             label = view.incident(incident).label
         outcome = carry_out(request, AnswerReview(incident=label, **answers.model_dump()))
         with service.view() as view:
-            return outcome | {"edit": edit_for(view.incident(label), view.parts.catalog)}
+            return outcome | {"edit": edit_for(view.incident(label), view.snapshot.catalog)}
 
     return routes

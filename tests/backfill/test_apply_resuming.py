@@ -106,4 +106,4 @@ def test_an_unknown_outcome_is_left_to_a_person(shop, option, runs):
 def test_a_task_left_running_does_not_take_tomorrow_s_run_for_its_own(shop):
     shop.kill_at(3, arrives=False)
     shop.replay(shop.run_of("orders", None, shop.now + timedelta(days=1)))
-    assert shop.view.parts.write_history.latest(shop.view.dataset("orders")).backfill is None
+    assert shop.view.snapshot.write_history.latest(shop.view.dataset("orders")).backfill is None

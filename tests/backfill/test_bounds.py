@@ -133,7 +133,7 @@ def test_a_stated_restoration_blames_no_write_for_a_failure(world):
 
 
 def named(w, table, window):
-    return plan_of(w, named_scope(name(table), Window(*window), w.parts.state, w.now))
+    return plan_of(w, named_scope(name(table), Window(*window), w.snapshot.state, w.now))
 
 
 def test_a_named_window_from_before_the_record_reaches_every_kind_of_reader(world):

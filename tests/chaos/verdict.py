@@ -36,7 +36,7 @@ def acknowledged_events(site):
 
 def remains_of(site):
     view, pager = View.load(load_project(site.folder), site.database), site.pager
-    writes = view.history.writes(list(view.parts.state.datasets), EPOCH)
+    writes = view.history.writes(list(view.snapshot.state.datasets), EPOCH)
     keys = defaultdict(set)
     for one in pager.triggers:
         keys[pipeline_of(one)].add(one["dedup_key"])

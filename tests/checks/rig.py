@@ -6,6 +6,8 @@ import yaml
 from lineage_sentinel.checks.wording import explanation
 from lineage_sentinel.model.commands import AcceptBaseline, Release
 from lineage_sentinel.model.time import Window
+from lineage_sentinel.quarantine.gate import Gate
+from lineage_sentinel.quarantine.holds import Quarantine
 from tests.support.warehouses import Shop
 from tests.support.world import NAMESPACE, at, day, name, project
 
@@ -87,7 +89,7 @@ class Rig:
 
     def gate(self, number=None):
         window = None if number is None else Window(*day(number))
-        return self.world.parts.gate.ask(PAYMENTS, window, None)
+        return Gate(self.world.snapshot).ask(PAYMENTS, window, None)
 
     def finding(self, check, column=None):
         (found,) = (
@@ -105,12 +107,12 @@ class Rig:
 
     @property
     def last(self):
-        return self.world.parts.write_history.latest(PAYMENTS)
+        return self.world.snapshot.write_history.latest(PAYMENTS)
 
     @property
     def held(self):
         """The days in quarantine; None stands for the whole table."""
-        holds = self.world.parts.quarantine.on(PAYMENTS)
+        holds = Quarantine(self.world.snapshot).on(PAYMENTS)
         windows = (one for hold in holds for one in hold.windows or [None])
         return [one and (one.start - at(0)).days for one in windows]
 

@@ -1,6 +1,7 @@
 import pytest
 
 from lineage_sentinel.model.time import Window
+from lineage_sentinel.quarantine.gate import Gate
 from tests.checks.rig import PAYMENTS, rules_for
 from tests.support.world import at, dataset, day, event, name
 
@@ -29,7 +30,7 @@ def test_one_bad_day_closes_neither_the_next_nor_a_table_with_no_contract(rig):
     table = rig(SEEDED)
     table.history(100, 1000)
     table.world.run("notes")
-    following, other = table.gate(1), table.world.parts.gate.ask(name("notes"), None, None)
+    following, other = table.gate(1), Gate(table.world.snapshot).ask(name("notes"), None, None)
     assert (following.is_open, other.is_open, table.gate().is_open) == (True, True, False)
     assert "quarantine is for other windows" in following.reason
     assert "no contract" in other.reason

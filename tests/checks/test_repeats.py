@@ -75,5 +75,5 @@ def test_missing_warn_by_counts_towards_a_repeat_though_it_was_forecast(rig):
         table.report(number)
     table.report(10, clock="08:00")
     table.world.until(at(12, "07:30"))
-    (breach,) = table.world.parts.board.breaches.on(PAYMENTS)
+    (breach,) = table.world.snapshot.state.breaches.on(PAYMENTS)
     assert breach.finding.repeated

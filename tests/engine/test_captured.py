@@ -102,7 +102,7 @@ def test_the_tables_whose_tests_fail_are_affected_and_the_healthy_are_not(play):
 
 
 def edges(platform):
-    graph = platform.parts.graph.datasets
+    graph = platform.snapshot.graph.datasets
     assert len({one.name for one in graph}) == len(graph), "a table is split between namespaces"
     return {(short(a.name), short(b.name)) for a, b in graph.edges}
 
@@ -120,4 +120,4 @@ def test_airflow_gives_every_true_edge_that_its_events_name(play):
 @pytest.mark.parametrize("file", ["dbt-microbatch", "dbt-microbatch-structured"])
 def test_the_batches_of_one_model_are_one_write(play, file):
     platform = play({}, [file])
-    assert len(platform.parts.write_history.since(platform.view.dataset(REVENUE))) == 1
+    assert len(platform.snapshot.write_history.since(platform.view.dataset(REVENUE))) == 1

@@ -18,7 +18,7 @@ def promised(freshness):
 
 
 def parents(platform, table):
-    return [one.name for one in platform.parts.graph.parents(name(table))]
+    return [one.name for one in platform.snapshot.graph.parents(name(table))]
 
 
 @pytest.mark.parametrize("order", list(permutations(range(3))))
@@ -70,7 +70,7 @@ def test_a_run_that_says_both_complete_and_fail_wrote_and_freshened_nothing(worl
     ends = [event(kind, "job", "1", at(0, "01:00"), [], ["t"]) for kind in ("COMPLETE", "FAIL")]
     platform.send(*ends[::step])
     assert platform.writes("t") == []
-    assert platform.parts.graph.fresh_at(name("t")) is None
+    assert platform.snapshot.graph.fresh_at(name("t")) is None
 
     platform.until(at(0, "09:05"))
     assert platform.paged == ["t"]
@@ -101,7 +101,7 @@ def test_leaving_the_schema_out_keeps_the_columns(world):
     platform.run("t", schema={"id": "int"})
     platform.run("t")
     platform.run("child", [name("t").to_json() | {"facets": {"schema": {"fields": []}}}])
-    assert platform.parts.graph.facts(name("t")).schema == {"id": "int"}
+    assert platform.snapshot.graph.facts(name("t")).schema == {"id": "int"}
     assert platform.told() == []
 
 
@@ -109,7 +109,7 @@ def test_a_reader_that_lists_some_columns_does_not_take_the_others_away(world):
     platform = world()
     platform.run("t", schema={"id": "int", "email": "text"})
     platform.run("child", [dataset("t", schema={"id": "int"})])
-    assert list(platform.parts.graph.facts(name("t")).schema) == ["id", "email"]
+    assert list(platform.snapshot.graph.facts(name("t")).schema) == ["id", "email"]
 
 
 def test_a_stream_is_fresh_while_it_reports_and_stale_once_it_stops(world):
@@ -120,7 +120,7 @@ def test_a_stream_is_fresh_while_it_reports_and_stale_once_it_stops(world):
     for hour in range(2, 24 * 9, 2):
         platform.send(event("RUNNING", "stream", "1", at(0, f"{hour}:00"), job_facets=STREAMING))
     assert platform.told() == []
-    (run,) = platform.parts.state.runs.live.values()
+    (run,) = platform.snapshot.state.runs.live.values()
     assert len(run.events) < 10
     assert len(platform.writes("t")) == 107
 
@@ -179,7 +179,7 @@ def test_an_event_dated_next_year_is_flagged_and_freshens_nothing(world):
     platform.send(event("COMPLETE", "job", "1", at(365), ["a"], ["t"]))
 
     assert ["over a day ahead" in one.reason for _, one in platform.log.rejections(9)] == [True]
-    assert (platform.parts.state.now, platform.writes("t")) == (at(0), [])
+    assert (platform.snapshot.state.now, platform.writes("t")) == (at(0), [])
     platform.until(at(0, "09:05"))
     assert platform.paged == ["t"]
 

@@ -15,8 +15,8 @@ TABLES = "abcdef"
 
 def known(platform):
     """The graph, runs and writes, without the numbers that the store gave them."""
-    parts = platform.parts
-    graph, state = parts.graph, parts.state
+    snapshot = platform.snapshot
+    graph, state = snapshot.graph, snapshot.state
     runs = map(state.runs.get, range(1, state.head.counters.get("run", 0) + 1))
     return {
         "datasets": {
@@ -30,7 +30,7 @@ def known(platform):
         "writes": {
             (one, w.job, w.run_id, w.at): (w.started, w.reads, w.window, w.nominal, w.mode, rows(w))
             for one in graph.datasets
-            for w in parts.write_history.since(one)
+            for w in snapshot.write_history.since(one)
             if w.job
         },
     }

@@ -19,7 +19,7 @@ def test_every_public_file_replays_with_nothing_set_aside(shared, tmp_path):
             told = [one for one in result.notifications if one.kind != "digest"]
             assert all(one.incident for one in told), path.name
             view = View.load(Project(tmp_path, rules), store)
-            for dataset in view.parts.graph.datasets:
+            for dataset in view.snapshot.graph.datasets:
                 assert dataset.to_json() not in lineage(view, dataset)["upstream"]
         if result.rejections:
             rejected[path.stem] = len(result.rejections)

@@ -9,6 +9,7 @@ from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.log import Tick
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.time import SECOND
+from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.queries import gate
 from tests.support.world import NAMESPACE, World, at, dataset, day, event, name, project
 
@@ -141,7 +142,7 @@ def test_a_view_is_closed_with_every_table_under_it(tmp_path):
     for table in ("payments", "refunds"):
         load(world, 0, rows=1, table=table)
     assert state(ask(world, "net")) == "closed"
-    assert [hold.holds_back for hold in world.parts.quarantine.all()] == [True, True]
+    assert [hold.holds_back for hold in Quarantine(world.snapshot).all()] == [True, True]
 
 
 def test_turning_a_reader_away_pages_and_is_logged_once(world):

@@ -25,6 +25,7 @@ from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Payload, Tick
 from lineage_sentinel.model.time import DAY, HOUR
+from lineage_sentinel.quarantine.gate import Gate
 from lineage_sentinel.queries.datasets import dataset_history
 from lineage_sentinel.queries.evidence import incident_evidence
 from lineage_sentinel.queries.incidents import show_incident
@@ -89,10 +90,10 @@ def stored(database):
 
 
 def answers(database):
-    rules = View.load(Project(STORES, Rules()), database).parts.state.documents.get("rules", {})
+    rules = View.load(Project(STORES, Rules()), database).snapshot.state.documents.get("rules", {})
     view = View.load(Project(STORES, Rules.from_document(rules)), database)
-    view.now = view.parts.state.now
-    opened = view.parts.state.head.counters.get("incident", 0)
+    view.now = view.snapshot.state.now
+    opened = view.snapshot.state.head.counters.get("incident", 0)
     for number in range(1, opened + 1):
         label = f"INC-{number}"
         yield line("incident", show_incident(view, label))
@@ -104,11 +105,11 @@ def answers(database):
             yield line("evidence", incident_evidence(view, label))
             yield line("retro", retro(report_context(view, DAY), view.incident(label)).document)
     yield line("quarantines", list_quarantines(view))
-    for dataset in sorted(view.parts.graph.datasets)[:MOST_DATASETS]:
+    for dataset in sorted(view.snapshot.graph.datasets)[:MOST_DATASETS]:
         yield line("dataset", dataset_history(view, dataset))
-        last = view.parts.write_history.latest(dataset)
+        last = view.snapshot.write_history.latest(dataset)
         for window in {None: None, last and last.window: None}:
-            answer = view.parts.gate.ask(dataset, window, None, view.now)
+            answer = Gate(view.snapshot).ask(dataset, window, None, view.now)
             good = answer.last_good and answer.last_good.id
             yield line("gate", (dataset, answer.is_open, answer.pending, answer.reason, good))
 

@@ -176,4 +176,4 @@ def test_an_inferred_root_that_then_fails_its_own_test_stays_under_an_incident(w
         breaks(w, table, ["source"])
     breaks(w, "source")
     breaks(w, "c", ["source"])
-    assert all(breach.incidents for breach in w.parts.state.breaches.values())
+    assert all(breach.incidents for breach in w.snapshot.state.breaches.values())

@@ -202,4 +202,4 @@ def test_a_silence_may_be_ended_while_its_end_waits(world):
     stays_behind(w, at(0, "00:02"))
     assert w.command(EndSilence("ana", "SIL-1")).done
     w.enter(Backlog("a", False))
-    assert w.parts.state.silences == {}
+    assert w.snapshot.state.silences == {}

@@ -133,7 +133,7 @@ def test_a_source_that_is_probed_twice_and_then_fails_its_test_is_the_one_root(w
 
     night(email=True)
     night(email=False)
-    causes = [cause for breach in w.parts.state.breaches.values() for cause in breach.causes]
+    causes = [cause for breach in w.snapshot.state.breaches.values() for cause in breach.causes]
     assert len({cause.write for cause in causes}) == 2
     assert {(cause.dataset.name, cause.finding.check) for cause in causes} == {("raw", "test")}
 

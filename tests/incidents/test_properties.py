@@ -80,7 +80,7 @@ def _arrival(rng, sent, delay):
 
 def random_command(rng, w, tables):
     """Many of these make no sense when they come, and are refused."""
-    known = max(w.parts.state.incidents.live, default=1)
+    known = max(w.snapshot.state.incidents.live, default=1)
     one, other = (f"INC-{rng.randint(1, known)}" for _ in range(2))
     table, end = rng.choice(tables), w.now + timedelta(minutes=rng.randint(5, 90))
     return rng.choice(
@@ -99,9 +99,9 @@ def random_command(rng, w, tables):
 
 
 def assert_every_urgent_breach_has_paged(w):
-    state, lifecycle = w.parts.state, w.parts.board.lifecycle
+    state, lifecycle = w.snapshot.state, w.driver.engine.parts.board.lifecycle
     for breach in lifecycle.audible(list(state.breaches.values())):
-        if breach.page_delayed_until or severity_of(breach, w.parts.catalog) is not Severity.P1:
+        if breach.page_delayed_until or severity_of(breach, w.snapshot.catalog) is not Severity.P1:
             continue
         assert breach.incidents, breach
         for incident in map(state.incidents.get, breach.incidents):
@@ -121,10 +121,10 @@ def assert_no_second_page_in_an_episode(w):
             waking[one.key] = told.incident, told.team
         elif one.action == "resolve":
             waking.pop(one.key, None)
-    for incident in w.parts.state.incidents.live.values():
+    for incident in w.snapshot.state.incidents.live.values():
         rivals = [
             other.label
-            for other in w.parts.state.incidents.live.values()
+            for other in w.snapshot.state.incidents.live.values()
             if other.notified_severity is Severity.P1
             and other.root.dataset == incident.root.dataset
             and not (other.found_by or other.split_by)
@@ -180,9 +180,9 @@ def test_no_page_is_lost_repeated_or_left_open(world, seed):
         live_through(rng, w, reads, {}, meddling=0)
         for table in reads:
             w.test(table, id=True, unique=True)
-    for breach in list(w.parts.state.breaches.values()):
+    for breach in list(w.snapshot.state.breaches.values()):
         if breach.finding.check == "reported":  # only a person can end these
             w.command(commands.Resolve("ops", str(min(breach.incidents))))
     w.wait(minutes=3)
-    assert not w.parts.state.breaches
+    assert not w.snapshot.state.breaches
     assert_every_trigger_is_resolved_once(w)

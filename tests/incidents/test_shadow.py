@@ -4,6 +4,7 @@ import pytest
 
 from lineage_sentinel.model.log import Served
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.quarantine.holds import Quarantine
 from tests.support.on_call import breaks, keys, lines, mends, paging, sent
 from tests.support.world import at, name
 
@@ -44,7 +45,7 @@ def test_tests_that_never_passed_make_one_ticket_and_page_only_after_passing(wor
     assert lines(ticket.notification) == {
         "Fix or delete": ["a: test not_null on email", "b: test not_null on email"]
     }
-    assert w.parts.quarantine.all() == []
+    assert Quarantine(w.snapshot).all() == []
     mends(w, "a")
     breaks(w, "a")
     assert sent(w, "trigger") == [("trigger", "pager")]
@@ -101,10 +102,10 @@ def test_what_is_ignored_leaves_no_trace(world, ignore, table):
     breaks(w, table, ["source"])
     breaks(w, "orders")
     assert w.paged == ["orders"]
-    assert set(w.parts.graph.datasets) == {name("orders")}
+    assert set(w.snapshot.graph.datasets) == {name("orders")}
 
 
 def test_an_ignored_input_is_left_out_of_a_run_that_counts(world):
     w = world(paging(ignore={"datasets": "tmp_*"}))
     w.run("orders", ["tmp_1", "raw"])
-    assert set(w.parts.graph.datasets) == {name("orders"), name("raw")}
+    assert set(w.snapshot.graph.datasets) == {name("orders"), name("raw")}

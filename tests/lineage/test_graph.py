@@ -10,7 +10,9 @@ from tests.support.world import at, dataset, event, name, project
 def upstream(platform, table):
     """The same in the running engine as when read from the store."""
     found = [one["name"] for one in platform.lineage(table)["upstream"]]
-    assert sorted(found) == sorted(one.name for one in platform.parts.graph.upstream(name(table)))
+    assert sorted(found) == sorted(
+        one.name for one in platform.snapshot.graph.upstream(name(table))
+    )
     return found
 
 
@@ -119,7 +121,7 @@ def test_job_and_dataset_events_give_lineage_and_no_write(world):
     platform.send(declared, described)
 
     assert upstream(platform, "b") == ["a"]
-    assert platform.parts.graph.facts(name("b")).schema == {"id": "int"}
+    assert platform.snapshot.graph.facts(name("b")).schema == {"id": "int"}
     assert platform.writes("b") == []
 
 
@@ -135,7 +137,7 @@ def test_a_tier_is_that_of_the_highest_consumer_downstream(world, step):
         platform.run(table, [source])
 
     tiers = {"raw": "T0", "mid": "T0", "payouts": "T0", "trial": "T3", "side": "T1", "unread": "T3"}
-    catalog = platform.parts.catalog
+    catalog = platform.snapshot.catalog
     assert {table: catalog.tier(name(table)).value for table in list(tiers)[::step]} == tiers
 
     platform.run("payouts", ["mid", "unread"])

@@ -4,6 +4,7 @@ from itertools import permutations
 
 import pytest
 
+from lineage_sentinel.lineage.columns import feeders
 from lineage_sentinel.model.names import Name
 from tests.support.world import at, dataset, day, event, name, project
 
@@ -38,7 +39,7 @@ def test_case_matters_only_where_the_system_minds_it(world, namespace, written, 
     platform.run("child", [Name(namespace, read)])
 
     assert bool(platform.lineage(Name(namespace, written))["downstream"]) is is_one
-    assert len(platform.parts.graph.datasets) == (2 if is_one else 3)
+    assert len(platform.snapshot.graph.datasets) == (2 if is_one else 3)
 
 
 @pytest.mark.parametrize("order", list(permutations(range(3))))
@@ -107,9 +108,9 @@ def test_a_shorter_name_in_column_lineage_makes_no_phantom(world):
     platform = world()
     platform.run("d.public.out", ["d.public.t"], lineage={"id": ["public.t:id"]})
 
-    graph = platform.parts.graph
+    graph = platform.snapshot.graph
     assert set(graph.datasets) == {name("d.public.t"), name("d.public.out")}
-    assert graph.feeders(name("d.public.out"), ["ID"]) == {(name("d.public.t"), "id")}
+    assert feeders(name("d.public.out"), ["ID"], graph) == {(name("d.public.t"), "id")}
 
 
 def test_temporary_tables_join_their_ends_and_do_not_grow_the_graph(world):
@@ -121,7 +122,7 @@ def test_temporary_tables_join_their_ends_and_do_not_grow_the_graph(world):
             event("COMPLETE", "publish", platform.new_run(), at(0), [temporary], ["b"]),
         )
     assert "a" in names(platform.lineage("b")["upstream"])
-    assert len(platform.parts.graph.datasets) == 3
+    assert len(platform.snapshot.graph.datasets) == 3
 
 
 def test_dated_folders_are_windows_of_one_dataset(world):
@@ -158,7 +159,7 @@ def test_a_name_that_is_written_again_after_its_rename_is_a_table_of_its_own(wor
         completed(platform, "swap", 1, [], [changed(live, "RENAME", spelled)]),
         completed(platform, "load", 2, [], [staging]),
     )
-    assert platform.parts.graph.canonical(staging) != platform.parts.graph.canonical(live)
+    assert platform.snapshot.graph.canonical(staging) != platform.snapshot.graph.canonical(live)
 
 
 def test_a_drop_is_no_refresh(world):

@@ -4,6 +4,7 @@ from itertools import permutations
 
 import pytest
 
+from lineage_sentinel.lineage import reads
 from lineage_sentinel.model.time import Window
 from tests.support.world import at, day, event, name
 
@@ -13,7 +14,7 @@ PARENT = {"run": {"runId": "dag"}}
 
 def window(platform):
     (write,) = platform.writes("t")
-    return platform.parts.catalog.window(write)
+    return platform.snapshot.catalog.window(write)
 
 
 @pytest.mark.parametrize(
@@ -99,12 +100,14 @@ def test_what_a_run_read_follows_from_the_modes(world, source, reader, expected)
     platform.run("b", ["a"], window=day(1))
     platform.run("a", window=day(1))
 
-    ledger, writes, (read,) = (
-        platform.parts.write_history,
+    history, writes, (read,) = (
+        platform.snapshot.write_history,
         platform.writes("a"),
         platform.writes("b"),
     )
-    seen = ledger.standing(writes, read.started, ledger.span(read))
+    seen = reads.visible(
+        writes, read.started, reads.span_read(read, history.catalog), history.catalog
+    )
     assert list(map(writes.index, seen)) == expected
 
 
@@ -113,7 +116,9 @@ def test_a_write_is_replaced_only_once_all_its_window_is_rewritten(world):
     platform.run("t", window=day(0, 2))
     for number, replaced in ((0, False), (5, False), (1, True)):
         platform.run("t", window=day(number))
-        assert platform.parts.write_history.is_replaced(platform.writes("t")[0]) is replaced
+        assert (
+            reads.is_replaced(platform.writes("t")[0], platform.snapshot.write_history) is replaced
+        )
 
 
 def test_redoing_an_old_window_does_not_freshen(world):
@@ -121,7 +126,7 @@ def test_redoing_an_old_window_does_not_freshen(world):
     platform.run("t", window=day(4))
     fresh_at = platform.now
     platform.run("t", window=day(1))
-    assert platform.parts.graph.fresh_at(name("t")) == fresh_at
+    assert platform.snapshot.graph.fresh_at(name("t")) == fresh_at
 
 
 @pytest.mark.parametrize("order", list(permutations(range(2))))
@@ -141,5 +146,5 @@ def test_history_has_no_hole_after_a_write_is_withdrawn(world):
     platform.send(
         event("FAIL", "job", "6", at(6, "00:01")), event("COMPLETE", "job", "0", at(0), [], ["t"])
     )
-    since = platform.parts.write_history.since(name("t"), at(1))
+    since = platform.snapshot.write_history.since(name("t"), at(1))
     assert [write.run_id for write in since] == list("12345")

@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from lineage_sentinel.config.loader import load_project
+from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import LATEST, Measurement
 from lineage_sentinel.model.names import Name
@@ -234,7 +235,8 @@ def test_a_write_mode_yields_to_events_if_imported_but_not_if_declared(shop, tmp
     def mode_after(materialized):
         world = World(tmp_path, shop.run().rules.document)
         build(world, materialized)
-        return tuple(world.parts.catalog.mode(world.writes(ORDERS)[-1]))
+        extent = extent_of(world.writes(ORDERS)[-1], world.snapshot.catalog)
+        return extent.mode, extent.is_assumed
 
     assert mode_after(None) == (WriteMode.MERGE, False)
     assert mode_after("table") == (WriteMode.FULL, False)

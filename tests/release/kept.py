@@ -47,7 +47,7 @@ def night(w, number, bad=False):
 def contents(database):
     """Facts, and no wording, read the way the product reads them."""
     view = View.load(Project(STORES, Rules.from_document(RULES)), database)
-    state, history, log = view.parts.state, StoredHistory(database), Log(database)
+    state, history, log = view.snapshot.state, StoredHistory(database), Log(database)
     view.now = state.now
     writes = history.writes(sorted(state.datasets), EPOCH)
     return {

@@ -67,7 +67,7 @@ def test_a_team_sees_only_its_own(world):
 
 def test_answers_add_up_and_outlive_the_working_set(world):
     platform = busy_week(world)
-    assert 2 not in platform.parts.state.incidents.live
+    assert 2 not in platform.snapshot.state.incidents.live
 
     platform.command(AnswerReview("one", "inc-2", needed_action=False, note="a resend"))
     platform.restart()
@@ -78,7 +78,7 @@ def test_answers_add_up_and_outlive_the_working_set(world):
     assert list(alert["answers"].values()) == [False, None, True, None]
     assert (alert["decision"], alert["note"], alert["edit"]) == ("keep", "a resend", None)
     assert found["false_alarms"] == 1
-    assert 2 not in platform.view.parts.state.incidents.live
+    assert 2 not in platform.view.snapshot.state.incidents.live
 
 
 @pytest.mark.parametrize(

@@ -190,4 +190,4 @@ def test_a_server_carries_on_from_a_backup_taken_under_load(stores, serving, pag
                 b"load.busy" in one for one in connection.scalars(sa.select(tables.log.c.body))
             )
         with service.view() as view:
-            assert len(view.parts.write_history.since(view.dataset("busy"))) == busy > 0
+            assert len(view.snapshot.write_history.since(view.dataset("busy"))) == busy > 0

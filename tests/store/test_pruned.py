@@ -72,7 +72,7 @@ def test_a_checkpoint_has_a_write_as_it_was_before_a_late_test_changed_it(world,
     with in_one_commit(w):
         nights(w, range(8))
     before = w.view.history.write(1)
-    assert before.id not in w.parts.state.writes.live
+    assert before.id not in w.snapshot.state.writes.live
     checkpoints = Checkpoints(w.database)
     checkpoints.take(lambda: None)
 

@@ -12,6 +12,7 @@ from lineage_sentinel.model.log import Rejection, Tick
 from lineage_sentinel.model.notifications import Action, Delivery, Kind, Notification
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import DAY
+from lineage_sentinel.quarantine.gate import Gate
 from lineage_sentinel.store import pruning, retention, tables
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.outbox import Memo, Outbox, State
@@ -187,12 +188,12 @@ def test_a_quarantine_outlasts_its_incident(world):
     w.command(Resolve("me", "INC-1"))
     load(w, 21)
     aged(w, 900)
-    before = w.view.parts.gate.ask(name("raw"), None, None)
+    before = Gate(w.view.snapshot).ask(name("raw"), None, None)
     assert before.holds
 
     pruned(w)
 
-    assert w.view.parts.gate.ask(name("raw"), None, None) == before
+    assert Gate(w.view.snapshot).ask(name("raw"), None, None) == before
     assert 3 in days_kept(w, "raw")
 
 

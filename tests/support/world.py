@@ -188,8 +188,8 @@ class World:
     # What came of it
 
     @property
-    def parts(self):
-        return self.driver.engine.parts
+    def snapshot(self):
+        return self.driver.engine.snapshot
 
     @property
     def view(self):
@@ -227,4 +227,4 @@ class World:
         return backfill_plan(self.view, label)
 
     def writes(self, table):
-        return self.parts.write_history.since(self.parts.graph.canonical(name(table)))
+        return self.snapshot.write_history.since(self.snapshot.graph.canonical(name(table)))

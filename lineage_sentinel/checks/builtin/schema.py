@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from lineage_sentinel.checks.check import Check, CheckInput, verdict
 from lineage_sentinel.checks.types import is_same_family
 from lineage_sentinel.config.checks import Schema
+from lineage_sentinel.lineage.columns import columns_read
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import Measurement, ProfileTask
 from lineage_sentinel.model.severity import AlertClass
@@ -51,14 +52,8 @@ def _is_used(case: CheckInput, columns: set[str]) -> bool:
     """Unless lineage shows that nothing reads a column, something may."""
     graph = case.catalog.graph
     for child in graph.children(case.dataset):
-        facts = graph.facts(child)
-        sources = [one for fed in (facts.lineage or {}).values() for one in fed]
-        read = {
-            one.name.lower()
-            for one in (*sources, *facts.shaped_by)
-            if graph.canonical(one.dataset) == case.dataset
-        }
-        if not read or read & (columns | {"*"}):
+        read = columns_read(child, case.dataset, graph)
+        if read is None or read & columns:
             return True
     return bool(case.catalog.readers(case.dataset))
 

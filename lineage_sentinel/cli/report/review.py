@@ -80,7 +80,7 @@ def _answer(command: "AnswerReview", folder: Path, db: str | None, *, as_json: b
     with open_store(folder, db) as (project, database):
         outcome = carried_out(project, database, command)
         view = View.load(project, database)
-        edit = edit_for(view.incident(command.incident), view.parts.catalog)
+        edit = edit_for(view.incident(command.incident), view.snapshot.catalog)
     lines = [outcome["message"]]
     if edit:
         lines += ["\nSet these keys under expectations/:\n", edit.rstrip()]

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from lineage_sentinel.checks.registry import promised_checks
 from lineage_sentinel.checks.requests import stored_as
 from lineage_sentinel.config.problems import did_you_mean
-from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.model.events import Shape
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.measurements import NUMBER_SOURCES
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH, Window
@@ -19,10 +18,10 @@ from lineage_sentinel.store.view import View
 
 
 def idle_checks(view: View, seen: list[Name]) -> Iterator[Finding]:
-    parts = view.parts
-    stored = [one for one in seen if parts.graph.facts(one).shape is not Shape.EPHEMERAL]
-    lacking = {one: checks for one in stored if (checks := _lacking_a_warehouse(one, parts))}
-    unused = sorted(parts.catalog.rules.warehouses - parts.graph.namespaces())
+    snapshot = view.snapshot
+    stored = [one for one in seen if not snapshot.graph.facts(one).is_ephemeral]
+    lacking = {one: checks for one in stored if (checks := _lacking_a_warehouse(one, snapshot))}
+    unused = sorted(snapshot.catalog.rules.warehouses - snapshot.graph.namespaces())
     if lacking:
         yield _no_warehouse(lacking, unused)
     elif unused and seen:
@@ -30,7 +29,7 @@ def idle_checks(view: View, seen: list[Name]) -> Iterator[Finding]:
             "checks",
             Verdict.DOUBTFUL,
             f"warehouses whose namespace no event uses: {len(unused):,}",
-            [f"{one}{did_you_mean(one, parts.graph.namespaces())}" for one in unused],
+            [f"{one}{did_you_mean(one, snapshot.graph.namespaces())}" for one in unused],
             "Write each namespace under `warehouses` as the events do.",
         )
     if dead := _dead(view, [one for one in stored if one not in lacking]):
@@ -43,10 +42,10 @@ def idle_checks(view: View, seen: list[Name]) -> Iterator[Finding]:
         )
 
 
-def _lacking_a_warehouse(dataset: Name, parts: Parts) -> list[str]:
-    if stored_as(dataset, parts.catalog):
+def _lacking_a_warehouse(dataset: Name, snapshot: Snapshot) -> list[str]:
+    if stored_as(dataset, snapshot.catalog):
         return []
-    contract, writes = parts.catalog.contract(dataset), parts.write_history.recent(dataset)
+    contract, writes = snapshot.catalog.contract(dataset), snapshot.write_history.recent(dataset)
     given = [w.measurements[one] for w in writes for one in NUMBER_SOURCES if one in w.measurements]
     judged = {one.check for write in writes for one in write.findings if one.is_verdict}
     lacking = ["suite"] if contract.suite else []
@@ -80,16 +79,16 @@ def _no_warehouse(lacking: dict[Name, list[str]], unused: list[str]) -> Finding:
 
 
 def _dead(view: View, datasets: list[Name]) -> list[Dead]:
-    parts = view.parts
+    snapshot = view.snapshot
     # A replay asks no warehouse, and a job that has started has a write still to come.
     asked = [
         one
         for one in datasets
-        if parts.state.head.live or not stored_as(one, parts.catalog)
-        if parts.write_history.recent(one) or not parts.graph.writers(one)
+        if snapshot.state.head.live or not stored_as(one, snapshot.catalog)
+        if snapshot.write_history.recent(one) or not snapshot.graph.writers(one)
     ]
     period = Window(max(view.now - USUAL_PERIOD, EPOCH), view.now)
-    context = ReportContext(parts, view.history, HistoryQueries(view.database), view.now, period)
+    context = ReportContext(snapshot, view.history, HistoryQueries(view.database), view.now, period)
     names = {one.name for one in asked}  # entries that match nothing have their own finding
     return [
         one for one in dead_alerts(context, asked) if one.dataset in names or one.why == "silenced"

@@ -46,22 +46,22 @@ def examine(folder: Path, db: str | None = None, to_page: Collection[str] = ()) 
 
 
 def mismatches(view: View) -> Iterator[Finding]:
-    parts = view.parts
-    seen = named_by_events(parts)
+    snapshot = view.snapshot
+    seen = named_by_events(snapshot)
     yield from service.server(view)
     yield from service.deliveries(view)
     yield from service.rejections(view)
-    if not seen and not parts.state.jobs:
+    if not seen and not snapshot.state.jobs:
         yield service.no_events(view)
         return
-    counts = f"datasets: {len(seen):,}, jobs: {len(parts.state.jobs):,}"
+    counts = f"datasets: {len(seen):,}, jobs: {len(snapshot.state.jobs):,}"
     yield Finding("events", Verdict.SOUND, f"compared the project with the events ({counts})")
     yield from quiet_producers(view)
-    yield from split_tables(parts, seen)
+    yield from split_tables(snapshot, seen)
     yield from unmatched_names(view, seen)
     yield from idle_checks(view, seen)
-    yield from paging(parts, seen)
-    yield from assumed_jobs(parts, seen)
+    yield from paging(snapshot, seen)
+    yield from assumed_jobs(snapshot, seen)
 
 
 def _connections(project: Project, to_page: Collection[str]) -> Iterator[Probe]:

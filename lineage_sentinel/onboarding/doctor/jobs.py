@@ -6,9 +6,10 @@ from typing import Any
 
 from lineage_sentinel.checks.requests import stored_as
 from lineage_sentinel.config.matching import Pattern
-from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.events.producers import PRODUCERS
+from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.schedule import cadence, schedule_of
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, HOUR, show_duration, show_time
@@ -25,7 +26,7 @@ def quiet_producers(view: View) -> Iterator[Finding]:
     """A producer is all the jobs of one kind in one namespace."""
     rules = view.project.rules
     producers: dict[tuple[str, str], list[JobFacts]] = {}
-    for job in view.parts.state.jobs.values():
+    for job in view.snapshot.state.jobs.values():
         space = Name("", job.key.namespace)
         if not any(Pattern(glob).matches(space) for glob in rules.ignore.namespaces):
             # Unknown producers count as one, since jobs stored by 0.1.0 lack their names.
@@ -35,7 +36,7 @@ def quiet_producers(view: View) -> Iterator[Finding]:
     for (namespace, _), jobs in sorted(producers.items()):
         last = max(job.seen for job in jobs)
         is_overdue = any(_has_missed_two(job, last, view.now) for job in jobs)
-        if (is_overdue or _is_long_gone(jobs, last, view.now)) and _is_needed(view.parts, jobs):
+        if (is_overdue or _is_long_gone(jobs, last, view.now)) and _is_needed(view.snapshot, jobs):
             since = f"{show_time(last, rules.zone)}, {show_duration(view.now - last)} ago"
             names = ", ".join(sorted({job.producer for job in jobs if job.producer}))
             details.append(f"{namespace}{f' ({names})' if names else ''}: last heard {since}")
@@ -62,24 +63,25 @@ def _is_long_gone(jobs: list[JobFacts], last: datetime, now: datetime) -> bool:
     return now - last > max(7 * DAY, 2 * shortest)
 
 
-def _is_needed(parts: Parts, jobs: list[JobFacts]) -> bool:
+def _is_needed(snapshot: Snapshot, jobs: list[JobFacts]) -> bool:
     """Not once other jobs have taken over all that it wrote."""
-    written = [(job, output) for job in jobs for output in parts.graph.outputs(job)]
-    return not written or any(parts.graph.producer(output) is job for job, output in written)
+    written = [(job, output) for job in jobs for output in snapshot.graph.outputs(job)]
+    return not written or any(snapshot.graph.producer(output) is job for job, output in written)
 
 
-def assumed_jobs(parts: Parts, seen: list[Name]) -> Iterator[Finding]:
-    catalog = parts.catalog
+def assumed_jobs(snapshot: Snapshot, seen: list[Name]) -> Iterator[Finding]:
+    catalog = snapshot.catalog
     details: dict[Name, str] = {}
     entries: dict[Name, dict[str, Any]] = {}
     for dataset in sorted(seen, key=catalog.tier):
         write = next(
-            (one for one in reversed(parts.write_history.recent(dataset)) if one.job), None
+            (one for one in reversed(snapshot.write_history.recent(dataset)) if one.job), None
         )
-        facts = parts.graph.facts(dataset)
+        facts = snapshot.graph.facts(dataset)
         if not write or not write.job or write.rebuild or facts.is_view or facts.is_dropped:
             continue
-        job, (mode, is_assumed) = parts.state.jobs[write.job], catalog.mode(write)
+        job, extent = snapshot.state.jobs[write.job], extent_of(write, catalog)
+        mode, is_assumed = extent.mode, extent.is_assumed
         name = Name(job.key.namespace, job.node or job.name.name)
         column = catalog.contract(dataset).partition_by or facts.time_column
         lacks_window = mode.has_windows and catalog.window(write) is None

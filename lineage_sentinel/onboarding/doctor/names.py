@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from lineage_sentinel.checks.requests import stored_as
 from lineage_sentinel.config.matching import Index, Pattern
-from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.lineage.catalog import job_names
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.facts import DatasetFacts
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
@@ -22,24 +22,24 @@ class _Use(NamedTuple):
     is_vital: bool = False  # it is a fault even with no near name
 
 
-def named_by_events(parts: Parts) -> list[Name]:
+def named_by_events(snapshot: Snapshot) -> list[Name]:
     """Without the datasets that only a contract's `namespace` has put in the graph."""
-    graph = parts.graph
+    graph = snapshot.graph
     return sorted(
         dataset
         for dataset in graph.datasets
         if graph.datasets.degree(dataset)
         or graph.writers(dataset)
-        or parts.write_history.recent(dataset)
+        or snapshot.write_history.recent(dataset)
         or graph.facts(dataset) != DatasetFacts(graph.facts(dataset).name)
     )
 
 
 def unmatched_names(view: View, seen: list[Name]) -> Iterator[Finding]:
-    parts, rules = view.parts, view.project.rules
-    polled = [one for one in parts.graph.datasets if _is_polled(one, parts)]
-    datasets = [name for one in {*seen, *polled} for name in parts.graph.spellings(one)]
-    jobs = [name for job in parts.state.jobs.values() for name in job_names(job)]
+    snapshot, rules = view.snapshot, view.project.rules
+    polled = [one for one in snapshot.graph.datasets if _is_polled(one, snapshot)]
+    datasets = [name for one in {*seen, *polled} for name in snapshot.graph.spellings(one)]
+    jobs = [name for job in snapshot.state.jobs.values() for name in job_names(job)]
     contracts = [_Use(entry.pattern) for entry in rules.datasets]
     # dbt-ol reports no seed's run, except with --consume-structured-logs.
     reported = (one for one in rules.jobs if not (one.imported and one.name.startswith("seed.")))
@@ -53,7 +53,12 @@ def unmatched_names(view: View, seen: list[Name]) -> Iterator[Finding]:
     kinds = (
         ("contracts", contracts, datasets, "entries under expectations/ that match no dataset"),
         ("consumers", reads, datasets, "`reads` that match no dataset, and so set no tier"),
-        ("references", list(_references(parts, seen)), datasets, "references to no known dataset"),
+        (
+            "references",
+            list(_references(snapshot, seen)),
+            datasets,
+            "references to no known dataset",
+        ),
         ("jobs", entries, jobs, "entries under backfill/ that match no job"),
     )
     for check, uses, names, words in kinds:
@@ -62,23 +67,23 @@ def unmatched_names(view: View, seen: list[Name]) -> Iterator[Finding]:
             yield _finding(check, words, missed, names)
 
 
-def _is_polled(dataset: Name, parts: Parts) -> bool:
+def _is_polled(dataset: Name, snapshot: Snapshot) -> bool:
     """Its warehouse tells when it was written, so it needs no event."""
-    freshness = parts.catalog.contract(dataset).freshness
-    return bool(freshness and freshness.column and stored_as(dataset, parts.catalog))
+    freshness = snapshot.catalog.contract(dataset).freshness
+    return bool(freshness and freshness.column and stored_as(dataset, snapshot.catalog))
 
 
-def _references(parts: Parts, seen: list[Name]) -> Iterator[_Use]:
+def _references(snapshot: Snapshot, seen: list[Name]) -> Iterator[_Use]:
     """A parent need only be in the warehouse, so one that has been measured against is right."""
     for dataset in seen:
         references, write = (
-            parts.catalog.contract(dataset).references,
-            parts.write_history.latest(dataset),
+            snapshot.catalog.contract(dataset).references,
+            snapshot.write_history.latest(dataset),
         )
         found = [one for one in write.findings if one.check == "references"] if write else []
         if references and not (found and all(one.is_verdict for one in found)):
             for one in references:
-                if not parts.catalog.contract(Name(dataset.namespace, one.to)).table:
+                if not snapshot.catalog.contract(Name(dataset.namespace, one.to)).table:
                     yield _Use(Pattern(one.to), f"{dataset} refers to ")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.onboarding.doctor.findings import Finding, Paste, Verdict, such_as
 
@@ -12,7 +12,7 @@ _USUAL_PORTS = {"postgres": ":5432", "mysql": ":3306", "redshift": ":5439", "mss
 _MOST_NAMESPACES = 8  # a name that more of them share is a shard's or a tenant's
 
 
-def split_tables(parts: Parts, seen: list[Name]) -> Iterator[Finding]:
+def split_tables(snapshot: Snapshot, seen: list[Name]) -> Iterator[Finding]:
     namesakes: dict[str, list[Name]] = {}
     for dataset in seen:
         namesakes.setdefault(dataset.name, []).append(dataset)
@@ -24,8 +24,8 @@ def split_tables(parts: Parts, seen: list[Name]) -> Iterator[Finding]:
     for pair, names in shared.items():
         twins = [(Name(pair[0], name), Name(pair[1], name)) for name in names]
         is_respelled = _plain(pair[0]) == _plain(pair[1])
-        if is_respelled or _is_cut(parts, twins):
-            other, kept = sorted(pair, key=lambda one: _claim(parts, one, names))
+        if is_respelled or _is_cut(snapshot, twins):
+            other, kept = sorted(pair, key=lambda one: _claim(snapshot, one, names))
             aliases[other] = kept
             details.append(f"{other} and {kept} both have {such_as(names)}")
             verdict = Verdict.BROKEN if is_respelled else verdict
@@ -40,12 +40,12 @@ def split_tables(parts: Parts, seen: list[Name]) -> Iterator[Finding]:
         )
 
 
-def _is_cut(parts: Parts, twins: list[tuple[Name, Name]]) -> bool:
+def _is_cut(snapshot: Snapshot, twins: list[tuple[Name, Name]]) -> bool:
     """Written under one name and only read under the other, with no job that copies it across.
 
     Staging and production each write their own.
     """
-    graph = parts.graph
+    graph = snapshot.graph
 
     def feeds(source: Name, copy: Name) -> bool:  # perhaps by way of a file
         above = graph.datasets.pred
@@ -57,9 +57,9 @@ def _is_cut(parts: Parts, twins: list[tuple[Name, Name]]) -> bool:
     return 2 * sum(first != second for first, second in sides) > sum(map(all, sides))
 
 
-def _claim(parts: Parts, namespace: str, names: list[str]) -> tuple[bool, int]:
-    written = sum(bool(parts.graph.writers(Name(namespace, name))) for name in names)
-    return namespace in parts.catalog.rules.warehouses, written
+def _claim(snapshot: Snapshot, namespace: str, names: list[str]) -> tuple[bool, int]:
+    written = sum(bool(snapshot.graph.writers(Name(namespace, name))) for name in names)
+    return namespace in snapshot.catalog.rules.warehouses, written
 
 
 def _plain(namespace: str) -> tuple[str, str]:

@@ -4,23 +4,22 @@ from collections.abc import Iterator
 
 from lineage_sentinel.alerting.routing import receivers_for, team_of
 from lineage_sentinel.config.rules import Rules
-from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.model.events import Shape
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Severity, Tier
 from lineage_sentinel.onboarding.doctor.findings import Finding, Paste, Verdict
 
 
-def paging(parts: Parts, seen: list[Name]) -> Iterator[Finding]:
-    catalog, rules = parts.catalog, parts.catalog.rules
-    if parts.state.head.shadow:
+def paging(snapshot: Snapshot, seen: list[Name]) -> Iterator[Finding]:
+    catalog, rules = snapshot.catalog, snapshot.catalog.rules
+    if snapshot.state.head.shadow:
         fix = "Remove `shadow` from sentinel.yml once you trust its pages."
         yield Finding("routing", Verdict.DOUBTFUL, "shadow mode is on: nobody is paged", fix=fix)
     if seen and not _can_page(rules):
-        yield _no_consumer(parts, seen)
-    stored = (one for one in seen if parts.graph.facts(one).shape is not Shape.EPHEMERAL)
+        yield _no_consumer(snapshot, seen)
+    stored = (one for one in seen if not snapshot.graph.facts(one).is_ephemeral)
     vital = [one for one in stored if catalog.tier(one) is Tier.T0]
-    yield from _unowned(parts, vital)
+    yield from _unowned(snapshot, vital)
     yield from _console_only(rules, {team_of(one, catalog) or "" for one in vital})
     if not rules.runbooks and (bare := [one for one in vital if not catalog.contract(one).runbook]):
         yield Finding(
@@ -38,8 +37,8 @@ def _can_page(rules: Rules) -> bool:
     return min(tiers) <= Tier.T1 or any(Severity.P1 in e.severity.values() for e in rules.datasets)
 
 
-def _no_consumer(parts: Parts, seen: list[Name]) -> Finding:
-    graph = parts.graph.datasets
+def _no_consumer(snapshot: Snapshot, seen: list[Name]) -> Finding:
+    graph = snapshot.graph.datasets
     last = max(seen, key=lambda one: (not graph.succ[one], len(graph.pred[one])))
     return Finding(
         "routing",
@@ -50,8 +49,8 @@ def _no_consumer(parts: Parts, seen: list[Name]) -> Finding:
     )
 
 
-def _unowned(parts: Parts, vital: list[Name]) -> Iterator[Finding]:
-    catalog, rules = parts.catalog, parts.catalog.rules
+def _unowned(snapshot: Snapshot, vital: list[Name]) -> Iterator[Finding]:
+    catalog, rules = snapshot.catalog, snapshot.catalog.rules
     unowned = [one for one in vital if catalog.owner(one) not in rules.teams]
     if not unowned or len(rules.teams) == 1:  # a sole team answers for everything
         return

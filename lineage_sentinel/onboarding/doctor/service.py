@@ -37,7 +37,7 @@ def server(view: View) -> Iterator[Finding]:
         yield Finding("server", Verdict.BROKEN, summary, fix="Read the server's log.")
     else:
         yield Finding("server", Verdict.SOUND, "a server is running the engine")
-    served = view.parts.state.documents.get(RULES)
+    served = view.snapshot.state.documents.get(RULES)
     if served is not None and Rules.from_document(served).document != view.project.rules.document:
         summary = "the server follows other rules than these files give"
         fix = "Deploy these files. If they are deployed, its log says why it did not load them."

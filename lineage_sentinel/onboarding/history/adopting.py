@@ -30,9 +30,9 @@ _HEADER = """\
 def adopt_history(view: View, progress: Callable[[float], None] = lambda _: None) -> Document:
     datasets = _datasets(view)
     # A server that has been off since then saw nothing, which is not the same as nothing landing.
-    view = replace(view, now=view.parts.state.now)
+    view = replace(view, now=view.snapshot.state.now)
     context = report_context(view, _LOOK_BACK)
-    proposals = [propose(dataset, view.parts, context.period) for dataset in datasets]
+    proposals = [propose(dataset, view.snapshot, context.period) for dataset in datasets]
     made = [one for one in proposals if one.checks]
     trial = _trial(view, context, made, progress) if made else None
     return {
@@ -50,9 +50,9 @@ def _datasets(view: View) -> list[Name]:
         raise UsageError(
             "contracts are proposed for what consumers depend on: name one under routing/ first"
         )
-    if not view.parts.state.jobs:
+    if not view.snapshot.state.jobs:
         raise UsageError("the store has no history yet: `serve` or `replay --db` records it")
-    if found := depended_on(view.parts):
+    if found := depended_on(view.snapshot):
         return found
     raise UsageError("no consumer reads a dataset that an event has named: `doctor` says why")
 
@@ -74,7 +74,7 @@ def _trial(
 
 def _is_before_its_table(page: Document, view: View) -> bool:
     """The trial has every contract from its first day, but a table not yet made was not late."""
-    writers = view.parts.graph.writers(Name(**page["root"])) if page["root"] else []
+    writers = view.snapshot.graph.writers(Name(**page["root"])) if page["root"] else []
     first = min((output.first_write for _, output in writers if output.first_write), default=None)
     return first is not None and datetime.fromisoformat(page["at"]) < first
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import pairwise
 
 from lineage_sentinel.checks.seasons import holidays_of
-from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.lineage.updater import freshens
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, Window, show_time
@@ -39,28 +39,28 @@ class Proposed:
         return {"name": exact, "namespace": namespace, **self.checks}
 
 
-def depended_on(parts: Parts) -> list[Name]:
+def depended_on(snapshot: Snapshot) -> list[Name]:
     found: set[Name] = set()
-    for dataset in parts.graph.datasets:
-        if dataset not in found and parts.catalog.readers(dataset):
-            found |= {dataset, *parts.graph.upstream(dataset)}
+    for dataset in snapshot.graph.datasets:
+        if dataset not in found and snapshot.catalog.readers(dataset):
+            found |= {dataset, *snapshot.graph.upstream(dataset)}
     return sorted(found)
 
 
-def propose(dataset: Name, parts: Parts, period: Window) -> Proposed:
+def propose(dataset: Name, snapshot: Snapshot, period: Window) -> Proposed:
     writes = [
-        one for one in parts.write_history.since(dataset, period.start) if one.job is not None
+        one for one in snapshot.write_history.since(dataset, period.start) if one.job is not None
     ]
     proposed = Proposed(dataset, first_write=writes[0].at if writes else None)
-    obstacle = _obstacle(dataset, writes, parts, period.end)
-    decided = parts.catalog.contract(dataset).model_fields_set  # `false` is a decision too
+    obstacle = _obstacle(dataset, writes, snapshot, period.end)
+    decided = snapshot.catalog.contract(dataset).model_fields_set  # `false` is a decision too
     for check in CHECKS:
         if check in decided:
             answer: Keys | bool | str = "the project already says"
         elif obstacle:
             answer = obstacle
         elif check == "freshness":
-            answer = _freshness(dataset, writes, parts, period.end)
+            answer = _freshness(dataset, writes, snapshot, period.end)
         else:
             answer = volume_for(writes) if check == "volume" else null_rate_for(writes)
         if isinstance(answer, str):
@@ -70,10 +70,10 @@ def propose(dataset: Name, parts: Parts, period: Window) -> Proposed:
     return proposed
 
 
-def _obstacle(dataset: Name, writes: list[Write], parts: Parts, now: datetime) -> str | None:
-    if parts.graph.facts(dataset).is_view:
+def _obstacle(dataset: Name, writes: list[Write], snapshot: Snapshot, now: datetime) -> str | None:
+    if snapshot.graph.facts(dataset).is_view:
         return "it holds no data of its own"
-    if not can_be_checked(dataset, parts):
+    if not can_be_checked(dataset, snapshot):
         return "no job reports writing it"
     if not all(map(is_spellable, dataset)):
         return "a project file cannot spell its name"
@@ -85,8 +85,8 @@ def _obstacle(dataset: Name, writes: list[Write], parts: Parts, now: datetime) -
     return None
 
 
-def _freshness(dataset: Name, writes: list[Write], parts: Parts, now: datetime) -> Keys | str:
-    catalog, landings, newest = parts.catalog, [], None
+def _freshness(dataset: Name, writes: list[Write], snapshot: Snapshot, now: datetime) -> Keys | str:
+    catalog, landings, newest = snapshot.catalog, [], None
     for write in writes:
         if freshens(write, catalog.window(write), newest):
             landings.append(write.at)

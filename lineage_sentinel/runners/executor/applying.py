@@ -84,7 +84,7 @@ class Applier:
         """Running the same input again repairs nothing, so its sources are checked first."""
         with self._desk.view() as view:
             plan = work_for(view, self._scope).plan
-            for source in plan.uncorrected_sources(view.parts.catalog):
+            for source in plan.uncorrected_sources(view.snapshot.catalog):
                 if plan.incident is None:
                     break
                 if why := why_not_corrected(view, source, plan.incident, self._measurer):
@@ -92,7 +92,7 @@ class Applier:
                 self._scope = msgspec.structs.replace(self._scope, restoration=just_after(view))
             if why := relapse(view, self._scope):
                 raise HaltedError(why)
-            begun = view.parts.state.backfills.get(self._scope.label)
+            begun = view.snapshot.state.backfills.get(self._scope.label)
             dead = begun.holder if begun and not is_being_applied(begun) else None
         self._hold(replaces=None if dead == self._holder else dead)
 
@@ -111,14 +111,14 @@ class Applier:
         """What an earlier apply left running, unknown or unchecked is looked up, not repeated."""
         lanes, unchecked = [], []
         with self._desk.view() as view:
-            self._scope = view.parts.state.backfills[self._scope.label].scope
+            self._scope = view.snapshot.state.backfills[self._scope.label].scope
             planned = work_for(view, self._scope)
             attempts = unsettled(view, planned)
             for attempt in attempts:
                 if attempt.state is TaskState.UNCHECKED:
                     unchecked.append(attempt.task)
                 elif attempt.state in (TaskState.RUNNING, TaskState.UNKNOWN):
-                    runner = runner_of(view, view.parts.state.jobs[attempt.task.job])
+                    runner = runner_of(view, view.snapshot.state.jobs[attempt.task.job])
                     lanes.append(Lane(runner, [], task=attempt.task, attempt=attempt.id))
             self._prepare(view, planned, [attempt.task for attempt in attempts])
         if lanes or unchecked:

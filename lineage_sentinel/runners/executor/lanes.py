@@ -55,7 +55,7 @@ class Lanes:
         self._orders = orders
         self._started = started
         self._unsettled = unsettled(view, planned)
-        self._attempts = view.parts.state.backfills[planned.plan.scope.label].attempts
+        self._attempts = view.snapshot.state.backfills[planned.plan.scope.label].attempts
 
     def build(self) -> list[Lane]:
         tasks = [task for work in self._planned.work for task in work.tasks]
@@ -70,7 +70,7 @@ class Lanes:
 
         for attempt in self._unsettled:
             if not any(map(attempt.task.collides, tasks)):
-                outputs, below = attempt.task.outputs, self._view.parts.graph.downstream
+                outputs, below = attempt.task.outputs, self._view.snapshot.graph.downstream
                 lane = placed(self._repeat(attempt), [])
                 unplanned[lane] = {*outputs, *(name for one in outputs for name in below(one))}
         lanes: dict[str, Lane] = {}
@@ -81,10 +81,10 @@ class Lanes:
 
     def _repeat(self, attempt: TaskAttempt) -> Lane:
         """As its job is declared now, which may be the very thing that was put right."""
-        task, parts = attempt.task, self._view.parts
-        mode = parts.catalog.job_rule(task.job).mode(task.mode) or task.mode
+        task, snapshot = attempt.task, self._view.snapshot
+        mode = snapshot.catalog.job_rule(task.job).mode(task.mode) or task.mode
         task = msgspec.structs.replace(task, mode=mode)
-        runner = runner_of(self._view, parts.state.jobs[task.job])
+        runner = runner_of(self._view, snapshot.state.jobs[task.job])
         refusal = runner.refusal(task) if runner else "its job no longer has a `run`"
         unapproved = self._unapproved(approval_for([task], runner), task.job)
         obstacle = self._why_not_again(attempt, task.step) or refusal or unapproved

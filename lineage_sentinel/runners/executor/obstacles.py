@@ -6,13 +6,14 @@ import socket
 from lineage_sentinel.clock import utc_now
 from lineage_sentinel.engine.backfills import LOCK_TIME
 from lineage_sentinel.model.backfills import Backfill, TaskAttempt, TaskState
+from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.runners.executor.work import WorkPlan
 from lineage_sentinel.store.view import View
 
 
 def unsettled(view: View, planned: WorkPlan) -> list[TaskAttempt]:
     """Oldest first. A run on clean inputs leaves the taint even if its output is bad."""
-    backfill = view.parts.state.backfills.get(planned.plan.scope.label)
+    backfill = view.snapshot.state.backfills.get(planned.plan.scope.label)
     attempts = backfill.attempts.values() if backfill else ()
     found = (one for one in attempts if _is_unsettled(one, view, planned))
     return sorted(found, key=lambda one: one.started)
@@ -57,7 +58,7 @@ def _is_unsettled(attempt: TaskAttempt, view: View, planned: WorkPlan) -> bool:
         return any(
             not (hold.windows and task.window) or any(map(task.window.overlaps, hold.windows))
             for name in task.outputs
-            for hold in view.parts.quarantine.on(name)
+            for hold in Quarantine(view.snapshot).on(name)
             if hold.write in attempt.writes or hold.since >= attempt.started
         )
     if attempt.state is TaskState.FAILED and not attempt.writes:

@@ -13,9 +13,9 @@ from lineage_sentinel.store.view import View
 def date_fault(view: View, scope: Scope, send: Callable[[Command], object]) -> None:
     """What is found goes into the view and the log. What stops it shows in the view's plan."""
     catalog, write_history, incidents = (
-        view.parts.catalog,
-        view.parts.write_history,
-        view.parts.state.incidents,
+        view.snapshot.catalog,
+        view.snapshot.write_history,
+        view.snapshot.state.incidents,
     )
     incident = incidents.get(scope.incident) if scope.incident and not scope.onset else None
     if incident is None or next_partition_probe(incident, catalog, write_history) is None:

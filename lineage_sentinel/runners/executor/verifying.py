@@ -20,7 +20,7 @@ def requests_after(view: View, task: Task) -> dict[Name, MeasureRequest]:
     for name in task.outputs:
         write = Write(0, name, view.now, view.now, task.job, window=task.window, mode=task.mode)
         write.rebuild = task.full_refresh
-        if request := request_for(name, write, view.parts.catalog):
+        if request := request_for(name, write, view.snapshot.catalog):
             request.partitions = None
             requests[name] = request
     return requests
@@ -28,8 +28,8 @@ def requests_after(view: View, task: Task) -> dict[Name, MeasureRequest]:
 
 def relapse(view: View, scope: Scope) -> str | None:
     """Says so if a source has failed a check since it was taken as corrected."""
-    incident = view.parts.state.incidents.get(scope.incident) if scope.incident else None
-    for root_fault in root_faults_at_sources(incident, view.parts.catalog) if incident else ():
+    incident = view.snapshot.state.incidents.get(scope.incident) if scope.incident else None
+    for root_fault in root_faults_at_sources(incident, view.snapshot.catalog) if incident else ():
         if scope.restoration is None or root_fault.since >= scope.restoration:
             return (
                 f"{root_fault.dataset} has gone bad again: {describe(root_fault.finding)}; "
@@ -42,8 +42,8 @@ def why_not_corrected(
     view: View, source: Name, incident: Incident, measurer: Measurer
 ) -> str | None:
     """None if the warehouse now passes every check that the source failed."""
-    catalog = view.parts.catalog
-    bad = filter(None, map(view.parts.state.writes.get, incident.bad_writes))
+    catalog = view.snapshot.catalog
+    bad = filter(None, map(view.snapshot.state.writes.get, incident.bad_writes))
     own = (one for one in bad if catalog.graph.canonical(one.dataset) == source)
     for window in {catalog.window(one) for one in own} or {None}:
         write = Write(0, source, view.now, view.now, window=window)

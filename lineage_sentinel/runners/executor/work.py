@@ -50,7 +50,7 @@ def work_for(view: View, scope: Scope) -> WorkPlan:
         runner = runner_of(view, job)
         return runner is not None and runner.takes_start(WriteMode.MERGE)
 
-    plan = plan_for(scope, view.parts.catalog, view.parts.write_history, takes_start)
+    plan = plan_for(scope, view.snapshot.catalog, view.snapshot.write_history, takes_start)
     return WorkPlan(plan, [_work(view, step) for step in plan.steps])
 
 
@@ -84,7 +84,7 @@ def approval_for(tasks: list[Task], runner: Runner | None) -> str | None:
 
 def _doubt(view: View, step: Step) -> str | None:
     """In events, a job that adds to a running total looks just like one that is safe to repeat."""
-    is_declared = view.parts.catalog.job_rule(step.job.key).writes is not None
+    is_declared = view.snapshot.catalog.job_rule(step.job.key).writes is not None
     reads_itself = step.mode is WriteMode.MERGE and not (step.job.node or step.is_full_refresh)
     if is_declared or not (step.assumed or reads_itself):
         return None

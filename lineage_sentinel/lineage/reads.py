@@ -1,0 +1,306 @@
+"""What a write changed, which writes a run read, and what lies behind a view.
+
+Root causes, taint, quarantine and the gate all ask here, so that they cannot disagree.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from operator import attrgetter
+from typing import NamedTuple
+
+from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.columns import Columns, feeding_inputs
+from lineage_sentinel.lineage.graph import Graph
+from lineage_sentinel.lineage.write_history import WriteHistory
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import DAY, EPOCH, Window
+from lineage_sentinel.model.writes import Write, WriteMode
+
+LOOK_BACK = 40 * DAY  # for an earlier write: a monthly job has one in that time
+_ALL_TIME = Window(EPOCH, EPOCH.replace(year=9999))
+
+
+# What a write changed
+
+
+class Extent(NamedTuple):
+    """The rows that a write stands for, and what it did to those that were there."""
+
+    mode: WriteMode
+    window: Window | None  # the data time that its run was for, if known
+    is_assumed: bool  # neither the project nor an event gave the mode
+    rebuild: bool
+    cleaned: bool
+
+    @property
+    def own_window(self) -> Window | None:
+        """The only part of the dataset that it can have changed. A merge may change any row."""
+        return self.window if self.mode.has_windows else None
+
+    @property
+    def bad_window(self) -> Window | None:
+        """What has to be written again if this write is bad. None is the whole dataset."""
+        return None if self.is_full else self.window
+
+    @property
+    def is_full(self) -> bool:
+        return self.mode is WriteMode.FULL
+
+    @property
+    def is_known_full(self) -> bool:
+        return self.is_full and not self.is_assumed
+
+    @property
+    def replaces_all(self) -> bool:
+        return self.is_full or self.rebuild
+
+    @property
+    def is_known_to_replace_all(self) -> bool:
+        return self.is_known_full or self.rebuild
+
+    @property
+    def only_adds(self) -> bool:
+        """The rows that were in its window are still there."""
+        return self.mode is WriteMode.APPEND and not (self.cleaned or self.rebuild)
+
+    @property
+    def merges(self) -> bool:
+        return self.mode is WriteMode.MERGE
+
+    @property
+    def accumulates(self) -> bool:
+        """Each window is built on the one before it."""
+        return self.mode is WriteMode.CUMULATIVE
+
+    @property
+    def builds_on_itself(self) -> bool:
+        return (self.merges or self.accumulates) and not self.rebuild
+
+
+def extent_of(write: Write, catalog: Catalog) -> Extent:
+    window = catalog.window(write)
+    stated = catalog.job_rule(write.job).mode(write.mode)
+    assumed = WriteMode.PARTITION if window else WriteMode.FULL
+    return Extent(stated or assumed, window, stated is None, write.rebuild, write.cleaned)
+
+
+def own_window(write: Write, catalog: Catalog) -> Window | None:
+    return extent_of(write, catalog).own_window
+
+
+# Whether later writes have replaced it
+
+
+def is_replaced(write: Write, history: WriteHistory) -> bool:
+    """Whether no reader can see any of its rows now."""
+    dataset, catalog = history.dataset_of(write), history.catalog
+    latest = history.latest(dataset)
+    if latest is None or latest.id == write.id:
+        return False
+    since_then = history.since(dataset, write.at)
+    seen = visible(since_then, latest.at, own_window(write, catalog), catalog)
+    return all(other.id != write.id for other in seen)
+
+
+def is_overtaken(write: Write, history: WriteHistory) -> bool:
+    """Whether later runs may have changed every part of it, so that it cannot be measured now.
+
+    Unlike `is_replaced`, this counts appends and writes of an unknown window.
+    """
+    window = own_window(write, history.catalog)
+    untouched = [window] if window else []
+    for later in history.recent(history.dataset_of(write)):
+        if later.job is not None and later.at > write.at:
+            touched = own_window(later, history.catalog)
+            untouched = _without(untouched, touched) if touched else []
+            if not untouched:
+                return True
+    return False
+
+
+def not_rewritten(windows: list[Window], later: Extent) -> list[Window] | None:
+    """What a checked write leaves of bad `windows` (none: the whole dataset). None if nothing.
+
+    The checks of a write with no window read the whole dataset, so it answers for all of it.
+    """
+    if later.only_adds and later.window:
+        return windows
+    if later.replaces_all or later.window is None:
+        return None
+    if not windows:
+        return windows
+    return _without(windows, later.window) or None
+
+
+def is_as_recent(write: Write, since: datetime, slot: datetime | None, catalog: Catalog) -> bool:
+    """Whether a write can end a fault of that time and data. Redoing older data cannot."""
+    if write.at < since:
+        return False
+    extent = extent_of(write, catalog)
+    is_whole = extent.rebuild or not (extent.is_assumed or extent.mode.has_windows)
+    if is_whole or slot is None or write.slot >= slot:
+        return True
+    return extent.window is not None and extent.window.end > slot and write.nominal is None
+
+
+def _without(windows: list[Window], other: Window) -> list[Window]:
+    return [rest for window in windows for rest in window.without(other)]
+
+
+# Which writes a run read
+
+
+class Read(NamedTuple):
+    """A dataset as one run saw it. `write` is None where nothing is known to have written it."""
+
+    dataset: Name
+    write: Write | None
+    at: datetime
+    span: Window | None = None
+    columns: Columns = None
+    batch: str | None = None  # of the reader
+
+    @property
+    def key(self) -> tuple[Name, int | None, Columns]:
+        return self.dataset, self.write.id if self.write else None, self.columns
+
+
+def span_read(write: Write, catalog: Catalog) -> Window | None:
+    """The data time that a write read from each input. None is all of it."""
+    extent = extent_of(write, catalog)
+    if extent.window is None or extent.replaces_all:
+        return None
+    return Window(extent.window.start - catalog.job_rule(write.job).lookback, extent.window.end)
+
+
+def visible(
+    writes: list[Write], at: datetime, span: Window | None, catalog: Catalog
+) -> Iterator[Write]:
+    """Those of one dataset's writes that a read of `span` at that time saw, newest first.
+
+    A write of an unknown window may have touched any part, and is known to replace none.
+    """
+    unseen = [span or _ALL_TIME]
+    count = bisect_right(writes, at, key=attrgetter("at"))
+    saw_any = False
+    for index in reversed(range(count)):
+        extent = extent_of(writes[index], catalog)
+        window = extent.own_window
+        if window is None or any(map(window.overlaps, unseen)):
+            saw_any = True
+            yield writes[index]
+        if window is not None and not extent.only_adds:
+            unseen = _without(unseen, window)
+        if not unseen or not extent.mode.has_windows or extent.rebuild:
+            return
+    if count and not saw_any:
+        # The two jobs count their windows differently, as a daily reader of weekly rates does.
+        yield writes[count - 1]
+
+
+def visible_now(dataset: Name, span: Window | None, history: WriteHistory) -> list[Write]:
+    """What a reader would see of the writes so far, newest first."""
+    writes = (span and history.since(dataset, span.start - DAY)) or history.recent(dataset)
+    return list(visible(writes, writes[-1].at, span, history.catalog)) if writes else []
+
+
+def inputs_read(
+    read: Read, history: WriteHistory, back_to: datetime | None = None
+) -> Iterator[Read]:
+    """What the write in `read` read in turn, on the columns that feed the ones asked for.
+
+    Writes older than the working set are fetched only for an old read, or as far as `back_to`.
+    """
+    write, graph = read.write, history.catalog.graph
+    if write is None or graph.facts(read.dataset).is_view:
+        at, span, batch = read.at, read.span, read.batch  # a view is read when its reader is
+    else:
+        at, span, batch = write.started, span_read(write, history.catalog), write.batch
+    names = history.inputs(write) if write else graph.parents(read.dataset)
+    for dataset, columns in feeding_inputs(read.dataset, read.columns, names, graph):
+        seen = _writes_read(dataset, at, span, history, back_to)
+        yield from (Read(dataset, source, at, span, columns, batch) for source in seen)
+        if not seen:
+            yield Read(dataset, None, at, span, columns, batch)
+
+
+def _writes_read(
+    dataset: Name,
+    at: datetime,
+    span: Window | None,
+    history: WriteHistory,
+    back_to: datetime | None,
+) -> list[Write]:
+    writes, catalog = history.recent(dataset), history.catalog
+    if not writes:
+        return []
+    starts = [] if back_to is None else [back_to]
+    if writes[0].at > at:
+        starts.append(at - LOOK_BACK)
+    oldest = own_window(writes[0], catalog)
+    if span and oldest and span.start < oldest.start:
+        starts.append(span.start - DAY)
+    if starts and min(starts) <= writes[0].at:
+        writes = history.since(dataset, min(starts))
+    seen = list(visible(writes, at, span, catalog))
+    if not seen and writes and writes[0].job is None:
+        return writes[:1]  # a source held something before it was first measured
+    # Of writes with no known window, only the last is likely to be what this run was for.
+    return seen[:1] + [write for write in seen[1:] if own_window(write, catalog)]
+
+
+# What lies behind a view
+
+
+def inputs_through_views(
+    dataset: Name, graph: Graph, stop_at: Callable[[Name], bool] = lambda _: False
+) -> list[Name]:
+    """Its inputs, and those of each that is a view, nearest first."""
+    return _walk(
+        dataset, graph.parents, lambda name: graph.facts(name).is_view and not stop_at(name)
+    )
+
+
+def behind(dataset: Name, graph: Graph) -> list[Name]:
+    """The dataset and, if it is a view, all that a query of it reads."""
+    if graph.facts(dataset).is_view:
+        return [dataset, *inputs_through_views(dataset, graph)]
+    return [dataset]
+
+
+def readers_through_views(dataset: Name, graph: Graph) -> list[Name]:
+    return _walk(dataset, graph.children, lambda name: graph.facts(name).is_view)
+
+
+def readers_that_run(dataset: Name, graph: Graph) -> list[Name]:
+    """A view's job runs, to define it. An ephemeral model runs in the models that inline it."""
+    return _walk(dataset, graph.children, lambda name: graph.facts(name).is_ephemeral)
+
+
+def reads_through_views(start: Read, history: WriteHistory) -> list[Read]:
+    """As `inputs_through_views`, with the writes that were seen."""
+    reads, entered = list(inputs_read(start, history)), {start.dataset}
+    for read in reads:
+        if read.dataset not in entered and history.catalog.graph.facts(read.dataset).is_view:
+            entered.add(read.dataset)
+            reads += inputs_read(read, history)
+    return reads
+
+
+def fresh_at(dataset: Name, graph: Graph) -> datetime | None:
+    """When it last got new data. A view is as fresh as the freshest table under it."""
+    times = (graph.facts(name).fresh_at for name in behind(dataset, graph))
+    return max(filter(None, times), default=None)
+
+
+def _walk(
+    start: Name, neighbours: Callable[[Name], list[Name]], passes: Callable[[Name], bool]
+) -> list[Name]:
+    found, seen = [start], {start}
+    for name in found:
+        if name == start or passes(name):
+            new = [neighbour for neighbour in neighbours(name) if neighbour not in seen]
+            seen.update(new)
+            found += new
+    return found[1:]
