@@ -7,7 +7,7 @@ from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.measurements import SUITE
 from lineage_sentinel.queries.documents import Document
 from lineage_sentinel.store.view import View
-from lineage_sentinel.warehouse.wording import ROW_FAULTS
+from lineage_sentinel.warehouse.verdicts import ROW_FAULTS
 
 _SHARES = ("null_rate", "duplicates", "references", "precision")
 _Sides = tuple[float | None, float | None]

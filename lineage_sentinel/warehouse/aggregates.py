@@ -11,9 +11,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.warehouse import dialects
-from lineage_sentinel.warehouse.dialects import Sql, count_if
-from lineage_sentinel.warehouse.precision import count_large
+from lineage_sentinel.warehouse.adapters.base import (
+    Adapter,
+    Sql,
+    all_present,
+    count_if,
+    has_type,
+    is_numeric,
+)
 from lineage_sentinel.warehouse.rules import number_from
 from lineage_sentinel.warehouse.selection import Selection
 
@@ -47,33 +52,33 @@ def nulls(column: Sql) -> Aggregate:
     return Aggregate([sa.func.count() - sa.func.count(column)], lambda n: {"nulls": int(n)})
 
 
-def distinct(dialect: sa.Dialect, column: Sql) -> Aggregate:
-    return Aggregate([dialects.count_distinct(dialect, [column])], lambda n: {"distinct": int(n)})
+def distinct(adapter: Adapter, column: Sql) -> Aggregate:
+    return Aggregate([adapter.count_distinct([column])], lambda n: {"distinct": int(n)})
 
 
-def summary(dialect: sa.Dialect, column: Sql) -> Aggregate:
+def summary(adapter: Adapter, column: Sql) -> Aggregate:
     def read(*values: float | None) -> dict[str, float | None]:
         if any(value is not None and not math.isfinite(value) for value in values):
             raise UsageError("it holds NaN or infinity, so it has no mean")
         return dict(zip(("mean", "min", "max"), map(number_from, values), strict=True))
 
-    number = _number(dialect, column)
+    number = adapter.as_float(column)
     functions = sa.func.avg, sa.func.min, sa.func.max
     return Aggregate([_raw(function(number)) for function in functions], read)
 
 
-def buckets(dialect: sa.Dialect, column: Sql, edges: tuple[float, ...]) -> Aggregate:
+def buckets(adapter: Adapter, column: Sql, edges: tuple[float, ...]) -> Aggregate:
     def read(*below: int) -> dict[str, Any]:
         counts = tuple(int(more - fewer) for fewer, more in pairwise((0, *below)))
         return {"edges": edges, "buckets": counts}
 
-    number = _number(dialect, column)
+    number = adapter.as_float(column)
     return Aggregate([*(count_if(number < edge) for edge in edges), sa.func.count(number)], read)
 
 
-def tenths(dialect: sa.Dialect, rows: Selection, column: Sql) -> sa.Select[Any]:
+def tenths(adapter: Adapter, rows: Selection, column: Sql) -> sa.Select[Any]:
     """Each tenth of the values, with its least and greatest. Equal values share a tenth."""
-    number = _number(dialect, column)
+    number = adapter.as_float(column)
     below = sa.func.rank().over(order_by=number) - 1
     tenth = sa.func.floor((below * BUCKETS).op("/")(sa.func.count().over()))
     ranked = sa.select(tenth.label("tenth"), number.label("number"))
@@ -91,45 +96,38 @@ def deciles(found: Sequence[Sequence[Any]]) -> tuple[float, ...]:
     return tuple(sorted(float(edge) for edge in edges if math.isfinite(edge)))
 
 
-def unlisted(dialect: sa.Dialect, column: Sql, values: tuple[str, ...]) -> Aggregate:
-    listed = dialects.is_among(dialect, column, values)
-    if dialects.holds_numbers(column):  # so that 1.50 is 1.5
+def unlisted(adapter: Adapter, column: Sql, values: tuple[str, ...]) -> Aggregate:
+    listed: Sql = adapter.as_text(column).in_(values)
+    if is_numeric(column):  # so that 1.50 is 1.5
         numbers: list[Sql] = []
         for value in values:
             with suppress(InvalidOperation):
                 if Decimal(value).is_finite():
                     numbers.append(sa.literal_column(str(Decimal(value))))
-        listed = sa.or_(listed, column.in_(numbers)) if numbers else listed
+        if numbers:
+            listed = sa.or_(listed, column.in_(numbers))
     count = sa.func.count(column) - count_if(listed)
     return Aggregate([count], lambda n: {"unlisted": int(n)})
 
 
-def large(dialect: sa.Dialect, column: Sql) -> Aggregate:
-    return Aggregate(
-        count_large(dialect, column), lambda n, fit: {"large": int(n), "large_floats": int(fit)}
-    )
+def large(adapter: Adapter, column: Sql) -> Aggregate:
+    counts = adapter.count_large(column)
+    return Aggregate(counts, lambda n, fit: {"large": int(n), "large_floats": int(fit)})
 
 
-def duplicates(dialect: sa.Dialect, key: Sequence[Sql]) -> Aggregate:
-    keyed = count_if(dialects.all_present(key))
-    return Aggregate([keyed - dialects.count_distinct(dialect, key)], int)
+def duplicates(adapter: Adapter, key: Sequence[Sql]) -> Aggregate:
+    keyed = count_if(all_present(key))
+    return Aggregate([keyed - adapter.count_distinct(key)], int)
 
 
 def orphans(column: Sql, key: Sql, place: int) -> Aggregate:
     """A join, since a correlated EXISTS is quadratic where the parent's key has no index."""
-    if dialects.holds(column, sa.String) != dialects.holds(key, sa.String):
+    if has_type(column, sa.String) != has_type(key, sa.String):
         column, key = sa.cast(column, sa.String), sa.cast(key, sa.String)
     keys = sa.select(key.label(f"sentinel_key_{place}")).distinct()
     parent = keys.subquery(f"sentinel_parent_{place}")
     [match] = parent.columns
     return Aggregate([sa.func.count(column) - sa.func.count(match)], int, (parent, column == match))
-
-
-def _number(dialect: sa.Dialect, column: Sql) -> Sql:
-    number = dialects.as_float(dialect, column)
-    if number is None:
-        raise UsageError(f"it holds {dialects.type_name(dialect, column)}, not numbers")
-    return number
 
 
 def _raw(value: Sql) -> Sql:

@@ -1,21 +1,33 @@
-"""Finding and reading a dataset of Parquet or CSV files. Importing this module loads pandas."""
+"""Reads a dataset of Parquet or CSV files, and copies it into a scratch SQLite database, so that
+the same SQL can measure it. Importing this module loads pandas."""
 
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
 import pandas as pd
+import sqlalchemy as sa
+from msgspec.structs import replace
 
 from lineage_sentinel.events.partitions import split_path
 from lineage_sentinel.model.errors import NotFoundError, UsageError
+from lineage_sentinel.model.measurements import MeasureRequest, ReferenceTask
 from lineage_sentinel.model.time import DAY, Window
+from lineage_sentinel.warehouse.adapters.base import ANY_TYPE
+from lineage_sentinel.warehouse.connections import Warehouse
 from lineage_sentinel.warehouse.csv_files import read_csv
-from lineage_sentinel.warehouse.dialects import ANY_TYPE
 from lineage_sentinel.warehouse.partitions import days_of
+from lineage_sentinel.warehouse.selection import Selection
 
+TABLE = "dataset"
 PARQUET = (".parquet", ".pq")
 CSV = (".csv", ".tsv")
 
@@ -24,7 +36,7 @@ CSV = (".csv", ".tsv")
 class Contents:
     frame: pd.DataFrame
     schema: dict[str, str]
-    is_windowed: bool  # the names of its folders have chosen the rows
+    is_windowed: bool  # only the folders of the window were read
 
 
 class Folder:
@@ -42,7 +54,9 @@ class Folder:
         covered = {file: split_path(f"/{file.relative_to(root)}")[1] for file in files}
         chosen, is_windowed = files, False
         if window and any(covered.values()):
-            chosen = [file for file, span in covered.items() if span and _meets(span, window, zone)]
+            chosen = [
+                file for file, span in covered.items() if span and _overlaps(span, window, zone)
+            ]
             is_windowed = True
         # A window with no file is empty, but still has columns.
         keyed = {file: _keys(file.relative_to(root)) for file in chosen or files[-1:]}
@@ -81,8 +95,8 @@ class Folder:
         return files
 
 
-def _meets(span: Window, window: Window, zone: ZoneInfo) -> bool:
-    """A folder of whole days counts them as a column of dates does."""
+def _overlaps(span: Window, window: Window, zone: ZoneInfo) -> bool:
+    """A folder of whole days is compared with the window's days, as a column of dates is."""
     if span.end - span.start >= DAY:
         window = Window(*(datetime.combine(day, time.min, UTC) for day in days_of(window, zone)))
     return span.overlaps(window)
@@ -106,8 +120,9 @@ def _read_parquet(files: dict[Path, dict[str, str]]) -> tuple[pd.DataFrame, dict
                 table = opened.read()
         except (pa.ArrowException, OSError) as error:
             raise UsageError(f"{file} cannot be read as Parquet: {error}") from None
-        for key in (key for key in keys if key not in table.column_names):
-            table = table.append_column(key, pa.repeat(keys[key], len(table)))
+        for key in keys:
+            if key not in table.column_names:
+                table = table.append_column(key, pa.repeat(keys[key], len(table)))
         tables.append(table)
     try:
         whole = pa.concat_tables(tables, promote_options="permissive")
@@ -124,3 +139,76 @@ def _read_parquet(files: dict[Path, dict[str, str]]) -> tuple[pd.DataFrame, dict
 
     frame = whole.to_pandas(types_mapper=nullable, ignore_metadata=True)
     return frame, {field.name: str(field.type).removeprefix("large_") for field in whole.schema}
+
+
+class FileTable:
+    """The copy of a dataset in `warehouse`, and the `request` that measures it there."""
+
+    def __init__(
+        self, folder: Folder, request: MeasureRequest, scratch: Path, timeout: timedelta
+    ) -> None:
+        self._folder, self._scratch, self._zone = folder, scratch, ZoneInfo(request.timezone)
+        window = None if request.latest else request.window
+        self.contents = folder.read(request.table or request.dataset.name, window, self._zone)
+        self.request = replace(request, table=TABLE)
+        if self.contents.is_windowed:
+            self.request.partition_by = None
+        needs_rows = request.profile or request.latest or self.request.partition_by
+        self._copy(TABLE, self.contents.frame if needs_rows else self.contents.frame[:0])
+        if request.profile:
+            references = enumerate(request.profile.references)
+            parents = [self._parent(place, reference) for place, reference in references]
+            self.request.profile = replace(request.profile, references=parents)
+        self.warehouse = Warehouse(f"sqlite:///{scratch}", timeout)
+
+    def frame_of(self, rows: Selection) -> pd.DataFrame:
+        if not self.request.partition_by:
+            return self.contents.frame
+        places = sa.select(sa.literal_column("_rowid_ - 1", sa.Integer)).select_from(rows.table)
+        with self.warehouse.session() as session:
+            return self.contents.frame.iloc[list(session.scalars(places.where(rows.condition)))]
+
+    def _parent(self, place: int, reference: ReferenceTask) -> ReferenceTask:
+        name = reference.table or reference.parent.name
+        if reference.parent.namespace == self.request.dataset.namespace:
+            with suppress(UsageError):  # the profile then finds no such table, and says so
+                self._copy(f"parent_{place}", self._folder.read(name, None, self._zone).frame)
+                return replace(reference, table=f"parent_{place}")
+        return reference
+
+    def _copy(self, table: str, frame: pd.DataFrame) -> None:
+        columns = ", ".join(
+            '"{}" {}'.format(name.replace('"', '""'), _declared(frame[name])) for name in frame
+        )
+        marks = ", ".join("?" * len(frame.columns))
+        cells = frame.astype(object).where(frame.notna(), None)
+        rows = (tuple(map(_cell, row)) for row in cells.itertuples(index=False, name=None))
+        with closing(sqlite3.connect(self._scratch)) as database, database:
+            database.execute(f"create table {table} ({columns})")
+            database.executemany(f"insert into {table} values ({marks})", rows)
+
+
+@contextmanager
+def file_table(url: str, request: MeasureRequest, timeout: timedelta) -> Iterator[FileTable]:
+    with TemporaryDirectory(prefix="sentinel-") as scratch:
+        table = FileTable(Folder(url), request, Path(scratch) / "files.db", timeout)
+        with closing(table.warehouse):
+            yield table
+
+
+def _declared(column: pd.Series) -> str:
+    """Numbers get no type, as SQLite would round the long ones that are stored as text."""
+    kind = pd.api.types.infer_dtype(column)
+    return "" if kind in ("integer", "floating", "decimal", "empty") else "TEXT"
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Decimal):
+        value = int(value) if value == value.to_integral_value() else float(value)
+    if isinstance(value, int):
+        return value if -(2**63) <= value < 2**63 else str(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    return value if value is None or isinstance(value, float | str | bytes) else str(value)

@@ -32,7 +32,7 @@ from great_expectations.validator.validator import Validator
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.warehouse.failures import cause_of
 from lineage_sentinel.warehouse.selection import Selection
-from lineage_sentinel.warehouse.verdicts import Outcome
+from lineage_sentinel.warehouse.verdicts import GxOutcome
 
 EXAMPLES = 5
 # Rides along in the query that counts for the other expectations, so it costs no scan.
@@ -61,7 +61,7 @@ class SuiteRunner(SqlAlchemyExecutionEngine):
 
     def run(
         self, session: sa.Connection, rows: Selection, suite: dict[str, Any], show_values: bool
-    ) -> tuple[int, list[Outcome]]:
+    ) -> tuple[int, list[GxOutcome]]:
         """The number of rows, and an outcome for each of the suite's expectations, in order."""
         self._session = session
         self._inspector = sa.inspect(session)
@@ -81,7 +81,7 @@ class SuiteRunner(SqlAlchemyExecutionEngine):
 
 def run_on_frame(
     frame: pd.DataFrame, suite: dict[str, Any], show_values: bool
-) -> tuple[int, list[Outcome]]:
+) -> tuple[int, list[GxOutcome]]:
     with _quietly():
         engine = PandasExecutionEngine(batch_data_dict={"rows": frame})
         return _run(engine, list(frame.columns), suite, show_values)
@@ -89,15 +89,15 @@ def run_on_frame(
 
 def _run(
     engine: ExecutionEngine[Any], columns: list[str], suite: dict[str, Any], show_values: bool
-) -> tuple[int, list[Outcome]]:
+) -> tuple[int, list[GxOutcome]]:
     entries = [*suite["expectations"], ROW_COUNT]
-    outcomes = [Outcome(entry, error="Great Expectations gave no result") for entry in entries]
+    outcomes = [GxOutcome(entry, error="Great Expectations gave no result") for entry in entries]
     configurations = []
     for position, entry in enumerate(entries):
         try:
             configurations.append(_configure(entry, position, suite))
         except Exception as error:
-            outcomes[position] = Outcome(entry, error=_why_unusable(error), mistake=True)
+            outcomes[position] = GxOutcome(entry, error=_why_unusable(error), mistake=True)
     examples = EXAMPLES if show_values else 0
     result_format = {"result_format": "BASIC", "partial_unexpected_count": examples}
     validator = Validator(engine, data_context=_context())
@@ -105,7 +105,7 @@ def _run(
         assert result.expectation_config
         position = result.expectation_config.meta["position"]  # results come reordered
         entry = entries[position] | {"kwargs": result.expectation_config.kwargs}
-        outcomes[position] = Outcome(
+        outcomes[position] = GxOutcome(
             entry, bool(result.success), _plain(result.result), _error_in(result, columns)
         )
     count = outcomes.pop()

@@ -1,9 +1,10 @@
 """Answers measure requests, in this process."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
@@ -20,18 +21,18 @@ from lineage_sentinel.model.measurements import (
     MeasureRequest,
     SuiteTask,
 )
+from lineage_sentinel.warehouse.adapters.base import DATE_LENGTH
 from lineage_sentinel.warehouse.connections import Warehouse
 from lineage_sentinel.warehouse.failures import failed, failure, reason_for, unlisted
-from lineage_sentinel.warehouse.latest import read_latest
 from lineage_sentinel.warehouse.profile import profile
-from lineage_sentinel.warehouse.selection import Selection, select_rows
+from lineage_sentinel.warehouse.selection import Selection, find_column, find_table, select_rows
 from lineage_sentinel.warehouse.trusted import TrustedCopies
-from lineage_sentinel.warehouse.verdicts import Outcome, findings_of
+from lineage_sentinel.warehouse.verdicts import GxOutcome, findings_of
 
 if TYPE_CHECKING:
     from lineage_sentinel.warehouse.gx import SuiteRunner
 
-Validate = Callable[[Selection, dict[str, Any]], tuple[int, list[Outcome]]]
+Validate = Callable[[Selection, dict[str, Any]], tuple[int, list[GxOutcome]]]
 
 
 class Measurer:
@@ -80,7 +81,7 @@ class Measurer:
             self._warehouses[namespace] = Warehouse(url, settings.timeout, args)
         warehouse = self._warehouses[namespace]
 
-        def validate(rows: Selection, suite: dict[str, Any]) -> tuple[int, list[Outcome]]:
+        def validate(rows: Selection, suite: dict[str, Any]) -> tuple[int, list[GxOutcome]]:
             # Before the session begins, so that the import does not count against its timeout.
             from lineage_sentinel.warehouse.gx import SuiteRunner
 
@@ -94,9 +95,9 @@ class Measurer:
     def _measure_files(
         self, settings: WarehouseSettings, request: MeasureRequest
     ) -> list[Measurement]:
-        from lineage_sentinel.warehouse.file_tables import file_table
+        from lineage_sentinel.warehouse.files import file_table
 
-        def validate(rows: Selection, suite: dict[str, Any]) -> tuple[int, list[Outcome]]:
+        def validate(rows: Selection, suite: dict[str, Any]) -> tuple[int, list[GxOutcome]]:
             from lineage_sentinel.warehouse.gx import run_on_frame
 
             return run_on_frame(table.frame_of(rows), suite, request.show_values)
@@ -110,7 +111,7 @@ class Measurer:
     def _run_tasks(
         self, warehouse: Warehouse, request: MeasureRequest, validate: Validate
     ) -> list[Measurement]:
-        """Each has its own session and timeout, so that one's failure loses no other."""
+        """Each has its own session and timeout, so that the others survive its failure."""
         tasks: dict[str, Callable[[Selection], Measurement]] = {}
         if request.profile:
             tasks[WAREHOUSE] = partial(profile, warehouse, request=request, task=request.profile)
@@ -151,8 +152,26 @@ def _on_same_rows(
 
 
 def _read_latest(warehouse: Warehouse, request: MeasureRequest, task: LatestTask) -> Measurement:
+    """When a table last got data, by its own column. An empty table has no such time."""
     with warehouse.session() as session:
-        return read_latest(session, request, task)
+        table = find_table(session, request.table or request.dataset.name)
+        value = session.scalar(warehouse.adapter.latest(find_column(table, task.column)))
+    try:
+        latest = None if value is None else _instant_of(value, ZoneInfo(request.timezone))
+    except (ValueError, OverflowError):
+        raise UsageError(f"column {task.column} holds neither dates nor timestamps") from None
+    return Measurement(source=LATEST, at=datetime.now(UTC), latest=latest)
+
+
+def _instant_of(value: object, zone: ZoneInfo) -> datetime:
+    """A date stands for its first moment in the project's zone."""
+    if isinstance(value, str):
+        value = (datetime if len(value) > DATE_LENGTH else date).fromisoformat(value)
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+    if isinstance(value, date):
+        return datetime.combine(value, time.min, zone).astimezone(UTC)
+    raise ValueError("not a time")
 
 
 def _attempt(source: str, request: MeasureRequest, task: Callable[[], Measurement]) -> Measurement:

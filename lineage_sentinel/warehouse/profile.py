@@ -1,4 +1,4 @@
-"""Measures a profile in one scan. A part that fails becomes a problem, and the rest stands."""
+"""Measures a profile in one scan. A part that fails is noted as a problem, and the rest is kept."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,13 +20,13 @@ from lineage_sentinel.model.measurements import (
     ReferenceTask,
 )
 from lineage_sentinel.warehouse import aggregates
+from lineage_sentinel.warehouse.adapters import adapter_for
+from lineage_sentinel.warehouse.adapters.base import Sql
 from lineage_sentinel.warehouse.aggregates import Aggregate
 from lineage_sentinel.warehouse.connections import Warehouse
-from lineage_sentinel.warehouse.dialects import Sql, type_name
 from lineage_sentinel.warehouse.failures import brief, cause_of, without_values
 from lineage_sentinel.warehouse.rules import OwnSql, number_from, run_query
-from lineage_sentinel.warehouse.selection import Selection
-from lineage_sentinel.warehouse.tables import find_column, find_table
+from lineage_sentinel.warehouse.selection import Selection, find_column, find_table
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,12 @@ class _Profiler:
         self, session: sa.Connection, rows: Selection, request: MeasureRequest, task: ProfileTask
     ) -> None:
         self._session = session
-        self._dialect = session.dialect
+        self._adapter = adapter_for(session.dialect)
         self._rows = rows
         self._request = request
         self._task = task
         self._parts: list[_Part] = []
-        schema = {str(each.name): type_name(self._dialect, each) for each in rows.table.columns}
+        schema = {str(column.name): self._adapter.type_name(column) for column in rows.table.c}
         self.result = Measurement(source=WAREHOUSE, at=datetime.now(UTC), schema=schema)
 
     def scan(self) -> None:
@@ -76,7 +76,7 @@ class _Profiler:
         except sa.exc.DBAPIError:
             self._session.rollback()
             self._run([count])
-            self._salvage([part for part in self._parts if self._is_accepted(part)])
+            self._run_in_halves([part for part in self._parts if self._is_accepted(part)])
 
     @contextmanager
     def attempt(self, name: str, session: sa.Connection, reads: bool = True) -> Iterator[None]:
@@ -100,8 +100,8 @@ class _Profiler:
             with self.attempt(part.name, self._session):
                 part.keep(part.aggregate.read(*own))
 
-    def _salvage(self, parts: list[_Part]) -> None:
-        """Halves the parts until those that choke on a cell stand alone."""
+    def _run_in_halves(self, parts: list[_Part]) -> None:
+        """Splits the query until each part that fails on a cell runs alone."""
         if len(parts) == 1:
             with self.attempt(parts[0].name, self._session):
                 self._run(parts)
@@ -110,8 +110,8 @@ class _Profiler:
                 self._run(parts)
             except sa.exc.DBAPIError:
                 self._session.rollback()
-                self._salvage(parts[: len(parts) // 2])
-                self._salvage(parts[len(parts) // 2 :])
+                self._run_in_halves(parts[: len(parts) // 2])
+                self._run_in_halves(parts[len(parts) // 2 :])
 
     def _is_accepted(self, part: _Part) -> bool:
         """Tries it on no rows, which costs no scan."""
@@ -123,20 +123,20 @@ class _Profiler:
         return False
 
     def _plan_columns(self) -> None:
-        task, dialect = self._task, self._dialect
+        task, adapter = self._task, self._adapter
         every = [str(column.name) for column in self._rows.table.columns] if task.all_nulls else []
         for name in dict.fromkeys([*task.nulls, *every]):
             self._plan_column(name, aggregates.nulls)
         for name in task.summaries:
-            self._plan_column(name, partial(aggregates.summary, dialect))
+            self._plan_column(name, partial(aggregates.summary, adapter))
         for name in task.distinct:
-            self._plan_column(name, partial(aggregates.distinct, dialect))
+            self._plan_column(name, partial(aggregates.distinct, adapter))
         for name, edges in task.buckets.items():
             self._plan_column(name, partial(self._buckets, edges))
         for name, values in task.enumerations.items():
-            self._plan_column(name, partial(aggregates.unlisted, dialect, values=values))
+            self._plan_column(name, partial(aggregates.unlisted, adapter, values=values))
         for name in task.large:
-            self._plan_column(name, partial(aggregates.large, dialect))
+            self._plan_column(name, partial(aggregates.large, adapter))
 
     def _plan_column(self, name: str, build: Callable[[Sql], Aggregate]) -> None:
         def keep(numbers: dict[str, Any]) -> None:
@@ -153,16 +153,16 @@ class _Profiler:
 
     def _buckets(self, edges: tuple[float, ...], column: Sql) -> Aggregate:
         if not edges:
-            tenths = self._session.execute(aggregates.tenths(self._dialect, self._rows, column))
+            tenths = self._session.execute(aggregates.tenths(self._adapter, self._rows, column))
             edges = aggregates.deciles(tenths.all())
-        return aggregates.buckets(self._dialect, column, edges)
+        return aggregates.buckets(self._adapter, column, edges)
 
     def _plan_keys(self) -> None:
         if self._task.key:
             with self.attempt("duplicates", self._session):
                 key = [find_column(self._rows.table, name) for name in self._task.key]
                 keep = partial(setattr, self.result, "duplicates")
-                duplicates = aggregates.duplicates(self._dialect, key)
+                duplicates = aggregates.duplicates(self._adapter, key)
                 self._parts.append(_Part("duplicates", duplicates, keep))
         for place, reference in enumerate(self._task.references):
             name = f"reference {reference.name}"
@@ -183,7 +183,7 @@ class _Profiler:
             if rule.expression:
                 name = f"rule {rule.name}"
                 with self.attempt(name, self._session):
-                    sql = OwnSql(self._dialect, rule.expression, self._rows.bounds)
+                    sql = OwnSql(self._adapter, rule.expression, self._rows.bounds)
                     keep = partial(self.result.rules.__setitem__, rule.name)
                     part = _Part(name, Aggregate([sql], number_from), keep)
                     # Beside aggregates, some databases answer a bare column with any one cell.

@@ -10,9 +10,10 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.warehouse.dialects import family
+from lineage_sentinel.warehouse.adapters import adapter_for
+from lineage_sentinel.warehouse.adapters.base import Adapter, Sql
 
-Bounds = tuple[sa.ColumnElement[Any], sa.ColumnElement[Any]]
+Bounds = tuple[Sql, Sql]
 
 _PLAIN_STRING = r"\b[eE]'(?:\\.|[^'\\])*'|'[^']*'"
 _ESCAPED_STRING = r"'(?:\\.|[^'\\])*'"
@@ -23,13 +24,13 @@ _TOKENS = (
 
 
 class OwnSql(sa.ColumnElement[Any]):
-    """`sa.text` would take any `:word` for a parameter, even in a string."""
+    """A rule's SQL. `sa.text` would take any `:word` for a parameter, even in a string."""
 
     inherit_cache = False
 
-    def __init__(self, dialect: sa.Dialect, sql: str, bounds: Bounds | None) -> None:
-        strings = _PLAIN_STRING if family(dialect) in ("postgresql", "sqlite") else _ESCAPED_STRING
-        self.pieces: list[str | sa.ColumnElement[Any]] = []
+    def __init__(self, adapter: Adapter, sql: str, bounds: Bounds | None) -> None:
+        strings = _ESCAPED_STRING if adapter.has_backslash_escapes else _PLAIN_STRING
+        self.pieces: list[str | Sql] = []
         done = 0
         for token in re.finditer(strings + _TOKENS, sql, re.DOTALL):
             if token["stop"] and token["last"] is None:
@@ -40,7 +41,7 @@ class OwnSql(sa.ColumnElement[Any]):
             if token["edge"]:
                 if bounds is None:
                     raise UsageError(f"it uses {token[0]}, but this write's window is unknown")
-                self.pieces.append(bounds[token["edge"] == "end"])
+                self.pieces.append(bounds[0] if token["edge"] == "start" else bounds[1])
         self.pieces.append(sql[done:])
 
 
@@ -69,9 +70,9 @@ def _compile_statement(statement: _Statement, compiler: SQLCompiler, **options: 
 
 
 def run_query(session: sa.Connection, sql: str, bounds: Bounds | None) -> float | None:
-    rows = session.execute(_Statement(OwnSql(session.dialect, sql, bounds))).all()
+    rows = session.execute(_Statement(OwnSql(adapter_for(session.dialect), sql, bounds))).all()
     if len(rows) != 1 or len(rows[0]) != 1:
-        gave = "several rows" if rows[1:] else "several columns" if rows else "no row"
+        gave = {0: "no row", 1: "several columns"}.get(len(rows), "several rows")
         raise UsageError(f"it must give one number, but gave {gave}")
     return number_from(rows[0][0])
 

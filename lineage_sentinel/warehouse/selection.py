@@ -1,24 +1,33 @@
-"""The rows that a request is about. Each of its tasks reads these."""
+"""Finds the table that a request names, and the rows of it that the write changed."""
 
+import csv
 from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, tzinfo
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
+from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.measurements import MeasureRequest
-from lineage_sentinel.model.time import Window
-from lineage_sentinel.warehouse.fingerprints import changed_window, fingerprint_days
-from lineage_sentinel.warehouse.partitions import instant_bounds, partition_of
+from lineage_sentinel.model.time import DAY, Window
+from lineage_sentinel.warehouse.adapters import adapter_for
+from lineage_sentinel.warehouse.adapters.base import summable_hash
+from lineage_sentinel.warehouse.partitions import Partition, instant_bounds, partition_of
 from lineage_sentinel.warehouse.rules import Bounds
-from lineage_sentinel.warehouse.tables import find_column, find_table
+
+MOST_DAYS = 400
+UNDATED = "undated"  # stands for the day of rows that have none
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The rows that a request is about. Each of its tasks reads these."""
+
     table: sa.TableClause
     condition: sa.ColumnElement[bool]
     bounds: Bounds | None = None  # of the window, for rules
-    changed: Window | None = None  # where the request had no window
+    changed: Window | None = None  # the days that changed, if the request had no window
     fingerprints: dict[str, int] | None = None
 
 
@@ -26,8 +35,8 @@ def select_rows(connection: sa.Connection, request: MeasureRequest) -> Selection
     table = find_table(connection, request.table or request.dataset.name)
     connection.execute(sa.select(table).where(sa.false()))  # is the role allowed to read it?
     if not request.partition_by or (request.window is None and request.partitions is None):
-        window = request.window
-        return Selection(table, sa.true(), window and instant_bounds(connection.dialect, window))
+        bounds = request.window and instant_bounds(adapter_for(connection.dialect), request.window)
+        return Selection(table, sa.true(), bounds)
     zone = ZoneInfo(request.timezone)
     partition = partition_of(connection, find_column(table, request.partition_by), zone)
     if request.window:
@@ -36,3 +45,103 @@ def select_rows(connection: sa.Connection, request: MeasureRequest) -> Selection
     changed = changed_window(request.partitions or {}, fingerprints, zone)
     condition = partition.within(changed) if changed else sa.true()
     return Selection(table, condition, changed and partition.bounds(changed), changed, fingerprints)
+
+
+def find_table(connection: sa.Connection, name: str) -> sa.TableClause:
+    """The table or view called `[[database.]schema.]table`, with its columns as they are now.
+
+    Names come from events, so they are only ever used as quoted identifiers.
+    """
+    inspector = sa.inspect(connection)
+    for schema, table in _spellings(connection, name):
+        try:
+            columns = inspector.get_columns(table, schema)
+        except sa.exc.NoSuchTableError:
+            continue
+        if not columns:  # how some dialects say that there is no such table
+            continue
+        return sa.table(
+            quoted(table),
+            *(sa.column(_stored(connection, found["name"]), found["type"]) for found in columns),
+            schema=quoted(schema) if schema else None,
+        )
+    raise NotFoundError(
+        f"the warehouse has no table {name}; if it goes by another name, set `table` for it"
+    )
+
+
+def find_column(table: sa.TableClause, name: str) -> sa.ColumnClause[Any]:
+    exact = [column for column in table.columns if column.name == name]
+    alike = [column for column in table.columns if str(column.name).casefold() == name.casefold()]
+    if not alike:
+        raise NotFoundError(f"table {table.name} has no column {name}")
+    return (exact or alike)[0]
+
+
+def _spellings(connection: sa.Connection, name: str) -> list[tuple[str | None, str]]:
+    """Schemas and tables that the name may mean, the likeliest first."""
+    adapter = adapter_for(connection.dialect)
+    could_end_quotes = not adapter.escapes_any_name and ("`" in name or "\\" in name)
+    if not name or not name.isprintable() or could_end_quotes:
+        raise UsageError(f"{name!r} cannot be the name of a table")
+    *qualifiers, table = next(csv.reader([name], delimiter="."))  # a "quoted.part" stays whole
+    if not adapter.has_schemas:
+        return [(None, name), (None, table)]
+    if adapter.sees_every_database:
+        *places, table = (_stored(connection, part) for part in (*qualifiers[-2:], table))
+        return [(quoted(".".join(places)) if places else None, table)]
+    # A namespace spans a server, but this connection sees one database of it.
+    if len(qualifiers) > 1 and adapter.is_another_database(connection, qualifiers[-2]):
+        raise UsageError(
+            f"the dataset is in database {qualifiers[-2]}, but the warehouse's URL leads to"
+            " another; to measure a table there instead, set `table` to its schema.table"
+        )
+    schema = qualifiers[-1] if qualifiers else None
+    return [(schema, table), (schema and schema.lower(), table.lower())]
+
+
+def _stored(connection: sa.Connection, name: str) -> str:
+    """SQLAlchemy gives in lower case the names that Snowflake keeps in upper case."""
+    dialect = connection.dialect
+    return quoted(dialect.denormalize_name(name) if dialect.requires_name_normalize else name)
+
+
+def quoted(name: str) -> str:
+    return sa.quoted_name(name, quote=True)
+
+
+def fingerprint_days(
+    connection: sa.Connection, table: sa.TableClause, partition: Partition
+) -> dict[str, int]:
+    """A number for each of the latest days. It changes with any cell, but not with row order."""
+    cells = list(table.columns)
+    rows = sa.select(partition.day().label("day"), partition.adapter.row_hash(cells).label("hash"))
+    day, row_hash = rows.select_from(table).subquery().columns
+    query = sa.select(sa.cast(day, sa.String), sa.func.count(), sa.func.sum(row_hash))
+    query = query.group_by(day).order_by(day.is_(None).desc(), day.desc()).limit(MOST_DAYS)
+    prints: dict[str, int] = {}
+    for text, count, total in connection.execute(query):
+        key = text if _is_day(text) else UNDATED
+        prints[key] = prints.get(key, 0) ^ summable_hash(count, int(total))
+    return dict(sorted(prints.items()))
+
+
+def changed_window(earlier: dict[str, int], now: dict[str, int], zone: tzinfo) -> Window | None:
+    """The span of the days that differ. None if none does, or if rows with no date changed."""
+    if not earlier or not now or earlier.get(UNDATED) != now.get(UNDATED):
+        return None
+    # Days that left at the old end were expired, not written; beyond the limit, nothing is known.
+    oldest = max(min(now), min(earlier)) if len(earlier) >= MOST_DAYS else min(now)
+    days = [day for day in earlier | now if day >= oldest and earlier.get(day) != now.get(day)]
+    if not days:
+        return None
+    edges = date.fromisoformat(min(days)), date.fromisoformat(max(days)) + DAY
+    return Window(*(datetime.combine(day, time.min, zone).astimezone(UTC) for day in edges))
+
+
+def _is_day(text: str | None) -> bool:
+    """Placeholders such as `infinity` and 9999-12-31 are not days: no window can contain them."""
+    try:
+        return text is not None and date.min.year < date.fromisoformat(text).year < date.max.year
+    except ValueError:
+        return False

@@ -9,11 +9,10 @@ import sqlalchemy as sa
 
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.warehouse import aggregates
-from lineage_sentinel.warehouse.fingerprints import fingerprint_days
+from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.partitions import partition_of
 from lineage_sentinel.warehouse.rules import OwnSql, run_query
-from lineage_sentinel.warehouse.selection import Selection
-from lineage_sentinel.warehouse.tables import find_table
+from lineage_sentinel.warehouse.selection import Selection, find_table, fingerprint_days
 from tests.support.warehouses import MARCH_2
 
 pytestmark = pytest.mark.filterwarnings("error::sqlalchemy.exc.SAWarning")
@@ -91,32 +90,32 @@ def hosted(request, monkeypatch):
 
 
 def test_a_whole_profile_compiles_to_one_query(hosted):
-    dialect, table = hosted.dialect, find_table(hosted, "shop.sales.payments")
+    adapter, table = adapter_for(hosted.dialect), find_table(hosted, "shop.sales.payments")
     key, amount, code, zoned, *_ = table.columns
     partition = partition_of(hosted, zoned, ZoneInfo("UTC"))
     rows = Selection(table, partition.within(MARCH_2))
     rule = OwnSql(
-        dialect, r"count_if(code = 'it\'s :end' and zoned < :end)", partition.bounds(MARCH_2)
+        adapter, r"count_if(code = 'it\'s :end' and zoned < :end)", partition.bounds(MARCH_2)
     )
     parts = [
         aggregates.row_count(),
         aggregates.nulls(code),
-        aggregates.distinct(dialect, code),
-        aggregates.summary(dialect, key),
-        aggregates.buckets(dialect, amount, (1.5, 2.5)),
-        aggregates.unlisted(dialect, code, ("USD",)),
-        *(aggregates.large(dialect, column) for column in (key, amount, code)),
-        aggregates.duplicates(dialect, [key, code]),
+        aggregates.distinct(adapter, code),
+        aggregates.summary(adapter, key),
+        aggregates.buckets(adapter, amount, (1.5, 2.5)),
+        aggregates.unlisted(adapter, code, ("USD",)),
+        *(aggregates.large(adapter, column) for column in (key, amount, code)),
+        aggregates.duplicates(adapter, [key, code]),
         aggregates.orphans(key, find_table(hosted, "shop.sales.orders").columns[2], 0),
         aggregates.Aggregate([rule], float),
     ]
     hosted.execute(aggregates.scan(rows, parts))
     common = ["LEFT OUTER JOIN (SELECT DISTINCT", r"'it\'s :end' and zoned < ", "2026-03-03 00:00"]
-    for fragment in EXPECTED[dialect.name] + common:
+    for fragment in EXPECTED[hosted.dialect.name] + common:
         assert fragment in hosted.sql
     assert hosted.sql.count("SELECT") == 2
 
-    hosted.execute(aggregates.tenths(dialect, rows, amount))
+    hosted.execute(aggregates.tenths(adapter, rows, amount))
     assert "rank() OVER (ORDER BY CAST(" in hosted.sql
     run_query(hosted, "select 1 where :start < :end;", partition.bounds(MARCH_2))
     assert "2026-03-02 00:00" in hosted.sql

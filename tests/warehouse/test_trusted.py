@@ -12,9 +12,9 @@ from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.measurements import TRUSTED, MeasureRequest, TrustedTask
 from lineage_sentinel.model.time import Window
-from lineage_sentinel.warehouse.tables import find_table
+from lineage_sentinel.warehouse.selection import find_table
 from lineage_sentinel.warehouse.trusted import TrustedCopies
-from lineage_sentinel.warehouse.trusted_view import TrustedView
+from lineage_sentinel.warehouse.trusted.view import TrustedView
 from tests.support.world import NAMESPACE, at, day, name
 
 

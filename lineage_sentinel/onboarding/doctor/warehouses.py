@@ -5,8 +5,6 @@ from contextlib import closing
 from datetime import timedelta
 from functools import partial
 
-import sqlalchemy as sa
-
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.onboarding.doctor.findings import Finding, Verdict
@@ -36,7 +34,5 @@ def _try(subject: str, url: str, settings: WarehouseSettings) -> list[Finding]:
         return [Finding("warehouse", Verdict.SOUND, f"{subject}: its folder is there")]
     timeout, arguments = timedelta(seconds=PATIENCE), settings.connect_args.get_secret_value()
     with closing(Warehouse(url, timeout, arguments)) as warehouse, warehouse.session() as session:
-        # SQLite answers `select 1` without looking at the file.
-        is_file = session.dialect.name == "sqlite"
-        session.execute(sa.text("select 1 from sqlite_master") if is_file else sa.select(1))
+        session.execute(warehouse.adapter.ping)
     return [Finding("warehouse", Verdict.SOUND, f"{subject}: it answers a query")]

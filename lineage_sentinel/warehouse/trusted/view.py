@@ -6,13 +6,13 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.model.time import joined
+from lineage_sentinel.model.time import Window, joined
+from lineage_sentinel.warehouse.adapters import adapter_for
+from lineage_sentinel.warehouse.adapters.writer import Columns, Writer
 from lineage_sentinel.warehouse.failures import cause_of, without_values
 from lineage_sentinel.warehouse.partitions import partition_of
-from lineage_sentinel.warehouse.selection import Selection
-from lineage_sentinel.warehouse.tables import find_column, find_table
-from lineage_sentinel.warehouse.trusted_dialects import Columns, Sqlite, Writer
-from lineage_sentinel.warehouse.trusted_journal import MOMENT, Entry, Fate, Journal
+from lineage_sentinel.warehouse.selection import Selection, find_column, find_table, quoted
+from lineage_sentinel.warehouse.trusted.journal import Fate, Journal, JournalEntry
 
 FLAGS = ("is_stale", "as_of")
 LONGEST_NAME = 42  # bytes: PostgreSQL cuts a name at 63, and a staging table's suffix must fit
@@ -23,31 +23,28 @@ class TrustedView:
         self._writer = writer
         self._connection = writer.connection
         self._label = name
-        self._schema, self._name = _split(name, has_schemas=not isinstance(writer, Sqlite))
+        self._has_schemas = adapter_for(writer.connection.dialect).has_schemas
+        self._schema, self._name = _split(name, self._has_schemas)
         self._view, self._copy = self._table(""), self._table("__copy")
-        self._status = sa.Table(
-            self._table("__status").name,
-            sa.MetaData(),
+        self._status = writer.define(
+            self._table("__status"),
             sa.Column("is_stale", sa.Boolean),
-            sa.Column("as_of", MOMENT),
+            sa.Column("as_of", writer.time_type),
             sa.Column("dataset", sa.Text),
-            schema=self._view.schema,
-            mysql_engine="InnoDB",
-            mariadb_engine="InnoDB",
         )
         self._claim(dataset)
-        self.journal = Journal(self._connection, self._table("__writes"))
+        self.journal = Journal(writer, self._table("__writes"))
 
-    def staging_name(self, entry: Entry) -> str:
+    def staging_name(self, entry: JournalEntry) -> str:
         """As a contract's `table` would spell it."""
         return self._spelling(self._staging(entry))
 
-    def stage(self, entry: Entry, rows: Selection, checker: str | None) -> None:
+    def stage(self, entry: JournalEntry, rows: Selection, checker: str | None) -> None:
         writer, staging = self._writer, self._staging(entry)
         columns = writer.columns(rows.table)
         if taken := [name for name in columns if name.casefold() in FLAGS]:
             raise UsageError(f"{self._label} adds a column {taken[0]}, and the table has one too")
-        # MariaDB commits at each definition. After a crash, half a copy must not pass for whole.
+        # MariaDB commits at each definition. After a crash, half a copy must not look whole.
         entry.has_staging = False
         self.journal.save(entry)
         writer.drop(staging)
@@ -57,25 +54,25 @@ class TrustedView:
             writer.share(staging, checker)
         entry.has_staging = True
 
-    def publish(self, entry: Entry) -> None:
+    def publish(self, entry: JournalEntry) -> None:
         """Leaves alone the rows of newer writes."""
         columns = self._writer.columns(self._staging(entry))
         is_whole = entry.window is None and not self.journal.served_over(entry)
-        self._fit(columns, is_whole)
+        self._fit_columns(columns, is_whole)
         copy, staging = (
             find_table(self._connection, self._spelling(table))
             for table in (self._copy, self._staging(entry))
         )
-        self._connection.execute(sa.delete(copy).where(self._share_of(entry, copy)))
-        self._insert(copy, staging, columns, self._share_of(entry, staging))
+        self._connection.execute(sa.delete(copy).where(self._rows_of(entry, copy)))
+        self._insert(copy, staging, columns, self._rows_of(entry, staging))
         entry.is_served = True
 
-    def open_empty(self, entry: Entry) -> None:
+    def open_empty(self, entry: JournalEntry) -> None:
         """Where the first write is bad, readers find no rows rather than no view."""
         if entry.has_staging and not self._writer.columns(self._copy):
-            self._fit(self._writer.columns(self._staging(entry)), is_whole=False)
+            self._fit_columns(self._writer.columns(self._staging(entry)), is_whole=False)
 
-    def record(self, entry: Entry) -> None:
+    def record(self, entry: JournalEntry) -> None:
         self.journal.save(entry)
         flags = {"is_stale": self.journal.is_stale, "as_of": self.journal.as_of}
         self._connection.execute(self._status.update().values(flags))
@@ -84,10 +81,11 @@ class TrustedView:
         """Drop what can never be published. Last, since on MariaDB a drop commits."""
         journal = self.journal
         tables = set(sa.inspect(self._connection).get_table_names(self._view.schema))
-        whole = [e for e in journal.entries.values() if e.is_served and e.window is None]
-        for entry in list(journal.entries.values()):
+        entries = list(journal.entries.values())
+        whole = [entry for entry in entries if entry.is_served and entry.window is None]
+        for entry in entries:
             is_settled = entry.fate in (Fate.PUBLISHED, Fate.DISCARDED)
-            is_there = entry.has_staging or self._staging(entry).name in tables  # if only half
+            is_there = entry.has_staging or self._staging(entry).name in tables  # even half made
             if is_there and (is_settled or journal.is_outdated(entry)):
                 self._writer.drop(self._staging(entry))
                 entry.has_staging = False
@@ -113,7 +111,7 @@ class TrustedView:
                 f" if that was renamed, update the column dataset of {self._label}__status"
             )
 
-    def _fit(self, wanted: Columns, is_whole: bool) -> None:
+    def _fit_columns(self, wanted: Columns, is_whole: bool) -> None:
         """Make room in the copy for these columns. None is dropped: readers may name it."""
         writer, copy = self._writer, self._copy
         if not writer.columns(copy):
@@ -148,7 +146,7 @@ class TrustedView:
                 f" convert that column of {self._label}__copy ({cause})"
             ) from error
 
-    def _share_of(self, entry: Entry, table: sa.TableClause) -> sa.ColumnElement[bool]:
+    def _rows_of(self, entry: JournalEntry, table: sa.TableClause) -> sa.ColumnElement[bool]:
         """The rows of a table that are this write's to replace."""
         newer = self.journal.served_over(entry)
         condition: sa.ColumnElement[bool] = sa.true()
@@ -158,12 +156,16 @@ class TrustedView:
             condition &= sa.case((self._within(newer, table), 1), else_=0) == 0
         return condition
 
-    def _within(self, entries: list[Entry], table: sa.TableClause) -> sa.ColumnElement[bool]:
-        conditions = []
-        for column, zone in sorted({(str(e.partition_by), e.timezone) for e in entries}):
+    def _within(self, entries: list[JournalEntry], table: sa.TableClause) -> sa.ColumnElement[bool]:
+        windows: dict[tuple[str, str], list[Window]] = {}
+        for entry in entries:
+            if entry.window:
+                key = str(entry.partition_by), entry.timezone
+                windows.setdefault(key, []).append(entry.window)
+        conditions: list[sa.ColumnElement[bool]] = []
+        for column, zone in sorted(windows):
             partition = partition_of(self._connection, find_column(table, column), ZoneInfo(zone))
-            alike = (e for e in entries if (e.partition_by, e.timezone) == (column, zone))
-            conditions += [partition.within(w) for w in joined(e.window for e in alike if e.window)]
+            conditions += map(partition.within, joined(windows[column, zone]))
         return sa.or_(*conditions)
 
     def _insert(
@@ -173,24 +175,23 @@ class TrustedView:
         columns: Columns,
         condition: sa.ColumnElement[bool],
     ) -> None:
-        names = [sa.quoted_name(name, quote=True) for name in columns]
+        names = [quoted(name) for name in columns]
         into = sa.table(target.name, *map(sa.column, names), schema=target.schema)
         copied: list[sa.ColumnClause[object]] = list(map(sa.column, names))
         rows = sa.select(*copied).select_from(source).where(condition)
         self._connection.execute(sa.insert(into).from_select(names, rows))
 
     def _folded(self, column: str) -> str:
-        return column if self._connection.dialect.name == "postgresql" else column.lower()
+        return column if self._writer.has_case_sensitive_columns else column.lower()
 
-    def _staging(self, entry: Entry) -> sa.TableClause:
+    def _staging(self, entry: JournalEntry) -> sa.TableClause:
         return self._table(f"__stage_{entry.write_id}")
 
     def _table(self, suffix: str) -> sa.TableClause:
-        schema = sa.quoted_name(self._schema, quote=True) if self._schema else None
-        return sa.table(sa.quoted_name(self._name + suffix, quote=True), schema=schema)
+        return sa.table(quoted(self._name + suffix), schema=self._schema and quoted(self._schema))
 
     def _spelling(self, table: sa.TableClause) -> str:
-        if isinstance(self._writer, Sqlite):
+        if not self._has_schemas:
             return str(table.name)
         parts = (part.replace('"', '""') for part in (table.schema, table.name) if part)
         return ".".join(f'"{part}"' for part in parts)

@@ -3,25 +3,25 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 
 import sqlalchemy as sa
 from msgspec.structs import replace
 
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.warehouses import WarehouseSettings
-from lineage_sentinel.model.errors import UnavailableError, UsageError
+from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import TRUSTED, Measurement, MeasureRequest, TrustedTask
-from lineage_sentinel.warehouse.connections import CONNECT_SECONDS, open_engine, parse_url
-from lineage_sentinel.warehouse.failures import cause_of
+from lineage_sentinel.warehouse.adapters import open_engine, parse_url
+from lineage_sentinel.warehouse.adapters.writer import Writer
+from lineage_sentinel.warehouse.connections import connect
+from lineage_sentinel.warehouse.failures import unlisted
 from lineage_sentinel.warehouse.selection import select_rows
-from lineage_sentinel.warehouse.trusted_dialects import WRITERS, Writer
-from lineage_sentinel.warehouse.trusted_journal import Entry, Fate
-from lineage_sentinel.warehouse.trusted_view import TrustedView
+from lineage_sentinel.warehouse.trusted.journal import Fate, JournalEntry
+from lineage_sentinel.warehouse.trusted.view import TrustedView
 
 
 class TrustedCopies:
-    """Any step may be run twice, or after a later one: the higher request id has the last word."""
+    """Any step may be run twice, or after a later one: the higher request id decides."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -38,11 +38,12 @@ class TrustedCopies:
                 entry = known
             else:
                 entry.is_served = bool(known and known.is_served and known.window == entry.window)
-                entry.fate = Fate.WITHHELD if known and known.fate == Fate.WITHHELD else entry.fate
+                if known and known.fate == Fate.WITHHELD:
+                    entry.fate = Fate.WITHHELD
             is_repeat = entry is known
             if not is_repeat or (entry.request_id == request.id and not entry.has_staging):
                 rows = select_rows(writer.connection, request)
-                view.stage(entry, rows, self._checker(request))
+                view.stage(entry, rows, self._checker(request) if writer.needs_grants else None)
                 view.journal.save(entry)
             if not entry.has_staging or entry.fate in (Fate.PUBLISHED, Fate.DISCARDED):
                 raise UsageError(f"the copy of this write has been {entry.fate} already")
@@ -76,36 +77,41 @@ class TrustedCopies:
                 f"{name} needs a role that can write: in sentinel.yml,"
                 f" give the warehouse {request.dataset.namespace} a `writer` URL"
             )
-        with self._connect(settings.writer.get_secret_value()) as connection:
-            writer = WRITERS[connection.dialect.name](connection)
-            writer.take_turn(name, settings.timeout)
+        writer = self._connect(settings.writer.get_secret_value())
+        with writer.connection as connection:
+            writer.lock(name, settings.timeout)
             yield writer, TrustedView(writer, name, request.dataset.name)
             connection.commit()
 
-    def _checker(self, request: MeasureRequest) -> str | None:
-        """The checking role, where each new table must be granted to it."""
+    def _checker(self, request: MeasureRequest) -> str:
+        """The name of the role that measures."""
         url = self._settings(request).url.get_secret_value()
-        if url.startswith("postgres") and url not in self._checkers:
-            with self._connect(url) as connection:
+        if url not in self._checkers:
+            with self._connect(url).connection as connection:
                 self._checkers[url] = connection.exec_driver_sql("select current_user").scalar_one()
-        return self._checkers.get(url)
+        return self._checkers[url]
 
     def _settings(self, request: MeasureRequest) -> WarehouseSettings:
         settings = self._project.warehouses.get(request.dataset.namespace)
         if settings is None:
-            raise UsageError(f"sentinel.yml lists no warehouse for {request.dataset.namespace}")
+            raise UsageError(unlisted(request))
         return settings
 
-    def _connect(self, url: str) -> sa.Connection:
-        if url not in self._engines:
-            self._engines[url] = _create_engine(url)
-        try:
-            return self._engines[url].connect()
-        except sa.exc.DBAPIError as error:
-            raise UnavailableError(f"cannot connect to the warehouse: {cause_of(error)}") from error
+    def _connect(self, text: str) -> Writer:
+        url, adapter = parse_url(text, "writer")
+        if adapter.writer is None:
+            raise UsageError(
+                "trusted views work on PostgreSQL, MariaDB and SQLite,"
+                f" not on {url.get_backend_name()}"
+            )
+        if text not in self._engines:
+            # With no pool, since closing a connection is what frees MariaDB's lock.
+            options = {"poolclass": sa.NullPool, **adapter.writer.engine_options}
+            self._engines[text] = open_engine(adapter.writer.writing(url), adapter, **options)
+        return adapter.writer(connect(self._engines[text]))
 
 
-def _carry_out(task: TrustedTask, view: TrustedView, entry: Entry) -> bool:
+def _carry_out(task: TrustedTask, view: TrustedView, entry: JournalEntry) -> bool:
     """False if there is nothing to publish. The view then lacks the write, and says so."""
     if task.action != "publish":
         view.open_empty(entry)
@@ -128,27 +134,14 @@ def _task(request: MeasureRequest) -> TrustedTask:
     return request.trusted
 
 
-def _entry_for(request: MeasureRequest) -> Entry:
+def _entry_for(request: MeasureRequest) -> JournalEntry:
     start, end = request.window if request.window and request.partition_by else (None, None)
     as_of = _task(request).as_of
-    return Entry(
+    return JournalEntry(
         request.write, request.id, as_of, start, end, request.partition_by, request.timezone
     )
 
 
-def _came_before(request: MeasureRequest, entry: Entry) -> bool:
-    """Or is the same. A new store counts from one again, so the write's time is compared too."""
+def _came_before(request: MeasureRequest, entry: JournalEntry) -> bool:
+    """Or is the same request. A new store restarts its ids, so times are compared too."""
     return request.id <= entry.request_id and _task(request).as_of <= entry.as_of
-
-
-def _create_engine(text: str) -> sa.Engine:
-    """With no pool: closing a connection is what frees MariaDB's lock."""
-    url = parse_url(text, "writer")
-    backend = url.get_backend_name()
-    if backend not in WRITERS:
-        raise UsageError(f"trusted views work on PostgreSQL, MariaDB and SQLite, not on {backend}")
-    if backend == "sqlite" and not Path(url.database or "").is_file():
-        raise UnavailableError(f"there is no SQLite database at {url.database}")
-    if backend != "sqlite" and "connect_timeout" not in url.query:
-        url = url.update_query_dict({"connect_timeout": str(CONNECT_SECONDS)})
-    return open_engine(url, poolclass=sa.NullPool, **WRITERS[backend].options)

@@ -1,0 +1,198 @@
+"""The plain SQL that every adapter starts from, and the capabilities that it can declare."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+
+from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.time import Window
+from lineage_sentinel.warehouse.adapters.writer import Writer
+
+Sql = sa.ColumnElement[Any]
+
+ANY_TYPE = "any"  # of a column whose type is unknown
+DATE_LENGTH = len("2026-01-31")
+MANTISSA_BITS = 53
+INTEGER_BITS = 64
+DECIMAL_BITS = 126  # the last power of two that has 38 digits
+LONG_DIGITS = "^-?[0-9]{16,38}$"
+
+
+class Adapter:
+    """A dialect with no adapter of its own gets this one, which refuses what it cannot do."""
+
+    default_driver: str | None = None
+    extras: dict[str, str] = {}  # for each driver, the extra of this package that installs it
+    writer: type[Writer] | None = None  # None if it cannot keep trusted views
+    has_schemas = True
+    has_time_types = True  # False if dates and times are kept as text
+    sees_every_database = False  # through one connection
+    escapes_any_name = True  # False if a backtick or a backslash could end a name's quotes
+    has_backslash_escapes = True  # in strings
+    counts_distinct_columns = False  # as in count(distinct a, b)
+    zoned_types: tuple[str, ...] = ("TIMESTAMP_TZ", "TIMESTAMP_LTZ")
+    float_type: sa.types.TypeEngine[Any] = sa.Double()
+    decimal_type: sa.types.TypeEngine[Any] = sa.Numeric(38, 0)
+    ping: sa.Executable = sa.select(1)
+
+    def __init__(self, dialect: sa.Dialect) -> None:
+        self.dialect = dialect
+
+    @classmethod
+    def reading(cls, url: sa.URL, timeout: timedelta) -> tuple[sa.URL, dict[str, Any]]:
+        """The URL, and the driver's arguments, for the role that measures."""
+        return url, {}
+
+    def on_connect(self, driver: Any, _: object) -> None:
+        """Prepares each new connection of that role."""
+
+    def restrict(self, connection: sa.Connection, seconds_left: Callable[[], float]) -> None:
+        """Makes a new transaction read-only and limits its time, if the warehouse can."""
+
+    def is_another_database(self, connection: sa.Connection, database: str) -> bool:
+        """Whether this database is known not to be the one that the connection leads to."""
+        return False
+
+    def type_name(self, column: Sql) -> str:
+        """As the warehouse spells it, less the collation."""
+        try:
+            name = column.type.compile(self.dialect)
+        except sa.exc.CompileError:
+            return ANY_TYPE
+        return name.partition(" CHARACTER SET ")[0].partition(" COLLATE ")[0]
+
+    def has_zone(self, timestamp: Sql) -> bool:
+        name = self.type_name(timestamp).partition("(")[0]
+        return name in self.zoned_types or getattr(timestamp.type, "timezone", False)
+
+    def instant(self, time: datetime) -> Sql:
+        return sa.literal(time.astimezone(UTC), sa.TIMESTAMP(timezone=True))
+
+    def local_day(self, column: Sql, zone: str, *, has_zone: bool) -> Sql:
+        """The date in the zone, of a timestamp that is in UTC unless it has a zone."""
+        if has_zone or zone != "UTC":
+            raise self._cannot(f"find a timestamp's day in {zone}: give the job a `window`")
+        return sa.cast(column, sa.Date)
+
+    def text_within(self, column: Sql, window: Window, days: tuple[date, date]) -> Sql:
+        """Without time types: a date is compared with the days, and a time with the window."""
+        raise self._cannot("compare times that are kept as text")
+
+    def latest(self, column: Sql) -> sa.Select[Any]:
+        return sa.select(sa.func.max(column, type_=sa.types.NullType()))
+
+    def row_hash(self, columns: Sequence[Sql]) -> Sql:
+        """A number that changes with any of the row's cells."""
+        raise self._cannot("find the days that a write changed: give the job a `window`")
+
+    def as_float(self, column: Sql) -> Sql:
+        if not is_numeric(column):
+            raise UsageError(f"it holds {self.type_name(column)}, not numbers")
+        return sa.cast(column, self.float_type)
+
+    def as_text(self, column: Sql) -> Sql:
+        """Text that is equal only to the very same text."""
+        return sa.cast(column, sa.String)
+
+    def matches(self, text: Sql, pattern: str) -> Sql:
+        """The pattern must be anchored at both ends."""
+        return sa.func.regexp_like(text, pattern)
+
+    def as_one_value(self, columns: Sequence[Sql]) -> Sql:
+        return sa.func.row(*columns)
+
+    def count_distinct(self, columns: Sequence[Sql]) -> Sql:
+        """Of the rows that have a null in none of the columns."""
+        first, *rest = columns
+        if not rest or self.counts_distinct_columns:
+            return sa.Function("count", sa.distinct(first), *rest, type_=sa.Integer())
+        key = sa.case((all_present(columns), self.as_one_value(columns)))
+        return sa.func.count(sa.distinct(key))
+
+    def count_large(self, column: Sql) -> tuple[Sql, Sql]:
+        """Counts the whole numbers beyond 2^53, and those of them that fit a float64 exactly."""
+        if has_type(column, sa.Float):
+            large = count_if(sa.func.abs(column) > sa.literal_column(f"{2**MANTISSA_BITS}e0"))
+            return large, large
+        number: Sql = sa.cast(column, self.decimal_type)  # abs() of the least bigint overflows
+        if has_type(column, sa.String):
+            number = sa.case((self.matches(column, LONG_DIGITS), number))
+        elif not is_numeric(column):
+            raise UsageError("it holds neither numbers nor text, so it has no precision to lose")
+        elif not has_type(column, sa.Integer):
+            number = sa.case((column == sa.func.floor(column), column))
+
+        def power(bits: int) -> Sql:
+            return sa.cast(sa.literal_column(f"'{2**bits}'"), self.decimal_type)
+
+        # Floats of n bits lie 2^(n - 53) apart. A cast to a float and back is not exact everywhere.
+        size = sa.func.abs(number)
+        most = INTEGER_BITS if has_type(column, sa.Integer) else DECIMAL_BITS
+        widths = range(MANTISSA_BITS + 1, most + 1)
+        spacing = sa.case(
+            *((size < power(bits), power(bits - MANTISSA_BITS)) for bits in widths),
+            else_=power(most + 1 - MANTISSA_BITS),
+        )
+        is_large = size > power(MANTISSA_BITS)
+        return count_if(is_large), count_if(sa.and_(is_large, sa.func.mod(size, spacing) == 0))
+
+    def _cannot(self, what: str) -> UsageError:
+        return UsageError(f"{self.dialect.name} has no adapter that can {what}")
+
+
+class HostedAdapter(Adapter):
+    """What Snowflake, BigQuery and Databricks have in common."""
+
+    escapes_any_name = False
+
+    def row_hash(self, columns: Sequence[Sql]) -> Sql:
+        return sa.literal(0)  # as the manual says, only a change in a day's number of rows shows
+
+
+def has_type(column: Sql, *kinds: type) -> bool:
+    """Whether the column is of one of these types, under whatever the dialect wraps it in."""
+    inner = getattr(column.type, "impl_instance", getattr(column.type, "data_type", column.type))
+    return isinstance(inner, kinds)
+
+
+def is_numeric(column: Sql) -> bool:
+    return has_type(column, sa.Integer, sa.Numeric, sa.Float)
+
+
+def count_if(condition: Sql) -> Sql:
+    return sa.func.count(sa.case((condition, sa.literal_column("1"))))
+
+
+def all_present(columns: Sequence[Sql]) -> Sql:
+    return sa.and_(*(column.is_not(None) for column in columns))
+
+
+def summable_hash(*values: object) -> int:
+    # A CRC is linear, so opposite changes to two rows could cancel out in a sum. Squares do not.
+    return pow(zlib.crc32(repr(values).encode()), 2, 2**32 - 5)
+
+
+def milliseconds(seconds: float) -> int:
+    """Never 0, which as a timeout would mean none."""
+    return max(0, int(seconds * 1000)) + 1
+
+
+def plain_utc(time: datetime) -> datetime:
+    return time.astimezone(UTC).replace(tzinfo=None)
+
+
+def day_of(text: object, zone: str) -> str | None:
+    """The day in the zone, of an ISO date or time. None for anything else."""
+    if not isinstance(text, str) or text[4:8:3] != "--":  # Python reads 20260131; SQLite does not
+        return None
+    try:
+        time = datetime.fromisoformat(text)
+        if len(text) > DATE_LENGTH:
+            time = time.replace(tzinfo=time.tzinfo or UTC).astimezone(ZoneInfo(zone))
+    except (ValueError, OverflowError):
+        return None
+    return time.date().isoformat()

@@ -1,0 +1,14 @@
+"""Snowflake."""
+
+import sqlalchemy as sa
+
+from lineage_sentinel.warehouse.adapters.base import HostedAdapter, Sql
+
+
+class Snowflake(HostedAdapter):
+    sees_every_database = True
+    counts_distinct_columns = True
+
+    def local_day(self, column: Sql, zone: str, *, has_zone: bool) -> Sql:
+        zones = [zone] if has_zone else ["UTC", zone]
+        return sa.cast(sa.func.convert_timezone(*zones, column), sa.Date)
