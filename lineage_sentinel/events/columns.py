@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from lineage_sentinel.events import limits
-from lineage_sentinel.events.datasets import Dataset, Draft
+from lineage_sentinel.events.datasets import Dataset, EventDraft
 from lineage_sentinel.events.names import dataset_name
 from lineage_sentinel.events.values import Json, at, label, mapping, objects, word
 from lineage_sentinel.events.wire import facet
@@ -14,10 +14,10 @@ from lineage_sentinel.model.names import Column, Name
 
 _CTE = re.compile(r"""\b(\w+)["`]?\s+as\s*\(""")
 _QUALIFIED = re.compile(r"""\.["`]?(\w+)""")
-_FOLDS_TO_LOWER_CASE = ("postgres", "redshift")
+_FOLDS_TO_LOWER_CASE = ("postgres", "redshift")  # schemes of OpenLineage namespaces
 
 
-def link(draft: Draft) -> None:
+def link(draft: EventDraft) -> None:
     linker = _Linker(draft)
     if "lineage" in draft.job:
         linker.read_entries()
@@ -31,7 +31,7 @@ def link(draft: Draft) -> None:
 class _Linker:
     """SQL parsers spell a table as the query did, which is not always as the event does."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: EventDraft) -> None:
         self.draft = draft
         self._comparisons = 0
 
@@ -50,7 +50,7 @@ class _Linker:
 
     def read_entries(self) -> None:
         for entry in objects(facet(self.draft.job, "lineage").get("entries")):
-            if word(entry.get("type")) == "job":
+            if _is_job(entry):
                 if dataset_name(entry) in (None, self.draft.event.job):
                     for name in _declared_inputs(entry):
                         self._input(name)
@@ -62,7 +62,7 @@ class _Linker:
         for name in names:
             self._input(name)
         # A dataset that a job feeds has all of that job's inputs.
-        via_job = any(word(each.get("type")) == "job" for each in objects(entry.get("inputs")))
+        via_job = any(map(_is_job, objects(entry.get("inputs"))))
         if isinstance(entry.get("inputs"), list) and not via_job:
             output.inputs = names
         self.read_columns(output, entry, "inputs")
@@ -81,7 +81,7 @@ class _Linker:
     def resolve(self, name: Name, output: DatasetRef) -> Name | None:
         inputs = [dataset.ref for dataset in self.draft.inputs]
         self._comparisons += sum(
-            1 + len(one.symlinks) + len(one.inputs or ()) for one in (output, *inputs)
+            1 + len(ref.symlinks) + len(ref.inputs or ()) for ref in (output, *inputs)
         )
         things = "comparisons to make between its column lineage and its datasets"
         limits.check_count(self._comparisons, limits.MOST_COMPARISONS, things)
@@ -153,19 +153,22 @@ class _Reader:
 
 
 def _by_name(datasets: list[Dataset]) -> dict[Name, DatasetRef]:
-    """The first mention of each."""
+    """Where a name is listed twice, the first counts."""
     return {ref.name: ref for ref, _, _ in reversed(datasets)}
 
 
+def _is_job(entry: Json) -> bool:
+    return word(entry.get("type")) == "job"
+
+
 def _declared_inputs(entry: Json) -> tuple[Name, ...]:
-    datasets = (each for each in objects(entry.get("inputs")) if word(each.get("type")) != "job")
+    datasets = (source for source in objects(entry.get("inputs")) if not _is_job(source))
     return tuple(dict.fromkeys(filter(None, map(dataset_name, datasets))))
 
 
 def _is_indirect(reference: Json) -> bool:
-    return any(
-        word(each.get("type")) == "indirect" for each in objects(reference["transformations"])
-    )
+    steps = objects(reference["transformations"])
+    return any(word(step.get("type")) == "indirect" for step in steps)
 
 
 def _add_parent(ref: DatasetRef, parent: Name) -> None:
@@ -190,6 +193,7 @@ def _matches(name: Name, refs: list[DatasetRef]) -> list[Name]:
 
 
 def _completed(name: Name, output: Name) -> Name:
+    """Fills in the database and schema that the query left out, from the output's."""
     if name.namespace != output.namespace or "/" in name.name:
         return name
     parts = name.name.split(".")

@@ -1,19 +1,20 @@
-"""What the standard facets say about one dataset."""
+"""The datasets of an event, and what the standard facets say about each."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lineage_sentinel.events.names import dataset_name, locate, owners
-from lineage_sentinel.events.partitions import spanning, subset_window
+from lineage_sentinel.events.names import dataset_name, locate, owners, spanning, subset_window
 from lineage_sentinel.events.values import Json, count, label, mapping, number, objects, word
 from lineage_sentinel.events.wire import Facets, Part, facet, facets_of
 from lineage_sentinel.model.events import DatasetRef, Event, Shape
 from lineage_sentinel.model.measurements import ColumnStats
 from lineage_sentinel.model.writes import WriteMode
 
+_NO_STATS = ColumnStats()
+
 
 class Dataset(NamedTuple):
-    """A mention in the making, with the facets that it came from."""
+    """A `DatasetRef` that is still being read, with the facets that it came from."""
 
     ref: DatasetRef
     facets: Facets
@@ -21,7 +22,7 @@ class Dataset(NamedTuple):
 
 
 @dataclass(slots=True)
-class Draft:
+class EventDraft:
     """An event that is still being read, with the facets that it came from."""
 
     event: Event
@@ -36,8 +37,10 @@ class Draft:
 
 
 def read_datasets(parts: object, *, written: bool) -> list[Dataset]:
+    if type(parts) is not list:
+        return []
     found = []
-    for part in parts if type(parts) is list else ():
+    for part in parts:
         if type(part) is Part and (located := locate(part.namespace, part.name)):
             ref, facets = DatasetRef(*located), facets_of(part)
             if facets:
@@ -50,7 +53,7 @@ def read_datasets(parts: object, *, written: bool) -> list[Dataset]:
 
 
 def merged(datasets: list[Dataset]) -> tuple[DatasetRef, ...]:
-    """One mention for each dataset, however many of its partitions the event lists."""
+    """One `DatasetRef` for each dataset, however many of its partitions the event lists."""
     if len({dataset.ref.name for dataset in datasets}) == len(datasets):
         return tuple([dataset.ref for dataset in datasets])
     groups: dict[object, list[Dataset]] = {}
@@ -69,9 +72,9 @@ def _merge(group: list[Dataset]) -> DatasetRef:
     whole.verdicts = tuple(verdict for ref in refs for verdict in ref.verdicts)
     whole.untouched = all(ref.untouched for ref in refs)
     whole.dropped = all(ref.dropped for ref in refs)
-    rows = {(each.spelling, each.ref.window): each.ref.rows for each in group}
+    rows = {(part.spelling, part.ref.window): part.ref.rows for part in group}
     if len(rows) > 1:
-        known = [each for each in rows.values() if each is not None]
+        known = [size for size in rows.values() if size is not None]
         whole.rows = count(sum(known)) if len(known) == len(rows) else None
         whole.columns = {}  # one partition's numbers are not those of the whole
     return whole
@@ -86,7 +89,7 @@ def _describe(ref: DatasetRef, facets: Facets) -> None:
         } or None
     if "symlinks" in facets:
         names = map(dataset_name, objects(facet(facets, "symlinks").get("identifiers")))
-        ref.symlinks = tuple(dict.fromkeys(n for n in names if n and n != ref.name))
+        ref.symlinks = tuple(dict.fromkeys(name for name in names if name and name != ref.name))
     if "ownership" in facets:
         ref.owner = next(iter(owners(facet(facets, "ownership"))), None)
     if "subset" in facets:
@@ -112,9 +115,6 @@ def _measure(ref: DatasetRef, facets: Facets) -> None:
     for column, values in mapping(metrics.get("columnMetrics")).items():
         if (name := label(column)) and (stats := _column_stats(mapping(values))) != _NO_STATS:
             ref.columns[name] = stats
-
-
-_NO_STATS = ColumnStats()
 
 
 def _column_stats(values: Json) -> ColumnStats:

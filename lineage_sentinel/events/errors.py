@@ -2,8 +2,8 @@
 
 
 class UnusableEvent(Exception):
-    """Nothing can be learnt from these bytes. The message says why."""
+    """The bytes cannot be read as an event. The message says why."""
 
 
 class OverLimit(UnusableEvent):
-    """They are too large, or hold too many of something."""
+    """The event is too large, or has too many of something."""

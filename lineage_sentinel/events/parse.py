@@ -7,14 +7,13 @@ from typing import Any
 import msgspec
 
 from lineage_sentinel.events import assertions, columns, limits, wire
-from lineage_sentinel.events.datasets import Draft, merged, read_datasets
+from lineage_sentinel.events.datasets import EventDraft, merged, read_datasets
 from lineage_sentinel.events.errors import UnusableEvent
 from lineage_sentinel.events.names import job_name, owners
 from lineage_sentinel.events.producers import identify, producer_called
 from lineage_sentinel.events.producers.base import Producer
-from lineage_sentinel.events.secrets import scrub
-from lineage_sentinel.events.summaries import fingerprint_sql, summarize_error
-from lineage_sentinel.events.values import YEARS, at, instant, label, mapping, word
+from lineage_sentinel.events.secrets import scrub, summarize_error
+from lineage_sentinel.events.values import YEARS, at, fingerprint_sql, instant, label, mapping, word
 from lineage_sentinel.events.wire import Envelope, Part, facet, facets_of
 from lineage_sentinel.model.events import Event, EventType, Role
 from lineage_sentinel.model.log import Rejection
@@ -65,7 +64,7 @@ def read_event(data: bytes, origin: str) -> Event | Rejection:
 
 def read_batch(data: bytes) -> list[Event | Rejection]:
     """Raises `UnusableEvent` if it is no JSON array, or is past a limit as a whole."""
-    limits.check_shape(data, nesting=False)  # an event that is too deep costs only itself
+    limits.check_shape(data, nesting=False)  # an event that is too deep is refused alone
     results, size = [], 0
     for index, part in enumerate(wire.split_array(data, limits.MOST_IN_BATCH)):
         results.append(read_event(part, f"batch index {index}"))
@@ -95,13 +94,13 @@ def _check_breadth(event: Event) -> None:
     pairs = len(event.inputs) * len(event.outputs)
     limits.check_count(pairs, limits.MOST_PAIRS, "pairs of an input and an output")
     details = 0
-    for one in event.inputs + event.outputs:
-        columns = max(len(one.schema or ()), len(one.columns), len(one.lineage or ()))
+    for ref in event.inputs + event.outputs:
+        columns = max(len(ref.schema or ()), len(ref.columns), len(ref.lineage or ()))
         limits.check_count(columns, limits.MOST_COLUMNS, "columns in one dataset")
-        limits.check_count(len(one.symlinks), limits.MOST_SYMLINKS, "symlinks to one dataset")
-        details += columns + len(one.symlinks) + len(one.exposures) + len(one.shaped_by)
-        if one.lineage:
-            details += sum(map(len, one.lineage.values()))
+        limits.check_count(len(ref.symlinks), limits.MOST_SYMLINKS, "symlinks to one dataset")
+        details += columns + len(ref.symlinks) + len(ref.exposures) + len(ref.shaped_by)
+        if ref.lineage:
+            details += sum(map(len, ref.lineage.values()))
     limits.check_count(details, limits.MOST_DETAILS, "columns, column links and other names")
 
 
@@ -127,15 +126,15 @@ def _quoted(value: Any) -> str:
     return scrub(repr(value[:1000] if type(value) is str else value)[:1000])[:60]
 
 
-def _dataset_draft(event: Event, envelope: Envelope) -> Draft:
+def _dataset_draft(event: Event, envelope: Envelope) -> EventDraft:
     event.type = EventType.OTHER
     outputs = read_datasets([envelope.dataset], written=True)
     if not outputs:
         raise UnusableEvent("its dataset lacks a namespace or a name")
-    return Draft(event, {}, {}, [], outputs)
+    return EventDraft(event, {}, {}, [], outputs)
 
 
-def _job_draft(event: Event, envelope: Envelope) -> Draft:
+def _job_draft(event: Event, envelope: Envelope) -> EventDraft:
     job, run = envelope.job, envelope.run
     if job is None:
         raise UnusableEvent("it has neither a job nor a dataset")
@@ -146,11 +145,13 @@ def _job_draft(event: Event, envelope: Envelope) -> Draft:
         event.run_id = _run_id(run.run_id) if type(run) is Part else None
         if event.run_id is None:
             raise UnusableEvent("its run has no runId")
-    listed = sum(len(one) for one in (envelope.inputs, envelope.outputs) if type(one) is list)
+    listed = sum(len(side) for side in (envelope.inputs, envelope.outputs) if type(side) is list)
     limits.check_count(listed, limits.MOST_DATASETS, "datasets")
     inputs = read_datasets(envelope.inputs, written=False)
     outputs = read_datasets(envelope.outputs, written=True)
-    draft = Draft(event, facets_of(run), facets_of(job), inputs, outputs, word(envelope.producer))
+    draft = EventDraft(
+        event, facets_of(run), facets_of(job), inputs, outputs, word(envelope.producer)
+    )
     _read_run(draft)
     integration = _read_job(draft) if draft.job else ""
     event.producer = identify(integration, draft.producer_url, draft.run)
@@ -163,7 +164,7 @@ def _run_id(value: Any) -> str | None:
     return label(str(value) if type(value) is int else value)
 
 
-def _read_run(draft: Draft) -> None:
+def _read_run(draft: EventDraft) -> None:
     event = draft.event
     nominal = facet(draft.run, "nominalTime")
     if parent := facet(draft.run, "parent") or facet(draft.run, "parentRun"):
@@ -177,7 +178,7 @@ def _read_run(draft: Draft) -> None:
         draft.error = message
 
 
-def _read_job(draft: Draft) -> str:
+def _read_job(draft: EventDraft) -> str:
     """Returns the integration that the job names."""
     event = draft.event
     kind = facet(draft.job, "jobType")
@@ -191,7 +192,7 @@ def _read_job(draft: Draft) -> str:
     return word(kind.get("integration"))
 
 
-def _attach_verdicts(draft: Draft, producer: Producer) -> None:
+def _attach_verdicts(draft: EventDraft, producer: Producer) -> None:
     """Puts the event's test results on the datasets that they judge."""
     event, traits = draft.event, producer.traits
     results = [

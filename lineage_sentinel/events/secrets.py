@@ -1,8 +1,9 @@
-"""Strikes passwords, tokens and keys out of free text."""
+"""Masks passwords, tokens and keys in free text, and the cells that an error quotes."""
 
 import re
 
 MASK = "***"
+LONGEST_ERROR = 300
 
 _KEY = (
     r"(?:pass(?:word|wd|phrase)|pwd|[_.]pass|secret|token|credentials?|authorization|signature"
@@ -33,10 +34,34 @@ _SECRETS = [
         r"(\b(?:xox[abprs]-|gh[pousr]_|github_pat_))[\w-]{16,}",
     )
 ]
+_CELL_VALUES = re.compile(
+    r"(\bKey \(.{0,200}?\)=|Failing row contains |Duplicate entry |duplicate key value is "
+    r"|invalid input (?:syntax|value) for [^:]{0,80}: |out of range: |Row Values: "
+    r"|Bad \w{1,20} value: |could not convert string to \w{1,20}: |invalid literal for .{0,30}: "
+    r"|(?:value|timestamp|date|convert string) (?=['\"])|For input string: ).*",
+    re.IGNORECASE,
+)
+_HEADING = re.compile(r".*:|\w+ Error in \w+ .*")
 
 
 def scrub(text: str) -> str:
-    """The text with `***` for each secret that its form, or the name beside it, gives away."""
+    """The text with `***` for each secret that can be recognised by its form or its key."""
     for pattern in _SECRETS:
         text = pattern.sub(rf"\1{MASK}", text)
     return text
+
+
+def summarize_error(message: str) -> str | None:
+    """The first line that says what went wrong."""
+    lines = [line for line in message.splitlines() if line.strip()]
+    if lines and lines[0].startswith("Traceback"):
+        lines = [line for line in lines[1:] if not line[0].isspace()]
+    kept = []
+    for line in lines[:3]:
+        line = " ".join(line[: 10 * LONGEST_ERROR].partition("DETAIL:")[0].split())
+        kept.append(line)
+        if not _HEADING.fullmatch(line):
+            break
+    text = ": ".join(line.rstrip(":") for line in kept if line)
+    text = _CELL_VALUES.sub(rf"\1{MASK}", scrub(text))
+    return (text if len(text) <= LONGEST_ERROR else f"{text[: LONGEST_ERROR - 1]}…") or None

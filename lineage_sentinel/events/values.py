@@ -1,4 +1,4 @@
-"""Reads JSON values of any type. What is not as expected counts as absent."""
+"""Reads JSON values of any type. A value of the wrong type counts as absent."""
 
 import hashlib
 import re
@@ -15,6 +15,12 @@ LONGEST_LABEL = 1000
 _LONGEST_TIME = 200
 YEARS = range(1970, 9001)
 _PLAIN = re.compile(r"[\w.]{1,1000}").fullmatch
+_TIME_OR_ID = re.compile(
+    r"\d{4}-\d\d-\d\d(?:[T ]\d\d(?::?\d\d){0,2}(?:\.\d+)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?"
+    r"|20\d\d[01]\d[0-3]\d(?:T?\d{6})?"
+    r"|\d\d:\d\d:\d\d(?:\.\d+)?"
+    r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+)
 
 
 def at(value: Any, *path: str) -> Any:
@@ -39,7 +45,7 @@ def word(value: Any) -> str:
 
 
 def label(value: Any) -> str | None:
-    """Text that is fit to store: of bounded length, and with no secret."""
+    """Text that is safe to store: of bounded length, and with no secret."""
     if type(value) is not str or not value:
         return None
     if len(value) <= LONGEST_LABEL:
@@ -56,6 +62,11 @@ def _short_label(text: str) -> str:
 
 def fingerprint(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+
+
+def fingerprint_sql(sql: str) -> str:
+    """The same for each run of one query, whatever dates and run ids were rendered into it."""
+    return fingerprint(" ".join(_TIME_OR_ID.sub("?", sql).split()))
 
 
 def number(value: Any) -> float | None:

@@ -73,7 +73,9 @@ class Event(Logged, tag="event"):
     run_id: str | None = None
     role: Role = Role.TASK
     producer: str = ""  # such as "dbt"; "" if it gave no name. Ask `traits_of` what it means
-    node: str | None = None  # a name of the job that holds when `job` varies: dbt's unique_id
+    node: str | None = (
+        None  # a name of the job that stays the same when `job` varies: dbt's unique_id
+    )
     site: str | None = None  # where that node builds (database.schema): tells dev from prod
     parent_id: str | None = None
     root_id: str | None = None

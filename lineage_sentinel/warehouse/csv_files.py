@@ -68,7 +68,7 @@ def _read_cells(file: Path, text: str, delimiter: str) -> pd.DataFrame:
 
 
 def _named(file: Path, frame: pd.DataFrame) -> pd.DataFrame:
-    """Drops what has no name because it is no data: pandas' index, and trailing delimiters."""
+    """Drops the unnamed columns that are not data: pandas' index, and trailing delimiters."""
     kept = [
         at
         for at, name in enumerate(frame.columns)

@@ -76,7 +76,7 @@ def cause_of(error: BaseException | str) -> str:
 
 
 def without_values(message: str, known: str) -> str:
-    """Databases quote the cell that they choked on. Keep only quotations from the known text."""
+    """Databases quote the cell that they failed on. Only quotations of the known text are kept."""
     return _MAY_BE_A_VALUE.sub(
         lambda quoted: quoted[0] if quoted[0].strip("\"'") in known else "…", message
     )

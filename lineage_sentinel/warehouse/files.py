@@ -17,7 +17,7 @@ import pandas as pd
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from lineage_sentinel.events.partitions import split_path
+from lineage_sentinel.events.names import split_path
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.measurements import MeasureRequest, ReferenceTask
 from lineage_sentinel.model.time import DAY, Window

@@ -35,7 +35,7 @@ from lineage_sentinel.warehouse.selection import Selection
 from lineage_sentinel.warehouse.verdicts import GxOutcome
 
 EXAMPLES = 5
-# Rides along in the query that counts for the other expectations, so it costs no scan.
+# Joins the query that counts for the other expectations, so it costs no scan.
 ROW_COUNT = {"type": "expect_table_row_count_to_be_between", "kwargs": {"min_value": 0}}
 
 
@@ -116,7 +116,8 @@ def _run(
 
 def _plain(result: dict[str, Any]) -> dict[str, Any]:
     """On files, GX answers in NumPy's numbers, which cannot be stored."""
-    return {key: v.item() if isinstance(v, np.generic) else v for key, v in result.items()}
+    numbers = {key: value.item() for key, value in result.items() if isinstance(value, np.generic)}
+    return result | numbers
 
 
 @cache
@@ -156,7 +157,7 @@ def _why_unusable(error: Exception) -> str:
 
 
 def _error_in(result: ExpectationValidationResult, columns: list[str]) -> str | None:
-    """GX's own words, but for two common errors that it puts badly."""
+    """GX's own words, but for two common errors that it words badly."""
     error = _exception_in(result)
     if error is None:
         return None
@@ -169,9 +170,10 @@ def _error_in(result: ExpectationValidationResult, columns: list[str]) -> str | 
 
 
 def _exception_in(result: ExpectationValidationResult) -> str | None:
-    """An exception looks like a failure, but for its details: alone, or keyed by metric."""
+    """Only its details tell an exception from a failure. They come alone, or by metric."""
     info = result.exception_info or {}
-    for details in [info] if "raised_exception" in info else info.values():
+    every = [info] if "raised_exception" in info else info.values()
+    for details in every:
         if details["raised_exception"]:
             return cause_of(details["exception_message"] or "Great Expectations failed")
     return None

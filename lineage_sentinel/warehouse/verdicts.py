@@ -107,7 +107,7 @@ def findings_of(
 
 
 def _names(entries: list[GxOutcome]) -> list[str]:
-    """Repeats of a type on a column are told apart by what they promise, so order is free."""
+    """Repeats of a type on a column are named by their arguments, and not by their order."""
     repeats = Counter((entry.type, entry.column) for entry in entries)
     seen: Counter[tuple[str, str | None]] = Counter()
     names = []

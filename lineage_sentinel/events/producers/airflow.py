@@ -1,8 +1,8 @@
-"""Airflow's habits."""
+"""Airflow, through its OpenLineage provider."""
 
 import re
 
-from lineage_sentinel.events.datasets import Draft
+from lineage_sentinel.events.datasets import EventDraft
 from lineage_sentinel.events.names import owners
 from lineage_sentinel.events.producers.base import Producer, ProducerTraits
 from lineage_sentinel.events.values import at, label
@@ -13,7 +13,7 @@ from lineage_sentinel.model.events import EventType, Role
 _ID = re.compile(r"(?!\.+$)[\w.-]+")
 
 
-def _refine(draft: Draft) -> None:
+def _refine(draft: EventDraft) -> None:
     event = draft.event
     if event.owner == "airflow":  # the default, which names nobody
         named = (name for name in owners(facet(draft.job, "ownership")) if name != "airflow")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from lineage_sentinel.events.assertions import Assertion
-from lineage_sentinel.events.datasets import Draft
+from lineage_sentinel.events.datasets import EventDraft
 
 
 class ProducerTraits(NamedTuple):
@@ -22,7 +22,7 @@ class Producer(NamedTuple):
 
     traits: ProducerTraits = ProducerTraits()
     marker_facet: str | None = None  # a run facet that only this producer sends
-    refine: Callable[[Draft], None] | None = None  # once the standard facets are read
-    complete_lineage: Callable[[Draft], None] | None = None  # once column lineage is read
+    refine: Callable[[EventDraft], None] | None = None  # once the standard facets are read
+    complete_lineage: Callable[[EventDraft], None] | None = None  # once column lineage is read
     # The flag says that the results were on the run, and not on a dataset.
-    correct_results: Callable[[Draft, list[Assertion], bool], list[Assertion]] | None = None
+    correct_results: Callable[[EventDraft, list[Assertion], bool], list[Assertion]] | None = None

@@ -1,9 +1,9 @@
-"""dbt's habits, in its default mode and with --consume-structured-logs."""
+"""dbt, through dbt-ol: in its default mode and with --consume-structured-logs."""
 
 import re
 
 from lineage_sentinel.events.assertions import Assertion
-from lineage_sentinel.events.datasets import Dataset, Draft
+from lineage_sentinel.events.datasets import Dataset, EventDraft
 from lineage_sentinel.events.names import owner_name
 from lineage_sentinel.events.producers.base import Producer, ProducerTraits
 from lineage_sentinel.events.producers.dbt_sql import complete_lineage
@@ -28,7 +28,7 @@ _REBUILT = ("table", "view", "seed", "ephemeral", "materialized_view", "dynamic_
 _GRAINS: dict[str, Grain] = {"hour": "hour", "day": "day", "month": "month", "year": "year"}
 
 
-def _refine(draft: Draft) -> None:
+def _refine(draft: EventDraft) -> None:
     event = draft.event
     event.role = _ROLES.get(draft.job_type, event.role)
     if event.role is not Role.TASK:
@@ -45,7 +45,7 @@ def _refine(draft: Draft) -> None:
         _read_source_owner(draft)
 
 
-def _correct_results(draft: Draft, results: list[Assertion], on_run: bool) -> list[Assertion]:
+def _correct_results(draft: EventDraft, results: list[Assertion], on_run: bool) -> list[Assertion]:
     """dbt reports tests that were skipped, or could not be run, as failures."""
     release = _RELEASE.search(draft.producer_url)
     recent = release is not None and (int(release[1]), int(release[2])) >= _COUNTS_FAILURES_SINCE
@@ -54,7 +54,7 @@ def _correct_results(draft: Draft, results: list[Assertion], on_run: bool) -> li
     corrected = []
     for result in results:
         if on_run or (result.name == result.type and counts and result.column is None):
-            # A model's summary pins a singular test on just one of the datasets that it read.
+            # A model's summary puts a singular test on just one of the datasets that it read.
             # The test's own event names them all.
             if summary and recent:
                 continue
@@ -63,7 +63,7 @@ def _correct_results(draft: Draft, results: list[Assertion], on_run: bool) -> li
     return corrected
 
 
-def _status(draft: Draft, result: Assertion, counts: bool) -> Status:
+def _status(draft: EventDraft, result: Assertion, counts: bool) -> Status:
     if result.status not in (Status.CRITICAL, Status.WARN):
         return result.status
     if draft.event.type is EventType.ABORT:
@@ -80,7 +80,7 @@ def _status(draft: Draft, result: Assertion, counts: bool) -> Status:
     return result.status
 
 
-def _read_model(draft: Draft, node: Json) -> None:
+def _read_model(draft: EventDraft, node: Json) -> None:
     event = draft.event
     event.last_try = event.type is EventType.FAIL
     event.rebuild = facet(draft.run, "dbt_run").get("full_refresh") is True
@@ -101,7 +101,7 @@ def _read_model(draft: Draft, node: Json) -> None:
 def _configure(dataset: Dataset) -> Json:
     ref = dataset.ref
     exposures = objects(facet(dataset.facets, "dbt_exposures").get("exposures"))
-    ref.exposures = tuple(filter(None, (label(each.get("name")) for each in exposures)))
+    ref.exposures = tuple(filter(None, (label(exposure.get("name")) for exposure in exposures)))
     config = mapping(facet(dataset.facets, "dbt_model").get("config"))
     incremental = mapping(config.get("incremental"))
     if materialized := word(config.get("materialized")):
@@ -132,7 +132,7 @@ def _read_catalog(datasets: list[Dataset]) -> None:
     There every column has a type, while one declared in YAML always has a description, if only
     an empty one. So a typed schema with an undescribed column proves that a catalog exists.
     """
-    typed = [d for d in datasets if d.ref.schema and all(d.ref.schema.values())]
+    typed = [found for found in datasets if found.ref.schema and all(found.ref.schema.values())]
     exists = any(
         field.get("description") is None
         for dataset in typed
@@ -142,12 +142,12 @@ def _read_catalog(datasets: list[Dataset]) -> None:
     for ref, _, _ in datasets:
         ref.schema_is_partial = ref.schema is not None and ref.name not in listed
         if ref.rows is not None:
-            # PostgreSQL's catalog holds no row counts.
+            # PostgreSQL's catalog has no row counts.
             total = ref.name in listed and not ref.name.namespace.startswith("postgres")
             ref.source = DBT_TOTAL if total else DBT_WRITTEN
 
 
-def _read_source_owner(draft: Draft) -> None:
+def _read_source_owner(draft: EventDraft) -> None:
     for tag in objects(facet(draft.run, "tags").get("tags")):
         if tag.get("key") == "owner":
             for ref, _, _ in draft.inputs:

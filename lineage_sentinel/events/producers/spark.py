@@ -1,16 +1,15 @@
-"""Spark's habits."""
+"""Spark, through OpenLineage's listener."""
 
-from lineage_sentinel.events.datasets import Draft
+from lineage_sentinel.events.datasets import EventDraft
 from lineage_sentinel.events.producers.base import Producer, ProducerTraits
 from lineage_sentinel.events.values import word
 from lineage_sentinel.events.wire import facet
 from lineage_sentinel.model.events import EventType
 
 
-def _refine(draft: Draft) -> None:
-    if not draft.error and isinstance(
-        message := facet(draft.run, "spark.exception").get("message"), str
-    ):
+def _refine(draft: EventDraft) -> None:
+    message = facet(draft.run, "spark.exception").get("message")
+    if not draft.error and isinstance(message, str):
         draft.error = message
     # CREATE TABLE AS SELECT is two runs. The one that reads nothing only makes the table.
     # Earlier events of a run may leave its inputs out, so only the last is judged.
