@@ -29,8 +29,8 @@ from lineage_sentinel.model.measurements import MeasureRequest, ProfileTask, Sui
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.warehouse.measure import Measurer
 from lineage_sentinel.workers.child import Child
+from tests.conftest import POSTGRES
 
-SERVER = os.environ.get("TEST_POSTGRES_URL", "postgresql+psycopg://root@127.0.0.1:5432/postgres")
 NAMESPACE = "postgres://benchmark"
 COLUMNS = {
     "id": "n::bigint",
@@ -60,7 +60,7 @@ PROFILE_TARGET, SUITE_TARGET, MEMORY_TARGET = 1.25, 1.1, 1.05
 
 @contextmanager
 def scratch_database(rows: int) -> Iterator[sa.Engine]:
-    server = sa.create_engine(SERVER, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
+    server = sa.create_engine(POSTGRES, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
     name = f"sentinel_benchmark_{uuid.uuid4().hex[:12]}"
     cells = ", ".join(f"{sql} as {column}" for column, sql in COLUMNS.items())
     with server.connect() as admin:

@@ -1,13 +1,25 @@
+import getpass
 import os
 import uuid
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 import sqlalchemy as sa
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
-POSTGRES = os.environ.get("TEST_POSTGRES_URL", "postgresql+psycopg://root@127.0.0.1:5432/postgres")
+POSTGRES = os.environ.get("TEST_POSTGRES_URL") or (
+    f"postgresql+psycopg://{quote(getpass.getuser())}@127.0.0.1:5432/postgres"
+)
 MARIADB = os.environ.get("TEST_MARIADB_URL", "mysql+pymysql://root@127.0.0.1:3306/")
+# A developer's own values would send the tests' events elsewhere, or change what is printed.
+OWN_SETTINGS = ("OPENLINEAGE_", "SENTINEL_", "FORCE_COLOR", "NO_COLOR", "TTY_", "COLUMNS", "LINES")
+
+
+def pytest_configure():
+    for name in list(os.environ):
+        if name.startswith(OWN_SETTINGS) or name.lower().endswith("_proxy"):
+            del os.environ[name]
 
 
 def scratch_database(server_url, drop):

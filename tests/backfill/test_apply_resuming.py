@@ -73,7 +73,7 @@ def test_what_another_apply_did_while_this_one_asked_is_not_done_again(shop, mon
 
 
 def test_an_apply_that_stalls_and_is_taken_over_does_no_more(shop, monkeypatch):
-    monkeypatch.setattr(applying, "HOLD_TIME", timedelta(0))  # so it is always due to renew
+    monkeypatch.setattr(applying, "LOCK_TIME", timedelta(0))  # so it is always due to renew
 
     def around(command, send):
         outcome = send(command)

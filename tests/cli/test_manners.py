@@ -4,6 +4,7 @@ import inspect
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from collections import defaultdict
@@ -50,6 +51,7 @@ def test_an_option_takes_the_same_kind_of_value_everywhere():
     assert takers["--json"] == set(COMMANDS)
 
 
+@pytest.mark.skipif(not shutil.which("bash"), reason="bash is not installed")
 def test_bash_completes_commands_options_and_choices(cli, monkeypatch, tmp_path):
     monkeypatch.setattr("shellingham.detect_shell", lambda: ("bash", "bash"))
     program = tmp_path / "lineage-sentinel"

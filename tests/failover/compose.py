@@ -22,13 +22,13 @@ _VARIABLE = re.compile(r"\$\$|\$\{(\w+):\?[^}]*\}")
 
 
 def read_compose(secrets):
-    text = (ROOT / "docker-compose.yml").read_text()
+    text = (ROOT / "docker-compose.yml").read_text("utf-8")
     return yaml.safe_load(_VARIABLE.sub(lambda found: secrets[found[1]] if found[1] else "$", text))
 
 
 def instruction(name):
     """The Dockerfile's last one of that name."""
-    return re.findall(rf"^{name} (.*)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)[-1]
+    return re.findall(rf"^{name} (.*)", (ROOT / "Dockerfile").read_text("utf-8"), re.MULTILINE)[-1]
 
 
 class Container(Process):

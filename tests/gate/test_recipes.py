@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def recipe(heading):
-    section = (ROOT / "docs/gate.md").read_text().partition(f"\n## {heading}\n")[2]
+    section = (ROOT / "docs/gate.md").read_text("utf-8").partition(f"\n## {heading}\n")[2]
     return re.search(r"```\w+\n(.*?)```", section, re.DOTALL)[1]
 
 

@@ -17,9 +17,9 @@ from tests.support.waiting import wait_until
 from tests.support.world import NAMESPACE
 
 ROOT = Path(__file__).parents[2]
-RULES = yaml.safe_load((ROOT / "monitoring/alerts.yml").read_text())["groups"][0]["rules"]
+RULES = yaml.safe_load((ROOT / "monitoring/alerts.yml").read_text("utf-8"))["groups"][0]["rules"]
 RULE_TESTS = sorted(ROOT.glob("monitoring/*.test.yml"))
-REFERENCE = (ROOT / "docs/metrics.md").read_text()
+REFERENCE = (ROOT / "docs/metrics.md").read_text("utf-8")
 
 
 def deliveries(site, result):

@@ -86,6 +86,7 @@ def main():
             w = World(Path(scratch), RULES, url=url, live=True)
             live_through_it(w)
             files["contents.json"] = [json.dumps(contents(w.database), indent=1)]
+            w.lease.release()  # its holder is named by this machine's boot id
             w.database.close()
             files[f"{kind}.sql"] = dump(url)
     folder.mkdir(parents=True)

@@ -53,7 +53,9 @@ _OTHERS = {
 
 def rewritten(page):
     tables = {"commands": _commands, "shared": _shared, "options": _options, "routes": _routes}
-    return _BLOCK.sub(lambda block: block[1] + tables[block[2]]() + block[3], page.read_text())
+    return _BLOCK.sub(
+        lambda block: block[1] + tables[block[2]]() + block[3], page.read_text("utf-8")
+    )
 
 
 def pages():

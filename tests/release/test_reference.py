@@ -11,8 +11,8 @@ from tests.release import reference, surface
 
 @pytest.mark.parametrize("page", reference.pages(), ids=lambda page: page.name)
 def test_the_generated_tables_are_current(page):
-    assert "<!-- generated:" in page.read_text()
-    is_current = page.read_text() == reference.rewritten(page)
+    assert "<!-- generated:" in page.read_text("utf-8")
+    is_current = page.read_text("utf-8") == reference.rewritten(page)
     assert is_current, f"docs/{page.name} is stale: run `{reference.REWRITE}`"
 
 
@@ -23,7 +23,7 @@ def test_a_route_gives_the_document_of_its_command():
 
 
 def test_the_python_page_has_exactly_the_public_names_with_all_their_parts():
-    page = (reference.DOCS / "python-api.md").read_text()
+    page = (reference.DOCS / "python-api.md").read_text("utf-8")
     sections = dict(re.findall(r"^## `(\w+)`\n(.*?)(?=^## |\Z)", page, re.MULTILINE | re.DOTALL))
     assert sorted(sections) == sorted(lineage_sentinel.__all__)
 

@@ -28,7 +28,7 @@ class Block(NamedTuple):
 
 def read_steps(page, replacing=None):
     """The blocks by heading, less its number. `replacing` swaps text such as a port."""
-    text = (DOCS / page).read_text()
+    text = (DOCS / page).read_text("utf-8")
     for old, new in (replacing or {}).items():
         assert old in text, f"{page} no longer says {old!r}"
         text = text.replace(old, new)

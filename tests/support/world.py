@@ -101,8 +101,8 @@ class World:
         self.now = start
         self.notifications, self.deliveries, self.requests, self.flagged = [], [], [], []
         # A restored store's lease was last held before `start`, so it has lapsed, whoever held it.
-        self._lease = Lease(self.database, lambda: start)
-        assert self._lease.take(), "another process holds the store's lease"
+        self.lease = Lease(self.database, lambda: start)
+        assert self.lease.take(), "another process holds the store's lease"
         self._runs = 0
         self.restart()
         self.load(rules or {})
@@ -117,7 +117,7 @@ class World:
         self.enter(RulesLoaded(self.project.rules.document))
 
     def restart(self):
-        self.driver = Driver(self.database, self._lease)
+        self.driver = Driver(self.database, self.lease)
 
     def enter(self, *payloads):
         entries = [one for one in self.log.append([(self.now, p) for p in payloads]) if one]

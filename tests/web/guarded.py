@@ -48,7 +48,7 @@ class Site:
 
 @contextmanager
 def serving(world):
-    world._lease.release()
+    world.lease.release()
     site = Site(world)
     config = uvicorn.Config(site.app, http=BoundedHeaders, log_config=None, lifespan="off")
     server = uvicorn.Server(config)
