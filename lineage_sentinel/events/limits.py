@@ -1,5 +1,6 @@
 """How large an event may be, wherever it comes from. docs/limits.md gives the reasons."""
 
+import gzip
 import io
 import zlib
 from itertools import accumulate
@@ -7,7 +8,6 @@ from itertools import accumulate
 from lineage_sentinel.events.errors import OverLimit, UnusableEvent
 
 MOST_BYTES = 64 * 2**20  # before and after gzip; Spark sends plans of 25 MB
-MOST_LAX_BYTES = 8 * 2**20  # of JSON that must be rewritten before it can be read
 MOST_VALUES = 2_000_000
 MOST_DEPTH = 256
 MOST_IN_BATCH = 10_000
@@ -20,7 +20,9 @@ MOST_DETAILS = 200_000  # columns, column links and other names, over all of an 
 MOST_RESULTS = 2_000  # of tests; one that is about several datasets counts for each
 MOST_COMPARISONS = 2_000_000  # to match the names in column lineage to the event's datasets
 
-_MOST_MEMBERS = 10_000
+TOO_DEEP = f"its JSON is nested too deeply: more than {MOST_DEPTH} levels"
+
+_MOST_READS = 20_000  # 64 MiB of ordinary gzip takes about 8,000
 _PIECE = 2**14
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # as signed bytes, one level in or out
@@ -37,7 +39,10 @@ def check_size(size: int, most: int = MOST_BYTES, state: str = "") -> None:
 
 
 def check_shape(data: bytes, *, nesting: bool = True) -> None:
-    """Size, number of values and depth, without decoding anything."""
+    """Checks size, number of values and depth before decoding, which would use up the memory.
+
+    It keeps only the quotes, brackets and commas, and counts those that are outside strings.
+    """
     check_size(len(data))
     if len(data) <= MOST_VALUES and not nesting:
         return
@@ -57,28 +62,37 @@ def check_shape(data: bytes, *, nesting: bool = True) -> None:
         values += len(outside) - closed  # each value follows a comma or an opening bracket
         check_count(values, MOST_VALUES, "JSON values")
         if nesting and max(accumulate(memoryview(steps).cast("b"), initial=depth)) > MOST_DEPTH:
-            raise UnusableEvent(f"its JSON is nested too deeply: more than {MOST_DEPTH} levels")
+            raise UnusableEvent(TOO_DEEP)
         depth += len(steps) - 2 * closed
+
+
+def has_allowed_shape(data: bytes) -> bool:
+    try:
+        check_shape(data)
+    except UnusableEvent:
+        return False
+    return True
+
+
+class _CountedReads(io.BytesIO):
+    """Millions of empty members, or of padding bytes, unpack to nothing and take a minute."""
+
+    reads = 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        self.reads += 1
+        if self.reads > _MOST_READS:
+            raise OverLimit("it has too many gzip members, or too much padding")
+        return super().read(size)
 
 
 def gunzipped(data: bytes, most: int = MOST_BYTES) -> bytes:
     """Raises `UnusableEvent`, and never unpacks more than the limit."""
     check_size(len(data))
-    plain, members = io.BytesIO(), 0
-    member = None
-    for start in range(0, len(data), _PIECE):
-        piece = data[start : start + _PIECE]
-        # Several files may be joined end to end, with zeros between them.
-        while piece := piece if member else piece.lstrip(b"\0"):
-            if member is None:
-                member, members = zlib.decompressobj(16 + zlib.MAX_WBITS), members + 1
-                check_count(members, _MOST_MEMBERS, "gzip members")
-            try:
-                plain.write(member.decompress(piece, most + 1 - plain.tell()))
-            except zlib.error as error:
-                raise UnusableEvent(f"it is not valid gzip: {error}") from None
-            check_size(plain.tell(), most, " unpacked")
-            piece, member = member.unused_data, None if member.eof else member
-    if member:
-        raise UnusableEvent("it is not valid gzip: it is cut short")
-    return plain.getvalue()
+    try:
+        with gzip.GzipFile(fileobj=_CountedReads(data)) as packed:
+            plain = packed.read(most + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UnusableEvent(f"it is not valid gzip: {error}") from None
+    check_size(len(plain), most, " unpacked")
+    return plain

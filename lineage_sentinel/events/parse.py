@@ -13,12 +13,21 @@ from lineage_sentinel.events.names import job_name, owners
 from lineage_sentinel.events.producers import identify, producer_called
 from lineage_sentinel.events.producers.base import Producer
 from lineage_sentinel.events.secrets import scrub, summarize_error
-from lineage_sentinel.events.values import YEARS, at, fingerprint_sql, instant, label, mapping, word
+from lineage_sentinel.events.values import (
+    YEARS,
+    at,
+    fingerprint_sql,
+    instant,
+    label,
+    mapping,
+    storable,
+    word,
+)
 from lineage_sentinel.events.wire import Envelope, Part, facet, facets_of
 from lineage_sentinel.model.events import Event, EventType, Role
 from lineage_sentinel.model.log import Rejection
 
-__all__ = ["UnusableEvent", "parse_event", "read_batch", "read_event", "rejection", "split_batch"]
+__all__ = ["UnusableEvent", "parse_event", "read_batch", "read_event", "rejection"]
 
 LONGEST_REJECTION = 64_000  # bytes
 _LONGEST_TEXT = 2**20  # characters of a query or an error that are looked at
@@ -29,7 +38,11 @@ _UUID = re.compile(r"[0-9a-fA-F-]{36}").fullmatch
 
 def parse_event(data: bytes) -> Event:
     """Raises `UnusableEvent`, and nothing else. A bad facet or dataset is only left out."""
-    envelope = wire.decode(data)
+    limits.check_shape(data)
+    return _parse(wire.envelope_of(wire.load(data)))
+
+
+def _parse(envelope: Envelope) -> Event:
     event = Event(_event_time(envelope.event_time), _event_type(envelope.event_type))
     if envelope.job is None and envelope.dataset is not None:
         draft = _dataset_draft(event, envelope)
@@ -49,9 +62,9 @@ def parse_event(data: bytes) -> Event:
         if ref.verdicts:
             ref.verdicts = assertions.worst_of_each(ref.verdicts)
     if draft.sql:
-        event.code = fingerprint_sql(draft.sql)
+        event.code = fingerprint_sql(storable(draft.sql))
     if draft.error and event.role is not Role.TEST:  # a test's error quotes what it found
-        event.error = summarize_error(draft.error[:_LONGEST_TEXT])
+        event.error = summarize_error(storable(draft.error[:_LONGEST_TEXT]))
     return event
 
 
@@ -65,17 +78,23 @@ def read_event(data: bytes, origin: str) -> Event | Rejection:
 def read_batch(data: bytes) -> list[Event | Rejection]:
     """Raises `UnusableEvent` if it is no JSON array, or is past a limit as a whole."""
     limits.check_shape(data, nesting=False)  # an event that is too deep is refused alone
-    results, size = [], 0
-    for index, part in enumerate(wire.split_array(data, limits.MOST_IN_BATCH)):
-        results.append(read_event(part, f"batch index {index}"))
+    may_be_too_deep = not limits.has_allowed_shape(data)
+    elements = wire.load(data)
+    if type(elements) is not list:
+        raise UnusableEvent("not a JSON array")
+    limits.check_count(len(elements), limits.MOST_IN_BATCH, "events")
+    results: list[Event | Rejection] = []
+    size = 0
+    for index, element in enumerate(elements):
+        try:
+            if may_be_too_deep:
+                limits.check_shape(wire.dump(element))
+            results.append(_parse(wire.envelope_of(element)))
+        except UnusableEvent as error:
+            results.append(rejection(wire.dump(element), f"batch index {index}", str(error)))
         size += len(msgspec.json.encode(results[-1]))
         limits.check_size(size, state=" as it would be stored")
     return results
-
-
-def split_batch(data: bytes) -> list[bytes]:
-    """The elements of a JSON array of any length. Raises `UnusableEvent` for anything else."""
-    return wire.split_array(data)
 
 
 def rejection(data: bytes, origin: str, reason: str) -> Rejection:

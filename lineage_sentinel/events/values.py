@@ -15,6 +15,7 @@ LONGEST_LABEL = 1000
 _LONGEST_TIME = 200
 YEARS = range(1970, 9001)
 _PLAIN = re.compile(r"[\w.]{1,1000}").fullmatch
+_UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
 _TIME_OR_ID = re.compile(
     r"\d{4}-\d\d-\d\d(?:[T ]\d\d(?::?\d\d){0,2}(?:\.\d+)?(?:Z|[+-]\d\d(?::?\d\d)?)?)?"
     r"|20\d\d[01]\d[0-3]\d(?:T?\d{6})?"
@@ -44,12 +45,18 @@ def word(value: Any) -> str:
     return value[:LONGEST_LABEL].strip().lower() if type(value) is str else ""
 
 
+def storable(text: str) -> str:
+    """PostgreSQL stores no NUL, and UTF-8 has no lone surrogates."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
 def label(value: Any) -> str | None:
     """Text that is safe to store: of bounded length, and with no secret."""
     if type(value) is not str or not value:
         return None
     if len(value) <= LONGEST_LABEL:
         return _short_label(value)
+    value = storable(value)
     # Scrubbed first, so that the hash says nothing of a secret either.
     head = scrub(value[: 4 * LONGEST_LABEL])
     return f"{head[: LONGEST_LABEL - 13]}~{fingerprint(head + value[4 * LONGEST_LABEL :])}"
@@ -57,7 +64,7 @@ def label(value: Any) -> str | None:
 
 @lru_cache(maxsize=32768)
 def _short_label(text: str) -> str:
-    return text if _PLAIN(text) else scrub(text)
+    return text if _PLAIN(text) else scrub(storable(text))
 
 
 def fingerprint(text: str) -> str:

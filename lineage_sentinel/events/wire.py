@@ -1,9 +1,6 @@
-"""The JSON of an event. A facet is decoded only when it is asked for."""
+"""Decodes an event's JSON into its parts. A part may be of any type until it is checked."""
 
-import codecs
-import io
 import json
-import re
 from typing import Any
 
 import msgspec
@@ -12,128 +9,95 @@ from lineage_sentinel.events import limits
 from lineage_sentinel.events.errors import UnusableEvent
 from lineage_sentinel.events.values import Json
 
-# Every part admits every JSON type, so that one bad part does not fail the whole event.
-Scalar = str | float | bool | None
-Facets = dict[str, msgspec.Raw]
+Facets = Json
+
+# Python producers write NaN, which counts as null. Some leave raw line breaks inside strings.
+_DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
-class Part(msgspec.Struct, gc=False, rename="camel"):
+class Part(msgspec.Struct, gc=False):
     """A run, a job or a dataset."""
 
-    namespace: Any = None
-    name: Any = None
-    run_id: Any = None
-    facets: Facets | list[Any] | Scalar = None
-    input_facets: Facets | list[Any] | Scalar = None
-    output_facets: Facets | list[Any] | Scalar = None
+    namespace: Any
+    name: Any
+    run_id: Any
+    facets: Facets
 
 
-class Envelope(msgspec.Struct, gc=False, rename="camel"):
-    event_time: Any = None
-    event_type: Any = None
-    producer: Any = None
-    run: Part | list[Any] | Scalar = None
-    job: Part | list[Any] | Scalar = None
-    dataset: Part | list[Any] | Scalar = None
-    inputs: list[Part | list[Any] | Scalar] | Json | Scalar = None
-    outputs: list[Part | list[Any] | Scalar] | Json | Scalar = None
+class Envelope(msgspec.Struct, gc=False):
+    """The top level of an event. A run, job or dataset is a `Part` if it was a JSON object."""
+
+    event_time: Any
+    event_type: Any
+    producer: Any
+    run: Any
+    job: Any
+    dataset: Any
+    inputs: Any
+    outputs: Any
 
 
-_decode_envelope = msgspec.json.Decoder(Envelope, float_hook=float).decode
-_decode_any = msgspec.json.Decoder(float_hook=float).decode
-_decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+def load(data: bytes) -> Any:
+    """Any JSON value, with no limit on its size. Raises `UnusableEvent`."""
+    try:
+        return _DECODER.decode(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise UnusableEvent(
+            f"not JSON: byte {error.start + 1} is not UTF-8. "
+            "It may be compressed, or in another encoding"
+        ) from None
+    except ValueError as error:
+        raise UnusableEvent(f"not JSON: {error}") from None
+    except RecursionError:
+        raise UnusableEvent(limits.TOO_DEEP) from None
 
-# Escapes to keep, which are matched only to step over them, or else a NUL or a lone surrogate.
-_ESCAPE = re.compile(
-    rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\u(?:0000|d[89a-f][0-9a-f]{2})", re.IGNORECASE
-)
-_SUSPECT = re.compile(rb"\\u(?:0000|[dD][89a-fA-F])")
-_PIECE = 2**20
-_ODD_BYTES_TO_SPACES = bytes(byte if 32 <= byte < 128 else 32 for byte in range(256))
+
+def dump(value: Any) -> bytes:
+    """What `load` gave, as JSON again. UTF-8 has no lone surrogates, so those are escaped."""
+    try:
+        return _ENCODER.encode(value).encode(errors="backslashreplace")
+    except RecursionError:
+        raise UnusableEvent(limits.TOO_DEEP) from None
+
+
+def envelope_of(event: Any) -> Envelope:
+    if type(event) is not dict:
+        raise UnusableEvent("not an OpenLineage event: it is not a JSON object")
+    return Envelope(
+        event_time=event.get("eventTime"),
+        event_type=event.get("eventType"),
+        producer=event.get("producer"),
+        run=_part(event.get("run")),
+        job=_part(event.get("job")),
+        dataset=_part(event.get("dataset")),
+        inputs=_datasets(event.get("inputs")),
+        outputs=_datasets(event.get("outputs")),
+    )
 
 
 def facets_of(part: object) -> Facets:
-    """All of a part's facets: producers disagree on which of the three places holds which."""
-    found: Facets = {}
-    if type(part) is Part:
-        for facets in (part.facets, part.input_facets, part.output_facets):
-            if type(facets) is dict:
-                found |= facets
-    return found
+    return part.facets if type(part) is Part else {}
 
 
 def facet(facets: Facets, name: str) -> Json:
     """Empty where the facet is absent, deleted or malformed."""
-    raw = facets.get(name)
-    if raw is None:
-        return {}
-    try:
-        value = _decode_any(raw)
-    except msgspec.DecodeError:
-        return {}
+    value = facets.get(name)
     return value if type(value) is dict and value.get("_deleted") is not True else {}
 
 
-def decode(data: bytes) -> Envelope:
-    limits.check_shape(data)
-    if not data.isascii():
-        data = _valid_utf8(data)
-    try:
-        try:
-            return _decode_envelope(_storable(data))
-        except msgspec.DecodeError:
-            if len(data) > limits.MOST_LAX_BYTES:
-                raise
-            return _decode_envelope(_storable(_strict_json(data)))
-    except msgspec.ValidationError as error:
-        raise UnusableEvent(f"not an OpenLineage event: {error}") from None
-    except (ValueError, msgspec.DecodeError) as error:
-        raise UnusableEvent(f"not JSON: {error}") from None
+def _datasets(listed: Any) -> list[Any]:
+    if type(listed) is not list:
+        return []
+    limits.check_count(len(listed), limits.MOST_DATASETS, "datasets")
+    return [_part(dataset) for dataset in listed]
 
 
-def split_array(data: bytes, most: int | None = None) -> list[bytes]:
-    """The elements of a JSON array, byte for byte, whatever their strings hold."""
-    data = data.removeprefix(codecs.BOM_UTF8)
-    # A copy of the same length, without what `decode` repairs, shows where each element lies.
-    plain = data.translate(_ODD_BYTES_TO_SPACES).replace(b"\\u", b"\\n")
-    plain = plain.replace(b"NaN", b"0  ").replace(b"Infinity", b"0       ")
-    try:
-        found = _decode_array(plain)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise UnusableEvent(f"not a JSON array: {error}") from None
-    if most is not None:
-        limits.check_count(len(found), most, "events")
-    elements, end = [], plain.index(b"[") + 1
-    for raw in found:
-        start = plain.index(bytes(raw), end)
-        end = start + len(raw)
-        elements.append(data[start:end])
-    return elements
-
-
-def _valid_utf8(data: bytes) -> bytes:
-    """Piece by piece: as one string, text with a single emoji would take four times the room."""
-    decoder, valid = codecs.getincrementaldecoder("utf-8")("replace"), io.BytesIO()
-    data = data.removeprefix(codecs.BOM_UTF8)
-    for start in range(0, len(data), _PIECE):
-        is_last = start + _PIECE >= len(data)
-        valid.write(decoder.decode(data[start : start + _PIECE], is_last).encode())
-        limits.check_size(valid.tell())
-    return valid.getvalue()
-
-
-def _storable(data: bytes) -> bytes | bytearray:
-    """PostgreSQL stores no NUL, and UTF-8 has no lone surrogates."""
-    if b"\\u" not in data or not _SUSPECT.search(data):
-        return data
-    mended = bytearray(data)
-    for match in _ESCAPE.finditer(data):
-        if not match[1]:
-            mended[match.start() : match.end()] = rb"\ufffd"
-    return mended
-
-
-def _strict_json(data: bytes) -> bytes:
-    """Rewrites what only lax encoders write: NaN, and control characters inside strings."""
-    value = json.loads(data.decode(), strict=False, parse_constant=lambda _: None)
-    return json.dumps(value).encode()
+def _part(value: Any) -> Any:
+    if type(value) is not dict:
+        return value
+    facets: Facets = {}
+    for place in ("facets", "inputFacets", "outputFacets"):  # producers disagree on which is where
+        if type(found := value.get(place)) is dict:
+            facets |= found
+    return Part(value.get("namespace"), value.get("name"), value.get("runId"), facets)

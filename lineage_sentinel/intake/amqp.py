@@ -122,7 +122,9 @@ class AmqpConsumer(Consumer):
 
     def _settle(self, subscription: _Subscription, batch: list[amqp.Message]) -> None:
         read = [
-            read_message(bytes(one.body), self._origin, one.properties.get("content_type"))
+            read_message(
+                bytes(one.body), self._origin, one.properties.get("content_type"), one.headers
+            )
             for one in batch
         ]
         stored = self._store(read, [self._origin] * len(read), subscription.keep_alive)

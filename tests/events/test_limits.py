@@ -114,14 +114,20 @@ def test_an_event_over_the_size_is_refused_unread():
     assert read_event(b" " * (limits.MOST_BYTES + 1), "test").reason == "it is over 64 MiB"
 
 
+def test_gzip_that_is_hardly_smaller_than_the_limit_is_unpacked():
+    text = bytes(limits.MOST_BYTES - 2**16)
+    assert limits.gunzipped(gzip.compress(text, 0)) == text
+
+
 def test_gzip_is_unpacked_up_to_the_limit_across_its_members():
     text = bytes(range(256)) * 200
     packed = gzip.compress(text, 0) + b"\0\0" + gzip.compress(text)
     assert limits.gunzipped(packed, 2 * len(text)) == 2 * text
     with pytest.raises(OverLimit, match="unpacked"):
         limits.gunzipped(packed, 2 * len(text) - 1)
-    with pytest.raises(OverLimit, match="members"):
-        limits.gunzipped(gzip.compress(b"") * 10_001)
+    for endless in (gzip.compress(b"") * 3_000_000, packed + bytes(60_000_000)):
+        with pytest.raises(OverLimit, match="too many gzip members, or too much padding"):
+            limits.gunzipped(endless)
     for broken in (packed[:-1], packed + b"more", text):
         with pytest.raises(UnusableEvent, match="not valid gzip"):
             limits.gunzipped(broken)

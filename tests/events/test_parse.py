@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lineage_sentinel.events.parse import UnusableEvent, parse_event, read_event, split_batch
+from lineage_sentinel.events.parse import UnusableEvent, parse_event, read_batch, read_event
 from lineage_sentinel.intake.files import read_events
 from lineage_sentinel.model.events import Event, Role
 from tests.captured import TRUTH, captured_events
@@ -32,7 +33,8 @@ def test_every_spelling_of_a_time_is_the_same_instant(time):
     ("data", "reason"),
     [
         (b"", "not JSON"),
-        (b"\xff\x00", "not JSON"),
+        (b'{"a": "caf\xe9"}', "byte 11 is not UTF-8"),
+        (json.dumps(event()).encode("utf-16"), "is not UTF-8"),
         (b"[]", "not an OpenLineage event"),
         (b'{"a":' * 100_000, "nested too deeply"),
         (encode(event(eventTime=None)), "no eventTime"),
@@ -71,19 +73,37 @@ def test_a_zero_width_nominal_time_has_no_end():
     assert (parsed.nominal_start.day, parsed.nominal_end) == (4, None)
 
 
-def test_a_batch_survives_what_cannot_be_stored():
-    names = [rb"a\u0000", b"b\x00", b"c\xff", rb"d\ud800", rb"e\\u0000", rb"f\ud83d\ude00"]
+def test_what_cannot_be_stored_is_replaced_alone_and_in_a_batch():
+    names = [rb"a\u0000", b"b\x00", rb"d\ud800", rb"e\\u0000", rb"f\ud83d\ude00"]
     template = encode(event(name="NAME", extra=float("nan")))
     elements = [template.replace(b"NAME", name) for name in names]
-    assert split_batch(b"[ " + b" ,\n".join(elements) + b"]") == elements
-    parsed = [parse_event(element).job.name for element in elements]
-    assert parsed == ["a\ufffd", "b\ufffd", "c\ufffd", "d\ufffd", r"e\u0000", "f\U0001f600"]
+    parsed = [parse_event(element) for element in elements]
+    assert read_batch(b"[ " + b" ,\n".join(elements) + b"]") == parsed
+    stored = [each.job.name for each in parsed]
+    assert stored == ["a\ufffd", "b\ufffd", "d\ufffd", r"e\u0000", "f\U0001f600"]
 
 
-@pytest.mark.parametrize("data", [b"{}", b"[{}", b""])
-def test_a_batch_must_be_an_array(data):
-    with pytest.raises(UnusableEvent, match="not a JSON array"):
-        split_batch(data)
+@pytest.mark.parametrize("producer", [("DBT", "MODEL"), ("DBT", "TEST"), ("SPARK", "JOB")])
+def test_no_text_in_an_event_keeps_it_from_being_stored(producer):
+    document = rich_event(*producer)
+    for parent, key in list(slots(document)):
+        value = parent[key]
+        if isinstance(value, str):
+            parent[key] = f"{value}\0\ud800"
+        elif isinstance(value, dict):
+            parent[key] = value | {f"{name}\0\ud800": inner for name, inner in value.items()}
+        stored = msgspec.json.encode(read_event(encode(document), "test"))
+        assert rb"\u0000" not in stored.replace(rb"\\", b"")
+        parent[key] = value
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [(b"{}", "not a JSON array"), (b"[{}", "not JSON"), (b"", "not JSON"), (b'["\xe9"]', "UTF-8")],
+)
+def test_a_batch_must_be_a_json_array(data, cause):
+    with pytest.raises(UnusableEvent, match=cause):
+        read_batch(data)
 
 
 def test_huge_names_are_cut_and_stay_distinct():

@@ -15,13 +15,10 @@ LINES = [json.dumps(each, ensure_ascii=False) for each in EVENTS]
 PRETTY = [json.dumps(each, indent=2) for each in EVENTS]
 LAYOUTS = {
     "lines": "\n\n".join(LINES) + "\n",
-    "joined": "".join(LINES),
+    "lines after a blank one": "\n" + "\n".join(LINES),
     "array": json.dumps(EVENTS),
     "pretty array": json.dumps(EVENTS, indent=2),
     "array of lines": "[\n" + ",\n".join(LINES) + "\n]",
-    "pretty": "\n".join(PRETTY),
-    "unindented": "\n".join(json.dumps(each, indent=0) for each in EVENTS),
-    "mixed": f"{LINES[0]}\n{PRETTY[1]}\n[{LINES[2]}]",
 }
 
 
@@ -31,19 +28,19 @@ def summary(path):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(data):
-        (tmp_path / "e").write_bytes(data if isinstance(data, bytes) else data.encode())
-        return [each.removeprefix(f"{tmp_path}/") for each in summary(tmp_path / "e")]
+    def read(data, name="e"):
+        (tmp_path / name).write_bytes(data if isinstance(data, bytes) else data.encode())
+        return [each.removeprefix(f"{tmp_path}/") for each in summary(tmp_path / name)]
 
     return read
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_every_layout_gives_the_same_events(read, layout, encoding):
     text = LAYOUTS[layout]
     assert read(text.encode(encoding)) == NAMES
-    assert read(gzip.compress(text.replace("\n", "\r\n").encode(encoding))) == NAMES
+    assert read(gzip.compress(text.replace("\n", "\r\n").encode(encoding)), "e.gz") == NAMES
 
 
 @pytest.mark.parametrize("text", ["", "\n \n", "[]"])
@@ -57,21 +54,39 @@ def test_a_broken_line_costs_only_itself(read, broken):
     assert read(text) == ["e line 1", "a", "e line 3", "e line 4", "c"]
 
 
-def test_a_broken_pretty_event_costs_only_itself(read):
-    assert read("\n".join([PRETTY[0][:50], PRETTY[2]])) == ["e line 1", "c"]
+@pytest.mark.parametrize("indent", [None, 0, 2])
+def test_a_file_may_be_one_event(read, indent):
+    assert read(json.dumps(EVENTS[0], indent=indent)) == ["a"]
 
 
 def test_a_bad_element_is_named_by_its_index(read):
     assert read(json.dumps([EVENTS[0], {}, EVENTS[2]])) == ["a", "e index 1", "c"]
 
 
-@pytest.mark.parametrize("cut", [-30, -len(LINES[2]) - 1])
-def test_a_truncated_array_keeps_its_whole_events_and_says_so(read, cut):
-    assert read(LAYOUTS["array"][:cut]) == ["a", "b}é", "e line 1"]
+REFUSED = {
+    "events on one line": ("".join(LINES).encode(), "Extra data: line 1 column"),
+    "several pretty events": ("\n".join(PRETTY).encode(), "Extra data: line"),
+    "a cut array": (LAYOUTS["pretty array"][:-2].encode(), "Expecting ',' delimiter: line"),
+    "UTF-16": (LAYOUTS["lines"].encode("utf-16"), "is not UTF-8"),
+    "gzip without .gz": (gzip.compress(LAYOUTS["lines"].encode()), "may be compressed"),
+}
+
+
+@pytest.mark.parametrize("form", REFUSED)
+def test_any_other_form_is_rejected_whole_with_its_cause(tmp_path, form):
+    data, cause = REFUSED[form]
+    (tmp_path / "e").write_bytes(data)
+    (rejected,) = read_events(tmp_path / "e")
+    assert cause in rejected.reason
+    assert "Give JSON Lines, one JSON array or one event" in rejected.reason
+
+
+def test_a_line_in_another_encoding_costs_only_itself(read):
+    assert read("\n".join(LINES).encode("cp1252")) == ["a", "e line 2", "c"]
 
 
 def test_a_truncated_archive_keeps_its_whole_events_and_says_so(read):
-    assert read(gzip.compress(LAYOUTS["lines"].encode())[:-4]) == [*NAMES, "e"]
+    assert read(gzip.compress(LAYOUTS["lines"].encode())[:-4], "e.gz") == [*NAMES, "e.gz"]
 
 
 def test_a_folder_is_read_in_name_order(tmp_path):

@@ -30,17 +30,24 @@ def enveloped(body, **options):
     [
         bytes,
         gzip.compress,
-        lambda body: compress(body, "gzip")[0],
-        lambda body: compress(body, "bzip2")[0],
-        lambda body: compress(body, "lzma")[0],
         lambda body: json.dumps(body.decode()).encode(),
         enveloped,
         lambda body: enveloped(body.decode(), serializer="json", compression="gzip"),
+        lambda body: enveloped(body, serializer="json", compression="lzma"),
+        lambda body: gzip.compress(enveloped(body)),
     ],
 )
 def test_every_packing_gives_the_same_event(pack):
     body = raw("load")
     assert read_message(pack(body), "here", "anything/else") == parse_event(body)
+
+
+@pytest.mark.parametrize("method", ["gzip", "bzip2", "lzma"])
+def test_kombus_compressions_are_told_by_its_header(method):
+    body = raw("load")
+    packed, kind = compress(body, method)
+    assert read_message(packed, "here", headers={"compression": kind}) == parse_event(body)
+    assert "may be compressed" in read_message(packed, "here").reason
 
 
 def test_kombus_own_spelling_of_times_and_ids_is_read():
@@ -62,9 +69,8 @@ def test_a_pickle_is_refused_by_name_and_never_loaded(tmp_path):
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
-        (lambda: zlib.compress(bytes(MOST_BYTES + 1), 1), "over 64 MiB unpacked"),
-        (lambda: zlib.compress(raw("load"))[:-9], "cut short"),
-        (lambda: b"BZh, not really", "cannot be decompressed"),
+        (lambda: enveloped(bytes(MOST_BYTES + 1), compression="gzip"), "over 64 MiB unpacked"),
+        (lambda: b'{"run": {"__type__": "uuid", "__value__": 7}}', "no eventTime"),
         (lambda: b"\x1f\x8b, not really", "not valid gzip"),
         (lambda: enveloped({"job": {}}), "no eventTime"),
         (lambda: b'{"body": "?", "properties": {"body_encoding": "base64"}}', "no eventTime"),
@@ -73,3 +79,16 @@ def test_a_pickle_is_refused_by_name_and_never_loaded(tmp_path):
 )
 def test_what_cannot_be_unpacked_says_why(make, reason):
     assert reason in read_message(make(), "here").reason
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda: zlib.compress(bytes(MOST_BYTES + 1), 1), "over 64 MiB unpacked"),
+        (lambda: zlib.compress(raw("load"))[:-9], "cut short"),
+        (lambda: b"not really", "cannot be decompressed"),
+    ],
+)
+def test_what_cannot_be_decompressed_says_why(make, reason):
+    refused = read_message(make(), "here", headers={"compression": "application/x-gzip"})
+    assert reason in refused.reason
