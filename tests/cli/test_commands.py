@@ -140,7 +140,7 @@ def test_a_bug_is_not_taken_for_an_answer_and_shows_no_password(cli, monkeypatch
     monkeypatch.setattr("lineage_sentinel.reports.coverage_inputs.coverage", fail)
     ran = cli("report", "coverage", "--json")
     assert ran.status == 3
-    assert "KeyError at app/coverage.py" in ran.json["error"]
+    assert "KeyError at reports/coverage_inputs.py" in ran.json["error"]
     assert "hunter22" not in ran.out + ran.err
 
 

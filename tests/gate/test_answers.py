@@ -29,7 +29,7 @@ def load(world, number, rows=1000, table="payments", **more):
 def inquiry(world, table="payments", number=None, **more):
     window = None if number is None else "/".join(edge.isoformat() for edge in day(number))
     question = gate.Question(table, window=window, **more)
-    return gate.Inquiry(question, world.log, lambda: nullcontext(world.view), world.command)
+    return gate.GateRequest(question, world.log, lambda: nullcontext(world.view), world.command)
 
 
 def ask(world, *question, **more):
