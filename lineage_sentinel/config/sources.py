@@ -10,7 +10,6 @@ from pydantic import ValidationError
 
 from lineage_sentinel.config.environment import VARIABLE, expand
 from lineage_sentinel.config.problems import Problem, describe, show_key, unknown_key
-from lineage_sentinel.config.text import read_text
 from lineage_sentinel.config.values import Settings
 from lineage_sentinel.config.yaml_text import Items, Table, parse_yaml
 from lineage_sentinel.model.errors import UsageError
@@ -74,9 +73,9 @@ class Reader:
 
     def documents(self, file: str) -> list[Source]:
         try:
-            documents, mistakes = parse_yaml(read_text(self.folder / file))
-        except UsageError as error:
-            self.problems.append(Problem(file, None, str(error)))
+            documents, mistakes = parse_yaml((self.folder / file).read_bytes())
+        except OSError as error:
+            self.problems.append(Problem(file, None, f"cannot be read: {error.strerror}"))
             self.unread.add(file)
             return []
         if mistakes and not documents:

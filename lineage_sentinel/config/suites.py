@@ -12,7 +12,6 @@ from typing import Any
 
 from lineage_sentinel.config.problems import did_you_mean, unknown_key
 from lineage_sentinel.config.spelling import THOUSANDS
-from lineage_sentinel.config.text import read_text
 from lineage_sentinel.config.yaml_text import Items, parse_yaml
 from lineage_sentinel.model.errors import UsageError
 
@@ -47,11 +46,13 @@ class SuiteError(UsageError):
 def read_suite(path: Path) -> dict[str, Any]:
     """The suite as plain JSON values, from JSON or YAML. Raises SuiteError."""
     try:
-        suite = _checked(_parse(read_text(path), is_json=path.suffix.lower() == ".json"))
+        suite = _checked(_parse(path.read_bytes(), is_json=path.suffix.lower() == ".json"))
         plain: dict[str, Any] = json.loads(json.dumps(suite))
         return plain
     except UsageError as error:
         mistakes = error.mistakes if isinstance(error, SuiteError) else [str(error)]
+    except OSError as error:
+        mistakes = [f"cannot be read: {error.strerror}"]
     except RecursionError:
         mistakes = ["its values are nested too deeply"]
     except ValueError:  # Python reads no whole number of more than 4,300 digits
@@ -78,13 +79,16 @@ def _known_types() -> frozenset[str]:
     return frozenset(module.name for module in modules if "expect" in module.name)
 
 
-def _parse(text: str, *, is_json: bool) -> object:
+def _parse(data: bytes, *, is_json: bool) -> object:
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats)
+        return json.loads(data, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         if is_json:
             raise UsageError(f"line {error.lineno}: not valid JSON: {error.msg}") from None
-    documents, mistakes = parse_yaml(text, _typed)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"line {line} is not UTF-8 text: save the file as UTF-8") from None
+    documents, mistakes = parse_yaml(data, _typed)
     if mistakes:
         raise SuiteError([f"line {line}: {mistake}" for line, mistake in mistakes])
     if len(documents) > 1:

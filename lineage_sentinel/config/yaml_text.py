@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import yaml
+from yaml.reader import ReaderError
 
 from lineage_sentinel.config.problems import show_key
 
@@ -49,7 +50,7 @@ class Items(list[Any]):
 
 
 def parse_yaml(
-    text: str, plain: Callable[[str], object] = str
+    data: bytes, plain: Callable[[str], object] = str
 ) -> tuple[list[Any], list[tuple[int, str]]]:
     """The documents that are not empty, and each mistake with its line.
 
@@ -57,24 +58,25 @@ def parse_yaml(
     """
     builder = _Builder(plain)
     try:
-        if excess := _excess(text):
+        if excess := _excess(data):
             return [], [excess]
-        documents = [builder.build(node) for node in yaml.compose_all(text, _LOADER)]
+        documents = [builder.build(node) for node in yaml.compose_all(data, _LOADER)]
     except yaml.MarkedYAMLError as error:
-        return [], [_syntax_mistake(error, text.split("\n"))]
-    except yaml.YAMLError:
-        control = re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", text)
-        line = text.count("\n", 0, control.start() if control else 0) + 1
-        return [], [(line, "not valid YAML: it holds a control character")]
+        return [], [_syntax_mistake(error, data.decode(errors="replace").split("\n"))]
+    except ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        if "characters are not allowed" in error.reason:
+            return [], [(line, "not valid YAML: it holds a control character, or is not UTF-8")]
+        return [], [(line, "this line is not UTF-8 text: save the file as UTF-8")]
     return [document for document in documents if document is not None], builder.mistakes
 
 
-def _excess(text: str) -> tuple[int, str] | None:
+def _excess(data: bytes) -> tuple[int, str] | None:
     """Deep nesting overflows libyaml's stack, and aliases of aliases multiply without end."""
     anchors: dict[str | None, tuple[int, int]] = {}  # the number of values in each, and its depth
     opened: list[tuple[str | None, int, int]] = []
     values = deepest = 0
-    for event in yaml.parse(text, _LOADER):
+    for event in yaml.parse(data, _LOADER):
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, values, deepest))
             values, deepest = values + 1, len(opened)

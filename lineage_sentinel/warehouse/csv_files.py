@@ -1,5 +1,6 @@
 """Reads CSV strictly: pandas would pad short rows, take `NA` for null, and round long ids."""
 
+import codecs
 import csv
 import io
 import re
@@ -8,7 +9,6 @@ from pathlib import Path
 import pandas as pd
 
 from lineage_sentinel.config.spelling import THOUSANDS
-from lineage_sentinel.config.text import read_text
 from lineage_sentinel.model.errors import UsageError
 
 DELIMITERS = ",;\t|"
@@ -33,11 +33,33 @@ def read_csv(files: dict[Path, dict[str, str]]) -> pd.DataFrame:
     return pd.DataFrame({name: _typed(whole[name], decimal_comma) for name in whole.columns})
 
 
-def _text_and_delimiter(file: Path) -> tuple[str, str]:
+def _encoding(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if data[:2].count(0) == 1:  # UTF-16 with no byte order mark
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+    return "utf-8"
+
+
+def _read_text(file: Path) -> str:
     try:
-        text = read_text(file)
-    except UsageError as error:
-        raise UsageError(f"{file} {error}") from None
+        data = file.read_bytes()
+        encoding = _encoding(data)
+        text = data.decode(encoding)
+    except OSError as error:
+        raise UsageError(f"{file} cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise UsageError(
+            f"{file} line {line} is not {encoding.upper()} text: save the file as UTF-8"
+        ) from None
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _text_and_delimiter(file: Path) -> tuple[str, str]:
+    text = _read_text(file)
     if "\0" in text:
         raise UsageError(f"{file} is not UTF-8 text: save the file as UTF-8")
     if declared := re.match(rf"sep=([{DELIMITERS}])(?=\n)", text):  # for Excel

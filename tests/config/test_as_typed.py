@@ -40,6 +40,15 @@ def test_a_file_as_typed_and_saved_gives_the_clean_result(load, encoding):
 
 
 @pytest.mark.parametrize(
+    ("encoding", "line"), [("cp1252", 2), ("utf-16-le", 1), ("utf-16-be", 1), ("utf-32", 1)]
+)
+def test_an_encoding_that_is_not_marked_as_utf_8_or_16_is_not_guessed(mistakes, encoding, line):
+    [found] = mistakes(sentinel="timezone: UTC\nname: caf\u00e9\n".encode(encoding))
+    assert found.startswith(f"sentinel.yml:{line}: ")
+    assert "is not UTF-8" in found
+
+
+@pytest.mark.parametrize(
     ("line", "cause"),
     [
         ("volume: {warn: 15}", "'15' is ambiguous: write its unit"),

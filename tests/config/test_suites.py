@@ -1,6 +1,7 @@
 import pytest
 
 from lineage_sentinel.config.suites import read_suite
+from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
 
 NAMES_IT = "datasets: [{name: t, suite: s.yml}]"
@@ -50,6 +51,13 @@ def test_a_bad_suite_is_reported_once_at_its_entry(mistakes, named, file, text, 
     )
     assert found.startswith("expectations/a.yml:1: ")
     assert cause in found
+
+
+@pytest.mark.parametrize("name", ["s.json", "s.yml"])
+def test_a_suite_in_a_legacy_encoding_is_refused(tmp_path, name):
+    (tmp_path / name).write_text('{"expectations": [],\n"name": "caf\u00e9"}', "cp1252")
+    with pytest.raises(UsageError, match="line 2 is not UTF-8"):
+        read_suite(tmp_path / name)
 
 
 def test_a_number_may_have_its_thousands_marked(tmp_path):

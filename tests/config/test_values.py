@@ -5,7 +5,6 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from lineage_sentinel.config import values as v
-from lineage_sentinel.config.text import decode_text
 from lineage_sentinel.model.errors import UsageError
 
 NEW_YORK = ZoneInfo("America/New_York")
@@ -105,13 +104,3 @@ def test_an_unclear_instant_is_refused(text, cause):
 def test_a_duration_on_the_command_line_needs_a_unit():
     with pytest.raises(UsageError, match="no unit"):
         v.parse_duration("15")
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
-def test_text_is_the_same_however_it_was_saved(encoding):
-    assert decode_text("a: é\r\nb\r".encode(encoding)) == "a: é\nb\n"
-
-
-def test_a_legacy_encoding_is_not_guessed():
-    with pytest.raises(UsageError, match="line 2 is not UTF-8"):
-        decode_text("a\né\n".encode("cp1252"))

@@ -44,3 +44,15 @@ def test_a_list_in_a_cell_stays_text(read):
 def test_what_could_be_misread_is_refused(read, text, cause):
     with pytest.raises(UsageError, match=cause):
         read(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_text_is_the_same_however_it_was_saved(tmp_path, encoding):
+    (tmp_path / "t.csv").write_bytes("a\r\n\u00e9\rb\r".encode(encoding))
+    assert read_csv({tmp_path / "t.csv": {}}).to_dict("list") == {"a": ["\u00e9", "b"]}
+
+
+def test_a_legacy_encoding_is_not_guessed(tmp_path):
+    (tmp_path / "t.csv").write_text("a\n\u00e9\n", "cp1252")
+    with pytest.raises(UsageError, match="line 2 is not UTF-8"):
+        read_csv({tmp_path / "t.csv": {}})

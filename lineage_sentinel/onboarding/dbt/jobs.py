@@ -4,10 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from lineage_sentinel.config.text import read_text
 from lineage_sentinel.config.yaml_text import parse_yaml
 from lineage_sentinel.events.producers.dbt import BUILT_NODE, write_mode
-from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.onboarding.dbt.draft import Draft, Entry, is_text
 from lineage_sentinel.onboarding.dbt.manifest import Manifest
 
@@ -18,8 +16,8 @@ def dbt_folder(manifest: Manifest, file: Path, project: Path) -> str | None:
     """The dbt project that the manifest lies in, as a path from the sentinel's project."""
     for folder in file.resolve().parents:
         try:
-            documents, _ = parse_yaml(read_text(folder / "dbt_project.yml"))
-        except UsageError:
+            documents, _ = parse_yaml((folder / "dbt_project.yml").read_bytes())
+        except OSError:
             continue
         if any(isinstance(one, dict) and one.get("name") == manifest.project for one in documents):
             return Path(os.path.relpath(folder, project.resolve())).as_posix()

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from lineage_sentinel.config.text import read_text
 from lineage_sentinel.model.errors import UsageError
 
 _SCHEMA = re.compile(r"/dbt/([\w-]+)/v(\d{1,4})\.json")
@@ -158,11 +157,13 @@ def find_manifest(given: Path) -> Path:
 
 def read_manifest(path: Path) -> Manifest:
     try:
-        document = json.loads(read_text(path))  # dbt may write NaN, which msgspec refuses
+        document = json.loads(path.read_bytes())  # dbt may write NaN, which msgspec refuses
         _check(msgspec.convert(document, _Artifact).metadata)
         return msgspec.convert(document, Manifest, strict=False)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be read: {error.strerror}") from None
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise UsageError(f"{path} is not a dbt manifest ({error}): {_REMEDY}") from None
 
