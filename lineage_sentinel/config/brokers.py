@@ -16,8 +16,8 @@ _RESERVED_OPTIONS = {
     "group.id": "use `group`",
     "enable.auto.commit": "an offset is committed only once its event is stored",
     "enable.auto.offset.store": "an offset is committed only once its event is stored",
-    "enable.partition.eof": "a backlog is told by it",
-    "statistics.interval.ms": "a backlog is told by it",
+    "enable.partition.eof": "the server uses it to tell whether there is a backlog",
+    "statistics.interval.ms": "the server uses it to tell whether there is a backlog",
 }
 
 

@@ -121,7 +121,7 @@ def _usual_rates(given: object) -> object:
 
 
 def _usual_rate(given: object, read: ValidatorFunctionWrapHandler) -> object:
-    """Left to itself, the union would report one mistake twice."""
+    """Checked first, because pydantic would report a mistake once for each type of the union."""
     if is_word(given, "learned"):
         return "learned"
     if read_share(given) > 1:

@@ -15,14 +15,17 @@ from lineage_sentinel.model.names import Name
 def check_receivers(reader: Reader, teams: Iterable[Source], receivers: Collection[str]) -> None:
     for team in teams:
         for key in Team.model_fields.keys() - {"escalate_after"}:
-            check_names(reader, team.at(key) if team.get(key) else None, "receiver", receivers)
+            if team.get(key):
+                check_names(reader, team.at(key), "receiver", receivers)
 
 
-def check_names(reader: Reader, source: Source | None, kind: str, known: Collection[str]) -> None:
+def check_names(reader: Reader, source: Source, kind: str, known: Collection[str]) -> None:
     """`source` holds one name or a list of them."""
-    given = source.value if source and _knows_every_name(reader) else None
-    for index, name in enumerate(given if isinstance(given, list) else [given]):
-        if source and isinstance(name, str) and name.strip() not in known and not is_removal(name):
+    if not _knows_every_name(reader):
+        return
+    names = source.value if isinstance(source.value, list) else [source.value]
+    for index, name in enumerate(names):
+        if isinstance(name, str) and name.strip() not in known and not is_removal(name):
             reader.error(source.at(index), f"unknown {kind} {name!r}{did_you_mean(name, known)}")
 
 
@@ -31,7 +34,7 @@ def check_trusted(
     datasets: Iterable[tuple[DatasetEntry, Source]],
     warehouses: Mapping[str, WarehouseSettings | None],
 ) -> None:
-    can_write = any(one is None or one.writer for one in warehouses.values())
+    can_write = any(warehouse is None or warehouse.writer for warehouse in warehouses.values())
     for entry, source in datasets:
         if entry.trusted and entry.is_glob:
             reader.error(source.at("trusted"), "trusted: one view cannot serve a glob of datasets")
@@ -40,17 +43,18 @@ def check_trusted(
 
 
 def check_teams(reader: Reader, datasets: Iterable[Source], teams: Collection[str]) -> None:
-    """On the entries as written, so that another mistake in one does not hide these."""
+    """Checks the entries before they are validated, so that another mistake does not hide these."""
     seen = set(teams)
     for entry in datasets:
-        check_names(reader, entry.at("inform") if entry.get("inform") else None, "team", teams)
+        if entry.get("inform"):
+            check_names(reader, entry.at("inform"), "team", teams)
         given = entry.get("owner")
         owner = given.strip() if isinstance(given, str) and not is_removal(given) else None
         if owner and owner not in seen and _knows_every_name(reader):
             seen.add(owner)
             hint = did_you_mean(owner, teams)
             if entry.file.endswith(IMPORTED) and not hint.endswith("?"):
-                continue  # the import has said so, and every command would say it again
+                continue  # `import` has warned of it once; every command need not
             reader.warn(entry.at("owner"), f"owner {owner!r} is no team under routing/{hint}")
 
 
@@ -76,13 +80,13 @@ def check_ties(
     aliases: Mapping[str, str],
     also_named: Iterable[Pattern] = (),
 ) -> None:
-    """Try every name that the files hold.
+    """Reports entries that are equally specific and disagree, trying every name in the files.
 
     A glob is tried as a name too, which finds each glob that covers it. Two that merely could
     overlap, such as `*.raw.*` and `*.mart.*`, pass until some name matches both.
     """
     entries = [(entry, source) for entry, source in entries if not entry.imported]
-    merger = Merger(Settings, [entry.after(aliases) for entry, _ in entries], aliases)
+    merger = Merger(Settings, [entry.with_aliases(aliases) for entry, _ in entries], aliases)
     ties: dict[tuple[str, int, int], str] = {}
     for name, namespace in dict.fromkeys([*(entry.pattern for entry, _ in entries), *also_named]):
         for tie in merger.ties(Name(namespace or "", name)):

@@ -1,14 +1,12 @@
 """Reads `expectations/`: the entries of `datasets`, and the suites that they name."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from lineage_sentinel.config import consistency
 from lineage_sentinel.config.contracts import DatasetEntry
-from lineage_sentinel.config.entries import read_entries
-from lineage_sentinel.config.layout import HOMES, KEYS
 from lineage_sentinel.config.matching import is_removal
 from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.config.sources import Reader, Source
@@ -16,11 +14,11 @@ from lineage_sentinel.config.suites import SuiteError, doubts_about, looks_like_
 
 
 def read_expectations(
-    reader: Reader, teams: Collection[str]
+    reader: Reader, teams: Collection[str], homes: Mapping[str, str]
 ) -> tuple[list[tuple[DatasetEntry, Source]], dict[str, Any]]:
     documents = [doc for file in reader.files("expectations") for doc in reader.documents(file)]
     contracts = [document for document in documents if not looks_like_suite(document.value)]
-    sections = reader.sections(contracts, KEYS["expectations/"], HOMES)["datasets"]
+    sections = reader.sections(contracts, ["datasets"], homes)["datasets"]
     datasets = []
     suites: dict[str, Any] = {}
     sources = list(reader.listed("datasets", sections))
@@ -31,9 +29,9 @@ def read_expectations(
             if suite not in suites:
                 suites[suite] = _load_suite(reader, source.at("suite"), suite)
             source.value["suite"] = suite
-        datasets += read_entries(reader, DatasetEntry, [source])
+        datasets += reader.entries(DatasetEntry, [source])
 
-    # What is wrong with a suite has been said at the entry that names it.
+    # A suite's mistakes were already reported at the entry that names it.
     only_suites = suites.keys() - {section.file for section in sections}
     reader.problems = [problem for problem in reader.problems if problem.file not in only_suites]
     for document in documents:

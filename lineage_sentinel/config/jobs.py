@@ -28,7 +28,7 @@ WINDOW_GRAINS = ("hour", "day", "week", "month")
 
 
 def placeholders_in(value: object) -> set[str]:
-    """Those named by the text, or by any text inside the value."""
+    """The placeholders in the text, or in any text inside the value."""
     if isinstance(value, str):
         return set(PLACEHOLDER.findall(value))
     parts = value.values() if isinstance(value, dict) else value

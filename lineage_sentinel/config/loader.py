@@ -1,24 +1,36 @@
 """Reads a project folder, and reports every mistake in it at once."""
 
 import os
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from lineage_sentinel.config import consistency
-from lineage_sentinel.config.entries import read_entries
+from lineage_sentinel.config.environment import CONNECTIONS, SERVING, withhold
 from lineage_sentinel.config.expectation_files import read_expectations
 from lineage_sentinel.config.jobs import JobEntry
-from lineage_sentinel.config.layout import HOMES, KEYS, strays
 from lineage_sentinel.config.problems import Problem, ProjectError, in_order
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.routing_files import read_routing
 from lineage_sentinel.config.rules import General, Rules
-from lineage_sentinel.config.sentinel_file import read_settings, read_warehouses
+from lineage_sentinel.config.sentinel_file import SentinelFile, read_settings, read_warehouses
 from lineage_sentinel.config.sources import Reader, Source
-from lineage_sentinel.config.withholding import CONNECTIONS, SERVING, withhold
+from lineage_sentinel.config.yaml_text import Table
 
 __all__ = ["CONNECTIONS", "SERVING", "ProjectError", "load_project"]
+
+# Where in the project folder each key belongs.
+_KEYS = {
+    "sentinel.yml": (*SentinelFile.model_fields, "warehouses"),
+    "expectations/": ("datasets",),
+    "routing/": ("receivers", "teams", "consumers"),
+    "backfill/": ("jobs",),
+}
+_HOMES = {key: home for home, keys in _KEYS.items() for key in keys if key != "name"}
+_FOLDERS = ("expectations", "routing", "backfill", "alert-tests")
+_YAML = re.compile(r"([^.].*)\.ya?ml(\.txt)?", re.IGNORECASE)  # Notepad adds the .txt
 
 
 def load_project(
@@ -35,14 +47,15 @@ def load_project(
     if not os.path.exists(folder):  # noqa: PTH110
         reader.warnings.append(Problem(str(folder), None, "no such folder: using the defaults"))
     else:
-        reader.warnings += strays(reader.folder)
+        reader.warnings += _ignored_files(reader.folder)
 
     def sections(home: str, files: list[str]) -> dict[str, list[Source]]:
         documents = [document for file in files for document in reader.documents(file)]
         for document in documents:
-            for key in set(CONNECTIONS).intersection(KEYS[home]).difference(uses):
-                withhold(document, key, environ)
-        return reader.sections(documents, KEYS[home], HOMES)
+            if isinstance(document.value, Table):
+                for key in set(CONNECTIONS).intersection(_KEYS[home]).difference(uses):
+                    withhold(document.value, key, environ)
+        return reader.sections(documents, _KEYS[home], _HOMES)
 
     top = sections("sentinel.yml", reader.files(".", "sentinel", deep=False))
     routing_sections = sections("routing/", reader.files("routing"))
@@ -50,8 +63,8 @@ def load_project(
     settings = read_settings(reader, top)
     warehouses = read_warehouses(reader, top["warehouses"], settings.aliases)
     routing = read_routing(reader, routing_sections)
-    jobs = read_entries(reader, JobEntry, reader.listed("jobs", backfill["jobs"]))
-    datasets, suites = read_expectations(reader, routing.teams)
+    jobs = reader.entries(JobEntry, reader.listed("jobs", backfill["jobs"]))
+    datasets, suites = read_expectations(reader, routing.teams, _HOMES)
 
     for source in top["fallback_team"]:
         consistency.check_names(reader, source, "team", routing.teams)
@@ -73,18 +86,44 @@ def load_project(
         "datasets": [entry for entry, _ in datasets],
         "jobs": [entry for entry, _ in jobs],
     }
+    given = {key: value for key, value in document.items() if value not in ([], {})}
     return Project(
         folder=reader.folder,
-        rules=Rules.from_document({k: v for k, v in document.items() if v not in ([], {})}),
+        rules=Rules.from_document(given),
         database=settings.database.get_secret_value(),
         broker=settings.broker,
         kafka=settings.kafka,
         tokens=settings.tokens,
         heartbeat=settings.heartbeat,
         retention=settings.retention,
-        warehouses={namespace: one for namespace, one in warehouses.items() if one},
+        warehouses={name: warehouse for name, warehouse in warehouses.items() if warehouse},
         receivers=routing.receivers,
-        jobs=tuple(entry.after(settings.aliases) for entry, _ in jobs),
+        jobs=tuple(entry.with_aliases(settings.aliases) for entry, _ in jobs),
         suites=suites,
         warnings=in_order(reader.warnings),
     )
+
+
+def _ignored_files(folder: Path) -> Iterator[Problem]:
+    """Warns of each file or folder that is not read, but has nearly the name of one that is."""
+    for path in [
+        *folder.glob("*"),
+        *(path for name in _FOLDERS for path in folder.glob(f"{name}/**/*.txt")),
+    ]:
+        if advice := _advice(path, folder):
+            yield Problem(path.relative_to(folder).as_posix(), None, f"is not read: {advice}")
+
+
+def _advice(path: Path, folder: Path) -> str | None:
+    file = _YAML.fullmatch(path.name)
+    if path.parent != folder:
+        return "take .txt off its name" if file else None
+    stem = (file[1] if file else path.name).lower()
+    meant = next(iter(get_close_matches(stem, ("sentinel", *_FOLDERS), n=1, cutoff=0.85)), None)
+    if meant == "sentinel":
+        return "name it sentinel.yml" if file and (file[2] or stem != meant) else None
+    if meant and file:
+        return f"move it into {meant}/"
+    if meant and not (folder / meant).exists() and any(path.glob("*.y*ml")):
+        return f"name it {meant}/"
+    return None

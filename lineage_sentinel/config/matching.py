@@ -100,9 +100,9 @@ class Scoped(Settings):
 
     namespace: Namespace | None = None
     """Narrows it to one OpenLineage namespace."""
-    imported: SkipJsonSchema[bool] = False  # it yields to what people wrote
+    imported: SkipJsonSchema[bool] = False  # an imported entry loses to a hand-written one
 
-    def after(self, aliases: Mapping[str, str]) -> Self:
+    def with_aliases(self, aliases: Mapping[str, str]) -> Self:
         if self.namespace is None or self.namespace not in aliases:
             return self
         return self.model_copy(update={"namespace": aliases[self.namespace]})

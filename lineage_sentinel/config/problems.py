@@ -65,7 +65,9 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def show_key(key: str) -> str:
     """`token:abc`, typed without its space, is one key to YAML, and may hold a secret."""
     head, colon, _ = key.partition(":")
-    return repr(f"{head}:…" if colon else key if len(key) < 32 else f"{key[:4]}…")
+    if colon:
+        return repr(f"{head}:…")
+    return repr(key if len(key) < 32 else f"{key[:4]}…")
 
 
 def unknown_key(key: str, known: Iterable[str]) -> str:

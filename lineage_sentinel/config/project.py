@@ -1,27 +1,94 @@
-"""A loaded project folder: the rules, and the secrets that stay out of them."""
+"""A loaded project folder: the rules, and the secrets and server settings kept out of them."""
 
+import re
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import SecretStr
+from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
 
-from lineage_sentinel.config.access import Tokens
+from lineage_sentinel.config import spelling
 from lineage_sentinel.config.brokers import BrokerSettings, KafkaSettings
 from lineage_sentinel.config.jobs import JobEntry, JobRule
 from lineage_sentinel.config.matching import Merger
 from lineage_sentinel.config.problems import Problem
 from lineage_sentinel.config.receivers import ReceiverSettings
-from lineage_sentinel.config.retention import Retention
 from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.config.values import ANY_CASE, Secret, Settings, is_word
 from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import DAY
 
 DEFAULT_DATABASE = "sqlite:///sentinel.db"
+FOREVER = timedelta.max
+SHORTEST_TOKEN = 16
+Right = Literal["send", "read", "operate"]
+
+
+def _fit_for_a_header(secret: SecretStr) -> SecretStr:
+    if not re.fullmatch(rf"[!-~]{{{SHORTEST_TOKEN},}}", secret.get_secret_value()):
+        raise ValueError(
+            f"must be at least {SHORTEST_TOKEN} ASCII characters with no space: "
+            "make one with `openssl rand -hex 24`"
+        )
+    return secret
+
+
+class Token(Settings):
+    token: Annotated[Secret, AfterValidator(_fit_for_a_header)]
+    """The secret: at least 16 ASCII characters, with no space."""
+    may: Annotated[Right, ANY_CASE]
+    """`send` events, `read`, or read and `operate`."""
+
+    def allows(self, right: Right) -> bool:
+        return right == self.may or (right, self.may) == ("read", "operate")
+
+
+def _distinct(tokens: dict[str, Token]) -> dict[str, Token]:
+    names: dict[SecretStr, str] = {}
+    for name, token in tokens.items():
+        if not re.fullmatch(r"[\w.@-]{1,64}", name):
+            raise ValueError("a token's name is up to 64 letters, digits and any of . @ _ -")
+        if (first := names.setdefault(token.token, name)) != name:
+            raise ValueError(f"{first!r} and {name!r} have the same token: give each its own")
+    return tokens
+
+
+# By name. The name is recorded with each action that the token is used for.
+Tokens = Annotated[dict[str, Token], AfterValidator(_distinct)]
+
+
+def _at_least(days: int, why: str) -> BeforeValidator:
+    def read(value: object) -> timedelta:
+        if is_word(value, "forever"):
+            return FOREVER
+        try:
+            span = spelling.read_duration(value)
+        except ValueError as error:
+            raise ValueError(f"{error}; or write forever") from None
+        if span < days * DAY:
+            raise ValueError(f"must be at least {days}d, {why}")
+        return span
+
+    return BeforeValidator(read)
+
+
+class Retention(Settings):
+    events: Annotated[timedelta, _at_least(7, "for which a run may stay open")] = 45 * DAY
+    """For events and runs: a duration, or `forever`."""
+    history: Annotated[timedelta, _at_least(100, "to cover a quarter's audit")] = 400 * DAY
+    """For writes, measurements and resolved incidents: a duration, or `forever`."""
+
+    @model_validator(mode="after")
+    def _history_outlasts_events(self) -> Self:
+        if "history" in self.model_fields_set and self.history < self.events:
+            raise ValueError("history must be kept for at least as long as events")
+        return self
 
 
 @dataclass(frozen=True)

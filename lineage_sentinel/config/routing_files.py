@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lineage_sentinel.config import consistency
-from lineage_sentinel.config.entries import read_entries
+from lineage_sentinel.config.environment import Withheld
 from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.config.receivers import RECEIVER_TYPES, ReceiverSettings
 from lineage_sentinel.config.routing import Consumer, Team
 from lineage_sentinel.config.sources import Reader, Source
-from lineage_sentinel.config.withholding import Withheld
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Routing:
 def read_routing(reader: Reader, sections: Mapping[str, list[Source]]) -> Routing:
     receivers = reader.named("receivers", sections["receivers"])
     teams = reader.named("teams", sections["teams"])
-    consumers = read_entries(reader, Consumer, reader.listed("consumers", sections["consumers"]))
+    consumers = reader.entries(Consumer, reader.listed("consumers", sections["consumers"]))
     settings = _receivers(reader, receivers)
     _check_fallbacks(reader, receivers)
     consistency.check_receivers(reader, teams.values(), receivers)
@@ -39,8 +38,11 @@ def read_routing(reader: Reader, sections: Mapping[str, list[Source]]) -> Routin
 
 
 def _not_replaced(consumers: list[Consumer]) -> list[Consumer]:
-    written = {one.name for one in consumers if not one.imported}
-    return [one for one in consumers if not (one.imported and one.name in written)]
+    """An imported consumer gives way to a hand-written one of the same name."""
+    written = {consumer.name for consumer in consumers if not consumer.imported}
+    return [
+        consumer for consumer in consumers if not (consumer.imported and consumer.name in written)
+    ]
 
 
 def _receivers(reader: Reader, sources: Mapping[str, Source]) -> dict[str, ReceiverSettings]:
@@ -68,12 +70,12 @@ def _kind(receiver: Source) -> dict[str, object]:
 
 def _check_fallbacks(reader: Reader, sources: Mapping[str, Source]) -> None:
     given = {name: source.get("fallback") for name, source in sources.items()}
-    fallbacks = {name: then.strip() for name, then in given.items() if isinstance(then, str)}
+    fallbacks = {name: text.strip() for name, text in given.items() if isinstance(text, str)}
     for name in fallbacks:
         source = sources[name].at("fallback")
         consistency.check_names(reader, source, "receiver", sources)
         chain = [name]
-        while (then := fallbacks.get(chain[-1])) and then not in chain:
-            chain.append(then)
-        if then == name == min(chain):  # each circle is reported once
+        while (following := fallbacks.get(chain[-1])) and following not in chain:
+            chain.append(following)
+        if following == name == min(chain):  # each circle is reported once
             reader.error(source, f"fallback: goes in a circle: {' -> '.join([*chain, name])}")

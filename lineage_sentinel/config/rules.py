@@ -1,4 +1,4 @@
-"""All that the engine follows. It is stored in the log, so it holds no secret."""
+"""The settings that the engine follows. They are stored in the log, so they contain no secret."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -79,9 +79,10 @@ def _by_class(given: object) -> object:
     """One pattern alone serves every class."""
     patterns = {"default": given} if isinstance(given, str) else given
     known = [*AlertClass, "default"]
-    for key in patterns if isinstance(patterns, dict) else ():
-        if key not in known:
-            raise ValueError(unknown_key(str(key), known))
+    if isinstance(patterns, dict):
+        for key in patterns:
+            if key not in known:
+                raise ValueError(unknown_key(str(key), known))
     return patterns
 
 
@@ -195,7 +196,7 @@ class Rules(General):
     @classmethod
     def _alias_entries(cls, items: tuple[Scoped, ...], info: ValidationInfo) -> tuple[Scoped, ...]:
         aliases = info.data.get("aliases", {})
-        return tuple(item.after(aliases) for item in items)
+        return tuple(item.with_aliases(aliases) for item in items)
 
     @field_validator("jobs")
     @classmethod

@@ -9,15 +9,17 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import ValidationError
 
 from lineage_sentinel.config.environment import VARIABLE, expand
+from lineage_sentinel.config.matching import IMPORTED, Scoped
 from lineage_sentinel.config.problems import Problem, describe, show_key, unknown_key
 from lineage_sentinel.config.values import Settings
 from lineage_sentinel.config.yaml_text import Items, Table, parse_yaml
 from lineage_sentinel.model.errors import UsageError
 
 Model = TypeVar("Model", bound=Settings)
+_Listed = TypeVar("_Listed", bound=Scoped)
 
 _EXPANDED_WHEN_RUN = ("run", "cleanup")
-_REPORTED = object()  # stands where a value was, once its mistake has been noted
+_REPORTED = object()  # replaces a bad value, so that its mistake is reported only once
 
 
 class Source(NamedTuple):
@@ -51,7 +53,7 @@ class Reader:
         self.folder = folder
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
-        self.unread: set[str] = set()  # files with a mistake that hid all they hold
+        self.unread: set[str] = set()  # files that could not be read at all
         self._environ = environ
         self._variables: dict[str, str] = {}
 
@@ -63,7 +65,7 @@ class Reader:
         self.warnings.append(self._problem(source, message))
 
     def files(self, subfolder: str, name: str = ".*", *, deep: bool = True) -> list[str]:
-        """The YAML files in it, in order. Hidden ones belong to editors and mounts."""
+        """The YAML files in it, in order. Hidden ones are skipped: editors and mounts make them."""
         found: list[Path] = []
         wanted = re.compile(rf"(?!\.){name}\.ya?ml", re.IGNORECASE)
         for root, folders, files in os.walk(self.folder / subfolder, onerror=self._unlistable):
@@ -94,9 +96,10 @@ class Reader:
                 continue
             for key in document.value:
                 section = document.at(key)
-                if key not in keys:
-                    misplaced = key in homes and f"{key!r} belongs in {homes[key]}"
-                    self.error(section, misplaced or unknown_key(key, keys))
+                if key not in keys and key in homes:
+                    self.error(section, f"{key!r} belongs in {homes[key]}")
+                elif key not in keys:
+                    self.error(section, unknown_key(key, keys))
                 elif section.value is not None:
                     sections[key].append(section._replace(value=self._expanded(section)))
         return sections
@@ -130,6 +133,19 @@ class Reader:
                 self.error(source.at(*error["loc"]), describe(error, within))
             return None
 
+    def entries(
+        self, model: type[_Listed], sources: Iterable[Source]
+    ) -> list[tuple[_Listed, Source]]:
+        """The valid items of `datasets`, `jobs` or `consumers`, with the imported ones marked."""
+        entries = []
+        for source in sources:
+            if source.get("imported") is not None:  # only the name of its file says that
+                self.error(source.at("imported"), unknown_key("imported", model.written_keys()))
+            elif entry := self.validate(model, source):
+                mark = {"imported": True} if source.file.endswith(IMPORTED) else {}
+                entries.append((entry.model_copy(update=mark), source))
+        return entries
+
     def _expanded(self, source: Source, *, later: bool = False) -> Any:
         """The value with its variables filled in, unless that is to be done `later`."""
         value = source.value
@@ -150,7 +166,7 @@ class Reader:
         for key in list(table):
             item = source.at(key)
             if item.value is None:
-                # Taking it for absent would switch a check off without a word.
+                # Treating it as absent would silently switch a check off.
                 self.error(item, f"{show_key(key)} has no value")
                 table[key] = _REPORTED
             else:
@@ -176,7 +192,7 @@ class Reader:
         return text
 
     def _problem(self, source: Source, message: str) -> Problem:
-        # Any variable may be a secret, even one put under the wrong key. Short ones are not.
+        # Any variable may be a secret, so a message shows its name. Short values are no secrets.
         for value in sorted(self._variables, key=len, reverse=True):
             if len(value) >= 6:
                 forms = "|".join(map(re.escape, (value, repr(value)[1:-1])))

@@ -21,7 +21,7 @@ _SECONDS = {
     for unit in units.split()
 }
 _LONGEST = timedelta(days=36500)
-_NUMBER = r"\d+(?:\.\d+|,\d\d?)?|\.\d+"  # a comma before three digits could be either mark
+_NUMBER = r"\d+(?:\.\d+|,\d\d?)?|\.\d+"  # 1,500 could be a decimal or thousands
 _AMOUNT = re.compile(rf"({_NUMBER})\s*([A-Za-z]+)\s*")
 _CLOCK = re.compile(r"(\d\d?)(?::(\d\d)(?::(\d\d))?)?\s*(?:([ap])\.?m\.?)?")
 _COUNT = re.compile(r"\d+|[1-9]\d{0,2}(?:[,_'\s]\d{2,3})*[,_'\s]\d{3}")
@@ -55,7 +55,8 @@ def read_duration(value: object) -> timedelta:
     amounts = _AMOUNT.findall(text)
     if any(unit == "M" for _, unit in amounts):
         raise ValueError(f"{text!r} could be minutes or months: write min, or a number of days")
-    if not amounts or _AMOUNT.sub("", text) or any(u.lower() not in _SECONDS for _, u in amounts):
+    has_known_units = all(unit.lower() in _SECONDS for _, unit in amounts)
+    if not amounts or _AMOUNT.sub("", text) or not has_known_units:
         raise ValueError(f"{text!r} is not a duration such as 15m, 1h30m or 6d")
     seconds = sum(_decimal(number) * _SECONDS[unit.lower()] for number, unit in amounts)
     if seconds > _LONGEST.total_seconds():
@@ -71,7 +72,9 @@ def read_clock(value: object) -> time:
         hour, minute, second = (int(part or 0) for part in match.groups()[:3])
         half = match[4]
         if (1 <= hour <= 12 if half else hour < 24) and minute < 60 and second < 60:
-            return time(hour % 12 + 12 * (half == "p") if half else hour, minute, second)
+            if half:
+                hour = hour % 12 + (12 if half == "p" else 0)
+            return time(hour, minute, second)
     raise ValueError(f"{text!r} is not a time of day from 00:00 to 23:59")
 
 

@@ -74,8 +74,10 @@ def doubts_about(suite: dict[str, Any]) -> Iterator[str]:
 def _known_types() -> frozenset[str]:
     """Each expectation has a module of its own name. Importing them would take seconds."""
     package = find_spec("great_expectations")
-    folders = package and package.submodule_search_locations
-    modules = iter_modules([f"{folder}/expectations/core" for folder in folders or ()])
+    if package is None:
+        return frozenset()
+    folders = package.submodule_search_locations or []
+    modules = iter_modules([f"{folder}/expectations/core" for folder in folders])
     return frozenset(module.name for module in modules if "expect" in module.name)
 
 
@@ -126,12 +128,10 @@ def _checked(suite: object) -> dict[str, Any]:
             "`type`. Build the suite again with 1.x and save it"
         )
     listed = suite["expectations"]
-    mistakes = [
-        (f"line {listed.lines[at]}: " if isinstance(listed, Items) else "")
-        + f"expectation {at + 1} {mistake}"
-        for at, item in enumerate(items)
-        for mistake in _mistakes_in(item)
-    ]
+    mistakes = []
+    for index, item in enumerate(items):
+        place = f"line {listed.lines[index]}: " if isinstance(listed, Items) else ""
+        mistakes += [f"{place}expectation {index + 1} {mistake}" for mistake in _mistakes_in(item)]
     if mistakes:
         raise SuiteError(mistakes)
     return suite

@@ -1,4 +1,4 @@
-"""The types of which all settings are made. Each writes itself back as text that it can read."""
+"""The value types that settings use. Each is stored as text that it can read again."""
 
 import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
@@ -47,7 +47,7 @@ class Settings(BaseModel):
 
     @classmethod
     def written_keys(cls) -> list[str]:
-        """Those that a file may hold."""
+        """The keys that a project file may set."""
         return [key for key in cls.model_fields if key not in cls._set_by_loader]
 
     @classmethod
@@ -107,7 +107,7 @@ def _day(value: object) -> object:
 def one_or_many(value: object) -> object:
     if not isinstance(value, str):
         return value
-    # Taken for one name, either would match nothing, and nobody would hear of it.
+    # Read as one name, either would silently match nothing.
     if "," in value:
         raise ValueError('has a comma: write [a, b] for several, or ["a, b"] for one')
     if value.startswith("-"):
@@ -220,7 +220,7 @@ def parse_instant(text: str, zone: tzinfo) -> datetime:
     match = _INSTANT.fullmatch(text.strip().upper())
     if match is None:
         cause = next(
-            (why for sign, why in _UNCLEAR if re.search(sign, text)), "is not a date or time"
+            (why for pattern, why in _UNCLEAR if re.search(pattern, text)), "is not a date or time"
         )
         raise UsageError(
             f"{text!r} {cause}: write 2026-01-31, '2026-01-31 09:00' or 2026-01-31T09:00:00Z"

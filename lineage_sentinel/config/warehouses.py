@@ -13,7 +13,7 @@ class ConnectArgs(Secret[dict[str, Any]]):
 
 
 def _typed(given: object, key: str = "") -> object:
-    """Files give only text. A password may be all digits, so only the key tells a number."""
+    """Files give only text. A password may be all digits, so the key decides what is a number."""
     if isinstance(given, dict):
         return {name: _typed(value, str(name).lower()) for name, value in given.items()}
     if is_word(given, "true") or is_word(given, "false"):

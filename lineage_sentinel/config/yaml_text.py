@@ -16,7 +16,7 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _DEEPEST, _MOST_VALUES = 100, 2_000_000
 _TOO_DEEP = f"the values are nested too deeply: more than {_DEEPEST} levels"
 _SPLIT_NUMBER = "inside { } a comma ends the value: write 1000 for 1,000, and 0.5 for 0,5"
-_HINTED = 1000  # characters of a line; looking for a hint takes their square
+_HINTED = 1000  # characters of a line that are searched for a hint, which takes quadratic time
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _HINTS = (
     (re.compile(r"^ *\t"), "indent with spaces, not tabs"),
@@ -24,7 +24,7 @@ _HINTS = (
     (re.compile(r"""[{\[][^"']*\$\{"""), "put ${NAME} in quotes inside { } or [ ]"),
     (re.compile(r"[:\[,-]\s*\*"), "put a value that starts with * in quotes"),
 )
-# What chat and word processors add. In a name it would look right, and match nothing.
+# Characters that come with pasted text. A name with one looks right, and matches nothing.
 _PASTED = (
     (
         re.compile(r"^[\u2018\u201c\u201e].*[\u2019\u201c\u201d]$"),
@@ -57,8 +57,8 @@ def parse_yaml(
     """
     builder = _Builder(plain)
     try:
-        if excess := _excess(data):
-            return [], [excess]
+        if mistake := _past_limits(data):
+            return [], [mistake]
         documents = [builder.build(node) for node in yaml.compose_all(data, _LOADER)]
     except yaml.MarkedYAMLError as error:
         return [], [_syntax_mistake(error, data.decode(errors="replace").split("\n"))]
@@ -70,7 +70,7 @@ def parse_yaml(
     return [document for document in documents if document is not None], builder.mistakes
 
 
-def _excess(data: bytes) -> tuple[int, str] | None:
+def _past_limits(data: bytes) -> tuple[int, str] | None:
     """Deep nesting overflows libyaml's stack, and aliases of aliases multiply without end."""
     anchors: dict[str | None, tuple[int, int]] = {}  # the number of values in each, and its depth
     opened: list[tuple[str | None, int, int]] = []
@@ -104,12 +104,12 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int,
     message = str(error.problem)
     if error.context and error.context_mark:
         message += f" ({error.context} from line {error.context_mark.line + 1})"
-    hints = [hint for sign, hint in _HINTS if sign.search(lines[at][:_HINTED])][:1]
+    hints = [hint for pattern, hint in _HINTS if pattern.search(lines[at][:_HINTED])][:1]
     if "\xa0" in "".join(lines[max(at - 1, 0) : at + 1]):
         hints.append("this line or the one above has a no-break space: retype it")
-    return at + 1, "not valid YAML: " + (
-        f"{'; '.join(hints)} ({error.problem})" if hints else message
-    )
+    if hints:
+        message = f"{'; '.join(hints)} ({error.problem})"
+    return at + 1, f"not valid YAML: {message}"
 
 
 def _line(node: yaml.Node | yaml.Event) -> int:
@@ -147,7 +147,7 @@ class _Builder:
     def _check_pasted(self, node: yaml.Node) -> None:
         if _is_plain(node) and not node.value.isascii():
             self.mistakes += [
-                (_line(node), why) for sign, why in _PASTED if sign.search(node.value)
+                (_line(node), why) for pattern, why in _PASTED if pattern.search(node.value)
             ]
 
     def _table(self, node: yaml.MappingNode) -> Table:

@@ -10,8 +10,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from lineage_sentinel.config.access import Right
-from lineage_sentinel.config.project import Project
+from lineage_sentinel.config.project import Project, Right
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import EPOCH, MINUTE
 from lineage_sentinel.server.service import Service

@@ -5,7 +5,7 @@ import hmac
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from lineage_sentinel.config.access import Token, Tokens
+from lineage_sentinel.config.project import Token, Tokens
 
 # Too low asks on-call to sign in at night; too high helps a thief.
 SIGNED_IN_FOR = timedelta(days=7)

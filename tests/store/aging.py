@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from lineage_sentinel.config.retention import Retention
+from lineage_sentinel.config.project import Retention
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.reports.context import report_context

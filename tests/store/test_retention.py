@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 from pydantic import ValidationError
 
-from lineage_sentinel.config.retention import Retention
+from lineage_sentinel.config.project import Retention
 from lineage_sentinel.lineage.schedule import TRIES_KEPT
 from lineage_sentinel.model.commands import Acknowledge, Open, Resolve
 from lineage_sentinel.model.log import Rejection, Tick

@@ -6,9 +6,8 @@ from urllib.parse import urljoin
 import pytest
 
 from lineage_sentinel import GateError, gate
-from lineage_sentinel.config.access import Token
 from lineage_sentinel.config.loader import ProjectError, load_project
-from lineage_sentinel.config.project import Project
+from lineage_sentinel.config.project import Project, Token
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.web.access import SESSION_COOKIE, check_exposure
 from lineage_sentinel.web.keyring import Keyring
