@@ -73,15 +73,14 @@ def check(
     """
     from lineage_sentinel.cli.output import show, working
     from lineage_sentinel.cli.render.findings import render_check
-    from lineage_sentinel.cli.session import open_view
+    from lineage_sentinel.cli.session import open_or_empty
     from lineage_sentinel.queries import check as checking
     from lineage_sentinel.queries.times import read_instant
 
-    with working("Measuring"), open_view(project, db, "warehouses") as view:
-        zone = view.project.rules.zone
+    with working("Measuring"), open_or_empty(project, db, "warehouses") as (loaded, database):
+        zone = loaded.rules.zone
         date = None if day is None else read_instant(day, zone).astimezone(zone).date()
-        found = checking.dataset_to_check(view, dataset, namespace)
-        document = checking.check(view, found, date)
+        document = checking.check(loaded, database, dataset, namespace, date)
     show(document, render_check, zone, as_json=as_json)
     statuses = {finding["status"] for finding in document["findings"]}
     raise Exit(1 if "critical" in statuses else 3 if "error" in statuses else 0)
@@ -117,7 +116,7 @@ def gate(
     from lineage_sentinel.config.values import parse_duration
     from lineage_sentinel.model.commands import TurnedAway
     from lineage_sentinel.model.errors import UnavailableError, UsageError
-    from lineage_sentinel.queries.gate import GateRequest, Question
+    from lineage_sentinel.queries.quarantine import GateRequest, Question
     from lineage_sentinel.server.operator import carry_out
     from lineage_sentinel.store.log import Log
     from lineage_sentinel.store.view import View

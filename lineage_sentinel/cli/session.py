@@ -31,14 +31,20 @@ def project_and_store(folder: Path, db: str | None, *uses: str) -> tuple[Project
 
 
 @contextmanager
-def open_view(folder: Path, db: str | None, *uses: str) -> Iterator[View]:
+def open_or_empty(folder: Path, db: str | None, *uses: str) -> Iterator[tuple[Project, Database]]:
     """Asking creates nothing: where there is no store yet, the answer comes from an empty one."""
     project, url = project_and_store(folder, db, *uses)
     missing = _missing_file(url)
     if missing:
         warn(f"there is no store at {missing} yet; `serve` or `replay --db` makes one")
     with throwaway_store() if missing else closing(Database(url)) as database:
-        yield View.load(project, database)
+        yield project, database
+
+
+@contextmanager
+def open_view(folder: Path, db: str | None, *uses: str, scratch: bool = False) -> Iterator[View]:
+    with open_or_empty(folder, db, *uses) as (project, database):
+        yield View.load(project, database, scratch=scratch)
 
 
 @contextmanager

@@ -117,14 +117,16 @@ class State:
     @contextmanager
     def read_only(self) -> Iterator[None]:
         """Meanwhile, saving or dropping any record raises."""
-        collections = [held for held in vars(self).values() if isinstance(held, Guarded)]
-        for collection in collections:
-            collection.is_read_only = True
+        self.set_read_only(True)
         try:
             yield
         finally:
-            for collection in collections:
-                collection.is_read_only = False
+            self.set_read_only(False)
+
+    def set_read_only(self, is_read_only: bool) -> None:
+        for collection in vars(self).values():
+            if isinstance(collection, Guarded):
+                collection.is_read_only = is_read_only
 
     def blamed_datasets(self) -> set[Name]:
         """Those at which some incident's root is broken now."""

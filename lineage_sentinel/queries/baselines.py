@@ -7,18 +7,23 @@ from lineage_sentinel.checks.baselines import baseline_of
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.seasons import WEEKDAYS
+from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.baselines import Baseline
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import NUMBER_SOURCES
-from lineage_sentinel.model.names import Name
 from lineage_sentinel.queries.documents import Document, bucket_documents, instant
+from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.view import View
 
 
-def show_baseline(view: View, dataset: Name) -> Document:
-    """As the next write will meet it. This changes the view, so never give it the engine's own."""
-    catalog = view.snapshot.catalog
-    learn_pending(dataset, view.snapshot, blamed=dataset in view.snapshot.state.blamed_datasets())
+def show_baseline(
+    project: Project, database: Database, name: str, namespace: str | None
+) -> Document:
+    """The baselines that the next write will meet. Pending writes are learned in a private copy."""
+    view = View.load(project, database, scratch=True)
+    dataset = view.dataset(name, namespace)
+    catalog = view.catalog
+    learn_pending(dataset, view.snapshot, blamed=dataset in view.state.blamed_datasets())
     contract = catalog.contract(dataset)
     learned = {source: baseline_of(dataset, source, catalog) for source in NUMBER_SOURCES}
     stated_rates = contract.null_rate.columns if contract.null_rate else {}

@@ -10,6 +10,7 @@ from lineage_sentinel.checks.builtin import distribution
 from lineage_sentinel.checks.judge import cases_of, judge
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.requests import is_comparable, locate, request_for, stored_as
+from lineage_sentinel.config.project import Project
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import extent_of, own_window
 from lineage_sentinel.model.errors import NotFoundError, UsageError
@@ -19,11 +20,25 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window, window_around
 from lineage_sentinel.model.writes import Write, WriteMode
 from lineage_sentinel.queries.documents import Document, bucket_documents, finding_document
+from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.view import View
 from lineage_sentinel.warehouse.measure import Measurer
 
 
-def dataset_to_check(view: View, name: str, namespace: str | None) -> Name:
+def check(
+    project: Project, database: Database, name: str, namespace: str | None, day: date | None
+) -> Document:
+    """Without a day: the last window written, else the table's newest day, else all of it.
+
+    Pending writes are learned first, in a private copy of the state.
+    """
+    view = View.load(project, database, scratch=True)
+    dataset = _dataset_to_check(view, name, namespace)
+    with closing(Measurer(project)) as measurer:
+        return _Checking(view, dataset, measurer).document(day)
+
+
+def _dataset_to_check(view: View, name: str, namespace: str | None) -> Name:
     """A table can be checked before any event has named it, if it is clear where it is."""
     try:
         return view.dataset(name, namespace)
@@ -36,30 +51,21 @@ def dataset_to_check(view: View, name: str, namespace: str | None) -> Name:
             raise UsageError(f"say which warehouse holds {name}, with --namespace") from None
         if not found:
             raise
-        return view.snapshot.graph.canonical(found[0])
+        return view.graph.canonical(found[0])
 
 
 def _needs_measuring(dataset: Name, view: View) -> bool:
-    dataset = view.snapshot.graph.canonical(dataset)
+    dataset = view.graph.canonical(dataset)
     write = Write(0, dataset, view.now, view.now)
-    promise = view.snapshot.catalog.contract(dataset).freshness
+    promise = view.catalog.contract(dataset).freshness
     is_polled = promise is not None and promise.column is not None
-    return is_polled or request_for(dataset, write, view.snapshot.catalog) is not None
-
-
-def check(view: View, dataset: Name, day: date | None) -> Document:
-    """Without a day: the last window written, else the table's newest day, else all of it.
-
-    This changes the view, so never give it the engine's own.
-    """
-    with closing(Measurer(view.project)) as measurer:
-        return _Checking(view, dataset, measurer).document(day)
+    return is_polled or request_for(dataset, write, view.catalog) is not None
 
 
 class _Checking:
     def __init__(self, view: View, dataset: Name, measurer: Measurer) -> None:
         self._view = view
-        self._catalog = view.snapshot.catalog
+        self._catalog = view.catalog
         self._zone = self._catalog.rules.zone
         self._dataset = dataset
         self._measurer = measurer
@@ -140,7 +146,7 @@ class _Checking:
         )
         asked = self._latest(column) if column else None
         if asked is None:
-            if self._view.snapshot.state.head.position:
+            if self._view.state.head.position:
                 return calendar.judge(self._view.now, fresh_at)
             why = "with no events, it needs a `column` to ask the warehouse about"
             return Finding(freshness.CHECK, Status.SKIPPED, detail=f"{calendar.terms}; {why}")

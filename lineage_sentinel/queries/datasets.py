@@ -1,28 +1,34 @@
-"""Finding a dataset, and its past: what each check made of each write, and the runs."""
+"""Finding a dataset, and its history: each check's verdicts and thresholds, and the runs."""
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from lineage_sentinel.checks.freshness import calendar_of
 from lineage_sentinel.checks.wording import title
+from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.model.findings import Fault, Finding
 from lineage_sentinel.model.incidents import incident_label
+from lineage_sentinel.model.measurements import SUITE
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.queries.documents import Document, finding_document, instant
-from lineage_sentinel.queries.limits import is_share, limits
 from lineage_sentinel.store.view import View
+from lineage_sentinel.warehouse.verdicts import ROW_FAULTS
 
 MOST_FOUND = 100
 MOST_WRITES = 90
 _REACHES = (DAY, 7 * DAY, 30 * DAY, 90 * DAY)
+_SHARES = ("null_rate", "duplicates", "references", "precision")
+_Sides = tuple[float | None, float | None]
+_NONE: _Sides = (None, None)
 
 
 def find_datasets(view: View, words: str = "") -> Document:
     """Each word is part of the name, or the namespace. An exact name, then breaches, first."""
-    graph, catalog, wanted = view.snapshot.graph, view.snapshot.catalog, words.lower().split()
+    graph, catalog, wanted = view.graph, view.catalog, words.lower().split()
     broken = _incidents_by_dataset(view)
     found = [
         name
@@ -49,7 +55,7 @@ def dataset_history(view: View, dataset: Name) -> Document:
     writes = writes_leading_to(view, dataset, view.now, MOST_WRITES)[-MOST_WRITES:]
     return {
         "dataset": dataset.to_json(),
-        "runbook": view.snapshot.catalog.contract(dataset).runbook,
+        "runbook": view.catalog.contract(dataset).runbook,
         "incidents": _incidents_by_dataset(view).get(dataset, []),
         "freshness": _freshness(view, dataset),
         "checks": check_histories(view, dataset, writes),
@@ -70,7 +76,7 @@ def check_histories(
     view: View, dataset: Name, writes: Sequence[Write], only: str | None = None
 ) -> list[Document]:
     """`only` is a finding's key. Checks that are off now come first, then those promised."""
-    contract = view.snapshot.catalog.contract(dataset)
+    contract = view.catalog.contract(dataset)
     series: dict[str, list[tuple[Write, Finding]]] = {}
     for write in writes:
         for finding in write.findings:
@@ -97,7 +103,7 @@ def check_histories(
 
 def latest_runs(view: View, dataset: Name) -> list[Document]:
     """The few tries that the engine keeps of each job that writes it, newest first."""
-    tries = [(one, job) for job, _ in view.snapshot.graph.writers(dataset) for one in job.tries]
+    tries = [(one, job) for job, _ in view.graph.writers(dataset) for one in job.tries]
     return [
         {
             "job": job.name.to_json(),
@@ -112,8 +118,8 @@ def latest_runs(view: View, dataset: Name) -> list[Document]:
 
 def _freshness(view: View, dataset: Name) -> Document | None:
     """Its verdict now, and each time that it was late, newest first."""
-    graph = view.snapshot.graph
-    calendar = calendar_of(dataset, view.snapshot.catalog)
+    graph = view.graph
+    calendar = calendar_of(dataset, view.catalog)
     if calendar is None:
         return None
     names = set(graph.spellings(dataset))
@@ -134,8 +140,72 @@ def _freshness(view: View, dataset: Name) -> Document | None:
 
 def _incidents_by_dataset(view: View) -> dict[Name, list[str]]:
     found: dict[Name, set[int]] = {}
-    for breach in view.snapshot.state.breaches.values():
+    for breach in view.state.breaches.values():
         for cause in breach.causes:
             for name in (breach.dataset, cause.dataset) if cause.incident else ():
                 found.setdefault(name, set()).add(cause.incident or 0)
     return {name: list(map(incident_label, sorted(ids))) for name, ids in found.items()}
+
+
+def is_share(finding: Finding) -> bool:
+    if finding.check != SUITE:
+        return finding.check in _SHARES
+    kind = (finding.name or "").partition("#")[0]
+    return kind.endswith(tuple(ROW_FAULTS)) and "_distinct_values_" not in kind
+
+
+def limits(view: View, contract: Contract, finding: Finding) -> Document:
+    """Each as [low, high]. None is no limit, or none known."""
+    rules = {one.name: one for one in contract.rules or ()}
+    if finding.check == SUITE:
+        warns, breaches = _of_expectation(view, contract, finding)
+    elif finding.check == "rules" and (rule := rules.get(finding.name or "")):
+        warns, breaches = (rule.warn_min, rule.warn_max), (rule.min, rule.max)
+    else:
+        warns, breaches = _around_baseline(contract, finding)
+    return {"warn_at": list(warns), "critical_at": list(breaches)}
+
+
+def _of_expectation(view: View, contract: Contract, finding: Finding) -> tuple[_Sides, _Sides]:
+    """By the suite as it is today: a finding keeps its limits only as words."""
+    for entry in view.project.suites.get(contract.suite or "", {}).get("expectations", ()):
+        arguments: dict[str, Any] = entry.get("kwargs") or {}
+        if (entry.get("type"), arguments.get("column")) != (finding.name, finding.column):
+            continue
+        sides = _number(arguments.get("min_value")), _number(arguments.get("max_value"))
+        if is_share(finding):
+            mostly = _number(arguments.get("mostly", 1))
+            sides = None, None if mostly is None else round(1 - mostly, 9)
+        severity = str(entry.get("severity") or arguments.get("severity")).lower()
+        return (sides, _NONE) if severity in ("warning", "info") else (_NONE, sides)
+    return _NONE, _NONE
+
+
+def _number(value: object) -> float | None:
+    return value if isinstance(value, int | float) else None
+
+
+def _around_baseline(contract: Contract, finding: Finding) -> tuple[_Sides, _Sides]:
+    usual, warn, critical = finding.baseline, finding.warn, finding.critical
+    step = 1.0
+    warns: _Sides = (None, warn)
+    breaches: _Sides = (None, critical)
+    if finding.check == "volume" and usual:
+        step, warns, breaches = usual, (warn, warn), (critical, critical)
+        settings = contract.volume
+        if settings and settings.drop_critical is not None:  # a finding has only the side it fell
+            fell = (finding.off or 0) < 0
+            breaches = (critical, settings.critical) if fell else (settings.drop_critical, critical)
+    elif finding.check == "drift" and finding.off and usual is not None:
+        step = abs(((finding.value or 0) - usual) / finding.off)
+        warns, breaches = (warn, warn), (critical, critical)
+    elif finding.off is None or finding.check == "drift":
+        return _NONE, _NONE
+
+    def edges(below: float | None, above: float | None) -> _Sides:
+        return (
+            None if below is None else (usual or 0) - step * below,
+            None if above is None else (usual or 0) + step * above,
+        )
+
+    return edges(*warns), edges(*breaches)

@@ -16,7 +16,7 @@ from lineage_sentinel.store.view import View
 
 
 def drafts_for(view: View, planned: WorkPlan) -> Document:
-    found = exposures(planned.plan, view.snapshot.catalog)
+    found = exposures(planned.plan, view.catalog)
     warnings = {one.consumer.name: _commitment_warning(view, one, planned) for one in found}
     return {
         "warnings": list(filter(None, warnings.values())),
@@ -48,7 +48,7 @@ def _notice(view: View, exposure: Exposure, planned: WorkPlan, *, keeps_promise:
 
 
 def _time_to_correct(view: View, exposure: Exposure, planned: WorkPlan) -> timedelta | None:
-    graph = view.snapshot.graph
+    graph = view.graph
     needed = set(exposure.datasets).union(*map(graph.upstream, exposure.datasets))
     ends = planned.ends()
     return max((ends[step] for step in ends if needed.intersection(step.outputs)), default=None)
@@ -68,7 +68,7 @@ def _commitment_warning(view: View, exposure: Exposure, planned: WorkPlan) -> st
 
 
 def _vendor_requests(view: View, planned: WorkPlan) -> list[Document]:
-    plan, catalog = planned.plan, view.snapshot.catalog
+    plan, catalog = planned.plan, view.catalog
     requests = []
     for dataset in plan.bounds.seeds:
         tainted_ranges = (

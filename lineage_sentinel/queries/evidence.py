@@ -15,7 +15,7 @@ _WRITES_BEFORE, _WRITES_AFTER = 30, 15
 
 def incident_evidence(view: View, label: str) -> Document:
     """`datasets` is a tree: each names the place in the list of the one that it is reached from."""
-    incident, canonical = view.incident(label), view.snapshot.graph.canonical
+    incident, canonical = view.incident(label), view.graph.canonical
     root = canonical(incident.root.dataset)
     worst_first = sorted(incident.affected, key=lambda one: (one.severity, -len(one.chain)))
     faults = {canonical(one.dataset): one for one in reversed(worst_first)}
@@ -24,7 +24,7 @@ def incident_evidence(view: View, label: str) -> Document:
     roots = list(dict.fromkeys(map(canonical, (root, *incident.roots))))
     parents, evident = _tree(view, roots, chains, list(faults))
     places = {name: place for place, name in enumerate(parents)}
-    broken = {one.dataset for one in view.snapshot.state.breaches.under(incident.id)}
+    broken = {one.dataset for one in view.state.breaches.under(incident.id)}
 
     def node(name: Name, parent: Name | None) -> Document:
         fault = faults.get(name)
@@ -39,8 +39,7 @@ def incident_evidence(view: View, label: str) -> Document:
             "severity": fault.severity.value if fault else None,
             "note": headline(fault.finding) if fault else notes.get(name),
             "consumers": [
-                {"name": one.name, "tier": one.tier.value}
-                for one in view.snapshot.catalog.readers(name)
+                {"name": one.name, "tier": one.tier.value} for one in view.catalog.readers(name)
             ],
         }
 
@@ -60,7 +59,7 @@ def _tree(
         for parent, child in pairwise(chain):
             parents.setdefault(parent, None)
             parents.setdefault(child, parent)
-    evident, below = set(parents), view.snapshot.graph.datasets.succ
+    evident, below = set(parents), view.graph.datasets.succ
     waiting = deque(parents)
     while waiting:
         parent = waiting.popleft()
@@ -76,7 +75,7 @@ def _measurement(view: View, incident: Incident, worst: list[Affected]) -> Docum
     suspects = [] if root.inferred else [(root.dataset, root.finding, root.seen)]
     suspects += [(one.dataset, one.finding, one.since) for one in worst]
     for name, finding, seen in [] if root.is_lateness else suspects:
-        dataset = view.snapshot.graph.canonical(name)
+        dataset = view.graph.canonical(name)
         writes = writes_leading_to(view, dataset, seen, _WRITES_BEFORE)
         shown = sum(write.at <= seen for write in writes)
         around = writes[max(shown - _WRITES_BEFORE, 0) : shown + _WRITES_AFTER]

@@ -27,8 +27,8 @@ def list_incidents(view: View, status: IncidentStatus | None = None) -> Document
 
 
 def show_incident(view: View, label: str) -> Document:
-    incident, catalog = view.incident(label), view.snapshot.catalog
-    active = {breach.key: breach for breach in view.snapshot.state.breaches.under(incident.id)}
+    incident, catalog = view.incident(label), view.catalog
+    active = {breach.key: breach for breach in view.state.breaches.under(incident.id)}
     return _brief(view, incident) | {
         "reason": incident.root.reason,
         "sections": [
@@ -81,9 +81,9 @@ def _breach(view: View, affected: Affected, active: Breach | None) -> Document:
 
 
 def _brief(view: View, incident: Incident) -> Document:
-    canonical = view.snapshot.graph.canonical
+    canonical = view.graph.canonical
     affected = dict.fromkeys(canonical(one.dataset) for one in incident.affected)
-    active = view.snapshot.state.breaches.under(incident.id)
+    active = view.state.breaches.under(incident.id)
     return {
         "id": incident.label,
         "status": incident.status.value,
@@ -91,7 +91,7 @@ def _brief(view: View, incident: Incident) -> Document:
         "team": incident.team,
         "root": canonical(incident.root.dataset).to_json(),
         "unconfirmed": incident.root.unconfirmed,
-        "summary": message.summary(incident, view.snapshot.catalog),
+        "summary": message.summary(incident, view.catalog),
         "affected": [dataset.to_json() for dataset in sorted(affected)],
         "customer_impacting": bool(incident.impacted),
         "impacted": list(incident.impacted),

@@ -13,7 +13,7 @@ from lineage_sentinel.store.view import View
 
 
 def lineage(view: View, dataset: Name, depth: int | None = None) -> Document:
-    graph = view.snapshot.graph
+    graph = view.graph
     above = _reach(graph.datasets.reverse(copy=False), dataset, depth)
     below = _reach(graph.datasets, dataset, depth)
     named = {name: name.to_json() for name in (dataset, *above, *below)}
@@ -30,8 +30,8 @@ def lineage(view: View, dataset: Name, depth: int | None = None) -> Document:
         "also_called": [name.to_json() for name in graph.spellings(dataset)[1:]],
         "shape": facts.shape,
         "dropped": facts.is_dropped,
-        "tier": view.snapshot.catalog.tier(dataset).value,
-        "owner": view.snapshot.catalog.owner(dataset),
+        "tier": view.catalog.tier(dataset).value,
+        "owner": view.catalog.owner(dataset),
         "upstream": [named[name] for name in above],
         "downstream": [named[name] for name in below],
         "edges": [
@@ -41,7 +41,7 @@ def lineage(view: View, dataset: Name, depth: int | None = None) -> Document:
         "consumers": [
             {"name": consumer.name, "tier": consumer.tier.value, "reads": named[name]}
             for name in (dataset, *below)
-            for consumer in view.snapshot.catalog.readers(name)
+            for consumer in view.catalog.readers(name)
         ],
         "writes": [
             _write(view, write) for write in reversed(view.snapshot.write_history.recent(dataset))
@@ -50,7 +50,7 @@ def lineage(view: View, dataset: Name, depth: int | None = None) -> Document:
 
 
 def column_lineage(view: View, dataset: Name, column: str) -> Document:
-    columns, start = column_graph(dataset, view.snapshot.graph), Column(dataset, column.lower())
+    columns, start = column_graph(dataset, view.graph), Column(dataset, column.lower())
     if start not in columns:
         raise NotFoundError(f"no event has given column lineage for {column} of {dataset}")
 
@@ -85,7 +85,7 @@ def _jobs_by_parent(graph: Graph, child: Name) -> dict[Name, Document | None]:
 
 
 def _write(view: View, write: Write) -> Document:
-    catalog = view.snapshot.catalog
+    catalog = view.catalog
     extent = extent_of(write, catalog)
     window = extent.window
     return {

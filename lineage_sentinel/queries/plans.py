@@ -2,16 +2,17 @@
 
 from datetime import datetime, timedelta
 
-from lineage_sentinel.backfill.plan import reason_for
+from lineage_sentinel.backfill.plan import Plan, reason_for
 from lineage_sentinel.backfill.scope import scope_of
 from lineage_sentinel.model.backfills import Scope, TaskAttempt, TaskState
 from lineage_sentinel.model.errors import NotFoundError
+from lineage_sentinel.model.time import show_time
 from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.queries.documents import Document, instant
 from lineage_sentinel.queries.drafts import drafts_for
-from lineage_sentinel.queries.pruned import plan_caveats
 from lineage_sentinel.runners.executor.obstacles import advice, is_being_applied, unsettled
 from lineage_sentinel.runners.executor.work import Work, WorkPlan, work_for
+from lineage_sentinel.store.prune_marks import PruneMarks
 from lineage_sentinel.store.view import View
 
 
@@ -19,7 +20,7 @@ def scope_called(
     view: View, label: str, onset: datetime | None = None, restoration: datetime | None = None
 ) -> Scope:
     """An incident's, or that of a backfill of a named window that has been begun."""
-    state = view.snapshot.state
+    state = view.state
     if label.upper().startswith("BF-"):
         if label.upper() not in state.backfills:
             raise NotFoundError(f"there is no backfill {label}")
@@ -49,7 +50,7 @@ def plan_document(view: View, planned: WorkPlan) -> Document:
         "restoration": instant(plan.bounds.restoration),
         "contained": plan.is_contained,
         "estimated_seconds": _seconds(planned.estimate),
-        "assumptions": [*plan.assumptions, *plan_caveats(view, plan)],
+        "assumptions": [*plan.assumptions, *_pruning_caveats(view, plan)],
         "prerequisites": plan.prerequisites,
         "steps": [_step(view, work) for work in planned.work],
         **drafts_for(view, planned),
@@ -58,7 +59,7 @@ def plan_document(view: View, planned: WorkPlan) -> Document:
 
 def backfill_status(view: View, scope: Scope) -> Document:
     """What has been run, and what the taint still calls for."""
-    backfill = view.snapshot.state.backfills.get(scope.label)
+    backfill = view.state.backfills.get(scope.label)
     planned = work_for(view, scope)
     stuck = unsettled(view, planned)
     attempts = backfill.attempts.values() if backfill else ()
@@ -72,7 +73,7 @@ def backfill_status(view: View, scope: Scope) -> Document:
             for task in work.tasks
             if not any(task.collides(one.task) for one in stuck)
         )
-    sources = planned.plan.uncorrected_sources(view.snapshot.catalog)
+    sources = planned.plan.uncorrected_sources(view.catalog)
     state = "halted" if backfill else "not started"
     reason = f"{sources[0]} is yet to be corrected at its source" if sources else None
     if backfill is not None and is_being_applied(backfill):
@@ -133,3 +134,18 @@ def _attempt(attempt: TaskAttempt) -> Document:
 
 def _seconds(span: timedelta | None) -> int | None:
     return None if span is None else max(round(span.total_seconds()), 1)
+
+
+def _pruning_caveats(view: View, plan: Plan) -> list[str]:
+    """Bounds that a person gives can lie further back than anything was kept for."""
+    starts = [plan.bounds.onset, *(seed.since for seed in plan.bounds.seeds.values())]
+    starts += [plan.scope.window.start] if plan.scope.window else []
+    datasets = {*plan.bounds.seeds, *plan.taint.region}
+    names = (name for dataset in datasets for name in view.graph.spellings(dataset))
+    horizon = PruneMarks(view.database).latest(names)
+    if horizon is None or horizon < min(starts):
+        return []
+    return [
+        f"Writes up to {show_time(horizon, view.project.rules.zone)} have been pruned, so what ran "
+        "before then is assumed or unknown, and the plan may leave out work."
+    ]

@@ -1,20 +1,40 @@
-"""The writes that are held, as JSON documents."""
+"""The writes in quarantine, and the gate's answer to a reader."""
 
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from datetime import timedelta
+from typing import NamedTuple
+
+from lineage_sentinel.model.commands import Command, TurnedAway
+from lineage_sentinel.model.errors import NotFoundError, UnavailableError
 from lineage_sentinel.model.incidents import Incident
+from lineage_sentinel.model.log import Downtime
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import EPOCH, SECOND, Window, show_time
 from lineage_sentinel.model.writes import QuarantinedWrite
+from lineage_sentinel.quarantine.gate import Gate, GateDecision
 from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.queries.documents import Document, finding_document, instant
+from lineage_sentinel.queries.times import read_window
+from lineage_sentinel.store.log import DOWNTIME_AFTER, Log
+from lineage_sentinel.store.prune_marks import HISTORY, PruneMarks
 from lineage_sentinel.store.view import View
+
+CATCH_UP = 5 * SECOND  # too low closes the gate whenever events are busy; too high stalls readers
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
 
 
 def list_quarantines(view: View) -> Document:
     """Oldest first."""
-    return {"quarantines": [_document(view, hold) for hold in Quarantine(view.snapshot).all()]}
+    return {"quarantines": [_hold(view, hold) for hold in Quarantine(view.snapshot).all()]}
 
 
 def incident_of(view: View, hold: QuarantinedWrite) -> str | None:
     """A hold can outlast its breach, so this asks the incidents what they have explained."""
-    canonical = view.snapshot.graph.canonical
+    canonical = view.graph.canonical
     faults = {(canonical(hold.dataset), finding.key) for finding in hold.findings}
 
     def explains(incident: Incident) -> bool:
@@ -24,15 +44,15 @@ def incident_of(view: View, hold: QuarantinedWrite) -> str | None:
             for one in incident.affected
         )
 
-    incidents = view.snapshot.state.incidents.live
+    incidents = view.state.incidents.live
     known = [one for _, one in sorted(incidents.items()) if one.merged_into is None]
     found = [one for one in known if hold.write in one.bad_writes] or list(filter(explains, known))
     return found[0].label if found else None
 
 
-def _document(view: View, hold: QuarantinedWrite) -> Document:
+def _hold(view: View, hold: QuarantinedWrite) -> Document:
     return {
-        "dataset": view.snapshot.graph.canonical(hold.dataset).to_json(),
+        "dataset": view.graph.canonical(hold.dataset).to_json(),
         "windows": [window.to_json() for window in hold.windows],
         "since": instant(hold.since),
         "age_seconds": max(round((view.now - hold.since).total_seconds()), 0),
@@ -40,3 +60,122 @@ def _document(view: View, hold: QuarantinedWrite) -> Document:
         "holds_back": hold.holds_back,
         "findings": list(map(finding_document, hold.findings)),
     }
+
+
+class Question(NamedTuple):
+    name: str
+    namespace: str | None = None
+    window: str | None = None
+    run: str | None = None
+    wait: timedelta = timedelta(0)
+
+
+class GateRequest:
+    """Call `poll` until it gives a document, sleeping for `pause` seconds in between.
+
+    The caller sleeps, so that a wait holds neither the engine's lock nor a server's thread.
+    """
+
+    def __init__(
+        self,
+        question: Question,
+        log: Log,
+        view: Callable[[], AbstractContextManager[View]],
+        record: Callable[[TurnedAway], object],
+    ) -> None:
+        self._question = question
+        self._log = log
+        self._view = view
+        self._record = record
+        self._asked = time.monotonic()
+        self._head = log.head().position  # whatever was acknowledged before the question
+
+    @property
+    def pause(self) -> float:
+        return min(max(self._waited.total_seconds() / 4, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+
+    @property
+    def _waited(self) -> timedelta:
+        return (time.monotonic() - self._asked) * SECOND
+
+    def poll(self) -> Document | None:
+        wait = self._question.wait
+        with self._view() as view:
+            dataset, answer = _ask(view, self._question)
+            if (behind := self._head - view.state.head.position) > 0:
+                why = f"the engine has yet to read {behind:,} of the log's entries"
+                answer, wait = GateDecision(False, why, pending=True), max(wait, CATCH_UP)
+            if answer.pending and self._waited < wait:
+                return None
+            if answer.is_open:
+                self._need_a_watcher(view)
+            document, refusals = _answer(view, dataset, answer), _first_refusals(view, answer)
+        for refusal in refusals:
+            self._record(refusal)
+        return document
+
+    def _need_a_watcher(self, view: View) -> None:
+        """A store whose server is down knows nothing of what has been written since."""
+        head = self._log.head()
+        # Commands are logged with no server up too, so they are no sign of one.
+        entries = (one for n in reversed(range(head.position)) for one in self._log.read(n, 1))
+        signs = (one.at for one in entries if not isinstance(one.payload, Command | Downtime))
+        if head.served and view.now - (last := next(signs, head.at)) > DOWNTIME_AFTER:
+            since = show_time(last, view.catalog.rules.zone)
+            raise UnavailableError(f"no server has watched this store since {since}")
+
+
+def _ask(view: View, question: Question) -> tuple[Name | None, GateDecision]:
+    snapshot, name = view.snapshot, question.name
+    window = read_window(question.window, snapshot.catalog.rules.zone)
+    try:
+        dataset = view.dataset(name, question.namespace)
+    except NotFoundError as unknown:
+        if not _is_promised(view, name, question.namespace):
+            return None, GateDecision(True, f"it has no contract, and {unknown}")
+        if question.run is None:
+            return None, GateDecision(True, f"nothing is held: {unknown}")
+        return None, Gate(snapshot).not_written_by(question.run)
+    answer = Gate(snapshot).ask(dataset, window, question.run, view.now)
+    return dataset, _with_pruning_caveat(view, answer, window)
+
+
+def _is_promised(view: View, name: str, namespace: str | None) -> bool:
+    """Whether a contract awaits a dataset that no event has named."""
+    entries = view.catalog.rules.datasets
+    spaces = {namespace} if namespace else {entry.namespace or "" for entry in entries}
+    return any(Gate(view.snapshot).has_contract(Name(space, name)) for space in spaces)
+
+
+def _first_refusals(view: View, answer: GateDecision) -> list[TurnedAway]:
+    """A replayed store has no real readers."""
+    writes: dict[Name, list[int]] = defaultdict(list)
+    for hold in answer.holds if view.state.head.live else ():
+        if not hold.holds_back:
+            writes[hold.dataset].append(hold.write)
+    return [TurnedAway(dataset, held) for dataset, held in writes.items()]
+
+
+def _answer(view: View, dataset: Name | None, answer: GateDecision) -> Document:
+    incidents = (incident_of(view, hold) for hold in reversed(answer.holds))
+    good = answer.last_good
+    window = view.catalog.window(good) if good else None
+    return {
+        "dataset": dataset.to_json() if dataset else None,
+        "open": answer.is_open,
+        "pending": answer.pending,
+        "reason": answer.reason,
+        "incident": next(filter(None, incidents), None),
+        "last_good": good
+        and {"at": instant(good.at), "run": good.run_id, "window": window and window.to_json()},
+    }
+
+
+def _with_pruning_caveat(view: View, answer: GateDecision, window: Window | None) -> GateDecision:
+    """Quarantines are never pruned, so the answer itself stands."""
+    horizon = PruneMarks(view.database).of(HISTORY).at if window else EPOCH
+    if window is None or max(window.start, EPOCH) >= horizon:
+        return answer
+    before = show_time(horizon, view.project.rules.zone)
+    caveat = f"writes from before {before} may have been pruned, but no quarantine has"
+    return replace(answer, reason=f"{answer.reason}; {caveat}")

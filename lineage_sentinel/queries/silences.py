@@ -56,8 +56,8 @@ def silence_over(view: View, dataset: Name) -> str | None:
 
 
 def _unexpired(view: View) -> list[Silence]:
-    return [one for _, one in sorted(view.snapshot.state.silences.items()) if view.now < one.end]
+    return [one for _, one in sorted(view.state.silences.items()) if view.now < one.end]
 
 
 def _covered(view: View, silence: Silence) -> set[Name]:
-    return Silences(view.snapshot.catalog).covered_by(silence)
+    return Silences(view.catalog).covered_by(silence)

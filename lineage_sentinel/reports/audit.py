@@ -9,9 +9,9 @@ from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.time import DAY, HOUR, Window, window_around
 from lineage_sentinel.reports.audit_checks import failure_rates, stopped_failing, tallies_of
+from lineage_sentinel.reports.changes import Churn
 from lineage_sentinel.reports.impact import ImpactPeriods, Tracer, hours_in
 from lineage_sentinel.reports.report import Block, Cell, Document, ReportContext, Table
-from lineage_sentinel.reports.review_churn import Churn
 
 _CORRECTNESS_OVER = 30 * DAY
 _MOST_MONTHS = 24
@@ -34,7 +34,7 @@ def audit(
         c.name for name, some in tracer.readers.items() if context.concerns(name) for c in some
     }
     served.update(name for one in own for name in one.spells)
-    consumers = [one for one in context.snapshot.catalog.rules.consumers if one.name in served]
+    consumers = [one for one in context.catalog.rules.consumers if one.name in served]
     tallies = tallies_of(context)
     # Time before anything watched is not known to have been clean.
     lately = Window(min(max(end - _CORRECTNESS_OVER, churn.first_loaded), end - HOUR), end)

@@ -14,7 +14,7 @@ _USED_TO_FAIL = 2  # separate times; once is an accident, not a habit
 
 
 def tallies_of(context: ReportContext) -> dict[Name, list[Tally]]:
-    graph = context.snapshot.graph
+    graph = context.graph
     ours = filter(context.concerns, graph.datasets)
     known_as = {name: dataset for dataset in ours for name in graph.spellings(dataset)}
     found: dict[Name, list[Tally]] = {}
@@ -28,7 +28,7 @@ def failure_rates(
 ) -> list[Document]:
     """Of the writes that a check judged. Freshness judges no write, so its misses are set
     against the landings of the datasets that promise it."""
-    catalog, start = context.snapshot.catalog, context.period.start
+    catalog, start = context.catalog, context.period.start
     judged: Counter[tuple[str, str]] = Counter()
     failed: Counter[tuple[str, str]] = Counter()
     for dataset, some in tallies.items():
@@ -60,7 +60,7 @@ def stopped_failing(
     context: ReportContext, tallies: dict[Name, list[Tally]], incidents: list[Incident]
 ) -> list[Document]:
     """Checks that used to fail and still run: either the fault was cured, or they went blind."""
-    catalog, end = context.snapshot.catalog, context.period.end
+    catalog, end = context.catalog, context.period.end
     found = []
     for (dataset, check), spells in sorted(_breached(context, incidents).items()):
         is_due = check == "freshness" and catalog.contract(dataset).freshness is not None
@@ -88,14 +88,14 @@ def _breached(
         for one in incident.affected:
             if one.since <= end and not one.finding.forecast:
                 until = one.until or incident.resolved_at or end
-                key = context.snapshot.graph.canonical(one.dataset), one.finding.check
+                key = context.graph.canonical(one.dataset), one.finding.check
                 spells[key].append(Window(one.since, until))
     return {key: joined(some) for key, some in spells.items()}
 
 
 def _stage(dataset: Name, context: ReportContext) -> str:
-    graph = context.snapshot.graph.datasets
+    graph = context.graph.datasets
     if not graph.pred.get(dataset):
         return "source"
-    is_served = not graph.succ.get(dataset) or context.snapshot.catalog.readers(dataset)
+    is_served = not graph.succ.get(dataset) or context.catalog.readers(dataset)
     return "serving" if is_served else "intermediate"

@@ -1,15 +1,27 @@
-"""How the project's contracts and runbooks changed, from the projects that the log has seen."""
+"""How the project changed, from the versions in the log. An alert is one check on one dataset."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, time
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
+
+from lineage_sentinel.checks.classes import checks_named
+from lineage_sentinel.config.contracts import Contract
+from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.log import RulesLoaded
-from lineage_sentinel.model.time import Window
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import EPOCH, Window
+from lineage_sentinel.reports.report import Document, ReportContext
 from lineage_sentinel.store.history_queries import HistoryQueries
 
 Loaded = tuple[datetime, dict[str, Any]]
+_LOOSER_IF_HIGHER = (
+    *("critical", "drop_critical", "critical_times", "critical_above"),
+    *("max", "by", "max_age", "grace"),
+)
+_MOST_STEPS = 4  # projects that one report compares, each of which may have thousands of entries
 
 
 class Change(NamedTuple):
@@ -49,3 +61,115 @@ def _settings(document: dict[str, Any]) -> dict[tuple[str, str, str], Any]:
     }
     patterns = document.get("runbooks", {})
     return found | {("*", "", f"runbooks.{kind}"): link for kind, link in patterns.items()}
+
+
+class Altered(NamedTuple):
+    dataset: Name
+    before: Contract
+    after: Contract
+
+
+class Churn:
+    """Compares whole contracts, so a `false` or a looser key that overrides a glob shows too."""
+
+    def __init__(self, context: ReportContext) -> None:
+        self._context = context
+        self._loaded = [
+            one for one in projects(context.history_queries) if one[0] <= context.period.end
+        ]
+        self._rules: dict[int, Rules] = {}
+
+    @property
+    def first_loaded(self) -> datetime:
+        return self._loaded[0][0] if self._loaded else EPOCH
+
+    def balance(self, since: datetime) -> Document:
+        """A new alert is paid for by one that it replaces on its dataset, or by any two others."""
+        added: list[Document] = []
+        removed: list[Document] = []
+        spare = 0
+        for dataset, before, after in self._altered(self._in_force(since), len(self._loaded) - 1):
+            old, new = _alerts(before), _alerts(after)
+            gone = [check for check in old if check not in new]
+            removed += ({"dataset": dataset.to_json(), "check": check} for check in gone)
+            for check in (check for check in new if check not in old):
+                offset = f"replaces {gone.pop(0)}" if gone else None
+                added.append({"dataset": dataset.to_json(), "check": check, "offset": offset})
+            spare += len(gone)
+        for one in [one for one in added if one["offset"] is None][: spare // 2]:
+            one["offset"] = "retires two"
+        return {
+            "added": added,
+            "removed": removed,
+            "more_added": len(added) > len(removed),
+            "not_offset": sum(one["offset"] is None for one in added),
+        }
+
+    def loosened(self, since: datetime) -> list[Document]:
+        """Against the earliest project of the period that had the check."""
+        first, last = self._in_force(since), len(self._loaded) - 1
+        found: dict[tuple[Name, str], str] = {}
+        for step in range(first, last, max(-(-(last - first) // _MOST_STEPS), 1)):
+            for dataset, before, after in self._altered(step, last):
+                for check, change in _looser(before, after):
+                    found.setdefault((dataset, check), change)
+        return [
+            {"dataset": dataset.to_json(), "check": check, "change": change}
+            for (dataset, check), change in sorted(found.items())
+        ]
+
+    def _in_force(self, at: datetime) -> int:
+        """The first project ever is where a team starts from: it adds nothing."""
+        return max((n for n, (since, _) in enumerate(self._loaded) if since <= at), default=0)
+
+    def _altered(self, first: int, last: int) -> Iterator[Altered]:
+        if first >= last:
+            return
+        if self._loaded[first][1].get("datasets") == self._loaded[last][1].get("datasets"):
+            return
+        old, new, graph = self._parsed(first), self._parsed(last), self._context.graph
+        for dataset in sorted(filter(self._context.concerns, graph.datasets)):
+            before, after = (one.contract(graph.spellings(dataset)) for one in (old, new))
+            if before != after:
+                yield Altered(dataset, before, after)
+
+    def _parsed(self, number: int) -> Rules:
+        if number not in self._rules:
+            self._rules[number] = Rules.from_document(self._loaded[number][1])
+        return self._rules[number]
+
+
+def _alerts(contract: Contract) -> dict[str, Any]:
+    found = {check: getattr(contract, check) for check in checks_named(contract)}
+    found |= {f"rules {one.name}": one for one in found.pop("rules", ())}
+    found |= {f"references {one.column}": one for one in found.pop("references", ())}
+    return found
+
+
+def _looser(before: Contract, after: Contract) -> Iterator[tuple[str, str]]:
+    old, new = _alerts(before), _alerts(after)
+    for check in (check for check in old if check in new and isinstance(old[check], BaseModel)):
+        if changes := list(_eased(old[check], new[check])):
+            yield check, ", ".join(changes)
+    for kind, severity in after.severity.items():
+        stated = before.severity.get(kind)
+        if severity > (stated or "P1"):
+            yield f"severity of {kind}", f"{stated or 'as its tier gives'} to {severity}"
+
+
+def _eased(old: BaseModel, new: BaseModel) -> Iterator[str]:
+    was, now = old.model_dump(mode="json"), new.model_dump(mode="json")
+    for key in (*_LOOSER_IF_HIGHER, "min"):
+        before, after = getattr(old, key, None), getattr(new, key, None)
+        if before is None or before == after:
+            continue
+        if after is None:
+            if key in ("critical", "drop_critical", "min", "max"):
+                yield f"{key} {was[key]} dropped"
+        elif after == time.min or (before != time.min and (after < before) == (key == "min")):
+            yield f"{key} {was[key]} to {now[key]}"
+    for key in ("columns", "column", "days"):
+        before, after = getattr(old, key, None), getattr(new, key, None)
+        if before and after and not isinstance(before, str) and set(before) - set(after):
+            gone = ", ".join(sorted(map(str, set(before) - set(after))))
+            yield "fewer days" if key == "days" else f"no longer watches {gone}"

@@ -2,14 +2,21 @@
 
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 
 from lineage_sentinel.checks.classes import classes_covered
 from lineage_sentinel.config.routing import Consumer
+from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.config.scenarios import load_scenarios
+from lineage_sentinel.config.values import parse_instant
+from lineage_sentinel.model.errors import NotFoundError
 from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass
+from lineage_sentinel.model.time import DAY
+from lineage_sentinel.reports.changes import project_at
 from lineage_sentinel.reports.dead_alerts import Dead, dead_alerts
-from lineage_sentinel.reports.proposals import as_yaml, can_be_checked, settings_for
+from lineage_sentinel.reports.edits import as_yaml, can_be_checked, settings_for
 from lineage_sentinel.reports.report import (
     Block,
     Cell,
@@ -18,11 +25,31 @@ from lineage_sentinel.reports.report import (
     Report,
     ReportContext,
     Table,
+    report_context,
 )
 from lineage_sentinel.reports.unseen import Unseen
+from lineage_sentinel.store.history_queries import HistoryQueries
+from lineage_sentinel.store.view import View
 
+USUAL_PERIOD = 35 * DAY  # a monthly table is not gone
 _MOST_PROPOSALS = 5
 _MOST_PATHS = 10**9  # paths multiply with every join, and JSON readers overflow
+
+
+def coverage_report(
+    view: View, since: str | None = None, team: str | None = None, at: str | None = None
+) -> Report:
+    if at is not None:
+        document = project_at(
+            HistoryQueries(view.database), parse_instant(at, view.project.rules.zone)
+        )
+        if document is None:
+            raise NotFoundError(f"the store had no project yet at {at}")
+        view = View.load(replace(view.project, rules=Rules.from_document(document)), view.database)
+    tests = [placed.scenario for placed in load_scenarios(view.project.folder)]
+    rehearsed = {fault.dataset for test in tests for fault in test.faults}
+    context = report_context(view, USUAL_PERIOD, since, at, team)
+    return coverage(context, rehearsed, is_past=at is not None)
 
 
 def coverage(
@@ -79,17 +106,17 @@ def _dead(alert: Dead) -> Document:
 
 
 def _tested(context: ReportContext, is_past: bool) -> set[Name]:
-    graph, write_history = context.snapshot.graph, context.snapshot.write_history
+    graph, write_history = context.graph, context.snapshot.write_history
     if is_past:
-        tallies = context.history_queries.tallies(context.period, context.snapshot.state.datasets)
+        tallies = context.history_queries.tallies(context.period, context.state.datasets)
         found = (name for name, some in tallies.items() if any("test" in t.checks for t in some))
         return set(map(graph.canonical, found))
-    live = context.snapshot.state.writes.live.values()
+    live = context.state.writes.live.values()
     return {write_history.dataset_of(write) for write in live if TESTS in write.measurements}
 
 
 def _existed(context: ReportContext, dataset: Name, is_past: bool) -> bool:
-    graph, then = context.snapshot.graph, context.period.end
+    graph, then = context.graph, context.period.end
     facts = graph.facts(dataset)
     if facts.is_ephemeral or (facts.is_dropped and (facts.dropped_at or then) <= then):
         return False
@@ -100,7 +127,7 @@ def _existed(context: ReportContext, dataset: Name, is_past: bool) -> bool:
 def _row(
     context: ReportContext, dataset: Name, classes: list[AlertClass], rehearsed: Collection[str]
 ) -> Document:
-    catalog = context.snapshot.catalog
+    catalog = context.catalog
     return dataset.to_json() | {
         "tier": catalog.tier(dataset).value,
         "owner": catalog.owner(dataset),

@@ -55,7 +55,7 @@ def _of_dataset(context: ReportContext, dataset: Name) -> Iterator[Dead]:
 
 
 def _unmatched(context: ReportContext) -> Iterator[Dead]:
-    graph, rules = context.snapshot.graph, context.snapshot.catalog.rules
+    graph, rules = context.graph, context.catalog.rules
     names = [name for dataset in graph.datasets for name in graph.spellings(dataset)]
     unmatched = Index((entry.pattern for entry in rules.datasets), rules.aliases).unmatched(names)
     for entry in rules.datasets:
@@ -67,8 +67,8 @@ def _unmatched(context: ReportContext) -> Iterator[Dead]:
 
 def _silenced(context: ReportContext) -> Iterator[Dead]:
     """A silence that is renewed before it lapses is one long silence."""
-    silences = Silences(context.snapshot.catalog)
-    current = list(context.snapshot.state.silences.values())
+    silences = Silences(context.catalog)
+    current = list(context.state.silences.values())
     logged = context.history_queries.entries(AddSilence) if current else []
     for silence in current:
         spans = [

@@ -52,7 +52,7 @@ class _Chart:
     def __init__(self, context: ReportContext) -> None:
         if context.period.width > _LONGEST_PERIOD:
             raise UsageError(f"the fever chart shows {_LONGEST_PERIOD.days} days at the most")
-        self._context, self._zone, self._graph = context, context.zone, context.snapshot.graph
+        self._context, self._zone, self._graph = context, context.zone, context.graph
         start, end = context.period
         # Half a first day would show a table that was written earlier on it as not written.
         self._last = self._day(end - timedelta.resolution)
@@ -96,7 +96,7 @@ class _Chart:
     def rows(self, datasets: list[Name]) -> list[Document]:
         names = [name for dataset in datasets for name in self._graph.spellings(dataset)]
         times = self._context.history_queries.write_times(self.period, names)
-        catalog, rows = self._context.snapshot.catalog, []
+        catalog, rows = self._context.catalog, []
         for dataset in datasets:
             spellings, marks = self._graph.spellings(dataset), self.marks.get(dataset, {})
             written = {self._day(at) for name in spellings for at in times.get(name, ())}

@@ -45,7 +45,7 @@ def handoff(context: ReportContext) -> Report:
 
 
 def _incidents(context: ReportContext) -> Iterator[Document]:
-    live = context.snapshot.state.incidents.live.values()
+    live = context.state.incidents.live.values()
     for one in sorted(live, key=lambda one: (not one.is_open, one.severity, one.id)):
         is_ours = context.team in (None, one.team)
         if is_ours and one.resolved_at is None and one.severity is not Severity.P3:
@@ -56,13 +56,13 @@ def _incidents(context: ReportContext) -> Iterator[Document]:
                 "opened_at": one.opened_at.isoformat(),
                 "team": one.team,
                 "acknowledged_by": one.acknowledged_by,
-                "summary": message.summary(one, context.snapshot.catalog),
+                "summary": message.summary(one, context.catalog),
             }
 
 
 def _quarantines(context: ReportContext) -> Iterator[Document]:
     for hold in Quarantine(context.snapshot).all():
-        dataset = context.snapshot.graph.canonical(hold.dataset)
+        dataset = context.graph.canonical(hold.dataset)
         if context.concerns(dataset):
             yield {
                 "dataset": dataset.to_json(),
@@ -73,11 +73,11 @@ def _quarantines(context: ReportContext) -> Iterator[Document]:
 
 
 def _backfills(context: ReportContext) -> Iterator[Document]:
-    for label, backfill in sorted(context.snapshot.state.backfills.items()):
+    for label, backfill in sorted(context.state.backfills.items()):
         attempts = backfill.attempts.values()
         states = Counter(one.state for one in attempts)
         number = backfill.scope.incident
-        incident = context.snapshot.state.incidents.get(number) if number else None
+        incident = context.state.incidents.get(number) if number else None
         is_over = incident.resolved_at if incident else states.keys() <= {TaskState.DONE}
         outputs = [name for one in attempts for name in one.task.outputs]
         is_ours = not outputs or any(map(context.concerns, outputs))
@@ -92,8 +92,8 @@ def _backfills(context: ReportContext) -> Iterator[Document]:
 
 
 def _silences(context: ReportContext) -> Iterator[Document]:
-    silences = Silences(context.snapshot.catalog)
-    for one in sorted(context.snapshot.state.silences.values(), key=lambda one: (one.end, one.id)):
+    silences = Silences(context.catalog)
+    for one in sorted(context.state.silences.values(), key=lambda one: (one.end, one.id)):
         is_ours = context.team is None or any(map(context.concerns, silences.covered_by(one)))
         if one.end > context.now and is_ours:
             yield {
@@ -109,7 +109,7 @@ def _silences(context: ReportContext) -> Iterator[Document]:
 
 def _changes(context: ReportContext) -> Iterator[Document]:
     for change in changes_in(context.history_queries, context.period):
-        owner = context.snapshot.catalog.rules.contract([Name("", change.entry)]).owner
+        owner = context.catalog.rules.contract([Name("", change.entry)]).owner
         if context.team is None or owner in (None, context.team):
             yield change._asdict() | {"at": change.at.isoformat()}
 

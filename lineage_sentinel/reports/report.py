@@ -1,39 +1,79 @@
 """What a report is asked, and what it answers: a JSON document, and the same laid out to read."""
 
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from typing import Any, NamedTuple
 
 from lineage_sentinel.alerting.routing import team_of
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.config.problems import did_you_mean
+from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import Window
-from lineage_sentinel.store.history import StoredHistory
+from lineage_sentinel.model.time import EPOCH, MINUTE, Window
+from lineage_sentinel.queries.times import read_instant, read_since
 from lineage_sentinel.store.history_queries import HistoryQueries
+from lineage_sentinel.store.prune_marks import HISTORY, PruneMarks
+from lineage_sentinel.store.view import View
 
 Document = dict[str, Any]
 Cell = str | int | float | None
 
 
 @dataclass
-class ReportContext:
-    snapshot: Snapshot
-    history: StoredHistory
-    history_queries: HistoryQueries
-    now: datetime
+class ReportContext(View):
+    """A view, narrowed to a period and perhaps to one team."""
+
     period: Window
     team: str | None = None
 
     @property
+    def history_queries(self) -> HistoryQueries:
+        return HistoryQueries(self.database)
+
+    @property
     def zone(self) -> tzinfo:
-        return self.snapshot.catalog.rules.zone
+        return self.catalog.rules.zone
 
     def concerns(self, dataset: Name) -> bool:
-        return self.team is None or team_of(dataset, self.snapshot.catalog) == self.team
+        return self.team is None or team_of(dataset, self.catalog) == self.team
 
     def header(self) -> Document:
         """The keys that every report's document starts with."""
         return {"period": self.period.to_json(), "team": self.team}
+
+
+def report_context(
+    view: View,
+    usual: timedelta,
+    since: str | None = None,
+    until: str | None = None,
+    team: str | None = None,
+) -> ReportContext:
+    """`since` is a time, or a duration before the end; without it, the `usual` one."""
+    zone = view.project.rules.zone
+    end = view.now if until is None else read_instant(until, zone)
+    start = read_since(since, zone, end) if since else end - min(usual, end - EPOCH)
+    if start >= end:
+        raise UsageError("the period must start before it ends")
+    need_kept(view, start)
+    if team is not None and team not in view.project.rules.teams:
+        owners = {team_of(name, view.catalog) or "" for name in view.graph.datasets}
+        if team not in owners - {""}:
+            known = {*view.project.rules.teams, *owners} - {""}
+            raise NotFoundError(f"there is no team {team!r}{did_you_mean(team, known)}")
+    return ReportContext(
+        view.project, view.database, view.snapshot, view.now, Window(start, end), team
+    )
+
+
+def need_kept(view: View, start: datetime, subject: str = HISTORY) -> None:
+    """A report of a pruned period would show a quiet one."""
+    horizon = PruneMarks(view.database).of(subject).at
+    if horizon > EPOCH and start <= horizon:
+        since = (horizon + MINUTE).astimezone(view.project.rules.zone)
+        raise UsageError(
+            f"the period reaches past what is kept: retention has pruned the {subject}, so start "
+            f"at {since.isoformat(timespec='minutes')} or later"
+        )
 
 
 class Table(NamedTuple):

@@ -22,8 +22,7 @@ from lineage_sentinel.model.notifications import Notification
 from lineage_sentinel.model.state import Head, State
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.queries.pruned import need_kept
-from lineage_sentinel.reports.report import Report, ReportContext
+from lineage_sentinel.reports.report import Report, ReportContext, need_kept
 from lineage_sentinel.reports.what_if import what_if_report
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.database import Database, throwaway_store

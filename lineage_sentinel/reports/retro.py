@@ -1,12 +1,15 @@
 """One incident in hindsight: what caught it, how late, whom it reached, and what to add."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
+from itertools import groupby
 
 from lineage_sentinel.checks.wording import describe, headline, title
 from lineage_sentinel.model.findings import Fault
 from lineage_sentinel.model.incidents import Incident, TimelineEntry, incident_label
 from lineage_sentinel.model.severity import Tier
 from lineage_sentinel.model.time import HOUR, MINUTE, show_duration, show_time
+from lineage_sentinel.reports.edits import entries_as_yaml
 from lineage_sentinel.reports.impact import ImpactPeriods, Tracer, hours_in
 from lineage_sentinel.reports.report import (
     Block,
@@ -20,14 +23,14 @@ from lineage_sentinel.reports.report import (
 )
 from lineage_sentinel.reports.retro_alert import IN_WORDS, Verdict, verdict_on
 from lineage_sentinel.reports.retro_trial import Catch, earliest_catch
-from lineage_sentinel.reports.review_edits import entries_as_yaml
-from lineage_sentinel.reports.timeline import folded
 
 _LONGEST_HOLD = 2 * MINUTE  # a page waits this long for its root, whichever check breaches
 _ESTIMATED = (
     "too many writes to trace, so every consumer downstream is counted, from the onset to the "
     "resolution"
 )
+_SHOWN = 2  # of a longer run
+_LONGEST_RUN = 4
 
 
 def retro(context: ReportContext, incident: Incident) -> Report:
@@ -96,7 +99,7 @@ def retro(context: ReportContext, incident: Incident) -> Report:
 
 
 def _consumers(exposure: ImpactPeriods, context: ReportContext) -> list[Document]:
-    tiers = {one.name: one.tier for one in context.snapshot.catalog.rules.consumers}
+    tiers = {one.name: one.tier for one in context.catalog.rules.consumers}
     found: list[Document] = [
         {
             "name": name,
@@ -204,3 +207,14 @@ def _remedy(
     if catch.at < onset and catch.finding.fault is not Fault.LATE:
         rows.append(("Note", "this is before the onset on record, so the fault may be older"))
     return [Facts(heading, rows), Code("", found["yaml"])]
+
+
+def folded(timeline: Iterable[Document]) -> list[Document]:
+    """The end of each long run of breaches becomes one line, dated by the last of them."""
+    lines: list[Document] = []
+    for what, group in groupby(timeline, lambda moment: moment["what"]):
+        run = list(group)
+        if what in ("breach", "predicted") and len(run) > _LONGEST_RUN:
+            run[_SHOWN:] = [run[-1] | {"text": f"{len(run) - _SHOWN:,} more of these"}]
+        lines += run
+    return lines

@@ -56,7 +56,7 @@ class Verdict(NamedTuple):
 def verdict_on(
     incident: Incident, onset: datetime, catch: Catch | None, context: ReportContext
 ) -> Verdict:
-    root = context.snapshot.graph.canonical(incident.root.dataset)
+    root = context.graph.canonical(incident.root.dataset)
     sign: Finding | None = incident.root.finding
     alarms = [incident]
     if incident.root.finding.check == REPORTED:
@@ -89,9 +89,9 @@ def _contract_at(dataset: Name, at: datetime, context: ReportContext) -> Contrac
     """Nothing was promised before the first project was loaded."""
     loaded = projects(context.history_queries)
     if not loaded:
-        return context.snapshot.catalog.contract(dataset)
+        return context.catalog.contract(dataset)
     document = next((one for since, one in reversed(loaded) if since <= at), {})
-    return Rules.from_document(document).contract(context.snapshot.graph.spellings(dataset))
+    return Rules.from_document(document).contract(context.graph.spellings(dataset))
 
 
 def _watches(contract: Contract, sign: Finding) -> bool:
@@ -135,7 +135,7 @@ def _of_an_unseen_fault(
 
 
 def _unheeded(report: Incident, onset: datetime, context: ReportContext) -> Iterator[Incident]:
-    canonical = context.snapshot.graph.canonical
+    canonical = context.graph.canonical
     for other in context.history.incidents(onset):
         is_earlier = other.id < report.id and other.found_by is None
         is_there = canonical(report.root.dataset) in {canonical(a.dataset) for a in other.affected}
@@ -144,9 +144,7 @@ def _unheeded(report: Incident, onset: datetime, context: ReportContext) -> Iter
 
 
 def _fired_at(dataset: Name, incident: Incident, context: ReportContext) -> bool:
-    return any(
-        context.snapshot.graph.canonical(one.dataset) == dataset for one in incident.affected
-    )
+    return any(context.graph.canonical(one.dataset) == dataset for one in incident.affected)
 
 
 def _unheard(incident: Incident, context: ReportContext) -> Iterator[Miss]:

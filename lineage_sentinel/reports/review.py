@@ -7,6 +7,8 @@ from lineage_sentinel.model.incidents import Incident, TimelineEntry
 from lineage_sentinel.model.notifications import Kind
 from lineage_sentinel.model.time import DAY, Window, show_time
 from lineage_sentinel.reports.audit import audit
+from lineage_sentinel.reports.changes import Churn
+from lineage_sentinel.reports.edits import edit_for
 from lineage_sentinel.reports.report import (
     Block,
     Cell,
@@ -17,8 +19,6 @@ from lineage_sentinel.reports.report import (
     ReportContext,
     Table,
 )
-from lineage_sentinel.reports.review_churn import Churn
-from lineage_sentinel.reports.review_edits import edit_for
 
 WEEK = 7 * DAY
 QUESTIONS = {
@@ -69,7 +69,7 @@ def review(context: ReportContext) -> Report:
 def _is_ours(incident: Incident, context: ReportContext) -> bool:
     if context.team is None or incident.team is not None:
         return context.team in (None, incident.team)
-    return context.concerns(context.snapshot.graph.canonical(incident.root.dataset))
+    return context.concerns(context.graph.canonical(incident.root.dataset))
 
 
 def _told_in(incident: Incident, period: Window) -> list[TimelineEntry]:
@@ -92,7 +92,7 @@ def _alert(incident: Incident, told: list[TimelineEntry], context: ReportContext
         "decision": answered and answered.decision,
         "note": answered.note if answered else "",
         "reviewed_by": answered and answered.by,
-        "edit": edit_for(incident, context.snapshot.catalog),
+        "edit": edit_for(incident, context.catalog),
     }
 
 

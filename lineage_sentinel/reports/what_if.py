@@ -94,7 +94,7 @@ def _paired(
 def _is_same_fault(context: ReportContext, before: Notification, after: Notification) -> bool:
     if before.root is None or after.root is None or abs(before.at - after.at) > HOUR:
         return False
-    graph = context.snapshot.graph
+    graph = context.graph
     return after.root in graph.upstream(before.root) | graph.downstream(before.root)
 
 

@@ -1,4 +1,4 @@
-"""What questions are asked of: the stored state, read under a project."""
+"""What every query is given: a read-only snapshot, its project and store, and the time."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,11 +8,14 @@ from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.engine.engine import RULES
+from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.graph import Graph
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.lineage.updater import LineageUpdater
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.incidents import Incident, incident_number
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.state import State
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.prune_marks import HISTORY, PruneMark, PruneMarks
@@ -26,25 +29,41 @@ class View:
     snapshot: Snapshot
     now: datetime
 
-    @classmethod
-    def load(cls, project: Project, database: Database, *, as_served: bool = False) -> "View":
-        """A replayed store takes its last time as now.
+    @staticmethod
+    def load(
+        project: Project, database: Database, *, as_served: bool = False, scratch: bool = False
+    ) -> "View":
+        """For a replayed store, `now` is the time of its last entry.
 
         `as_served` reads a served store under the project that its server loaded.
+        `scratch` lets the caller change the copy in memory. Never share such a view.
         """
         state = load_state(database)
         served = state.documents.get(RULES) if as_served and state.head.live else None
         snapshot = Snapshot.of(state, Rules.from_document(served) if served else project.rules)
         LineageUpdater(state, snapshot.graph).declare_contracts(snapshot.catalog.rules)
+        state.set_read_only(not scratch)
         replayed = state.head.position and not state.head.live
-        return cls(project, database, snapshot, state.now if replayed else utc_now())
+        return View(project, database, snapshot, state.now if replayed else utc_now())
+
+    @property
+    def state(self) -> State:
+        return self.snapshot.state
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.snapshot.catalog
+
+    @property
+    def graph(self) -> Graph:
+        return self.snapshot.graph
 
     @property
     def history(self) -> StoredHistory:
         return StoredHistory(self.database)
 
     def dataset(self, name: str, namespace: str | None = None) -> Name:
-        graph = self.snapshot.graph
+        graph = self.graph
         namespaces = {namespace} if namespace else graph.namespaces()
         spelled = (graph.canonical(Name(space, name)) for space in namespaces)
         found = sorted({dataset for dataset in spelled if dataset in graph.datasets})
@@ -61,7 +80,7 @@ class View:
         return found[0]
 
     def incident(self, label: str) -> Incident:
-        state, number = self.snapshot.state, incident_number(label) or 0
+        state, number = self.state, incident_number(label) or 0
         if incident := state.incidents.get(number):
             return incident
         was_opened = 0 < number <= state.head.counters.get("incident", 0)

@@ -1,23 +1,30 @@
-"""Who may use which route. What is not named here needs `read`, or `operate` to change things."""
+"""Who may use which route, by bearer token or sign-in cookie, and from which site."""
 
+import hashlib
+import hmac
 import ipaddress
 import logging
 from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection, Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from lineage_sentinel.config.project import Project, Right
+from lineage_sentinel.config.project import Project, Right, Token, Tokens
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import EPOCH, MINUTE
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.intake import BATCH_PATH, EVENT_PATH
-from lineage_sentinel.web.keyring import Holder, Keyring
 from lineage_sentinel.web.pagerduty import WEBHOOK_PATH
 
+# Too low asks on-call to sign in at night; too high helps a thief.
+SIGNED_IN_FOR = timedelta(days=7)
 logger = logging.getLogger(__name__)
 
 SESSION_COOKIE = "sentinel_session"
@@ -33,6 +40,47 @@ _NEEDS: dict[tuple[str, str], Right | None] = {
     ("POST", "/sign-in"): None,
     ("POST", "/sign-out"): None,
 }
+_READING = ("GET", "HEAD", "OPTIONS")
+
+
+class Holder(NamedTuple):
+    name: str
+    token: Token
+
+    @property
+    def secret(self) -> bytes:
+        return self.token.token.get_secret_value().encode()
+
+    def cookie(self, now: datetime) -> str:
+        """Signed with the token: every server can check it, and it is void without that token."""
+        lapses = str(int((now + SIGNED_IN_FOR).timestamp()))
+        return f"{lapses}.{self.signature(lapses)}"
+
+    def signature(self, lapses: str) -> str:
+        return hmac.digest(self.secret, f"sign-in {self.name} {lapses}".encode(), "sha256").hex()
+
+
+class Keyring:
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+        holders = [Holder(name, token) for name, token in tokens.items()]
+        # Digests are all of one length, so not even a token's length shows.
+        self._digests = [(hashlib.sha256(one.secret).digest(), one) for one in holders]
+        self._readers = [one for one in holders if one.token.allows("read")]
+
+    def holder_of_token(self, given: bytes) -> Holder | None:
+        digest = hashlib.sha256(given).digest()
+        found = [one for known, one in self._digests if hmac.compare_digest(known, digest)]
+        return found[0] if found else None
+
+    def holder_of_cookie(self, cookie: str, now: datetime) -> Holder | None:
+        if not cookie.isascii():
+            return None
+        lapses, _, signed = cookie.partition(".")
+        found = [one for one in self._readers if hmac.compare_digest(one.signature(lapses), signed)]
+        if found and lapses.isdigit() and now.timestamp() < float(lapses):
+            return found[0]
+        return None
 
 
 def check_exposure(host: str, project: Project, unguarded: bool) -> None:
@@ -103,3 +151,28 @@ class Guard:
             sender = request.client.host if request.client else "an unknown address"
             logger.warning("refusing events from %s: %s", sender, error.detail)
         return self._refuse(request, error)
+
+
+class SameOriginOnly:
+    """Goes by headers that a page cannot forge. A client that is no browser sends neither."""
+
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app = app
+        self._service = service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self._app
+        if scope.get("method", "GET") not in _READING and self._is_foreign(Headers(scope=scope)):
+            cause = "this request came from another site; if it did not, set `url` in sentinel.yml"
+            answer = JSONResponse({"error": cause}, 403)
+        await answer(scope, receive, send)
+
+    def _is_foreign(self, headers: Headers) -> bool:
+        if site := headers.get("sec-fetch-site"):
+            return site not in ("same-origin", "none")
+        # Over plain HTTP, browsers say only where the request comes from.
+        if (origin := headers.get("origin")) is None:
+            return False
+        host = origin.lower().partition("://")[2]
+        public_host = urlsplit(self._service.project.rules.url or "").netloc.lower()
+        return not host or host not in (headers.get("host", "").lower(), public_host)

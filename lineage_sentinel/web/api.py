@@ -1,20 +1,22 @@
 """The JSON API: the same documents that the command line prints with `--json`."""
 
+from dataclasses import replace
 from typing import Annotated
 
+import msgspec
 from fastapi import APIRouter, HTTPException, Query, Request
-from msgspec.structs import replace
 from pydantic import BaseModel, ConfigDict, Field
 
 from lineage_sentinel.model.commands import Acknowledge, Command, Merge, Open, Resolve, Split
 from lineage_sentinel.model.incidents import IncidentStatus
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Severity
-from lineage_sentinel.queries import actions, digest, incidents, lineage, plans
+from lineage_sentinel.queries import datasets, evidence, incidents, lineage, on_call, plans
 from lineage_sentinel.queries.documents import Document, outcome_document
 from lineage_sentinel.queries.times import read_since
+from lineage_sentinel.server.collector import collector_paused
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.web.pages.slow import copied_view
+from lineage_sentinel.store.view import View
 
 UNNAMED, UNNAMED_ON_A_PAGE = "api", "web"
 Words = Annotated[str, Field(max_length=2000, pattern=r"\S")]
@@ -53,12 +55,20 @@ def carry_out(request: Request, command: Command) -> Document:
     if operator := request.state.operator:
         given = getattr(command, "by", operator)
         is_own = given in (operator, UNNAMED, UNNAMED_ON_A_PAGE)
-        command = replace(command, by=operator if is_own else f"{operator} (for {given})")
+        command = msgspec.structs.replace(
+            command, by=operator if is_own else f"{operator} (for {given})"
+        )
     service: Service = request.app.state.service
     outcome = service.carry_out(command)
     if not outcome.done:
         raise HTTPException(409, outcome.message)
     return outcome_document(outcome)
+
+
+def copied_view(service: Service) -> View:
+    """For work that grows with the history, which the engine must not wait for."""
+    with collector_paused():
+        return replace(View.load(service.project, service.database), now=service.clock())
 
 
 def dataset_of(service: Service, act: OnDataset) -> Name:
@@ -129,7 +139,7 @@ def action_routes(service: Service) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> Document:
         """What operators have asked for, the newest first, and who asked."""
-        return actions.list_actions(service.database, before, limit)
+        return on_call.list_actions(service.database, before, limit)
 
     return routes
 
@@ -147,6 +157,32 @@ def dataset_routes(service: Service) -> APIRouter:
     @routes.get("/reports/digest")
     def digest_report(team: str | None = None) -> Document:
         with service.view() as view:
-            return digest.preview_digests(view, team)
+            return on_call.preview_digests(view, team)
+
+    return routes
+
+
+def document_routes(service: Service) -> APIRouter:
+    routes = APIRouter(prefix="/api/v1")
+
+    @routes.get("/now", tags=["incidents"])
+    def now_summary() -> Document:
+        with service.view() as view:
+            return on_call.now_summary(view)
+
+    @routes.get("/incidents/{incident}/evidence", tags=["incidents"])
+    def incident_evidence(incident: str) -> Document:
+        with service.view() as view:
+            return evidence.incident_evidence(view, incident)
+
+    @routes.get("/datasets", tags=["datasets"])
+    def find_datasets(q: str = "") -> Document:
+        with service.view() as view:
+            return datasets.find_datasets(view, q)
+
+    @routes.get("/datasets/history", tags=["datasets"])
+    def dataset_history(name: str, namespace: str | None = None) -> Document:
+        with service.view() as view:
+            return datasets.dataset_history(view, view.dataset(name, namespace))
 
     return routes

@@ -1,14 +1,28 @@
-"""The routes for silences, quarantines and baselines."""
+"""The routes for silences, quarantines, baselines and the gate."""
 
-from fastapi import APIRouter, Request
+import asyncio
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
-from lineage_sentinel.model.commands import AcceptBaseline, AddSilence, EndSilence, Release
+from lineage_sentinel.config.values import parse_duration
+from lineage_sentinel.model.commands import (
+    AcceptBaseline,
+    AddSilence,
+    EndSilence,
+    Release,
+    TurnedAway,
+)
+from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.queries import baselines, quarantine, silences
 from lineage_sentinel.queries.documents import Document
+from lineage_sentinel.queries.quarantine import GateRequest, Question
 from lineage_sentinel.queries.times import read_window
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.store.view import View
 from lineage_sentinel.web.api import OnDataset, Signed, Words, carry_out, dataset_of
 
 
@@ -71,12 +85,42 @@ def override_routes(service: Service) -> APIRouter:
 
     @routes.get("/datasets/baseline")
     def show_baseline(name: str, namespace: str | None = None) -> Document:
-        view = View.load(service.project, service.database)
-        return baselines.show_baseline(view, view.dataset(name, namespace))
+        return baselines.show_baseline(service.project, service.database, name, namespace)
 
     @routes.post("/datasets/baseline/accept")
     def accept_baseline(request: Request, act: Accepting) -> Document:
         dataset, checks = dataset_of(service, act), baselines.checks_to_accept(act.checks)
         return carry_out(request, AcceptBaseline(act.by, dataset, act.reason, checks))
+
+    return routes
+
+
+def gate_routes(service: Service) -> APIRouter:
+    routes = APIRouter(tags=["datasets"])
+
+    def record(refusal: TurnedAway) -> None:
+        # A no must not become a 503. If this is lost, the next refusal says it again.
+        with suppress(UnavailableError):
+            service.appender.append([refusal]).result()
+
+    @routes.get("/gate")
+    async def gate(
+        request: Request,
+        name: Annotated[str, Query(pattern=r"\S")],
+        namespace: str | None = None,
+        window: Annotated[str | None, Query(description="START/END; END is exclusive")] = None,
+        run: Annotated[str | None, Query(min_length=1)] = None,
+        wait: Annotated[str, Query(description="Such as 30s or 10m")] = "0s",
+    ) -> Document:
+        """Answers 200 whether the gate is open or closed: read `open`."""
+        question = Question(name, namespace, window, run, parse_duration(wait))
+        gate_request = await run_in_threadpool(
+            GateRequest, question, service.log, service.view, record
+        )
+        while (document := await run_in_threadpool(gate_request.poll)) is None:
+            await asyncio.sleep(gate_request.pause)
+            if await request.is_disconnected():
+                raise ClientDisconnect
+        return document
 
     return routes

@@ -1,12 +1,18 @@
-"""The routes by which the server itself is watched."""
+"""The routes by which the server itself is watched: health, and Prometheus metrics."""
+
+from collections.abc import Iterator
+from datetime import datetime
 
 from fastapi import APIRouter, Response
-from prometheus_client import CONTENT_TYPE_LATEST
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
 
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.queries.documents import Document
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.web import metrics
+from lineage_sentinel.store.history import StoredHistory
+from lineage_sentinel.store.outbox import Outbox
 
 
 def operating_routes(service: Service) -> APIRouter:
@@ -28,6 +34,72 @@ def operating_routes(service: Service) -> APIRouter:
 
     @routes.get("/metrics")
     def prometheus_metrics() -> Response:
-        return Response(metrics.exposition(service), media_type=CONTENT_TYPE_LATEST)
+        return Response(_exposition(service), media_type=CONTENT_TYPE_LATEST)
 
     return routes
+
+
+class _Gauges(Collector):
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def collect(self) -> Iterator[Metric]:
+        service = self._service
+        try:
+            stored = self._from_store()
+        except UnavailableError:
+            stored = []
+        yield from stored
+        is_up = bool(stored) and self._takes_entries()
+        yield _gauge("store_up", "1 if the store can be read and takes entries", is_up)
+        yield _gauge("engine", "1 on the server that runs the engine", service.runs_engine)
+        is_stale = bool(service.watch and service.watch.is_broken)
+        yield _gauge("project_broken", "1 while the changed project cannot be loaded", is_stale)
+        brokers = GaugeMetricFamily(
+            "sentinel_broker_connected", "1 while events are read from it", labels=["broker"]
+        )
+        for name, is_connected in service.feeds.connected().items():
+            brokers.add_metric([name], is_connected)
+        yield brokers
+
+    def _takes_entries(self) -> bool:
+        try:
+            self._service.check_store()
+        except UnavailableError:
+            return False
+        return True
+
+    def _from_store(self) -> list[Metric]:
+        service = self._service
+        lag, outbox = service.log.lag(), Outbox(service.database)
+        (pending, oldest), page = outbox.backlog(), outbox.oldest_page()
+        owed = StoredHistory(service.database).requests_owed()
+
+        def age(since: datetime | None) -> float:
+            return max((service.clock() - since).total_seconds(), 0) if since else 0
+
+        return [
+            CounterMetricFamily(
+                "sentinel_rejections",
+                "Events that could not be used, on all servers",
+                service.log.rejected_ever(),
+            ),
+            _gauge("lag_entries", "Log entries that the engine has yet to apply", lag.entries),
+            _gauge("lag_seconds", "The age of the oldest entry not yet applied", age(lag.since)),
+            _gauge("measurements_owed", "Measurements asked for and not yet answered", owed),
+            _gauge("outbox_pending", "Deliveries not yet made", pending),
+            _gauge(
+                "outbox_age_seconds", "The age of the oldest delivery not yet made", age(oldest)
+            ),
+            _gauge("page_age_seconds", "The age of the oldest page not yet delivered", age(page)),
+        ]
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"sentinel_{name}", meaning, value)
+
+
+def _exposition(service: Service) -> bytes:
+    gauges = CollectorRegistry()
+    gauges.register(_Gauges(service))
+    return generate_latest(service.metrics.registry) + generate_latest(gauges)

@@ -114,7 +114,7 @@ class _Webhook:
         with self._service.view() as view:
             return [
                 incident.label
-                for incident in view.snapshot.state.incidents.live.values()
+                for incident in view.state.incidents.live.values()
                 if any(dedup_key(alert.key) in keys for alert in incident.alerts)
                 and incident.acknowledged_by is None
             ]

@@ -15,14 +15,13 @@ from starlette.requests import ClientDisconnect
 
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError, UsageError
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.web import api, gate, on_call, reports, retros
+from lineage_sentinel.web import api, on_call, reports
 from lineage_sentinel.web.access import Guard, check_exposure
-from lineage_sentinel.web.bodies import BoundedBodies
 from lineage_sentinel.web.intake import BATCH_PATH, EVENT_PATH, Intake
+from lineage_sentinel.web.limits import BoundedBodies, BoundedHeaders
 from lineage_sentinel.web.operating import operating_routes
 from lineage_sentinel.web.pagerduty import pagerduty_routes
 from lineage_sentinel.web.pages.site import mount_pages, turn_away
-from lineage_sentinel.web.protocol import BoundedHeaders
 
 logger = logging.getLogger(__name__)
 _STATUSES = {NotFoundError: 404, UsageError: 400, ClientDisconnect: 400, UnavailableError: 503}
@@ -46,9 +45,9 @@ def create_app(service: Service) -> FastAPI:
         api.incident_routes,
         api.dataset_routes,
         api.action_routes,
-        gate.gate_routes,
+        on_call.gate_routes,
         reports.report_routes,
-        retros.retro_routes,
+        reports.retro_routes,
         on_call.silence_routes,
         on_call.override_routes,
     ):

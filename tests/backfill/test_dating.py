@@ -13,6 +13,7 @@ from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.model.backfills import Scope
 from lineage_sentinel.queries.plans import backfill_plan
 from lineage_sentinel.runners.executor.onset import date_fault
+from lineage_sentinel.store.view import View
 from lineage_sentinel.warehouse.measure import Measurer
 from tests.support.plans import BAD, EMAILS, landed, load, rules, says, work
 from tests.support.world import NAMESPACE, at, dataset, day, event
@@ -89,12 +90,18 @@ def test_partitions_older_than_any_run_are_dated_and_their_readers_redone(world,
     assert says(plan, "from before its first recorded run")
 
 
+def scratch_view(w):
+    view = View.load(w.project, w.database, scratch=True)
+    view.now = w.now
+    return view
+
+
 def test_a_partition_that_was_rewritten_meanwhile_is_no_evidence(world, fill):
     fill(range(TODAY + 1), bad_from=TODAY)
     w = found_today(world, live=False)
     load(w, TODAY - 1, None)
     w.project.warehouses.update(load_project(w.folder).warehouses)
-    date_fault(w.view, Scope(1), w.command)
+    date_fault(scratch_view(w), Scope(1), w.command)
     assert w.plan()["onset_range"] == {"start": landed(TODAY - 1), "end": landed(TODAY)}
 
 
@@ -107,7 +114,7 @@ def test_a_warehouse_error_stops_the_search_and_a_plan_takes_it_up(world, fill):
 
     fill(range(TODAY + 1), bad_from=15)
     w.project.warehouses.update(load_project(w.folder).warehouses)
-    view = w.view
+    view = scratch_view(w)
     date_fault(view, Scope(1), w.command)
     assert backfill_plan(view, "INC-1") == w.plan()
     assert (w.plan()["onset"], says(w.plan(), "undated")) == (landed(15), False)

@@ -137,10 +137,10 @@ def test_a_bug_is_not_taken_for_an_answer_and_shows_no_password(cli, monkeypatch
     def fail(*_, **__):
         raise KeyError("postgresql://me:hunter22@db/shop")
 
-    monkeypatch.setattr("lineage_sentinel.reports.coverage_inputs.coverage", fail)
+    monkeypatch.setattr("lineage_sentinel.reports.coverage.coverage", fail)
     ran = cli("report", "coverage", "--json")
     assert ran.status == 3
-    assert "KeyError at reports/coverage_inputs.py" in ran.json["error"]
+    assert "KeyError at reports/coverage.py" in ran.json["error"]
     assert "hunter22" not in ran.out + ran.err
 
 

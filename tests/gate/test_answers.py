@@ -10,7 +10,7 @@ from lineage_sentinel.model.log import Tick
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.time import SECOND
 from lineage_sentinel.quarantine.holds import Quarantine
-from lineage_sentinel.queries import gate
+from lineage_sentinel.queries import quarantine
 from tests.support.world import NAMESPACE, World, at, dataset, day, event, name, project
 
 PAYMENTS = {"name": "payments", "volume": {"expected": 1000}}
@@ -28,8 +28,10 @@ def load(world, number, rows=1000, table="payments", **more):
 
 def inquiry(world, table="payments", number=None, **more):
     window = None if number is None else "/".join(edge.isoformat() for edge in day(number))
-    question = gate.Question(table, window=window, **more)
-    return gate.GateRequest(question, world.log, lambda: nullcontext(world.view), world.command)
+    question = quarantine.Question(table, window=window, **more)
+    return quarantine.GateRequest(
+        question, world.log, lambda: nullcontext(world.view), world.command
+    )
 
 
 def ask(world, *question, **more):
@@ -168,7 +170,7 @@ def test_an_acknowledged_event_counts_even_if_the_engine_is_behind(world, monkey
     world.log.append([(world.now, Tick())])
     waiting = inquiry(world)
     assert waiting.poll() is None
-    monkeypatch.setattr(gate, "CATCH_UP", 0 * SECOND)
+    monkeypatch.setattr(quarantine, "CATCH_UP", 0 * SECOND)
     assert state(ask(world)) == "pending"
     world.driver.step()
     assert state(waiting.poll()) == "open"

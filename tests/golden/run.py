@@ -31,7 +31,7 @@ from lineage_sentinel.queries.evidence import incident_evidence
 from lineage_sentinel.queries.incidents import show_incident
 from lineage_sentinel.queries.plans import backfill_plan
 from lineage_sentinel.queries.quarantine import list_quarantines
-from lineage_sentinel.reports.context import report_context
+from lineage_sentinel.reports.report import report_context
 from lineage_sentinel.reports.retro import retro
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.database import Database

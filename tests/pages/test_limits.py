@@ -6,7 +6,7 @@ import pytest
 
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.queries.limits import is_share, limits
+from lineage_sentinel.queries.datasets import is_share, limits
 
 NONE = [None, None]
 

@@ -8,11 +8,11 @@ import pytest
 
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.web.pages import slow
-from lineage_sentinel.web.pages.tree import MOST_STOPS
+from lineage_sentinel.web.pages.drawing import MOST_STOPS
 from tests.support.on_call import breaks, paging, write
 from tests.support.payments import RULES, night
 from tests.support.waiting import wait_until
-from tests.support.world import World, at, project
+from tests.support.world import World, at, dataset, project
 from tests.web.guarded import bearer, tokens
 
 
@@ -48,6 +48,22 @@ def test_a_restored_incident_awaits_repair(world, serve):
     assert re.search("No incident is open.*Awaiting repair.*raw_payments", words(http.get("/")))
     assert [one["id"] for one in http.get("/api/v1/now").json()["restored"]] == ["INC-1"]
     assert "still needs repair" in words(http.get("/incidents/INC-1"))
+
+
+def test_a_view_is_as_fresh_as_the_table_behind_it(tmp_path, serve):
+    world = World(tmp_path, project({"name": "clean", "freshness": {"max_age": "26h"}}))
+    world.run("raw", start=at(0, "02:00"))
+    world.run(dataset("clean", datasetType={"datasetType": "VIEW"}), ["raw"], job="build.clean")
+    for day in range(1, 5):
+        world.run("raw", start=at(day, "02:00"))
+    http = serve(world)
+
+    freshness = http.get("/api/v1/datasets/history?name=clean").json()["freshness"]
+    page = words(http.get("/dataset?name=clean"))
+
+    assert (freshness["status"], freshness["late"]) == ("ok", [])
+    assert freshness["detail"] in page
+    assert "critical" not in page
 
 
 def test_evidence_gives_the_path_and_the_measurement(reading):

@@ -2,7 +2,7 @@ import pytest
 
 from lineage_sentinel.model.commands import Open, Resolve
 from lineage_sentinel.model.severity import Severity
-from lineage_sentinel.reports.context import report_context
+from lineage_sentinel.reports.report import report_context
 from lineage_sentinel.reports.review import WEEK, review
 from tests.support.world import World, at, name, project
 

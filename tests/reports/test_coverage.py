@@ -3,7 +3,7 @@ import yaml
 
 from lineage_sentinel.model.commands import AddSilence
 from lineage_sentinel.model.errors import NotFoundError
-from lineage_sentinel.reports.coverage_inputs import coverage_report
+from lineage_sentinel.reports.coverage import coverage_report
 from tests.support.world import at, project
 
 # source -> left, right -> mart, which the dashboard reads

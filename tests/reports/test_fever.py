@@ -4,8 +4,8 @@ from lineage_sentinel.model.commands import AnswerReview, Open
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.severity import Severity
-from lineage_sentinel.reports.context import report_context
 from lineage_sentinel.reports.fever import USUAL_PERIOD, fever
+from lineage_sentinel.reports.report import report_context
 from tests.support.world import NAMESPACE, World, at, day, name, project
 
 COUNTED = {"name": "orders", "volume": {"expected": 1000}}

@@ -1,8 +1,8 @@
 from lineage_sentinel.model.commands import AddSilence
 from lineage_sentinel.model.time import DAY
-from lineage_sentinel.reports.context import report_context
 from lineage_sentinel.reports.formats import as_csv, as_markdown
 from lineage_sentinel.reports.handoff import handoff
+from lineage_sentinel.reports.report import report_context
 from tests.support.world import at, project
 
 HOSTILE = "=1+1|<b>"

@@ -7,8 +7,8 @@ from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.reports import impact as exposure
-from lineage_sentinel.reports.context import report_context
 from lineage_sentinel.reports.formats import as_markdown
+from lineage_sentinel.reports.report import report_context
 from lineage_sentinel.reports.retro import retro
 from lineage_sentinel.store import tables
 from tests.support.world import NAMESPACE, at, day, name, project

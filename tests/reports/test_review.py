@@ -2,8 +2,8 @@ import pytest
 import yaml
 
 from lineage_sentinel.model.commands import AnswerReview
-from lineage_sentinel.reports.context import report_context
 from lineage_sentinel.reports.formats import as_csv
+from lineage_sentinel.reports.report import report_context
 from lineage_sentinel.reports.review import WEEK, review
 from tests.support.world import NAMESPACE, at, project
 

@@ -4,7 +4,7 @@ from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.commands import Acknowledge, AddSilence, Release
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.time import DAY
-from lineage_sentinel.reports.context import report_context
+from lineage_sentinel.reports.report import report_context
 from lineage_sentinel.reports.rerun import what_if
 from tests.support.world import NAMESPACE, at, day, name, project
 

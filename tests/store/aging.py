@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from lineage_sentinel.config.project import Retention
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.time import DAY
-from lineage_sentinel.reports.context import report_context
+from lineage_sentinel.reports.report import report_context
 from lineage_sentinel.reports.rerun import what_if
 from lineage_sentinel.reports.retro import retro
 from lineage_sentinel.store.outbox import Outbox, State

@@ -7,8 +7,8 @@ import pytest
 from lineage_sentinel.model.backfills import Scope
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.time import DAY
-from lineage_sentinel.queries.gate import GateRequest, Question
-from lineage_sentinel.reports.context import report_context
+from lineage_sentinel.queries.quarantine import GateRequest, Question
+from lineage_sentinel.reports.report import report_context
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.database import throwaway_store
 from lineage_sentinel.store.records import load_state

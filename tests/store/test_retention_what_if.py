@@ -4,7 +4,7 @@ from lineage_sentinel.model.commands import Acknowledge
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.time import DAY
-from lineage_sentinel.reports.context import report_context
+from lineage_sentinel.reports.report import report_context
 from lineage_sentinel.reports.rerun import what_if
 from lineage_sentinel.store import tables
 from tests.store.aging import column, pruned, rerun

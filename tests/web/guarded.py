@@ -12,7 +12,7 @@ from fastapi.routing import iter_route_contexts
 
 from lineage_sentinel.config.project import Token
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.web.protocol import BoundedHeaders
+from lineage_sentinel.web.limits import BoundedHeaders
 from lineage_sentinel.web.server import create_app
 
 SECRETS = {may: f"a-token-that-may-{may}" for may in ("send", "read", "operate")}

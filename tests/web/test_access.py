@@ -9,8 +9,7 @@ from lineage_sentinel import GateError, gate
 from lineage_sentinel.config.loader import ProjectError, load_project
 from lineage_sentinel.config.project import Project, Token
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.web.access import SESSION_COOKIE, check_exposure
-from lineage_sentinel.web.keyring import Keyring
+from lineage_sentinel.web.access import SESSION_COOKIE, Keyring, check_exposure
 from lineage_sentinel.web.server import serve
 from tests.pages.conftest import browser  # noqa: F401
 from tests.support.payments import bad_night

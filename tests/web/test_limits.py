@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from lineage_sentinel.events.limits import MOST_BYTES
 from lineage_sentinel.server import appender
-from lineage_sentinel.web import bodies, intake, protocol
+from lineage_sentinel.web import intake, limits
 from tests.support.world import MONDAY, World, event
 from tests.web.guarded import serving
 
@@ -76,13 +76,13 @@ def test_events_that_were_too_large_are_listed_as_rejected(site, begin):
 def test_large_bodies_wait_outside_while_the_budget_is_taken_and_small_ones_pass(
     site, begin, monkeypatch
 ):
-    monkeypatch.setattr(bodies, "LONGEST_PAUSE", 60)
+    monkeypatch.setattr(limits, "LONGEST_PAUSE", 60)
     stalled = [admitted(begin), admitted(begin)]
     refusal = site.http.post(ONE, content=LARGE)
     assert (refusal.status_code, refusal.headers["Retry-After"]) == (503, "1")
     assert site.http.post(ONE, content=SMALL).status_code == 200
 
-    monkeypatch.setattr(bodies, "LONGEST_PAUSE", 0.05)
+    monkeypatch.setattr(limits, "LONGEST_PAUSE", 0.05)
     for line in stalled:
         line.sendall(b"{")
         assert answer(line) == (408, "the body came too slowly")
@@ -91,8 +91,8 @@ def test_large_bodies_wait_outside_while_the_budget_is_taken_and_small_ones_pass
 
 
 def test_an_upload_has_a_deadline_however_it_trickles(begin, monkeypatch):
-    monkeypatch.setattr(bodies, "LONGEST_PAUSE", 600)
-    monkeypatch.setattr(bodies, "LONGEST_UPLOAD", 0.05)
+    monkeypatch.setattr(limits, "LONGEST_PAUSE", 600)
+    monkeypatch.setattr(limits, "LONGEST_UPLOAD", 0.05)
     assert answer(begin(ONE, "Content-Length: 100"))[0] == 408
 
 
@@ -127,7 +127,7 @@ def test_headers_without_end_are_refused(site):
 
 @pytest.mark.parametrize("sent", [b"", b"GET / HT", b"GET /icon.svg HTTP/1.1\r\n\r\n"])
 def test_a_connection_whose_headers_never_end_is_closed(site, monkeypatch, sent):
-    monkeypatch.setattr(protocol, "LONGEST_HEADERS", 0.3)
+    monkeypatch.setattr(limits, "LONGEST_HEADERS", 0.3)
     with socket.create_connection(site.address, timeout=60) as line:
         line.sendall(sent)
         if sent.endswith(b"\n"):

@@ -52,10 +52,13 @@ class Asked(NamedTuple):
                 "--to is exclusive and must come after --from: one day ends on the next"
             )
         dataset = view.dataset(self.dataset, self.namespace)
-        return named_scope(dataset, Window(start, end), view.snapshot.state, just_after(view))
+        return named_scope(dataset, Window(start, end), view.state, just_after(view))
 
     def dated_scope(self, view: View) -> Scope:
-        """Measures old partitions first, while the warehouse still shows the fault."""
+        """Measures old partitions first, while the warehouse still shows the fault.
+
+        What it finds is saved in the view, which must be a scratch one.
+        """
         scope = self.scope(view)
         with redirect_stdout(sys.stderr):  # with no server up, a console receiver prints from here
             date_fault(view, scope, Operator(view.project, view.database, warn).carry_out)
@@ -79,7 +82,7 @@ def run_apply(view: View, asked: Asked, orders: ApplyOptions, choices: Choices) 
         return True
     _check_step_names(view, planned, orders)
     status = backfill_status(view, scope)
-    begun = view.snapshot.state.backfills.get(scope.label)
+    begun = view.state.backfills.get(scope.label)
     is_news = scope.restoration != (begun.scope.restoration if begun else None)
     if status["state"] != "done" or is_news:
         with redirect_stdout(sys.stderr if choices.as_json else sys.stdout):
@@ -91,7 +94,7 @@ def run_apply(view: View, asked: Asked, orders: ApplyOptions, choices: Choices) 
             orders.approved = lambda job: choices.approve or job in approved
             halted = _run(view, scope, orders)
         view = View.load(view.project, view.database)
-        begun = view.snapshot.state.backfills.get(scope.label)
+        begun = view.state.backfills.get(scope.label)
         status = backfill_status(view, begun.scope if begun and not halted else scope)
         status |= {"state": "halted", "reason": halted} if halted else {}
     show(status, render_status, zone, as_json=choices.as_json)
@@ -99,7 +102,7 @@ def run_apply(view: View, asked: Asked, orders: ApplyOptions, choices: Choices) 
 
 
 def _check_step_names(view: View, planned: WorkPlan, orders: ApplyOptions) -> None:
-    begun = view.snapshot.state.backfills.get(planned.plan.scope.label)
+    begun = view.state.backfills.get(planned.plan.scope.label)
     known = {work.step.id for work in planned.work}
     known.update(one.task.step for one in (begun.attempts.values() if begun else ()))
     if unknown := sorted((orders.retry | orders.assume_done) - known):

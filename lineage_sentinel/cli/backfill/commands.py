@@ -58,7 +58,7 @@ def plan(
     from lineage_sentinel.server.collector import collector_paused
 
     asked = Asked(incident, dataset, namespace, start, end, onset, restoration)
-    with working("Planning"), collector_paused(), open_view(project, db) as view:
+    with working("Planning"), collector_paused(), open_view(project, db, scratch=True) as view:
         document = plan_document(view, work_for(view, asked.dated_scope(view)))
     zone = view.project.rules.zone
     if as_json or format_ is Format.TEXT:
@@ -106,7 +106,7 @@ def apply(
     asked = Asked(incident, dataset, namespace, start, end, onset, restoration)
     orders = ApplyOptions(operator(by), concurrency)
     orders.retry, orders.assume_done = frozenset(retry or ()), frozenset(assume_done or ())
-    with open_view(project, db, *(() if dry_run else ("warehouses",))) as view:
+    with open_view(project, db, *(() if dry_run else ("warehouses",)), scratch=True) as view:
         is_done = run_apply(view, asked, orders, Choices(dry_run, yes, approve, as_json))
     raise Exit(0 if is_done else 1)
 

@@ -30,17 +30,14 @@ def show_(
 
     Example: lineage-sentinel baseline show shop.public.payments
     """
+    from lineage_sentinel.cli.output import show, working
     from lineage_sentinel.cli.render.baselines import render_baselines
-    from lineage_sentinel.cli.session import ask
+    from lineage_sentinel.cli.session import open_or_empty
     from lineage_sentinel.queries.baselines import show_baseline
 
-    ask(
-        project,
-        db,
-        lambda view: show_baseline(view, view.dataset(dataset, namespace)),
-        render_baselines,
-        as_json=as_json,
-    )
+    with working("Reading the store"), open_or_empty(project, db) as (loaded, database):
+        document = show_baseline(loaded, database, dataset, namespace)
+    show(document, render_baselines, loaded.rules.zone, as_json=as_json)
 
 
 @app.command()

@@ -46,7 +46,7 @@ def coverage(
 
     Example: lineage-sentinel report coverage --fail-under 80
     """
-    from lineage_sentinel.reports.coverage_inputs import coverage_report
+    from lineage_sentinel.reports.coverage import coverage_report
 
     least = None if fail_under is None else _share(fail_under)
     with report_view(project, db) as view:
@@ -71,7 +71,7 @@ def handoff(
     """
     from lineage_sentinel.model.time import DAY
     from lineage_sentinel.reports import handoff as handing_off
-    from lineage_sentinel.reports.context import report_context
+    from lineage_sentinel.reports.report import report_context
 
     with report_view(project, db) as view:
         report = handing_off.handoff(report_context(view, 7 * DAY, since, team=team))
@@ -91,7 +91,7 @@ def digest(
     """
     from lineage_sentinel.cli.render.digests import render_digests
     from lineage_sentinel.cli.session import ask
-    from lineage_sentinel.queries.digest import preview_digests
+    from lineage_sentinel.queries.on_call import preview_digests
 
     ask(project, db, lambda view: preview_digests(view, team), render_digests, as_json=as_json)
 

@@ -18,7 +18,7 @@ def retro(
     """
     from lineage_sentinel.model.time import DAY
     from lineage_sentinel.reports import retro as looking_back
-    from lineage_sentinel.reports.context import report_context
+    from lineage_sentinel.reports.report import report_context
 
     with report_view(project, db) as view:
         report = looking_back.retro(report_context(view, DAY), view.incident(incident))

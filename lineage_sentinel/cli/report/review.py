@@ -57,7 +57,7 @@ def review(
     from lineage_sentinel.cli.session import operator
     from lineage_sentinel.model.commands import AnswerReview
     from lineage_sentinel.reports import review as reviewing
-    from lineage_sentinel.reports.context import report_context
+    from lineage_sentinel.reports.report import report_context
 
     answers = (needed_action, severity_right, runbook_useful, context_ready)
     if answer is not None:
@@ -74,13 +74,13 @@ def review(
 def _answer(command: "AnswerReview", folder: Path, db: str | None, *, as_json: bool) -> None:
     from lineage_sentinel.cli.output import show
     from lineage_sentinel.cli.session import carried_out, open_store
-    from lineage_sentinel.reports.review_edits import edit_for
+    from lineage_sentinel.reports.edits import edit_for
     from lineage_sentinel.store.view import View
 
     with open_store(folder, db) as (project, database):
         outcome = carried_out(project, database, command)
         view = View.load(project, database)
-        edit = edit_for(view.incident(command.incident), view.snapshot.catalog)
+        edit = edit_for(view.incident(command.incident), view.catalog)
     lines = [outcome["message"]]
     if edit:
         lines += ["\nSet these keys under expectations/:\n", edit.rstrip()]

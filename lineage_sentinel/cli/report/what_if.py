@@ -41,7 +41,7 @@ def what_if(
     from lineage_sentinel.model.errors import UsageError
     from lineage_sentinel.model.time import DAY
     from lineage_sentinel.reports import rerun as rerunning
-    from lineage_sentinel.reports.context import report_context
+    from lineage_sentinel.reports.report import report_context
 
     if not os.path.isdir(against):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
         raise UsageError(f"--against takes a project folder, and {against} is none")

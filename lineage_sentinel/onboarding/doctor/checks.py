@@ -10,10 +10,9 @@ from lineage_sentinel.model.measurements import NUMBER_SOURCES
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH, Window
 from lineage_sentinel.onboarding.doctor.findings import Finding, Paste, Verdict, such_as
-from lineage_sentinel.reports.coverage_inputs import USUAL_PERIOD
+from lineage_sentinel.reports.coverage import USUAL_PERIOD
 from lineage_sentinel.reports.dead_alerts import Dead, dead_alerts
 from lineage_sentinel.reports.report import ReportContext
-from lineage_sentinel.store.history_queries import HistoryQueries
 from lineage_sentinel.store.view import View
 
 
@@ -88,7 +87,7 @@ def _dead(view: View, datasets: list[Name]) -> list[Dead]:
         if snapshot.write_history.recent(one) or not snapshot.graph.writers(one)
     ]
     period = Window(max(view.now - USUAL_PERIOD, EPOCH), view.now)
-    context = ReportContext(snapshot, view.history, HistoryQueries(view.database), view.now, period)
+    context = ReportContext(view.project, view.database, snapshot, view.now, period)
     names = {one.name for one in asked}  # entries that match nothing have their own finding
     return [
         one for one in dead_alerts(context, asked) if one.dataset in names or one.why == "silenced"

@@ -14,8 +14,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, MINUTE, Window
 from lineage_sentinel.onboarding.history.contracts import Proposed, depended_on, propose
 from lineage_sentinel.onboarding.new_files import write_new
-from lineage_sentinel.reports.context import report_context
-from lineage_sentinel.reports.report import Document, ReportContext
+from lineage_sentinel.reports.report import Document, ReportContext, report_context
 from lineage_sentinel.reports.rerun import what_if
 from lineage_sentinel.store.prune_marks import LOG, PruneMarks
 from lineage_sentinel.store.view import View

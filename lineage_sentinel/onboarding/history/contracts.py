@@ -18,8 +18,8 @@ from lineage_sentinel.onboarding.history.levels import (
     null_rate_for,
     volume_for,
 )
+from lineage_sentinel.reports.edits import can_be_checked
 from lineage_sentinel.reports.landings import freshness_for
-from lineage_sentinel.reports.proposals import can_be_checked
 
 CHECKS = ("freshness", "volume", "null_rate")
 _DAYS_NEEDED = 14  # each weekday twice

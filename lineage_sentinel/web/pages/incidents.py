@@ -11,14 +11,14 @@ from lineage_sentinel.queries import silences
 from lineage_sentinel.queries.documents import Document
 from lineage_sentinel.queries.evidence import incident_evidence
 from lineage_sentinel.queries.incidents import show_incident
-from lineage_sentinel.queries.now import now_summary
+from lineage_sentinel.queries.on_call import now_summary
 from lineage_sentinel.queries.plans import backfill_plan, backfill_status, scope_called
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.view import View
+from lineage_sentinel.web.pages.drawing import stops
 from lineage_sentinel.web.pages.forms import Form
 from lineage_sentinel.web.pages.rendering import render
 from lineage_sentinel.web.pages.slow import SlowPages
-from lineage_sentinel.web.pages.tree import stops
 
 logger = logging.getLogger(__name__)
 _INLINE_TABLES, _INLINE_TABLE_DAYS = 25, 300  # a larger plan would hold up the first screen

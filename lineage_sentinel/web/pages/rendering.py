@@ -1,9 +1,11 @@
 """Turns a template into a response. Call it with no view open: the engine waits for a view."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime, timedelta, tzinfo
 from hashlib import sha256
 from importlib.resources import files
+from typing import NamedTuple
 from urllib.parse import unquote, urlencode
 
 from fastapi import Request
@@ -15,10 +17,9 @@ from markupsafe import Markup, escape
 from lineage_sentinel.model.time import Window, show_duration, show_time, show_window
 from lineage_sentinel.queries.documents import Document
 from lineage_sentinel.reports.formats import shown
-from lineage_sentinel.reports.timeline import folded
+from lineage_sentinel.reports.retro import folded
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.web.pages.chart import chart
-from lineage_sentinel.web.pages.paging import paged
+from lineage_sentinel.web.pages.drawing import chart
 
 NAME_COOKIE, NEWS_COOKIE = "sentinel_name", "sentinel_news"
 STYLESHEET = files(__package__).joinpath("style.css").read_bytes()
@@ -113,6 +114,30 @@ def _prose(text: str) -> Markup:
         Markup("<code>{}</code>").format(part) if index % 2 else escape(part)
         for index, part in enumerate(parts)
     )
+
+
+class Page(NamedTuple):
+    rows: Sequence[object]
+    first: int
+    last: int
+    total: int
+    previous: str | None
+    next: str | None
+
+
+@pass_context
+def paged(context: Context, rows: Sequence[object], name: str, size: int = 25) -> Page:
+    """`name` is also the id of the element that the links lead to."""
+    query, pages = context["query"], max(-(-len(rows) // size), 1)
+    asked = query.get(name, "")
+    number = min(max(int(asked), 1), pages) if asked.isdecimal() and len(asked) < 10 else 1
+
+    def link(to: int) -> str | None:
+        return f"?{urlencode(query | {name: to})}#{name}" if 1 <= to <= pages else None
+
+    start = (number - 1) * size
+    shown = rows[start : start + size]
+    return Page(shown, start + 1, start + len(shown), len(rows), link(number - 1), link(number + 1))
 
 
 def _counted(count: int, thing: str) -> str:

@@ -1,6 +1,8 @@
-"""Coverage, the handoff, a retro, and the review with its form."""
+"""The pages of the reports and of datasets, and the review's form."""
 
 from collections.abc import Callable
+from datetime import date
+from itertools import groupby
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
@@ -8,10 +10,12 @@ from pydantic import ValidationError
 
 from lineage_sentinel.model.commands import AnswerReview
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.reports.context import report_context
-from lineage_sentinel.reports.coverage_inputs import coverage_report
+from lineage_sentinel.queries.datasets import dataset_history, find_datasets
+from lineage_sentinel.queries.lineage import lineage
+from lineage_sentinel.reports.coverage import coverage_report
+from lineage_sentinel.reports.fever import USUAL_PERIOD, fever
 from lineage_sentinel.reports.handoff import handoff
-from lineage_sentinel.reports.report import Report
+from lineage_sentinel.reports.report import Report, report_context
 from lineage_sentinel.reports.retro import retro
 from lineage_sentinel.reports.review import QUESTIONS, WEEK, review
 from lineage_sentinel.server.service import Service
@@ -19,7 +23,7 @@ from lineage_sentinel.store.view import View
 from lineage_sentinel.web.pages.forms import Form
 from lineage_sentinel.web.pages.rendering import render
 from lineage_sentinel.web.pages.slow import SlowPages
-from lineage_sentinel.web.retros import Answers
+from lineage_sentinel.web.reports import Answers
 
 
 def report_pages(service: Service) -> APIRouter:
@@ -74,5 +78,50 @@ def report_pages(service: Service) -> APIRouter:
         response = form.carry_out(AnswerReview(incident=label, **answers.model_dump()), back)
         slow.forget()
         return response
+
+    return routes
+
+
+def fever_routes(service: Service) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/fever")
+    def fever_page(
+        request: Request, since: str = "", until: str = "", team: str = "", page: int = 1
+    ) -> Response:
+        with service.view() as view:
+            chart = fever(
+                report_context(view, USUAL_PERIOD, since, until or None, team or None), page
+            )
+        dates = [date.fromisoformat(one["day"]) for one in chart["days"]]
+        weeks = [list(days) for _, days in groupby(dates, lambda day: day.isocalendar().week)]
+        asked = {"since": since, "until": until, "team": team}
+        return render(
+            request,
+            "fever.html",
+            chart=chart,
+            dates=dates,
+            weeks=weeks,
+            asked={key: value for key, value in asked.items() if value},
+        )
+
+    return routes
+
+
+def dataset_pages(service: Service) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/datasets")
+    def find(request: Request, q: str = "") -> Response:
+        with service.view() as view:
+            found = find_datasets(view, q)
+        return render(request, "datasets.html", found=found)
+
+    @routes.get("/dataset")
+    def dataset(request: Request, name: str, namespace: str | None = None) -> Response:
+        with service.view() as view:
+            found = view.dataset(name, namespace)
+            near, history = lineage(view, found, depth=1), dataset_history(view, found)
+        return render(request, "dataset.html", lineage=near, history=history)
 
     return routes

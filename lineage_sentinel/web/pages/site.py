@@ -11,14 +11,12 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.web.pages.api import document_routes
-from lineage_sentinel.web.pages.cross_site import SameOriginOnly
-from lineage_sentinel.web.pages.datasets import dataset_pages
-from lineage_sentinel.web.pages.fever import fever_routes
+from lineage_sentinel.web.access import SameOriginOnly
+from lineage_sentinel.web.api import document_routes
+from lineage_sentinel.web.pages.forms import sign_in_pages, to_sign_in
 from lineage_sentinel.web.pages.incidents import incident_forms, incident_pages
 from lineage_sentinel.web.pages.rendering import STYLESHEET, render
-from lineage_sentinel.web.pages.reports import report_pages
-from lineage_sentinel.web.pages.sign_in import sign_in_pages, to_sign_in
+from lineage_sentinel.web.pages.reports import dataset_pages, fever_routes, report_pages
 
 Refusal = Callable[[Request, Exception], Awaitable[Response]]
 _FOR_MACHINES = ("/api/", "/healthz", "/readyz", "/metrics", "/openapi.json")

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import urlencode
 
@@ -11,9 +11,9 @@ from fastapi import Request, Response
 
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.time import MINUTE
-from lineage_sentinel.server.collector import collector_paused
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.view import View
+from lineage_sentinel.web.api import copied_view
 from lineage_sentinel.web.pages.rendering import render
 
 Values = dict[str, object]
@@ -28,12 +28,6 @@ class _Job:
     project: Project
     asked: datetime
     ended: datetime | None = None
-
-
-def copied_view(service: Service) -> View:
-    """For work that grows with the history, which the engine must not wait for."""
-    with collector_paused():
-        return replace(View.load(service.project, service.database), now=service.clock())
 
 
 class SlowPages:

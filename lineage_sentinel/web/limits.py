@@ -1,10 +1,11 @@
-"""Bounds what requests may hold: each body's size and time, and the bytes of all at once."""
+"""Bounds the size of each request's headers and body, and how long they may take to arrive."""
 
 import asyncio
 from dataclasses import dataclass
 
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from lineage_sentinel.events.limits import MOST_BYTES
 from lineage_sentinel.model.errors import UnavailableError
@@ -15,6 +16,9 @@ SMALL = 64 * 2**10  # a connection buffers this much anyway, so such a body is a
 MOST_IN_FLIGHT = 2 * MOST_BYTES
 # In seconds. Too low cuts off a slow network; too high lets a stalled upload keep others out.
 LONGEST_PAUSE, LONGEST_UPLOAD = 10.0, 60.0
+MOST_HEADER_BYTES = 64 * 2**10
+# In seconds. Too low cuts off a slow network; too high lets silent clients use up the sockets.
+LONGEST_HEADERS = 60.0
 
 
 @dataclass
@@ -86,3 +90,42 @@ class _Upload:
 
 def _in_words(size: int) -> str:
     return f"{size // 2**20} MiB" if size >= 2**20 else f"{size // 2**10} KiB"
+
+
+class BoundedHeaders(HttpToolsProtocol):
+    _gathered = 0
+    _giving_up: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._await_headers()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_waiting()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._gathered += len(data)
+        super().data_received(data)
+        if self._gathered > MOST_HEADER_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The headers are over {MOST_HEADER_BYTES // 2**10} KiB.")
+        elif self.cycle is None or self.cycle.response_complete:
+            self._await_headers()
+
+    def on_headers_complete(self) -> None:
+        self._gathered = 0
+        self._stop_waiting()
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._gathered = 0
+        super().on_body(body)
+
+    def _await_headers(self) -> None:
+        if self._giving_up is None:
+            self._giving_up = self.loop.call_later(LONGEST_HEADERS, self.transport.close)
+
+    def _stop_waiting(self) -> None:
+        if self._giving_up is not None:
+            self._giving_up.cancel()
+            self._giving_up = None
