@@ -23,7 +23,6 @@ import yaml
 
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.engine.engine import RULES
-from lineage_sentinel.lineage.schedule import TRIES_KEPT
 from lineage_sentinel.lineage.write_history import RECENT_WRITES
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Output, RunAttempt, RunOutcome
 from lineage_sentinel.model.findings import Fault, Finding, Status
@@ -33,6 +32,7 @@ from lineage_sentinel.model.incidents import (
     Cause,
     Incident,
     IncidentStatus,
+    Milestone,
     RootFault,
 )
 from lineage_sentinel.model.log import Tick
@@ -42,6 +42,7 @@ from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, MINUTE, Window
 from lineage_sentinel.model.writes import Write, WriteMode
+from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import Log
@@ -196,7 +197,7 @@ def _describe(state: State, table: Table, writes: list[Write]) -> None:
     job.outputs = [Output(table.name, *reads, *reads, first.at, last.at)]
     job.tries = [
         RunAttempt(one.id, 0, one.started, one.at, RunOutcome.COMPLETE, one.nominal)
-        for one in writes[-TRIES_KEPT:]
+        for one in writes[-ATTEMPTS_KEPT:]
     ]
     state.jobs.save(table.job, job)
 
@@ -210,10 +211,10 @@ def _record_incident(state: State, number: int, outage: Outage, writes: list[Wri
     incident.roots, incident.faults = [dataset], [finding.key]
     incident.bad_writes = [writes[day].id for day in outage.days]
     incident.affected = [Affected(dataset, finding, at, Severity.P2)]
-    incident.note(at, "opened", f"{dataset} has too many nulls in {outage.column}")
+    incident.note(at, Milestone.OPENED, f"{dataset} has too many nulls in {outage.column}")
     if outage.days.stop < len(writes):
         incident.status, incident.restored_at = IncidentStatus.RESTORED, writes[outage.days.stop].at
-        incident.note(incident.restored_at, "restored")
+        incident.note(incident.restored_at, Milestone.RESTORED)
     else:
         incident.root_faults = [RootFault(dataset, finding, at, first.slot, first.id)]
         breach = Breach(dataset, finding, at, first.slot, first.id, first.window, causes=[cause])

@@ -1,6 +1,6 @@
 """An engine that keeps its state in memory, and whose effects go nowhere."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Self
 
@@ -10,6 +10,7 @@ from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.config.jobs import JobRule
 from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.engine.batch import run_batch
 from lineage_sentinel.engine.engine import Engine
 from lineage_sentinel.lineage.catalog import job_names
 from lineage_sentinel.lineage.snapshot import Snapshot
@@ -96,11 +97,7 @@ class Sandbox:
 
     def enter(self, payload: Payload) -> None:
         """Apply an entry now, and answer whatever it asks of the warehouse."""
-        self._apply(payload)
-        requests = self.state.effects.requests
-        while requests:
-            request = requests.pop(0)
-            self._apply(Measured(request.id, request.write, self._warehouse(request)))
+        run_batch(self._engine, lambda _: self._with_answers(payload), load_again=None)
 
     def wait_until(self, end: datetime) -> None:
         while self.now < end:
@@ -110,7 +107,7 @@ class Sandbox:
     def poll(self, datasets: Collection[Name]) -> None:
         """Have the engine take these up afresh, and so read their freshness columns."""
         if datasets:
-            self.catalog.graph.added += datasets
+            self.state.changes.datasets += datasets
             self.enter(Tick())
 
     def watch_deadlines(self, datasets: Collection[Name]) -> None:
@@ -118,8 +115,12 @@ class Sandbox:
             self.catalog.follow(_StagedRules.of(self._rules, datasets))
             self.poll(datasets)
 
-    def _apply(self, payload: Payload) -> None:
-        self._engine.apply(Entry(self.state.head.position + 1, self.now, payload))
+    def _with_answers(self, payload: Payload) -> Iterator[Entry]:
+        yield Entry(self.state.head.position + 1, self.now, payload)
+        while requests := self.state.effects.requests:
+            request = requests.pop(0)
+            answer = Measured(request.id, request.write, self._warehouse(request))
+            yield Entry(self.state.head.position + 1, self.now, answer)
 
     def _copy(self, dataset: Name, inputs: list[Name], real: Snapshot) -> None:
         """What it is and who owns it, but not when it was written."""

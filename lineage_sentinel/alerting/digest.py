@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 
 from lineage_sentinel.alerting import message
-from lineage_sentinel.alerting.routing import team_of
+from lineage_sentinel.alerting.routing import CONSOLE, routes, team_of
+from lineage_sentinel.alerting.sender import Sender
 from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks.wording import describe, headline
 from lineage_sentinel.lineage.catalog import Catalog
@@ -15,8 +16,29 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Kind, Notification, Section
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import DAY, show_duration, show_time, show_window
+from lineage_sentinel.model.tracking import Timer
 
 Line = tuple[str | None, str, str]  # the team, the section and the text
+
+
+DIGEST = Timer("digest")
+
+
+def schedule_digests(catalog: Catalog) -> None:
+    rules, now = catalog.rules, catalog.state.now
+    today = now.astimezone(rules.zone).date()
+    times = (datetime.combine(day, rules.digest_at, rules.zone) for day in (today, today + DAY))
+    catalog.state.timers.set(DIGEST, next(at.astimezone(UTC) for at in times if at > now))
+
+
+def send_digests(catalog: Catalog) -> None:
+    for digest in digests(catalog, catalog.state.now):
+        team = routes(digest.team, catalog.rules)
+        receivers = team.digest or team.ticket or (CONSOLE,)
+        Sender(catalog).inform(digest, f"digest/{digest.team}", receivers)
+    for key in list(catalog.state.digest_items):
+        catalog.state.digest_items.drop(key)
+    schedule_digests(catalog)
 
 
 def digests(catalog: Catalog, now: datetime) -> list[Notification]:

@@ -3,19 +3,25 @@
 import shlex
 from urllib.parse import quote
 
-from lineage_sentinel.alerting.routing import is_left_to_pagerduty, ladder
+from lineage_sentinel.alerting.routing import is_left_to_pagerduty, rungs_left
 from lineage_sentinel.checks.classes import ERRORING, alert_class
 from lineage_sentinel.checks.wording import describe, headline
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.findings import Fault, Finding
-from lineage_sentinel.model.incidents import Breach, Incident
+from lineage_sentinel.model.incidents import Breach, CommonCause, CommonKind, Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Kind, Notification, Section
 from lineage_sentinel.model.severity import Severity, Tier
 from lineage_sentinel.model.time import show_duration, show_time, show_window
+from lineage_sentinel.model.words import plural
 
 _MOST_LINES = 6
 _LONGEST_TRAIL = 5
+_COMMON_CAUSES = {
+    CommonKind.SAME_ERROR: "many jobs fail with the same error: {}",
+    CommonKind.SILENT_SCHEDULER: "the scheduler {} has gone silent",
+    CommonKind.SILENT_WAREHOUSE: "nothing is landing in {}",
+}
 
 
 def alarm(
@@ -48,11 +54,17 @@ def note(kind: Kind, incident: Incident, text: str, catalog: Catalog) -> Notific
 
 def summary(incident: Incident, catalog: Catalog, news: str = "") -> str:
     root = incident.root
-    text = (news or _fault(incident, catalog)) + " (unconfirmed)" * root.unconfirmed
+    text = news or _fault(incident, catalog)
+    if root.unconfirmed:
+        text += " (unconfirmed)"
     others = {one.dataset for one in incident.affected} - {root.dataset}
-    hurt = [f"{len(others)} more table{'s' * (len(others) > 1)}"] if others else []
+    hurt = [plural(len(others), "more table")] if others else []
     hurt += [f"{name} ({tier})" for tier, name in _consumers(incident, catalog)[:1]]
     return f"{text}; affects {' and '.join(hurt)}" if hurt else text
+
+
+def common_cause(cause: CommonCause) -> str:
+    return _COMMON_CAUSES[cause.kind].format(cause.subject)
 
 
 def sections(incident: Incident, catalog: Catalog) -> list[Section]:
@@ -75,7 +87,7 @@ def facts(incident: Incident, catalog: Catalog) -> list[Section]:
     named = {root.dataset, *incident.roots, *(one.dataset for one in worst_first[:1])}
     tables = [_plainly(name, one, catalog) for name, one in faults.items() if name not in named]
     consumers = [
-        f"{name} ({tier})" + ": bad data has reached it" * (name in incident.impacted)
+        f"{name} ({tier})" + (": bad data has reached it" if name in incident.impacted else "")
         for tier, name in _consumers(incident, catalog)
     ]
     affected = _at_most(consumers, "consumers") + _at_most(tables, "tables")
@@ -98,7 +110,7 @@ def escalation(incident: Incident, catalog: Catalog) -> list[Section]:
         return [Section("Escalation", ["by PagerDuty's own policy"])]
     steps = [
         f"to the {rung.role} ({', '.join(rung.receivers)}) after {show_duration(rung.after)}"
-        for rung in ladder(incident.team, catalog.rules)[incident.escalations :]
+        for rung in rungs_left(incident, catalog.rules)
     ]
     ack = f"unless you run `lineage-sentinel incidents ack {incident.label}`"
     return [Section("Escalation", [*steps, ack] if steps else ["none: nobody is paged after you"])]
@@ -145,11 +157,14 @@ def _advice(incident: Incident, catalog: Catalog) -> list[Section]:
 
 
 def _fault(incident: Incident, catalog: Catalog) -> str:
-    root, common = incident.root, incident.common
+    root = incident.root
     text = _plainly(root.dataset, root.finding, catalog)
     if root.inferred:
         text = f"{root.dataset} is the likely root: what reads it {headline(root.finding)}"
-    return f"{common[0].upper()}{common[1:]}; first, {text}" if common else text
+    if incident.common_cause:
+        words = common_cause(incident.common_cause)
+        return f"{words[0].upper()}{words[1:]}; first, {text}"
+    return text
 
 
 def _plainly(dataset: Name, finding: Finding, catalog: Catalog) -> str:

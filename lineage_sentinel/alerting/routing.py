@@ -74,6 +74,10 @@ def ladder(team: str | None, rules: Rules) -> list[Rung]:
     return [rung for rung in rungs if rung.receivers]
 
 
+def rungs_left(incident: Incident, rules: Rules) -> list[Rung]:
+    return ladder(incident.team, rules)[incident.escalations :]
+
+
 def is_left_to_pagerduty(team: str | None, rules: Rules) -> bool:
     kinds = map(rules.receivers.get, routes(team, rules).page)
     return any(kind and kind.type == "pagerduty" and not kind.hears_acks for kind in kinds)

@@ -55,10 +55,10 @@ class Sender:
     def copy(self, notification: Notification, topic: str, receivers: Iterable[str]) -> None:
         """For those who should know of a decision, but are not to be woken by it."""
         key = self.key(topic, self._state.now)
-        self._state.effects.deliveries += (
-            Delivery(receiver, key, Action.INFORM, notification)
-            for receiver in (dict.fromkeys(receivers) if self.is_sending else ())
-        )
+        if self.is_sending:
+            for receiver in dict.fromkeys(receivers):
+                delivery = Delivery(receiver, key, Action.INFORM, notification)
+                self._state.effects.deliveries.append(delivery)
 
     def key(self, topic: str, at: datetime) -> str:
         return f"{self._catalog.rules.name[:100]}/{topic[:100]}/{at:%Y%m%dT%H%M%S}"

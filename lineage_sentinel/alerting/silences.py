@@ -1,7 +1,9 @@
 """Which breaches are silenced now."""
 
 from lineage_sentinel.config.matching import Pattern
+from lineage_sentinel.lineage.backfill_writes import is_a_backfills_own
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.silences import Silence
 
@@ -16,6 +18,14 @@ class Silences:
         now = self._state.now
         active = (one for one in self._state.silences.values() if one.start <= now < one.end)
         return next((one for one in active if dataset in self.covered_by(one)), None)
+
+    def unsilenced(self, breaches: list[Breach]) -> list[Breach]:
+        """A silence on a root does not hide a breach below it. A backfill silences its own."""
+        return [
+            breach
+            for breach in breaches
+            if self.over(breach.dataset) is None and not is_a_backfills_own(breach, self._state)
+        ]
 
     def covered_by(self, silence: Silence) -> set[Name]:
         graph = self._catalog.graph

@@ -77,11 +77,13 @@ def answered(
     return partition_probe
 
 
-def keep(incident: Incident, partition_probe: PartitionProbe) -> None:
-    """In place of any earlier try at that partition."""
-    place = partition_probe.dataset, partition_probe.window
-    others = (one for one in incident.partition_probes if (one.dataset, one.window) != place)
-    incident.partition_probes = [*others, partition_probe]
+def with_probes(incident: Incident, new: list[PartitionProbe]) -> list[PartitionProbe]:
+    """The incident's probes, with each new one in place of any earlier one of its partition."""
+    probes = incident.partition_probes
+    for probe in new:
+        place = probe.dataset, probe.window
+        probes = [*(old for old in probes if (old.dataset, old.window) != place), probe]
+    return probes
 
 
 def _verdicts(

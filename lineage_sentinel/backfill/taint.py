@@ -81,7 +81,7 @@ class Taint:
             pass
         return self
 
-    def first_leftover(self) -> RemainingTaint | None:
+    def first_remaining(self) -> RemainingTaint | None:
         """Stops at the first dataset that is still tainted."""
         for tainted_ranges in self._spread():
             for tainted in tainted_ranges.standing:

@@ -4,11 +4,12 @@ from datetime import date, datetime
 from functools import cache
 from typing import NamedTuple
 
-from lineage_sentinel.lineage import schedule as rhythm
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.schedule import cadence
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, HOUR
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.rootcause.thresholds import RUNS_TO_LEARN
 
 HOLIDAY = "holiday"
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -49,7 +50,7 @@ def season_of(dataset: Name, write: Write, catalog: Catalog) -> Season:
         at = window.start + width / 2
     else:
         job = catalog.state.jobs[write.job] if write.job else None
-        period = rhythm.cadence(job) if job and len(job.tries) >= rhythm.RUNS_TO_LEARN else None
+        period = cadence(job) if job and len(job.tries) >= RUNS_TO_LEARN else None
         spread = job is not None and period and job.tries[-1].started - job.tries[0].started > HOUR
         at, width = write.slot, min(period, DAY) if period and spread else DAY
     local = at.astimezone(catalog.rules.zone)

@@ -5,14 +5,14 @@ from datetime import datetime
 from lineage_sentinel.backfill.scope import named_scope
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.engine.judging import Judging
-from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.engine.repairs import Repairs
 from lineage_sentinel.engine.run_processor import RunProcessor
+from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage.backfill_writes import (
     is_a_backfills_own,
     mark,
     root_faults_at_sources,
 )
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.backfills import Backfill, Scope, Task, TaskAttempt, TaskState
 from lineage_sentinel.model.commands import (
     ClaimTask,
@@ -22,12 +22,12 @@ from lineage_sentinel.model.commands import (
     Outcome,
     RefusedError,
 )
-from lineage_sentinel.model.incidents import Incident
+from lineage_sentinel.model.incidents import Incident, Milestone
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, MINUTE
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.quarantine.holds import errors_of
+from lineage_sentinel.quarantine.holds import Quarantine
 
 LAPSE = "backfill lapse"
 LOCK_TIME = 2 * MINUTE  # too low lets a second apply in beside a busy one; too high delays a resume
@@ -36,15 +36,17 @@ _KEEP = 30 * DAY
 
 class Backfills:
     def __init__(
-        self, parts: Parts, judging: Judging, landing: RunProcessor, repairs: Repairs
+        self, snapshot: Snapshot, incidents: IncidentManager, judging: Judging, runs: RunProcessor
     ) -> None:
-        self._parts = parts
-        self._state = parts.state
+        self._state = snapshot.state
+        self._catalog = snapshot.catalog
+        self._graph = snapshot.graph
+        self._quarantine = Quarantine(snapshot)
+        self._incidents = incidents
         self._judging = judging
-        self._landing = landing
-        self._repairs = repairs
+        self._run_processor = runs
 
-    def hold(self, command: LockBackfill) -> Outcome:
+    def lock(self, command: LockBackfill) -> Outcome:
         """A holder that replaces itself is renewing."""
         scope, label, now = command.scope, command.scope.label, self._state.now
         backfill = self._state.backfills.get(label) or Backfill(scope, command.by, now)
@@ -107,20 +109,20 @@ class Backfills:
 
     def end(self, command: EndBackfill) -> Outcome:
         if self._state.backfills[command.backfill].holder == command.holder:
-            self.lapse(command.backfill)
+            self.unlock(command.backfill)
         return Outcome(True, f"{command.backfill} is no longer being applied", command.backfill)
 
-    def lapse(self, label: str) -> None:
+    def unlock(self, label: str) -> None:
         """Its writes are silenced no longer."""
-        backfill, breaches = self._state.backfills[label], self._parts.board.breaches
-        for breach in self._state.breaches.values():
-            if is_a_backfills_own(breach, self._state):
-                breaches.dirty_incidents |= breach.incidents
+        backfill, breaches = self._state.backfills[label], self._state.breaches.values()
+        self._incidents.breaches.reconsider(
+            b for b in breaches if is_a_backfills_own(b, self._state)
+        )
         backfill.holder, backfill.ended = None, self._state.now
         self._state.backfills.save(label, backfill)
         self._state.timers.drop(Timer(LAPSE, label))
         if incident := self._incident(backfill.scope):
-            self._repairs.restored(incident)
+            self._state.changes.mending.add(incident.id)
 
     def retire_old(self) -> None:
         for label, backfill in list(self._state.backfills.items()):
@@ -142,8 +144,7 @@ class Backfills:
         backfill.scope, backfill.by = scope, command.by
         if (incident := self._incident(scope)) is None:
             return
-        incident.note(state.now, "backfill", f"started by {command.by}")
-        state.incidents.save(incident)
+        self._incidents.lifecycle.note(incident, Milestone.BACKFILL, f"started by {command.by}")
         for label, other in list(state.backfills.items()):
             merged = self._incident(other.scope)
             if merged and merged.merged_into == incident.id and other.holder is None:
@@ -158,8 +159,8 @@ class Backfills:
             write = self._write_of(name, attempt, command.backfill)
             write.measurements |= {one.source: one for one in measured.get(name, ())}
             # Only a write that no event reported is new here. Measuring it has been seen to.
-            needs_copy = self._parts.catalog.contract(name).trusted and write.copy is None
-            self._landing.land(write, is_new=False, is_new_data=bool(needs_copy))
+            needs_copy = self._catalog.contract(name).trusted and write.copy is None
+            self._run_processor.land(write, is_new=False, is_new_data=bool(needs_copy))
             writes.append(write)
         return writes
 
@@ -172,7 +173,7 @@ class Backfills:
 
     def _write_of(self, dataset: Name, attempt: TaskAttempt, label: str) -> Write:
         """The write that the run's events reported, or else one made up from the task."""
-        graph, task = self._parts.graph, attempt.task
+        graph, task = self._graph, attempt.task
         for write in filter(None, map(self._state.writes.get, reversed(attempt.writes))):
             if graph.canonical(write.dataset) == dataset:
                 return write
@@ -186,19 +187,18 @@ class Backfills:
 
     def _take_as_corrected(self, incident: Incident, restoration: datetime) -> None:
         """No run will ever report that a source was put right, so a stated restoration does."""
-        parts = self._parts
-        for root_fault in root_faults_at_sources(incident, parts.catalog):
+        for root_fault in root_faults_at_sources(incident, self._catalog):
             if root_fault.since < restoration and root_fault.write is not None:
                 self._judging.imply(root_fault.dataset, self._state.now, None)
-                for hold in parts.quarantine.on(root_fault.dataset):
-                    parts.quarantine.lift(hold)
-                for breach in parts.board.breaches.on(root_fault.dataset):
-                    parts.board.breaches.clear(breach)
-                parts.board.vouched(incident, {root_fault.write})
+                for hold in self._quarantine.on(root_fault.dataset):
+                    self._quarantine.lift(hold)
+                for breach in self._state.breaches.on(root_fault.dataset):
+                    self._incidents.breaches.clear(breach)
+                self._incidents.vouched(incident, {root_fault.write})
 
 
 def _judge(attempt: TaskAttempt, writes: list[Write]) -> None:
     if breaches := [one for write in writes for one in write.breaches]:
         attempt.state, attempt.detail = TaskState.REJECTED, describe(breaches[0])
-    elif errors := [one for write in writes for one in errors_of(write)]:
+    elif errors := [one for write in writes for one in write.errors]:
         attempt.state, attempt.detail = TaskState.UNCHECKED, describe(errors[0])

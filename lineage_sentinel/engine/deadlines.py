@@ -1,6 +1,6 @@
 """Freshness from timers: deadlines that pass, and those that can no longer be met."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import msgspec
 
@@ -12,30 +12,35 @@ from lineage_sentinel.checks.baselines import (
     save_baseline,
 )
 from lineage_sentinel.checks.freshness import Deadline, calendar_of
-from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.engine.polling import Polling
-from lineage_sentinel.incidents.breaches import LONGEST_PAGE_DELAY
+from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.incidents import Breach, DigestItem
+from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
-from lineage_sentinel.model.time import HOUR, MINUTE, Window, show_time
+from lineage_sentinel.model.time import MINUTE, Window, show_time
 from lineage_sentinel.model.tracking import Timer
-from lineage_sentinel.rootcause.job_progress import PATIENCE, JobPhase, Outlook, Stall
+from lineage_sentinel.rootcause import thresholds
+from lineage_sentinel.rootcause.job_progress import JobPhase, JobProgress, Outlook
 
 DEADLINE, WARNING, FORECAST, STALL = "deadline", "warning", "forecast", "stall"
-_EVE = 6 * HOUR  # a job that stalls this long before a deadline's day begins may be on its path
+_LOOK_AGAIN = 30 * MINUTE  # at a job that waits for an input, or for its build to report
 
 
 class Deadlines:
-    def __init__(self, parts: Parts, polling: Polling) -> None:
+    def __init__(
+        self, snapshot: Snapshot, progress: JobProgress, breaches: Breaches, polling: Polling
+    ) -> None:
+        self._state = snapshot.state
+        self._catalog = snapshot.catalog
+        self._graph = snapshot.graph
+        self._runs = snapshot.runs
+        self._progress = progress
+        self._breaches = breaches
         self._polling = polling
-        self._parts = parts
-        self._state = parts.state
-        self._catalog = parts.catalog
-        self._pace = parts.board.pace
         self._outlooks: dict[Name, Outlook] = {}
         self._outlooks_for: tuple[int, datetime] | None = None
 
@@ -54,18 +59,18 @@ class Deadlines:
             return
         breach = self._state.breaches.get((dataset, freshness.KEY))
         if breach is not None:
-            fresh_at = reads.fresh_at(dataset, self._parts.graph)
+            fresh_at = reads.fresh_at(dataset, self._graph)
             is_news = breach.window and fresh_at and fresh_at >= breach.window.start
             if not is_news or calendar.judge(self._state.now, fresh_at).status is Status.CRITICAL:
                 return
-            self._parts.board.breaches.clear(breach)
+            self._breaches.clear(breach)
         self.watch(dataset)
 
     def passed(self, dataset: Name) -> None:
         calendar, now = calendar_of(dataset, self._catalog), self._state.now
-        if calendar is None or self._parts.graph.canonical(dataset) != dataset:
+        if calendar is None or self._graph.canonical(dataset) != dataset:
             return
-        fresh_at = reads.fresh_at(dataset, self._parts.graph)
+        fresh_at = reads.fresh_at(dataset, self._graph)
         missed = calendar.unmet(now, fresh_at)
         is_late = missed is not None and missed.due <= now
         self._state.effects.count(freshness.CHECK, Status.CRITICAL if is_late else Status.OK)
@@ -84,8 +89,8 @@ class Deadlines:
         now = self._state.now
         if deadline.warn is None or deadline.warn > now:
             return
-        finding = calendar.finding(Status.WARN, reads.fresh_at(dataset, self._parts.graph))
-        self._state.digest_items.save((dataset, finding.key), DigestItem(dataset, finding, now))
+        finding = calendar.finding(Status.WARN, reads.fresh_at(dataset, self._graph))
+        self._state.add_to_digest(dataset, finding, now)
         today = now.astimezone(calendar.zone).date()
         baseline = baseline_of(dataset, freshness.CHECK, self._catalog)
         if has_warned_lately(baseline, finding.key, today):
@@ -99,12 +104,14 @@ class Deadlines:
         deadline, now = self._upcoming(dataset), self._state.now
         if deadline is None or self._catalog.tier(dataset) > Tier.T1:
             return
-        least, stalls = self._outlook(dataset)
-        last_start = deadline.due - least
-        if last_start < now or any(_dooms(stall, deadline, least) for stall in stalls):
+        outlook = self._outlook(dataset)
+        if outlook.will_miss(deadline, now):
             self._predict(dataset, deadline)
             return
-        looks = [max(last_start, now + MINUTE), *(one.missed_by for one in stalls)]
+        looks = [
+            max(deadline.due - outlook.least, now + MINUTE),
+            *(stall.missed_by for stall in outlook.stalls),
+        ]
         if deadline.start > now + MINUTE:  # with no write yet, a `max_age` always starts at once
             looks.append(deadline.start)
         ahead = (at for at in looks if at and now < at < deadline.due)
@@ -113,78 +120,68 @@ class Deadlines:
     def watch_job(self, job: JobFacts) -> None:
         last = job.tries[-1]
         # No run is overdue sooner than this, and most end before it.
-        due = last.started + PATIENCE if last.outcome is None else self._stalls_at(job)
+        due = last.started + thresholds.HANG_SLACK if last.outcome is None else self._stalls_at(job)
         self._state.timers.set(Timer(STALL, job.key), due)
 
     def stalled(self, key: Name) -> None:
         job, now = self._state.jobs[key], self._state.now
         timer, due = Timer(STALL, key), self._stalls_at(job)
         if due is None or due > now:
-            waits_for_build = due is None and self._parts.runs.build_under_way(job)
-            self._state.timers.set(timer, now + PATIENCE if waits_for_build else due)
+            waits_for_build = due is None and self._runs.build_under_way(job)
+            self._state.timers.set(timer, now + _LOOK_AGAIN if waits_for_build else due)
             return
-        graph = self._parts.graph
+        graph = self._graph
         outputs = [name for name in graph.outputs(job) if graph.producer(name) is job]
-        idle = self._pace.standing(job).progress is JobPhase.IDLE
-        if idle and any(map(self._pace.awaited, outputs)):
-            self._state.timers.set(timer, now + PATIENCE)
+        idle = self._progress.status(job).phase is JobPhase.IDLE
+        if idle and any(map(self._progress.awaited, outputs)):
+            self._state.timers.set(timer, now + _LOOK_AGAIN)
             return
-        for dataset in sorted({one for name in outputs for one in self._pace.waiting_for(name)}):
+        for dataset in sorted(
+            {one for name in outputs for one in self._progress.waiting_for(name)}
+        ):
             deadline = self._upcoming(dataset)
-            if (dataset, freshness.KEY) in self._state.breaches:
-                self._parts.board.breaches.unexplained.add((dataset, freshness.KEY))
-            elif deadline and deadline.start - _EVE <= now:
+            if late := self._state.breaches.get((dataset, freshness.KEY)):
+                self._breaches.explain_again([late])
+            elif deadline and deadline.start - thresholds.DEADLINE_EVE <= now:
                 self.forecast(dataset)
 
     def _breach(self, dataset: Name, finding: Finding, missed: Deadline) -> None:
         now, old = self._state.now, self._state.breaches.get((dataset, freshness.KEY))
         since = old.since if old and not old.predicted else now
         breach = Breach(dataset, finding, since, window=Window(missed.start, missed.due))
-        if self._polling.ask(dataset, urgent=True):
-            breach.page_delayed_until = now + LONGEST_PAGE_DELAY
-        self._parts.board.breaches.open(breach)
+        self._breaches.open(breach, delay_page=self._polling.ask(dataset, urgent=True))
 
     def _stalls_at(self, job: JobFacts) -> datetime | None:
-        tiers = (self._catalog.tier(name) for name in self._parts.graph.outputs(job))
-        return self._pace.standing(job).stalled_from if min(tiers) <= Tier.T1 else None
+        tiers = (self._catalog.tier(name) for name in self._graph.outputs(job))
+        return self._progress.status(job).stalled_from if min(tiers) <= Tier.T1 else None
 
     def _predict(self, dataset: Name, deadline: Deadline) -> None:
         calendar = calendar_of(dataset, self._catalog)
         if calendar is None or (dataset, freshness.KEY) in self._state.breaches:
             return
-        finding = calendar.finding(Status.CRITICAL, reads.fresh_at(dataset, self._parts.graph))
+        finding = calendar.finding(Status.CRITICAL, reads.fresh_at(dataset, self._graph))
         due = show_time(deadline.due, calendar.zone)
         finding.detail = f"will miss its deadline of {due} as things stand"
         finding.forecast = True
         breach = Breach(dataset, finding, self._state.now)
         breach.window = Window(min(deadline.start, self._state.now), deadline.due)
-        breach.page_delayed_until = self._state.now + LONGEST_PAGE_DELAY
         self._polling.ask(dataset, urgent=True)
         breach.fix_by = deadline.due - self._outlook(dataset).least
-        self._parts.board.breaches.open(breach)
+        self._breaches.open(breach, delay_page=True)
 
     def _outlook(self, dataset: Name) -> Outlook:
         """Timers that fire together, as most do at midnight, share one pass over the graph."""
         moment = self._state.head.position, self._state.now
         if moment != self._outlooks_for:
             self._outlooks_for, self._outlooks = moment, {}
-        return self._pace.critical_path(dataset, self._outlooks)
+        return self._progress.outlook(dataset, self._outlooks)
 
     def _upcoming(self, dataset: Name) -> Deadline | None:
         calendar = calendar_of(dataset, self._catalog)
         if calendar is None:
             return None
-        fresh_at = reads.fresh_at(dataset, self._parts.graph)
+        fresh_at = reads.fresh_at(dataset, self._graph)
         deadline = calendar.next_deadline(self._state.now, fresh_at)
         if deadline is not None and deadline.is_met(fresh_at):
             return calendar.next_deadline(deadline.due, fresh_at)
         return deadline
-
-
-def _dooms(stall: Stall, deadline: Deadline, least: timedelta) -> bool:
-    """What went wrong before a deadline's day began matters only if no run is left to mend it."""
-    if stall.tried is not None and stall.tried >= deadline.start:
-        return True
-    if stall.next_run is None:
-        return stall.tried is not None and stall.tried >= deadline.start - _EVE
-    return stall.next_run + least > deadline.due

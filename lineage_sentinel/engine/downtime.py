@@ -3,33 +3,38 @@
 from datetime import datetime
 
 from lineage_sentinel.alerting.routing import emergency_receivers
+from lineage_sentinel.alerting.sender import Sender
 from lineage_sentinel.engine.deadlines import DEADLINE, FORECAST, STALL, WARNING
 from lineage_sentinel.engine.failures import RETRIES
-from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.engine.silencing import SILENCE
-from lineage_sentinel.incidents.lifecycle import QUIET
-from lineage_sentinel.incidents.manager import CATCH_UP
+from lineage_sentinel.engine.overrides import SILENCE
+from lineage_sentinel.incidents.pager import QUIET
+from lineage_sentinel.incidents.splitter import CATCH_UP
+from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.log import Backlog
 from lineage_sentinel.model.notifications import Kind, Notification, Section
 from lineage_sentinel.model.severity import Severity
-from lineage_sentinel.model.time import MINUTE, SECOND, show_duration, show_time
+from lineage_sentinel.model.time import SECOND, show_duration, show_time
 from lineage_sentinel.model.tracking import Timer
+from lineage_sentinel.model.words import plural
+from lineage_sentinel.rootcause import thresholds
 
-GRACE_TIME = 10 * MINUTE  # too low pages before missed events are sent again; too high delays pages
-LONGEST_WAIT = 5 * MINUTE  # too low pages for events that are queued; too high delays pages
 BACKLOG_LAPSES = 90 * SECOND  # unless repeated, so that a dead server holds nothing up for long
 _GRACE = Timer("grace")
-_BEHIND, _WAITING = "behind", "waiting "
-_NEED_EVENTS = (DEADLINE, WARNING, FORECAST, STALL, RETRIES, CATCH_UP.kind, SILENCE, QUIET)
-_WAITS_FOR = {_WAITING + kind: kind for kind in _NEED_EVENTS}
+_BEHIND = "behind"
+# Each kind of timer that needs all events to be in, with the stored kind that waits in its place.
+_STAND_IN = {
+    kind: f"waiting {kind}"
+    for kind in (DEADLINE, WARNING, FORECAST, STALL, RETRIES, CATCH_UP.kind, SILENCE, QUIET)
+}
+_WAITS_FOR = {stand_in: kind for kind, stand_in in _STAND_IN.items()}
 
 
 class DowntimeGrace:
     """A timer that must wait is replaced by one of another kind, which no event moves."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._state = parts.state
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._state = catalog.state
         self._behind = {timer for timer in self._state.timers if timer.kind == _BEHIND}
         self._waiting = {timer for timer in self._state.timers if timer.kind in _WAITS_FOR}
 
@@ -41,7 +46,7 @@ class DowntimeGrace:
         if timer.kind == _BEHIND:
             self._caught_up(timer, self._state.now)
             return None
-        if timer == _GRACE or (timer.kind in _NEED_EVENTS and self._defer(timer)):
+        if timer == _GRACE or (timer.kind in _STAND_IN and self._defer(timer)):
             return None
         return timer
 
@@ -60,7 +65,7 @@ class DowntimeGrace:
         state = self._state
         began, state.head.now = state.now, max(state.now, at)
         is_same_outage = _GRACE in state.timers
-        calm_until = state.now + GRACE_TIME
+        calm_until = state.now + thresholds.DOWNTIME_GRACE
         for timer in (_GRACE, *self._waiting):
             state.timers.set(timer, calm_until)
         if not is_same_outage:
@@ -68,10 +73,10 @@ class DowntimeGrace:
 
     def _defer(self, timer: Timer) -> bool:
         timers, now = self._state.timers, self._state.now
-        waiting = Timer(_WAITING + timer.kind, timer.subject)
+        waiting = Timer(_STAND_IN[timer.kind], timer.subject)
         if waiting in self._waiting:
             return True
-        until = max(timers.get(_GRACE, now), now + LONGEST_WAIT if self._behind else now)
+        until = max(timers.get(_GRACE, now), now + thresholds.BACKLOG_WAIT if self._behind else now)
         if until > now:
             self._waiting.add(waiting)
             timers.set(waiting, until)
@@ -89,12 +94,15 @@ class DowntimeGrace:
         timers.drop(consumer)
         self._behind.discard(consumer)
         due = max(at, timers.get(_GRACE, at))
-        for timer in () if self._behind else self._waiting:
-            timers.set(timer, min(due, timers[timer]))
+        if not self._behind:
+            for timer in self._waiting:
+                timers.set(timer, min(due, timers[timer]))
 
     def _report(self, began: datetime, at: datetime, calm_until: datetime) -> None:
-        state, rules = self._state, self._parts.catalog.rules
-        missed = sum(timer.kind == DEADLINE and due <= at for timer, due in state.timers.items())
+        state, rules = self._state, self._catalog.rules
+        missed = len(
+            [due for timer, due in state.timers.items() if timer.kind == DEADLINE and due <= at]
+        )
         summary = (
             f"Lineage Sentinel was down for {show_duration(at - began)}, from "
             f"{show_time(began, rules.zone)}"
@@ -103,11 +111,11 @@ class DowntimeGrace:
             state.now, Kind.TICKET, summary, Severity.P2, rules.fallback_team
         )
         lines = [
-            f"{missed} deadline{'s' * (missed != 1)} passed meanwhile. What is still late at "
+            f"{plural(missed, 'deadline')} passed meanwhile. What is still late at "
             f"{show_time(calm_until, rules.zone)} is announced then.",
             "Events sent over HTTP in the gap are lost, so their writes were not checked. "
             "Any that were sent to a broker waited there, and are checked as they are read.",
         ]
         notification.sections = [Section("The gap", lines)]
-        sender = self._parts.board.lifecycle.pager.sender
+        sender = Sender(self._catalog)
         sender.inform(notification, "downtime", emergency_receivers(rules))

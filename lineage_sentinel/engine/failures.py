@@ -1,27 +1,29 @@
 """A job whose retries are used up breaches at its outputs, with or without a contract."""
 
 from lineage_sentinel.checks.classes import RUN
-from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.incidents.breaches import LONGEST_PAGE_DELAY
+from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.intent import intended_writes
 from lineage_sentinel.lineage.reads import own_window
+from lineage_sentinel.lineage.schedule import gave_up_at, is_retry
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.facts import JobFacts, RunAttempt, RunOutcome
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.rootcause.job_progress import gave_up_at, is_retry
 
 RETRIES = "retries"
 _KEY = Finding(RUN, Status.CRITICAL).key
 
 
 class Failures:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._state = parts.state
+    def __init__(self, snapshot: Snapshot, breaches: Breaches) -> None:
+        self._state = snapshot.state
+        self._catalog = snapshot.catalog
+        self._history = snapshot.write_history
+        self._breaches = breaches
 
     def tried(self, job: JobFacts, one: RunAttempt) -> None:
         timer = Timer(RETRIES, job.key)
@@ -40,11 +42,11 @@ class Failures:
         self._state.timers.set(Timer(RETRIES, key), min(later, default=None))
 
     def landed(self, write: Write) -> None:
-        breach = self._state.breaches.get((self._parts.write_history.dataset_of(write), _KEY))
+        breach = self._state.breaches.get((self._history.dataset_of(write), _KEY))
         if breach is not None and reads.is_as_recent(
-            write, breach.since, breach.slot, self._parts.catalog
+            write, breach.since, breach.slot, self._catalog
         ):
-            self._parts.board.breaches.clear(breach)
+            self._breaches.clear(breach)
 
     def _unretried(self, job: JobFacts) -> list[RunAttempt]:
         return [
@@ -56,19 +58,15 @@ class Failures:
         ]
 
     def _breach(self, job: JobFacts, failed: RunAttempt) -> None:
-        parts = self._parts
         failed.reported = True
         self._state.jobs.save(job.key, job)
         at = failed.ended or failed.started
         detail = f"{job.name} failed and will not be retried"
         finding = Finding(RUN, Status.CRITICAL, Fault.FAILED)
         finding.detail = f"{detail}: {failed.error}" if failed.error else detail
-        for dataset, unmade in intended_writes(job, failed, at, parts.catalog).items():
-            made_good = (
-                one for one in parts.write_history.recent(dataset) if one.slot == unmade.slot
-            )
+        for dataset, unmade in intended_writes(job, failed, at, self._catalog).items():
+            made_good = (one for one in self._history.recent(dataset) if one.slot == unmade.slot)
             if not any(write.at > at for write in made_good):
-                window = own_window(unmade, parts.catalog)
+                window = own_window(unmade, self._catalog)
                 breach = Breach(dataset, finding, at, unmade.slot, window=window)
-                breach.page_delayed_until = self._state.now + LONGEST_PAGE_DELAY
-                parts.board.breaches.open(breach)
+                self._breaches.open(breach, delay_page=True)

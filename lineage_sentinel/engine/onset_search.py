@@ -1,10 +1,10 @@
 """Has old partitions measured as soon as an incident opens, while the warehouse still shows it."""
 
-from lineage_sentinel.backfill.partition_probes import answered, keep, next_partition_probe
-from lineage_sentinel.engine.parts import Parts
-from lineage_sentinel.engine.repairs import Repairs
+from lineage_sentinel.backfill.partition_probes import answered, next_partition_probe, with_probes
+from lineage_sentinel.incidents.manager import IncidentManager
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.commands import DateIncident, Outcome, RefusedError
-from lineage_sentinel.model.incidents import Incident, incident_label
+from lineage_sentinel.model.incidents import Incident, PartitionProbe, incident_label
 from lineage_sentinel.model.log import Measured
 from lineage_sentinel.model.tracking import Timer
 
@@ -12,43 +12,31 @@ ONSET_SEARCH = "dating"
 
 
 class OnsetSearch:
-    def __init__(self, parts: Parts, repairs: Repairs) -> None:
-        self._parts = parts
-        self._state = parts.state
-        self._repairs = repairs
+    def __init__(self, snapshot: Snapshot, incidents: IncidentManager) -> None:
+        self._state = snapshot.state
+        self._catalog = snapshot.catalog
+        self._history = snapshot.write_history
+        self._incidents = incidents
 
-    def watch(self, incident: Incident) -> None:
-        """On a timer, so that nothing here can hold up or undo a page."""
-        if self._state.head.live and self._parts.catalog.rules.warehouses:
+    def schedule(self, incident: Incident) -> None:
+        if self._state.head.live and self._catalog.rules.warehouses:
             self._state.timers.set(Timer(ONSET_SEARCH, incident.id), self._state.now)
 
     def ask(self, number: int) -> None:
-        parts, incident = self._parts, self._state.incidents.get(number)
+        incident = self._state.incidents.get(number)
         if incident is None or incident.merged_into or incident.is_being_dated:
             return
-        if found := next_partition_probe(incident, parts.catalog, parts.write_history):
-            partition_probe, request = found
-            partition_probe.request = request.id = self._state.next_id("request")
-            keep(incident, partition_probe)
-            self._state.incidents.save(incident)
-            self._state.effects.requests.append(request)
+        if wanted := next_partition_probe(incident, self._catalog, self._history):
+            probe, request = wanted
+            probe.request = self._state.ask(request)
+            self._incidents.record_probes(incident, with_probes(incident, [probe]))
 
     def measured(self, answer: Measured) -> bool:
         """Returns whether the answer was one of ours."""
-        parts = self._parts
         for incident in self._state.incidents.live.values():
             for asked in incident.partition_probes:
                 if asked.request == answer.request:
-                    incident.partition_probes.remove(asked)
-                    got = answered(
-                        asked, answer.measurements, incident, parts.catalog, parts.write_history
-                    )
-                    if got is not None:
-                        keep(incident, got)
-                    # After an error, the root's next bad write or `backfill plan` tries again.
-                    if got is None or not got.error:
-                        self.watch(incident)
-                    self._changed(incident)
+                    self._answered(incident, asked, answer)
                     return True
         return False
 
@@ -56,11 +44,17 @@ class OnsetSearch:
         incident = self._state.incidents.get(command.incident)
         if incident is None:
             raise RefusedError(f"there is no incident {incident_label(command.incident)}")
-        for partition_probe in command.partition_probes:
-            keep(incident, partition_probe)
-        self._changed(incident)
+        self._incidents.record_probes(incident, with_probes(incident, command.partition_probes))
+        self._state.changes.mending.add(incident.id)
         return Outcome(True, f"Dated {incident.label}", incident.label)
 
-    def _changed(self, incident: Incident) -> None:
-        self._state.incidents.save(incident)
-        self._repairs.restored(incident)
+    def _answered(self, incident: Incident, asked: PartitionProbe, answer: Measured) -> None:
+        others = [probe for probe in incident.partition_probes if probe is not asked]
+        self._incidents.record_probes(incident, others)
+        probe = answered(asked, answer.measurements, incident, self._catalog, self._history)
+        if probe is not None:
+            self._incidents.record_probes(incident, with_probes(incident, [probe]))
+        # After an error, the root's next bad write or `backfill plan` tries again.
+        if probe is None or not probe.error:
+            self.schedule(incident)
+        self._state.changes.mending.add(incident.id)

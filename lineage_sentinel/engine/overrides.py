@@ -1,108 +1,140 @@
-"""A person's word against a check's: releasing a quarantine, and accepting a new level."""
+"""A person's word against a check's: silences, releasing a quarantine, accepting a new level."""
 
+from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks import learning
 from lineage_sentinel.engine.judging import Judging
-from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.model import commands
 from lineage_sentinel.model.baselines import Acceptance
-from lineage_sentinel.model.commands import (
-    AcceptBaseline,
-    Outcome,
-    RefusedError,
-    Release,
-    TurnedAway,
-)
+from lineage_sentinel.model.commands import Outcome, RefusedError
+from lineage_sentinel.model.incidents import Milestone
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import Window
+from lineage_sentinel.model.silences import Silence
+from lineage_sentinel.model.time import Window, show_time
+from lineage_sentinel.model.tracking import Timer
+from lineage_sentinel.model.words import plural
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.quarantine.holds import errors_of
+from lineage_sentinel.quarantine.holds import Quarantine
 
-
-def _need_reason(reason: str) -> None:
-    if not reason.strip():
-        raise RefusedError("give a reason: it is recorded with the change")
+SILENCE = "silence"
 
 
 class Overrides:
-    def __init__(self, parts: Parts, judging: Judging) -> None:
-        self._parts = parts
-        self._state = parts.state
+    def __init__(
+        self, snapshot: Snapshot, incidents: IncidentManager, judging: Judging, silences: Silences
+    ) -> None:
+        self._state = snapshot.state
+        self._catalog = snapshot.catalog
+        self._history = snapshot.write_history
+        self._quarantine = Quarantine(snapshot)
+        self._incidents = incidents
         self._judging = judging
+        self._silences = silences
 
-    def release(self, command: Release) -> Outcome:
+    def add_silence(self, command: commands.AddSilence) -> Outcome:
+        now, zone = self._state.now, self._catalog.rules.zone
+        start = max(command.start or now, now)
+        if not command.by.strip() or not command.reason.strip():
+            raise RefusedError("a silence needs an author and a reason")
+        if command.end <= start:
+            raise RefusedError("a silence must end in the future, and after it starts")
+        number = self._state.next_id("silence")
+        silence = Silence(number, command.pattern, start, command.end, command.by, command.reason)
+        silence.namespace, silence.downstream = command.namespace, command.downstream
+        self._state.silences.save(number, silence)
+        self._state.timers.set(Timer(SILENCE, number), command.end)
+        covered = self._silences.covered_by(silence)
+        text = f"{silence.label} covers {plural(len(covered), 'dataset')}"
+        if start > now:
+            text += f" from {show_time(start, zone)}"
+        text += f" until {show_time(command.end, zone)}"
+        if not covered:
+            text += f"; no dataset seen so far matches {command.pattern}"
+        return Outcome(True, text, silence.label)
+
+    def end_silence(self, command: commands.EndSilence) -> Outcome:
+        label = f"SIL-{command.silence.strip().upper().removeprefix('SIL-')}"
+        silence = next((s for s in self._state.silences.values() if s.label == label), None)
+        if silence is None:
+            raise RefusedError(f"there is no silence {command.silence}, or it has ended")
+        self.silence_ended(silence.id)
+        return Outcome(True, f"{label} has ended", label)
+
+    def silence_ended(self, number: int) -> None:
+        """Whatever is still broken is announced now."""
+        silence = self._state.silences[number]
+        for dataset in self._silences.covered_by(silence):
+            self._incidents.breaches.reconsider(self._state.breaches.on(dataset))
+        self._silences.forget(silence)
+        self._state.timers.drop(Timer(SILENCE, number))
+
+    def release(self, command: commands.Release) -> Outcome:
         _need_reason(command.reason)
-        dataset, window = self._parts.graph.canonical(command.dataset), command.window
-        holds = [
-            hold
-            for hold in self._parts.quarantine.on(dataset)
-            if window is None or not hold.windows or any(map(window.overlaps, hold.windows))
-        ]
-        writes = list(filter(None, (self._state.writes.get(hold.write) for hold in holds)))
-        writes += (one for one in self._unchecked(dataset, window) if one not in writes)
+        dataset, window = self._catalog.graph.canonical(command.dataset), command.window
+        writes = self._held_writes(dataset, window)
+        writes += (write for write in self._unchecked(dataset, window) if write not in writes)
         if not writes:
             raise RefusedError(f"no such write of {dataset} is in quarantine")
-        self._note(dataset, writes, "released", f"by {command.by}: {command.reason}")
+        self._vouch(dataset, writes, Milestone.RELEASED, f"by {command.by}: {command.reason}")
         for write in writes:
             write.released_by = command.by
             self._judging.judge(write)
         count = f"{len(writes)} writes" if len(writes) > 1 else "the write"
         return Outcome(True, f"Released {count} of {dataset}", dataset.name)
 
-    def accept(self, command: AcceptBaseline) -> Outcome:
+    def accept(self, command: commands.AcceptBaseline) -> Outcome:
         """The last write is the new level. Held writes that meet it are released."""
         _need_reason(command.reason)
-        parts = self._parts
-        dataset = parts.graph.canonical(command.dataset)
-        measured = [write for write in parts.write_history.recent(dataset) if write.measurements]
+        dataset = self._catalog.graph.canonical(command.dataset)
+        measured = [write for write in self._history.recent(dataset) if write.measurements]
         acceptance = Acceptance(self._state.now, command.by, command.reason, command.checks)
-        changed = measured and learning.accept(dataset, measured[-1], parts.catalog, acceptance)
-        if not changed:
+        checks = measured and learning.accept(dataset, measured[-1], self._catalog, acceptance)
+        if not checks:
             raise RefusedError(
                 f"the last write of {dataset} is off by no check that has a baseline, so there is "
                 "no new level to accept"
             )
-        held = (self._state.writes.get(hold.write) for hold in parts.quarantine.on(dataset))
-        writes = list({one.id: one for one in (*filter(None, held), measured[-1])}.values())
-        self._note(dataset, writes, "accepted", f"by {command.by}: {command.reason}")
+        writes = list({w.id: w for w in (*self._held_writes(dataset, None), measured[-1])}.values())
+        self._vouch(dataset, writes, Milestone.ACCEPTED, f"by {command.by}: {command.reason}")
         for write in writes:
             was_bad = bool(write.breaches)
             self._judging.judge(write)
             if was_bad and not write.breaches:
                 write.released_by = command.by  # it was never wrong, so it taints nothing
         measured[-1].learned = True
-        return Outcome(
-            True, f"Accepted a new level of {', '.join(changed)} for {dataset}", dataset.name
-        )
+        text = f"Accepted a new level of {', '.join(checks)} for {dataset}"
+        return Outcome(True, text, dataset.name)
 
-    def turned_away(self, command: TurnedAway) -> Outcome:
-        quarantine, breaches = self._parts.quarantine, self._parts.board.breaches
-        dataset = self._parts.graph.canonical(command.dataset)
-        for hold in quarantine.on(dataset):
-            if hold.write in command.writes:
-                hold.holds_back = True
-                quarantine.save(hold)
-        for breach in breaches.on(dataset):
-            breaches.dirty_incidents |= breach.incidents
+    def turned_away(self, command: commands.TurnedAway) -> Outcome:
+        """From now on the quarantine makes a reader late, which can raise its severity."""
+        dataset = self._catalog.graph.canonical(command.dataset)
+        self._quarantine.note_turned_away(dataset, command.writes)
+        self._incidents.breaches.reconsider(self._state.breaches.on(dataset))
         return Outcome(True, "Noted", dataset.name)
+
+    def _held_writes(self, dataset: Name, window: Window | None) -> list[Write]:
+        holds = (hold for hold in self._quarantine.on(dataset) if hold.touches(window))
+        return [write for hold in holds if (write := self._state.writes.get(hold.write))]
 
     def _unchecked(self, dataset: Name, window: Window | None) -> list[Write]:
         """A write whose checks erred closes the gate too, though it is not held."""
-        write_history = self._parts.write_history
-        writes = (
-            write_history.since(dataset, window.start)
-            if window
-            else write_history.recent(dataset)[-1:]
-        )
-        return list(
-            filter(errors_of, reads.visible(writes, self._state.now, window, self._parts.catalog))
-        )
+        history = self._history
+        writes = history.since(dataset, window.start) if window else history.recent(dataset)[-1:]
+        seen = reads.visible(writes, self._state.now, window, self._catalog)
+        return [write for write in seen if write.errors]
 
-    def _note(self, dataset: Name, writes: list[Write], what: str, text: str) -> None:
-        """Its incidents keep the reason, and look again at what is left to repair."""
+    def _vouch(self, dataset: Name, writes: list[Write], what: Milestone, text: str) -> None:
+        """Its incidents keep the reason, and look again at what is left to backfill."""
         ours = {write.id for write in writes}
-        below = {n for breach in self._parts.board.breaches.on(dataset) for n in breach.incidents}
+        above = {n for breach in self._state.breaches.on(dataset) for n in breach.incidents}
         for incident in self._state.incidents.live.values():
-            if incident.id in below or not ours.isdisjoint(incident.bad_writes):
-                incident.note(self._state.now, what, f"{dataset}, {text}")
-                self._state.incidents.save(incident)
-                self._parts.board.vouched(incident, ours)
+            if incident.id in above or not ours.isdisjoint(incident.bad_writes):
+                self._incidents.lifecycle.note(incident, what, f"{dataset}, {text}")
+                self._incidents.vouched(incident, ours)
+
+
+def _need_reason(reason: str) -> None:
+    if not reason.strip():
+        raise RefusedError("give a reason: it is recorded with the change")

@@ -5,16 +5,11 @@ from datetime import datetime
 from lineage_sentinel.checks.freshness import why_unusable
 from lineage_sentinel.checks.requests import stored_as
 from lineage_sentinel.engine.judging import Judging
-from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.updater import LineageUpdater
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.incidents import DigestItem
-from lineage_sentinel.model.measurements import (
-    LATEST,
-    LatestTask,
-    Measurement,
-    MeasureRequest,
-    Poll,
-)
+from lineage_sentinel.model.log import Measured
+from lineage_sentinel.model.measurements import LATEST, LatestTask, MeasureRequest, Poll
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.model.tracking import Timer
@@ -23,10 +18,11 @@ POLL = "poll"
 
 
 class Polling:
-    def __init__(self, parts: Parts, judging: Judging) -> None:
-        self._parts = parts
-        self._state = parts.state
-        self._catalog = parts.catalog
+    def __init__(self, snapshot: Snapshot, updater: LineageUpdater, judging: Judging) -> None:
+        self._state = snapshot.state
+        self._catalog = snapshot.catalog
+        self._graph = snapshot.graph
+        self._updater = updater
         self._judging = judging
 
     def watch(self, dataset: Name) -> None:
@@ -48,26 +44,25 @@ class Polling:
             return False
         poll = self._state.polls.save(dataset, self._state.polls.get(dataset) or Poll())
         if poll.request is None:
-            poll.request = self._state.next_id("request")
-            request = MeasureRequest(poll.request, 0, stored, contract.table, urgent=urgent)
+            request = MeasureRequest(0, 0, stored, contract.table, urgent=urgent)
             request.timezone, request.latest = self._catalog.rules.timezone, LatestTask(column)
-            self._state.effects.requests.append(request)
+            poll.request = self._state.ask(request)
         return True
 
-    def answered(self, request: int, measurements: list[Measurement]) -> Name | None:
+    def answered(self, answer: Measured) -> Name | None:
         """Returns the dataset that was asked about."""
         polls = self._state.polls
-        dataset = next((name for name, poll in polls.items() if poll.request == request), None)
+        dataset = next(
+            (name for name, poll in polls.items() if poll.request == answer.request), None
+        )
         if dataset is None:
             return None
         poll = polls.save(dataset, polls[dataset])
         poll.request = None
-        for one in measurements:
+        for one in answer.measurements:
             if error := why_unusable(one, self._state.now):
                 finding = Finding("freshness", Status.ERROR, detail=error, source=LATEST)
-                self._state.digest_items.save(
-                    (dataset, LATEST), DigestItem(dataset, finding, one.at)
-                )
+                self._state.add_to_digest(dataset, finding, one.at, key=LATEST)
             elif one.latest is not None and one.latest > (poll.latest or EPOCH):
                 self._advanced(dataset, min(one.latest, self._state.now), poll)
                 poll.latest = one.latest
@@ -79,11 +74,11 @@ class Polling:
         # A column of dates never reaches today. That it has moved on shows that data has landed.
         has_moved = poll.latest is not None and promise is not None and promise.max_age is None
         seen_lately = poll.answered_at is not None and promise is not None and promise.check_every
-        self._parts.updater.declare(dataset)
+        self._updater.declare(dataset)
         facts = self._state.datasets.save(dataset, self._state.datasets[dataset])
         landed = self._state.now if has_moved and seen_lately else latest
         facts.fresh_at = max(landed, facts.fresh_at or EPOCH)
-        if not self._parts.graph.writers(dataset):
+        if not self._graph.writers(dataset):
             write = self._judging.imply(dataset, poll.answered_at or latest, None)
             self._judging.request(write)
             self._judging.judge(write)

@@ -7,72 +7,87 @@ import msgspec
 from lineage_sentinel.engine.deadlines import Deadlines
 from lineage_sentinel.engine.failures import Failures
 from lineage_sentinel.engine.judging import Judging
-from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.engine.test_results import TestResults, numbers_in
+from lineage_sentinel.events.ignoring import without_ignored
 from lineage_sentinel.events.producers import traits_of
+from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage.backfill_writes import stamp
 from lineage_sentinel.lineage.runs import OUTCOMES, AttemptReport, attempts
-from lineage_sentinel.lineage.updater import reads_of
+from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.updater import LineageUpdater, reads_of
 from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
 from lineage_sentinel.model.facts import Run, RunOutcome
 from lineage_sentinel.model.log import Rejection
 from lineage_sentinel.model.measurements import TESTS, Measurement
-from lineage_sentinel.model.time import DAY, Window
+from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import Write, WriteMode
-
-FURTHEST_AHEAD = DAY
+from lineage_sentinel.rootcause.thresholds import FURTHEST_AHEAD
 
 
 class RunProcessor:
     def __init__(
-        self, parts: Parts, judging: Judging, deadlines: Deadlines, failures: Failures
+        self,
+        snapshot: Snapshot,
+        updater: LineageUpdater,
+        incidents: IncidentManager,
+        judging: Judging,
+        deadlines: Deadlines,
+        failures: Failures,
     ) -> None:
-        self._parts = parts
-        self._state = parts.state
+        self._state = snapshot.state
+        self._catalog = snapshot.catalog
+        self._graph = snapshot.graph
+        self._history = snapshot.write_history
+        self._runs = snapshot.runs
+        self._updater = updater
+        self._incidents = incidents
         self._judging = judging
         self._deadlines = deadlines
         self._failures = failures
-        self._inspections = TestResults(parts, judging)
+        self._test_results = TestResults(snapshot, incidents, judging)
 
-    def apply(self, event: Event) -> None:
-        if event.role is Role.DETAIL:
+    def apply(self, given: Event) -> None:
+        event = without_ignored(given, self._catalog.rules)
+        if event is None or event.role is Role.DETAIL:
             return
-        parts = self._parts
         is_credible = event.time <= self._state.now + FURTHEST_AHEAD
         if not is_credible:
             reason = f"dated {event.time:%Y-%m-%d}, over a day ahead: kept as lineage, not as a run"
             self._state.effects.flagged.append(Rejection(f"job {event.job}", reason, ""))
         if event.time > self._state.now:
             event = msgspec.structs.replace(event, time=self._state.now)
-        parts.updater.datasets(event)
+        self._updater.datasets(event)
         key = event.job_key
         if key is not None and event.run_id is not None and is_credible:
-            self._advance(parts.runs.add(key, event.run_id, event), event)
+            self._advance(self._runs.add(key, event.run_id, event), event)
         elif key is not None:
-            parts.updater.job(key, event, completed=False)
+            self._updater.job(key, event, completed=False)
         if is_credible:
-            self._inspections.apply(event)
+            self._test_results.apply(event)
 
     def _advance(self, run: Run, event: Event) -> None:
         self._fold(run, event)
         ended = event.type in OUTCOMES
         dated = event.nominal_start and sum(bool(one.nominal_start) for one in run.events) == 1
-        for child in self._parts.runs.children(run) if dated or ended else ():
-            if dated or (event.last_try and event.role is Role.WORKFLOW):
-                self._fold(child, None)
-            if ended and event.role is Role.BATCH:
-                self._inspections.batch_ended(child, event)
+        concerns_children = dated or (ended and event.last_try and event.role is Role.WORKFLOW)
+        ends_build = ended and event.role is Role.BATCH
+        if concerns_children or ends_build:
+            for child in self._runs.children(run):
+                if concerns_children:
+                    self._fold(child, None)
+                if ends_build:
+                    self._test_results.batch_ended(child, event)
         for ref in (*event.inputs, *event.outputs):
-            self._parts.board.breaches.news_of(self._parts.graph.canonical(ref.name))
-        if ended and event.role is Role.BATCH:
-            self._parts.board.breaches.release_holds()
+            self._incidents.breaches.news_of(self._graph.canonical(ref.name))
+        if ends_build:
+            self._incidents.breaches.explain_delayed()
 
     def _fold(self, run: Run, event: Event | None) -> None:
         """Bring the job and the writes of a run in line with all that its events have said."""
-        updater = self._parts.updater
+        updater = self._updater
         for attempt in attempts(run):
             said = attempt.said
-            parents = list(self._parts.runs.parents(said))
+            parents = list(self._runs.parents(said))
             if attempt.outcome is RunOutcome.FAILED and any(_gave_up(p, attempt) for p in parents):
                 attempt = attempt._replace(said=msgspec.structs.replace(said, last_try=True))
             job = updater.job(run.job, said, completed=attempt.outcome is RunOutcome.COMPLETE)
@@ -104,13 +119,12 @@ class RunProcessor:
 
     def _withdraw(self, write: Write) -> None:
         """Its run turned out to have failed, so it must not meet a deadline."""
-        parts = self._parts
-        parts.write_history.withdraw(write)
-        parts.updater.forget_writes(write.dataset)
-        dataset = parts.write_history.dataset_of(write)
-        for other in parts.write_history.since(dataset):
+        self._history.withdraw(write)
+        self._updater.forget_writes(write.dataset)
+        dataset = self._history.dataset_of(write)
+        for other in self._history.since(dataset):
             if other.job is not None and other.dataset == write.dataset:
-                parts.updater.write(other, parts.catalog.window(other))
+                self._updater.write(other, self._catalog.window(other))
         self._deadlines.watch(dataset)
 
     def _streamed(self, run: Run, attempt: AttemptReport, event: Event | None) -> None:
@@ -139,7 +153,7 @@ class RunProcessor:
         at: datetime,
         old: Write | None,
     ) -> Write:
-        said, parts = attempt.said, self._parts
+        said = attempt.said
         write = old or Write(self._state.next_id("write"), ref.name, at, at, run.job)
         is_new_data = old is None or at > old.at
         write.at, write.started, write.run_id = at, attempt.started, run.run_id
@@ -150,29 +164,28 @@ class RunProcessor:
             write.nominal = scheduled[0].nominal_start if scheduled else write.nominal
             write.window = ref.window or _nominal_window(scheduled) or write.window
         write.mode = ref.mode
-        canonical = parts.graph.canonical
+        canonical = self._graph.canonical
         if ref.mode is None and canonical(ref.name) in map(canonical, write.reads):
             write.mode = WriteMode.MERGE
         if numbers := numbers_in(ref, ref.source, at):
             write.measurements[numbers.source] = numbers
         if ref.verdicts and TESTS not in write.measurements:
             write.measurements[TESTS] = Measurement(TESTS, at, verdicts=list(ref.verdicts))
-        stamp(write, parts.catalog)
+        stamp(write, self._catalog)
         self.land(write, is_new=old is None, is_new_data=is_new_data)
         return write
 
     def land(self, write: Write, *, is_new: bool, is_new_data: bool) -> None:
-        parts = self._parts
-        parts.write_history.add(write)
-        parts.updater.write(write, parts.catalog.window(write))
+        self._history.add(write)
+        self._updater.write(write, self._catalog.window(write))
         if is_new:
-            self._inspections.claim_early_results(write)
+            self._test_results.claim_early_results(write)
         if is_new_data:
             self._judging.request(write)
         self._judging.judge(write)
         self._failures.landed(write)
-        self._deadlines.landed(parts.write_history.dataset_of(write))
-        parts.board.landed(write)
+        self._deadlines.landed(self._history.dataset_of(write))
+        self._incidents.freshened(self._history.dataset_of(write))
 
 
 def _nominal_window(scheduled: list[Event]) -> Window | None:

@@ -5,8 +5,10 @@ from datetime import UTC, datetime, time
 import msgspec
 
 from lineage_sentinel.alerting.routing import emergency_receivers, receivers_for, team_of
+from lineage_sentinel.alerting.sender import Sender
 from lineage_sentinel.checks.wording import title
-from lineage_sentinel.engine.parts import Parts
+from lineage_sentinel.incidents.manager import IncidentManager
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import SUITE, TESTS
 from lineage_sentinel.model.names import Name
@@ -15,6 +17,7 @@ from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.silences import Trial
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.tracking import Timer
+from lineage_sentinel.quarantine.holds import Quarantine
 
 SHADOW = Timer("shadow")
 
@@ -44,13 +47,16 @@ def _set_aside(finding: Finding) -> Finding:
 
 
 class Shadow:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._state = parts.state
+    def __init__(self, snapshot: Snapshot, incidents: IncidentManager) -> None:
+        self._state = snapshot.state
+        self._catalog = snapshot.catalog
+        self._history = snapshot.write_history
+        self._quarantine = Quarantine(snapshot)
+        self._incidents = incidents
 
     def follow(self) -> None:
         """Enter or leave shadow mode, as the project says."""
-        rules, head = self._parts.catalog.rules, self._state.head
+        rules, head = self._catalog.rules, self._state.head
         setting, end = rules.shadow, None
         if not isinstance(setting, bool):
             end = datetime.combine(setting, time.min, rules.zone).astimezone(UTC)
@@ -58,16 +64,7 @@ class Shadow:
         self._state.timers.set(SHADOW, end if head.shadow else None)
         if was and not head.shadow:
             self._conclude_trials()
-            self.announce_the_unsent()
-
-    def announce_the_unsent(self) -> None:
-        """On-call has heard nothing yet of the incidents that are still open."""
-        board = self._parts.board
-        for incident in self._state.incidents.live.values():
-            board.lifecycle.pager.forget_unsent(incident)
-            self._state.incidents.save(incident)
-            if incident.is_open:
-                board.breaches.dirty_incidents.add(incident.id)
+            self._incidents.announce_the_unsent()
 
     def _conclude_trials(self) -> None:
         trials = self._state.trials
@@ -80,19 +77,18 @@ class Shadow:
 
     def _withdraw(self, dataset: Name, key: str) -> None:
         """What a test that never passed has held or breached so far does not count either."""
-        parts = self._parts
-        numbers = {hold.write for hold in parts.quarantine.on(dataset)}
-        numbers.update(write.id for write in parts.write_history.recent(dataset))
+        numbers = {hold.write for hold in self._quarantine.on(dataset)}
+        numbers.update(write.id for write in self._history.recent(dataset))
         for write in filter(None, map(self._state.writes.get, sorted(numbers))):
             write.findings = [_set_aside(f) if f.key == key else f for f in write.findings]
             self._state.writes.save(write)
-            parts.quarantine.judged(write)
-            parts.board.breaches.news_of(dataset, write)
+            self._quarantine.judged(write)
+            self._incidents.breaches.news_of(dataset, write)
         if breach := self._state.breaches.get((dataset, key)):
-            parts.board.breaches.clear(breach)
+            self._incidents.breaches.clear(breach)
 
     def _ticket(self, failing: list[Trial]) -> None:
-        catalog = self._parts.catalog
+        catalog = self._catalog
         count = f"{len(failing)} tests have" if len(failing) > 1 else "1 test has"
         summary = f"Shadow mode has ended. {count} never passed, and will page only after passing"
         teams = sorted({team_of(trial.dataset, catalog) or "" for trial in failing})
@@ -103,4 +99,4 @@ class Shadow:
         receivers = emergency_receivers(catalog.rules)
         if notification.team:
             receivers = list(receivers_for(notification.team, Severity.P2, catalog.rules))
-        self._parts.board.lifecycle.pager.sender.inform(notification, "never-passed", receivers)
+        Sender(self._catalog).inform(notification, "never-passed", receivers)

@@ -3,10 +3,11 @@
 from datetime import datetime, timedelta
 
 from lineage_sentinel.engine.judging import Judging
-from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.events.producers import traits_of
+from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import LOOK_BACK, own_window
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.events import DatasetRef, Event, EventType
 from lineage_sentinel.model.facts import Run
 from lineage_sentinel.model.findings import Fault, Finding, Status
@@ -24,10 +25,13 @@ def numbers_in(ref: DatasetRef, source: str, at: datetime) -> Measurement | None
 
 
 class TestResults:
-    def __init__(self, parts: Parts, judging: Judging) -> None:
-        self._parts = parts
-        self._state = parts.state
-        self._write_history = parts.write_history
+    def __init__(self, snapshot: Snapshot, incidents: IncidentManager, judging: Judging) -> None:
+        self._state = snapshot.state
+        self._catalog = snapshot.catalog
+        self._graph = snapshot.graph
+        self._history = snapshot.write_history
+        self._runs = snapshot.runs
+        self._incidents = incidents
         self._judging = judging
 
     def apply(self, event: Event) -> None:
@@ -43,7 +47,7 @@ class TestResults:
         """A source that passed its tests is taken to be good for the rest of that dbt build."""
         names = {one.name for event in test.events for one in event.inputs if one.verdicts}
         for name in sorted(names):
-            write = self._write_history.latest(self._parts.graph.canonical(name))
+            write = self._history.latest(self._graph.canonical(name))
             tests = write and write.measurements.get(TESTS)
             if write and tests and tests.batch == end.run_id:
                 tests.confirmed = {key: max(at, end.time) for key, at in tests.confirmed.items()}
@@ -52,7 +56,7 @@ class TestResults:
 
     def claim_early_results(self, write: Write) -> None:
         """Take over the results of tests that ran after this write but arrived before it."""
-        recent = self._write_history.recent(self._write_history.dataset_of(write))
+        recent = self._history.recent(self._history.dataset_of(write))
         next_at = min((w.at for w in recent if w.job and w.at > write.at), default=None)
         for other in list(recent):
             tests = other.measurements.get(TESTS)
@@ -68,12 +72,12 @@ class TestResults:
                 continue
             self._record(write, ours, max(tests.at, write.at), tests.batch)
             if tests.at >= write.at:
-                self._parts.board.moved(other, write)
+                self._incidents.moved(other, write)
                 del other.measurements[TESTS]
                 other.findings = [one for one in other.findings if one.source != TESTS]
                 self._state.writes.save(other)
                 if other.job is None:
-                    self._write_history.withdraw(other)
+                    self._history.withdraw(other)
 
     def _is_for_another_date(self, tests: Measurement, holder: Write, write: Write) -> bool:
         """A test that overtook its write was filed under an earlier date, for want of its own."""
@@ -87,11 +91,11 @@ class TestResults:
         )
 
     def _nominal(self, event: Event) -> datetime | None:
-        scheduled = (event, *(parent.said for parent in self._parts.runs.parents(event)))
+        scheduled = (event, *(parent.said for parent in self._runs.parents(event)))
         return next((said.nominal_start for said in scheduled if said.nominal_start), None)
 
     def _inspected(self, ref: DatasetRef, event: Event, has_numbers: bool) -> None:
-        dataset = self._parts.graph.canonical(ref.name)
+        dataset = self._graph.canonical(ref.name)
         batch = event.parent_id if traits_of(event.producer).parent_is_build else None
         write = self._subject(dataset, event)
         verdicts = list(ref.verdicts)
@@ -117,7 +121,7 @@ class TestResults:
     ) -> None:
         """Each probe of a source implies a write. A failed test goes for all with its nulls."""
         later = write
-        while later.job is None and (earlier := self._write_history.previous(later)):
+        while later.job is None and (earlier := self._history.previous(later)):
             probed = earlier.measurements.get(WAREHOUSE) if earlier.job is None else None
             columns = probed.columns if probed else {}
             with_nulls = {name.lower() for name, stats in columns.items() if stats.nulls}
@@ -138,15 +142,15 @@ class TestResults:
     def _subject(self, dataset: Name, event: Event) -> Write | None:
         """The write of the same scheduled time as the test, or else the last before it."""
         nominal = self._nominal(event)
-        writes = self._write_history.recent(dataset)
+        writes = self._history.recent(dataset)
         if writes and (writes[0].at > event.time or (nominal and nominal < _oldest_slot(writes))):
-            writes = self._write_history.since(
+            writes = self._history.since(
                 dataset, min(nominal or event.time, event.time) - LOOK_BACK
             )
         before = [write for write in writes if write.at <= event.time]
         if not before:
             return writes[0] if writes and writes[0].job is None else None
-        if own_window(before[-1], self._parts.catalog) is None:
+        if own_window(before[-1], self._catalog) is None:
             return before[-1]
         return next((w for w in reversed(before) if nominal and w.nominal == nominal), before[-1])
 
@@ -171,10 +175,7 @@ class TestResults:
         """Data that went bad may have been so since it last passed. Data that is good again is
         trusted only from when something shows it, since runs before that may have met the fault."""
         if not any(verdict.is_off for verdict in verdicts):
-            since = (
-                self._good_since(self._write_history.dataset_of(old), since, batch)
-                or self._state.now
-            )
+            since = self._good_since(self._history.dataset_of(old), since, batch) or self._state.now
         write = self._judging.imply(old.dataset, max(since, old.at), old)
         write.batch = batch
         retested = {verdict.key for verdict in verdicts}
@@ -186,17 +187,13 @@ class TestResults:
     def _good_since(self, dataset: Name, failed: datetime, batch: str | None) -> datetime | None:
         """When its readers last began, if they are known to have read it mended: dbt built them
         after this test, or a table that failed along with it has been rebuilt and passes."""
-        readers = map(
-            self._write_history.latest, reads.readers_that_run(dataset, self._parts.graph)
-        )
+        readers = map(self._history.latest, reads.readers_that_run(dataset, self._graph))
         is_same_build = batch is not None and any(one and one.batch == batch for one in readers)
         recovered = any(
             finding.key == one.finding.key and finding.status is Status.OK
             for incident in self._incidents_at(dataset)
             for one in incident.affected
-            if (write := self._write_history.latest(one.dataset))
-            and write.job
-            and write.started > failed
+            if (write := self._history.latest(one.dataset)) and write.job and write.started > failed
             for finding in write.findings
         )
         if not is_same_build and not recovered:
@@ -205,10 +202,7 @@ class TestResults:
 
     def _backdate(self, write: Write) -> None:
         """The tests that show a mended source to have been read may come after its own."""
-        dataset, previous = (
-            self._write_history.dataset_of(write),
-            self._write_history.previous(write),
-        )
+        dataset, previous = (self._history.dataset_of(write), self._history.previous(write))
         tests = previous.measurements.get(TESTS) if previous else None
         failures = (
             [tests.confirmed.get(f.key, tests.at) for f in tests.verdicts if f.is_off]
@@ -219,16 +213,14 @@ class TestResults:
             since = self._good_since(dataset, max(failures), write.batch)
             if since is not None and since < write.at:
                 write.at, write.started = since, min(since, write.started)
-                self._write_history.add(write)
-                self._parts.board.lifecycle.restored += self._incidents_at(dataset)
+                self._history.add(write)
+                self._state.changes.mending.update(inc.id for inc in self._incidents_at(dataset))
 
     def _incidents_at(self, dataset: Name) -> list[Incident]:
         return [one for one in self._state.incidents.live.values() if dataset in one.roots]
 
     def _last_read(self, dataset: Name, at: datetime, after: datetime | None = None) -> datetime:
-        readers = map(
-            self._write_history.latest, reads.readers_that_run(dataset, self._parts.graph)
-        )
+        readers = map(self._history.latest, reads.readers_that_run(dataset, self._graph))
         starts = [one.started for one in readers if one and (after is None or one.started > after)]
         return min([*starts, at])
 

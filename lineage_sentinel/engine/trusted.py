@@ -1,23 +1,22 @@
 """Decides which writes a dataset's trusted view serves."""
 
-from collections.abc import Callable
 from typing import Literal
 
 from lineage_sentinel.checks.registry import promised_checks
 from lineage_sentinel.checks.requests import locate, profile_for
-from lineage_sentinel.engine.parts import Parts
 from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.reads import extent_of, own_window
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.lineage.write_history import in_order
+from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import TRUSTED, Measurement, MeasureRequest, TrustedTask
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.writes import QuarantinedWrite, Write
+from lineage_sentinel.model.tracking import Timer
+from lineage_sentinel.model.writes import CopyState, QuarantinedWrite, Write
+from lineage_sentinel.quarantine.holds import TESTS_WAIT, Quarantine
 
-Action = Literal["publish", "withhold", "discard"]
-
-# The view of each write whose copy awaits a decision. The ledger keeps only the last few writes.
-UNSETTLED = "unsettled copies of {0.namespace} {0.name}"
-_RESULTS: dict[Action, Literal["published", "withheld", "discarded"]] = {
+REVIEW = "review copies"
+_Step = Literal["publish", "withhold", "discard"]
+_RESULTS: dict[_Step, CopyState] = {
     "publish": "published",
     "withhold": "withheld",
     "discard": "discarded",
@@ -25,38 +24,38 @@ _RESULTS: dict[Action, Literal["published", "withheld", "discarded"]] = {
 
 
 class TrustedViews:
-    def __init__(self, parts: Parts, ask: Callable[[Write, MeasureRequest], object]) -> None:
-        self._parts = parts
-        self._state = parts.state
-        self._catalog = parts.catalog
-        self._ask = ask
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._state = snapshot.state
+        self._catalog = snapshot.catalog
+        self._history = snapshot.write_history
+        self._quarantine = Quarantine(snapshot)
 
-    def prepare(
+    def stage(
         self, dataset: Name, write: Write, request: MeasureRequest | None
     ) -> MeasureRequest | None:
-        """Have the write copied aside, and its checks run on that copy."""
+        """Changes the request for a write's checks, so that they run on a copy of its rows."""
         contract = self._catalog.contract(dataset)
-        trusted = contract.trusted
-        if trusted is None or self._parts.graph.facts(dataset).is_ephemeral:
+        if contract.trusted is None or self._catalog.graph.facts(dataset).is_ephemeral:
             return request
         request = self._narrowed(request or locate(dataset, write, self._catalog), write)
         if request.profile is None and any(promised_checks(contract)):
             # The numbers in the events say nothing about the copy.
             request.profile = profile_for(dataset, request.dataset, self._catalog)
-        request.trusted = TrustedTask("stage", trusted.view, write.at)
-        write.copy = "staged"
-        self._track(write, trusted.view)
+        request.trusted = TrustedTask("stage", contract.trusted.view, write.at)
+        self._set_copy(write, "staged", contract.trusted.view)
+        self._review_later(dataset)
         return request
 
     def review(self, dataset: Name) -> None:
-        """Ask for whatever step each of the dataset's copies is now due."""
+        """Asks for whatever step each of the dataset's copies is now due."""
         if not self._state.head.live:
             return
-        trusted = self._catalog.contract(dataset).trusted
-        views = self._unsettled(dataset)
+        trusted, views = self._catalog.contract(dataset).trusted, dict[int, str]()
+        for name in self._catalog.graph.spellings(dataset):
+            views |= self._state.unsettled_copies(name)
         if not (views or trusted):
             return
-        holds = self._parts.quarantine.on(dataset)
+        holds = self._quarantine.on(dataset)
         if trusted:  # a test may fail after its write was published
             views = {hold.write: trusted.view for hold in holds} | views
         writes = sorted(filter(None, map(self._state.writes.get, views)), key=in_order)
@@ -65,23 +64,33 @@ class TrustedViews:
                 continue
             view = views[write.id]
             is_wanted = trusted is not None and trusted.view == view
-            action = self._due(dataset, write, holds) if is_wanted else "discard"
-            if action is not None and _RESULTS[action] != write.copy:
-                request = self._narrowed(locate(dataset, write, self._catalog), write)
-                request.trusted = TrustedTask(action, view, write.at)
-                write.copy = _RESULTS[action]
-                self._track(write, view if action == "withhold" else None)
-                self._ask(write, request)
+            step = self._step_due(dataset, write, holds) if is_wanted else "discard"
+            if step is not None and _RESULTS[step] != write.copy:
+                self._take(step, dataset, write, view)
 
-    def failed(self, dataset: Name, write: Write, measurement: Measurement) -> None:
-        """A step did not happen. The next review asks again."""
+    def step_ended(self, write: Write, measurements: list[Measurement]) -> None:
+        """If the step failed, the next review asks for it again."""
+        dataset = self._history.dataset_of(write)
         trusted = self._catalog.contract(dataset).trusted
-        if trusted is not None and write.copy is not None:
-            write.copy = "staged"
-            self._track(write, trusted.view)
+        for result in measurements:
+            if result.source == TRUSTED and result.error:
+                finding = Finding(TRUSTED, Status.ERROR, detail=result.error, source=TRUSTED)
+                self._state.add_to_digest(dataset, finding, result.at)
+                if trusted is not None and write.copy is not None:
+                    self._set_copy(write, "staged", trusted.view)
+                self._review_later(dataset)
 
-    def _due(self, dataset: Name, write: Write, holds: list[QuarantinedWrite]) -> Action | None:
-        quarantine = self._parts.quarantine
+    def _take(self, step: _Step, dataset: Name, write: Write, view: str) -> None:
+        request = self._narrowed(locate(dataset, write, self._catalog), write)
+        request.trusted = TrustedTask(step, view, write.at)
+        if write.copy == "published":
+            write.was_published = True  # the view keeps those rows
+        self._set_copy(write, _RESULTS[step], view if step == "withhold" else None)
+        self._state.ask(request, write)
+        if step == "publish":
+            self._state.changes.writes.append(write)
+
+    def _step_due(self, dataset: Name, write: Write, holds: list[QuarantinedWrite]) -> _Step | None:
         if any(hold.write == write.id for hold in holds):
             return "withhold"
         if write.awaiting:
@@ -89,56 +98,55 @@ class TrustedViews:
         staging = write.measurements.get(TRUSTED)
         if write.superseded or (staging and staging.error):
             return "discard"
-        if quarantine.passed(write):
-            if not any(self._carries(dataset, write, hold) for hold in holds):
+        if self._quarantine.passed(write):
+            if not any(self._has_held_rows(dataset, write, hold) for hold in holds):
                 return "publish"
-        elif quarantine.is_unjudged(write):
+        elif self._quarantine.is_unjudged(write):
             return None
-        return "discard" if self._is_replaced(dataset, write) else "withhold"
+        is_needless = self._has_later_copy(dataset, write) or reads.is_replaced(
+            write, self._history
+        )
+        return "discard" if is_needless else "withhold"
 
-    def _carries(self, dataset: Name, write: Write, hold: QuarantinedWrite) -> bool:
+    def _has_held_rows(self, dataset: Name, write: Write, hold: QuarantinedWrite) -> bool:
         """Whether a copy that passed as a whole may still have an earlier, held write's rows."""
         held = self._state.writes.get(hold.write)
         if held is not None and in_order(held) > in_order(write):
             return False
-        if self._is_whole(dataset, write):
+        if self._is_copied_whole(dataset, write):
             return True
-        extent = extent_of(write, self._catalog)
-        if (window := extent.own_window) is None or not extent.only_adds:
-            return False
-        return not hold.windows or any(map(window.overlaps, hold.windows))
+        extent = reads.extent_of(write, self._catalog)
+        return (
+            extent.only_adds and extent.own_window is not None and hold.touches(extent.own_window)
+        )
 
-    def _is_replaced(self, dataset: Name, write: Write) -> bool:
-        """Whether a later copy has all the rows that this one has."""
-        window = None if self._is_whole(dataset, write) else own_window(write, self._catalog)
-        for later in self._parts.write_history.recent(dataset):
+    def _has_later_copy(self, dataset: Name, write: Write) -> bool:
+        """One with all the rows that this one has."""
+        is_whole = self._is_copied_whole(dataset, write)
+        window = None if is_whole else reads.own_window(write, self._catalog)
+        for later in self._history.recent(dataset):
             if later.copy in ("published", "withheld") and in_order(later) > in_order(write):
-                other = own_window(later, self._catalog)
-                if self._is_whole(dataset, later) or (window and other and other.covers(window)):
+                theirs = reads.own_window(later, self._catalog)
+                covers = window is not None and theirs is not None and theirs.covers(window)
+                if covers or self._is_copied_whole(dataset, later):
                     return True
-        return reads.is_replaced(write, self._parts.write_history)
+        return False
 
-    def _is_whole(self, dataset: Name, write: Write) -> bool:
+    def _is_copied_whole(self, dataset: Name, write: Write) -> bool:
         request = self._narrowed(locate(dataset, write, self._catalog), write)
         return request.window is None or request.partition_by is None
 
     def _narrowed(self, request: MeasureRequest, write: Write) -> MeasureRequest:
         """A merge may change any row, so only a window that bounds the write limits its copy."""
         request.partitions = None
-        if own_window(write, self._catalog) is None:
+        if reads.own_window(write, self._catalog) is None:
             request.window = None
         return request
 
-    def _unsettled(self, dataset: Name) -> dict[int, str]:
-        keys = map(UNSETTLED.format, self._parts.graph.spellings(dataset))
-        documents = (self._state.documents.get(key, {}) for key in keys)
-        return {int(number): view for views in documents for number, view in views.items()}
+    def _review_later(self, dataset: Name) -> None:
+        self._state.timers.set(Timer(REVIEW, dataset), self._state.now + TESTS_WAIT)
 
-    def _track(self, write: Write, view: str | None) -> None:
-        documents, key = self._state.documents, UNSETTLED.format(write.dataset)
-        views = documents.get(key, {}) | {str(write.id): view}
-        if kept := {number: name for number, name in views.items() if name}:
-            documents.save(key, kept)
-        else:
-            documents.drop(key)
+    def _set_copy(self, write: Write, copy: CopyState, unsettled_in: str | None) -> None:
+        write.copy = copy
         self._state.writes.save(write)
+        self._state.set_unsettled_copy(write, unsettled_in)

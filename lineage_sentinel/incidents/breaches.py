@@ -1,163 +1,180 @@
-"""Keeps the list of breaches in step with findings, and knows which need explaining anew."""
+"""Opens and clears breaches, and marks those that need explaining again."""
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from lineage_sentinel.checks.classes import is_promised
 from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.lineage.write_history import WriteHistory
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.incidents import Breach, BreachKey
+from lineage_sentinel.model.incidents import Breach, Cause
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import MINUTE
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.rootcause.rule1_same_fault import BadData
-
-LONGEST_PAGE_DELAY = (
-    2 * MINUTE
-)  # too low pages children before their root reports; too high delays pages
-_WRITES_UNTIL_GONE = 2  # measured without a check, after which that check counts as removed
+from lineage_sentinel.rootcause import thresholds
+from lineage_sentinel.rootcause.explain import explain_bad_data
+from lineage_sentinel.rootcause.explanation import Explanation, RootSearch
+from lineage_sentinel.rootcause.job_progress import JobProgress
 
 
 class Breaches:
-    def __init__(self, catalog: Catalog, write_history: WriteHistory, bad_data: BadData) -> None:
-        self._catalog = catalog
-        self._state = catalog.state
-        self._write_history = write_history
-        self._bad_data = bad_data
-        self.unexplained: set[BreachKey] = set()
-        self.dirty_incidents: set[int] = set()  # incidents that have lost a breach
-        self._on: dict[Name, set[BreachKey]] = {}
-        self._watchers: dict[Name, set[BreachKey]] = {}
-        for breach in self._state.breaches.values():
-            self._index(breach)
+    def __init__(self, snapshot: Snapshot, progress: JobProgress) -> None:
+        self._snapshot = snapshot
+        self._progress = progress
+        self._catalog = snapshot.catalog
+        self._state = snapshot.state
+        self._table = snapshot.state.breaches
+        self._history = snapshot.write_history
 
-    def on(self, dataset: Name) -> list[Breach]:
-        return [self._state.breaches[key] for key in sorted(self._on.get(dataset, ()))]
-
-    def under(self, incident: int) -> list[Breach]:
-        found = {
-            (breach.since, key): breach
-            for key, breach in self._state.breaches.items()
-            for cause in breach.causes
-            if cause.incident == incident
-        }
-        return [found[place] for place in sorted(found)]
-
-    def open(self, breach: Breach) -> None:
+    def open(self, breach: Breach, *, delay_page: bool = False) -> None:
         """Until it is explained, it stays under the incidents of the breach that it replaces."""
-        if old := self._state.breaches.get(breach.key):
+        if old := self._table.get(breach.key):
             breach.causes, breach.watching = old.causes, old.watching
-        self.save(breach)
-        self.unexplained.add(breach.key)
-
-    def save(self, breach: Breach, watching: Iterable[Name] | None = None) -> None:
-        if watching is not None:
-            self._unwatch(breach)
-            breach.watching = sorted(watching)
-        self._index(self._state.breaches.save(breach.key, breach))
+        if delay_page:
+            breach.page_delayed_until = self._state.now + thresholds.LONGEST_PAGE_DELAY
+        self._table.save(breach.key, breach)
+        self.explain_again([breach])
 
     def clear(self, breach: Breach) -> None:
-        self._unwatch(breach)
-        self._on[breach.dataset].discard(breach.key)
-        self._state.breaches.drop(breach.key)
-        self.unexplained.discard(breach.key)
-        self.dirty_incidents |= breach.incidents
+        self._table.drop(breach.key)
+        self._state.changes.unexplained.discard(breach.key)
+        self.reconsider([breach])
+
+    def refile(self, breach: Breach, causes: list[Cause]) -> None:
+        """Gives it these causes. The incidents that it was and is under are looked at again."""
+        self.reconsider([breach])
+        breach.causes = causes
+        self._table.save(breach.key, breach)
+        self.reconsider([breach])
+
+    def reconsider(self, breaches: Iterable[Breach]) -> None:
+        """Their severity, or whether they are silenced, may have changed."""
+        for breach in breaches:
+            self._state.changes.dirty_incidents |= breach.incidents
+
+    def explain_again(self, breaches: Iterable[Breach]) -> None:
+        self._state.changes.unexplained.update(breach.key for breach in breaches)
+
+    def explain_delayed(self) -> None:
+        self.explain_again(self._table.delayed())
+
+    def news_of(self, dataset: Name, write: Write | None = None) -> None:
+        """It matters to breaches whose page is delayed, and to any that may have read the write."""
+        for breach in self._table.watching(dataset):
+            was_read = write is not None and breach.write is not None and write.at <= breach.since
+            if breach.page_delayed_until is not None or was_read:
+                self.explain_again([breach])
+
+    def take_unexplained(self) -> list[Breach]:
+        """Bad data comes first, as it can explain lateness."""
+        breaches = [self._table[key] for key in self._state.changes.unexplained]
+        self._state.changes.unexplained.clear()
+        return sorted(breaches, key=lambda breach: (not breach.write, breach.key))
+
+    def accept(self, breach: Breach, explanation: Explanation) -> None:
+        """Takes its causes as final, unless news that could change them is worth waiting for."""
+        changes, delayed_until = self._state.changes, breach.page_delayed_until
+        # Copied, since some are other breaches' causes, and each is filed by itself.
+        causes = [replace(cause) for cause in explanation.causes]
+        breach.watching = sorted(explanation.visited)
+        self._table.save(breach.key, breach)
+        if explanation.outstanding and delayed_until and delayed_until > self._state.now:
+            changes.delayed.append((breach, causes))
+        elif not _is_premature(explanation, breach):
+            if delayed_until is None:
+                for number in breach.incidents:
+                    changes.reconsidered.setdefault(number, []).append(breach.key)
+            self.conclude(breach, causes)
+            changes.explained.append(breach)
+
+    def conclude(self, breach: Breach, causes: list[Cause]) -> None:
+        breach.page_delayed_until = None
+        self.refile(breach, causes)
 
     def judged(self, write: Write, before: list[Finding]) -> None:
         """A late event has an old write judged again. That must not revive a fault that is over."""
-        dataset = self._write_history.dataset_of(write)
-        for finding in write.findings:
-            if finding.is_breach and not (finding in before and self._is_over(write, finding)):
+        dataset = self._history.dataset_of(write)
+        for finding in write.breaches:
+            if not (finding in before and self._is_over(write, finding)):
                 self._breached(dataset, write, finding)
-        for breach in self.on(dataset) if self._on.get(dataset) else ():
+        for breach in self._table.on(dataset):
             if breach.write is not None and self._is_cleared_by(breach, write):
                 self.clear(breach)
         self.news_of(dataset, write)
 
-    def news_of(self, dataset: Name, write: Write | None = None) -> None:
-        """Look again at the breaches that are held, or that may have read this write."""
-        for key in self._watchers.get(dataset, ()):
-            breach = self._state.breaches[key]
-            in_time = write is not None and breach.write is not None and write.at <= breach.since
-            if breach.page_delayed_until is not None or in_time:
-                self.unexplained.add(key)
+    def move(self, old: Write, write: Write) -> None:
+        for breach in self._table.on(self._history.dataset_of(old)):
+            if breach.write == old.id:
+                breach.write, breach.since, breach.slot = write.id, write.at, write.slot
+                self.open(breach)
 
-    def release_holds(self) -> None:
-        held = (key for key, breach in self._state.breaches.items() if breach.page_delayed_until)
-        self.unexplained.update(held)
-
-    def reconcile(self) -> None:
-        """Follow a change of names or contracts."""
-        for breach in list(self._state.breaches.values()):
-            dataset = self._catalog.graph.canonical(breach.dataset)
-            self.dirty_incidents |= breach.incidents
-            if not is_promised(self._catalog.contract(dataset), breach.finding):
+    def follow_names(self) -> None:
+        """After a change of aliases, links or contracts."""
+        canonical = self._catalog.graph.canonical
+        for breach in list(self._table.values()):
+            dataset = canonical(breach.dataset)
+            is_wanted = is_promised(self._catalog.contract(dataset), breach.finding)
+            if dataset != breach.dataset or not is_wanted:
                 self.clear(breach)
-                continue
-            if dataset != breach.dataset:
-                self.clear(breach)
+            if is_wanted:
                 breach.dataset = dataset
-            for cause in breach.causes:
-                cause.dataset = self._catalog.graph.canonical(cause.dataset)
-            self.save(breach)
+                causes = [replace(c, dataset=canonical(c.dataset)) for c in breach.causes]
+                self.refile(breach, causes)
 
     def _breached(self, dataset: Name, write: Write, finding: Finding) -> None:
-        old = self._state.breaches.get((dataset, finding.key))
+        old = self._table.get((dataset, finding.key))
         if old is not None and old.write == write.id:
             if old.finding != finding:
                 old.finding = finding
                 self.open(old)
             return
-        if (old is not None and write.seen(finding) < old.since) or reads.is_replaced(
-            write, self._write_history
-        ):
+        is_older = old is not None and write.seen(finding) < old.since
+        if is_older or reads.is_replaced(write, self._history):
             return
         slot = max(filter(None, (write.known_slot, old.slot if old else None)), default=None)
         breach = Breach(dataset, finding, write.seen(finding), slot, write.id)
         breach.window = self._catalog.window(write)
-        breach.page_delayed_until = (
-            old and old.page_delayed_until
-        ) or self._state.now + LONGEST_PAGE_DELAY
-        self.open(breach)
+        breach.page_delayed_until = old.page_delayed_until if old else None
+        self.open(breach, delay_page=breach.page_delayed_until is None)
 
     def _is_over(self, write: Write, finding: Finding) -> bool:
-        dataset = self._write_history.dataset_of(write)
-        if (dataset, finding.key) in self._state.breaches:
+        dataset = self._history.dataset_of(write)
+        if (dataset, finding.key) in self._table:
             return False
         past = Breach(dataset, finding, write.seen(finding), write.known_slot, write.id)
-        return any(self._is_cleared_by(past, one) for one in self._write_history.recent(dataset))
+        return any(self._is_cleared_by(past, later) for later in self._history.recent(dataset))
 
     def _is_cleared_by(self, breach: Breach, write: Write) -> bool:
-        finding = next((one for one in write.findings if one.key == breach.finding.key), None)
+        finding = write.finding(breach.finding.key)
         if write.id == breach.write:
             return finding is None or not finding.is_breach
         if not reads.is_as_recent(write, breach.since, breach.slot, self._catalog):
             return False
         if finding is None:
-            return self._is_gone(breach)
-        if finding.status is Status.WARN:
-            causes = self._bad_data.explain(write, finding).causes
-            was_root = any(cause.dataset == breach.dataset for cause in breach.causes)
-            return not was_root or all(cause.dataset != breach.dataset for cause in causes)
-        return finding.status is Status.OK
+            return self._is_check_gone(breach)
+        if finding.status is not Status.WARN:
+            return finding.status is Status.OK
+        # A root that still warns is still broken, unless the warning comes from upstream.
+        if all(cause.dataset != breach.dataset for cause in breach.causes):
+            return True
+        causes = explain_bad_data(write, finding, RootSearch(self._snapshot, self._progress)).causes
+        return all(cause.dataset != breach.dataset for cause in causes)
 
-    def _is_gone(self, breach: Breach) -> bool:
-        without = [
+    def _is_check_gone(self, breach: Breach) -> bool:
+        without_it = [
             write
-            for write in self._write_history.recent(breach.dataset)
+            for write in self._history.recent(breach.dataset)
             if write.at > breach.since
             and (measured := write.measurements.get(breach.finding.source))
             and not measured.error
-            and all(finding.key != breach.finding.key for finding in write.findings)
+            and write.finding(breach.finding.key) is None
         ]
-        return len(without) >= _WRITES_UNTIL_GONE
+        return len(without_it) >= thresholds.WRITES_UNTIL_CHECK_IS_GONE
 
-    def _index(self, breach: Breach) -> None:
-        self._on.setdefault(breach.dataset, set()).add(breach.key)
-        for dataset in breach.watching:
-            self._watchers.setdefault(dataset, set()).add(breach.key)
 
-    def _unwatch(self, breach: Breach) -> None:
-        for dataset in breach.watching:
-            self._watchers.get(dataset, set()).discard(breach.key)
+def _is_premature(explanation: Explanation, breach: Breach) -> bool:
+    """Bad data keeps its confirmed root until a write that was reported late has been measured."""
+    is_filed = breach.write is not None and breach.page_delayed_until is None
+    was_confirmed = bool(breach.causes) and not any(cause.unconfirmed for cause in breach.causes)
+    is_unconfirmed = any(cause.unconfirmed for cause in explanation.causes)
+    return is_filed and was_confirmed and is_unconfirmed and explanation.outstanding

@@ -1,135 +1,184 @@
-"""Parts the roots of one incident again once what united them is gone, so that no page is lost."""
+"""Unites late roots that share a cause, and parts roots again so that no team's page is lost."""
 
-from datetime import datetime
+from collections.abc import Collection
 
 from lineage_sentinel.alerting.routing import team_of
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.incidents.lifecycle import Lifecycle
-from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.model.incidents import Cause, Incident
+from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.model.changes import Changes
+from lineage_sentinel.model.incidents import Cause, CommonCause, Incident, Milestone
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.severity import Severity
+from lineage_sentinel.model.tracking import Timer
+from lineage_sentinel.rootcause import rule5_unconfirmed, thresholds
 from lineage_sentinel.rootcause.common_cause import CommonCauses
-from lineage_sentinel.rootcause.job_progress import PATIENCE, JobProgress
+from lineage_sentinel.rootcause.job_progress import JobProgress
 
-_EASED = "eased"
+CATCH_UP = Timer("catch up")
 
 
 class IncidentSplitter:
     def __init__(
-        self, catalog: Catalog, pace: JobProgress, breaches: Breaches, lifecycle: Lifecycle
+        self, snapshot: Snapshot, progress: JobProgress, breaches: Breaches, lifecycle: Lifecycle
     ) -> None:
-        self._catalog = catalog
-        self._graph = catalog.graph
-        self._state = catalog.state
-        self._pace = pace
+        self._snapshot = snapshot
+        self._graph = snapshot.graph
+        self._state = snapshot.state
+        self._progress = progress
         self._breaches = breaches
         self._lifecycle = lifecycle
 
-    def after_common_cause(self, incident: Incident) -> None:
-        """Roots left behind by the recovery go to their own teams. The paged team keeps its own."""
-        words, broken = (
-            incident.common or "",
-            {root_fault.dataset for root_fault in incident.root_faults},
-        )
-        common = CommonCauses(self._catalog, self._pace, broken)
-        unexplained = {root for root in broken if not common.still_explains(root, words)}
-        if not unexplained or self._state.now < self._last_progress(incident, broken) + PATIENCE:
+    def group_common_causes(self, changes: Changes) -> None:
+        """Gives late roots that share a cause one group, and unites those announced before."""
+        causes = [c for breach in changes.explained for c in breach.causes if c.is_lateness]
+        if not causes:
             return
-        ours = {self._maker(root) for root in broken if self._is_teams_own(root, incident)}
-        for root in sorted(unexplained):
-            if self._maker(root) not in ours and self._is_stuck(root):
-                self._let_go(incident, root)
-        kept = self._causes(incident)
-        if kept and unexplained == broken and {self._maker(one.dataset) for one in kept} <= ours:
-            for cause in kept:
-                _forget_common_cause(cause)
-            for breach in self._breaches.under(incident.id):
-                self._breaches.save(breach)
-            incident.groups = tuple(one for one in incident.groups if one != words)
-            incident.common = None
-            is_root_broken = incident.root.dataset in broken
-            self._lifecycle.reroot(incident, incident.root if is_root_broken else kept[0])
-            self._breaches.dirty_incidents.add(incident.id)
+        broken = self._state.broken_incidents()
+        late = [inc for inc in broken if inc.root.is_lateness and not inc.split_by]
+        roots = {cause.dataset for cause in causes}
+        roots.update(fault.dataset for incident in late for fault in incident.root_faults)
+        common_causes = CommonCauses(self._snapshot, self._progress, roots)
+        shared = {root: common_causes.of(root) for root in sorted(roots)}
+        if any(shared.values()) and CATCH_UP not in self._state.timers:
+            self.catch_up_later()
+        for cause in causes:
+            if common := shared[cause.dataset]:
+                cause.common, cause.groups = common.key, (*cause.groups, common.key)
+        heirs: dict[CommonCause, Incident] = {}
+        for incident in sorted(
+            late, key=lambda inc: (inc.notified_severity or Severity.P3, inc.id)
+        ):
+            if common := incident.common_cause or shared.get(incident.root.dataset):
+                heir = heirs.setdefault(common, incident)
+                self._lifecycle.share_cause(heir, common)
+                if heir is not incident:
+                    self._lifecycle.absorb(incident, heir)
 
-    def after_acquittal(self, causes: list[Cause]) -> None:
-        """Readers that were joined at an unmeasured write part when it turns out to be fine."""
-        for incident in self._state.incidents.live.values() if causes else ():
-            if not incident.root.inferred:
-                continue
-            readers = {
-                root_fault.dataset
-                for root_fault in incident.root_faults
-                if not root_fault.is_residual
-            }
-            readers.discard(incident.root.dataset)
-            alone = {
-                cause.dataset: cause
-                for cause in causes
-                if cause.dataset in readers
-                and cause.finding.key in incident.faults
-                and all(one.dataset != incident.root.dataset for one in cause.suspects)
-            }
-            # The last to go keeps the incident, so that should be one of the team that has it.
-            for reader in sorted(alone, key=lambda one: (self._is_teams_own(one, incident), one)):
-                if any(root_fault.dataset != reader for root_fault in incident.root_faults):
+    def split_cleared_roots(self, changes: Changes) -> None:
+        """Readers that were united at an unmeasured write part when it turns out to be fine."""
+        causes = [cause for breach in changes.explained for cause in breach.causes]
+        if not causes:
+            return
+        for incident in self._state.broken_incidents():
+            alone = rule5_unconfirmed.readers_on_their_own(incident, causes)
+            # The last reader keeps the incident, so those of the team that has it go last.
+            for reader in sorted(alone, key=lambda n: (self._is_teams_own(n, incident), n)):
+                if any(fault.dataset != reader for fault in incident.root_faults):
                     self._let_go(incident, reader, alone[reader].groups)
                 else:
                     self._lifecycle.reroot(incident, alone[reader])
 
-    def _last_progress(self, incident: Incident, broken: set[Name]) -> datetime:
-        """When the common cause was first seen to ease, or a root last recovered."""
-        eased = [one.at for one in incident.timeline if one.what == _EASED]
-        if not eased or eased[-1] < incident.episode_at:
-            incident.note(self._state.now, _EASED, "the common cause no longer explains every root")
+    def catch_up_later(self) -> None:
+        self._state.timers.set(CATCH_UP, self._state.now + thresholds.CATCH_UP_EVERY)
+
+    def catch_up(self) -> None:
+        """What stays late after its root is fixed may by now have a stuck job of its own."""
+        for incident in self._state.broken_incidents():
+            if common := incident.common_cause:
+                self._split_after_recovery(incident, common)
+                self.catch_up_later()
+        for breach in self._state.breaches.values():
+            if breach.write is None and not all(map(self._is_still_broken, breach.causes)):
+                self._breaches.explain_again([breach])
+                self.catch_up_later()
+
+    def give_up(self, old: Incident, new: Incident) -> None:
+        """A person has split the new incident's root off the old one."""
+        dataset, canonical = new.root.dataset, self._graph.canonical
+        new.missed = [missed for missed in old.missed if missed.dataset == dataset]
+        self._remove_root(old, dataset)
+        old.affected = [a for a in old.affected if all(link.dataset != dataset for link in a.chain)]
+        # A bad write left with an incident that was merged in would lead back to the old one.
+        merged = [inc for inc in self._state.incidents.live.values() if inc.merged_into]
+        for incident in (old, *merged):
+            writes = filter(None, map(self._state.writes.get, incident.bad_writes))
+            incident.bad_writes = [w.id for w in writes if canonical(w.dataset) != dataset]
             self._state.incidents.save(incident)
-            return self._state.now
-        landings = (self._graph.facts(one).fresh_at for one in incident.roots if one not in broken)
-        return max([eased[-1], *filter(None, landings)])
+        text = f"{dataset} is now {new.label}, by {new.split_by}"
+        self._lifecycle.note(old, Milestone.SPLIT, text)
+        under = self._state.breaches.under(old.id)
+        if old.root.dataset == dataset:
+            others = (c for breach in under for c in breach.causes if c.dataset in old.roots)
+            self._lifecycle.reroot(old, next(others, old.root))
+        for breach in under:
+            # Left pinned to the old incident, a cause would be filed there again.
+            self._breaches.refile(breach, [c for c in breach.causes if c.dataset != dataset])
+        self._breaches.explain_again(under)
+
+    def _split_after_recovery(self, incident: Incident, common: CommonCause) -> None:
+        """Roots left behind by the recovery go to their own teams. The paged team keeps its own."""
+        broken, maker = {fault.dataset for fault in incident.root_faults}, self._graph.maker
+        common_causes = CommonCauses(self._snapshot, self._progress, broken)
+        left_behind = {root for root in broken if not common_causes.still_explains(root, common)}
+        if not left_behind or not self._has_recovery_stalled(incident, broken):
+            return
+        ours = {maker(root) for root in broken if self._is_teams_own(root, incident)}
+        for root in sorted(left_behind):
+            status = self._progress.status_at(root)
+            if maker(root) not in ours and (not status or status.moving_until <= self._state.now):
+                self._let_go(incident, root)
+        kept = self._causes_at(incident, {fault.dataset for fault in incident.root_faults})
+        if kept and left_behind == broken and {maker(cause.dataset) for cause in kept} <= ours:
+            for cause in kept:
+                _forget_common_cause(cause)
+            for breach in self._state.breaches.under(incident.id):
+                self._breaches.refile(breach, breach.causes)
+            incident.groups = tuple(group for group in incident.groups if group != common.key)
+            incident.common = None
+            is_root_broken = incident.root.dataset in broken
+            self._lifecycle.reroot(incident, incident.root if is_root_broken else kept[0])
+
+    def _has_recovery_stalled(self, incident: Incident, broken: set[Name]) -> bool:
+        """Counted from when the common cause was first seen to ease, or a root last recovered."""
+        if incident.eased_at is None:
+            text = "the common cause no longer explains every root"
+            self._lifecycle.note(incident, Milestone.EASED, text)
+            return False
+        recovered = (self._graph.facts(root).fresh_at for root in set(incident.roots) - broken)
+        last_progress = max([incident.eased_at, *filter(None, recovered)])
+        return self._state.now >= last_progress + thresholds.RECOVERY_STALLS_AFTER
+
+    def _is_still_broken(self, cause: Cause) -> bool:
+        incident = self._state.incidents.get(cause.incident) if cause.incident else None
+        return incident is not None and any(
+            f.dataset == cause.dataset for f in incident.root_faults
+        )
 
     def _is_teams_own(self, root: Name, incident: Incident) -> bool:
-        team = team_of(root, self._catalog)
-        has_no_team = team not in self._catalog.rules.teams
+        team = team_of(root, self._snapshot.catalog)
+        has_no_team = team not in self._snapshot.catalog.rules.teams
         return root == incident.root.dataset or team == incident.team or has_no_team
 
-    def _maker(self, root: Name) -> Name:
-        """The outputs of one job stay together."""
-        job = self._graph.producer(root)
-        return job.key if job else root
-
-    def _is_stuck(self, root: Name) -> bool:
-        job = self._graph.producer(root)
-        return job is None or self._pace.standing(job).moving_until <= self._state.now
-
-    def _causes(self, incident: Incident) -> list[Cause]:
-        broken = {root_fault.dataset for root_fault in incident.root_faults}
-        found = (cause for breach in self._breaches.under(incident.id) for cause in breach.causes)
-        return [one for one in found if one.incident == incident.id and one.dataset in broken]
+    def _causes_at(self, incident: Incident, roots: Collection[Name]) -> list[Cause]:
+        causes = (c for breach in self._state.breaches.under(incident.id) for c in breach.causes)
+        return [c for c in causes if c.incident == incident.id and c.dataset in roots]
 
     def _let_go(self, incident: Incident, root: Name, groups: tuple[str, ...] = ()) -> None:
-        """Its breaches are explained and filed anew, and no longer find this incident."""
-        writes = {
-            root_fault.write for root_fault in incident.root_faults if root_fault.dataset == root
-        }
-        for breach in self._breaches.under(incident.id):
-            for cause in (one for one in breach.causes if one.dataset == root):
-                _forget_common_cause(cause)
-                groups += cause.groups
-                cause.incident = None
-                self._breaches.save(breach)
+        """The root's breaches are explained and filed anew, and no longer find this incident."""
+        for breach in self._state.breaches.under(incident.id):
+            if theirs := [cause for cause in breach.causes if cause.dataset == root]:
+                for cause in theirs:
+                    _forget_common_cause(cause)
+                    groups += cause.groups
+                    cause.incident = None
+                self._breaches.refile(breach, breach.causes)
                 if breach.write is None:
-                    self._breaches.unexplained.add(breach.key)
-        incident.groups = tuple(one for one in incident.groups if one not in groups)
-        incident.root_faults = [
-            root_fault for root_fault in incident.root_faults if root_fault.dataset != root
-        ]
-        incident.roots = [one for one in incident.roots if one != root]
-        incident.bad_writes = [one for one in incident.bad_writes if one not in writes]
-        incident.missed = [gap for gap in incident.missed if gap.dataset != root]
-        incident.affected = [one for one in incident.affected if one.dataset != root]
-        incident.note(self._state.now, "split", f"{root} is broken for a reason of its own")
-        self._breaches.dirty_incidents.add(incident.id)
+                    self._breaches.explain_again([breach])
+        writes = {fault.write for fault in incident.root_faults if fault.dataset == root}
+        incident.groups = tuple(group for group in incident.groups if group not in groups)
+        incident.bad_writes = [write for write in incident.bad_writes if write not in writes]
+        self._remove_root(incident, root)
+        self._lifecycle.note(incident, Milestone.SPLIT, f"{root} is broken for a reason of its own")
+
+    def _remove_root(self, incident: Incident, root: Name) -> None:
+        incident.roots = [other for other in incident.roots if other != root]
+        incident.missed = [missed for missed in incident.missed if missed.dataset != root]
+        incident.affected = [entry for entry in incident.affected if entry.dataset != root]
+        others = [fault for fault in incident.root_faults if fault.dataset != root]
+        self._lifecycle.set_root_faults(incident, others)
 
 
 def _forget_common_cause(cause: Cause) -> None:
-    cause.groups = tuple(one for one in cause.groups if one != cause.common)
+    cause.groups = tuple(group for group in cause.groups if group != cause.common)
     cause.common = None

@@ -41,7 +41,7 @@ def is_a_backfills_own(breach: Breach, state: State) -> bool:
     """Only for as long as that backfill is being applied."""
     for backfill in state.backfills.values():
         for attempt in backfill.attempts.values() if backfill.holder else ():
-            failed = breach.write is None and breach.slot is not None
+            failed = breach.is_failed_run
             if breach.write in attempt.writes or (
                 failed and _is_of(attempt, breach.dataset, breach.since, breach.window)
             ):

@@ -11,6 +11,7 @@ from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Output
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, EPOCH
+from lineage_sentinel.rootcause.thresholds import PERIODS_UNTIL_REPLACED, PERIODS_UNTIL_RETIRED
 
 STATED = (
     "shape",
@@ -25,9 +26,6 @@ STATED = (
     "inputs",
 )
 _LATEST = ("dropped_at", "written_at", "fresh_at", "newest_slot")
-# A job is retired once another writes its output this many of its own periods after it last did.
-_PERIODS_IF_SUCCEEDED = 0.9
-_PERIODS_IF_SHARED = 2.5
 
 Writer = tuple[JobFacts, Output]
 
@@ -40,7 +38,6 @@ class Graph:
         self._rules = rules
         self.mapping_version = 0  # rises when a name may mean another dataset than before
         self.version = 0  # rises on any change
-        self.added: list[Name] = []  # datasets that the engine has yet to take up
         self.rebuild()
 
     def follow(self, rules: Rules) -> None:
@@ -68,7 +65,7 @@ class Graph:
             self.rebuild()
         dataset = self._identity.add(facts.name)
         self.datasets.add_node(dataset)
-        self.added.append(dataset)
+        self._state.changes.datasets.append(dataset)
 
     def connect(self, job: JobFacts, output: Output) -> None:
         dataset = self.canonical(output.dataset)
@@ -139,6 +136,11 @@ class Graph:
         writers = self.writers(dataset)
         return writers[0][0] if writers else None
 
+    def maker(self, dataset: Name) -> Name:
+        """The same for all outputs of one job: its key, or else the dataset itself."""
+        job = self.producer(dataset)
+        return job.key if job else dataset
+
     def outputs(self, job: JobFacts) -> list[Name]:
         return sorted({self.canonical(output.dataset) for output in job.outputs})
 
@@ -161,12 +163,14 @@ class Graph:
 
 
 def _is_retired(writer: Writer, writers: list[Writer]) -> bool:
+    """Whether another job has gone on writing its output for so long that it no longer does."""
     job, output = writer
     last = output.last_write or job.seen
     period = cadence(job) or DAY
     for _, other in writers:
         if other is not output and other.first_write and other.last_write:
-            periods = _PERIODS_IF_SUCCEEDED if other.first_write > last else _PERIODS_IF_SHARED
+            is_successor = other.first_write > last
+            periods = PERIODS_UNTIL_REPLACED if is_successor else PERIODS_UNTIL_RETIRED
             if other.last_write > last + periods * period:
                 return True
     return False

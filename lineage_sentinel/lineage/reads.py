@@ -13,6 +13,7 @@ from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.columns import Columns, feeding_inputs
 from lineage_sentinel.lineage.graph import Graph
 from lineage_sentinel.lineage.write_history import WriteHistory
+from lineage_sentinel.model.incidents import RootFault
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, EPOCH, Window
 from lineage_sentinel.model.writes import Write, WriteMode
@@ -142,6 +143,12 @@ def is_as_recent(write: Write, since: datetime, slot: datetime | None, catalog: 
     if is_whole or slot is None or write.slot >= slot:
         return True
     return extent.window is not None and extent.window.end > slot and write.nominal is None
+
+
+def ends_fault(write: Write, fault: RootFault, catalog: Catalog) -> bool:
+    """Whether another write, of data at least as recent, passes the check that the root failed."""
+    is_other = write.id != fault.write and write.passes(fault.finding.key)
+    return is_other and is_as_recent(write, fault.since, fault.slot, catalog)
 
 
 def _without(windows: list[Window], other: Window) -> list[Window]:

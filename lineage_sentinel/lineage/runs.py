@@ -13,11 +13,11 @@ from lineage_sentinel.model.facts import JobFacts, Run, RunOutcome
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, HOUR, SECOND, Window
+from lineage_sentinel.rootcause.thresholds import LONGEST_BUILD
 
 KEEP_ENDED = HOUR  # in the working set; a later event finds its run in the history
 KEEP_OPEN = 7 * DAY
 _MOST_PROGRESS_EVENTS = 6
-_LONGEST_BUILD = 12 * HOUR  # one that is silent for longer was killed
 _REUSE_GAP = 5 * SECOND
 _ORDER = {kind: rank for rank, kind in enumerate(EventType)}
 OUTCOMES = {
@@ -166,7 +166,7 @@ class Runs:
             if event.role is Role.BATCH and event.job and event.job.namespace == job.key.namespace
         ]
         latest = max(starts, default=None)
-        return latest if latest and latest > self._state.now - _LONGEST_BUILD else None
+        return latest if latest and latest > self._state.now - LONGEST_BUILD else None
 
     def retire_old(self) -> None:
         now = self._state.now

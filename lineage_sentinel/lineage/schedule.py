@@ -1,4 +1,4 @@
-"""What a job's recent tries say about how long it takes and when it is next due."""
+"""What a job's recent attempts say about how long it takes and when it is next due."""
 
 from bisect import bisect_right
 from datetime import UTC, datetime, timedelta
@@ -8,17 +8,14 @@ from typing import NamedTuple
 
 from lineage_sentinel.model.facts import JobFacts, RunAttempt, RunOutcome
 from lineage_sentinel.model.time import DAY, SECOND
+from lineage_sentinel.rootcause import thresholds
 
-TRIES_KEPT = 21  # three weeks of a daily job show which weekdays it runs on
-RUNS_TO_LEARN = 5
 _DAY = DAY.total_seconds()
 _COMMON_PERIODS = (_DAY / 24, _DAY, 7 * _DAY)
-_SHORTEST_HISTORY = 90 * 60
-_LEAST_MARGIN = 90 * 60  # seconds; longer than a clock change
 
 
 class JobSchedule(NamedTuple):
-    """All that follows from a job's tries alone."""
+    """All that follows from a job's attempts alone."""
 
     tries: list[RunAttempt]  # those that it follows from
     is_learned: bool  # enough of them succeeded to say how long it takes
@@ -34,7 +31,7 @@ def schedule_of(job: JobFacts) -> JobSchedule:
     period = _period(starts)
     return JobSchedule(
         job.tries,
-        len(took) >= RUNS_TO_LEARN,
+        len(took) >= thresholds.RUNS_TO_LEARN,
         took[0],
         took[-1],
         None if period is None else period * SECOND,
@@ -42,18 +39,18 @@ def schedule_of(job: JobFacts) -> JobSchedule:
     )
 
 
-def current_try(job: JobFacts) -> RunAttempt | None:
-    """The latest try, less those that only redo a date older than the newest that succeeded."""
+def current_attempt(job: JobFacts) -> RunAttempt | None:
+    """The latest, leaving aside those that only redo a date before the newest that succeeded."""
     last = job.tries[-1] if job.tries else None
     if last is None or last.nominal is None or last.outcome is RunOutcome.COMPLETE:
         return last
-    newest = max((one.nominal for one in job.successes if one.nominal), default=last.nominal)
-    return next(one for one in reversed(job.tries) if (one.nominal or newest) >= newest)
+    newest = max((done.nominal for done in job.successes if done.nominal), default=last.nominal)
+    return next(tried for tried in reversed(job.tries) if (tried.nominal or newest) >= newest)
 
 
 def durations(job: JobFacts) -> list[timedelta]:
-    """Of successful tries whose start was seen, ascending."""
-    return sorted([took for one in job.successes if (took := one.duration)])
+    """Of successful attempts whose start was seen, ascending."""
+    return sorted([took for success in job.successes if (took := success.duration)])
 
 
 def cadence(job: JobFacts) -> timedelta | None:
@@ -61,36 +58,78 @@ def cadence(job: JobFacts) -> timedelta | None:
     return None if period is None else period * SECOND
 
 
+def feeds_every_run(supplier: JobFacts, reader: JobFacts) -> bool:
+    """Whether the supplier normally completes between two runs of the reader."""
+    ends = sorted([success.ended for success in supplier.successes if success.ended])
+    starts = [success.started for success in reader.successes[-thresholds.GAPS_COMPARED - 1 :]]
+    if not starts:
+        return True
+    if len(starts) == 1:
+        starts.insert(0, starts[0] - DAY)
+    # A busy supplier's attempts may not reach back as far as the reader's.
+    known_from = ends[0] if ends and len(supplier.tries) >= thresholds.ATTEMPTS_KEPT else None
+    fed = [
+        bisect_right(ends, before) < bisect_right(ends, start)
+        or (known_from is not None and start < known_from)
+        for before, start in pairwise(starts)
+    ]
+    return fed.count(True) > fed.count(False)
+
+
+def gave_up_at(
+    job: JobFacts, failed: RunAttempt, wait: timedelta = thresholds.RETRY_WAIT
+) -> datetime:
+    """When the retries of a failed attempt count as used up."""
+    ended = failed.ended or failed.started
+    failing_since, retried_at = ended, failed.started
+    for earlier in reversed([tried for tried in job.tries if tried.started < failed.started]):
+        end = earlier.ended or earlier.started
+        is_long_before = retried_at - end > thresholds.FAILING_FOR_GOOD
+        if earlier.outcome is not RunOutcome.FAILED or is_long_before:
+            break
+        if is_retry(failed, earlier):
+            failing_since, retried_at = end, earlier.started
+    is_final = failed.last or ended - failing_since > thresholds.FAILING_FOR_GOOD
+    return ended if is_final else ended + wait
+
+
+def is_retry(later: RunAttempt, failed: RunAttempt) -> bool:
+    """Runs for several dates may go side by side: only an attempt at the same one is a retry."""
+    return later.nominal == failed.nominal or later.nominal is None or failed.nominal is None
+
+
 def _next_start(
     job: JobFacts, starts: list[float], period: float | None
 ) -> tuple[datetime, timedelta] | None:
-    if period is None or len(starts) < RUNS_TO_LEARN or _is_catching_up(job, starts, period):
+    if period is None or len(starts) < thresholds.RUNS_TO_LEARN or _is_burst(job, starts, period):
         return None
     last, half = starts[-1], period / 2
     phases = [(start - last + half) % period - half for start in starts]
     usual = median(phases)
     spread = median([abs(phase - usual) for phase in phases])
-    if spread > period / 8:
+    if spread > thresholds.IRREGULAR_SPREAD * period:
         return None
     due = datetime.fromtimestamp(last + usual + period, UTC)
     if period == _DAY:
         # Only on the weekdays that it has run on: those a whole number of weeks before.
         days_ago = [round((last + usual - start) / period) for start in starts]
         due += min([-(ago + 1) % 7 for ago in days_ago]) * DAY
-    return due, max(min(_LEAST_MARGIN, half), 6 * spread) * SECOND
+    least_margin = min(thresholds.START_MARGIN.total_seconds(), half)
+    return due, max(least_margin, thresholds.START_MARGIN_SPREADS * spread) * SECOND
 
 
 def _scheduled_starts(job: JobFacts) -> list[float]:
     """In seconds, and without the runs that only redid an earlier date."""
     starts, newest = [], None
-    for one in job.successes:
-        if not (newest and one.nominal and one.nominal <= newest):
-            starts.append(one.started.timestamp())
-            newest = one.nominal or newest
+    for success in job.successes:
+        if not (newest and success.nominal and success.nominal <= newest):
+            starts.append(success.started.timestamp())
+            newest = success.nominal or newest
     return starts
 
 
 def _period(starts: list[float]) -> float | None:
+    """The usual gap, rounded to an hour, a day or a week if it is near one."""
     gaps = [later - earlier for earlier, later in pairwise(starts) if later > earlier]
     if not gaps:
         return None
@@ -98,27 +137,11 @@ def _period(starts: list[float]) -> float | None:
     return next((period for period in _COMMON_PERIODS if 0.85 < gap / period < 1.15), gap)
 
 
-def _is_catching_up(job: JobFacts, starts: list[float], period: float) -> bool:
-    """Runs in a burst, or for dates far further apart than the runs are, set no rhythm."""
+def _is_burst(job: JobFacts, starts: list[float], period: float) -> bool:
+    """Whether it is catching up: its runs are all recent, or far closer than their dates."""
     if period >= _DAY:
         return False
-    dates = _period(sorted({one.nominal.timestamp() for one in job.tries if one.nominal}))
-    return dates > 2 * period if dates else starts[-1] - starts[0] < _SHORTEST_HISTORY
-
-
-def feeds_every_run(supplier: JobFacts, reader: JobFacts) -> bool:
-    """Whether the supplier normally completes between two runs of the reader."""
-    ends = sorted([one.ended for one in supplier.successes if one.ended])
-    starts = [one.started for one in reader.successes[-4:]]
-    if not starts:
-        return True
-    if len(starts) == 1:
-        starts.insert(0, starts[0] - DAY)
-    # A busy supplier's tries may not reach back as far as the reader's.
-    forgotten = ends[0] if ends and len(supplier.tries) >= TRIES_KEPT else None
-    fed = [
-        bisect_right(ends, before) < bisect_right(ends, start)
-        or (forgotten is not None and start < forgotten)
-        for before, start in pairwise(starts)
-    ]
-    return 2 * sum(fed) > len(fed)
+    date_gap = _period(sorted({tried.nominal.timestamp() for tried in job.tries if tried.nominal}))
+    if date_gap:
+        return date_gap > 2 * period
+    return starts[-1] - starts[0] < thresholds.SHORTEST_HISTORY.total_seconds()

@@ -6,13 +6,13 @@ from operator import attrgetter
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.lineage.graph import STATED, Graph
 from lineage_sentinel.lineage.runs import AttemptReport
-from lineage_sentinel.lineage.schedule import TRIES_KEPT
 from lineage_sentinel.model.events import DatasetRef, Event, Role
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Output, RunAttempt, RunOutcome
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import EPOCH, Window
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT
 
 _DatedNames = tuple[tuple[Name, ...], datetime]
 _BY_START = attrgetter("started", "run")
@@ -65,8 +65,8 @@ class LineageUpdater:
         if attempt.outcome is RunOutcome.FAILED:
             one.last, one.error = said.last_try, said.error
             one.reported = any(old.reported for old in job.tries if old not in others)
-        # Always a new list: by that, whoever remembers the job's habit sees that it is stale.
-        job.tries = sorted((*others, one), key=_BY_START)[-TRIES_KEPT:]
+        # Always a new list: by that, whoever remembers the job's schedule sees that it is stale.
+        job.tries = sorted((*others, one), key=_BY_START)[-ATTEMPTS_KEPT:]
         return one
 
     def write(self, write: Write, window: Window | None) -> None:

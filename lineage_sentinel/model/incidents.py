@@ -1,14 +1,15 @@
 """Breaches, their causes, and the incidents that gather them."""
 
 from datetime import datetime
-from enum import StrEnum
-from typing import Literal
+from enum import Enum, StrEnum
+from itertools import takewhile
+from typing import Literal, NamedTuple
 
 from lineage_sentinel.model.findings import Fault, Finding
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.record import Record
 from lineage_sentinel.model.severity import Severity
-from lineage_sentinel.model.time import Window
+from lineage_sentinel.model.time import EPOCH, Window
 
 
 class Evidence(Record):
@@ -26,6 +27,30 @@ class Suspect(Record):
     columns: tuple[str, ...] = ()
 
 
+class CommonKind(Enum):
+    """Each value is how its key is stored. `alerting/message.py` has the words that are shown."""
+
+    SAME_ERROR = ("many jobs fail with the same error: ", "")
+    SILENT_SCHEDULER = ("the scheduler ", " has gone silent")
+    SILENT_WAREHOUSE = ("nothing is landing in ", "")
+
+
+class CommonCause(NamedTuple):
+    """One reason for many late roots."""
+
+    kind: CommonKind
+    subject: str  # the error, or the namespace
+
+    @property
+    def key(self) -> str:
+        return self.subject.join(self.kind.value)
+
+    @classmethod
+    def of_key(cls, key: str) -> "CommonCause":
+        kind = next(kind for kind in CommonKind if key.startswith(kind.value[0]))
+        return cls(kind, key.removeprefix(kind.value[0]).removesuffix(kind.value[1]))
+
+
 class Cause(Record):
     """The last evidence on one branch upstream of a breach."""
 
@@ -37,7 +62,7 @@ class Cause(Record):
     write: int | None = None  # None where the fault is that there was no write
     chain: list[Evidence] = []
     groups: tuple[str, ...] = ()  # causes that share a group are one root
-    common: str | None = None  # a cause that it shares with many other roots
+    common: str | None = None  # the key of a `CommonCause`
     unconfirmed: bool = False
     inferred: bool = False  # nothing shows it at this dataset, only at those that read it
     suspects: list[Suspect] = []  # nearest first
@@ -78,6 +103,13 @@ class Breach(Record, rename={"page_delayed_until": "hold_until"}):
     def is_absence(self) -> bool:
         """Data that should be there by now is not."""
         return self.finding.fault in (Fault.LATE, Fault.FAILED) and not self.predicted
+
+    @property
+    def is_failed_run(self) -> bool:
+        return self.write is None and self.slot is not None
+
+    def as_residual_fault(self) -> "RootFault":
+        return RootFault(self.dataset, self.finding, self.since, self.slot, self.write, True)
 
     @property
     def incidents(self) -> set[int]:
@@ -128,10 +160,35 @@ class Storm(Record):
     alerts: list[Alert] = []
 
 
+class Milestone(StrEnum):
+    """The stored tag of an entry in a timeline."""
+
+    OPENED = "opened"
+    REOPENED = "reopened"
+    BREACH = "breach"
+    PREDICTED = "predicted"
+    REROOTED = "rerooted"
+    COMMON = "common"
+    EASED = "eased"
+    MERGED = "merged"
+    SPLIT = "split"
+    PAGED = "paged"
+    TICKETED = "ticketed"
+    INFORMED = "informed"
+    ESCALATED = "escalated"
+    ACKNOWLEDGED = "acknowledged"
+    IMPACT = "impact"
+    RELEASED = "released"
+    ACCEPTED = "accepted"
+    BACKFILL = "backfill"
+    RESTORED = "restored"
+    RESOLVED = "resolved"
+
+
 class TimelineEntry(Record):
     at: datetime
-    what: str  # one word, such as opened, paged or restored
-    text: str = ""
+    what: str  # a `Milestone`
+    text: str = ""  # for INFORMED, the team's name; otherwise only for people to read
 
 
 class RemainingTaint(Record):
@@ -164,7 +221,7 @@ class Review(Record):
 
 
 class PartitionProbe(Record):
-    """An old partition of a root, measured to date the fault. A repair destroys this evidence."""
+    """An old partition of a root, measured to date the fault. A backfill destroys this evidence."""
 
     dataset: Name
     window: Window
@@ -203,7 +260,7 @@ class Incident(Record, rename=_STORED_AS):
     team: str | None = None
     groups: tuple[str, ...] = ()
     root_faults: list[RootFault] = []
-    roots: list[Name] = []  # every dataset that has had a sign
+    roots: list[Name] = []  # every dataset that has had a root fault
     faults: list[str] = []  # the keys of the findings at those
     bad_writes: list[int] = []
     missed: list[MissedWrite] = []
@@ -218,7 +275,7 @@ class Incident(Record, rename=_STORED_AS):
     paged_at: datetime | None = None
     escalations: int = 0
     acknowledged_by: str | None = None
-    common: str | None = None
+    common: str | None = None  # the key of a `CommonCause`
     split_by: str | None = None
     found_by: str | None = None  # such as a customer or an audit, where no check did
     impacted: list[str] = []  # the T0 consumers that its bad data has reached
@@ -246,8 +303,37 @@ class Incident(Record, rename=_STORED_AS):
     def is_being_dated(self) -> bool:
         return any(one.request is not None for one in self.partition_probes)
 
-    def note(self, at: datetime, what: str, text: str = "") -> None:
-        self.timeline.append(TimelineEntry(at, what, text))
+    @property
+    def broken_roots(self) -> set[Name]:
+        return {fault.dataset for fault in self.root_faults if not fault.is_residual}
+
+    @property
+    def common_cause(self) -> CommonCause | None:
+        return CommonCause.of_key(self.common) if self.common else None
+
+    @property
+    def eased_at(self) -> datetime | None:
+        """When, in this episode, its common cause was first seen not to explain every root."""
+        times = [entry.at for entry in self.timeline if entry.what == Milestone.EASED]
+        return times[-1] if times and times[-1] >= self.episode_at else None
+
+    @property
+    def informed_teams(self) -> set[str]:
+        """Since its last page or ticket."""
+        sent = (Milestone.PAGED, Milestone.TICKETED)
+        since = takewhile(lambda entry: entry.what not in sent, reversed(self.timeline))
+        return {entry.text for entry in since if entry.what == Milestone.INFORMED}
+
+    def is_new_peak(self, severity: Severity) -> bool:
+        return severity < (self.peak_severity or Severity.P3)
+
+    def is_quiet(self, severity: Severity, now: datetime) -> bool:
+        """Whether its last episode ended so lately that only something worse is announced."""
+        has_just_ended = self.notified_severity is None and now < (self.quiet_until or EPOCH)
+        return has_just_ended and not self.is_new_peak(severity)
+
+    def note(self, at: datetime, what: Milestone, text: str = "") -> None:
+        self.timeline.append(TimelineEntry(at, what.value, text))
 
 
 def incident_label(number: int) -> str:

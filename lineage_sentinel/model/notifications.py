@@ -1,12 +1,18 @@
 """What on-call is told, and the deliveries that carry it."""
 
+import hashlib
 import re
 from datetime import datetime
 from enum import StrEnum
 
+from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.record import Record
 from lineage_sentinel.model.severity import Severity
+
+_DELIVERY_KEY = re.compile(
+    r".*/[0-9a-f]+/(?P<incident>INC-\d+)\.\d+/(?P<severity>P\d)(?:/.*)?", re.DOTALL
+)
 
 
 class Kind(StrEnum):
@@ -61,7 +67,21 @@ class Delivery(Record):
     copy_of: int | None = None  # the row of the outbox that fell over to this receiver
 
 
+def delivery_key(project: str, incident: Incident, severity: Severity) -> str:
+    """`PROJECT/HASH/INC-7.1/P1`. An escalation or a storm page adds a further `/suffix`.
+
+    The episode's start is hashed, so that a store that is made anew repeats no key.
+    """
+    subject = repr((incident.root.dataset, incident.team, incident.episode_at.isoformat()))
+    digest = hashlib.blake2b(subject.encode(), digest_size=6).hexdigest()
+    return f"{project[:100]}/{digest}/{incident.label}.{incident.episode}/{severity}"
+
+
 def incident_in_key(key: str) -> str | None:
-    """Keys look like `PROJECT/HASH/INC-7.1/P1`, perhaps with a further `/suffix`."""
-    match = re.fullmatch(r".*/[0-9a-f]+/(INC-\d+)\.\d+/P\d(?:/.*)?", key, re.DOTALL)
-    return match[1] if match else None
+    match = _DELIVERY_KEY.fullmatch(key)
+    return match["incident"] if match else None
+
+
+def is_ticket_key(key: str) -> bool:
+    match = _DELIVERY_KEY.fullmatch(key)
+    return match is not None and match["severity"] == Severity.P2

@@ -7,9 +7,11 @@ from typing import Any, Protocol
 
 from lineage_sentinel.model.backfills import Backfill
 from lineage_sentinel.model.baselines import Baseline, BaselineKey
+from lineage_sentinel.model.breach_table import BreachTable
+from lineage_sentinel.model.changes import Changes
 from lineage_sentinel.model.commands import Outcome
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Run
-from lineage_sentinel.model.findings import Status
+from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Breach, BreachKey, DigestItem, Incident, Storm
 from lineage_sentinel.model.log import Rejection
 from lineage_sentinel.model.measurements import MeasureRequest, Poll
@@ -20,6 +22,8 @@ from lineage_sentinel.model.silences import Silence, Trial
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.model.tracking import Archive, Guarded, Timer, Timers, Tracked
 from lineage_sentinel.model.writes import QuarantinedWrite, Write
+
+_UNSETTLED_COPIES = "unsettled copies of {0.namespace} {0.name}"  # a stored key, never shown
 
 
 class History(Protocol):
@@ -59,19 +63,11 @@ class Effects(Record):
     flagged: list[Rejection] = []
     outcomes: dict[int, Outcome] = {}  # by the position of the command
     evaluated: dict[tuple[str, Status], int] = {}  # by check; only counted, never stored
+    judged: list[Write] = []  # likewise: what-if looks at them
     faults: int = 0  # entries and timers that were set aside; likewise
 
     def count(self, check: str, status: Status) -> None:
         self.evaluated[check, status] = self.evaluated.get((check, status), 0) + 1
-
-
-class BreachTable(Tracked[BreachKey, Breach]):
-    def on(self, dataset: Name) -> list[Breach]:
-        return [self[key] for key in sorted(self) if key[0] == dataset]
-
-    def under(self, incident: int) -> list[Breach]:
-        found = (breach for breach in self.values() if incident in breach.incidents)
-        return sorted(found, key=lambda breach: (breach.since, breach.key))
 
 
 class State:
@@ -79,6 +75,7 @@ class State:
         self.history = history
         self.head = Head()
         self.effects = Effects()
+        self.changes = Changes()
         self.runs: Archive[Run] = Archive(history.run)
         self.writes: Archive[Write] = Archive(history.write)
         self.incidents: Archive[Incident] = Archive(history.incident)
@@ -128,10 +125,39 @@ class State:
             if isinstance(collection, Guarded):
                 collection.is_read_only = is_read_only
 
+    def broken_incidents(self) -> list[Incident]:
+        """Those whose root is broken now, oldest first."""
+        broken = [incident for incident in self.incidents.live.values() if incident.root_faults]
+        return sorted(broken, key=lambda incident: incident.id)
+
     def blamed_datasets(self) -> set[Name]:
-        """Those at which some incident's root is broken now."""
-        incidents = self.incidents.live.values()
-        return {fault.dataset for incident in incidents for fault in incident.root_faults}
+        return {f.dataset for incident in self.broken_incidents() for f in incident.root_faults}
+
+    def ask(self, request: MeasureRequest, write: Write | None = None) -> int:
+        """Queues a request for the warehouse, and returns its id. A write awaits its answer."""
+        request.id = self.next_id("request")
+        self.effects.requests.append(request)
+        if write is not None:
+            if request.trusted is None or request.trusted.action == "stage":
+                write.awaiting.append(request.id)
+            self.writes.save(write)
+        return request.id
+
+    def add_to_digest(self, dataset: Name, finding: Finding, at: datetime, key: str = "") -> None:
+        self.digest_items.save((dataset, key or finding.key), DigestItem(dataset, finding, at))
+
+    def unsettled_copies(self, dataset: Name) -> dict[int, str]:
+        """The writes whose copy awaits a decision, each with its trusted view."""
+        stored = self.documents.get(_UNSETTLED_COPIES.format(dataset), {})
+        return {int(write): view for write, view in stored.items()}
+
+    def set_unsettled_copy(self, write: Write, view: str | None) -> None:
+        views = self.unsettled_copies(write.dataset) | {write.id: view}
+        key = _UNSETTLED_COPIES.format(write.dataset)
+        if stored := {str(number): name for number, name in views.items() if name}:
+            self.documents.save(key, stored)
+        else:
+            self.documents.drop(key)
 
     @property
     def now(self) -> datetime:

@@ -96,6 +96,10 @@ class Timers(Tracked[Timer, datetime]):
             if self._queue is not None:
                 heapq.heappush(self._queue, (due, repr(timer), timer))
 
+    def set_once(self, timer: Timer, due: datetime) -> None:
+        if timer not in self:
+            self.set(timer, due)
+
     def first(self) -> tuple[datetime, Timer] | None:
         """The next to fire. Ties are broken by name, so that a restart changes nothing."""
         if self._queue is None or len(self._queue) > 4 * len(self) + 1000:

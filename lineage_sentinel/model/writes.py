@@ -4,11 +4,13 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
-from lineage_sentinel.model.findings import Finding
+from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import Measurement
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.record import Record
 from lineage_sentinel.model.time import Window
+
+CopyState = Literal["staged", "withheld", "published", "discarded"]
 
 
 class WriteMode(StrEnum):
@@ -46,8 +48,9 @@ class Write(Record):
     awaiting: list[int] = []  # measure requests that have not been answered
     learned: bool = False  # the baselines have had their look at it
     released_by: str | None = None  # a person has vouched for it, whatever its checks say
-    copy: Literal["staged", "withheld", "published", "discarded"] | None = None  # trusted view's
+    copy: CopyState | None = None  # for its dataset's trusted view
     superseded: bool = False  # a newer write of the same rows came before it could be measured
+    was_published: bool = False  # before its copy was withheld, so readers have had it
 
     @property
     def slot(self) -> datetime:
@@ -68,8 +71,19 @@ class Write(Record):
     def breaches(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.is_breach]
 
+    @property
+    def errors(self) -> list[Finding]:
+        """Of the checks in its contract that could not be run."""
+        return [f for f in self.findings if f.in_contract and f.status is Status.ERROR]
 
-class QuarantinedWrite(Record):
+    def finding(self, key: str) -> Finding | None:
+        return next((finding for finding in self.findings if finding.key == key), None)
+
+    def passes(self, key: str) -> bool:
+        return any(f.status is Status.OK and f.key == key for f in self.findings)
+
+
+class QuarantinedWrite(Record, rename={"has_turned_away": "holds_back"}):
     """A write in quarantine."""
 
     write: int
@@ -77,4 +91,7 @@ class QuarantinedWrite(Record):
     since: datetime
     findings: list[Finding]
     windows: list[Window] = []  # the part not yet rewritten; none is the whole dataset
-    holds_back: bool = False  # a reader has been turned away because of it
+    has_turned_away: bool = False  # the gate has refused a reader because of it
+
+    def touches(self, window: Window | None) -> bool:
+        return window is None or not self.windows or any(map(window.overlaps, self.windows))

@@ -19,7 +19,7 @@ from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, EPOCH, Window, show_time, show_window
 from lineage_sentinel.model.writes import QuarantinedWrite, Write
-from lineage_sentinel.quarantine.holds import TESTS_WAIT, Quarantine, errors_of
+from lineage_sentinel.quarantine.holds import TESTS_WAIT, Quarantine
 
 _RUNS_KNOWN_FOR = 7 * DAY
 
@@ -108,15 +108,14 @@ class Gate:
             may_come = write.awaiting or now < write.at + TESTS_WAIT
             if may_come and (why := self._quarantine.is_unjudged(write)):
                 yield GateDecision(False, f"{which} is not judged yet: {why}", True)
-            elif errors := errors_of(write):
+            elif errors := write.errors:
                 yield GateDecision(False, f"{which} could not be checked: {describe(errors[0])}")
 
     def _is_read(self, hold: QuarantinedWrite, window: Window | None) -> bool:
-        write = self._catalog.state.writes.get(hold.write)
-        if window is None or not hold.windows or write is None:
+        if hold.touches(window):
             return True
-        is_one_piece = not extent_of(write, self._catalog).mode.has_windows
-        return is_one_piece or any(window.overlaps(held) for held in hold.windows)
+        write = self._catalog.state.writes.get(hold.write)
+        return write is None or not extent_of(write, self._catalog).mode.has_windows
 
     def _open_tries(self, job: JobFacts) -> list[RunAttempt]:
         """A try that never reported its end is over once a later one for its date has begun."""

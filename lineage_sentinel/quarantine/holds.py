@@ -4,7 +4,7 @@ from lineage_sentinel.checks.classes import is_promised
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.snapshot import Snapshot
-from lineage_sentinel.model.findings import Fault, Finding, Status
+from lineage_sentinel.model.findings import Fault, Finding
 from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import MINUTE, Window
@@ -24,6 +24,15 @@ class Quarantine:
         names = self._catalog.graph.spellings(dataset)
         return [hold for name in names for hold in self._state.holds.get(name, ())]
 
+    def has_turned_away(self, dataset: Name) -> bool:
+        return any(hold.has_turned_away for hold in self.on(dataset))
+
+    def note_turned_away(self, dataset: Name, writes: list[int]) -> None:
+        for hold in self.on(dataset):
+            if hold.write in writes:
+                hold.has_turned_away = True
+                self._save(hold)
+
     def all(self) -> list[QuarantinedWrite]:
         holds = (hold for holds in self._state.holds.values() for hold in holds)
         return sorted(holds, key=lambda hold: (hold.since, hold.write))
@@ -36,8 +45,10 @@ class Quarantine:
             if hold.write == write.id:
                 hold.findings = faults
                 hold.windows = hold.windows or self._windows(write)  # a warehouse may find them
-                self.save(hold) if faults else self.lift(hold)
-            elif self._overrules(write, hold):
+                self._save(hold)
+                if not faults:
+                    self.lift(hold)
+            elif self._supersedes(write, hold):
                 self._rewritten(hold, write)
         is_new = faults and all(hold.write != write.id for hold in holds)
         if is_new and not reads.is_replaced(write, self._write_history):
@@ -45,14 +56,13 @@ class Quarantine:
             hold.windows = self._windows(write)
             self._state.holds.save(hold.dataset, [*self._state.holds.get(hold.dataset, ()), hold])
 
-    def save(self, hold: QuarantinedWrite) -> None:
-        self._state.holds.changed.add(hold.dataset)
-
     def lift(self, hold: QuarantinedWrite) -> None:
-        rest = [other for other in self._state.holds[hold.dataset] if other is not hold]
-        self._state.holds.save(hold.dataset, rest) if rest else self._state.holds.drop(hold.dataset)
+        if rest := [other for other in self._state.holds[hold.dataset] if other is not hold]:
+            self._state.holds.save(hold.dataset, rest)
+        else:
+            self._state.holds.drop(hold.dataset)
 
-    def reconcile(self) -> None:
+    def follow_contracts(self) -> None:
         """A check that has left the contract holds nothing."""
         for hold in self.all():
             contract = self._catalog.contract(self._catalog.graph.canonical(hold.dataset))
@@ -76,9 +86,12 @@ class Quarantine:
     def passed(self, write: Write) -> bool:
         if write.released_by is not None:
             return True
-        if write.superseded or errors_of(write) or self.is_unjudged(write):
+        if write.superseded or write.errors or self.is_unjudged(write):
             return False
         return not self._faults(self._write_history.dataset_of(write), write)
+
+    def _save(self, hold: QuarantinedWrite) -> None:
+        self._state.holds.save(hold.dataset, self._state.holds[hold.dataset])
 
     def _windows(self, write: Write) -> list[Window]:
         window = extent_of(write, self._catalog).bad_window
@@ -89,16 +102,22 @@ class Quarantine:
             return [finding for finding in write.findings if finding.in_contract and finding.is_off]
         return write.breaches
 
-    def _overrules(self, write: Write, hold: QuarantinedWrite) -> bool:
-        """A later write does if it passes every check that the held one failed, or is held too."""
+    def _supersedes(self, write: Write, hold: QuarantinedWrite) -> bool:
+        """Whether a later write has a verdict from each check that the held one failed.
+
+        It then takes over the rows that it rewrote: if it failed too, it is held itself.
+        """
         if write.at < hold.since and write.id < hold.write:
             return False
         if write.awaiting or write.superseded:
             return False  # only the warehouse may know which rows it wrote
-        judged = {one.key for one in write.findings if one.is_verdict or _is_refill(write, one)}
-        open_ = [finding for finding in hold.findings if finding.key not in judged]
-        gone = all(self._is_gone(finding, write) for finding in open_)
-        return write.released_by is not None or (gone and not (open_ and errors_of(write)))
+        if write.released_by is not None:
+            return True
+        judged = {f.key for f in write.findings if f.is_verdict or _is_refill(write, f)}
+        unjudged = [finding for finding in hold.findings if finding.key not in judged]
+        if unjudged and write.errors:
+            return False
+        return all(self._is_gone(finding, write) for finding in unjudged)
 
     def _is_gone(self, finding: Finding, write: Write) -> bool:
         """A test or expectation that has been deleted can never pass."""
@@ -116,13 +135,9 @@ class Quarantine:
             self.lift(hold)
         else:
             hold.windows = left
-            self.save(hold)
+            self._save(hold)
 
 
 def _is_refill(write: Write, finding: Finding) -> bool:
-    """A full refresh has no like write to be counted against. It is enough that it has rows."""
+    """A full refresh has no baseline for its count of rows. It is enough that it has some."""
     return write.rebuild and finding.fault is Fault.ROWS and bool(finding.value)
-
-
-def errors_of(write: Write) -> list[Finding]:
-    return [one for one in write.findings if one.in_contract and one.status is Status.ERROR]

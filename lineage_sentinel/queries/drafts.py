@@ -5,7 +5,7 @@ from datetime import timedelta
 from jinja2 import ChoiceLoader, FileSystemLoader, PackageLoader, StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
-from lineage_sentinel.backfill.exposure import Exposure, exposures, is_customer_facing, period_of
+from lineage_sentinel.backfill.notices import Exposure, exposures, is_customer_facing, period_of
 from lineage_sentinel.backfill.plan import is_from_outside
 from lineage_sentinel.checks.wording import explanation, headline
 from lineage_sentinel.model.errors import UsageError

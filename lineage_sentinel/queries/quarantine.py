@@ -57,7 +57,7 @@ def _hold(view: View, hold: QuarantinedWrite) -> Document:
         "since": instant(hold.since),
         "age_seconds": max(round((view.now - hold.since).total_seconds()), 0),
         "incident": incident_of(view, hold),
-        "holds_back": hold.holds_back,
+        "holds_back": hold.has_turned_away,
         "findings": list(map(finding_document, hold.findings)),
     }
 
@@ -151,7 +151,7 @@ def _first_refusals(view: View, answer: GateDecision) -> list[TurnedAway]:
     """A replayed store has no real readers."""
     writes: dict[Name, list[int]] = defaultdict(list)
     for hold in answer.holds if view.state.head.live else ():
-        if not hold.holds_back:
+        if not hold.has_turned_away:
             writes[hold.dataset].append(hold.write)
     return [TurnedAway(dataset, held) for dataset, held in writes.items()]
 

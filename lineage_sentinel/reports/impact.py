@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from lineage_sentinel.backfill.bounds import Bounds
+from lineage_sentinel.backfill.exposure import served
 from lineage_sentinel.backfill.scope import bounds_for, scope_of
 from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.backfill.taint_index import TaintedRange
@@ -90,7 +91,7 @@ class Tracer:
             self._write_history.region, self._write_history.end = region | bounds.seeds.keys(), end
             taint = Taint(bounds.seeds, snapshot.catalog, self._write_history).trace()
             for dataset in self.readers.keys() & taint.region:
-                for tainted in taint.exposed(dataset):
+                for tainted in served(taint, dataset, self._catalog):
                     self._add_tainted(exposure, dataset, tainted, min(tainted.until or end, end))
         elif not incident.root.is_lateness:
             for dataset in self.readers.keys() & region:
@@ -102,10 +103,8 @@ class Tracer:
     def _add_tainted(
         self, exposure: ImpactPeriods, dataset: Name, tainted: TaintedRange, end: datetime
     ) -> None:
-        """A trusted view serves only what was published. Absent data is not missed until due."""
-        contract, copy = self._catalog.contract(dataset), tainted.write and tainted.write.copy
-        if contract.trusted is not None and copy not in (None, "published"):
-            return
+        """Absent data is not missed until due."""
+        contract = self._catalog.contract(dataset)
         if not tainted.missing:
             self._add(exposure.wrong, dataset, Window(tainted.since, end))
         elif tainted.write or contract.freshness is None:

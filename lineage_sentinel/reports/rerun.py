@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ import msgspec
 from lineage_sentinel.checks.registry import promised_checks
 from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.engine.batch import run_batch
 from lineage_sentinel.engine.engine import Engine
 from lineage_sentinel.model.commands import Acknowledge, Merge, Resolve, Split
 from lineage_sentinel.model.errors import UnavailableError
@@ -36,6 +38,7 @@ _BATCH = 5_000
 _RUN_UP = 7 * DAY  # for the other project to settle in, before the period begins
 # Ids differ between two runs, so a question is known by its dataset, its write's time and its kind.
 Question = tuple[Name | None, datetime | None, str]
+_Waiting = dict[Question, deque[MeasureRequest]]
 
 
 @dataclass
@@ -87,7 +90,7 @@ class _Runner:
         self._document = document
         self._checkpoints = Checkpoints(view.database)
         self._result = Rerun()
-        self._asked: dict[Question, deque[MeasureRequest]] = {}
+        self._asked: _Waiting = {}
         answers = () if document is None else self._checkpoints.answers_after(start.position)
         self._answered = set(map(self._question, answers))
 
@@ -97,16 +100,13 @@ class _Runner:
             lease = Lease(scratch, utc_now)
             lease.take()
             engine = Engine(self._state_at_the_start(scratch, lease))
-            engine.judging.listeners.append(lambda name, write: self._judged(engine, name, write))
-            if first and self._document is not None:
-                self._enter(engine, Entry(first, self._start.now, RulesLoaded(self._document)))
             for entries in self._batches(last):
                 position = engine.state.head.position
-                for entry in entries:
-                    self._apply(engine, entry)
-                effects = commit(scratch, lease, engine.state, position, {})
+                script = partial(self._script, entries, self._asked)
+                engine, set_aside = run_batch(engine, script, partial(load_state, scratch))
+                effects = commit(scratch, lease, engine.state, position, set_aside)
                 self._result.notifications += effects.notifications
-                progress((entries[-1].position - first) / (last - first))
+                progress((entries[-1].position - first) / max(last - first, 1))
         return self._result
 
     def _state_at_the_start(self, scratch: Database, lease: Lease) -> State:
@@ -117,18 +117,25 @@ class _Runner:
 
     def _batches(self, last: int) -> Iterator[list[Entry]]:
         log, position = Log(self._view.database), self._start.position
+        if position and self._document is not None:
+            yield [Entry(position, self._start.now, RulesLoaded(self._document))]
         while position < last and (entries := log.read(position, min(_BATCH, last - position))):
             yield entries
             position = entries[-1].position
 
-    def _apply(self, engine: Engine, entry: Entry) -> None:
-        # The timers go first: a recorded answer may be to a question that one of them asks.
-        if isinstance(entry.payload, Measured):
-            self._enter(engine, entry._replace(payload=Tick()))
-        self._enter(engine, entry._replace(payload=self._translated(engine, entry.payload)))
+    def _script(self, entries: list[Entry], asked: _Waiting, engine: Engine) -> Iterator[Entry]:
+        """`asked` is as of the batch's start, to which an entry that is set aside leads back."""
+        self._asked = {question: deque(waiting) for question, waiting in asked.items() if waiting}
+        for entry in entries:
+            # The timers go first: a recorded answer may be to a question that one of them asks.
+            if isinstance(entry.payload, Measured):
+                yield from self._with_answers(engine, entry._replace(payload=Tick()))
+            payload = self._translated(engine, entry.payload)
+            yield from self._with_answers(engine, entry._replace(payload=payload))
 
-    def _enter(self, engine: Engine, entry: Entry) -> None:
-        engine.apply(entry)
+    def _with_answers(self, engine: Engine, entry: Entry) -> Iterator[Entry]:
+        """A question that the log never answers gets an empty answer at once."""
+        yield entry
         while requests := engine.state.effects.requests:
             request = requests.pop(0)
             write = engine.state.writes.get(request.write) if request.write else None
@@ -136,7 +143,9 @@ class _Runner:
             if question in self._answered or self._document is None:
                 self._asked.setdefault(question, deque()).append(request)
             else:
-                engine.apply(entry._replace(payload=Measured(request.id, request.write, [])))
+                yield entry._replace(payload=Measured(request.id, request.write, []))
+        while judged := engine.state.effects.judged:
+            self._note_unjudged(engine, judged.pop())
 
     def _translated(self, engine: Engine, payload: Payload) -> Payload:
         if self._document is None:
@@ -178,11 +187,12 @@ class _Runner:
         kind = next((one for one in (LATEST, TRUSTED) if sources == {one}), "")
         return answer.dataset, write.at if write else None, kind
 
-    def _judged(self, engine: Engine, dataset: Name, write: Write) -> None:
+    def _note_unjudged(self, engine: Engine, write: Write) -> None:
         if write.awaiting or write.job is None or write.at < self._context.period.start:
             return
         if write.released_by is not None:
             return  # it was judged before its release, which withdraws every promise
+        dataset = engine.snapshot.write_history.dataset_of(write)
         contract = engine.snapshot.catalog.contract(dataset)
         judged = {one.check for one in write.findings if one.in_contract and one.source}
         promised = {check.name for check, _ in promised_checks(contract)}

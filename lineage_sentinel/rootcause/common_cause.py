@@ -1,4 +1,4 @@
-"""Many roots with one cause: the same error, or a scheduler or warehouse gone silent."""
+"""Many late roots with one cause: the same error, or a scheduler or warehouse gone silent."""
 
 import re
 from collections import Counter
@@ -6,84 +6,84 @@ from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
 
-from lineage_sentinel.lineage import schedule as rhythm
-from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.schedule import durations
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.facts import JobFacts, RunOutcome
+from lineage_sentinel.model.incidents import CommonCause, CommonKind
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import DAY, EPOCH, MINUTE
+from lineage_sentinel.model.time import DAY, EPOCH
 from lineage_sentinel.rootcause.job_progress import JobProgress
+from lineage_sentinel.rootcause.thresholds import FAIL_TOGETHER_WITHIN, LEAST_SILENCE
 
-FAIL_TOGETHER_WITHIN = 15 * MINUTE
-LEAST_SILENCE = 30 * MINUTE
-_SAME_ERROR = "many jobs fail with the same error: "
-_VARYING = re.compile(r"\b[0-9a-f-]{8,}\b|\d+")
+_IDS_AND_NUMBERS = re.compile(r"\b[0-9a-f-]{8,}\b|\d+")
 
 
 class CommonCauses:
     """As of one moment. `roots` are all the datasets whose jobs are blamed for lateness then."""
 
-    def __init__(self, catalog: Catalog, pace: JobProgress, roots: set[Name]) -> None:
-        self._catalog = catalog
-        self._graph = catalog.graph
-        self._state = catalog.state
-        self._pace = pace
+    def __init__(self, snapshot: Snapshot, progress: JobProgress, roots: set[Name]) -> None:
+        self._graph = snapshot.graph
+        self._state = snapshot.state
+        self._enough = snapshot.catalog.rules.common_cause
+        self._progress = progress
         self._roots = roots
 
-    def of(self, root: Name) -> str | None:
-        """The cause that a root shares with enough others, in words that also identify it."""
-        job, enough = self._graph.producer(root), self._catalog.rules.common_cause
-        if job is not None and (failure := _failure(job)):
-            at, error = failure
-            alike = (
-                1
-                for when, same in self._failures
-                if same == error and abs(when - at) <= FAIL_TOGETHER_WITHIN
-            )
-            return _SAME_ERROR + error if sum(alike) >= enough else None
+    def of(self, root: Name) -> CommonCause | None:
+        """The cause that a root shares with enough others."""
+        job = self._graph.producer(root)
+        if job is not None and (failure := _last_failure(job)):
+            at, cause = failure
+            times = self._failure_times[cause]
+            together = [other for other in times if abs(other - at) <= FAIL_TOGETHER_WITHIN]
+            return cause if len(together) >= self._enough else None
         silence = self._silence(root)
-        return silence if silence and self._silent_roots[silence] >= enough else None
+        return silence if silence and self._silent_roots[silence] >= self._enough else None
 
-    def still_explains(self, root: Name, words: str) -> bool:
+    def still_explains(self, root: Name, cause: CommonCause) -> bool:
         """Once jobs have failed together, it no longer matters when each was last tried."""
         job = self._graph.producer(root)
-        if job is None or (failure := _failure(job)) is None:
-            return self._silence(root) == words
-        alike = sum(error == failure[1] for _, error in self._failures)
-        return words == _SAME_ERROR + failure[1] and alike >= self._catalog.rules.common_cause
+        if job is None or (failure := _last_failure(job)) is None:
+            return self._silence(root) == cause
+        return failure[1] == cause and len(self._failure_times[cause]) >= self._enough
 
-    def _silence(self, root: Name) -> str | None:
+    def _silence(self, root: Name) -> CommonCause | None:
         job, now = self._graph.producer(root), self._state.now
-        missed_since = min(self._due(job) or now, now - LEAST_SILENCE)
+        missed_since = min(self._news_due(job) or now, now - LEAST_SILENCE)
         if job is not None and self._last_event[job.key.namespace] <= missed_since:
-            return f"the scheduler {job.key.namespace} has gone silent"
+            return CommonCause(CommonKind.SILENT_SCHEDULER, job.key.namespace)
         if self._last_write.get(root.namespace, EPOCH) <= missed_since:
-            return f"nothing is landing in {root.namespace}"
+            return CommonCause(CommonKind.SILENT_WAREHOUSE, root.namespace)
         return None
 
-    def _due(self, job: JobFacts | None) -> datetime | None:
+    def _news_due(self, job: JobFacts | None) -> datetime | None:
+        """When its run should have ended, or its next should have begun."""
         if job is None:
             return None
         if job.tries and job.tries[-1].outcome is None:
-            return job.tries[-1].started + (rhythm.durations(job) or [LEAST_SILENCE])[-1]
-        expected = self._pace.next_start(job)
+            return job.tries[-1].started + max(durations(job), default=LEAST_SILENCE)
+        expected = self._progress.next_start(job)
         return expected[0] if expected else None
 
     @cached_property
-    def _silent_roots(self) -> Counter[str | None]:
+    def _silent_roots(self) -> Counter[CommonCause | None]:
         """With jobs that are overdue but not yet blamed, so that the first does not page alone."""
-        now = self._state.now
+        now, graph = self._state.now, self._graph
         overdue = (
             outputs[0]
             for job in self._state.jobs.values()
-            if now - DAY < (self._due(job) or now) < now and (outputs := self._graph.outputs(job))
+            if now - DAY < (self._news_due(job) or now) < now and (outputs := graph.outputs(job))
         )
-        roots = self._roots | {name for name in overdue if not self._pace.awaited(name)}
-        jobs = {(job.key if (job := self._graph.producer(one)) else one): one for one in roots}
-        return Counter(map(self._silence, jobs.values()))
+        roots = self._roots | {name for name in overdue if not self._progress.awaited(name)}
+        by_job = {graph.maker(root): root for root in roots}
+        return Counter(map(self._silence, by_job.values()))
 
     @cached_property
-    def _failures(self) -> list[tuple[datetime, str]]:
-        return [one for job in self._state.jobs.values() if job.outputs and (one := _failure(job))]
+    def _failure_times(self) -> dict[CommonCause, list[datetime]]:
+        times: dict[CommonCause, list[datetime]] = {}
+        for job in self._state.jobs.values():
+            if job.outputs and (failure := _last_failure(job)):
+                times.setdefault(failure[1], []).append(failure[0])
+        return times
 
     @cached_property
     def _last_event(self) -> dict[str, datetime]:
@@ -91,12 +91,14 @@ class CommonCauses:
 
     @cached_property
     def _last_write(self) -> dict[str, datetime]:
-        canonical, datasets = self._graph.canonical, self._state.datasets.values()
-        return _latest((canonical(one.name).namespace, one.fresh_at or EPOCH) for one in datasets)
+        return _latest(
+            (self._graph.canonical(facts.name).namespace, facts.fresh_at or EPOCH)
+            for facts in self._state.datasets.values()
+        )
 
 
-def _failure(job: JobFacts) -> tuple[datetime, str] | None:
-    """The error of its last try, less the numbers, ids and own names that differ between jobs."""
+def _last_failure(job: JobFacts) -> tuple[datetime, CommonCause] | None:
+    """Its last attempt's error, less the numbers, ids and own names that differ between jobs."""
     last = job.tries[-1] if job.tries else None
     if last is None or last.outcome is not RunOutcome.FAILED or not last.error:
         return None
@@ -104,7 +106,8 @@ def _failure(job: JobFacts) -> tuple[datetime, str] | None:
     for name in (job.name.name, *(output.dataset.name for output in job.outputs)):
         own = rf"(?<!\w)({re.escape(name)}|{re.escape(name.rpartition('.')[2])})(?!\w)"
         error = re.sub(own, "…", error)
-    return last.ended or last.started, _VARYING.sub("…", error)
+    cause = CommonCause(CommonKind.SAME_ERROR, _IDS_AND_NUMBERS.sub("…", error))
+    return last.ended or last.started, cause
 
 
 def _latest(times: Iterable[tuple[str, datetime]]) -> dict[str, datetime]:

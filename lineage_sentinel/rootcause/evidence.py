@@ -1,60 +1,77 @@
-"""Whether a write upstream is off in the same way as a breach below it."""
+"""Whether a write upstream is off in the same way as a breach below it, is fine, or is unknown."""
 
 from typing import NamedTuple
 
 from lineage_sentinel.lineage.columns import Columns
+from lineage_sentinel.lineage.reads import Read
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Fault, Finding, Status
-from lineage_sentinel.model.measurements import WAREHOUSE
+from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
+from lineage_sentinel.rootcause import thresholds
 
 
-class Look(NamedTuple):
+class Comparison(NamedTuple):
+    """With no evidence and not fine, the write was not measured in this way."""
+
     evidence: Finding | None = None
-    fine: bool = False  # measured in this way, and not off
+    is_fine: bool = False
     unmeasured: Columns = None  # the columns still to follow, where only some are fine
 
 
-def look(findings: list[Finding], symptom: Finding, columns: Columns) -> Look:
+def findings_that_count(read: Read, snapshot: Snapshot) -> list[Finding]:
+    """A source changes unannounced, so its old passes do not vouch for a later read."""
+    if read.write is None:
+        return []
+    if outdated_measurement(read, snapshot):
+        return [finding for finding in read.write.findings if finding.is_off]
+    return read.write.findings
+
+
+def outdated_measurement(read: Read, snapshot: Snapshot) -> Measurement | None:
+    """A source's last measurement, if the source may have changed between that and this read."""
+    write = read.write
+    if write is None or write.job is not None or snapshot.graph.writers(read.dataset):
+        return None
+    last = max(write.measurements.values(), key=lambda taken: taken.last_confirmed, default=None)
+    if last is None or last.last_confirmed >= read.at:
+        return None
+    if last.source == WAREHOUSE and read.dataset not in snapshot.state.polls:
+        return last
+    if last.batch is not None:
+        return last if last.batch != read.batch else None  # a test holds for its whole build
+    return last if read.at - last.last_confirmed > thresholds.TESTS_FOLLOW_WITHIN else None
+
+
+def compare(findings: list[Finding], symptom: Finding, columns: Columns) -> Comparison:
+    """`findings` are the upstream write's, and `columns` those of it that feed the symptom's."""
     if symptom.fault is Fault.UNKNOWN:
-        return _look_for_anything(findings, symptom)
+        return _compare_with_any_breach(findings, symptom)
     alike = [
         finding
         for finding in findings
         if finding.fault is symptom.fault and finding.is_verdict and _is_on(finding, columns)
     ]
-    off = [finding for finding in alike if _is_evidence(finding, symptom)]
-    if off:
-        return Look(max(off, key=lambda one: (one.status is Status.CRITICAL, strength(one) or 0)))
+    if off := [finding for finding in alike if _is_evidence(finding, symptom)]:
+        return Comparison(max(off, key=_badness))
     if not alike:
-        return _look_without_history(findings, symptom, columns)
+        return _compare_without_history(findings, symptom, columns)
     passed = {finding.column.lower() for finding in alike if finding.column}
     if not passed or symptom.column is None:
-        return Look(fine=True)
+        return Comparison(is_fine=True)
     if columns is not None:
-        return Look(fine=columns <= passed, unmeasured=columns - passed)
+        return Comparison(is_fine=columns <= passed, unmeasured=columns - passed)
     # Without lineage, a test that passed on some other column vouches for nothing.
     profiled = any(finding.off is not None for finding in alike)
-    return Look(fine=profiled or symptom.column.lower() in passed)
-
-
-def other_fault(findings: list[Finding], symptom: Finding, keys: Columns = None) -> Finding | None:
-    """Missing rows, duplicates, a broken schema and nulls in one of the reader's join `keys` can
-    show downstream as anything."""
-    for finding in findings:
-        if finding.status is not Status.CRITICAL:
-            continue
-        if finding.fault is Fault.NULLS and (finding.column or "").lower() in (keys or ()):
-            return finding
-        if finding.fault is symptom.fault:
-            continue
-        if finding.fault in (Fault.DUPLICATES, Fault.SCHEMA):
-            return finding
-        if finding.fault is Fault.ROWS and (finding.off or 0) <= 0:
-            return finding
-    return None
+    return Comparison(is_fine=profiled or symptom.column.lower() in passed)
 
 
 def strength(finding: Finding) -> float | None:
+    """How far it is from its baseline. A test that only passes or fails does not say."""
     return None if finding.off is None else abs(finding.off)
+
+
+def _badness(finding: Finding) -> tuple[bool, float]:
+    return finding.status is Status.CRITICAL, strength(finding) or 0
 
 
 def _is_on(finding: Finding, columns: Columns) -> bool:
@@ -65,39 +82,47 @@ def _is_evidence(finding: Finding, symptom: Finding) -> bool:
     if finding.off is None or symptom.off is None or finding.check != symptom.check:
         return finding.is_off
     if finding.off * symptom.off <= 0:
-        return False
+        return False  # too many rows do not explain too few
+    if finding.is_off or finding.warn is None:
+        return finding.is_off
     # A child just past a threshold is explained by a parent just short of it.
-    nearly = finding.warn is not None and abs(finding.off) >= finding.warn / 2
-    return finding.is_off or (nearly and abs(finding.off) >= abs(symptom.off) / 2)
+    return abs(finding.off) >= thresholds.NEARLY_OFF * max(finding.warn, abs(symptom.off))
 
 
-def _look_without_history(findings: list[Finding], symptom: Finding, columns: Columns) -> Look:
-    """A table that the warehouse was asked about for the first time has no usual level. It is
-    held against the breached column's, and being empty needs none."""
-    wanted = columns or {(symptom.column or "").lower()}
-    first_seen = [
-        one
-        for one in findings
-        if one.fault is symptom.fault and one.status is Status.LEARNING and one.source == WAREHOUSE
+def _compare_without_history(
+    findings: list[Finding], symptom: Finding, columns: Columns
+) -> Comparison:
+    """A table that was probed for the first time has no baseline. It is evidence if it is empty,
+    or if it has more nulls than the breached column's baseline allows."""
+    first_readings = [
+        finding
+        for finding in findings
+        if finding.fault is symptom.fault
+        and finding.status is Status.LEARNING
+        and finding.source == WAREHOUSE
     ]
     if symptom.fault is Fault.ROWS and (symptom.off or 0) <= 0:
-        return Look(next((one for one in first_seen if one.value == 0), None))
-    rates = [one for one in first_seen if (one.column or "").lower() in wanted]
+        return Comparison(next((count for count in first_readings if count.value == 0), None))
+    wanted = columns or {(symptom.column or "").lower()}
+    rates = [rate for rate in first_readings if (rate.column or "").lower() in wanted]
     if symptom.fault is not Fault.NULLS or not rates:
-        return Look(unmeasured=columns)
-    worst = max(rates, key=lambda one: one.value or 0)
+        return Comparison(unmeasured=columns)
+    worst = max(rates, key=lambda rate: rate.value or 0)
     usual = symptom.baseline or 0
-    if (worst.value or 0) > usual + (symptom.warn or 0 if symptom.off is not None else 0):
-        return Look(worst)
-    return Look(fine=len(rates) == len(wanted) and (worst.value or 0) <= usual, unmeasured=columns)
+    margin = 0 if symptom.off is None else symptom.warn or 0
+    if (worst.value or 0) > usual + margin:
+        return Comparison(worst)
+    is_fine = len(rates) == len(wanted) and (worst.value or 0) <= usual
+    return Comparison(is_fine=is_fine, unmeasured=columns)
 
 
-def _look_for_anything(findings: list[Finding], symptom: Finding) -> Look:
-    breaches = [one for one in findings if one.is_breach and not _same_test(one, symptom)]
+def _compare_with_any_breach(findings: list[Finding], symptom: Finding) -> Comparison:
+    """A failed test of no known kind is like any breach, but for its own verdict elsewhere."""
+    breaches = [
+        finding
+        for finding in findings
+        if finding.is_breach and not (symptom.shared and finding.key == symptom.key)
+    ]
     if breaches:
-        return Look(min(breaches, key=lambda finding: finding.fault is Fault.UNKNOWN))
-    return Look(fine=any(finding.status is Status.OK for finding in findings))
-
-
-def _same_test(finding: Finding, symptom: Finding) -> bool:
-    return symptom.shared and finding.key == symptom.key
+        return Comparison(min(breaches, key=lambda finding: finding.fault is Fault.UNKNOWN))
+    return Comparison(is_fine=any(finding.status is Status.OK for finding in findings))

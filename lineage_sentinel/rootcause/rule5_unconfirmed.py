@@ -1,19 +1,60 @@
-"""Roots that could not be confirmed are one incident if they fail alike, on one unmeasured write.
+"""Rule 5: roots with no measured input are one incident, at an unmeasured write that they all
+read, if they fail alike. They part again if that write is measured and is fine.
 
 In doubt they stay apart: a wrong merge loses a page.
 """
 
-import msgspec
+from collections import deque
 
+from msgspec.structs import replace
+
+from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Fault
 from lineage_sentinel.model.incidents import Cause, Evidence, Incident, Suspect
-from lineage_sentinel.rootcause.rule1_same_fault import ALIKE_WITHIN
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.rootcause import thresholds
+from lineage_sentinel.rootcause.rule1_same_fault import Visit
+
+
+def suspects_above(root: Visit) -> list[Suspect]:
+    """The unmeasured writes that it was built from, nearest first."""
+    found: dict[Visit, Suspect] = {}
+    queue = deque(root.inputs)
+    while queue and len(found) < thresholds.MOST_SUSPECTS:
+        visit = queue.popleft()
+        if visit not in found:
+            dataset, write, columns = visit.read.key
+            found[visit] = Suspect(dataset, write, tuple(sorted(columns or ())))
+            queue.extend(visit.inputs)
+    return list(found.values())
+
+
+def may_get_a_sibling(cause: Cause, snapshot: Snapshot) -> bool:
+    """Whether another reader of the same unmeasured writes has yet to be measured."""
+    history = snapshot.write_history
+
+    def is_new(dataset: Name) -> bool:
+        return len(history.recent(dataset)) < 2
+
+    if is_new(cause.dataset):
+        return True  # on a first night, the other readers have yet to show themselves
+    lately = snapshot.state.now - thresholds.FAIL_ALIKE_WITHIN
+    suspects = {suspect.dataset for suspect in cause.suspects}
+    readers = {child for dataset in suspects for child in snapshot.graph.children(dataset)}
+    for sibling in readers - suspects - {cause.dataset}:
+        measured = [m.at for write in history.recent(sibling) for m in write.measurements.values()]
+        is_due = max(measured) <= lately if measured else is_new(sibling)
+        if is_due:
+            return True
+    return False
 
 
 def shared_root(incident: Incident, cause: Cause) -> Cause | None:
     """The root that an incident would have with this cause in it, if they belong together."""
     root = incident.root
-    if not root.unconfirmed or not _fail_alike(root, cause):
+    if incident.split_by or not (
+        root.unconfirmed and cause.unconfirmed and _fail_alike(root, cause)
+    ):
         return None
     same_column = (root.finding.column or "").lower() == (cause.finding.column or "").lower()
     common = [
@@ -26,7 +67,7 @@ def shared_root(incident: Incident, cause: Cause) -> Cause | None:
         return None
     nearest = common[0]
     note = "not measured, and read by every table that fails in this way"
-    return msgspec.structs.replace(
+    return replace(
         root,
         dataset=nearest.dataset,
         write=nearest.write,
@@ -38,9 +79,25 @@ def shared_root(incident: Incident, cause: Cause) -> Cause | None:
     )
 
 
+def readers_on_their_own(incident: Incident, causes: list[Cause]) -> dict[Name, Cause]:
+    """The readers of an inferred root whose new causes no longer suspect it."""
+    if not incident.root.inferred:
+        return {}
+    inferred = incident.root.dataset
+    readers = incident.broken_roots - {inferred}
+    return {
+        cause.dataset: cause
+        for cause in causes
+        if cause.dataset in readers
+        and cause.finding.key in incident.faults
+        and all(suspect.dataset != inferred for suspect in cause.suspects)
+    }
+
+
 def _fail_alike(root: Cause, cause: Cause) -> bool:
     ours, theirs = root.finding, cause.finding
-    if ours.fault is not theirs.fault or abs(root.seen - cause.seen) > ALIKE_WITHIN:
+    is_soon = abs(root.seen - cause.seen) <= thresholds.FAIL_ALIKE_WITHIN
+    if ours.fault is not theirs.fault or not is_soon:
         return False
     if ours.fault is Fault.UNKNOWN:
         return ours.name == theirs.name

@@ -8,13 +8,13 @@ from itertools import islice
 from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.engine.engine import RULES
-from lineage_sentinel.engine.run_processor import FURTHEST_AHEAD
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Payload, Rejection, RulesLoaded, Tick
 from lineage_sentinel.model.notifications import Notification
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.queries.documents import Document, notification_document
+from lineage_sentinel.rootcause.thresholds import FURTHEST_AHEAD
 from lineage_sentinel.server.collector import collecting_rarely
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.driver import Driver
@@ -91,7 +91,7 @@ class _Replay:
                 progress(self._result.accepted)
         if until is not None:
             self._enter([(until, Tick())])
-        while until is None and (held := self._driver.engine.held_until):
+        while until is None and (held := self._driver.engine.page_delayed_until):
             self._enter([(held, Tick())])
         return self._result
 

@@ -144,7 +144,7 @@ def test_a_view_is_closed_with_every_table_under_it(tmp_path):
     for table in ("payments", "refunds"):
         load(world, 0, rows=1, table=table)
     assert state(ask(world, "net")) == "closed"
-    assert [hold.holds_back for hold in Quarantine(world.snapshot).all()] == [True, True]
+    assert [hold.has_turned_away for hold in Quarantine(world.snapshot).all()] == [True, True]
 
 
 def test_turning_a_reader_away_pages_and_is_logged_once(world):

@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from lineage_sentinel.alerting.severity import severity_of
+from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.model import commands
 from lineage_sentinel.model.log import Downtime
 from lineage_sentinel.model.severity import Severity
@@ -99,9 +100,9 @@ def random_command(rng, w, tables):
 
 
 def assert_every_urgent_breach_has_paged(w):
-    state, lifecycle = w.snapshot.state, w.driver.engine.parts.board.lifecycle
-    for breach in lifecycle.audible(list(state.breaches.values())):
-        if breach.page_delayed_until or severity_of(breach, w.snapshot.catalog) is not Severity.P1:
+    state = w.snapshot.state
+    for breach in Silences(w.snapshot.catalog).unsilenced(list(state.breaches.values())):
+        if breach.page_delayed_until or severity_of(breach, w.snapshot) is not Severity.P1:
             continue
         assert breach.incidents, breach
         for incident in map(state.incidents.get, breach.incidents):

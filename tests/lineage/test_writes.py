@@ -126,7 +126,7 @@ def test_redoing_an_old_window_does_not_freshen(world):
     platform.run("t", window=day(4))
     fresh_at = platform.now
     platform.run("t", window=day(1))
-    assert platform.snapshot.graph.fresh_at(name("t")) == fresh_at
+    assert reads.fresh_at(name("t"), platform.snapshot.graph) == fresh_at
 
 
 @pytest.mark.parametrize("order", list(permutations(range(2))))

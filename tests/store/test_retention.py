@@ -6,13 +6,13 @@ import pytest
 from pydantic import ValidationError
 
 from lineage_sentinel.config.project import Retention
-from lineage_sentinel.lineage.schedule import TRIES_KEPT
 from lineage_sentinel.model.commands import Acknowledge, Open, Resolve
 from lineage_sentinel.model.log import Rejection, Tick
 from lineage_sentinel.model.notifications import Action, Delivery, Kind, Notification
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.quarantine.gate import Gate
+from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT
 from lineage_sentinel.store import pruning, retention, tables
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.outbox import Memo, Outbox, State
@@ -57,7 +57,7 @@ def test_old_events_go_and_the_record_of_commands_and_projects_stays(world, data
     assert kinds == {"rules", "served", "acknowledge", "pruned"}
     assert column(w, LOG.kind, LOG.at > at(32)) == ["event", "event", "tick"]
     assert len(column(w, tables.outcomes.c.position)) == 1
-    assert len(column(w, tables.runs.c.id)) == 2 * TRIES_KEPT
+    assert len(column(w, tables.runs.c.id)) == 2 * ATTEMPTS_KEPT
     assert column(w, tables.rejections.c.id) == [3]
     assert days_kept(w, "raw") == [*range(30), 40]
 

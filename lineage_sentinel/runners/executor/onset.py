@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 
-from lineage_sentinel.backfill.partition_probes import answered, keep, next_partition_probe
+from lineage_sentinel.backfill.partition_probes import answered, next_partition_probe, with_probes
 from lineage_sentinel.model.backfills import Scope
 from lineage_sentinel.model.commands import Command, DateIncident
 from lineage_sentinel.model.incidents import PartitionProbe
@@ -31,13 +31,13 @@ def date_fault(view: View, scope: Scope, send: Callable[[Command], object]) -> N
                 asked.error = (
                     f"the variables of the warehouse {request.dataset.namespace} are unset"
                 )
-                keep(incident, asked)
+                incident.partition_probes = with_probes(incident, [asked])
                 break
             partition_probe = answered(
                 asked, measurer.measure(request), incident, catalog, write_history
             )
             assert partition_probe is not None  # a view does not change
-            keep(incident, partition_probe)
+            incident.partition_probes = with_probes(incident, [partition_probe])
             if partition_probe.error:
                 break
             found.append(partition_probe)

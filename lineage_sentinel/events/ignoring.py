@@ -8,7 +8,7 @@ from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.names import Name
 
 
-def unignored(event: Event, rules: Rules) -> Event | None:
+def without_ignored(event: Event, rules: Rules) -> Event | None:
     """The event without its ignored datasets. None if its job, or all it writes, is ignored."""
     ignore = rules.ignore
     if not (ignore.datasets or ignore.jobs or ignore.namespaces):
@@ -22,8 +22,8 @@ def unignored(event: Event, rules: Rules) -> Event | None:
 
     if event.job is not None and is_ignored(event.job, ignore.jobs):
         return None
-    inputs = tuple(one for one in event.inputs if not is_ignored(one.name, ignore.datasets))
-    outputs = tuple(one for one in event.outputs if not is_ignored(one.name, ignore.datasets))
+    inputs = tuple(ref for ref in event.inputs if not is_ignored(ref.name, ignore.datasets))
+    outputs = tuple(ref for ref in event.outputs if not is_ignored(ref.name, ignore.datasets))
     if event.outputs and not outputs:
         return None
     return msgspec.structs.replace(event, inputs=inputs, outputs=outputs)

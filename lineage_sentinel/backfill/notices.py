@@ -1,0 +1,97 @@
+"""What each affected customer may be told. Nothing here names a table, a host or an error."""
+
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from lineage_sentinel.backfill.exposure import served
+from lineage_sentinel.backfill.plan import Plan
+from lineage_sentinel.backfill.taint_index import TaintedRange
+from lineage_sentinel.config.routing import Consumer
+from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.model.findings import Fault
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.severity import Tier
+from lineage_sentinel.model.time import joined, show_time, show_window
+
+_LATE = "the data was not updated on time"
+_IN_PLAIN_WORDS = {
+    Fault.ROWS: "the number of records was wrong, so totals may have been off",
+    Fault.NULLS: "some values were missing, so totals and details may have been incomplete",
+    Fault.DUPLICATES: "some records were counted more than once",
+    Fault.REFERENCES: "some records were not matched to their details",
+    Fault.PRECISION: "some identifiers were recorded imprecisely",
+    Fault.LATE: _LATE,
+    Fault.FAILED: _LATE,
+}
+
+
+@dataclass
+class Exposure:
+    """What one consumer was given."""
+
+    consumer: Consumer
+    datasets: list[Name]
+    period: str
+    fault: str
+    corrected_at: datetime | None
+    promised_by: datetime | None
+
+
+def exposures(plan: Plan, catalog: Catalog) -> list[Exposure]:
+    found: dict[Consumer, dict[Name, list[TaintedRange]]] = {}
+    for dataset, tainted_ranges in sorted(_tainted_ranges_served(plan, catalog).items()):
+        for consumer in catalog.readers(dataset):
+            found.setdefault(consumer, {})[dataset] = tainted_ranges
+    return [
+        _exposure(consumer, found[consumer], plan, catalog)
+        for consumer in sorted(found, key=lambda one: one.name)
+    ]
+
+
+def is_customer_facing(exposure: Exposure) -> bool:
+    return exposure.consumer.tier is Tier.T0
+
+
+def period_of(tainted_ranges: list[TaintedRange], zone: tzinfo) -> str:
+    windows = [tainted.window for tainted in tainted_ranges if tainted.window]
+    if len(windows) == len(tainted_ranges):
+        return "data for " + ", ".join(show_window(window, zone) for window in joined(windows))
+    start = show_time(min(tainted.since for tainted in tainted_ranges), zone)
+    ends = [tainted.until for tainted in tainted_ranges if tainted.until]
+    if len(ends) < len(tainted_ranges):
+        return f"data shown since {start}"
+    return f"data shown from {start} to {show_time(max(ends), zone)}"
+
+
+def _tainted_ranges_served(plan: Plan, catalog: Catalog) -> dict[Name, list[TaintedRange]]:
+    given = {
+        name: ranges for name in plan.taint.region if (ranges := served(plan.taint, name, catalog))
+    }
+    incident = plan.incident
+    # A table that only waited for the root holds nothing wrong, but its readers were kept waiting.
+    for one in incident.affected if incident else ():
+        dataset = catalog.graph.canonical(one.dataset)
+        if one.finding.fault is Fault.LATE and not one.finding.forecast and dataset not in given:
+            is_late = (dataset, one.finding.key) in catalog.state.breaches
+            until = None if is_late or incident is None else incident.restored_at
+            given[dataset] = [TaintedRange(None, one.since, until, missing=True)]
+    return given
+
+
+def _exposure(
+    consumer: Consumer, given: dict[Name, list[TaintedRange]], plan: Plan, catalog: Catalog
+) -> Exposure:
+    tainted_ranges = [tainted for some in given.values() for tainted in some]
+    kind = plan.incident.root.finding.fault if plan.incident else Fault.UNKNOWN
+    fault = _IN_PLAIN_WORDS.get(kind, "some values were incorrect")
+    ends = [tainted.until for tainted in tainted_ranges if tainted.until]
+    found_at = plan.incident.opened_at if plan.incident else None
+    within = consumer.correct_within
+    return Exposure(
+        consumer,
+        list(given),
+        period_of(tainted_ranges, catalog.rules.zone),
+        _LATE if all(tainted.missing for tainted in tainted_ranges) else fault,
+        max(ends) if len(ends) == len(tainted_ranges) else None,
+        found_at + within if found_at and within else None,
+    )

@@ -1,0 +1,133 @@
+"""After each entry or timer: from what has changed, to pages. `model/changes.py` has the fields."""
+
+from collections.abc import Callable
+
+from lineage_sentinel.checks.requests import locate, profile_for
+from lineage_sentinel.engine.deadlines import DEADLINE, Deadlines
+from lineage_sentinel.engine.judging import Judging
+from lineage_sentinel.engine.onset_search import OnsetSearch
+from lineage_sentinel.engine.polling import Polling
+from lineage_sentinel.engine.tracing import Tracing
+from lineage_sentinel.incidents.manager import IncidentManager
+from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.model.changes import Changes
+from lineage_sentinel.model.tracking import Timer
+from lineage_sentinel.model.writes import Write
+from lineage_sentinel.quarantine.holds import Quarantine
+from lineage_sentinel.rootcause.explain import explain
+from lineage_sentinel.rootcause.explanation import RootSearch
+from lineage_sentinel.rootcause.job_progress import JobProgress
+from lineage_sentinel.rootcause.probes import Probe, probes_wanted
+
+PAGE_DELAY = Timer("hold")
+
+
+class Settling:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        progress: JobProgress,
+        incidents: IncidentManager,
+        judging: Judging,
+        deadlines: Deadlines,
+        polling: Polling,
+        tracing: Tracing,
+        onset_search: OnsetSearch,
+    ) -> None:
+        self._snapshot = snapshot
+        self._state = snapshot.state
+        self._graph = snapshot.graph
+        self._progress = progress
+        self._incidents = incidents
+        self._judging = judging
+        self._deadlines = deadlines
+        self._polling = polling
+        self._tracing = tracing
+        self._onset_search = onset_search
+        self._mapping_version = snapshot.graph.mapping_version
+        self._graph_version = snapshot.graph.version
+        self._stages: list[Callable[[Changes], None]] = [
+            self._follow_graph,
+            self._watch_datasets,
+            tracing.watch_writes,
+            self._explain,
+            incidents.splitter.group_common_causes,
+            incidents.splitter.split_cleared_roots,
+            incidents.assigner.file,
+            incidents.assigner.drop_former_roots,
+            incidents.status.update_status,
+            incidents.pager.alert,
+            incidents.note_blamed,
+            self._schedule_delayed_pages,
+            self._schedule_tracing,
+        ]
+
+    def settle(self) -> None:
+        while True:
+            changes = self._state.changes
+            for stage in self._stages:
+                stage(changes)
+            # Splitting an incident can leave breaches to be explained again.
+            self._state.changes = Changes(unexplained=changes.unexplained)
+            if not changes.unexplained:
+                return
+
+    def _follow_graph(self, changes: Changes) -> None:
+        graph, timers = self._graph, self._state.timers
+        if graph.mapping_version != self._mapping_version:
+            self._incidents.follow_names()
+            Quarantine(self._snapshot).follow_contracts()
+            changes.datasets += (
+                name for name in graph.datasets if Timer(DEADLINE, name) not in timers
+            )
+        if graph.version != self._graph_version:
+            self._incidents.follow_lineage()
+        self._mapping_version, self._graph_version = graph.mapping_version, graph.version
+
+    def _watch_datasets(self, changes: Changes) -> None:
+        for dataset in map(self._graph.canonical, changes.datasets):
+            self._deadlines.watch(dataset)
+            self._polling.watch(dataset)
+
+    def _explain(self, changes: Changes) -> None:
+        if not changes.unexplained:
+            return
+        self._explain_each()
+        if any(cause.unconfirmed for breach in changes.explained for cause in breach.causes):
+            # Breaches that were waiting for such a sibling can now share its root.
+            changes.delayed.clear()
+            self._incidents.breaches.explain_delayed()
+            self._explain_each()
+
+    def _explain_each(self) -> None:
+        """One by one, since each sees the causes of those before it, and their probes."""
+        breaches, search = self._incidents.breaches, RootSearch(self._snapshot, self._progress)
+        for breach in breaches.take_unexplained():
+            explanation = explain(breach, search)
+            for probe in probes_wanted(breach, explanation, self._snapshot):
+                self._request(probe)
+                explanation.outstanding = True
+            breaches.accept(breach, explanation)
+
+    def _request(self, probe: Probe) -> None:
+        (dataset, write), catalog = probe, self._snapshot.catalog
+        if not isinstance(write, Write):
+            write = self._judging.imply(dataset, write, None)
+        request = locate(dataset, write, catalog)
+        request.profile = profile_for(dataset, request.dataset, catalog)
+        request.profile.all_nulls = request.urgent = True
+        request.partitions = None
+        self._state.ask(request, write)
+
+    def _schedule_delayed_pages(self, changes: Changes) -> None:
+        if changes.delayed or changes.dirty_incidents:
+            times = (breach.page_delayed_until for breach in self._state.breaches.delayed())
+            self._state.timers.set(PAGE_DELAY, min(filter(None, times), default=None))
+
+    def _schedule_tracing(self, changes: Changes) -> None:
+        """On timers, so that reading the history cannot hold up or undo a page."""
+        for incident in filter(None, map(self._state.incidents.get, changes.spreading)):
+            self._tracing.schedule_impact(incident)
+            self._onset_search.schedule(incident)
+        for number in changes.mending:
+            self._tracing.schedule_taint(number)

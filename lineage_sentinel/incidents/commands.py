@@ -1,0 +1,127 @@
+"""Carries out what people ask about incidents."""
+
+from msgspec.structs import asdict, replace
+
+from lineage_sentinel.checks.classes import REPORTED
+from lineage_sentinel.incidents.manager import IncidentManager
+from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.model import commands
+from lineage_sentinel.model.commands import Outcome, RefusedError
+from lineage_sentinel.model.findings import Finding, Status
+from lineage_sentinel.model.incidents import (
+    Breach,
+    Incident,
+    IncidentStatus,
+    Milestone,
+    Review,
+    incident_label,
+    incident_number,
+)
+from lineage_sentinel.model.notifications import Action
+from lineage_sentinel.model.time import MINUTE
+from lineage_sentinel.rootcause import thresholds
+from lineage_sentinel.rootcause.explanation import own_cause
+
+
+class IncidentCommands:
+    def __init__(self, snapshot: Snapshot, manager: IncidentManager) -> None:
+        self._graph = snapshot.graph
+        self._state = snapshot.state
+        self._manager = manager
+        self._lifecycle = manager.lifecycle
+
+    def acknowledge(self, command: commands.Acknowledge) -> Outcome:
+        incident = self._heir_of(command.incident)
+        label = incident.label
+        if not incident.is_open:
+            return Outcome(True, f"{label} is already {incident.status}", label)
+        if incident.acknowledged_by:
+            return Outcome(True, f"{incident.acknowledged_by} has acknowledged {label}", label)
+        incident.acknowledged_by = command.by
+        self._lifecycle.note(incident, Milestone.ACKNOWLEDGED, command.by)
+        self._manager.pager.update(incident, f"Acknowledged by {command.by}", Action.ACKNOWLEDGE)
+        return Outcome(True, f"{label} acknowledged", label)
+
+    def resolve(self, command: commands.Resolve) -> Outcome:
+        incident = self._heir_of(command.incident)
+        label = incident.label
+        if incident.status is IncidentStatus.RESOLVED:
+            return Outcome(True, f"{label} is already resolved", label)
+        text = f"Resolved by {command.by}" + (f": {command.reason}" if command.reason else "")
+        self._lifecycle.end_reports(incident)
+        self._lifecycle.resolve(incident, command.by, text)
+        if incident.root_faults:
+            minutes = thresholds.SAME_INCIDENT_WITHIN // MINUTE
+            warning = f"its root is still broken, and it opens again if that holds in {minutes}"
+            return Outcome(True, f"{label} resolved, but {warning} minutes", label)
+        return Outcome(True, f"{label} resolved", label)
+
+    def open(self, command: commands.Open) -> Outcome:
+        dataset, now = self._graph.canonical(command.dataset), self._state.now
+        if dataset not in self._graph.datasets:
+            raise RefusedError(f"there is no dataset {dataset}")
+        if not command.reason.strip():
+            raise RefusedError("say what is wrong with it")
+        if command.since is not None and command.since > now:
+            raise RefusedError("a fault cannot have begun in the future")
+        finding = Finding(REPORTED, Status.CRITICAL, detail=command.reason)
+        if known := self._state.breaches.get((dataset, finding.key)):
+            labels = ", ".join(map(incident_label, sorted(known.incidents)))
+            raise RefusedError(f"{dataset} has been reported already, in {labels}")
+        breach = Breach(dataset, finding, command.since or now, severity=command.severity)
+        cause = own_cause(breach, f"{command.by} reported it here; found by {command.found_by}.")
+        incident = self._lifecycle.open(cause)
+        incident.found_by, cause.incident = command.found_by, incident.id
+        self._manager.breaches.refile(breach, [cause])
+        self._manager.assigner.add_root(incident, cause, breach)
+        return Outcome(True, f"Opened {incident.label}", incident.label)
+
+    def split(self, command: commands.Split) -> Outcome:
+        old, dataset = self._open_incident(command.incident), self._graph.canonical(command.dataset)
+        own = [breach for breach in self._state.breaches.under(old.id) if breach.dataset == dataset]
+        if not own:
+            raise RefusedError(f"{old.label} has no breach at {dataset} now")
+        if all(fault.dataset == dataset for fault in old.root_faults):
+            raise RefusedError(f"{dataset} is the root of {old.label} already")
+        cause = own_cause(own[0], f"{command.by} made it a root of its own.")
+        new = self._lifecycle.open(cause)
+        new.split_by = command.by
+        self._manager.assigner.add_root(new, cause, own[0])
+        self._manager.splitter.give_up(old, new)
+        return Outcome(True, f"{dataset} is now the root of {new.label}", new.label)
+
+    def merge(self, command: commands.Merge) -> Outcome:
+        incident, heir = self._open_incident(command.incident), self._open_incident(command.into)
+        if incident is heir:
+            raise RefusedError(f"{command.incident} and {command.into} are one incident already")
+        self._lifecycle.note(heir, Milestone.MERGED, f"by {command.by}")
+        self._lifecycle.absorb(incident, heir)
+        return Outcome(True, f"{incident.label} is now part of {heir.label}", heir.label)
+
+    def answer_review(self, command: commands.AnswerReview) -> Outcome:
+        """A merged incident keeps answers of its own: they are about the page that it sent."""
+        incident = self._incident(command.incident)
+        answers = {key: value for key, value in asdict(command).items() if value is not None}
+        del answers["by"], answers["incident"]
+        if not answers:
+            raise RefusedError("give at least one answer, a decision or a note")
+        earlier = incident.review or Review(command.by, self._state.now)
+        incident.review = replace(earlier, by=command.by, at=self._state.now, **answers)
+        self._state.incidents.save(incident)
+        return Outcome(True, f"Recorded the review of {incident.label}", incident.label)
+
+    def _open_incident(self, label: str) -> Incident:
+        incident = self._heir_of(label)
+        if not incident.is_open:
+            raise RefusedError(f"{incident.label} is {incident.status}, not open")
+        return incident
+
+    def _heir_of(self, label: str) -> Incident:
+        incident = self._incident(label)
+        return self._heir_of(str(incident.merged_into)) if incident.merged_into else incident
+
+    def _incident(self, label: str) -> Incident:
+        incident = self._state.incidents.get(incident_number(label) or 0)
+        if incident is None:
+            raise RefusedError(f"there is no incident {label}")
+        return incident

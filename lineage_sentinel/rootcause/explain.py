@@ -1,0 +1,111 @@
+"""Applies the rules, in their order, to one breach."""
+
+from msgspec.structs import replace
+
+from lineage_sentinel.checks.classes import ERRORING, REPORTED, RUN
+from lineage_sentinel.lineage.reads import Read, own_window
+from lineage_sentinel.model.findings import Finding
+from lineage_sentinel.model.incidents import Breach, Cause, Evidence
+from lineage_sentinel.model.writes import Write
+from lineage_sentinel.rootcause import (
+    outstanding,
+    rule1_same_fault,
+    rule2_lateness,
+    rule3_other_fault,
+    rule4_grouping,
+    rule5_unconfirmed,
+)
+from lineage_sentinel.rootcause.explanation import Explanation, RootSearch, own_cause
+from lineage_sentinel.rootcause.rule1_same_fault import Visit
+
+_Tried = frozenset[object]  # each write and finding on the way here, so that a cycle ends
+
+
+def explain(breach: Breach, search: RootSearch) -> Explanation:
+    if breach.write is not None:
+        write = search.snapshot.state.writes.get(breach.write)
+        if write is None:
+            return Explanation(breach.causes)
+        return explain_bad_data(write, breach.finding, search)
+    if breach.finding.check == ERRORING:
+        return Explanation([own_cause(breach, "The fault is in its own checks.")])
+    if breach.finding.check == REPORTED:
+        return Explanation(breach.causes or [own_cause(breach, "A person reported it here.")])
+    if breach.finding.check == RUN:
+        result = Explanation(_causes_of_failure(breach, search), visited={breach.dataset})
+    else:
+        result = rule2_lateness.explain(breach, search)
+    result.outstanding = outstanding.for_lateness(breach, result.causes, search.snapshot)
+    return result
+
+
+def explain_bad_data(write: Write, symptom: Finding, search: RootSearch) -> Explanation:
+    snapshot = search.snapshot
+    measurement = write.measurements.get(symptom.source)
+    at = max(measurement.at, write.at) if measurement else write.at
+    dataset, window = snapshot.write_history.dataset_of(write), own_window(write, snapshot.catalog)
+    origin = Read(dataset, write, at, window, batch=write.batch)
+    result = Explanation(outstanding=outstanding.for_write(origin, measurement, snapshot))
+    result.causes = _causes_of_bad_data(origin, symptom, search, result, frozenset())
+    return result
+
+
+def _causes_of_failure(breach: Breach, search: RootSearch) -> list[Cause]:
+    dataset = breach.dataset
+    last_link = Evidence(dataset, breach.finding.detail)
+    upstream = [
+        replace(cause, chain=[*cause.chain, last_link])
+        for cause in rule3_other_fault.explaining_failure(dataset, search)
+        if cause.dataset != dataset
+    ]
+    if upstream:
+        return upstream
+    cause = own_cause(breach, "Its own job failed, and nothing upstream explains that.")
+    cause.groups = rule4_grouping.groups_of_job(dataset, search.snapshot.graph)
+    return [cause]
+
+
+def _causes_of_bad_data(
+    origin: Read, symptom: Finding, search: RootSearch, result: Explanation, tried: _Tried
+) -> list[Cause]:
+    """Follows the same fault as far as it goes (rule 1), and then any other (rule 3)."""
+    tried |= {(origin.key[:2], symptom.key)}
+    causes, ends = rule1_same_fault.follow(origin, symptom, search, result)
+    for end in ends:
+        beyond, leads = rule3_other_fault.explaining_bad_data(
+            end.read, end.fault, symptom, search, result
+        )
+        for read, finding in leads:
+            if (read.key[:2], finding.key) not in tried:
+                beyond += _causes_of_bad_data(read, finding, search, result, tried)
+        causes += [replace(cause, chain=_joined(cause.chain, end.chain())) for cause in beyond]
+        if not beyond:
+            causes.append(_blame(end, search, result))
+    return list({(cause.dataset, cause.write): cause for cause in causes}.values())
+
+
+def _blame(end: Visit, search: RootSearch, result: Explanation) -> Cause:
+    """Nothing upstream explains this write, so it is a root. Says how sure that is."""
+    dataset, write, fault = end.read.dataset, end.read.write, end.fault
+    assert write is not None
+    cause = Cause(dataset, fault, write.at, write.seen(fault), "", write.id, end.chain())
+    if person := search.split_by.get(dataset):
+        cause.reason = f"{person} made it a root of its own."
+        return cause
+    if not fault.is_verdict:
+        cause.reason = "Unconfirmed: it shows the same fault, but has no history to judge by."
+        cause.unconfirmed = True
+    elif not end.has_inputs:
+        cause.reason = "It is a source: nothing known lies upstream of it."
+    elif end.has_fine_input or any(above.evidence for above in end.inputs):
+        cause.reason = "What it read was measured in the same way, and is fine."
+    else:
+        cause.reason = "Unconfirmed: it is the furthest evidence, as no input was measured."
+        cause.unconfirmed, cause.suspects = True, rule5_unconfirmed.suspects_above(end)
+        result.outstanding |= rule5_unconfirmed.may_get_a_sibling(cause, search.snapshot)
+    cause.groups = rule4_grouping.groups_of_write(write, search.snapshot.graph)
+    return cause
+
+
+def _joined(above: list[Evidence], below: list[Evidence]) -> list[Evidence]:
+    return above + below[1:] if above and above[-1] == below[0] else above + below
