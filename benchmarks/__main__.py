@@ -1,4 +1,4 @@
-"""Measures speed and memory against their targets. docs/performance.md gives the method."""
+"""Measures speed and memory against their targets, as docs/development/performance.md says."""
 
 import argparse
 import os

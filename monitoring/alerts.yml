@@ -1,4 +1,4 @@
-# Prometheus alert rules for a scrape job called lineage-sentinel. See docs/metrics.md.
+# Prometheus alert rules for a scrape job called lineage-sentinel. See docs/reference/metrics.md.
 groups:
   - name: lineage-sentinel
     rules:

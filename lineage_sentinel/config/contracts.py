@@ -61,7 +61,7 @@ class Contract(Settings):
     inform: Names | None = None
     """Teams that hear of any incident that affects it, and are not paged."""
     vendor: str | None = None
-    """Who supplies its data from outside, for a [request to correct it](notices.md)."""
+    """Who supplies its data from outside, for a [request to correct it](../guides/notices.md)."""
     table: str | None = None
     """The table in the warehouse, where the name does not give it."""
     partition_by: str | None = None
@@ -78,7 +78,7 @@ class Contract(Settings):
     hold_on: Annotated[Literal["critical", "warn"], ANY_CASE] = "critical"
     """`warn` puts a write in [quarantine](checks.md#quarantine) on a warning too."""
     trusted: Trusted | None = None
-    """`{view: NAME}` keeps a [trusted view](trusted-views.md)."""
+    """`{view: NAME}` keeps a [trusted view](../guides/trusted-views.md)."""
     tests: bool = True
     """`false` keeps the producer's own tests as evidence that breaches nothing."""
 

@@ -26,7 +26,8 @@ class Team(Settings):
     digest: Names = ()
     """The receivers of its digest, if not those of its tickets."""
     secondary: Names = ()
-    """The receivers that an unacknowledged page [escalates](on-call.md#escalation) to first."""
+    """The receivers that an unacknowledged page [escalates](../guides/on-call.md#escalation) to
+    first."""
     manager: Names = ()
     """The receivers that it escalates to next."""
     escalate_after: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(minutes=10)
@@ -54,14 +55,14 @@ class Consumer(Scoped):
     reads: Names
     """Dataset names or globs: one or a list."""
     product: str | None = None
-    """What its [notices](notices.md#keys) call it, if not its name."""
+    """What its [notices](../guides/notices.md#keys) call it, if not its name."""
     contact: Names = ()
     """The addresses in its notices."""
     correct_within: Duration | None = None
     """How soon after an incident opens its notices promise a correction."""
     correctness: Annotated[Share, Field(le=1)] | None = None
     """The share of time that it should be on untainted data, as in `98%`. The [page
-    audit](review.md#the-page-audit) holds it to that."""
+    audit](../guides/review.md#the-page-audit) holds it to that."""
     freshness_budget: Annotated[Duration, Field(gt=timedelta(0))] | None = None
     """How long its data may be late in a calendar month, as in `4h`."""
 

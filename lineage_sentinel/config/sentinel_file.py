@@ -25,15 +25,16 @@ class SentinelFile(General):
     database: ConnectionUrl = SecretStr(DEFAULT_DATABASE)
     """The store, as a SQLAlchemy URL."""
     broker: BrokerSettings | None = None
-    """[RabbitMQ](brokers.md#rabbitmq), for events and for [workers](workers.md)."""
+    """[RabbitMQ](../guides/brokers.md#rabbitmq), for events and for
+    [workers](../guides/workers.md)."""
     kafka: KafkaSettings | None = None
-    """A [Kafka topic](brokers.md#kafka) of events."""
+    """A [Kafka topic](../guides/brokers.md#kafka) of events."""
     tokens: Tokens = Field(default_factory=dict)
-    """[Who may send, read and operate](access.md)."""
+    """[Who may send, read and operate](../guides/access.md)."""
     heartbeat: SecretUrl | None = None
-    """The URL of a [dead man's switch](operating.md)."""
+    """The URL of a [dead man's switch](../guides/operating.md)."""
     retention: Retention = Retention()
-    """[How long the store keeps what](retention.md)."""
+    """[How long the store keeps what](../guides/retention.md)."""
 
 
 class _WarehouseKey(Settings):

@@ -1,4 +1,4 @@
-"""Reads the event in a broker's message, in the forms that docs/brokers.md lists.
+"""Reads the event in a broker's message, in the forms that docs/guides/brokers.md lists.
 
 kombu's own decoders are not used: they would unpickle, and decompress without a limit.
 """

@@ -6,7 +6,7 @@ from pathlib import Path
 from lineage_sentinel.config.loader import load_project
 from tests.checks.rig import first
 
-PAGE = (Path(__file__).parents[2] / "docs/checks.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/checks.md").read_text("utf-8")
 BLOCKS = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
 
 

@@ -20,7 +20,7 @@ def test_a_folder_without_files_gives_the_defaults(load, tmp_path):
 
 
 def test_the_reference_pages_examples_load(load):
-    page = (Path(__file__).parents[2] / "docs/project-files.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/project-files.md").read_text("utf-8")
     files = dict(re.findall(r"```yaml\n# (\S+)\n(.*?)```", page, re.DOTALL))
     url = f"https://example.com/{SECRET}"
     project = load(files, dict.fromkeys(re.findall(r"\$\{(\w+)\}", page), url))

@@ -126,7 +126,7 @@ class Projects:
     def seeds(cls):
         """The example's files, and the manual's, which use every key."""
         found = [bytes([at]) + (ROOT / file).read_bytes() for at, file in enumerate(cls.FILES)]
-        for page in sorted((ROOT / "docs").glob("*.md")):
+        for page in sorted((ROOT / "docs").rglob("*.md")):
             for block in re.findall(r"```yaml\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
                 key = re.search(r"^(\w*):|\Z", block, re.MULTILINE)[1]
                 found.append(bytes([cls.HOMES.get(key, 0)]) + block.encode())

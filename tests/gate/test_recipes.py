@@ -1,4 +1,4 @@
-"""Runs the recipes in docs/gate.md as they are printed."""
+"""Runs the recipes in docs/guides/gate.md as they are printed."""
 
 import os
 import re
@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def recipe(heading):
-    section = (ROOT / "docs/gate.md").read_text("utf-8").partition(f"\n## {heading}\n")[2]
+    section = (ROOT / "docs/guides/gate.md").read_text("utf-8").partition(f"\n## {heading}\n")[2]
     return re.search(r"```\w+\n(.*?)```", section, re.DOTALL)[1]
 
 

@@ -194,7 +194,7 @@ def test_after_a_restart_across_a_deadline_a_table_whose_event_was_queued_does_n
 
 
 def test_the_manuals_script_replays_dead_letters(broker, store, monkeypatch, request):
-    manual = (request.config.rootpath / "docs" / "brokers.md").read_text("utf-8")
+    manual = (request.config.rootpath / "docs/guides/brokers.md").read_text("utf-8")
     script = manual.partition("```python\n")[2].partition("```")[0]
     monkeypatch.setenv("BROKER_URL", broker.url)
     broker.declare()

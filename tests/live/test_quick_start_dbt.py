@@ -1,4 +1,4 @@
-"""docs/quick-start-dbt.md, followed word for word with real dbt on PostgreSQL."""
+"""docs/start/quick-start-dbt.md, followed word for word with real dbt on PostgreSQL."""
 
 import json
 import os

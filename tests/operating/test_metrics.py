@@ -19,7 +19,7 @@ from tests.support.world import NAMESPACE
 ROOT = Path(__file__).parents[2]
 RULES = yaml.safe_load((ROOT / "monitoring/alerts.yml").read_text("utf-8"))["groups"][0]["rules"]
 RULE_TESTS = sorted(ROOT.glob("monitoring/*.test.yml"))
-REFERENCE = (ROOT / "docs/metrics.md").read_text("utf-8")
+REFERENCE = (ROOT / "docs/reference/metrics.md").read_text("utf-8")
 
 
 def deliveries(site, result):

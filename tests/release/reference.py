@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.release import offered
 
 REWRITE = "python -m tests.release.reference"
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/reference"
 _API = "/api/v1"
 _SHARED_BY = 4  # an option that reads the same in this many commands is listed once
 _BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -40,7 +40,7 @@ TWINS = {
 }
 _OTHERS = {
     "GET /actions": "Who did what, the newest first. `before` is an action's `id`.",
-    "GET /now": "What the [front page](web-pages.md) shows.",
+    "GET /now": "What the [front page](../guides/web-pages.md) shows.",
     "GET /incidents/{incident}/evidence": "The measurements behind an incident.",
     "GET /datasets": "Datasets by name.",
     "GET /datasets/history": "A dataset's recent writes.",

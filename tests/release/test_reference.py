@@ -13,7 +13,7 @@ from tests.release import reference, surface
 def test_the_generated_tables_are_current(page):
     assert "<!-- generated:" in page.read_text("utf-8")
     is_current = page.read_text("utf-8") == reference.rewritten(page)
-    assert is_current, f"docs/{page.name} is stale: run `{reference.REWRITE}`"
+    assert is_current, f"{page.name} is stale: run `{reference.REWRITE}`"
 
 
 def test_a_route_gives_the_document_of_its_command():

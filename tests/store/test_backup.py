@@ -1,4 +1,4 @@
-"""The commands of docs/retention.md, against a service that is taking events."""
+"""The commands of docs/guides/retention.md, against a service that is taking events."""
 
 import json
 import shutil

@@ -131,7 +131,7 @@ def _is_document(document):
 
 
 class WebhookStandIn(StandIn):
-    """A user's endpoint, written from docs/receivers.md."""
+    """A user's endpoint, written from docs/reference/receivers.md."""
 
     path = "/hooks/sentinel"
 

@@ -1,4 +1,4 @@
-"""The key tables of docs/project-files.md. Each is known by its first heading."""
+"""The key tables of docs/reference/project-files.md. Each is known by its first heading."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ from lineage_sentinel.config.jobs import JobEntry
 from lineage_sentinel.config.routing import Consumer, Team
 from tests.config.published.keys import Sentinel, default, description
 
-PAGE = Path(__file__).parents[3] / "docs/project-files.md"
+PAGE = Path(__file__).parents[3] / "docs/reference/project-files.md"
 TABLES = {
     "the project": Sentinel,
     "a dataset": DatasetEntry,
