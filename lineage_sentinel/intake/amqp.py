@@ -102,13 +102,13 @@ class AmqpConsumer(Consumer):
         except BROKER_ERRORS as error:
             raise UnavailableError(explain(error, self._settings)) from None
         finally:
-            disconnect(connection, politely=self._stopping.is_set())
-            self._dead_letters.close(politely=self._stopping.is_set())
+            disconnect(connection, politely=self._thread.is_stopping())
+            self._dead_letters.close(politely=self._thread.is_stopping())
 
     def _follow(self, subscription: _Subscription) -> None:
         self._connected(self._origin)
         counted_at, was_empty = -math.inf, False
-        while not self._stopping.is_set():
+        while not self._thread.is_stopping():
             drained_at = None
             if (now := time.monotonic()) - counted_at >= _COUNT_EVERY:
                 # A count can overtake the last messages, but the one after it cannot.

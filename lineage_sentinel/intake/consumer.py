@@ -2,11 +2,11 @@
 
 import logging
 import math
-import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
+from lineage_sentinel.background import Repeater
 from lineage_sentinel.events.parse import rejection
 from lineage_sentinel.events.secrets import scrub
 from lineage_sentinel.model.errors import UnavailableError
@@ -37,38 +37,36 @@ class Consumer(ABC):
         # By `time.monotonic`: all that the broker had for this consumer then is now in the log.
         self.caught_up_at = -math.inf
         self._take = take
-        self._stopping = threading.Event()
+        self._pause = _FIRST_PAUSE
         self._complained_at: dict[str, float] = {}
-        self._thread = threading.Thread(target=self._run, name=self.name, daemon=True)
+        self._thread = Repeater(self.name, self._connect_and_read)
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
         """A broker that does not answer cannot hold this up for long."""
-        self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join(_STOP_WITHIN)
+        self._thread.stop(wait=_STOP_WITHIN)
 
     @abstractmethod
     def _consume(self) -> None:
         """Connect, and read until stopped. Raises UnavailableError if the broker is lost."""
 
-    def _run(self) -> None:
-        pause = _FIRST_PAUSE
-        while not self._stopping.is_set():
-            began = time.monotonic()
-            try:
-                self._consume()
-            except _StoppingError:
-                pass
-            except UnavailableError as error:
-                self._complain(str(error))
-            except Exception:
-                logger.exception("the %s consumer failed, and will start again", self.name)
-            self.is_connected = False
-            pause = _FIRST_PAUSE if self.caught_up_at > began else min(2 * pause, _LONGEST_PAUSE)
-            self._stopping.wait(pause)
+    def _connect_and_read(self) -> float:
+        """Returns the pause before the next connection. It doubles until one has caught up."""
+        began = time.monotonic()
+        try:
+            self._consume()
+        except _StoppingError:
+            pass
+        except UnavailableError as error:
+            self._complain(str(error))
+        except Exception:
+            logger.exception("the %s consumer failed, and will start again", self.name)
+        self.is_connected = False
+        has_caught_up = self.caught_up_at > began
+        self._pause = _FIRST_PAUSE if has_caught_up else min(2 * self._pause, _LONGEST_PAUSE)
+        return self._pause
 
     def _connected(self, source: str) -> None:
         if not self.is_connected:
@@ -98,7 +96,7 @@ class Consumer(ABC):
                 return self._store_once(items, origins)
             except UnavailableError as error:
                 self._complain(str(error))
-            if self._stopping.wait(_STORE_AGAIN_AFTER):
+            if not self._thread.sleep(_STORE_AGAIN_AFTER):
                 raise _StoppingError
             keep_alive()
 

@@ -86,7 +86,7 @@ class KafkaConsumer(Consumer):
 
     def _follow(self, client: Client) -> None:
         client.subscribe([self._settings.topic], on_assign=self._assigned, on_revoke=self._revoked)
-        while not self._stopping.is_set():
+        while not self._thread.is_stopping():
             # Asked for many at once, it would wait out its time for the batch to fill.
             if batch := client.consume(1, IDLE):
                 batch += client.consume(BATCH - 1, 0)

@@ -1,12 +1,12 @@
 """Delivers the outbox, at least once. Run it only where the engine's lease is held."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import partial
 
+from lineage_sentinel.background import Repeater
 from lineage_sentinel.config.receivers import ReceiverSettings
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.notify.fallback import Fallback
@@ -62,8 +62,7 @@ class Dispatcher:
         self._lanes.append(fall_over)
         self._clock = clock
         self._passed_at = [clock()] * len(self._lanes)
-        self._stopping = threading.Event()
-        self._threads: list[threading.Thread] = []
+        self._threads: list[Repeater] = []
 
     @property
     def working_at(self) -> datetime:
@@ -85,54 +84,36 @@ class Dispatcher:
         """Gives each receiver a thread, so that none can delay another."""
         if self._threads:
             return
-        self._stopping = threading.Event()
-        self._threads = [
-            threading.Thread(
-                target=self._run, args=(place, self._stopping), name="notify", daemon=True
-            )
-            for place in range(len(self._lanes))
-        ]
+        self._threads = [self._thread_for(place) for place in range(len(self._lanes))]
         for thread in self._threads:
             thread.start()
 
     def wake(self) -> None:
         """Call it once new rows are committed."""
-        for lane in self._lanes:
-            lane.woken.set()
+        for thread in self._threads:
+            thread.wake()
 
     def stop(self) -> None:
         """Whatever is still pending stays in the outbox for the next start."""
-        self._stopping.set()
-        self.wake()
+        for thread in self._threads:
+            thread.stop(wait=0)
         deadline = time.monotonic() + _GRACE
         for thread in self._threads:
-            thread.join(max(0, deadline - time.monotonic()))
+            thread.stop(wait=max(0, deadline - time.monotonic()))
         self._threads = []
 
-    def _run(self, place: int, stopping: threading.Event) -> None:
-        lane, failing = self._lanes[place], False
-
+    def _thread_for(self, place: int) -> Repeater:
         def between_rows() -> bool:
             self._passed_at[place] = self._clock()
-            return lane.woken.is_set()
+            return thread.is_woken()
 
-        while True:
-            lane.woken.clear()
-            if stopping.is_set():
-                return
-            wait = POLL
-            try:
-                next_try = lane.deliver_due(interrupted=between_rows).next_try
-            except Exception as error:
-                if not failing:
-                    _report(error)
-                failing = True
-            else:
-                failing = False
-                self._passed_at[place] = self._clock()
-                if next_try:
-                    wait = min(POLL, (next_try - self._clock()).total_seconds())
-            lane.woken.wait(wait)
+        def deliver() -> float:
+            next_try = self._lanes[place].deliver_due(interrupted=between_rows).next_try
+            now = self._passed_at[place] = self._clock()
+            return min(POLL, (next_try - now).total_seconds()) if next_try else POLL
+
+        thread = Repeater("notify", deliver, POLL, on_error=_report, report_once=True)
+        return thread
 
 
 def _report(error: Exception) -> None:

@@ -30,7 +30,6 @@ class Fallback:
     pagers: Collection[str]
     clock: Callable[[], datetime]
     on_copied: Callable[[], None]
-    woken: threading.Event = field(default_factory=threading.Event)
     _first_seen: dict[int, datetime] = field(default_factory=dict)
     _settled: dict[str, list[int]] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)

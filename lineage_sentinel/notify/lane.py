@@ -68,7 +68,6 @@ class Lane:
     pass_on: Callable[[Row], object]  # to fallbacks, while the row is still pending
     may_send: Callable[[], bool]
     count: Callable[[str, str], None]  # each attempt, by receiver and result
-    woken: threading.Event = field(default_factory=threading.Event)
     _paused_until: dict[str, datetime] = field(default_factory=dict)
     _unrecorded: Callable[[], None] | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)

@@ -1,10 +1,10 @@
 """Starts the plans that the project's policy lets start by themselves. By default, none."""
 
 import logging
-import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
+from lineage_sentinel.background import Repeater
 from lineage_sentinel.model.backfills import Scope, Task
 from lineage_sentinel.model.commands import Command, Outcome
 from lineage_sentinel.model.incidents import IncidentStatus
@@ -43,35 +43,33 @@ class Automatic:
         is_on_leader_tasks: Callable[[], bool] = lambda: True,
     ) -> None:
         self._is_on_leader_tasks = is_on_leader_tasks
-        self._stopping = threading.Event()
-        self._desk = ApplyContext(view, send, self._tell, self._count, self._stopping.is_set)
+        self._thread = Repeater(
+            "backfills",
+            self.apply_due,
+            _LOOK_EVERY_SECONDS,
+            on_error=lambda _: logger.exception("an automatic backfill failed"),
+        )
+        self._desk = ApplyContext(view, send, self._tell, self._count, self._thread.is_stopping)
         self._runs_left = 0
         self._seen: set[int] = set()
-        self._thread = threading.Thread(target=self._run, name="backfills", daemon=True)
 
     def start(self) -> None:
-        self._thread.start()
+        self._thread.start(after=_LOOK_EVERY_SECONDS)
 
     def stop(self) -> None:
         """A task that is running goes on, and is looked up when the plan is taken up again."""
-        self._stopping.set()
-        self._thread.join()
+        self._thread.stop()
 
     def apply_due(self) -> None:
         while (
-            self._is_on_leader_tasks() and (scope := self._next()) and not self._stopping.is_set()
+            self._is_on_leader_tasks()
+            and (scope := self._next())
+            and not self._thread.is_stopping()
         ):
             try:
                 Applier(scope, self._desk, ApplyOptions(POLICY)).apply()
             except HaltedError as error:
                 logger.warning("backfill %s halted: %s", scope.label, error)
-
-    def _run(self) -> None:
-        while not self._stopping.wait(_LOOK_EVERY_SECONDS):
-            try:
-                self.apply_due()
-            except Exception:
-                logger.exception("an automatic backfill failed")
 
     def _next(self) -> Scope | None:
         """Each incident is tried once for each start of the server. The rest is a person's."""

@@ -5,7 +5,9 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 
+from lineage_sentinel.background import Repeater
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.engine.downtime import BACKLOG_LAPSES
 from lineage_sentinel.intake.consumer import Consumer, Take
@@ -30,8 +32,13 @@ class BrokerConsumers:
 
         self._told_at: dict[str, float] = {}  # when the log was last told that each is behind
         self._lock = threading.Lock()
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="backlog", daemon=True)
+        self._thread = Repeater(
+            "backlog",
+            self._log_backlogs,
+            _LOOK_EVERY,
+            on_error=lambda _: logger.exception("a broker's backlog could not be logged"),
+            retry_after=BEHIND_AFTER + _LOOK_EVERY,
+        )
 
     def opening(self) -> list[Payload]:
         """What must enter the log first, whenever nothing could for a while: as at the start."""
@@ -48,11 +55,10 @@ class BrokerConsumers:
 
     def stop(self) -> None:
         """A backlog is left to lapse, since stopping does not drain it."""
-        self._stopping.set()
+        self._thread.stop(wait=0)
         for consumer in self._consumers.values():
             consumer.stop()
-        if self._thread.is_alive():
-            self._thread.join()
+        self._thread.stop()
 
     def connected(self) -> dict[str, bool]:
         """By source: "amqp" or "kafka"."""
@@ -63,24 +69,15 @@ class BrokerConsumers:
         since = time.monotonic() - BEHIND_AFTER
         return [name for name, one in self._consumers.items() if one.caught_up_at < since]
 
-    def _run(self) -> None:
-        while not self._stopping.is_set():
-            try:
-                self._tell()
-            except UnavailableError:
-                pass  # the engine says so, and the news keeps
-            except Exception:
-                logger.exception("a broker's backlog could not be logged")
-                self._stopping.wait(BEHIND_AFTER)
-            self._stopping.wait(_LOOK_EVERY)
-
-    def _tell(self) -> None:
+    def _log_backlogs(self) -> None:
         with self._lock:
             told = dict(self._told_at)
         behind, now = self._behind(), time.monotonic()
         due = [name for name in behind if name not in told or now - told[name] > _REPEAT_EVERY]
         drained = [name for name in told if name not in behind]
-        if due or drained:
+        if not (due or drained):
+            return
+        with suppress(UnavailableError):  # the engine reports it, and the next look tries again
             self._take([Backlog(name, name in behind) for name in due + drained])
             with self._lock:
                 self._told_at |= dict.fromkeys(due, now)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
+from lineage_sentinel.background import Repeater
 from lineage_sentinel.clock import Clock
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.lineage.snapshot import Snapshot
@@ -49,24 +50,20 @@ class EngineLoop:
         self.stepped = threading.Condition()
         self._turn_began = time.monotonic()
         self._state_lock = threading.RLock()
-        self._woken = threading.Event()
-        self._stopping = threading.Event()
-        self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
-        self._keeper = threading.Thread(target=self._keep_lease, name="lease", daemon=True)
+        self._waiting_for: str | None = None  # the store's error, as last logged
+        self._thread = Repeater("engine", self._turn, on_error=self._failed)
+        self._renewer = Repeater("lease", self._renew_lease, RENEW_EVERY.total_seconds())
 
     def start(self) -> None:
         self._turn_began = time.monotonic()
         self._thread.start()
-        self._keeper.start()
+        self._renewer.start(after=RENEW_EVERY.total_seconds())
 
     def wake(self) -> None:
-        self._woken.set()
+        self._thread.wake()
 
     def stop(self) -> None:
-        self._stopping.set()
-        self._woken.set()
-        self._thread.join()
+        self._thread.stop()
         try:
             self._drain()
         except (UnavailableError, FencedError):
@@ -74,8 +71,7 @@ class EngineLoop:
         except Exception:
             logger.exception("the engine failed; the next one starts from its last commit")
         self._leave_leader_tasks()
-        self._stopped.set()
-        self._keeper.join()
+        self._renewer.stop()
         with suppress(UnavailableError):
             self.lease.release()
 
@@ -96,30 +92,31 @@ class EngineLoop:
                 return
         yield None
 
-    def _run(self) -> None:
-        waiting_for = None
-        while not self._stopping.is_set():
-            self._woken.clear()
-            self._turn_began = time.monotonic()
-            try:
-                pause = self._turn()
-            except FencedError:
-                self._stand_by()
-            except UnavailableError as error:
-                if str(error) != waiting_for:
-                    logger.error("the engine is waiting: %s", error)
-                waiting_for = str(error)
-                self._stopping.wait(POLL.total_seconds())
-            except Exception:
-                logger.exception("the engine failed, and will start again from its last commit")
-                self._stopping.wait(1)
-            else:
-                if waiting_for:
-                    logger.info("the store is back")
-                waiting_for, self.worked_at = None, self._clock()
-                (self._woken if self.leader_tasks else self._stopping).wait(pause.total_seconds())
+    def _turn(self) -> float:
+        self._turn_began = time.monotonic()
+        pause = self._work().total_seconds()
+        if self._waiting_for:
+            logger.info("the store is back")
+        self._waiting_for, self.worked_at = None, self._clock()
+        if self.leader_tasks:
+            return pause
+        self._thread.sleep(pause)  # a standby need not ask for the lease at each new entry
+        return 0
 
-    def _turn(self) -> timedelta:
+    def _failed(self, error: Exception) -> None:
+        """It sleeps here, so that new entries do not bring the next try forward."""
+        if isinstance(error, FencedError):
+            self._stand_by()
+        elif isinstance(error, UnavailableError):
+            if str(error) != self._waiting_for:
+                logger.error("the engine is waiting: %s", error)
+            self._waiting_for = str(error)
+            self._thread.sleep(POLL.total_seconds())
+        else:
+            logger.exception("the engine failed, and will start again from its last commit")
+            self._thread.sleep(1)
+
+    def _work(self) -> timedelta:
         """Do one piece of work. Returns how long there will be none."""
         if not self.lease.take():
             self._stand_by()
@@ -171,12 +168,11 @@ class EngineLoop:
                     return
                 time.sleep(POLL.total_seconds() / 5)
 
-    def _keep_lease(self) -> None:
-        """From a thread of its own, so that a long batch or a slow question loses no lease."""
-        while not self._stopped.wait(RENEW_EVERY.total_seconds()):
-            if self.lease.is_held and (self.is_alive or self._stopping.is_set()):
-                with suppress(UnavailableError):
-                    self.lease.renew()
+    def _renew_lease(self) -> None:
+        """It has its own thread, so that a long batch or a slow query does not lose the lease."""
+        if self.lease.is_held and (self.is_alive or self._thread.is_stopping()):
+            with suppress(UnavailableError):
+                self.lease.renew()
 
     def _stand_by(self) -> None:
         if self.leader_tasks is not None:

@@ -2,11 +2,11 @@
 
 import logging
 import re
-import threading
 from collections.abc import Callable
 
 from pydantic import SecretStr
 
+from lineage_sentinel.background import Repeater
 from lineage_sentinel.clock import Clock
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.time import EPOCH, MINUTE, show_duration
@@ -37,14 +37,18 @@ class Heartbeat:
         self._database = database
         self._clock = clock
         self._tried_at = EPOCH
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="heartbeat", daemon=True)
+        self._thread = Repeater(
+            "heartbeat",
+            self.beat_if_due,
+            _LOOK_EVERY_SECONDS,
+            on_error=lambda _: logger.exception("no heartbeat is sent"),
+        )
 
     def start(self) -> None:
-        self._thread.start()
+        self._thread.start(after=_LOOK_EVERY_SECONDS)
 
     def stop(self) -> None:
-        self._stopping.set()
+        self._thread.stop(wait=0)
 
     def beat_if_due(self) -> None:
         """A standby never beats: it would hide that no engine runs."""
@@ -69,10 +73,3 @@ class Heartbeat:
             logger.error("no heartbeat is sent: %s", error)
         except (RefusedError, RetryError) as error:
             logger.warning("the heartbeat did not arrive: %s", _PAGE.sub("", str(error)))
-
-    def _run(self) -> None:
-        while not self._stopping.wait(_LOOK_EVERY_SECONDS):
-            try:
-                self.beat_if_due()
-            except Exception:
-                logger.exception("no heartbeat is sent")

@@ -2,11 +2,11 @@
 
 import logging
 import os
-import threading
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from lineage_sentinel.background import Repeater
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UsageError
@@ -31,16 +31,14 @@ class ProjectWatch:
         self.first = self._load()
         self.store = db or self.first.database
         self.is_broken = False  # the files as they stand are not in force
-        self._stopping = threading.Event()
 
     def start(self, follow: Follow) -> None:
         """`follow` gets each new project that is sound. It may refuse one with a UsageError."""
-        self._thread = threading.Thread(target=self._run, args=[follow], name="reload", daemon=True)
-        self._thread.start()
+        self._thread = Repeater("reload", lambda: self.look(follow), LOOK_EVERY)
+        self._thread.start(after=LOOK_EVERY)
 
     def stop(self) -> None:
-        self._stopping.set()
-        self._thread.join()
+        self._thread.stop()
 
     def look(self, follow: Follow) -> None:
         before, self._seen = self._seen, self._stamps()
@@ -76,10 +74,6 @@ class ProjectWatch:
         suites = _stamps_of(self._folder / path for path in self._suites)
         self._loaded = suites | self._loaded
         return project
-
-    def _run(self, follow: Follow) -> None:
-        while not self._stopping.wait(LOOK_EVERY):
-            self.look(follow)
 
     def _stamps(self) -> Stamps:
         files = [self._folder / path for path in self._suites]

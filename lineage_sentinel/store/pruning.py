@@ -1,11 +1,12 @@
 """Prunes the store while the lease is held."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timedelta
 
+from lineage_sentinel.background import Repeater
 from lineage_sentinel.clock import Clock
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UnavailableError
@@ -69,36 +70,37 @@ class Pruner:
         self._project = project
         self._database = database
         self._clock = clock
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="pruner", daemon=True)
+        self._thread = Repeater(
+            "pruner",
+            self._round,
+            DAY.total_seconds(),
+            on_error=_report,
+            retry_after=HOUR.total_seconds(),
+        )
         self._rested = 0.0
 
     def start(self) -> None:
-        self._thread.start()
+        self._thread.start(after=FIRST_ROUND_AFTER.total_seconds())
 
     def stop(self) -> None:
-        self._stopping.set()
-        if self._thread.is_alive():
-            self._thread.join()
+        self._thread.stop()
 
-    def _run(self) -> None:
-        wait = FIRST_ROUND_AFTER
-        while not self._stopping.wait(wait.total_seconds()):
-            self._rested, wait = time.monotonic(), HOUR
-            try:
-                prune(self._project, self._database, self._clock(), self._pause)
-                wait = DAY
-            except _StoppedError:
-                return
-            except UnavailableError as error:
-                logger.warning("pruning will be tried again in an hour: %s", error)
-            except Exception:
-                logger.exception("pruning failed, and will be tried again in an hour")
+    def _round(self) -> None:
+        self._rested = time.monotonic()
+        with suppress(_StoppedError):
+            prune(self._project, self._database, self._clock(), self._pause)
 
     def _pause(self) -> None:
         """The slower the store answers, the longer it is left alone."""
         if (worked := time.monotonic() - self._rested) >= _WORK_FOR:
-            self._stopping.wait(min(_REST * worked, _LONGEST_REST))
+            self._thread.sleep(min(_REST * worked, _LONGEST_REST))
             self._rested = time.monotonic()
-        if self._stopping.is_set():
+        if self._thread.is_stopping():
             raise _StoppedError
+
+
+def _report(error: Exception) -> None:
+    if isinstance(error, UnavailableError):
+        logger.warning("pruning will be tried again in an hour: %s", error)
+    else:
+        logger.exception("pruning failed, and will be tried again in an hour")

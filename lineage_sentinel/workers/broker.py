@@ -39,17 +39,19 @@ def queue_name(broker: BrokerSettings, warehouse: str) -> str:
     return f"{broker.queue}.measure.{legible}.{digest(warehouse).hex()[:8]}"
 
 
-def trouble_with(broker: BrokerSettings, error: Exception) -> str:
-    return str(error) if isinstance(error, UnavailableError) else explain(error, broker)
-
-
 @contextmanager
 def open_queues(broker: BrokerSettings, warehouses: Iterable[str]) -> Iterator["Queues"]:
-    connection = connect(broker)
+    """Any error inside comes out as an UnavailableError, whose message has no password."""
     try:
-        yield Queues(connection, broker, warehouses)
-    finally:
-        disconnect(connection)
+        connection = connect(broker)
+        try:
+            yield Queues(connection, broker, warehouses)
+        finally:
+            disconnect(connection)
+    except UnavailableError:
+        raise
+    except Exception as error:
+        raise UnavailableError(explain(error, broker)) from None
 
 
 class Queues:

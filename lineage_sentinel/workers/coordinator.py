@@ -2,20 +2,20 @@
 
 import logging
 import queue
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
+from lineage_sentinel.background import Repeater
 from lineage_sentinel.config.brokers import BrokerSettings
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.warehouse.failures import failed
-from lineage_sentinel.workers.broker import open_queues, trouble_with
+from lineage_sentinel.workers.broker import open_queues
 from lineage_sentinel.workers.lane import Done
 from lineage_sentinel.workers.pool import Pool
 from lineage_sentinel.workers.scheduler import (
@@ -55,9 +55,18 @@ class WorkerCoordinator:
         self._offers: queue.SimpleQueue[MeasureRequest] = queue.SimpleQueue()
         self._is_manned: dict[str, bool] = {}  # as last logged
         self._roll_call_ends = time.monotonic() + ROLL_CALL
-        self._ended = threading.Event()
-        threading.Thread(target=self._decide, name="rota", daemon=True).start()
-        threading.Thread(target=self._keep_in_touch, name="offers", daemon=True).start()
+        self._scheduling = Repeater(
+            "rota", self._follow_scheduler, _BEAT, on_error=_report, retry_after=_RETRY_SECONDS
+        )
+        self._offering = Repeater(
+            "offers",
+            self._send_offers,
+            _RETRY_SECONDS,
+            on_error=lambda error: logger.warning("workers are out of reach: %s", error),
+            report_once=True,
+        )
+        self._scheduling.start(after=_BEAT)
+        self._offering.start()
 
     def takes(self, request: MeasureRequest) -> bool:
         return is_shared(request, self._warehouses)
@@ -70,18 +79,8 @@ class WorkerCoordinator:
 
     def end(self) -> None:
         """Workers finish what they have, and the next holder hears of it."""
-        self._ended.set()
-
-    def _decide(self) -> None:
-        while not self._ended.wait(_BEAT):
-            try:
-                self._follow_scheduler()
-            except UnavailableError as error:
-                logger.warning("measurements wait to be shared out: %s", error)
-                self._ended.wait(_RETRY_SECONDS)
-            except Exception:
-                logger.exception("could not share out the measurements")
-                self._ended.wait(_RETRY_SECONDS)
+        self._scheduling.stop(wait=0)
+        self._offering.stop(wait=0)
 
     def _follow_scheduler(self) -> None:
         for tell in _all_in(self._news):
@@ -116,26 +115,28 @@ class WorkerCoordinator:
                 continue
             self._is_manned[name] = name in manned
 
-    def _keep_in_touch(self) -> None:
-        trouble = None
-        while not self._ended.is_set():
-            try:
-                with open_queues(self._broker, self._warehouses) as queues:
-                    list(_all_in(self._offers))  # the rota has taken these back
-                    queues.preside(self._hear)
-                    trouble = None
-                    while not self._ended.is_set():
-                        queues.offer(list(_all_in(self._offers)))
-                        queues.wait(_BEAT)
-            except Exception as error:
-                self._news.put(self._scheduler.cut_off)
-                if trouble is None:
-                    trouble = trouble_with(self._broker, error)
-                    logger.warning("workers are out of reach: %s", trouble)
-                self._ended.wait(_RETRY_SECONDS)
+    def _send_offers(self) -> None:
+        try:
+            with open_queues(self._broker, self._warehouses) as queues:
+                list(_all_in(self._offers))  # the scheduler has withdrawn these
+                queues.preside(self._hear)
+                self._offering.recovered()
+                while not self._offering.is_stopping():
+                    queues.offer(list(_all_in(self._offers)))
+                    queues.wait(_BEAT)
+        except UnavailableError:
+            self._news.put(self._scheduler.cut_off)
+            raise
 
     def _hear(self, report: WorkerReport) -> None:
         self._news.put(partial(self._scheduler.hear, report, time.monotonic()))
+
+
+def _report(error: Exception) -> None:
+    if isinstance(error, UnavailableError):
+        logger.warning("measurements wait to be shared out: %s", error)
+    else:
+        logger.exception("could not share out the measurements")
 
 
 def _all_in(waiting: queue.SimpleQueue[T]) -> Iterator[T]:

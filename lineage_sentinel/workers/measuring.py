@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from lineage_sentinel.background import Repeater
 from lineage_sentinel.clock import Clock
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UnavailableError
@@ -32,7 +33,7 @@ class Measuring:
         self._history = StoredHistory(database)
         owed = self._history.requests()
         self._record = record
-        self._ended = threading.Event()
+        self._sweeper = Repeater("owed", self._catch_up, SWEEP_SECONDS)
         self._lock = threading.Lock()
         self._newest = 0
         self._pool = Pool(project, clock)
@@ -46,7 +47,7 @@ class Measuring:
                 project, project.broker, self._history, self._pool, self._measured
             )
         self._hand_out(owed, inherited=True)
-        threading.Thread(target=self._sweep, name="owed", daemon=True).start()
+        self._sweeper.start(after=SWEEP_SECONDS)
 
     def ask(self, requests: Sequence[MeasureRequest]) -> None:
         """Does not wait for their answers: the engine's thread calls it."""
@@ -56,14 +57,10 @@ class Measuring:
             self._catch_up()
 
     def end(self) -> None:
-        self._ended.set()
+        self._sweeper.stop(wait=0)
         if self._coordinator:
             self._coordinator.end()
         self._pool.close()
-
-    def _sweep(self) -> None:
-        while not self._ended.wait(SWEEP_SECONDS):
-            self._catch_up()
 
     def _catch_up(self) -> None:
         """A commit can succeed though the engine saw it fail, and then nobody asks."""
@@ -86,12 +83,10 @@ class Measuring:
             (self._coordinator.inherit if inherited else self._coordinator.add)(shared)
 
     def _measured(self, request: MeasureRequest, measurements: list[Measurement]) -> None:
-        while not self._ended.is_set():
+        while not self._sweeper.is_stopping():
             try:
-                return self._record(
-                    Measured(request.id, request.write, measurements, request.dataset)
-                )
+                self._record(Measured(request.id, request.write, measurements, request.dataset))
+                return
             except UnavailableError as error:
                 logger.warning("a measurement waits to be stored: %s", error)
-                self._ended.wait(_RETRY_SECONDS)
-        return None
+                self._sweeper.sleep(_RETRY_SECONDS)

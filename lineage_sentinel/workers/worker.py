@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import replace
 
+from lineage_sentinel.background import Repeater
 from lineage_sentinel.clock import Clock, utc_now
 from lineage_sentinel.config.brokers import BrokerSettings
 from lineage_sentinel.config.project import Project
@@ -18,7 +19,7 @@ from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.log import Log
-from lineage_sentinel.workers.broker import Queues, open_queues, trouble_with
+from lineage_sentinel.workers.broker import Queues, open_queues
 from lineage_sentinel.workers.pool import Pool
 from lineage_sentinel.workers.scheduler import (
     REPORT_EVERY,
@@ -102,14 +103,19 @@ class WorkerSession:
         self._unstored: set[int] = set()
         self._can_read = True
         self._is_draining = False
-        self._ended = threading.Event()
         self._reported: WorkerReport | None = None
         self.answered = 0
         if not self._warehouses:
             logger.warning("nothing to measure: every warehouse, if any, has `daily_queries`")
         if any(entry.suite for entry in project.rules.datasets):
             self._pool.warm()
-        self._thread = threading.Thread(target=self._keep_in_touch, name="worker", daemon=True)
+        self._thread = Repeater(
+            "worker",
+            self._work,
+            _RETRY,
+            on_error=lambda error: logger.warning("waiting for work: %s", error),
+            report_once=True,
+        )
         self._thread.start()
 
     def end(self) -> None:
@@ -117,27 +123,19 @@ class WorkerSession:
             self._is_draining = True
             if not self._changed.wait_for(lambda: not self._running, DRAIN):
                 logger.info("handing back %d unfinished", len(self._running))
-        self._ended.set()
+        self._thread.stop(wait=0)
         self._pool.close()
-        self._thread.join(_FAREWELL)
+        self._thread.stop(wait=_FAREWELL)
 
-    def _keep_in_touch(self) -> None:
-        trouble = None
-        while not self._ended.is_set():
-            try:
-                with open_queues(self._broker, self._warehouses) as queues:
-                    logger.info("measuring %s", ", ".join(self._warehouses) or "nothing")
-                    trouble = None
-                    self._work(queues)
-            except Exception as error:
-                if trouble is None:
-                    trouble = trouble_with(self._broker, error)
-                    logger.warning("waiting for work: %s", trouble)
-                self._ended.wait(_RETRY)
+    def _work(self) -> None:
+        with open_queues(self._broker, self._warehouses) as queues:
+            logger.info("measuring %s", ", ".join(self._warehouses) or "nothing")
+            self._thread.recovered()
+            self._take_offers(queues)
 
-    def _work(self, queues: Queues) -> None:
+    def _take_offers(self, queues: Queues) -> None:
         due = 0.0
-        while not self._ended.is_set():
+        while not self._thread.is_stopping():
             for warehouse, number in queues.take(self._has_room):
                 self._begin(queues, warehouse, number)
             if time.monotonic() >= due:
@@ -215,7 +213,7 @@ class WorkerSession:
     def _measured(self, request: MeasureRequest, measurements: list[Measurement]) -> None:
         answer = Measured(request.id, request.write, measurements, request.dataset)
         try:
-            while not self._store(answer) and not self._ended.wait(_RETRY):
+            while not self._store(answer) and self._thread.sleep(_RETRY):
                 self._unstored.add(request.id)
         finally:
             self._unstored.discard(request.id)
