@@ -19,9 +19,9 @@ from history import build
 
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.queries.plans import plan_document, scope_called
-from lineage_sentinel.runners.executor.work import work_for
-from lineage_sentinel.server.collector import collector_paused
+from lineage_sentinel.runners.work import work_for
 from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.records import collector_paused
 from lineage_sentinel.store.view import View
 
 CASES = {

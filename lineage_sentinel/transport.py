@@ -11,7 +11,7 @@ from openlineage.client.transport import Config, Transport
 from pydantic import NonNegativeInt, ValidationError
 
 from lineage_sentinel.config.brokers import BrokerSettings
-from lineage_sentinel.intake.amqp_publisher import Publisher
+from lineage_sentinel.intake.amqp_connection import Publisher
 from lineage_sentinel.model.errors import UnavailableError
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 8.0

@@ -32,10 +32,10 @@ def serve(
 
     from lineage_sentinel.cli.output import emit
     from lineage_sentinel.config.loader import SERVING
-    from lineage_sentinel.server.collector import collecting_rarely
     from lineage_sentinel.server.reloading import ProjectWatch
     from lineage_sentinel.server.service import Service
     from lineage_sentinel.store.database import Database
+    from lineage_sentinel.store.records import collecting_rarely
     from lineage_sentinel.web import server
 
     start_logging(log_format)

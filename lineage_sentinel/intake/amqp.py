@@ -10,13 +10,13 @@ import kombu
 from lineage_sentinel.config.brokers import BrokerSettings
 from lineage_sentinel.intake.amqp_connection import (
     BROKER_ERRORS,
+    Publisher,
     connect,
     disconnect,
     ensure_queue,
     explain,
 )
-from lineage_sentinel.intake.amqp_publisher import Publisher
-from lineage_sentinel.intake.consumer import BATCH, BATCH_BYTES, IDLE, Consumer, Take
+from lineage_sentinel.intake.consumer import BATCH, BATCH_BYTES, IDLE, EventConsumer, Take
 from lineage_sentinel.intake.messages import read_message
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.log import Rejection
@@ -83,7 +83,7 @@ class _Subscription:
         self._size += len(message.body)
 
 
-class AmqpConsumer(Consumer):
+class AmqpConsumer(EventConsumer):
     name = "amqp"
 
     def __init__(self, settings: BrokerSettings, take: Take) -> None:

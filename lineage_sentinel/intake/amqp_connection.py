@@ -1,9 +1,10 @@
-"""Connections to RabbitMQ, and words for their failures that hold no password."""
+"""Connects and publishes to RabbitMQ, and describes its failures without the password."""
 
 from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+import amqp
 import kombu
 from amqp.exceptions import AMQPError, MessageNacked, NotFound
 from kombu.exceptions import KombuError
@@ -15,6 +16,7 @@ from lineage_sentinel.model.errors import UnavailableError
 BROKER_ERRORS = (OSError, AMQPError, MessageNacked, KombuError)
 HEARTBEAT = 10  # seconds; too low drops a busy server, too high leaves messages with a dead one
 ANSWER_WITHIN = 5.0  # seconds, for a connection, a reply or a confirm
+_PERSISTENT = 2
 
 
 def connect(settings: BrokerSettings, heartbeat: int = HEARTBEAT) -> kombu.Connection:
@@ -76,3 +78,41 @@ def explain(error: BaseException, settings: BrokerSettings) -> str:
 
 def _urls(settings: BrokerSettings) -> list[str]:
     return settings.url.get_secret_value().split(";")
+
+
+class Publisher:
+    """For one thread at a time. It connects when it is first used."""
+
+    def __init__(self, settings: BrokerSettings, queue: str) -> None:
+        self._settings = settings
+        self._queue = queue
+        self._connection: kombu.Connection | None = None
+
+    def publish(self, body: bytes, **properties: Any) -> None:
+        """Returns once the broker has confirmed that it is queued, or raises UnavailableError."""
+        message = amqp.Message(body, delivery_mode=_PERSISTENT, **properties)
+        if self._connection is not None:
+            try:
+                return self._send(message)
+            except UnavailableError:
+                pass  # it may only have gone stale while it was idle
+        return self._send(message)
+
+    def close(self, *, politely: bool = True) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            disconnect(connection, politely=politely)
+
+    def _send(self, message: amqp.Message) -> None:
+        try:
+            if self._connection is None:
+                # No heartbeats: nothing runs between two messages that could send them.
+                self._connection = connect(self._settings, heartbeat=0)
+                ensure_queue(self._connection, self._queue)
+            channel = self._connection.default_channel
+            channel.basic_publish(message, routing_key=self._queue, mandatory=True)
+        except BaseException as error:
+            self.close(politely=False)  # or a late confirm would pass for the next message's
+            if isinstance(error, BROKER_ERRORS):
+                raise UnavailableError(explain(error, self._settings)) from None
+            raise

@@ -29,7 +29,7 @@ class _StoppingError(Exception):
     """The batch in hand is not stored, and is left with the broker."""
 
 
-class Consumer(ABC):
+class EventConsumer(ABC):
     name: str
 
     def __init__(self, take: Take) -> None:

@@ -12,7 +12,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from lineage_sentinel.config.brokers import KafkaSettings
 from lineage_sentinel.events.secrets import MASK, scrub
-from lineage_sentinel.intake.consumer import BATCH, IDLE, Consumer, Take
+from lineage_sentinel.intake.consumer import BATCH, IDLE, EventConsumer, Take
 from lineage_sentinel.intake.messages import read_message
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 
@@ -33,7 +33,7 @@ _FIXED = {
 }
 
 
-class KafkaConsumer(Consumer):
+class KafkaConsumer(EventConsumer):
     name = "kafka"
 
     def __init__(self, settings: KafkaSettings, take: Take) -> None:

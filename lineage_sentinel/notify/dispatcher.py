@@ -10,13 +10,12 @@ from lineage_sentinel.background import Repeater
 from lineage_sentinel.config.receivers import ReceiverSettings
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.notify.fallback import Fallback
-from lineage_sentinel.notify.lane import Lane
-from lineage_sentinel.notify.rate_limit import RateLimiter
-from lineage_sentinel.notify.receiver import open_receiver
+from lineage_sentinel.notify.lane import ReceiverLane
+from lineage_sentinel.notify.receiver import RateLimiter, open_receiver
 from lineage_sentinel.notify.receivers.console import Console
 from lineage_sentinel.store.outbox import Outbox
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # Seconds. Rows normally come with a `wake`; this finds the others, and a store that is back.
 POLL = 2.0
@@ -44,7 +43,7 @@ class Dispatcher:
             on_copied=self.wake,
         )
         lane = partial(
-            Lane,
+            ReceiverLane,
             outbox=outbox,
             pace=RateLimiter(),
             pagers=pagers,
@@ -54,7 +53,7 @@ class Dispatcher:
             may_send=may_send,
             count=count,
         )
-        self._lanes: list[Lane | Fallback] = [
+        self._lanes: list[ReceiverLane | Fallback] = [
             lane(receiver=receiver, pending=partial(outbox.pending_for, name))
             for name, receiver in opened.items()
         ]
@@ -119,4 +118,4 @@ class Dispatcher:
 def _report(error: Exception) -> None:
     # Other errors are only named: a failed statement quotes its values, and a memo holds secrets.
     cause = error if isinstance(error, UnavailableError) else type(error).__name__
-    log.error("deliveries are held up, and will be tried again: %s", cause)
+    logger.error("deliveries are held up, and will be tried again: %s", cause)

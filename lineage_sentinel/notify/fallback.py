@@ -15,12 +15,11 @@ from msgspec.structs import replace
 
 from lineage_sentinel.model.notifications import Action, Delivery, Section
 from lineage_sentinel.model.severity import Severity
-from lineage_sentinel.notify.lane import Progress
-from lineage_sentinel.notify.order import FOLLOW_UPS, PATIENCE, is_over
+from lineage_sentinel.notify.lane import FOLLOW_UPS, LONGEST_WAIT, PassResult, is_over
 from lineage_sentinel.notify.text import one_line
-from lineage_sentinel.store.outbox import Outbox, Row, State
+from lineage_sentinel.store.outbox import Outbox, OutboxState, Row
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 @dataclass(kw_only=True)
@@ -34,9 +33,9 @@ class Fallback:
     _settled: dict[str, list[int]] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def deliver_due(self, *, interrupted: Callable[[], bool] = lambda: False) -> Progress:
+    def deliver_due(self, *, interrupted: Callable[[], bool] = lambda: False) -> PassResult:
         """Watches from outside the lanes, since a failing one may be stuck in a call."""
-        progress, now = Progress(), self.clock()
+        progress, now = PassResult(), self.clock()
         rows = self.outbox.pending_except([])
         self._first_seen = {row.id: self._first_seen.get(row.id, now) for row in rows}
         due: dict[str, list[Row]] = defaultdict(list)
@@ -45,7 +44,9 @@ class Fallback:
                 due[row.delivery.key].append(row)
             elif _is_page(row.delivery):
                 # Time for which we ourselves were down is not held against the receiver.
-                deadline = (row.created if row.attempts else self._first_seen[row.id]) + PATIENCE
+                deadline = (
+                    row.created if row.attempts else self._first_seen[row.id]
+                ) + LONGEST_WAIT
                 if deadline <= now:
                     due[row.delivery.key].append(row)
                 else:
@@ -73,14 +74,14 @@ class Fallback:
                 self.on_copied()
         if copies and delivery.action is Action.TRIGGER:
             names = ", ".join(copy.receiver for copy in copies)
-            log.warning(
+            logger.warning(
                 "%s falls over from %s to %s", one_line(delivery.key), delivery.receiver, names
             )
         return len(copies)
 
     def _stand_ins(self, row: Row, history: Sequence[Row]) -> list[str]:
         delivery = row.delivery
-        sent_since = any(one.id == row.id and one.state is State.SENT for one in history)
+        sent_since = any(one.id == row.id and one.state is OutboxState.SENT for one in history)
         if sent_since or not _is_page(delivery) or is_over(row, self.outbox.history, self.pagers):
             return []
         named = self.named.get(delivery.receiver)

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 import httpx
 
-from lineage_sentinel.notify.receiver import BusyError, NoAnswerError, RefusedError, RetryError
+from lineage_sentinel.notify.receiver import BusyError, CallRefusedError, NoAnswerError, RetryError
 
 TIMEOUT = httpx.Timeout(10, connect=5)
 DEFAULT_PAUSE = timedelta(seconds=30)
@@ -38,7 +38,7 @@ def _request(method: str, url: str, **request: Any) -> httpx.Response:
     try:
         return httpx.request(method, url, timeout=TIMEOUT, verify=_trust(), **request)
     except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-        raise RefusedError("its url is not an http or https address") from None
+        raise CallRefusedError("its url is not an http or https address") from None
     except httpx.TimeoutException as error:
         raise NoAnswerError(f"no answer in time ({type(error).__name__})") from None
     except httpx.HTTPError as error:
@@ -54,7 +54,7 @@ def call(method: str, url: str, **request: Any) -> httpx.Response:
     status = response.status_code
     answer = f"HTTP {status} {response.text}"
     if status not in (408, 429) and status < 500:
-        raise RefusedError(answer)
+        raise CallRefusedError(answer)
     pause = _retry_after(response.headers.get("Retry-After", ""))
     if pause is not None or status == 429:
         raise BusyError(answer, DEFAULT_PAUSE if pause is None else pause)

@@ -1,8 +1,8 @@
-"""Sends one receiver's deliveries, one at a time, and records what became of each."""
+"""Sends one receiver's deliveries, the most urgent first, and records what became of each."""
 
 import logging
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
@@ -13,29 +13,20 @@ from pydantic import TypeAdapter
 from lineage_sentinel.config.receivers import ReceiverSettings
 from lineage_sentinel.model.notifications import Action, Delivery, Kind
 from lineage_sentinel.model.time import DAY, HOUR, MINUTE, SECOND
-from lineage_sentinel.notify.order import (
-    FOLLOW_UPS,
-    PATIENCE,
-    is_held,
-    is_over,
-    most_pressing_first,
-    thread_of,
-)
-from lineage_sentinel.notify.rate_limit import RateLimiter
 from lineage_sentinel.notify.receiver import (
     BusyError,
+    CallRefusedError,
     NoAnswerError,
     NotNeededError,
+    RateLimiter,
     Receiver,
-    RefusedError,
     RetryError,
     open_receiver,
 )
 from lineage_sentinel.notify.text import one_line, plain_text
-from lineage_sentinel.store.outbox import Memo, Outbox, Row, State
+from lineage_sentinel.store.outbox import Memo, Outbox, OutboxState, Row
 
-log = logging.getLogger(__name__)
-
+logger = logging.getLogger(__name__)
 # Lower, and a service that is down is hammered; higher, and a page is late once it is back.
 _LONGEST_BACK_OFF = MINUTE
 # A mistaken Retry-After must not silence a receiver for days.
@@ -44,10 +35,14 @@ _LONGEST_PAUSE = HOUR
 _LIFETIMES = {Action.UPDATE: HOUR, Action.ACKNOWLEDGE: HOUR, Action.INFORM: DAY}
 
 _settings: TypeAdapter[ReceiverSettings] = TypeAdapter(ReceiverSettings)
+# How long a page may wait. Lower, and a blip falls over; higher, and an outage delays the page.
+LONGEST_WAIT = MINUTE
+FOLLOW_UPS = (Action.UPDATE, Action.ACKNOWLEDGE, Action.RESOLVE)
+_NO_TRIGGER = "~"  # sorts after every severity
 
 
 @dataclass
-class Progress:
+class PassResult:
     tried: int = 0
     finished: int = 0
     next_try: datetime | None = None
@@ -57,7 +52,7 @@ class Progress:
 
 
 @dataclass(kw_only=True)
-class Lane:
+class ReceiverLane:
     receiver: Receiver
     pending: Callable[[], list[Row]]
     outbox: Outbox
@@ -72,14 +67,14 @@ class Lane:
     _unrecorded: Callable[[], None] | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def deliver_due(self, *, interrupted: Callable[[], bool] = lambda: False) -> Progress:
+    def deliver_due(self, *, interrupted: Callable[[], bool] = lambda: False) -> PassResult:
         """Tries each row that may go, once. An interruption ends the pass, to look again."""
-        progress = Progress()
+        progress = PassResult()
         with self._lock:
             self._record()
             stuck: set[tuple[str, str]] = set()
             for row in most_pressing_first(self.pending()):
-                if thread_of(row) in stuck:
+                if queue_of(row) in stuck:
                     continue
                 try:
                     finished = self._consider(row, progress)
@@ -88,12 +83,12 @@ class Lane:
                 if finished:
                     progress.finished += 1
                 else:
-                    stuck.add(thread_of(row))
+                    stuck.add(queue_of(row))
                 if progress.tried and interrupted():
                     break
         return progress
 
-    def _consider(self, row: Row, progress: Progress) -> bool:
+    def _consider(self, row: Row, progress: PassResult) -> bool:
         delivery, now = row.delivery, self.clock()
         # A first try is due at once, even if the engine's clock was ahead of ours.
         due = row.due if row.due > row.created or row.attempts else now
@@ -101,7 +96,7 @@ class Lane:
         if due > now:
             progress.again_at(due)
             return False
-        if is_held(row, self.outbox.history, self.pagers):
+        if must_wait(row, self.outbox.history, self.pagers):
             return False
         if delivery.action in FOLLOW_UPS:
             self.pass_on(row)
@@ -110,7 +105,9 @@ class Lane:
             receiver = open_receiver(_settings.validate_python(memo.settings))
         if self._is_too_late(row, now):
             if receiver.wakes:
-                self._give_up(row, State.SKIPPED, "it was resolved before it could be delivered")
+                self._give_up(
+                    row, OutboxState.SKIPPED, "it was resolved before it could be delivered"
+                )
                 return True
             row = row._replace(delivery=_as_history(delivery))
         limit = receiver.limit
@@ -129,24 +126,24 @@ class Lane:
         return self.outbox.thread(delivery) if self.receiver.threads and not memo else memo
 
     def _is_too_late(self, row: Row, now: datetime) -> bool:
-        delayed = row.attempts > 0 or now - row.created >= PATIENCE
+        delayed = row.attempts > 0 or now - row.created >= LONGEST_WAIT
         is_trigger = row.delivery.action is Action.TRIGGER
         return is_trigger and delayed and is_over(row, self.outbox.history, self.pagers)
 
-    def _send(self, row: Row, receiver: Receiver, memo: Memo | None, progress: Progress) -> bool:
+    def _send(self, row: Row, receiver: Receiver, memo: Memo | None, progress: PassResult) -> bool:
         try:
             memo = receiver.send(row.delivery, memo)
         except NotNeededError as reason:
-            self._finish(row, State.SKIPPED, error=str(reason))
-        except RefusedError as error:
+            self._finish(row, OutboxState.SKIPPED, error=str(reason))
+        except CallRefusedError as error:
             self.pass_on(row)
-            self._give_up(row, State.REFUSED, receiver.describe(error))
+            self._give_up(row, OutboxState.REFUSED, receiver.describe(error))
         except Exception as error:  # a fault of our own must not lose a page either
             cause = receiver.describe(error)
             pause = self._pause(row, error.pause) if isinstance(error, BusyError) else None
             lifetime = _LIFETIMES.get(row.delivery.action)
             if lifetime and self.clock() - row.created >= lifetime:
-                self._give_up(row, State.EXPIRED, cause)
+                self._give_up(row, OutboxState.EXPIRED, cause)
                 return True
             least = error.not_within if isinstance(error, RetryError) else timedelta(0)
             progress.again_at(self._retry(row, cause, pause, least))
@@ -155,7 +152,7 @@ class Lane:
                 raise _EndOfPassError from None
             return False
         else:
-            self._finish(row, State.SENT, memo=memo)
+            self._finish(row, OutboxState.SENT, memo=memo)
             if row.delivery.action is Action.TRIGGER:
                 self.on_trigger_sent()
         return True
@@ -173,18 +170,18 @@ class Lane:
         due = pause or now + max(back_off, least)
         wait = (due - now).total_seconds()
         self.count(row.delivery.receiver, "retried")
-        log.warning("%s failed, and is tried again in %.0f s: %s", _title(row), wait, cause)
+        logger.warning("%s failed, and is tried again in %.0f s: %s", _title(row), wait, cause)
         self._unrecorded = partial(self.outbox.retry, row, due, cause, whole_receiver=bool(pause))
         self._record()
         return due
 
-    def _give_up(self, row: Row, state: State, cause: str) -> None:
+    def _give_up(self, row: Row, state: OutboxState, cause: str) -> None:
         text = plain_text(row.delivery.notification)
-        log.error("NOT DELIVERED (%s): %s: %s\n%s", state, _title(row), cause, text)
+        logger.error("NOT DELIVERED (%s): %s: %s\n%s", state, _title(row), cause, text)
         self._finish(row, state, error=cause)
 
     def _finish(
-        self, row: Row, state: State, *, error: str | None = None, memo: Memo | None = None
+        self, row: Row, state: OutboxState, *, error: str | None = None, memo: Memo | None = None
     ) -> None:
         now = self.clock()
         self.count(row.delivery.receiver, state.value)
@@ -221,3 +218,71 @@ def _title(row: Row) -> str:
     delivery = row.delivery
     subject = delivery.notification.incident or delivery.key
     return one_line(f"{delivery.action} of {subject} to {delivery.receiver}")
+
+
+def queue_of(row: Row) -> tuple[str, str]:
+    """Rows of one thread keep their order."""
+    return row.delivery.receiver, row.delivery.key
+
+
+def most_pressing_first(rows: Sequence[Row]) -> list[Row]:
+    """Triggers by severity, each with the rows that it is queued behind, and then the rest.
+
+    Among equals, keys that have failed least go first, so that none starves another.
+    """
+    urgency: dict[int, str] = {}
+    worst_behind: dict[tuple[str, str], str] = {}
+    failures: dict[tuple[str, str], int] = {}
+    for row in reversed(rows):
+        thread, delivery = queue_of(row), row.delivery
+        own = delivery.notification.severity if delivery.action is Action.TRIGGER else _NO_TRIGGER
+        urgency[row.id] = worst_behind[thread] = min(own, worst_behind.get(thread, own))
+        failures[thread] = row.attempts
+    return sorted(rows, key=lambda row: (urgency[row.id], failures[queue_of(row)], row.id))
+
+
+def is_over(trigger: Row, history: Callable[[str], list[Row]], pagers: Collection[str]) -> bool:
+    """Whether its resolve is queued, and waits for no other page."""
+    for row in history(trigger.delivery.key):
+        follows = row.id > trigger.id and queue_of(row) == queue_of(trigger)
+        if follows and row.delivery.action is Action.RESOLVE:
+            return not must_wait(row, history, pagers)
+    return False
+
+
+def must_wait(row: Row, history: Callable[[str], list[Row]], pagers: Collection[str]) -> bool:
+    """Whether the page that takes over from this row's has yet to reach anyone.
+
+    A refused page holds it until that page is itself resolved, or hands over to one that arrives.
+    """
+    key, seen = row.delivery.after, {row.delivery.key}
+    while key is not None and key not in seen:
+        seen.add(key)
+        rows = history(key)
+        triggers = _awaited(rows, row, pagers)
+        states = {trigger.state for trigger in triggers}
+        if not triggers or OutboxState.SENT in states:
+            return False
+        resolves = [
+            other
+            for other in rows
+            if other.delivery.action is Action.RESOLVE and other.id > triggers[0].id
+        ]
+        if OutboxState.PENDING in states or not resolves:
+            return True
+        row = resolves[0]
+        key = row.delivery.after
+    return False
+
+
+def _awaited(rows: Sequence[Row], waiting: Row, pagers: Collection[str]) -> list[Row]:
+    """Each receiver's trigger that was current when `waiting` was queued, or else its next one."""
+    current: dict[str, Row] = {}
+    for row in rows:
+        receiver = row.delivery.receiver
+        if row.delivery.action is Action.TRIGGER and (
+            row.id < waiting.id or receiver not in current
+        ):
+            current[receiver] = row
+    # A copy in a chat channel is no substitute for the page.
+    return [row for name, row in current.items() if name in pagers] or list(current.values())

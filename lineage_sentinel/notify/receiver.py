@@ -1,17 +1,48 @@
-"""What every receiver is. The one for `type: x` is the `RECEIVER` of `receivers/x.py`."""
+"""The base class of the receivers, their errors and their rate limits.
 
+The receiver for `type: x` is the `RECEIVER` of `receivers/x.py`.
+"""
+
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from importlib import import_module
 
 from lineage_sentinel.config.receivers import ReceiverSettings
 from lineage_sentinel.events.secrets import MASK, scrub
 from lineage_sentinel.model.notifications import Action, Delivery
-from lineage_sentinel.notify.rate_limit import Limit
 from lineage_sentinel.notify.text import cut, one_line
 from lineage_sentinel.store.database import digest, encode
 from lineage_sentinel.store.outbox import Memo
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A burst of calls, then one per interval. Receivers with one account share its limit."""
+
+    account: str = field(repr=False)
+    interval: timedelta
+    burst: int
+
+
+class RateLimiter:
+    """Spaces calls evenly, so a new page never waits for a whole window to pass."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._rested: dict[Limit, datetime] = {}  # when the whole burst is available again
+
+    def take(self, limit: Limit, calls: int, now: datetime) -> datetime | None:
+        """Counts the calls as made, or else says when to ask again."""
+        with self._lock:
+            rested = max(self._rested.get(limit, now), now) + calls * limit.interval
+            allowed = rested - limit.burst * limit.interval
+            if allowed > now:
+                return allowed
+            self._rested[limit] = rested
+            return None
 
 
 class RetryError(Exception):
@@ -32,7 +63,7 @@ class BusyError(RetryError):
         self.pause = pause
 
 
-class RefusedError(Exception):
+class CallRefusedError(Exception):
     """Sending the same again would get the same answer."""
 
 
@@ -64,7 +95,7 @@ class Receiver(ABC):
 
     def describe(self, error: Exception) -> str:
         """One line, with no secret."""
-        expected = isinstance(error, RetryError | RefusedError)
+        expected = isinstance(error, RetryError | CallRefusedError)
         text = str(error) if expected else f"{type(error).__name__}: {error}"
         for secret in filter(None, self.secrets):
             text = text.replace(secret, MASK)

@@ -11,7 +11,7 @@ from lineage_sentinel.checks.wording import explanation, headline
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import HOUR, show_duration, show_time
 from lineage_sentinel.queries.documents import Document
-from lineage_sentinel.runners.executor.work import WorkPlan
+from lineage_sentinel.runners.work import WorkPlan
 from lineage_sentinel.store.view import View
 
 

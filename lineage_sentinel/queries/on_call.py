@@ -9,8 +9,8 @@ from lineage_sentinel.model.incidents import Incident, IncidentStatus
 from lineage_sentinel.queries.documents import Document, instant, notification_document
 from lineage_sentinel.queries.quarantine import list_quarantines
 from lineage_sentinel.queries.silences import list_silences
-from lineage_sentinel.store.actions import Action, actions
 from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.history_queries import LoggedCommand, actions
 from lineage_sentinel.store.view import View
 
 
@@ -54,7 +54,7 @@ def list_actions(database: Database, before: int | None, limit: int) -> Document
     return {"actions": [_action(one) for one in actions(database, before, limit)]}
 
 
-def _action(action: Action) -> Document:
+def _action(action: LoggedCommand) -> Document:
     given = msgspec.to_builtins(action.command)
     dataset = getattr(action.command, "dataset", None)
     return {

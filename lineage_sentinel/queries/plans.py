@@ -10,9 +10,9 @@ from lineage_sentinel.model.time import show_time
 from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.queries.documents import Document, instant
 from lineage_sentinel.queries.drafts import drafts_for
-from lineage_sentinel.runners.executor.obstacles import advice, is_being_applied, unsettled
-from lineage_sentinel.runners.executor.work import Work, WorkPlan, work_for
-from lineage_sentinel.store.prune_marks import PruneMarks
+from lineage_sentinel.runners.steps import advice, is_being_applied, unsettled
+from lineage_sentinel.runners.work import Work, WorkPlan, work_for
+from lineage_sentinel.store.retention import PruneMarks
 from lineage_sentinel.store.view import View
 
 

@@ -20,7 +20,7 @@ from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.queries.documents import Document, finding_document, instant
 from lineage_sentinel.queries.times import read_window
 from lineage_sentinel.store.log import DOWNTIME_AFTER, Log
-from lineage_sentinel.store.prune_marks import HISTORY, PruneMarks
+from lineage_sentinel.store.retention import HISTORY, PruneMarks
 from lineage_sentinel.store.view import View
 
 CATCH_UP = 5 * SECOND  # too low closes the gate whenever events are busy; too high stalls readers

@@ -11,7 +11,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH, MINUTE, Window
 from lineage_sentinel.queries.times import read_instant, read_since
 from lineage_sentinel.store.history_queries import HistoryQueries
-from lineage_sentinel.store.prune_marks import HISTORY, PruneMarks
+from lineage_sentinel.store.retention import HISTORY, PruneMarks
 from lineage_sentinel.store.view import View
 
 Document = dict[str, Any]

@@ -30,8 +30,8 @@ from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.database import Database, throwaway_store
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import Log
-from lineage_sentinel.store.prune_marks import LOG, PruneMarks
 from lineage_sentinel.store.records import commit, load_state
+from lineage_sentinel.store.retention import LOG, PruneMarks
 from lineage_sentinel.store.view import View
 
 _BATCH = 5_000

@@ -19,7 +19,7 @@ from lineage_sentinel.model.time import show_time
 from lineage_sentinel.reports.changes import projects
 from lineage_sentinel.reports.report import ReportContext
 from lineage_sentinel.reports.retro_trial import Catch
-from lineage_sentinel.store.outbox import State
+from lineage_sentinel.store.outbox import OutboxState
 
 IN_WORDS = {
     "no_contract": "No contract",
@@ -162,7 +162,11 @@ def _unheard(incident: Incident, context: ReportContext) -> Iterator[Miss]:
         yield Miss("shadow", f"the {first.kind} of {incident.label} was decided, and not sent")
     states = context.history_queries.deliveries(incident.keys[:1])
     triggers = [one for one in states if one.action is Action.TRIGGER]
-    failed = [one for one in triggers if one.error or one.state in (State.REFUSED, State.EXPIRED)]
-    if not any(one.state is State.SENT for one in triggers):
+    failed = [
+        one
+        for one in triggers
+        if one.error or one.state in (OutboxState.REFUSED, OutboxState.EXPIRED)
+    ]
+    if not any(one.state is OutboxState.SENT for one in triggers):
         for one in failed or triggers:
             yield Miss("undelivered", f"to {one.receiver}: {one.error or one.state}")

@@ -18,8 +18,8 @@ from lineage_sentinel.model.backfills import Task
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError, UsageError
 from lineage_sentinel.model.time import show_duration
 from lineage_sentinel.runners.airflow_api import Access, AirflowApi, Document, run_path
-from lineage_sentinel.runners.attempts import AttemptFolder, age_of
-from lineage_sentinel.runners.runner import CLEANUP, Progress, Result, Runner
+from lineage_sentinel.runners.attempts import AttemptFolder, AttemptState, AttemptStatus, age_of
+from lineage_sentinel.runners.runner import CLEANUP, Runner
 from lineage_sentinel.runners.supervisor import Program
 
 OUTAGE_GRACE = timedelta(minutes=5)
@@ -42,10 +42,10 @@ class AirflowRunner(Runner):
         is_whole = dag and not (task_id and task.nominals)
         return f"it runs every task of the DAG {dag} again" if is_whole else None
 
-    def look_up(self, task: Task, attempt: str) -> Result:
+    def look_up(self, task: Task, attempt: str) -> AttemptStatus:
         record = AttemptFolder(self._folder, attempt)
         asking = record.result()  # how the clean-up and our requests went, not the job
-        is_settled = asking.state in (Progress.RUNNING, Progress.NOT_STARTED)
+        is_settled = asking.state in (AttemptState.RUNNING, AttemptState.NOT_STARTED)
         if is_settled or asking.detail.startswith(CLEANUP):
             return asking
         try:
@@ -53,12 +53,14 @@ class AirflowRunner(Runner):
         except (UsageError, UnavailableError) as error:
             # Airflow's scheduler goes on while its API restarts.
             is_passing = isinstance(error, UnavailableError) and record.unheard_for() < OUTAGE_GRACE
-            return Result(Progress.RUNNING if is_passing else Progress.UNKNOWN, str(error))
+            return AttemptStatus(
+                AttemptState.RUNNING if is_passing else AttemptState.UNKNOWN, str(error)
+            )
         record.hear()
         timeout = self._run.timeout
-        if result.state is Progress.RUNNING and timeout and age_of(attempt) > timeout:
+        if result.state is AttemptState.RUNNING and timeout and age_of(attempt) > timeout:
             late = f"not done after {show_duration(timeout)}, and Airflow may yet do it"
-            return Result(Progress.UNKNOWN, f"{late}: {result.detail}")
+            return AttemptStatus(AttemptState.UNKNOWN, f"{late}: {result.detail}")
         return result
 
     def _refusal(self, task: Task) -> str | None:
@@ -134,9 +136,9 @@ class AirflowRunner(Runner):
         api.call("POST", _CLEAR, body | {"dry_run": True})  # may we? Find out before any clean-up
         return body | {"dry_run": False}
 
-    def _real_state(self, task: Task, attempt: str, asking: Result) -> Result:
+    def _real_state(self, task: Task, attempt: str, asking: AttemptStatus) -> AttemptStatus:
         api, task_id, dates = self._api(task), self._target(task)[1], _dates(task)
-        was_asked = asking.state is Progress.SUCCEEDED
+        was_asked = asking.state is AttemptState.SUCCEEDED
         ours: list[tuple[Document, list[Document]]] = []
         for nominal in dates:
             if run := api.run_for(nominal) if nominal else _undated_run(api, attempt):
@@ -149,15 +151,17 @@ class AirflowRunner(Runner):
             for run, instances in ours:
                 _requeue_if_stranded(api, run, instances)
             paused = "; its DAG is paused" if api.call("GET", "")["is_paused"] else ""
-            return Result(Progress.RUNNING, _listed(waiting) + paused)
+            return AttemptStatus(AttemptState.RUNNING, _listed(waiting) + paused)
         if len(ours) < len(dates) or not all(instances for _, instances in ours):
-            gone = Result(Progress.UNKNOWN, "Airflow has no record of the task in that run")
+            gone = AttemptStatus(
+                AttemptState.UNKNOWN, "Airflow has no record of the task in that run"
+            )
             return gone if was_asked else asking
         # A branch of a DAG may be skipped, but a task that was asked for must run.
         good = ("success",) if task_id else ("success", "skipped")
         if bad := [instance for instance in every if instance["state"] not in good]:
-            return Result(Progress.FAILED, f"{_listed(bad)}\nIts log is in Airflow")
-        return Result(Progress.SUCCEEDED)
+            return AttemptStatus(AttemptState.FAILED, f"{_listed(bad)}\nIts log is in Airflow")
+        return AttemptStatus(AttemptState.SUCCEEDED)
 
     def _target(self, task: Task) -> tuple[str | None, str | None]:
         """The DAG and its task. No task means all of them."""

@@ -21,7 +21,7 @@ from typing import IO, NamedTuple
 from lineage_sentinel.events.secrets import scrub
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.runners import supervisor
-from lineage_sentinel.runners.supervisor import BEGUN, OUTPUT, STATUS, Orders
+from lineage_sentinel.runners.supervisor import BEGUN, OUTPUT, STATUS, Instructions
 
 KEPT_FOR = timedelta(days=30)
 _UNHEARD = "unheard"
@@ -29,7 +29,7 @@ _LAST_LINES = 10
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 
 
-class Progress(StrEnum):
+class AttemptState(StrEnum):
     RUNNING = "running"
     SUCCEEDED = "succeeded"
     FAILED = "failed"
@@ -37,8 +37,8 @@ class Progress(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Result(NamedTuple):
-    state: Progress
+class AttemptStatus(NamedTuple):
+    state: AttemptState
     detail: str = ""
 
 
@@ -102,7 +102,7 @@ class AttemptFolder:
                 return place
         raise UnavailableError(f"cannot keep a record of the run in {' or '.join(causes)}")
 
-    def launch(self, orders: Orders) -> None:
+    def launch(self, orders: Instructions) -> None:
         """Hand the orders to a supervisor that outlives this process, unless one has had them."""
         path = self.make()
         try:
@@ -129,31 +129,37 @@ class AttemptFolder:
         if not self.has_begun:
             raise UnavailableError(self.with_output("could not start the run"))
 
-    def result(self) -> Result:
+    def result(self) -> AttemptStatus:
         path, host = self.path, self._attempt.partition("@")[2]
         if host and host != _host() and not (path and (path / STATUS).exists()):
-            return Result(Progress.UNKNOWN, f"it was begun on {host}; ask there")
+            return AttemptStatus(AttemptState.UNKNOWN, f"it was begun on {host}; ask there")
         if path is None:
             if _ticket(self._attempt).exists():
-                return Result(Progress.NOT_STARTED)
-            return Result(Progress.UNKNOWN, f"there is no record of it in {self._places[0].parent}")
+                return AttemptStatus(AttemptState.NOT_STARTED)
+            return AttemptStatus(
+                AttemptState.UNKNOWN, f"there is no record of it in {self._places[0].parent}"
+            )
         try:
             return self._read(path)
         except (OSError, ValueError) as error:
-            return Result(Progress.UNKNOWN, f"its record in {path} cannot be read: {error}")
+            return AttemptStatus(
+                AttemptState.UNKNOWN, f"its record in {path} cannot be read: {error}"
+            )
 
-    def _read(self, path: Path) -> Result:
+    def _read(self, path: Path) -> AttemptStatus:
         with (path / "lock").open("a") as lock:
             if not _take(lock, fcntl.LOCK_SH):
-                return Result(Progress.RUNNING)
+                return AttemptStatus(AttemptState.RUNNING)
             if not (path / BEGUN).exists():
-                return Result(Progress.NOT_STARTED)
+                return AttemptStatus(AttemptState.NOT_STARTED)
             if not (path / STATUS).exists():
                 cause = "its supervisor ended with no exit status; the job may still be running"
-                return Result(Progress.UNKNOWN, f"{cause}\nIts output is in {path / OUTPUT}")
+                return AttemptStatus(
+                    AttemptState.UNKNOWN, f"{cause}\nIts output is in {path / OUTPUT}"
+                )
         if failure := json.loads((path / STATUS).read_text())["failure"]:
-            return Result(Progress.FAILED, self.with_output(failure))
-        return Result(Progress.SUCCEEDED)
+            return AttemptStatus(AttemptState.FAILED, self.with_output(failure))
+        return AttemptStatus(AttemptState.SUCCEEDED)
 
     def unheard_for(self) -> timedelta:
         """Note that the service that has the job did not answer. For how long has it not?"""

@@ -6,8 +6,7 @@ from pathlib import Path
 from lineage_sentinel.config.jobs import placeholders_in
 from lineage_sentinel.model.backfills import Task
 from lineage_sentinel.model.writes import WriteMode
-from lineage_sentinel.runners.arguments import STARTS, secrets_in, shown
-from lineage_sentinel.runners.runner import Runner
+from lineage_sentinel.runners.runner import STARTS, Runner, secrets_in, shown
 from lineage_sentinel.runners.supervisor import Program
 
 

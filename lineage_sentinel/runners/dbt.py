@@ -12,9 +12,8 @@ from lineage_sentinel.config.jobs import Dbt, placeholders_in
 from lineage_sentinel.model.backfills import Task
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.writes import WriteMode
-from lineage_sentinel.runners.arguments import STARTS, filled, secrets_in, shown
-from lineage_sentinel.runners.attempts import AttemptFolder
-from lineage_sentinel.runners.runner import Progress, Result, Runner
+from lineage_sentinel.runners.attempts import AttemptFolder, AttemptState, AttemptStatus
+from lineage_sentinel.runners.runner import STARTS, Runner, filled, secrets_in, shown
 from lineage_sentinel.runners.supervisor import Program
 
 _TARGET = "target"
@@ -33,17 +32,21 @@ class DbtRunner(Runner):
     def takes_ranges(self, mode: WriteMode) -> bool:
         return mode is WriteMode.PARTITION and not placeholders_in(self._dbt.vars)
 
-    def look_up(self, task: Task, attempt: str) -> Result:
+    def look_up(self, task: Task, attempt: str) -> AttemptStatus:
         record = AttemptFolder(self._folder, attempt)
         result = record.result()
-        if result.state is not Progress.SUCCEEDED:
+        if result.state is not AttemptState.SUCCEEDED:
             return result
         try:
             shortfall = self._shortfall(task, record.make() / _TARGET)
         except (OSError, ValueError, KeyError):
             cause = "dbt exited with status 0, but left no results to say what it built"
-            return Result(Progress.UNKNOWN, record.with_output(cause))
-        return Result(Progress.FAILED, record.with_output(shortfall)) if shortfall else result
+            return AttemptStatus(AttemptState.UNKNOWN, record.with_output(cause))
+        return (
+            AttemptStatus(AttemptState.FAILED, record.with_output(shortfall))
+            if shortfall
+            else result
+        )
 
     def _refusal(self, task: Task) -> str | None:
         if not (self._dbt.select or task.node):

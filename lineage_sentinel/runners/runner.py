@@ -1,24 +1,30 @@
-"""What every runner does. A runner adds how its tool is asked, and how to read the answer."""
+"""The base class of the runners. It fills a window into arguments, and hides their secrets."""
 
 import os
+import re
+import shlex
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from datetime import tzinfo
+from collections.abc import Iterable, Sequence
+from datetime import UTC, time, timedelta, tzinfo
+from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
-from lineage_sentinel.config.environment import expand
-from lineage_sentinel.config.jobs import Cleanup, Run, placeholders_in
+from lineage_sentinel.config.environment import VARIABLE, expand
+from lineage_sentinel.config.jobs import PLACEHOLDER, Cleanup, Run, placeholders_in
+from lineage_sentinel.events.secrets import MASK, scrub
 from lineage_sentinel.model.backfills import Task
 from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.model.writes import WriteMode
-from lineage_sentinel.runners.arguments import DAYS, day_zone, filled, secrets_in, shown
-from lineage_sentinel.runners.attempts import AttemptFolder, Progress, Result, new_attempt
-from lineage_sentinel.runners.supervisor import Orders, Program
-
-__all__ = ["CLEANUP", "Progress", "Result", "Runner", "new_attempt"]
+from lineage_sentinel.runners.attempts import AttemptFolder, AttemptStatus
+from lineage_sentinel.runners.supervisor import Instructions, Program
 
 CLEANUP = "the clean-up"
+DAYS = frozenset({"first_day", "last_day", "end_day"})
+STARTS = frozenset({"start", "first_day"})
+_SHORTEST_SECRET = 4  # masking "1" or "eu" would only garble the output
 
 
 class Runner(ABC):
@@ -65,7 +71,7 @@ class Runner(ABC):
         cleanup = self._filled(self._cleanup_for(task), task)
         programs = [self._program(CLEANUP, cleanup)] if cleanup else []
         job, secrets = self._job(task, attempt, record.make())
-        orders = Orders(
+        orders = Instructions(
             programs=[*programs, job],
             cwd=str(self._folder),
             timeout=self._run.timeout.total_seconds() if self._run.timeout else None,
@@ -73,7 +79,7 @@ class Runner(ABC):
         )
         record.launch(orders)
 
-    def look_up(self, task: Task, attempt: str) -> Result:
+    def look_up(self, task: Task, attempt: str) -> AttemptStatus:
         """Where the attempt stands, from any process. It never guesses."""
         return AttemptFolder(self._folder, attempt).result()
 
@@ -119,3 +125,62 @@ class Runner(ABC):
             where = "the project folder" if os.sep in name else "PATH"
             raise UsageError(f"{shown(arguments[:1])} is not a program that can run from {where}")
         return Program(label=label, arguments=expanded)
+
+
+def day_zone(window: Window, zone: tzinfo) -> tzinfo | None:
+    """The zone in which the window is whole days: the project's, or UTC as schedulers prefer."""
+    for candidate in (zone, UTC):
+        if all(edge.astimezone(candidate).time() == time.min for edge in window):
+            return candidate
+    return None
+
+
+@lru_cache(maxsize=4096)  # a large plan has the same few windows in every step
+def filled(text: str, window: Window | None, zone: tzinfo) -> str:
+    if window is None:
+        return text
+    local = day_zone(window, zone) or zone
+    last_day = (window.end - timedelta.resolution).astimezone(local).date()
+    values = {
+        "start": window.start.astimezone(UTC),
+        "end": window.end.astimezone(UTC),
+        "first_day": window.start.astimezone(local).date(),
+        "last_day": last_day,
+        "end_day": last_day + DAY,
+    }
+    return PLACEHOLDER.sub(lambda match: values[match[1]].isoformat(), text)
+
+
+def shown(arguments: Sequence[str]) -> str:
+    """As it could be typed into a shell."""
+    return shlex.join(_masked(*pair) for pair in pairwise(["", *arguments]))
+
+
+def secrets_in(arguments: Sequence[str]) -> list[str]:
+    """What `shown` keeps back, and so must be struck from the output. Longest first."""
+    found = {os.environ.get(name, "") for text in arguments for name in VARIABLE.findall(text)}
+    for before, argument in pairwise(["", *arguments]):
+        found.update(_hidden(argument, _masked(before, argument)))
+    lines = {line.strip() for secret in found for line in secret.splitlines()}
+    return sorted((line for line in lines if len(line) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+
+@lru_cache(maxsize=4096)
+def _masked(before: str, argument: str) -> str:
+    name, equals, value = argument.partition("=")
+    if VARIABLE.fullmatch(argument) or VARIABLE.fullmatch(value):
+        return argument
+    if before.startswith("-") and "=" not in before and _names_a_secret(before):
+        return MASK
+    if before in ("-u", "--user") and ":" in argument:
+        return f"{argument.partition(':')[0]}:{MASK}"
+    return f"{name}={MASK}" if equals and _names_a_secret(name) else scrub(argument)
+
+
+def _names_a_secret(name: str) -> bool:
+    return bool(re.fullmatch(r"[\w.-]+", name)) and scrub(f"{name}=x").endswith(MASK)
+
+
+def _hidden(argument: str, masked: str) -> Iterable[str]:
+    match = re.fullmatch("(.*?)".join(map(re.escape, masked.split(MASK))), argument, re.DOTALL)
+    return (part.strip("\"'") for part in match.groups()) if match else ()

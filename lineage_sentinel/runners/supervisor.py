@@ -23,14 +23,14 @@ class Program(TypedDict):
     environment: NotRequired[dict[str, str]]  # beside what it inherits
 
 
-class Orders(TypedDict):
+class Instructions(TypedDict):
     programs: list[Program]
     cwd: str
     timeout: float | None  # seconds, for each program
     secrets: list[str]
 
 
-def supervise(folder: Path, orders: Orders) -> None:
+def supervise(folder: Path, orders: Instructions) -> None:
     _record(folder / BEGUN, {})
     if os.fork():  # the caller waits only for this half
         os._exit(0)
@@ -40,7 +40,7 @@ def supervise(folder: Path, orders: Orders) -> None:
     _record(folder / STATUS, {"failure": failure})
 
 
-def _run(program: Program, orders: Orders) -> str | None:
+def _run(program: Program, orders: Instructions) -> str | None:
     """Why it failed, if it did."""
     label = program["label"]
     try:

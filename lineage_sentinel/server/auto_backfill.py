@@ -8,9 +8,9 @@ from lineage_sentinel.background import Repeater
 from lineage_sentinel.model.backfills import Scope, Task
 from lineage_sentinel.model.commands import Command, Outcome
 from lineage_sentinel.model.incidents import IncidentStatus
-from lineage_sentinel.runners.executor.applying import Applier, ApplyContext, HaltedError
-from lineage_sentinel.runners.executor.lanes import ApplyOptions
-from lineage_sentinel.runners.executor.work import WorkPlan, work_for
+from lineage_sentinel.runners.applying import Applier, ApplyContext, HaltedError
+from lineage_sentinel.runners.steps import ApplyOptions
+from lineage_sentinel.runners.work import WorkPlan, work_for
 from lineage_sentinel.store.view import View
 
 logger = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def policy_objection(view: View, planned: WorkPlan) -> str | None:
     return None
 
 
-class Automatic:
+class AutoBackfiller:
     def __init__(
         self,
         view: Callable[[], AbstractContextManager[View]],

@@ -10,7 +10,7 @@ from contextlib import suppress
 from lineage_sentinel.background import Repeater
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.engine.downtime import BACKLOG_LAPSES
-from lineage_sentinel.intake.consumer import Consumer, Take
+from lineage_sentinel.intake.consumer import EventConsumer, Take
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.log import Backlog, Payload
 
@@ -85,7 +85,7 @@ class BrokerConsumers:
                     del self._told_at[name]
 
 
-def _consumers(project: Project, take: Take) -> Iterator[Consumer]:
+def _consumers(project: Project, take: Take) -> Iterator[EventConsumer]:
     """Each client is loaded only by a server that uses it."""
     if project.broker is not None:
         from lineage_sentinel.intake.amqp import AmqpConsumer

@@ -11,7 +11,7 @@ from lineage_sentinel.clock import Clock
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.time import EPOCH, MINUTE, show_duration
 from lineage_sentinel.notify.http import call
-from lineage_sentinel.notify.receiver import RefusedError, RetryError
+from lineage_sentinel.notify.receiver import CallRefusedError, RetryError
 from lineage_sentinel.server.engine_loop import EngineLoop
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.log import Log
@@ -71,5 +71,5 @@ class Heartbeat:
             call("POST", url.get_secret_value())
         except UnavailableError as error:
             logger.error("no heartbeat is sent: %s", error)
-        except (RefusedError, RetryError) as error:
+        except (CallRefusedError, RetryError) as error:
             logger.warning("the heartbeat did not arrive: %s", _PAGE.sub("", str(error)))

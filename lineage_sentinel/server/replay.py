@@ -15,11 +15,11 @@ from lineage_sentinel.model.notifications import Notification
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.queries.documents import Document, notification_document
 from lineage_sentinel.rootcause.thresholds import FURTHEST_AHEAD
-from lineage_sentinel.server.collector import collecting_rarely
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.driver import Driver
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import Log
+from lineage_sentinel.store.records import collecting_rarely
 
 _BATCH = 10_000  # too low saves each table again and again; too high outlasts the lease
 

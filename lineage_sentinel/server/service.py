@@ -12,7 +12,7 @@ from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.log import Entry, Payload, Rejection, RulesLoaded, Served, Tick
 from lineage_sentinel.queries.documents import Document
 from lineage_sentinel.server.appender import Appender
-from lineage_sentinel.server.auto_backfill import Automatic
+from lineage_sentinel.server.auto_backfill import AutoBackfiller
 from lineage_sentinel.server.consumers import BrokerConsumers
 from lineage_sentinel.server.engine_loop import POLL, EngineLoop
 from lineage_sentinel.server.heartbeat import Heartbeat
@@ -42,25 +42,25 @@ class Service:
         self.metrics = Metrics()
         self.guards: list[Callable[[Project], None]] = []  # each may refuse a changed project
         self.watch = watch
-        self.appender = Appender(self.log, clock, self._appended, lambda: self.feeds.opening())
-        self.feeds = BrokerConsumers(project, self.take)
+        self.appender = Appender(self.log, clock, self._appended, lambda: self.consumers.opening())
+        self.consumers = BrokerConsumers(project, self.take)
         self.loop = EngineLoop(
             lambda: self.project, database, clock, self.metrics, lambda one: self.take([one])
         )
         self.heartbeat = Heartbeat(lambda: self.project.heartbeat, self.loop, database, clock)
-        self._automatic = Automatic(self.view, self.carry_out, self._starts_backfills)
+        self._automatic = AutoBackfiller(self.view, self.carry_out, self._starts_backfills)
         self._loaded: tuple[int, View] | None = None  # by a standby, with the engine's position
         self._loaded_lock = threading.RLock()
 
     def start(self) -> None:
         """No event is ever judged without a project: the first server logs its own."""
         self.appender.start()
-        opening = self.feeds.opening()
+        opening = self.consumers.opening()
         if self.loop.lease.take() or not self.log.head().served:
             opening += (RulesLoaded(self.project.rules.document), Served())
             self.loop.logged = self.project
         self.take(opening)
-        for part in (self.loop, self.feeds, self.heartbeat, self._automatic):
+        for part in (self.loop, self.consumers, self.heartbeat, self._automatic):
             part.start()
         if self.watch is not None:
             self.watch.start(self.follow)
@@ -78,7 +78,7 @@ class Service:
     def _stop_parts(self) -> None:
         if self.watch is not None:
             self.watch.stop()
-        for part in (self.feeds, self._automatic, self.heartbeat, self.loop, self.appender):
+        for part in (self.consumers, self._automatic, self.heartbeat, self.loop, self.appender):
             part.stop()
 
     def follow(self, project: Project) -> None:
@@ -86,11 +86,11 @@ class Service:
         for guard in self.guards:
             guard(project)
         if (project.broker, project.kafka) != (self.project.broker, self.project.kafka):
-            old, self.feeds = self.feeds, BrokerConsumers(project, self.take)
+            old, self.consumers = self.consumers, BrokerConsumers(project, self.take)
             with suppress(UnavailableError):
-                self.take(self.feeds.opening())
+                self.take(self.consumers.opening())
             old.stop()
-            self.feeds.start()
+            self.consumers.start()
         self.project = project
         self.loop.wake()
 

@@ -13,7 +13,7 @@ from lineage_sentinel.model.log import Downtime, Entry, Measured, Payload, Rejec
 from lineage_sentinel.model.time import EPOCH, MINUTE
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.database import Database, digest, encode
-from lineage_sentinel.store.prune_marks import forgotten
+from lineage_sentinel.store.retention import forgotten
 
 _decode = msgspec.json.Decoder(Payload).decode
 DOWNTIME_AFTER = 5 * MINUTE  # a running server appends a tick every minute

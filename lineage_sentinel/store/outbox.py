@@ -14,7 +14,7 @@ from lineage_sentinel.store.database import Database, digest, encode
 from lineage_sentinel.store.tables import outbox
 
 
-class State(StrEnum):
+class OutboxState(StrEnum):
     PENDING = "pending"
     SENT = "sent"
     SKIPPED = "skipped"  # the receiver had no use for it
@@ -26,7 +26,7 @@ class DeliveryState(Record):
     receiver: str
     key: str
     action: Action
-    state: State
+    state: OutboxState
     attempts: int
     error: str | None
     finished: datetime | None
@@ -42,7 +42,7 @@ class Memo(Record):
 class Row(NamedTuple):
     id: int
     delivery: Delivery
-    state: State
+    state: OutboxState
     attempts: int
     created: datetime
     due: datetime
@@ -64,7 +64,7 @@ def _columns(delivery: Delivery, now: datetime) -> dict[str, object]:
     }
 
 
-_IS_PENDING = outbox.c.state == State.PENDING.value
+_IS_PENDING = outbox.c.state == OutboxState.PENDING.value
 _decode = msgspec.json.Decoder(Delivery).decode
 
 
@@ -83,7 +83,7 @@ class Outbox:
         query = sa.select(*columns).where(outbox.c.key.in_(given)).order_by(outbox.c.id)
         with self._database.reading() as connection:
             return [
-                DeliveryState(receiver, given[key], Action(action), State(state), *rest)
+                DeliveryState(receiver, given[key], Action(action), OutboxState(state), *rest)
                 for receiver, key, action, state, *rest in connection.execute(query)
             ]
 
@@ -127,7 +127,7 @@ class Outbox:
     def finish(
         self,
         row: Row,
-        state: State,
+        state: OutboxState,
         now: datetime,
         *,
         error: str | None = None,
@@ -167,7 +167,7 @@ class Outbox:
         query = sa.select(*columns).where(condition).order_by(outbox.c.id)
         with self._database.reading() as connection:
             return [
-                Row(row_id, _decode(body), State(state), *rest)
+                Row(row_id, _decode(body), OutboxState(state), *rest)
                 for row_id, body, state, *rest in connection.execute(query)
             ]
 
@@ -187,7 +187,7 @@ def _keep_thread(connection: sa.Connection, delivery: Delivery, memo: Memo, now:
     if anchor is None or delivery.action not in (Action.TRIGGER, Action.INFORM):
         return
     connection.execute(outbox.delete().where(_holds_memo(anchor)))
-    sent = {"state": State.SENT.value, "finished": now, "memo": encode(memo)}
+    sent = {"state": OutboxState.SENT.value, "finished": now, "memo": encode(memo)}
     connection.execute(outbox.insert().values(_columns(anchor, now) | sent))
 
 

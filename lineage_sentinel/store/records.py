@@ -1,6 +1,8 @@
 """Loads the engine's working set, and commits its changes with their effects."""
 
+import gc
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -164,3 +166,24 @@ def _save_effects(
         connection.execute(tables.requests.delete().where(answered))
     if effects.flagged:
         keep_rejections(connection, effects.flagged, now)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A plan keeps nearly all that it makes, so the passes would find nothing to free."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@contextmanager
+def collecting_rarely(in_flight: int) -> Iterator[None]:
+    """Work that ends frees its own objects, so wait for more new ones than can be in flight."""
+    usual = gc.get_threshold()
+    gc.set_threshold(in_flight, 2, 2)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

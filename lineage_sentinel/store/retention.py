@@ -1,35 +1,88 @@
-"""Deletes old rows in small batches.
+"""Deletes old rows in small batches, and marks how far that has got.
 
 Each table is walked once along an index, and only as far as its rows are old. Rows are chosen
-outside the write lock, which is then held just to delete them by key.
+outside the write lock, which is then taken just to delete them by key. A mark is moved before
+the rows that it covers are deleted, or in the same transaction.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
 
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.incidents import Incident
-from lineage_sentinel.model.log import Measured, Tick
+from lineage_sentinel.model.log import Measured, Payload, Tick
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Action, Delivery
 from lineage_sentinel.model.state import Head
+from lineage_sentinel.model.time import DAY, EPOCH
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.database import Database, digest, encode
-from lineage_sentinel.store.outbox import State
-from lineage_sentinel.store.prune_marks import DIGESTS, HISTORY, LOG, SWEPT, PruneMark, PruneMarks
+from lineage_sentinel.store.outbox import OutboxState
+from lineage_sentinel.store.tables import horizons
 
+LOG = "log"  # the checkpoint after which the log is whole
+SWEPT = "swept"  # the checkpoint up to which the log's pruning is finished
+HISTORY = "history"  # reports are whole from here on
+DIGESTS = "digests"  # an event from up to then cannot be told from a duplicate
+Subject = str | Name  # a dataset's horizon is the last of its writes that was pruned
+_NAMES_PER_QUERY = 500
+_SURELY_KNOWN = 100 * DAY  # no retention keeps digests for less
 BATCH = 200  # rows; too low is slow to catch up, too high keeps intake waiting
 _EVENT = Event.__struct_config__.tag
 _PASSING = (Tick.__struct_config__.tag, Measured.__struct_config__.tag)
 # What is left of a pruned event: a tick with the event's digest, so that a duplicate is known.
 _STUB = {"kind": "pruned", "body": encode(Tick())}
 Rows = Sequence[sa.Row[Any]]
+
+
+class PruneMark(NamedTuple):
+    at: datetime = EPOCH
+    position: int = 0
+
+
+class PruneMarks:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def of(self, subject: Subject) -> PruneMark:
+        with self._database.reading() as connection:
+            return _stored(connection, subject)
+
+    def latest(self, datasets: Iterable[Name]) -> datetime | None:
+        keys, found = list(map(digest, datasets)), list[datetime]()
+        with self._database.reading() as connection:
+            for start in range(0, len(keys), _NAMES_PER_QUERY):
+                named = horizons.c.subject.in_(keys[start : start + _NAMES_PER_QUERY])
+                found += connection.scalars(sa.select(horizons.c.at).where(named))
+        return max(found, default=None)
+
+    def advance(self, connection: sa.Connection, subject: Subject, horizon: PruneMark) -> None:
+        """Never back: a longer retention restores nothing."""
+        if horizon > _stored(connection, subject):
+            row = {"subject": digest(subject), **horizon._asdict()}
+            self._database.upsert(connection, horizons, [row])
+
+
+def forgotten(
+    connection: sa.Connection, arrivals: Iterable[tuple[datetime, Payload]]
+) -> set[datetime]:
+    """Those of the events' times whose digests are gone. Recent ones cost no query."""
+    old = {one.time for at, one in arrivals if type(one) is Event and at - one.time > _SURELY_KNOWN}
+    horizon = _stored(connection, DIGESTS) if old else PruneMark()
+    return {time for time in old if horizon.position and time <= horizon.at}
+
+
+def _stored(connection: sa.Connection, subject: Subject) -> PruneMark:
+    query = sa.select(horizons.c.at, horizons.c.position)
+    return PruneMark(
+        *connection.execute(query.where(horizons.c.subject == digest(subject))).first() or ()
+    )
 
 
 class _Sweep:
@@ -169,7 +222,9 @@ class HistorySweep(_Sweep):
         outbox, decode = tables.outbox.c, msgspec.json.Decoder(Delivery).decode
         remembers = outbox.memo.is_not(None) & (outbox.action != Action.INFORM.value)
         in_use = (
-            remembers | (outbox.state == State.PENDING.value) | (outbox.created >= self._before)
+            remembers
+            | (outbox.state == OutboxState.PENDING.value)
+            | (outbox.created >= self._before)
         )
         columns = [outbox.created, outbox.key, outbox.body]
         for rows in self._walk(outbox.id, columns, lambda row: row.created < self._before):

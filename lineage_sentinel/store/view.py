@@ -18,8 +18,8 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.history import StoredHistory
-from lineage_sentinel.store.prune_marks import HISTORY, PruneMark, PruneMarks
 from lineage_sentinel.store.records import load_state
+from lineage_sentinel.store.retention import HISTORY, PruneMark, PruneMarks
 
 
 @dataclass

@@ -14,8 +14,8 @@ from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.queries import datasets, evidence, incidents, lineage, on_call, plans
 from lineage_sentinel.queries.documents import Document, outcome_document
 from lineage_sentinel.queries.times import read_since
-from lineage_sentinel.server.collector import collector_paused
 from lineage_sentinel.server.service import Service
+from lineage_sentinel.store.records import collector_paused
 from lineage_sentinel.store.view import View
 
 UNNAMED, UNNAMED_ON_A_PAGE = "api", "web"

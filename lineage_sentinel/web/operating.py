@@ -58,7 +58,7 @@ class _Gauges(Collector):
         brokers = GaugeMetricFamily(
             "sentinel_broker_connected", "1 while events are read from it", labels=["broker"]
         )
-        for name, is_connected in service.feeds.connected().items():
+        for name, is_connected in service.consumers.connected().items():
             brokers.add_metric([name], is_connected)
         yield brokers
 

@@ -13,7 +13,7 @@ from lineage_sentinel.config.receivers import PagerDutySettings
 from lineage_sentinel.model.commands import Acknowledge
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.notifications import incident_in_key
-from lineage_sentinel.notify.receiver import RefusedError, RetryError
+from lineage_sentinel.notify.receiver import CallRefusedError, RetryError
 from lineage_sentinel.notify.receivers.pagerduty import alert_keys, dedup_key
 from lineage_sentinel.notify.text import cut, one_line
 from lineage_sentinel.queries.documents import Document
@@ -131,7 +131,7 @@ def _keys(subject: _Subject, signers: list[PagerDutySettings]) -> set[str]:
                 return alert_keys(receiver.url, token, subject.id)
             except RetryError:
                 raise UnavailableError("PagerDuty's REST API is out of reach") from None
-            except RefusedError as error:
+            except CallRefusedError as error:
                 cause = cut(one_line(str(error).replace(token, "***")), 200)
     # Still a 200: PagerDuty switches a subscription off after three refusals.
     logger.error("an acknowledgement in PagerDuty has no incident_key, and is lost: %s", cause)

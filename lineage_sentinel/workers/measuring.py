@@ -1,27 +1,41 @@
-"""Gets the measurements that the engine asks for, and has their answers logged."""
+"""Gets the measurements that the engine asks for, here or from workers, and logs the answers."""
 
 import logging
+import queue
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TypeVar
 
 from lineage_sentinel.background import Repeater
 from lineage_sentinel.clock import Clock
+from lineage_sentinel.config.brokers import BrokerSettings
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.log import Measured
 from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.history import StoredHistory
-from lineage_sentinel.workers.pool import Pool
-
-if TYPE_CHECKING:
-    from lineage_sentinel.workers.coordinator import WorkerCoordinator
+from lineage_sentinel.warehouse.failures import failed
+from lineage_sentinel.workers.pool import Done, Pool
+from lineage_sentinel.workers.scheduler import (
+    MOST_DEATHS,
+    ROLL_CALL,
+    WorkerReport,
+    WorkScheduler,
+    is_shared,
+    shared_warehouses,
+)
 
 logger = logging.getLogger(__name__)
-_RETRY_SECONDS = 1
 SWEEP_SECONDS = 10
+T = TypeVar("T")
+
+_BEAT = 0.05  # seconds
+_RETRY_SECONDS = 1
+_DEADLY = f"{MOST_DEATHS} workers died while measuring it; it may use up their memory"
 
 
 class Measuring:
@@ -41,9 +55,7 @@ class Measuring:
             self._pool.warm()
         self._coordinator: WorkerCoordinator | None = None
         if project.broker and project.warehouses:
-            from lineage_sentinel.workers import coordinator  # kombu is slow to import
-
-            self._coordinator = coordinator.WorkerCoordinator(
+            self._coordinator = WorkerCoordinator(
                 project, project.broker, self._history, self._pool, self._measured
             )
         self._hand_out(owed, inherited=True)
@@ -90,3 +102,115 @@ class Measuring:
             except UnavailableError as error:
                 logger.warning("a measurement waits to be stored: %s", error)
                 self._sweeper.sleep(_RETRY_SECONDS)
+
+
+class WorkerCoordinator:
+    """The broker has a thread to itself, so one that hangs holds up no decision."""
+
+    def __init__(
+        self,
+        project: Project,
+        broker: BrokerSettings,
+        history: StoredHistory,
+        pool: Pool,
+        done: Done,
+    ) -> None:
+        self._broker = broker
+        self._warehouses = shared_warehouses(project)
+        self._pool = pool
+        self._done = done
+        self._scheduler = WorkScheduler(self._warehouses, history.unanswered)
+        self._news: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()  # for the rota
+        self._offers: queue.SimpleQueue[MeasureRequest] = queue.SimpleQueue()
+        self._is_manned: dict[str, bool] = {}  # as last logged
+        self._roll_call_ends = time.monotonic() + ROLL_CALL
+        self._scheduling = Repeater(
+            "rota", self._follow_scheduler, _BEAT, on_error=_report, retry_after=_RETRY_SECONDS
+        )
+        self._offering = Repeater(
+            "offers",
+            self._send_offers,
+            _RETRY_SECONDS,
+            on_error=lambda error: logger.warning("workers are out of reach: %s", error),
+            report_once=True,
+        )
+        self._scheduling.start(after=_BEAT)
+        self._offering.start()
+
+    def takes(self, request: MeasureRequest) -> bool:
+        return is_shared(request, self._warehouses)
+
+    def add(self, requests: Sequence[MeasureRequest]) -> None:
+        self._news.put(partial(self._scheduler.add, requests))
+
+    def inherit(self, requests: Sequence[MeasureRequest]) -> None:
+        self._news.put(partial(self._scheduler.inherit, requests, time.monotonic()))
+
+    def end(self) -> None:
+        """Workers finish what they have, and the next holder hears of it."""
+        self._scheduling.stop(wait=0)
+        self._offering.stop(wait=0)
+
+    def _follow_scheduler(self) -> None:
+        for tell in _all_in(self._news):
+            tell()
+        now = time.monotonic()
+        self._log_who_measures(now)
+        orders = self._scheduler.plan(now)
+        for request in orders.offer:
+            self._offers.put(request)
+        for request in orders.measure:
+            self._pool.submit(request, self._measured_here)
+        for request in orders.give_up:
+            logger.error("gave up measuring %s: %s", request.dataset, _DEADLY)
+            self._done(request, failed(request, _DEADLY))
+
+    def _measured_here(self, request: MeasureRequest, measurements: list[Measurement]) -> None:
+        try:
+            self._done(request, measurements)
+        finally:
+            self._news.put(partial(self._scheduler.measured_here, request.id))
+
+    def _log_who_measures(self, now: float) -> None:
+        manned = self._scheduler.manned(now)
+        for name in self._warehouses:
+            if self._is_manned.get(name) == (name in manned):
+                continue
+            if name in manned:
+                logger.info("workers are measuring %s", name)
+            elif now >= self._roll_call_ends:
+                logger.warning("no worker answers for %s, so this server measures it", name)
+            else:
+                continue
+            self._is_manned[name] = name in manned
+
+    def _send_offers(self) -> None:
+        from lineage_sentinel.workers.broker import open_queues  # kombu is slow to import
+
+        try:
+            with open_queues(self._broker, self._warehouses) as queues:
+                list(_all_in(self._offers))  # the scheduler has withdrawn these
+                queues.preside(self._hear)
+                self._offering.recovered()
+                while not self._offering.is_stopping():
+                    queues.offer(list(_all_in(self._offers)))
+                    queues.wait(_BEAT)
+        except UnavailableError:
+            self._news.put(self._scheduler.cut_off)
+            raise
+
+    def _hear(self, report: WorkerReport) -> None:
+        self._news.put(partial(self._scheduler.hear, report, time.monotonic()))
+
+
+def _report(error: Exception) -> None:
+    if isinstance(error, UnavailableError):
+        logger.warning("measurements wait to be shared out: %s", error)
+    else:
+        logger.exception("could not share out the measurements")
+
+
+def _all_in(waiting: queue.SimpleQueue[T]) -> Iterator[T]:
+    with suppress(queue.Empty):
+        while True:
+            yield waiting.get_nowait()

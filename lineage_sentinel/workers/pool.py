@@ -1,13 +1,229 @@
-"""Measures in child processes, so that the server neither loads GX nor hangs with a query."""
+"""Measures in child processes, within each warehouse's concurrency, timeout and daily budget.
 
+The server itself then never loads Great Expectations, and never hangs with a query.
+"""
+
+import logging
+import threading
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import msgspec
 
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.model.measurements import MeasureRequest
-from lineage_sentinel.workers.budget import Budget
-from lineage_sentinel.workers.lane import Done, Lane
+from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.measurements import Measurement, MeasureRequest
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.warehouse.failures import cause_of, failed, timed_out, unlisted
+from lineage_sentinel.workers.child import START_SECONDS, Child
+
+logger = logging.getLogger(__name__)
+Done = Callable[[MeasureRequest, list[Measurement]], None]
+Job = tuple[MeasureRequest, Done]
+
+# Lets the database's own timeout strike first, which saves starting another child.
+MARGIN = timedelta(seconds=5)
+TRIES = 2
+CLOSE_SECONDS = 2
+FILE = ".sentinel-budget.json"
+
+Spent = dict[str, dict[str, int]]  # by day, then by namespace
+
+
+class Budget:
+    """The count is kept in the project folder, so that a restart does not renew it."""
+
+    def __init__(self, project: Project, clock: Callable[[], datetime]) -> None:
+        self._project = project
+        self._clock = clock
+        self._path = project.folder / FILE
+        self._lock = threading.Lock()
+        self._spent: Spent = {}
+        with suppress(OSError, msgspec.DecodeError):
+            self._spent = msgspec.json.decode(self._path.read_bytes(), type=Spent)
+
+    def charge(self, request: MeasureRequest) -> None:
+        """Raises UsageError, and charges nothing, if too little is left."""
+        namespace, zone = request.dataset.namespace, self._project.rules.timezone
+        limit = self._project.warehouses[namespace].daily_queries
+        if limit is None or not (cost := self._cost(request)):
+            return
+        with self._lock:
+            day = self._clock().astimezone(ZoneInfo(zone)).date().isoformat()
+            today = self._spent.get(day, {})
+            spent = today.get(namespace, 0)
+            if spent + cost > limit:
+                raise UsageError(
+                    f"not checked: the daily query budget of {namespace} is spent ({spent:,} of"
+                    f" {limit:,} used, {cost:,} more needed); raise daily_queries,"
+                    f" or wait for midnight in {zone}"
+                )
+            self._spent = {day: today | {namespace: spent + cost}}
+            self._save()
+
+    def _cost(self, request: MeasureRequest) -> int:
+        """Known beforehand, so that a request is never cut off half way."""
+        cost = sum(
+            [
+                request.latest is not None,
+                request.trusted is not None and request.trusted.action == "stage",
+                request.partitions is not None and bool(request.profile or request.suite),
+            ]
+        )
+        if profile := request.profile:
+            cost += 1 + sum(rule.query is not None for rule in profile.rules)
+            cost += sum(not edges for edges in profile.buckets.values())
+        if request.suite:
+            with suppress(UsageError):  # measuring reports it
+                cost += len(self._project.suite(request.suite.path)["expectations"])
+        return cost
+
+    def _save(self) -> None:
+        draft = self._path.with_suffix(".tmp")
+        try:
+            draft.write_bytes(msgspec.json.encode(self._spent))
+            draft.replace(self._path)
+        except OSError as error:
+            logger.warning("a restart would renew today's query budget: %s", error)
+
+
+class WarehouseLane:
+    """Each child has a thread that feeds it. Both start only once there is work for them."""
+
+    def __init__(self, project: Project, budget: Budget) -> None:
+        """The project lists this warehouse alone. With none, every request is refused."""
+        self._project = project
+        self._settings = next(iter(project.warehouses.values()), None)
+        self._budget = budget
+        self._changed = threading.Condition()
+        self._urgent: deque[Job] = deque()
+        self._to_settle: deque[Job] = deque()
+        self._routine: deque[Job] = deque()
+        self._settling: set[Name] = set()
+        self._threads: list[threading.Thread] = []
+        self._children: dict[int, Child] = {}  # by their thread's place
+        self._unanswered = 0
+        self._is_warm = False
+        self._closed = False
+
+    def warm(self) -> None:
+        with self._changed:
+            self._is_warm = True
+            self._grow_to(1)
+
+    def submit(self, request: MeasureRequest, done: Done) -> None:
+        with self._changed:
+            queue = self._urgent if request.urgent else self._routine
+            (self._to_settle if _settles(request) else queue).append((request, done))
+            self._unanswered += 1
+            self._grow_to(self._unanswered)
+            self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+            for child in self._children.values():
+                child.kill()
+        for thread in self._threads:
+            if thread is not threading.current_thread():
+                thread.join(CLOSE_SECONDS)
+
+    def _grow_to(self, wanted: int) -> None:
+        place = len(self._threads)
+        if (
+            place < min(wanted, self._settings.concurrency if self._settings else 1)
+            and not self._closed
+        ):
+            thread = threading.Thread(
+                target=self._work, args=[place], name=f"measure-{place}", daemon=True
+            )
+            thread.start()
+            self._threads.append(thread)
+
+    def _work(self, place: int) -> None:
+        while True:
+            if self._is_warm and place == 0:
+                try:
+                    self._child(place).prepare(self._project, needs_gx=True)
+                except (OSError, EOFError):  # the next request tries again, and reports it
+                    self._discard(place)
+            if not (job := self._next()):
+                break
+            request, done = job
+            measurements = self._measure(place, request)
+            with self._changed:
+                self._unanswered -= 1
+                if self._closed:
+                    break
+            try:
+                done(request, measurements)
+            except Exception:
+                logger.exception("could not hand over the measurements of %s", request.dataset)
+            if _settles(request):
+                with self._changed:
+                    self._settling.remove(request.dataset)
+                    self._changed.notify()
+        self._discard(place)
+
+    def _next(self) -> Job | None:
+        """Urgent requests first; then trusted views, each dataset's steps one by one, in order."""
+        with self._changed:
+            while not self._closed:
+                if self._urgent:
+                    return self._urgent.popleft()
+                for job in self._to_settle:
+                    if job[0].dataset not in self._settling:
+                        self._settling.add(job[0].dataset)
+                        self._to_settle.remove(job)
+                        return job
+                if self._routine:
+                    return self._routine.popleft()
+                self._changed.wait()
+        return None
+
+    def _measure(self, place: int, request: MeasureRequest) -> list[Measurement]:
+        if self._settings is None:
+            return failed(request, unlisted(request))
+        try:
+            self._budget.charge(request)
+        except UsageError as error:
+            return failed(request, str(error))
+        timeout = self._settings.timeout
+        seconds = _seconds_for(request, timeout)
+        for _ in range(TRIES):
+            try:
+                return self._child(place).measure(self._project, request, seconds)
+            except TimeoutError:
+                self._discard(place)
+                return failed(request, timed_out(timeout))
+            except (EOFError, ConnectionError):
+                reason = "the measuring process died twice; it may have run out of memory"
+            except Exception as error:
+                reason = f"the measuring process failed: {cause_of(error)}"
+            self._discard(place)
+        return failed(request, reason)
+
+    def _child(self, place: int) -> Child:
+        if place in self._children and not self._children[place].is_alive:
+            self._discard(place)
+        if place not in self._children and not self._closed:
+            child = Child()  # outside the lock, which `submit` must never wait for
+            with self._changed:
+                self._children[place] = child
+        if self._closed:
+            raise ChildProcessError("the pool is closed")
+        return self._children[place]
+
+    def _discard(self, place: int) -> None:
+        with self._changed:
+            child = self._children.pop(place, None)
+        if child:
+            child.close()
 
 
 class Pool:
@@ -19,10 +235,10 @@ class Pool:
         budget = Budget(project, clock)
         bare = Project(project.folder, suites=project.suites)
         self._lanes = {
-            namespace: Lane(replace(bare, warehouses={namespace: settings}), budget)
+            namespace: WarehouseLane(replace(bare, warehouses={namespace: settings}), budget)
             for namespace, settings in project.warehouses.items()
         }
-        self._unlisted = Lane(bare, budget)
+        self._unlisted = WarehouseLane(bare, budget)
 
     def warm(self) -> None:
         """Load GX in the background, so that no warehouse's first suite need wait for it."""
@@ -37,3 +253,24 @@ class Pool:
         """Drops whatever is unfinished, unanswered."""
         for lane in (*self._lanes.values(), self._unlisted):
             lane.close()
+
+
+def longest(request: MeasureRequest, timeout: timedelta) -> float:
+    """The seconds within which a lane answers a request that it has begun."""
+    return TRIES * (START_SECONDS + _seconds_for(request, timeout))
+
+
+def _seconds_for(request: MeasureRequest, timeout: timedelta) -> float:
+    return (timeout * _sessions(request) + MARGIN).total_seconds()
+
+
+def _settles(request: MeasureRequest) -> bool:
+    return request.trusted is not None and request.trusted.action != "stage"
+
+
+def _sessions(request: MeasureRequest) -> int:
+    """How many times the request may use up the timeout."""
+    selects = request.profile or request.suite
+    tasks = selects, request.profile, request.suite, request.latest, request.trusted
+    rules = request.profile.rules if request.profile else []
+    return sum(task is not None for task in tasks) + sum(rule.query is not None for rule in rules)

@@ -10,7 +10,7 @@ import msgspec
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.measurements import MeasureRequest
-from lineage_sentinel.workers.lane import longest
+from lineage_sentinel.workers.pool import longest
 
 # In seconds.
 REPORT_EVERY = 1.0

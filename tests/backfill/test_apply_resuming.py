@@ -10,8 +10,8 @@ import pytest
 import typer
 
 from lineage_sentinel.model.commands import FinishTask
-from lineage_sentinel.runners.executor import applying
-from lineage_sentinel.runners.executor.applying import HaltedError
+from lineage_sentinel.runners import applying
+from lineage_sentinel.runners.applying import HaltedError
 from lineage_sentinel.server.service import Service
 from tests.support.shop import PARENTS, Shop, states, step_of
 from tests.support.waiting import wait_until

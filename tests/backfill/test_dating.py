@@ -12,7 +12,7 @@ import yaml
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.model.backfills import Scope
 from lineage_sentinel.queries.plans import backfill_plan
-from lineage_sentinel.runners.executor.onset import date_fault
+from lineage_sentinel.runners.verifying import date_fault
 from lineage_sentinel.store.view import View
 from lineage_sentinel.warehouse.measure import Measurer
 from tests.support.plans import BAD, EMAILS, landed, load, rules, says, work

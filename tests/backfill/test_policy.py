@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from lineage_sentinel.server.auto_backfill import Automatic
+from lineage_sentinel.server.auto_backfill import AutoBackfiller
 from lineage_sentinel.server.operator import Operator
 from tests.support.shop import PARENTS, Shop
 
@@ -21,7 +21,7 @@ def look(shop, times=1, **past):
     """As a server does every few seconds. `orders` is built here, not supplied from outside."""
     shop.past(loaded=True, **past)
     operator = Operator(shop.view.project, shop.database)
-    automatic = Automatic(lambda: nullcontext(shop.view), operator.carry_out)
+    automatic = AutoBackfiller(lambda: nullcontext(shop.view), operator.carry_out)
     for _ in range(times):
         automatic.apply_due()
 

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 import httpx
 
 from lineage_sentinel.config.brokers import BrokerSettings
-from lineage_sentinel.intake.amqp_publisher import Publisher
+from lineage_sentinel.intake.amqp_connection import Publisher
 from lineage_sentinel.model.errors import UnavailableError
 
 _PRODUCERS = 2  # of each kind

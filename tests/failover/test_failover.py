@@ -17,7 +17,7 @@ import pytest
 
 from lineage_sentinel.config.brokers import BrokerSettings
 from lineage_sentinel.config.loader import load_project
-from lineage_sentinel.intake.amqp_publisher import Publisher
+from lineage_sentinel.intake.amqp_connection import Publisher
 from lineage_sentinel.web.access import check_exposure
 from tests.chaos.pipelines import BAD, Pipelines, keys_of
 from tests.chaos.services import NotInstalledError

@@ -8,11 +8,11 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.receivers import PagerDutySettings
 from lineage_sentinel.model.notifications import Action, Delivery, Kind, Notification
 from lineage_sentinel.model.severity import Severity
-from lineage_sentinel.server.leader import LeaderTasks
+from lineage_sentinel.server.engine_loop import LeaderTasks
 from lineage_sentinel.server.metrics import Metrics
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.lease import LEASE_TIME, Lease
-from lineage_sentinel.store.outbox import Memo, Outbox, State
+from lineage_sentinel.store.outbox import Memo, Outbox, OutboxState
 from tests.support.standins import PagerDutyStandIn
 from tests.support.waiting import wait_until
 from tests.support.world import at
@@ -33,11 +33,11 @@ def test_its_late_result_does_not_overwrite_its_successors(database):
     outbox.add([delivery("key"), delivery("key", Action.RESOLVE)], at(0))
     trigger, resolve = outbox.pending_for("pager")
     for row in (trigger, resolve):
-        outbox.finish(row, State.SENT, at(1))
+        outbox.finish(row, OutboxState.SENT, at(1))
     recorded = outbox.states(["key"])
 
     outbox.retry(trigger, at(3), "no answer in time", whole_receiver=False)
-    outbox.finish(trigger, State.SENT, at(2), memo=Memo(settings={"routing_key": "secret"}))
+    outbox.finish(trigger, OutboxState.SENT, at(2), memo=Memo(settings={"routing_key": "secret"}))
 
     assert outbox.states(["key"]) == recorded
     assert outbox.memo(trigger.delivery) is None

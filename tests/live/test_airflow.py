@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import DAY, Window, window_around
-from lineage_sentinel.runners.runner import Progress
+from lineage_sentinel.runners.attempts import AttemptState
 from tests.conftest import POSTGRES, scratch_database
 from tests.live.airflow.service import HERE, Airflow
 from tests.runners.tasks import begin, carry_out, outcome, runner, task
@@ -92,12 +92,12 @@ def test_a_missing_run_is_made_for_its_own_day_and_real_states_are_read(
     airflow.call("PATCH", "chores", json={"is_paused": False})
     chores, work = runner_of(airflow, tmp_path, create_runs=True), sweep(10)
 
-    assert carry_out(chores, work, **PATIENTLY).state is Progress.SUCCEEDED
+    assert carry_out(chores, work, **PATIENTLY).state is AttemptState.SUCCEEDED
     assert tuple(work.window) in query(warehouse, "select * from swept")
 
     again = begin(chores, work)
     result = outcome(chores, work, again, **PATIENTLY)
-    assert result.state is Progress.FAILED
+    assert result.state is AttemptState.FAILED
     assert "sweep in sentinel__" in result.detail
     assert airflow.tries("chores")["sweep", work.window.start.date().isoformat()] == 2
     # With no folder to go by, the note in Airflow tells whose try it was.

@@ -7,8 +7,8 @@ from lineage_sentinel.model.backfills import Task
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import WriteMode
-from lineage_sentinel.runners.registry import runner_for
-from lineage_sentinel.runners.runner import Progress, new_attempt
+from lineage_sentinel.runners.attempts import AttemptState, new_attempt
+from lineage_sentinel.runners.work import runner_for
 from tests.support.waiting import wait_until
 
 HOSTILE = ['"; drop table x', "$(id)", "`id`", "<!channel>", "=1+1", "a b/../c?d#e"]
@@ -37,7 +37,7 @@ def begin(runner, task):
 
 
 def outcome(runner, task, attempt, **waiting):
-    wait_until(lambda: runner.look_up(task, attempt).state is not Progress.RUNNING, **waiting)
+    wait_until(lambda: runner.look_up(task, attempt).state is not AttemptState.RUNNING, **waiting)
     return runner.look_up(task, attempt)
 
 

@@ -4,8 +4,7 @@ from datetime import timedelta
 import pytest
 
 from lineage_sentinel.model.errors import UnavailableError, UsageError
-from lineage_sentinel.runners.attempts import AttemptFolder
-from lineage_sentinel.runners.runner import Progress, new_attempt
+from lineage_sentinel.runners.attempts import AttemptFolder, AttemptState, new_attempt
 from tests.runners.airflow_standin import PASSWORD, AirflowStandIn
 from tests.runners.tasks import HOSTILE, begin, carry_out, day, runner, task
 from tests.support.waiting import wait_until
@@ -32,7 +31,7 @@ def ask(runner, work, folder, attempt=None):
     """Starts the attempt, and waits until Airflow has been asked."""
     attempt = attempt or new_attempt()
     runner.start(work, attempt)
-    wait_until(lambda: AttemptFolder(folder, attempt).result().state is not Progress.RUNNING)
+    wait_until(lambda: AttemptFolder(folder, attempt).result().state is not AttemptState.RUNNING)
     return attempt
 
 
@@ -42,12 +41,12 @@ def test_just_the_planned_task_is_cleared_once_for_just_its_day(airflow, tmp_pat
     assert shop.describe(work) == "Airflow: clear task sum of shop for 2024-03-05T00:00:00+00:00"
     attempt = ask(shop, work, tmp_path)
     assert airflow.waiting == [("sum", "2024-03-05")]
-    assert shop.look_up(work, attempt).state is Progress.RUNNING
+    assert shop.look_up(work, attempt).state is AttemptState.RUNNING
 
     airflow.finish()
     airflow.token = "the first has expired"
     shop.start(work, attempt)
-    assert shop.look_up(work, attempt).state is Progress.SUCCEEDED
+    assert shop.look_up(work, attempt).state is AttemptState.SUCCEEDED
     assert len(airflow.runs) == 3
 
 
@@ -57,7 +56,7 @@ def test_the_tasks_own_state_counts_and_not_its_runs(airflow, tmp_path, state):
     attempt = ask(shop, work, tmp_path)
     airflow.finish(state)
     result = shop.look_up(work, attempt)
-    assert result.state is Progress.FAILED
+    assert result.state is AttemptState.FAILED
     assert f"is {state}" in result.detail
 
 
@@ -67,7 +66,7 @@ def test_every_copy_of_a_mapped_task_counts(airflow, tmp_path):
     attempt = ask(shop, work, tmp_path)
     airflow.finish()
     airflow.instances[-1]["state"] = "failed"
-    assert shop.look_up(work, attempt).state is Progress.FAILED
+    assert shop.look_up(work, attempt).state is AttemptState.FAILED
 
 
 def test_a_day_with_no_run_gets_one_for_exactly_that_day_only_if_allowed(airflow, tmp_path):
@@ -99,7 +98,7 @@ def test_a_whole_dag_needs_approval(airflow, tmp_path):
     attempt = ask(whole, undated, tmp_path)
     assert airflow.waiting == [("load", ""), ("sum", "")]
     airflow.finish()
-    assert whole.look_up(undated, attempt).state is Progress.SUCCEEDED
+    assert whole.look_up(undated, attempt).state is AttemptState.SUCCEEDED
 
 
 @pytest.mark.parametrize(
@@ -135,13 +134,13 @@ def test_trouble_is_found_before_the_clean_up(airflow, tmp_path, spoil, settings
     with pytest.raises(error, match=cause) as caught:
         shop.start(work, attempt)
     assert "sesame" not in str(caught.value)
-    assert shop.look_up(work, attempt).state is Progress.NOT_STARTED
+    assert shop.look_up(work, attempt).state is AttemptState.NOT_STARTED
     assert not (tmp_path / "cleaned").exists()
 
 
 def test_nothing_is_cleared_after_a_failed_clean_up(airflow, tmp_path):
     result = carry_out(runner_of(airflow, tmp_path, ["false"]), redo(5, "append"))
-    assert result.state is Progress.FAILED
+    assert result.state is AttemptState.FAILED
     assert airflow.waiting == []
 
 
@@ -150,8 +149,8 @@ def test_without_its_folder_an_attempt_is_known_by_its_note_and_never_guessed(ai
     work, elsewhere = redo(5), runner_of(airflow, tmp_path / "elsewhere")
     attempt = ask(runner_of(airflow, tmp_path), work, tmp_path)
     airflow.finish()
-    assert elsewhere.look_up(work, attempt).state is Progress.SUCCEEDED
-    assert elsewhere.look_up(work, "20240307T000000-0@other").state is Progress.UNKNOWN
+    assert elsewhere.look_up(work, attempt).state is AttemptState.SUCCEEDED
+    assert elsewhere.look_up(work, "20240307T000000-0@other").state is AttemptState.UNKNOWN
     assert airflow.instances[3]["note"].endswith("\nChecked by finance")
 
 
@@ -161,7 +160,7 @@ def test_an_airflow_that_lacks_the_newer_fields_is_asked_without_them(airflow, t
     attempt = ask(shop, work, tmp_path)
     assert airflow.waiting == [("sum", "2024-03-05")]
     airflow.finish()
-    assert shop.look_up(work, attempt).state is Progress.SUCCEEDED
+    assert shop.look_up(work, attempt).state is AttemptState.SUCCEEDED
 
 
 def test_a_run_that_closed_on_the_cleared_task_is_queued_again(airflow, tmp_path):
@@ -169,7 +168,7 @@ def test_a_run_that_closed_on_the_cleared_task_is_queued_again(airflow, tmp_path
     attempt = ask(shop, work, tmp_path)
     run = airflow.runs["scheduled__2024-03-05T00:00:00+00:00"]
     run["state"] = "success"
-    assert shop.look_up(work, attempt).state is Progress.RUNNING
+    assert shop.look_up(work, attempt).state is AttemptState.RUNNING
     assert run["state"] == "queued"
 
 
@@ -177,18 +176,18 @@ def test_a_short_outage_is_waited_out_and_a_long_one_is_unknown(airflow, tmp_pat
     shop, work = runner_of(airflow, tmp_path), redo(5)
     attempt = ask(shop, work, tmp_path)
     airflow.fail(502, times=2)
-    assert shop.look_up(work, attempt).state is Progress.RUNNING
+    assert shop.look_up(work, attempt).state is AttemptState.RUNNING
     os.utime(AttemptFolder(tmp_path, attempt).path / "unheard", (0, 0))
-    assert shop.look_up(work, attempt).state is Progress.UNKNOWN
+    assert shop.look_up(work, attempt).state is AttemptState.UNKNOWN
     airflow.finish()
-    assert shop.look_up(work, attempt).state is Progress.SUCCEEDED
+    assert shop.look_up(work, attempt).state is AttemptState.SUCCEEDED
 
 
 def test_a_timeout_is_no_failure_since_airflow_may_yet_run_the_task(airflow, tmp_path):
     shop, work = runner_of(airflow, tmp_path, timeout=timedelta(hours=1)), redo(5)
     long_ago = "20240307T000000-" + new_attempt().partition("-")[2]
     result = shop.look_up(work, ask(shop, work, tmp_path, long_ago))
-    assert result.state is Progress.UNKNOWN
+    assert result.state is AttemptState.UNKNOWN
     assert "not done after 1 h" in result.detail
 
 

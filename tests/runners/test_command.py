@@ -6,7 +6,7 @@ import pytest
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import HOUR, Window, window_around
 from lineage_sentinel.model.writes import WriteMode
-from lineage_sentinel.runners.runner import Progress, new_attempt
+from lineage_sentinel.runners.attempts import AttemptState, new_attempt
 from tests.runners.tasks import HOSTILE, carry_out, day, runner, task
 
 RECORD = ["sh", "-c", 'printf "%s\\n" "$@" >> calls', "sh"]
@@ -20,7 +20,7 @@ def calls(folder):
 def test_a_one_day_window_is_one_day_whether_the_end_is_inclusive_or_not(tmp_path):
     command = [*RECORD, "{start}", "{end}", "{first_day}...{last_day}", "{end_day}"]
     result = carry_out(runner(tmp_path, command=command), task(day(5)))
-    assert result.state is Progress.SUCCEEDED
+    assert result.state is AttemptState.SUCCEEDED
     assert calls(tmp_path) == [
         "2024-03-05T00:00:00+00:00",
         "2024-03-06T00:00:00+00:00",
@@ -89,7 +89,7 @@ def test_the_clean_up_runs_first_and_only_for_an_append(tmp_path):
 def test_the_job_never_runs_after_a_failed_clean_up(tmp_path):
     both = runner(tmp_path, cleanup=["false"], command=[*RECORD, "{start}"])
     result = carry_out(both, task(day(5), "append"))
-    assert result.state is Progress.FAILED
+    assert result.state is AttemptState.FAILED
     assert result.detail.startswith("the clean-up exited with status 1")
     assert not (tmp_path / "calls").exists()
 
@@ -102,7 +102,7 @@ def test_nothing_is_cleaned_up_for_a_job_that_cannot_start(tmp_path, program, ca
     work, attempt = task(day(5), "append"), new_attempt()
     with pytest.raises(UsageError, match=cause):
         both.start(work, attempt)
-    assert both.look_up(work, attempt).state is Progress.NOT_STARTED
+    assert both.look_up(work, attempt).state is AttemptState.NOT_STARTED
     assert not (tmp_path / "calls").exists()
 
 

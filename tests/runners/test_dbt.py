@@ -7,7 +7,7 @@ import pytest
 
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.writes import WriteMode
-from lineage_sentinel.runners.runner import Progress
+from lineage_sentinel.runners.attempts import AttemptState
 from tests.runners.tasks import HOSTILE, begin, carry_out, day, runner, task
 
 NODE = "model.shop.orders"
@@ -64,7 +64,7 @@ def test_hostile_names_and_secrets_stay_text_and_no_results_is_no_success(tmp_pa
     dbt = runner(tmp_path, dbt={"executable": record, "vars": {"key": "${KEY}", "all": HOSTILE}})
     work = task(mode="full", node="model.shop.$(id)")
 
-    assert carry_out(dbt, work).state is Progress.UNKNOWN
+    assert carry_out(dbt, work).state is AttemptState.UNKNOWN
     given = (tmp_path / "calls").read_text().splitlines()
     assert "package:shop,file:$(id)" in given
     assert json.loads(given[given.index("--vars") + 1]) == {"key": 'se"same\\', "all": HOSTILE}

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from lineage_sentinel.runners.runner import Progress
+from lineage_sentinel.runners.attempts import AttemptState
 from tests.runners.tasks import begin, carry_out, day, outcome, runner, task
 
 pytestmark = pytest.mark.live
@@ -73,14 +73,14 @@ def test_runs_side_by_side_build_and_report_just_their_own_days(days_in, tmp_pat
 
     attempts = [begin(*pair) for pair in work]
     for pair, attempt in zip(work, attempts, strict=True):
-        assert outcome(*pair, attempt, **PATIENTLY) == (Progress.SUCCEEDED, "")
+        assert outcome(*pair, attempt, **PATIENTLY) == (AttemptState.SUCCEEDED, "")
     assert (days_in("daily"), days_in("merged")) == ([5], [8, 9])
     events = [json.loads(path.read_text()) for path in tmp_path.glob("event*")]
     written = {o["name"].rpartition(".")[2] for event in events for o in event.get("outputs") or ()}
     assert written == {"daily", "merged"}
 
     refresh = task(mode="merge", node="model.shop.merged", full_refresh=True)
-    assert carry_out(merge, refresh, **PATIENTLY).state is Progress.SUCCEEDED
+    assert carry_out(merge, refresh, **PATIENTLY).state is AttemptState.SUCCEEDED
     assert days_in("merged") == [*range(1, 10)]
 
 
@@ -94,5 +94,5 @@ def test_runs_side_by_side_build_and_report_just_their_own_days(days_in, tmp_pat
 )
 def test_dbt_exiting_with_0_is_a_failure_if_it_did_not_do_the_task(days_in, tmp_path, work, cause):
     result = carry_out(dbt(tmp_path), work, **PATIENTLY)
-    assert result.state is Progress.FAILED, result.detail
+    assert result.state is AttemptState.FAILED, result.detail
     assert cause in result.detail

@@ -2,7 +2,7 @@ import pytest
 
 from lineage_sentinel.config.loader import ProjectError, load_project
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.runners.registry import runner_for
+from lineage_sentinel.runners.work import runner_for
 
 JOB = [Name("etl", "job")]
 

@@ -11,7 +11,7 @@ from lineage_sentinel.model.time import DAY
 from lineage_sentinel.reports.report import report_context
 from lineage_sentinel.reports.rerun import what_if
 from lineage_sentinel.reports.retro import retro
-from lineage_sentinel.store.outbox import Outbox, State
+from lineage_sentinel.store.outbox import Outbox, OutboxState
 from lineage_sentinel.store.pruning import prune
 from tests.support.world import at
 
@@ -43,7 +43,7 @@ def aged(w, number):
 def deliver(w, memo=None):
     outbox = Outbox(w.database)
     for row in outbox.pending_except([]):
-        outbox.finish(row, State.SENT, w.now, memo=memo)
+        outbox.finish(row, OutboxState.SENT, w.now, memo=memo)
 
 
 def column(w, of, *where):

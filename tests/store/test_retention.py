@@ -15,7 +15,7 @@ from lineage_sentinel.quarantine.gate import Gate
 from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT
 from lineage_sentinel.store import pruning, retention, tables
 from lineage_sentinel.store.checkpoints import Checkpoints
-from lineage_sentinel.store.outbox import Memo, Outbox, State
+from lineage_sentinel.store.outbox import Memo, Outbox, OutboxState
 from lineage_sentinel.store.pruning import Pruner
 from tests.store.aging import SHORTEST, aged, column, deliver, in_one_commit, pruned, retro_of
 from tests.support.plans import BAD, load, nights, rules
@@ -225,7 +225,7 @@ def test_deliveries_stay_while_a_later_one_could_need_them(world):
     outbox.add([Delivery("pager", "owed", Action.RESOLVE, page)], w.now)
     aged(w, 200)
     outbox.add([Delivery("pager", "recent", Action.RESOLVE, page)], w.now)
-    outbox.finish(outbox.history("recent")[-1], State.SENT, w.now)
+    outbox.finish(outbox.history("recent")[-1], OutboxState.SENT, w.now)
 
     pruned(w)
 

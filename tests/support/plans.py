@@ -4,7 +4,7 @@ from datetime import datetime
 
 from lineage_sentinel.model.backfills import Scope
 from lineage_sentinel.queries.plans import plan_document
-from lineage_sentinel.runners.executor.work import work_for
+from lineage_sentinel.runners.work import work_for
 from tests.support.world import MONDAY, at, day, project
 
 EMAILS = {"name": "raw", "null_rate": {"columns": {"email": "1%"}}}

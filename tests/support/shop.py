@@ -21,8 +21,8 @@ from lineage_sentinel.cli.main import main
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.events.parse import parse_event
 from lineage_sentinel.queries.plans import scope_called
-from lineage_sentinel.runners.executor.applying import Applier, ApplyContext
-from lineage_sentinel.runners.executor.lanes import ApplyOptions
+from lineage_sentinel.runners.applying import Applier, ApplyContext
+from lineage_sentinel.runners.steps import ApplyOptions
 from lineage_sentinel.server.operator import Operator
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.log import Log

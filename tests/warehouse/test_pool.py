@@ -14,8 +14,7 @@ from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import MeasureRequest, ProfileTask, RuleTask, TrustedTask
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.workers.budget import Budget
-from lineage_sentinel.workers.pool import Pool
+from lineage_sentinel.workers.pool import Budget, Pool
 from tests.support.waiting import TIMEOUT, wait_until
 from tests.support.warehouses import ANY_ROWS, ENDLESS, NAMESPACE
 
@@ -67,7 +66,7 @@ def test_urgent_requests_go_first_and_a_failing_callback_stops_nothing(sqlite):
 
 
 def test_a_child_that_dies_or_hangs_is_replaced(sqlite, monkeypatch):
-    monkeypatch.setattr("lineage_sentinel.workers.lane.MARGIN", timedelta())
+    monkeypatch.setattr("lineage_sentinel.workers.pool.MARGIN", timedelta())
     answers = Answers()
     with closing(one_at_a_time(sqlite, timeout="1s")) as pool:  # less than GX takes to import
         pool.warm()

@@ -19,10 +19,10 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window, show_window
 from lineage_sentinel.queries.plans import backfill_status, plan_document, scope_called
 from lineage_sentinel.queries.times import read_instant
-from lineage_sentinel.runners.executor.applying import Applier, ApplyContext, HaltedError
-from lineage_sentinel.runners.executor.lanes import ApplyOptions
-from lineage_sentinel.runners.executor.onset import date_fault
-from lineage_sentinel.runners.executor.work import WorkPlan, just_after, work_for
+from lineage_sentinel.runners.applying import Applier, ApplyContext, HaltedError
+from lineage_sentinel.runners.steps import ApplyOptions
+from lineage_sentinel.runners.verifying import date_fault
+from lineage_sentinel.runners.work import WorkPlan, just_after, work_for
 from lineage_sentinel.server.operator import Operator
 from lineage_sentinel.store.view import View
 

@@ -54,8 +54,8 @@ def plan(
     from lineage_sentinel.cli.render.plan_formats import flowchart, markdown
     from lineage_sentinel.cli.session import open_view
     from lineage_sentinel.queries.plans import plan_document
-    from lineage_sentinel.runners.executor.work import work_for
-    from lineage_sentinel.server.collector import collector_paused
+    from lineage_sentinel.runners.work import work_for
+    from lineage_sentinel.store.records import collector_paused
 
     asked = Asked(incident, dataset, namespace, start, end, onset, restoration)
     with working("Planning"), collector_paused(), open_view(project, db, scratch=True) as view:
@@ -101,7 +101,7 @@ def apply(
     """
     from lineage_sentinel.cli.backfill.applying import Asked, Choices, run_apply
     from lineage_sentinel.cli.session import open_view, operator
-    from lineage_sentinel.runners.executor.lanes import ApplyOptions
+    from lineage_sentinel.runners.steps import ApplyOptions
 
     asked = Asked(incident, dataset, namespace, start, end, onset, restoration)
     orders = ApplyOptions(operator(by), concurrency)

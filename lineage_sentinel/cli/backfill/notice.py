@@ -32,7 +32,7 @@ def notice(
     from lineage_sentinel.model.errors import NotFoundError
     from lineage_sentinel.queries.drafts import drafts_for
     from lineage_sentinel.queries.plans import scope_called
-    from lineage_sentinel.runners.executor.work import work_for
+    from lineage_sentinel.runners.work import work_for
 
     with working("Planning"), open_view(project, db) as view:
         scope = scope_called(view, incident)

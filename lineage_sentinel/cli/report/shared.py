@@ -37,7 +37,7 @@ def report_view(folder: Path, db: str | None) -> Iterator["View"]:
     """The process ends with the report, so the collector never needs to look at the state."""
     from lineage_sentinel.cli.output import working
     from lineage_sentinel.cli.session import open_view
-    from lineage_sentinel.server.collector import collector_paused
+    from lineage_sentinel.store.records import collector_paused
 
     with working("Reading the history"), collector_paused(), open_view(folder, db) as view:
         yield view

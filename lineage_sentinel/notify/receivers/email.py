@@ -10,16 +10,16 @@ from email.message import EmailMessage
 from lineage_sentinel.config.receivers import EmailSettings
 from lineage_sentinel.model.notifications import Delivery
 from lineage_sentinel.notify.receiver import (
+    CallRefusedError,
     NoAnswerError,
     Receiver,
-    RefusedError,
     RetryError,
     delivery_id,
 )
 from lineage_sentinel.notify.text import cut, one_line, plain_text, title
 from lineage_sentinel.store.outbox import Memo
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 TIMEOUT = 20.0  # seconds, for each answer: some servers delay their greeting on purpose
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
@@ -40,7 +40,7 @@ class Email(Receiver):
         with self._session() as server:
             refused = server.send_message(message, self._settings.sender, self._settings.to)
         if refused:
-            log.error("NOT DELIVERED to %s: %s", _listed(refused), title(delivery.notification))
+            logger.error("NOT DELIVERED to %s: %s", _listed(refused), title(delivery.notification))
         return Memo(notes={"message_id": first or message_id})
 
     def probe(self) -> str:
@@ -98,7 +98,7 @@ def _sorted(error: OSError) -> Exception:
     else:
         lasting = isinstance(error, smtplib.SMTPNotSupportedError)
         cause = f"{type(error).__name__}: {error}"
-    return RefusedError(cause) if lasting else RetryError(cause)
+    return CallRefusedError(cause) if lasting else RetryError(cause)
 
 
 def _listed(refused: dict[str, tuple[int, bytes]]) -> str:

@@ -10,11 +10,11 @@ from lineage_sentinel.config.receivers import JiraSettings
 from lineage_sentinel.model.notifications import Action, Delivery, Notification
 from lineage_sentinel.model.time import MINUTE, SECOND
 from lineage_sentinel.notify.http import call, json_object
-from lineage_sentinel.notify.rate_limit import Limit
 from lineage_sentinel.notify.receiver import (
+    CallRefusedError,
+    Limit,
     NotNeededError,
     Receiver,
-    RefusedError,
     RetryError,
     delivery_id,
 )
@@ -50,7 +50,7 @@ class Jira(Receiver):
         try:
             if delivery.action is Action.RESOLVE:
                 self._close(issue)  # first, since only this can be repeated without harm
-        except RefusedError:
+        except CallRefusedError:
             self._call("POST", f"{issue}/comment", json=comment)
             raise
         self._call("POST", f"{issue}/comment", json=comment)
@@ -89,7 +89,9 @@ class Jira(Receiver):
             fitting.sort(key=lambda one: one["to"]["name"].casefold() not in _FINISHED)
         if not fitting:
             names = ", ".join(one["name"] for one in offered) or "none"
-            raise RefusedError(f"{issue} stays open: set `transition` to one of its own ({names})")
+            raise CallRefusedError(
+                f"{issue} stays open: set `transition` to one of its own ({names})"
+            )
         self._call("POST", f"{issue}/transitions", json={"transition": {"id": fitting[0]["id"]}})
 
     def _get(self, path: str, **query: object) -> Node:

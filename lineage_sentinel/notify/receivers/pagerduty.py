@@ -7,8 +7,7 @@ from lineage_sentinel.model.notifications import Action, Delivery, Notification
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import MINUTE
 from lineage_sentinel.notify.http import call, json_object, post, reach
-from lineage_sentinel.notify.rate_limit import Limit
-from lineage_sentinel.notify.receiver import NotNeededError, Receiver
+from lineage_sentinel.notify.receiver import Limit, NotNeededError, Receiver
 from lineage_sentinel.notify.text import cut, fitted, heading, is_web_address, links, one_line
 from lineage_sentinel.store.database import digest
 from lineage_sentinel.store.outbox import Memo

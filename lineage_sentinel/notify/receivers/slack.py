@@ -1,14 +1,39 @@
-"""Slack: an incoming webhook, one message per delivery; or, given a token, a bot."""
+"""Slack: an incoming webhook, or, given a token, a bot that keeps a thread for each incident."""
+
+import html
+import json
+from typing import Any
 
 from lineage_sentinel.config.receivers import SlackSettings
-from lineage_sentinel.model.notifications import Delivery
+from lineage_sentinel.model.notifications import Delivery, Kind, Notification, Section
 from lineage_sentinel.model.time import SECOND
-from lineage_sentinel.notify.http import post, reach, url_secrets
-from lineage_sentinel.notify.rate_limit import Limit
-from lineage_sentinel.notify.receiver import Receiver
-from lineage_sentinel.notify.receivers.slack_bot import SlackBot
-from lineage_sentinel.notify.slack_message import message
+from lineage_sentinel.notify.http import DEFAULT_PAUSE, json_object, post, reach, url_secrets
+from lineage_sentinel.notify.receiver import (
+    BusyError,
+    CallRefusedError,
+    Limit,
+    Receiver,
+    RetryError,
+)
+from lineage_sentinel.notify.text import (
+    byte_size,
+    cut,
+    fitted,
+    heading,
+    is_web_address,
+    links,
+    one_line,
+)
 from lineage_sentinel.store.outbox import Memo
+
+_BUSY = ("ratelimited", "rate_limited")
+_PASSING = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
+_THREAD_GONE = ("thread_not_found", "cannot_reply_to_message", "restricted_action_thread_locked")
+# Slack takes 3,000 characters in a section, and about 13,000 in all of a message's blocks.
+_SECTION = 2_900
+_ALL_SECTIONS = 6_500
+_SUMMARY = 1_000
+_LINK = 1_100
 
 
 class SlackWebhook(Receiver):
@@ -30,6 +55,90 @@ def _webhook_or_bot(settings: SlackSettings) -> Receiver:
     if settings.token and settings.channel:
         return SlackBot(url, settings.token.get_secret_value(), settings.channel)
     return SlackWebhook(url)
+
+
+class SlackBot(Receiver):
+    threads = True
+
+    def __init__(self, api: str, token: str, channel: str) -> None:
+        self._api = api.rstrip("/")
+        self._headers = {"Authorization": f"Bearer {token}"}
+        self._channel = channel
+        self.secrets = [token, *url_secrets(api)]
+        self.limit = Limit(f"{api} {channel}", interval=SECOND, burst=3)
+
+    def send(self, delivery: Delivery, memo: Memo | None) -> Memo:
+        body = {**message(delivery.notification), "channel": self._channel}
+        if memo and memo.notes.get("channel") == self._channel:
+            # Only those who follow a thread see its replies.
+            broadcast = delivery.notification.kind is not Kind.UPDATE
+            answer = self._post(
+                {**body, "thread_ts": memo.notes["ts"], "reply_broadcast": broadcast}
+            )
+            if answer.get("error") not in _THREAD_GONE:
+                _timestamp(answer)
+                return memo
+        return Memo(notes={"channel": self._channel, "ts": _timestamp(self._post(body))})
+
+    def probe(self) -> str:
+        _accepted(self._post({}, "auth.test"))
+        return "its token is accepted; the channel is untried"
+
+    def _post(self, body: dict[str, object], method: str = "chat.postMessage") -> dict[str, Any]:
+        return json_object(post(f"{self._api}/{method}", body, self._headers))
+
+
+def _timestamp(answer: dict[str, Any]) -> str:
+    """Slack's id for the message."""
+    return str(_accepted(answer)["ts"])
+
+
+def _accepted(answer: dict[str, Any]) -> dict[str, Any]:
+    """Slack's errors arrive as HTTP 200, and are raised here."""
+    if answer.get("ok"):
+        return answer
+    error = answer.get("error")
+    cause = f"Slack answered {error}"
+    if error in _BUSY:
+        raise BusyError(cause, DEFAULT_PAUSE)
+    raise RetryError(cause) if error in _PASSING else CallRefusedError(cause)
+
+
+def message(notification: Notification) -> dict[str, object]:
+    title = _escaped(cut(heading(notification), 150, _size))
+    summary = _escaped(cut(one_line(notification.summary), _SUMMARY, _size))
+    texts = [summary]
+    for section in fitted(notification.sections, total=_ALL_SECTIONS, each=_SECTION, size=_size):
+        texts.append(_escaped("\n".join([f"*{section.label}*", *section.lines])))
+    texts.append("  ·  ".join(_link(target) for target in links(notification)))
+    header = {"type": "header", "text": {"type": "plain_text", "text": title, "emoji": False}}
+    return {
+        "text": f"{title}: {summary}",  # what a phone's notification shows
+        "blocks": [header, *(_section(text) for text in texts if text)],
+        "unfurl_links": False,
+    }
+
+
+def _section(text: str) -> dict[str, object]:
+    # Without `verbatim`, Slack turns a bare @channel into a mention.
+    return {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
+
+
+def _link(target: Section) -> str:
+    address = target.lines[0]
+    encoded = _escaped(address.replace("|", "%7C"))
+    if is_web_address(address) and byte_size(encoded) <= _LINK:
+        return f"<{encoded}|{target.label}>"
+    return f"{target.label}: {_escaped(cut(address, _LINK, _size))}"
+
+
+def _escaped(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _size(text: str) -> int:
+    """As JSON, without its quotes: Slack does not say how it counts a message's size."""
+    return byte_size(json.dumps(_escaped(text), ensure_ascii=False)) - 2
 
 
 RECEIVER = _webhook_or_bot

@@ -12,9 +12,9 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.notifications import Action, Delivery, Kind, Notification
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.notify.receiver import (
+    CallRefusedError,
     NotNeededError,
     Receiver,
-    RefusedError,
     RetryError,
     open_receiver,
 )
@@ -87,5 +87,5 @@ def _resolve(
 
 
 def _failure(subject: str, receiver: Receiver, error: Exception, fix: str = _FIX) -> Finding:
-    verdict = Verdict.MISCONFIGURED if isinstance(error, RefusedError) else Verdict.UNREACHABLE
+    verdict = Verdict.MISCONFIGURED if isinstance(error, CallRefusedError) else Verdict.UNREACHABLE
     return Finding("receiver", verdict, f"{subject}: {receiver.describe(error)}", fix=fix)

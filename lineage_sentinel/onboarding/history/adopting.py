@@ -16,7 +16,7 @@ from lineage_sentinel.onboarding.history.contracts import Proposed, depended_on,
 from lineage_sentinel.onboarding.new_files import write_new
 from lineage_sentinel.reports.report import Document, ReportContext, report_context
 from lineage_sentinel.reports.rerun import what_if
-from lineage_sentinel.store.prune_marks import LOG, PruneMarks
+from lineage_sentinel.store.retention import LOG, PruneMarks
 from lineage_sentinel.store.view import View
 
 _LOOK_BACK = 30 * DAY

@@ -1,19 +1,29 @@
-"""A plan's steps as tasks for their runners, with what forbids or gates each."""
+"""Turns a plan's steps into tasks for their runners, and says which may not simply be run."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
+from pathlib import Path
 
 from lineage_sentinel.backfill.plan import Plan, plan_for
 from lineage_sentinel.backfill.steps import Piece, Step
+from lineage_sentinel.config.jobs import JobRule
 from lineage_sentinel.lineage import schedule as rhythm
 from lineage_sentinel.lineage.catalog import job_names
 from lineage_sentinel.model.backfills import Scope, Task
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import WriteMode
-from lineage_sentinel.runners.registry import runner_for
+from lineage_sentinel.runners.airflow import AirflowRunner
+from lineage_sentinel.runners.command import CommandRunner
+from lineage_sentinel.runners.dbt import DbtRunner
 from lineage_sentinel.runners.runner import Runner
 from lineage_sentinel.store.view import View
+
+_RUNNERS: dict[str, type[Runner]] = {
+    "command": CommandRunner,
+    "dbt": DbtRunner,
+    "airflow": AirflowRunner,
+}
 
 
 @dataclass
@@ -121,3 +131,10 @@ def _task(step: Step, pieces: list[Piece]) -> Task:
 def _estimate(step: Step) -> timedelta | None:
     took = rhythm.durations(step.job)
     return took[len(took) // 2] * max(len(step.pieces), 1) if took else None
+
+
+def runner_for(rule: JobRule, folder: Path, zone: tzinfo = UTC) -> Runner | None:
+    """`zone` is the project's, in which `{first_day}` and its like are counted."""
+    if rule.run is None:
+        return None
+    return _RUNNERS[rule.run.kinds[0]](rule.run, rule.cleanup, folder, zone)

@@ -1,15 +1,19 @@
-"""Decides which steps of a plan may run, and after which."""
+"""Decides which steps of a plan may run, given what earlier attempts left, and in what order."""
 
+import os
+import socket
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import msgspec
 
-from lineage_sentinel.model.backfills import Task, TaskAttempt, TaskState
+from lineage_sentinel.clock import utc_now
+from lineage_sentinel.engine.backfills import LOCK_TIME
+from lineage_sentinel.model.backfills import Backfill, Task, TaskAttempt, TaskState
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.runners.executor.obstacles import advice, unsettled
-from lineage_sentinel.runners.executor.work import Work, WorkPlan, approval_for, runner_of
+from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.runners.runner import Runner
+from lineage_sentinel.runners.work import Work, WorkPlan, approval_for, runner_of
 from lineage_sentinel.store.view import View
 
 
@@ -23,12 +27,12 @@ class ApplyOptions:
 
 
 @dataclass(eq=False)
-class Lane:
+class StepRun:
     """A step on its way: its tasks run one after another."""
 
     runner: Runner | None
     waiting: list[Task]
-    after: list["Lane"] = field(default_factory=list)
+    after: list["StepRun"] = field(default_factory=list)
     obstacle: str | None = None
     task: Task | None = None
     attempt: str = ""
@@ -44,7 +48,7 @@ class Lane:
         return is_idle and all(other.is_done for other in self.after)
 
 
-class Lanes:
+class StepScheduler:
     """`started` holds the ids of the attempts that this apply has made."""
 
     def __init__(
@@ -57,11 +61,11 @@ class Lanes:
         self._unsettled = unsettled(view, planned)
         self._attempts = view.snapshot.state.backfills[planned.plan.scope.label].attempts
 
-    def build(self) -> list[Lane]:
+    def build(self) -> list[StepRun]:
         tasks = [task for work in self._planned.work for task in work.tasks]
-        unplanned: dict[Lane, set[Name]] = {}  # with all that each one's outputs reach
+        unplanned: dict[StepRun, set[Name]] = {}  # with all that each one's outputs reach
 
-        def placed(lane: Lane, after: list[Lane]) -> Lane:
+        def placed(lane: StepRun, after: list[StepRun]) -> StepRun:
             outputs = lane.waiting[0].outputs
             above = (one for one, reach in unplanned.items() if not reach.isdisjoint(outputs))
             lane.after = [*after, *above]
@@ -73,13 +77,13 @@ class Lanes:
                 outputs, below = attempt.task.outputs, self._view.snapshot.graph.downstream
                 lane = placed(self._repeat(attempt), [])
                 unplanned[lane] = {*outputs, *(name for one in outputs for name in below(one))}
-        lanes: dict[str, Lane] = {}
+        lanes: dict[str, StepRun] = {}
         for work in self._planned.work:
-            lane = Lane(work.runner, list(work.tasks), obstacle=self._obstacle(work))
+            lane = StepRun(work.runner, list(work.tasks), obstacle=self._obstacle(work))
             lanes[work.step.id] = placed(lane, [lanes[other.id] for other in work.step.after])
         return [*unplanned, *lanes.values()]
 
-    def _repeat(self, attempt: TaskAttempt) -> Lane:
+    def _repeat(self, attempt: TaskAttempt) -> StepRun:
         """As its job is declared now, which may be the very thing that was put right."""
         task, snapshot = attempt.task, self._view.snapshot
         mode = snapshot.catalog.job_rule(task.job).mode(task.mode) or task.mode
@@ -88,7 +92,7 @@ class Lanes:
         refusal = runner.refusal(task) if runner else "its job no longer has a `run`"
         unapproved = self._unapproved(approval_for([task], runner), task.job)
         obstacle = self._why_not_again(attempt, task.step) or refusal or unapproved
-        return Lane(runner, [task], obstacle=obstacle)
+        return StepRun(runner, [task], obstacle=obstacle)
 
     def _obstacle(self, work: Work) -> str | None:
         earlier = (one for one in self._unsettled if any(map(one.task.collides, work.tasks)))
@@ -117,3 +121,58 @@ class Lanes:
         ours = {write for one in made if one.id in self._started for write in one.writes}
         is_anew = any(one.write and one.write.id not in ours for one in work.step.tainted_ranges)
         return bool(ours) and not is_anew and not work.step.after
+
+
+def unsettled(view: View, planned: WorkPlan) -> list[TaskAttempt]:
+    """Oldest first. A run on clean inputs leaves the taint even if its output is bad."""
+    backfill = view.snapshot.state.backfills.get(planned.plan.scope.label)
+    attempts = backfill.attempts.values() if backfill else ()
+    found = (one for one in attempts if _is_unsettled(one, view, planned))
+    return sorted(found, key=lambda one: one.started)
+
+
+def advice(attempt: TaskAttempt) -> str:
+    """What became of it, and the way on."""
+    step, detail = attempt.task.step, attempt.detail
+    return {
+        TaskState.REJECTED: f"its output failed a check ({detail}); once that is fixed: "
+        f"--retry {step}",
+        TaskState.UNCHECKED: f"its output could not be checked ({detail}); apply again, or go on "
+        f"unchecked: --assume-done {step}",
+        TaskState.UNKNOWN: f"nobody knows how it ended ({detail}); make sure that it has, then: "
+        f"--retry {step} or --assume-done {step}",
+    }.get(attempt.state, detail)
+
+
+def this_process() -> str:
+    return f"{socket.gethostname()} {os.getpid()}"
+
+
+def is_being_applied(backfill: Backfill) -> bool:
+    """A process on this host is known to be dead at once; any other, once it has gone quiet."""
+    if backfill.holder is None or not backfill.heard or backfill.heard + LOCK_TIME <= utc_now():
+        return False
+    host, _, pid = backfill.holder.rpartition(" ")
+    try:
+        if host == socket.gethostname():
+            os.kill(int(pid), 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        pass
+    return True
+
+
+def _is_unsettled(attempt: TaskAttempt, view: View, planned: WorkPlan) -> bool:
+    task = attempt.task
+    if attempt.state is TaskState.REJECTED:
+        # Until its rows are rewritten well, or a person releases them.
+        return any(
+            not (hold.windows and task.window) or any(map(task.window.overlaps, hold.windows))
+            for name in task.outputs
+            for hold in Quarantine(view.snapshot).on(name)
+            if hold.write in attempt.writes or hold.since >= attempt.started
+        )
+    if attempt.state is TaskState.FAILED and not attempt.writes:
+        return any(task.collides(other) for work in planned.work for other in work.tasks)
+    return attempt.state is not TaskState.DONE

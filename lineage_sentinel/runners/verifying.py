@@ -1,12 +1,17 @@
-"""Measures what a backfill has written, and sources that are said to have been corrected."""
+"""What a backfill asks the warehouse: when the fault began, and whether the data is good now."""
 
+from collections.abc import Callable
+from contextlib import closing
+
+from lineage_sentinel.backfill.partition_probes import answered, next_partition_probe, with_probes
 from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.checks.requests import request_for
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.lineage.backfill_writes import root_faults_at_sources
 from lineage_sentinel.model.backfills import Scope, Task
+from lineage_sentinel.model.commands import Command, DateIncident
 from lineage_sentinel.model.findings import Status
-from lineage_sentinel.model.incidents import Incident
+from lineage_sentinel.model.incidents import Incident, PartitionProbe
 from lineage_sentinel.model.measurements import MeasureRequest
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
@@ -60,3 +65,36 @@ def why_not_corrected(
             if found[key].status is not Status.OK:
                 return f"{source} is still bad: {describe(found[key])}"
     return None
+
+
+def date_fault(view: View, scope: Scope, send: Callable[[Command], object]) -> None:
+    """What is found goes into the view and the log. What stops it shows in the view's plan."""
+    catalog, write_history, incidents = (
+        view.snapshot.catalog,
+        view.snapshot.write_history,
+        view.snapshot.state.incidents,
+    )
+    incident = incidents.get(scope.incident) if scope.incident and not scope.onset else None
+    if incident is None or next_partition_probe(incident, catalog, write_history) is None:
+        return
+    incidents.save(incident)
+    found: list[PartitionProbe] = []
+    with closing(Measurer(view.project)) as measurer:
+        while wanted := next_partition_probe(incident, catalog, write_history):
+            asked, request = wanted
+            if request.dataset.namespace not in view.project.warehouses:
+                asked.error = (
+                    f"the variables of the warehouse {request.dataset.namespace} are unset"
+                )
+                incident.partition_probes = with_probes(incident, [asked])
+                break
+            partition_probe = answered(
+                asked, measurer.measure(request), incident, catalog, write_history
+            )
+            assert partition_probe is not None  # a view does not change
+            incident.partition_probes = with_probes(incident, [partition_probe])
+            if partition_probe.error:
+                break
+            found.append(partition_probe)
+    if found:
+        send(DateIncident(incident.id, found))

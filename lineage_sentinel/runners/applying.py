@@ -21,18 +21,24 @@ from lineage_sentinel.model.commands import (
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.measurements import MeasureRequest
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.runners.executor.lanes import ApplyOptions, Lane, Lanes
-from lineage_sentinel.runners.executor.obstacles import is_being_applied, this_process, unsettled
-from lineage_sentinel.runners.executor.verifying import relapse, requests_after, why_not_corrected
-from lineage_sentinel.runners.executor.work import WorkPlan, just_after, runner_of, work_for
-from lineage_sentinel.runners.runner import Progress, Result, new_attempt
+from lineage_sentinel.runners.attempts import AttemptState, AttemptStatus, new_attempt
+from lineage_sentinel.runners.steps import (
+    ApplyOptions,
+    StepRun,
+    StepScheduler,
+    is_being_applied,
+    this_process,
+    unsettled,
+)
+from lineage_sentinel.runners.verifying import relapse, requests_after, why_not_corrected
+from lineage_sentinel.runners.work import WorkPlan, just_after, runner_of, work_for
 from lineage_sentinel.store.view import View
 from lineage_sentinel.warehouse.measure import Measurer
 
 _MOST_EXTENSIONS = 5  # a plan that grows faster than it is run needs its root fixed first
 _POLL_SECONDS = 0.005
 _SLOWEST_POLL_SECONDS = 3
-_NO_RUNNER = Result(Progress.UNKNOWN, "its job no longer has a `run`")
+_NO_RUNNER = AttemptStatus(AttemptState.UNKNOWN, "its job no longer has a `run`")
 
 
 class HaltedError(Exception):
@@ -119,7 +125,7 @@ class Applier:
                     unchecked.append(attempt.task)
                 elif attempt.state in (TaskState.RUNNING, TaskState.UNKNOWN):
                     runner = runner_of(view, view.snapshot.state.jobs[attempt.task.job])
-                    lanes.append(Lane(runner, [], task=attempt.task, attempt=attempt.id))
+                    lanes.append(StepRun(runner, [], task=attempt.task, attempt=attempt.id))
             self._prepare(view, planned, [attempt.task for attempt in attempts])
         if lanes or unchecked:
             self._desk.planned(len(lanes) + len(unchecked), False)
@@ -127,12 +133,12 @@ class Applier:
             self._finish(task, True, is_waived=task.step in self._orders.assume_done)
         self._run(lanes)
 
-    def _plan(self, round_: int) -> list[Lane]:
+    def _plan(self, round_: int) -> list[StepRun]:
         with self._desk.view() as view:
             if why := relapse(view, self._scope):
                 raise HaltedError(why)
             planned = work_for(view, self._scope)
-            lanes = Lanes(view, planned, self._orders, self._started).build()
+            lanes = StepScheduler(view, planned, self._orders, self._started).build()
             free = [lane for lane in lanes if not lane.halted]
             tasks = [task for lane in free for task in lane.waiting]
             self._prepare(view, planned, tasks)
@@ -154,7 +160,7 @@ class Applier:
         for work in planned.work:
             self._to_come.setdefault(work.step.job.key, []).extend(work.tasks)
 
-    def _run(self, lanes: list[Lane]) -> None:
+    def _run(self, lanes: list[StepRun]) -> None:
         pause = _POLL_SECONDS
         while not self._desk.is_stopping():
             self._renew()
@@ -169,7 +175,7 @@ class Applier:
             time.sleep(0 if any(moved) else pause)
         self._held_up = {task.key for lane in lanes for task in lane.waiting}
 
-    def _start(self, lane: Lane) -> None:
+    def _start(self, lane: StepRun) -> None:
         assert lane.runner is not None
         self._renew()
         task, attempt = lane.waiting[0], new_attempt()
@@ -188,16 +194,18 @@ class Applier:
             lane.task, lane.halted = None, True
             self._finish(task, False, str(error))
 
-    def _advance(self, lane: Lane) -> bool:
+    def _advance(self, lane: StepRun) -> bool:
         """Returns whether its task has ended."""
         task = lane.task
         assert task is not None
         result = lane.runner.look_up(task, lane.attempt) if lane.runner else _NO_RUNNER
-        if result.state is Progress.RUNNING:
+        if result.state is AttemptState.RUNNING:
             return False
         is_vouched = task.step in self._orders.assume_done and lane.attempt not in self._started
-        endings = {Progress.SUCCEEDED: True, Progress.UNKNOWN: is_vouched or None}
-        detail = "it was never started" if result.state is Progress.NOT_STARTED else result.detail
+        endings = {AttemptState.SUCCEEDED: True, AttemptState.UNKNOWN: is_vouched or None}
+        detail = (
+            "it was never started" if result.state is AttemptState.NOT_STARTED else result.detail
+        )
         lane.task = None
         lane.halted = not self._finish(task, endings.get(result.state, False), detail)
         return True

@@ -1,1 +1,0 @@
-"""Carries out a backfill plan, step by step."""
