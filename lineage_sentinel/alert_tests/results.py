@@ -2,10 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from lineage_sentinel.alert_tests.playback import Alarm
-from lineage_sentinel.queries.documents import Document
 
 Status = Literal["passed", "failed", "digest"]  # digest: nobody is alerted, and that is by design
 
@@ -25,7 +24,7 @@ def describe(alarm: Alarm) -> str:
     return f"a {told.severity} {told.kind} to {told.team or 'no team'} for {told.root}"
 
 
-def results_document(results: list[Result], lineage: str) -> Document:
+def results_document(results: list[Result], lineage: str) -> dict[str, Any]:
     counts: Counter[str] = Counter(result.status for result in results)
     return {
         "lineage": lineage,
@@ -44,7 +43,7 @@ def results_document(results: list[Result], lineage: str) -> Document:
     }
 
 
-def _alarm_document(alarm: Alarm) -> Document:
+def _alarm_document(alarm: Alarm) -> dict[str, Any]:
     told = alarm.notification
     return {
         "kind": told.kind.value,

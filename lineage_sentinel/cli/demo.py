@@ -1,11 +1,31 @@
-"""The `demo` command."""
+"""The `demo` command: a few words of narration around the server's own documents."""
 
+import json
+import shlex
+import signal
+import sys
+import textwrap
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from lineage_sentinel.cli.options import Json
+from lineage_sentinel.cli.output import badge, count, emit, indented, say, table, text, working
+from lineage_sentinel.cli.plans import render_notices, render_steps
+from lineage_sentinel.cli.session import Session
+from lineage_sentinel.model.severity import Severity
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.text import Text
+
+    from lineage_sentinel.queries.documents import NotificationJson
+    from lineage_sentinel.queries.incidents import IncidentJson
+
+_PROSE_WIDTH = 76
 
 
 def demo(
@@ -26,12 +46,6 @@ def demo(
 
     Example: lineage-sentinel demo --keep sentinel-demo
     """
-    import json
-    import signal
-    import sys
-
-    from lineage_sentinel.cli.output import emit
-    from lineage_sentinel.cli.render.narration import Narrator
     from lineage_sentinel.demo.story import staged
 
     # By default this signal skips every `finally`, which would leave the server running.
@@ -54,16 +68,14 @@ def demo(
         narrator.ran(story.correct_source())
         narrator.ran(story.night(story.next_day))
         summary = story.summary()
-    narrator.repair(summary)
+    narrator.plan(summary)
     narrator.closing(summary, keep)
     if as_json:
         emit(json.dumps(summary | {"project": keep and str(keep.resolve())}, indent=2))
 
 
 def _serve(keep: Path | None, port: int, *, as_json: bool) -> None:
-    from contextlib import suppress
 
-    from lineage_sentinel.cli.output import Document, show, text, working
     from lineage_sentinel.demo.history import NIGHTS, live_through
     from lineage_sentinel.demo.server import free_port, serving
     from lineage_sentinel.demo.story import furnished
@@ -74,11 +86,11 @@ def _serve(keep: Path | None, port: int, *, as_json: bool) -> None:
         with working(f"Running {count} nights of jobs and checks") as say:
             live_through(folder, NIGHTS, lambda night: say(f"Night {night} of {count}"))
         with serving(folder, port) as server:
-            addresses: Document = {
+            addresses: dict[str, Any] = {
                 "url": server.url,
                 "incidents": [
-                    f"{server.url}/incidents/{one['id']}"
-                    for one in server.get("incidents?status=open")["incidents"]
+                    f"{server.url}/incidents/{incident['id']}"
+                    for incident in server.get("incidents?status=open")["incidents"]
                 ],
                 "project": str(folder),
             }
@@ -89,5 +101,127 @@ def _serve(keep: Path | None, port: int, *, as_json: bool) -> None:
                 text("Ctrl-C stops it."),
             )
             with suppress(KeyboardInterrupt):
-                show(addresses, lambda *_: lines, as_json=as_json)
+                Session(folder, None, as_json).show(addresses, lines)
                 server.wait_until_stopped()
+
+
+class Narrator:
+    def __init__(self, *, silent: bool) -> None:
+        self._silent = silent
+        self._scenes = 0
+
+    def opening(self) -> None:
+        self._print(
+            text("Lineage Sentinel demo", "bold"),
+            _prose("Starting a server for a small payments warehouse in SQLite..."),
+        )
+
+    def healthy_nights(self, url: str) -> None:
+        self._scene(
+            "All is well",
+            f"The nightly jobs send OpenLineage events to {url}. As each table lands, Great "
+            "Expectations checks the day that was written.",
+        )
+
+    def ran(self, runs: dict[str, Any]) -> None:
+        open_now = runs["open_incidents"]
+        work = f"{runs['day']}  {count(runs['jobs'], 'job'):<6}  {count(runs['rows'], 'row')}  "
+        verdict = count(open_now, "open incident") if open_now else "no open incident"
+        self._indented(text(work) + text(verdict, "bold red" if open_now else "green"))
+
+    def fault(self) -> None:
+        self._scene(
+            "A source goes bad",
+            "The payment gateway's export leaves out the currency of foreign payments. Every job "
+            "still succeeds.",
+        )
+
+    def alarm(self, incident: "IncidentJson") -> None:
+        failures = (
+            (badge(breach["status"]), breach["dataset"]["name"], breach["column"], breach["detail"])
+            for breach in incident["breaches"]
+        )
+        self._indented("", table(("GX says", "Table", "Column", "Seen"), failures))
+        pages = [sent for sent in incident["notifications"] if sent["kind"] == "page"]
+        self._scene(
+            "On-call hears of the root",
+            f"{count(len(incident['affected']), 'table')} failed. That makes "
+            f"{count(len(pages), 'page')}, to the team that owns the source.",
+        )
+        self._notifications(incident, "page", "bold red")
+
+    def correction(self) -> None:
+        self._scene(
+            "The source is corrected",
+            "The gateway sends the day again and it is loaded. The next night runs as usual.",
+        )
+
+    def plan(self, summary: dict[str, Any]) -> None:
+        self._print("")
+        self._notifications(summary["incident"], "resolve", "bold green")
+        self._scene(
+            "What to run again",
+            "New data is good, but whatever was built on the bad day is still wrong, even in "
+            "tables that passed their checks.",
+        )
+        self._indented(*render_steps(summary["plan"], UTC))
+        self._scene("What to tell customers")
+        self._indented(*render_notices(summary["plan"]))
+
+    def closing(self, summary: dict[str, Any], kept: Path | None) -> None:
+        if kept is None:
+            self._print("", "To try the other commands: lineage-sentinel demo --keep sentinel-demo")
+            return
+        incident = summary["incident"]
+        root = incident["root"]["name"]
+        commands = (
+            f"incidents show {incident['id']}",
+            f"backfill plan {incident['id']}",
+            f"lineage {root}",
+            "report coverage",
+        )
+        self._print("", "The project, its warehouse and its store are kept. Try:", "")
+        self._indented(
+            f"cd {shlex.quote(str(kept))}", *(f"lineage-sentinel {command}" for command in commands)
+        )
+
+    def _notifications(self, incident: "IncidentJson", kind: str, style: str) -> None:
+        for sent in incident["notifications"]:
+            if sent["kind"] == kind:
+                first, _, rest = _as_sent(sent).partition("\n")
+                self._indented(text(first, style), rest)
+
+    def _scene(self, title: str, words: str = "") -> None:
+        self._scenes += 1
+        self._print(text(f"\n{self._scenes}. {title}", "bold cyan"))
+        if words:
+            self._indented(_prose(words), "")
+
+    def _indented(self, *parts: "RenderableType") -> None:
+        plain = (text(part or " ") if isinstance(part, str) else part for part in parts)
+        self._print(*(indented(part, 3) for part in plain))
+
+    def _print(self, *parts: "RenderableType") -> None:
+        if not self._silent:
+            say(*parts)
+
+
+def _prose(words: str) -> "Text":
+    return text(textwrap.fill(words, _PROSE_WIDTH), "italic")
+
+
+def _as_sent(document: "NotificationJson") -> str:
+    from lineage_sentinel.model.notifications import Kind, Notification, Section
+    from lineage_sentinel.notify.text import plain_text
+
+    notification = Notification(
+        datetime.fromisoformat(document["at"]),
+        Kind(document["kind"]),
+        document["summary"],
+        Severity(document["severity"]),
+        document["team"],
+        document["incident"],
+        sections=[Section(**section) for section in document["sections"]],
+        runbook=document["runbook"],
+    )
+    return plain_text(notification)

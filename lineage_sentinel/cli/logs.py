@@ -11,6 +11,8 @@ from typing import Annotated
 
 from typer import Option
 
+from lineage_sentinel.cli.output import text
+
 
 class Style(StrEnum):
     TEXT = "text"
@@ -28,7 +30,6 @@ class _Formatter(logging.Formatter):
         self._is_json = style is Style.JSON
 
     def format(self, record: logging.LogRecord) -> str:
-        from lineage_sentinel.cli.output import text
         from lineage_sentinel.events.secrets import scrub
 
         at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
@@ -46,10 +47,10 @@ class _Formatter(logging.Formatter):
 class _Printed(io.TextIOBase):
     """Stands for standard error, so that a console receiver or a last error is JSON too."""
 
-    def write(self, text: str) -> int:
-        if text.strip():
-            logging.getLogger("stderr").warning("%s", text.strip())
-        return len(text)
+    def write(self, printed: str) -> int:
+        if printed.strip():
+            logging.getLogger("stderr").warning("%s", printed.strip())
+        return len(printed)
 
 
 def start_logging(style: Style) -> None:

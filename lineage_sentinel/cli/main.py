@@ -3,25 +3,26 @@
 import io
 import json
 import sys
+from inspect import getdoc
 from typing import Annotated, NoReturn
 
 import typer
 
 from lineage_sentinel.cli import (
-    alert_tests,
-    datasets,
+    backfill,
+    checks,
     demo,
-    doctor,
-    import_dbt,
-    init,
+    incidents,
+    lineage,
+    onboarding,
     project,
+    quarantine,
+    reports,
     running,
-    worker,
+    silences,
 )
-from lineage_sentinel.cli.backfill import commands as backfill
-from lineage_sentinel.cli.help import lay_out_help
-from lineage_sentinel.cli.on_call import baseline, incidents, quarantine, silence
-from lineage_sentinel.cli.report import commands as reports
+from lineage_sentinel.cli.output import emit, text
+from lineage_sentinel.cli.session import with_session
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 
 app = typer.Typer(
@@ -52,26 +53,45 @@ def _options(
     pass
 
 
+def _finish(app: typer.Typer) -> None:
+    """Gives each command its shared options, and lays out its docstring as its help.
+
+    Left alone, Typer cuts a summary short, and wraps an example so that it cannot be pasted.
+    """
+    for command in app.registered_commands:
+        assert command.callback is not None
+        command.callback = with_session(command.callback)
+        words = getdoc(command.callback) or ""
+        command.short_help = " ".join(words.partition("\n\n")[0].split()).partition(". ")[0]
+        command.short_help = command.short_help.removesuffix(".") + "."
+        command.help = words.replace("\n\nExample", "\n\n\b\nExample")
+    for group in app.registered_groups:
+        assert group.typer_instance is not None
+        if isinstance(group.typer_instance.info.help, str):
+            group.short_help = group.typer_instance.info.help
+        _finish(group.typer_instance)
+
+
 app.command()(demo.demo)
-app.command()(init.init)
+app.command()(onboarding.init)
 app.command()(project.validate)
-app.command()(doctor.doctor)
+app.command()(project.doctor)
 app.command()(running.serve)
-app.command()(worker.worker)
+app.command()(running.worker)
 app.command()(running.replay)
-app.command()(alert_tests.test)
+app.command()(project.test)
 app.command()(running.rejected)
-app.command()(datasets.lineage)
-app.command()(datasets.check)
-app.command()(datasets.gate)
-app.add_typer(import_dbt.app, name="import")
+app.command()(lineage.lineage)
+app.command()(checks.check)
+app.command()(quarantine.gate)
+app.add_typer(onboarding.importing, name="import")
 app.add_typer(incidents.app, name="incidents")
-app.add_typer(silence.app, name="silence")
+app.add_typer(silences.app, name="silence")
 app.add_typer(quarantine.app, name="quarantine")
-app.add_typer(baseline.app, name="baseline")
+app.add_typer(checks.baseline, name="baseline")
 app.add_typer(backfill.app, name="backfill")
 app.add_typer(reports.app, name="report")
-lay_out_help(app)
+_finish(app)
 
 
 def main() -> None:
@@ -105,8 +125,6 @@ def _unexpected(error: Exception) -> str:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    from lineage_sentinel.cli.output import emit, text
-
     if "--json" in sys.argv:
         emit(json.dumps({"error": message}))
     print(text(f"error: {message}").plain, file=sys.stderr)

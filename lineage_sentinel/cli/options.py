@@ -21,6 +21,7 @@ def storable(given: str | None) -> str | None:
 
 
 def said(given: str) -> str:
+    """Text that must not be blank."""
     if not given.strip():
         raise BadParameter("it is empty")
     return storable(given) or given

@@ -1,12 +1,26 @@
-"""Commands that take in events."""
+"""The commands that take in and measure events: `serve`, `worker`, `replay` and `rejected`."""
 
+import json
+import signal
+import sys
+from contextlib import closing, suppress
+from datetime import tzinfo
+from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from lineage_sentinel.cli.logs import LogFormat, Style, start_logging
 from lineage_sentinel.cli.options import HERE, Db, Json, ProjectFolder, not_empty
+from lineage_sentinel.cli.output import Lines, Listing, badge, count, emit, text, working
+from lineage_sentinel.cli.session import Session, open_project
+from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.time import show_json_time
+
+if TYPE_CHECKING:
+    from lineage_sentinel.queries.on_call import RejectionsJson
+    from lineage_sentinel.server.replay import ReplayJson
 
 
 def serve(
@@ -27,10 +41,6 @@ def serve(
 
     Example: lineage-sentinel serve --port 5000
     """
-    import json
-    from contextlib import closing
-
-    from lineage_sentinel.cli.output import emit
     from lineage_sentinel.config.loader import SERVING
     from lineage_sentinel.server.reloading import ProjectWatch
     from lineage_sentinel.server.service import Service
@@ -49,6 +59,58 @@ def serve(
         service = Service(watch.first, database, watch=watch)
         with collecting_rarely(in_flight=30_000):
             server.serve(service, host, port, listening, no_tokens)
+
+
+def worker(
+    health_file: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Touch it each second while the broker and the store answer."),
+    ] = None,
+    log_format: LogFormat = Style.TEXT,
+    project: ProjectFolder = HERE,
+    db: Db = None,
+    as_json: Annotated[
+        bool, Option("--json", help="On stopping, print how many requests it answered.")
+    ] = False,
+) -> None:
+    """Share the measuring with other workers, through the project's broker.
+
+    Example: lineage-sentinel worker --health-file /tmp/worker.alive
+    """
+    from lineage_sentinel.server.reloading import ProjectWatch
+    from lineage_sentinel.store.database import Database
+    from lineage_sentinel.workers.worker import Worker, broker_of
+
+    def touch_health_file() -> None:
+        if health_file:
+            with suppress(OSError):  # the health check then fails, which says so
+                health_file.touch()
+
+    start_logging(log_format)
+    watch = ProjectWatch(project, ("broker", "warehouses"), db)
+    broker_of(watch.first)  # refuses a project with no broker, before a store is made
+    if health_file:
+        _check_writable(health_file)
+    with closing(Database(watch.store)) as database:
+        measuring = Worker(watch.first, database, touch_health_file)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: measuring.stop())
+        watch.start(measuring.follow)
+        try:
+            measuring.run()
+        finally:
+            watch.stop()
+    if as_json:
+        emit(json.dumps({"measured": measuring.measured}))
+
+
+def _check_writable(health_file: Path) -> None:
+    from tempfile import TemporaryFile
+
+    try:
+        TemporaryFile(dir=health_file.parent).close()
+    except OSError as error:
+        raise UsageError(f"cannot write {health_file}: {error.strerror}") from None
 
 
 def replay(
@@ -72,16 +134,8 @@ def replay(
 
     Example: lineage-sentinel replay events.jsonl --db sqlite:///trial.db
     """
-    import sys
-    from contextlib import closing
-    from itertools import chain
-
-    from lineage_sentinel.cli.output import show, working
-    from lineage_sentinel.cli.render.events import render_replay
-    from lineage_sentinel.cli.session import open_project
     from lineage_sentinel.config.values import parse_instant
     from lineage_sentinel.intake.files import read_events
-    from lineage_sentinel.model.errors import UsageError
     from lineage_sentinel.server import replay as replaying
     from lineage_sentinel.store.database import Database, throwaway_store
 
@@ -97,28 +151,61 @@ def replay(
         result = replaying.replay(
             database, rules, chain(*sources), end, lambda n: say(f"Replayed {n:,} events")
         )
-    show(result.document(), render_replay, rules.zone, as_json=as_json)
+    document = result.document()
+    Session(project, db, as_json).show(document, _render_replay(document, rules.zone))
+
+
+def _render_replay(result: "ReplayJson", zone: tzinfo) -> Lines:
+    events = result["events"]
+    left_out = result["after_until"]
+    yield (
+        f"{count(events['accepted'], 'event')} accepted, {events['duplicate']:,} duplicate, "
+        f"{events['rejected']:,} rejected"
+        + (f", {left_out:,} left out as later than --until" if left_out else "")
+    )
+    for label, refusals in (("rejected", result["rejections"]), ("flagged", result["flagged"])):
+        for refusal in refusals:
+            yield text(f"{label}: {refusal['origin']}: {refusal['reason']}", "yellow")
+    yield ""
+    if not result["notifications"]:
+        yield "Nobody would have been told anything."
+        return
+    yield Listing(
+        ("When", "What", "", "Incident", "Team", "Summary"),
+        (
+            (
+                show_json_time(sent["at"], zone),
+                badge(sent["kind"]) + (" (shadow)" if sent["shadow"] else ""),
+                badge(sent["severity"]),
+                sent["incident"],
+                sent["team"],
+                sent["summary"],
+            )
+            for sent in result["notifications"]
+        ),
+    )
 
 
 def rejected(
+    session: Session,
     limit: Annotated[
         int, Option(metavar="N", min=1, max=10_000, help="How many, newest first.")
     ] = 20,
-    project: ProjectFolder = HERE,
-    db: Db = None,
-    as_json: Json = False,
 ) -> None:
     """List the events that could not be used, and why. The JSON includes their text.
 
     Example: lineage-sentinel rejected --limit 5 --json
     """
-    from lineage_sentinel.cli.output import show
-    from lineage_sentinel.cli.render.events import render_rejections
-    from lineage_sentinel.cli.session import open_view
-    from lineage_sentinel.queries.documents import instant, rejection_document
-    from lineage_sentinel.store.log import Log
+    from lineage_sentinel.queries.on_call import list_rejections
 
-    with open_view(project, db) as view:
-        kept = Log(view.database).rejections(limit)
-    document = {"rejections": [{"at": instant(at)} | rejection_document(one) for at, one in kept]}
-    show(document, render_rejections, view.project.rules.zone, as_json=as_json)
+    with session.view() as view:
+        document = list_rejections(view.database, limit)
+    session.show(document, _render_rejections(document, view.zone))
+
+
+def _render_rejections(result: "RejectionsJson", zone: tzinfo) -> Lines:
+    rows = [
+        (show_json_time(event["at"], zone), event["origin"], event["reason"])
+        for event in result["rejections"]
+    ]
+    yield Listing(("When", "From", "Why"), rows) if rows else "No event has been rejected."

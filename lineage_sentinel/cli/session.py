@@ -1,93 +1,123 @@
-"""Opens the project and the store for a command."""
+"""What most commands share: the project, the store, and whether to print JSON."""
 
 import getpass
+import json
 import os
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, redirect_stdout
+from datetime import tzinfo
+from functools import update_wrapper
+from inspect import Signature, signature
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from lineage_sentinel.cli.output import Document, Renderer, show, warn, working
-from lineage_sentinel.config.loader import CONNECTIONS, load_project
-from lineage_sentinel.config.project import Project
-from lineage_sentinel.model.commands import Command
+from lineage_sentinel.cli.options import HERE, Db, Json, ProjectFolder
+from lineage_sentinel.cli.output import Lines, emit, say, warn, working
 from lineage_sentinel.model.errors import UnavailableError, UsageError
-from lineage_sentinel.queries.documents import outcome_document
-from lineage_sentinel.store.database import Database, sqlite_file, throwaway_store
-from lineage_sentinel.store.view import View
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from lineage_sentinel.config.project import Project
+    from lineage_sentinel.model.commands import Command
+    from lineage_sentinel.queries.documents import OutcomeJson
+    from lineage_sentinel.store.database import Database
+    from lineage_sentinel.store.view import View
+
+_Json = TypeVar("_Json", bound=Mapping[str, object])
 
 
-def open_project(folder: Path, uses: Collection[str] = CONNECTIONS) -> Project:
+class Session(NamedTuple):
+    """What `--project`, `--db` and `--json` say. `with_session` builds it for each command."""
+
+    folder: Path
+    db: str | None
+    as_json: bool
+
+    @contextmanager
+    def store(self, *uses: str, or_empty: bool = False) -> Iterator[tuple["Project", "Database"]]:
+        """Creates nothing. A missing store is an error, or with `or_empty` an empty one."""
+        from lineage_sentinel.store.database import Database, sqlite_file, throwaway_store
+
+        project = open_project(self.folder, uses if self.db else ("database", *uses))
+        url = self.db or project.database
+        path = sqlite_file(url)
+        # Path's own methods raise on an overlong name.
+        missing = path and not os.path.exists(path) and os.path.isdir(path.parent)  # noqa: PTH110, PTH112
+        if missing and not or_empty:
+            raise UnavailableError(f"there is no store at {path}")
+        if missing:
+            warn(f"there is no store at {path} yet; `serve` or `replay --db` makes one")
+        with throwaway_store() if missing else closing(Database(url)) as database:
+            yield project, database
+
+    @contextmanager
+    def view(self, *uses: str, scratch: bool = False) -> Iterator["View"]:
+        from lineage_sentinel.store.view import View
+
+        with self.store(*uses, or_empty=True) as (project, database):
+            yield View.load(project, database, scratch=scratch)
+
+    def show(self, document: Mapping[str, object], lines: Iterable["RenderableType"]) -> None:
+        if self.as_json:
+            emit(json.dumps(document, indent=2))
+        else:
+            say(*lines)
+
+    def ask(
+        self, query: Callable[["View"], _Json], render: Callable[[_Json, tzinfo], Lines]
+    ) -> _Json:
+        """Prints what the store answers."""
+        with working("Reading the store"), self.view() as view:
+            document = query(view)
+        self.show(document, render(document, view.zone))
+        return document
+
+    def operate(self, command: "Command | Callable[[View], Command]") -> None:
+        """A command that names a dataset or a time is given as a function of the view."""
+        from lineage_sentinel.store.view import View
+
+        with self.store() as (project, database):
+            if callable(command):
+                command = command(View.load(project, database))
+            outcome = carried_out(project, database, command)
+        self.show(outcome, [outcome["message"]])
+
+
+def with_session(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the three options that make a `Session`, in place of its first argument."""
+
+    def run(
+        *, project: ProjectFolder = HERE, db: Db = None, as_json: Json = False, **own: object
+    ) -> None:
+        command(Session(project, db, as_json), **own)
+
+    first, *own = signature(command).parameters.values()
+    if first.annotation is not Session:
+        return command
+    *shared, _ = signature(run).parameters.values()
+    update_wrapper(run, command)
+    run.__signature__ = Signature([*own, *shared])  # type: ignore[attr-defined]
+    return run
+
+
+def open_project(folder: Path, uses: Collection[str]) -> "Project":
+    """`uses` names the connections whose variables must be set."""
+    from lineage_sentinel.config.loader import load_project
+
     project = load_project(folder, uses=uses)
     for problem in project.warnings:
         warn(str(problem))
     return project
 
 
-def project_and_store(folder: Path, db: str | None, *uses: str) -> tuple[Project, str]:
-    """`uses` names the connections, other than the store, whose variables must be set."""
-    project = open_project(folder, uses if db else ("database", *uses))
-    return project, db or project.database
-
-
-@contextmanager
-def open_or_empty(folder: Path, db: str | None, *uses: str) -> Iterator[tuple[Project, Database]]:
-    """Asking creates nothing: where there is no store yet, the answer comes from an empty one."""
-    project, url = project_and_store(folder, db, *uses)
-    missing = _missing_file(url)
-    if missing:
-        warn(f"there is no store at {missing} yet; `serve` or `replay --db` makes one")
-    with throwaway_store() if missing else closing(Database(url)) as database:
-        yield project, database
-
-
-@contextmanager
-def open_view(folder: Path, db: str | None, *uses: str, scratch: bool = False) -> Iterator[View]:
-    with open_or_empty(folder, db, *uses) as (project, database):
-        yield View.load(project, database, scratch=scratch)
-
-
-@contextmanager
-def open_store(folder: Path, db: str | None) -> Iterator[tuple[Project, Database]]:
-    """For commands to which an empty store would give a misleading answer."""
-    project, url = project_and_store(folder, db)
-    if missing := _missing_file(url):
-        raise UnavailableError(f"there is no store at {missing}")
-    # With no server up, a console receiver prints from this process.
-    with closing(Database(url)) as database, redirect_stdout(sys.stderr):
-        yield project, database
-
-
-def ask(
-    folder: Path,
-    db: str | None,
-    question: Callable[[View], Document],
-    render: Renderer,
-    *,
-    as_json: bool,
-) -> Document:
-    """Prints what the store answers."""
-    with working("Reading the store"), open_view(folder, db) as view:
-        document = question(view)
-    show(document, render, view.project.rules.zone, as_json=as_json)
-    return document
-
-
-def operate(
-    folder: Path, db: str | None, command: Command | Callable[[View], Command], *, as_json: bool
-) -> None:
-    """A command that names a dataset or a time is given as a function of the store."""
-    with open_store(folder, db) as (project, database):
-        if callable(command):
-            command = command(View.load(project, database))
-        outcome = carried_out(project, database, command)
-    show(outcome, lambda *_: [outcome["message"]], as_json=as_json)
-
-
-def carried_out(project: Project, database: Database, command: Command) -> Document:
+def carried_out(project: "Project", database: "Database", command: "Command") -> "OutcomeJson":
+    from lineage_sentinel.queries.documents import outcome_document
     from lineage_sentinel.server.operator import carry_out
 
-    outcome = carry_out(project, database, command, warn)
+    with redirect_stdout(sys.stderr):  # with no server up, a console receiver prints from here
+        outcome = carry_out(project, database, command, warn)
     if not outcome.done:
         raise UsageError(outcome.message)
     return outcome_document(outcome)
@@ -98,10 +128,3 @@ def operator(by: str | None) -> str:
         return by or getpass.getuser()
     except (OSError, KeyError):
         raise UsageError("say who you are, with --by") from None
-
-
-def _missing_file(url: str) -> Path | None:
-    path = sqlite_file(url)
-    if path is None or os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an overlong name)
-        return None
-    return path if os.path.isdir(path.parent) else None  # noqa: PTH112

@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from datetime import UTC, date, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from lineage_sentinel.demo import gateway
 from lineage_sentinel.demo.example import copy_example, pin_python
@@ -13,7 +14,7 @@ from lineage_sentinel.demo.pipeline import Pipeline, client_for
 from lineage_sentinel.demo.server import Server, free_port, serving
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.time import DAY
-from lineage_sentinel.queries.documents import Document
+from lineage_sentinel.queries.incidents import IncidentJson
 
 
 class Story:
@@ -26,25 +27,25 @@ class Story:
         today = datetime.now(UTC).date()
         *self.healthy_days, self.bad_day, self.next_day = (today - n * DAY for n in range(5, 0, -1))
 
-    def night(self, day: date, *, faulty: bool = False) -> Document:
+    def night(self, day: date, *, faulty: bool = False) -> dict[str, Any]:
         gateway.export(self._folder, day, gateway.Flaw.NO_CURRENCY if faulty else None)
         return self._run(JOBS, day)
 
-    def correct_source(self) -> Document:
+    def correct_source(self) -> dict[str, Any]:
         gateway.export(self._folder, self.bad_day)
         return self._run([LOAD_PAYMENTS], self.bad_day)
 
-    def incidents(self) -> list[Document]:
+    def incidents(self) -> list[IncidentJson]:
         listed = self.server.get("incidents")["incidents"]
         return [self.server.get(f"incidents/{one['id']}") for one in listed]
 
-    def incident(self) -> Document:
+    def incident(self) -> IncidentJson:
         incidents = self.incidents()
         if len(incidents) != 1:
             raise UnavailableError(f"one fault should open one incident, not {len(incidents)}")
         return incidents[0]
 
-    def summary(self) -> Document:
+    def summary(self) -> dict[str, Any]:
         incident = self.incident()
         return {
             "events": self._pipeline.events,
@@ -52,7 +53,7 @@ class Story:
             "plan": self.server.get(f"incidents/{incident['id']}/plan"),
         }
 
-    def _run(self, jobs: Sequence[Job], day: date) -> Document:
+    def _run(self, jobs: Sequence[Job], day: date) -> dict[str, Any]:
         rows = sum(self._pipeline.run(job, day, day + DAY) for job in jobs)
         self.server.wait_until_idle()
         still_open = self.server.get("incidents?status=open")["incidents"]

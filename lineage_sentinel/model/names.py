@@ -1,6 +1,8 @@
 """How datasets, jobs and columns are named."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
+
+NameJson = TypedDict("NameJson", {"namespace": str, "name": str})
 
 
 class Name(NamedTuple):
@@ -12,7 +14,7 @@ class Name(NamedTuple):
     def __str__(self) -> str:
         return self.name
 
-    def to_json(self) -> dict[str, str]:
+    def to_json(self) -> NameJson:
         return {"namespace": self.namespace, "name": self.name}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
 SECOND = timedelta(seconds=1)
 MINUTE = timedelta(minutes=1)
@@ -13,6 +13,9 @@ DAY = timedelta(days=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 Grain = Literal["hour", "day", "week", "month", "year"]
+
+
+WindowJson = TypedDict("WindowJson", {"start": str, "end": str})
 
 
 class Window(NamedTuple):
@@ -37,7 +40,7 @@ class Window(NamedTuple):
         sides = (Window(self.start, other.start), Window(other.end, self.end))
         return [side for side in sides if side.start < side.end]
 
-    def to_json(self) -> dict[str, str]:
+    def to_json(self) -> WindowJson:
         return {"start": self.start.isoformat(), "end": self.end.isoformat()}
 
 
@@ -97,3 +100,12 @@ def show_window(window: Window | None, zone: tzinfo) -> str:
             days = f"{first}" if first == last else f"{first} to {last}"
             return days if candidate is zone else f"{days} UTC"
     return f"{show_time(window.start, zone)} to {show_time(window.end, zone)}"
+
+
+def show_json_time(instant: str | None, zone: tzinfo) -> str:
+    return show_time(datetime.fromisoformat(instant), zone) if instant else "-"
+
+
+def show_json_window(window: WindowJson, zone: tzinfo) -> str:
+    start, end = datetime.fromisoformat(window["start"]), datetime.fromisoformat(window["end"])
+    return show_window(Window(start, end), zone)

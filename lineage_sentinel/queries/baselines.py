@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import fmean, median, stdev
+from typing import TypedDict
 
 from lineage_sentinel.checks.baselines import baseline_of
 from lineage_sentinel.checks.learning import learn_pending
@@ -11,14 +12,48 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.baselines import Baseline
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import NUMBER_SOURCES
-from lineage_sentinel.queries.documents import Document, bucket_documents, instant
+from lineage_sentinel.model.names import NameJson
+from lineage_sentinel.queries.documents import BucketJson, bucket_documents
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.view import View
+
+StatedJson = TypedDict("StatedJson", {"rows": int | None, "null_rates": dict[str, float]})
+VolumeJson = TypedDict("VolumeJson", {"slot": str, "median": float, "rows": list[float]})
+NullRateJson = TypedDict("NullRateJson", {"column": str, "median": float, "writes": int})
+HistogramJson = TypedDict(
+    "HistogramJson", {"column": str, "since": str, "buckets": list[BucketJson]}
+)
+PrecisionJson = TypedDict("PrecisionJson", {"column": str, "float_share": float})
+AcceptedJson = TypedDict("AcceptedJson", {"at": str, "by": str, "reason": str, "checks": list[str]})
+
+
+class DriftJson(TypedDict):
+    column: str
+    statistic: str
+    mean: float | None
+    sigma: float | None
+    writes: int
+
+
+class BaselineJson(TypedDict):
+    source: str
+    volume: list[VolumeJson]
+    null_rate: list[NullRateJson]
+    drift: list[DriftJson]
+    distribution: list[HistogramJson]
+    precision: list[PrecisionJson]
+    schema: dict[str, str] | None
+    accepted: list[AcceptedJson]
+
+
+BaselinesJson = TypedDict(
+    "BaselinesJson", {"dataset": NameJson, "stated": StatedJson, "baselines": list[BaselineJson]}
+)
 
 
 def show_baseline(
     project: Project, database: Database, name: str, namespace: str | None
-) -> Document:
+) -> BaselinesJson:
     """The baselines that the next write will meet. Pending writes are learned in a private copy."""
     view = View.load(project, database, scratch=True)
     dataset = view.dataset(name, namespace)
@@ -34,7 +69,7 @@ def show_baseline(
             "null_rates": {k: rate for k, rate in stated_rates.items() if isinstance(rate, float)},
         },
         "baselines": [
-            {"source": source, **_document(baseline, show_values=contract.show_values)}
+            _baseline(source, baseline, show_values=contract.show_values)
             for source, baseline in learned.items()
             if baseline != Baseline()
         ],
@@ -44,12 +79,13 @@ def show_baseline(
 def checks_to_accept(names: Sequence[str]) -> list[str]:
     known = [name for name, check in CHECKS.items() if check.accept]
     if unknown := [name for name in names if name not in known]:
-        raise UsageError(f"{unknown[0]} is no check with a baseline; those are {', '.join(known)}")
+        raise UsageError(f"{unknown[0]} is not a check that has a baseline: try {', '.join(known)}")
     return list(names)
 
 
-def _document(baseline: Baseline, *, show_values: bool) -> Document:
+def _baseline(source: str, baseline: Baseline, *, show_values: bool) -> BaselineJson:
     return {
+        "source": source,
         "volume": [
             {"slot": slot, "median": median(rows), "rows": rows}
             for slot in sorted(baseline.rows, key=_by_weekday)
@@ -66,10 +102,10 @@ def _document(baseline: Baseline, *, show_values: bool) -> Document:
         "distribution": [
             {
                 "column": column,
-                "since": one.since.isoformat(),
-                "buckets": bucket_documents(one.edges, usual=one.counts),
+                "since": histogram.since.isoformat(),
+                "buckets": bucket_documents(histogram.edges, usual=histogram.counts),
             }
-            for column, one in sorted(baseline.histograms.items())
+            for column, histogram in sorted(baseline.histograms.items())
         ],
         "precision": [
             {"column": column, "float_share": share}
@@ -77,15 +113,20 @@ def _document(baseline: Baseline, *, show_values: bool) -> Document:
         ],
         "schema": baseline.schema,
         "accepted": [
-            {"at": instant(one.at), "by": one.by, "reason": one.reason, "checks": one.checks}
-            for one in baseline.accepted
+            {
+                "at": record.at.isoformat(),
+                "by": record.by,
+                "reason": record.reason,
+                "checks": record.checks,
+            }
+            for record in baseline.accepted
         ],
     }
 
 
-def _statistic(key: str, past: list[float], *, show_values: bool) -> Document:
+def _statistic(key: str, past: list[float], *, show_values: bool) -> DriftJson:
     statistic, _, column = key.partition(" ")
-    is_shown = show_values or statistic not in ("min", "max")  # those are some row's value
+    is_shown = show_values or statistic not in ("min", "max")  # each is the value of some row
     return {
         "column": column,
         "statistic": statistic,

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from datetime import date, datetime, time
+from typing import TypedDict
 
 from msgspec.structs import replace
 
@@ -16,18 +17,34 @@ from lineage_sentinel.lineage.reads import extent_of, own_window
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import NUMBER_SOURCES, WAREHOUSE, LatestTask, Measurement
-from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import Window, window_around
+from lineage_sentinel.model.names import Name, NameJson
+from lineage_sentinel.model.time import Window, WindowJson, window_around
 from lineage_sentinel.model.writes import Write, WriteMode
-from lineage_sentinel.queries.documents import Document, bucket_documents, finding_document
+from lineage_sentinel.queries.documents import (
+    BucketJson,
+    FindingJson,
+    bucket_documents,
+    finding_document,
+)
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.view import View
 from lineage_sentinel.warehouse.measure import Measurer
 
 
+class CheckedFindingJson(FindingJson):
+    source: str | None
+    buckets: list[BucketJson]
+
+
+class CheckJson(TypedDict):
+    dataset: NameJson
+    window: WindowJson | None
+    findings: list[CheckedFindingJson]
+
+
 def check(
     project: Project, database: Database, name: str, namespace: str | None, day: date | None
-) -> Document:
+) -> CheckJson:
     """Without a day: the last window written, else the table's newest day, else all of it.
 
     Pending writes are learned first, in a private copy of the state.
@@ -46,9 +63,9 @@ def _dataset_to_check(view: View, name: str, namespace: str | None) -> Name:
         rules = view.project.rules
         spaces = [namespace] if namespace else sorted(rules.warehouses)
         promised = (Name(space, name) for space in spaces)
-        found = [one for one in promised if _needs_measuring(one, view)]
+        found = [dataset for dataset in promised if _needs_measuring(dataset, view)]
         if len(found) > 1:
-            raise UsageError(f"say which warehouse holds {name}, with --namespace") from None
+            raise UsageError(f"say which warehouse has {name}, with --namespace") from None
         if not found:
             raise
         return view.graph.canonical(found[0])
@@ -66,13 +83,14 @@ class _Checking:
     def __init__(self, view: View, dataset: Name, measurer: Measurer) -> None:
         self._view = view
         self._catalog = view.catalog
+        self._history = view.snapshot.write_history
         self._zone = self._catalog.rules.zone
         self._dataset = dataset
         self._measurer = measurer
         contract, facts = self._catalog.contract(dataset), self._catalog.graph.facts(dataset)
         self._partition_by = contract.partition_by or facts.time_column
 
-    def document(self, day: date | None) -> Document:
+    def document(self, day: date | None) -> CheckJson:
         dataset, catalog = self._dataset, self._catalog
         known = self._last_write() if day is None else self._write_of(day)
         # The rows that are being checked must not be part of their own baseline.
@@ -80,24 +98,25 @@ class _Checking:
         learn_pending(dataset, self._view.snapshot, blamed=blamed, but=known)
         write = replace(known, measurements={}, awaiting=[], released_by=None, superseded=False)
         window = self._measure(write, known)
-        findings = [one for one in judge(dataset, write, catalog) if one.in_contract]
+        findings = [finding for finding in judge(dataset, write, catalog) if finding.in_contract]
         if day is None and (calendar := freshness.calendar_of(dataset, catalog)):
             findings.append(self._freshness(calendar))
         return {
             "dataset": dataset.to_json(),
             "window": window.to_json() if window else None,
             "findings": [
-                finding_document(one)
-                | {"source": one.source or None, "buckets": self._buckets(one, write)}
-                for one in findings
+                {
+                    **finding_document(finding),
+                    "source": finding.source or None,
+                    "buckets": self._buckets(finding, write),
+                }
+                for finding in findings
             ],
         }
 
     def _last_write(self) -> Write:
         catalog, now = self._catalog, self._view.now
-        write = self._view.snapshot.write_history.latest(self._dataset) or Write(
-            0, self._dataset, now, now
-        )
+        write = self._history.latest(self._dataset) or Write(0, self._dataset, now, now)
         is_whole = extent_of(write, catalog).is_known_to_replace_all
         if is_whole or catalog.window(write) or not self._partition_by:
             return write
@@ -111,19 +130,21 @@ class _Checking:
             raise UsageError(f"--day needs `partition_by` in the contract of {self._dataset}")
         catalog, now = self._catalog, self._view.now
         window = window_around(datetime.combine(day, time(12), self._zone), "day", self._zone)
-        writes = reversed(self._view.snapshot.write_history.since(self._dataset, window.start))
-        known = (one for one in writes if own_window(one, catalog) == window and not one.rebuild)
+        writes = reversed(self._history.since(self._dataset, window.start))
+        known = (
+            write for write in writes if own_window(write, catalog) == window and not write.rebuild
+        )
         unknown = Write(0, self._dataset, now, now, window=window, mode=WriteMode.PARTITION)
         return next(known, unknown)
 
     def _measure(self, write: Write, known: Write) -> Window | None:
-        """Returns the window that the numbers are of."""
+        """Returns the window that was measured."""
         dataset, catalog = self._dataset, self._catalog
         request = request_for(dataset, write, catalog)
         if request is not None:
             request.partitions = None
-            write.measurements = {one.source: one for one in self._measurer.measure(request)}
-        # Where events give the numbers the baseline is theirs, and a recount is held against it.
+            write.measurements = {taken.source: taken for taken in self._measurer.measure(request)}
+        # If events report the numbers, the baseline was learned from them: judge those too.
         counted = write.measurements.get(WAREHOUSE)
         if counted is None or (not counted.error and is_comparable(dataset, write, catalog)):
             for source in NUMBER_SOURCES:
@@ -140,10 +161,8 @@ class _Checking:
         return self._measurer.measure(request)[0]
 
     def _freshness(self, calendar: freshness.Calendar) -> Finding:
-        fresh_at, column = (
-            reads.fresh_at(self._dataset, self._catalog.graph),
-            calendar.promise.column,
-        )
+        fresh_at = reads.fresh_at(self._dataset, self._view.graph)
+        column = calendar.promise.column
         asked = self._latest(column) if column else None
         if asked is None:
             if self._view.state.head.position:
@@ -157,13 +176,13 @@ class _Checking:
             finding = calendar.judge(asked.at, landed)
         return replace(finding, column=column, source=WAREHOUSE)
 
-    def _buckets(self, finding: Finding, write: Write) -> list[Document]:
-        """With no baseline yet, those of the rows alone."""
+    def _buckets(self, finding: Finding, write: Write) -> list[BucketJson]:
+        """With no baseline yet, only the buckets that were seen."""
         if finding.buckets:
             edges, usual, seen = zip(*finding.buckets, strict=True)
             return bucket_documents(edges[:-1], usual=usual, seen=seen)
         if finding.check == distribution.CHECK.name:
-            for case in cases_of(self._dataset, write, self._catalog):
-                if (stats := case.column(finding.column or "")) and any(stats.buckets):
+            for given in cases_of(self._dataset, write, self._catalog):
+                if (stats := given.column(finding.column or "")) and any(stats.buckets):
                     return bucket_documents(stats.edges, usual=(), seen=stats.buckets)
         return []

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, TypedDict
 
 from lineage_sentinel.checks.freshness import calendar_of
 from lineage_sentinel.checks.wording import title
@@ -11,23 +11,64 @@ from lineage_sentinel.lineage import reads
 from lineage_sentinel.model.findings import Fault, Finding
 from lineage_sentinel.model.incidents import incident_label
 from lineage_sentinel.model.measurements import SUITE
-from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.queries.documents import Document, finding_document, instant
+from lineage_sentinel.queries.documents import FindingJson, finding_document, instant
 from lineage_sentinel.store.view import View
 from lineage_sentinel.warehouse.verdicts import ROW_FAULTS
 
 MOST_FOUND = 100
 MOST_WRITES = 90
-_REACHES = (DAY, 7 * DAY, 30 * DAY, 90 * DAY)
+_LOOK_BACKS = (DAY, 7 * DAY, 30 * DAY, 90 * DAY)
 _SHARES = ("null_rate", "duplicates", "references", "precision")
 _Sides = tuple[float | None, float | None]
 _NONE: _Sides = (None, None)
 
 
-def find_datasets(view: View, words: str = "") -> Document:
-    """Each word is part of the name, or the namespace. An exact name, then breaches, first."""
+class FoundDatasetJson(NameJson):
+    tier: str
+    owner: str | None
+    written_at: str | None
+    incidents: list[str]
+
+
+LimitsJson = TypedDict(
+    "LimitsJson", {"warn_at": list[float | None], "critical_at": list[float | None]}
+)
+FoundJson = TypedDict("FoundJson", {"total": int, "datasets": list[FoundDatasetJson]})
+LateJson = TypedDict("LateJson", {"incident": str, "since": str, "until": str | None})
+FreshnessJson = TypedDict("FreshnessJson", {"status": str, "detail": str, "late": list[LateJson]})
+
+
+class PointJson(FindingJson, LimitsJson):
+    at: str
+
+
+SeriesJson = TypedDict(
+    "SeriesJson", {"title": str, "promised": bool, "unit": str, "points": list[PointJson]}
+)
+
+
+class RunJson(TypedDict):
+    job: NameJson
+    started_at: str
+    seconds: int | None
+    state: str
+    error: str | None
+
+
+class HistoryJson(TypedDict):
+    dataset: NameJson
+    runbook: str | None
+    incidents: list[str]
+    freshness: FreshnessJson | None
+    checks: list[SeriesJson]
+    runs: list[RunJson]
+
+
+def find_datasets(view: View, words: str = "") -> FoundJson:
+    """Each word must be in the name, or be the namespace. Exact and breached names come first."""
     graph, catalog, wanted = view.graph, view.catalog, words.lower().split()
     broken = _incidents_by_dataset(view)
     found = [
@@ -39,8 +80,8 @@ def find_datasets(view: View, words: str = "") -> Document:
     return {
         "total": len(found),
         "datasets": [
-            name.to_json()
-            | {
+            {
+                **name.to_json(),
                 "tier": catalog.tier(name).value,
                 "owner": catalog.owner(name),
                 "written_at": instant(graph.facts(name).written_at),
@@ -51,7 +92,7 @@ def find_datasets(view: View, words: str = "") -> Document:
     }
 
 
-def dataset_history(view: View, dataset: Name) -> Document:
+def dataset_history(view: View, dataset: Name) -> HistoryJson:
     writes = writes_leading_to(view, dataset, view.now, MOST_WRITES)[-MOST_WRITES:]
     return {
         "dataset": dataset.to_json(),
@@ -64,9 +105,9 @@ def dataset_history(view: View, dataset: Name) -> Document:
 
 
 def writes_leading_to(view: View, dataset: Name, end: datetime, wanted: int) -> list[Write]:
-    """Oldest first, and on to the present. Looks back only as far as it takes to find enough."""
-    for reach in _REACHES:
-        writes = view.snapshot.write_history.since(dataset, end - reach)
+    """At least `wanted` writes before `end`, if there are so many, and all since. Oldest first."""
+    for look_back in _LOOK_BACKS:
+        writes = view.snapshot.write_history.since(dataset, end - look_back)
         if sum(write.at <= end for write in writes) >= wanted:
             break
     return writes
@@ -74,7 +115,7 @@ def writes_leading_to(view: View, dataset: Name, end: datetime, wanted: int) -> 
 
 def check_histories(
     view: View, dataset: Name, writes: Sequence[Write], only: str | None = None
-) -> list[Document]:
+) -> list[SeriesJson]:
     """`only` is a finding's key. Checks that are off now come first, then those promised."""
     contract = view.catalog.contract(dataset)
     series: dict[str, list[tuple[Write, Finding]]] = {}
@@ -93,48 +134,54 @@ def check_histories(
             "promised": points[-1][1].in_contract,
             "unit": "share" if is_share(points[-1][1]) else "number",
             "points": [
-                {"at": instant(write.at), **finding_document(one), **limits(view, contract, one)}
-                for write, one in points
+                {
+                    "at": write.at.isoformat(),
+                    **finding_document(point),
+                    **limits(view, contract, point),
+                }
+                for write, point in points
             ],
         }
         for points in sorted(series.values(), key=rank)
     ]
 
 
-def latest_runs(view: View, dataset: Name) -> list[Document]:
+def latest_runs(view: View, dataset: Name) -> list[RunJson]:
     """The few tries that the engine keeps of each job that writes it, newest first."""
-    tries = [(one, job) for job, _ in view.graph.writers(dataset) for one in job.tries]
+    tries = [(attempt, job) for job, _ in view.graph.writers(dataset) for attempt in job.tries]
     return [
         {
             "job": job.name.to_json(),
-            "started_at": instant(one.started),
-            "seconds": round(one.duration.total_seconds()) if one.ended else None,
-            "state": one.outcome.value if one.outcome else "running",
-            "error": one.error,
+            "started_at": attempt.started.isoformat(),
+            "seconds": round(attempt.duration.total_seconds()) if attempt.ended else None,
+            "state": attempt.outcome.value if attempt.outcome else "running",
+            "error": attempt.error,
         }
-        for one, job in sorted(tries, key=lambda pair: pair[0].started, reverse=True)
+        for attempt, job in sorted(tries, key=lambda pair: pair[0].started, reverse=True)
     ]
 
 
-def _freshness(view: View, dataset: Name) -> Document | None:
+def _freshness(view: View, dataset: Name) -> FreshnessJson | None:
     """Its verdict now, and each time that it was late, newest first."""
     graph = view.graph
     calendar = calendar_of(dataset, view.catalog)
     if calendar is None:
         return None
     names = set(graph.spellings(dataset))
-    spells = {
-        one.since: {
+    by_start: dict[datetime, LateJson] = {
+        breach.since: {
             "incident": incident_label(incident.merged_into or incident.id),
-            "since": instant(one.since),
-            "until": instant(one.until or incident.resolved_at),
+            "since": breach.since.isoformat(),
+            "until": instant(breach.until or incident.resolved_at),
         }
-        for incident in view.history.incidents(view.now - _REACHES[-1])
-        for one in incident.affected
-        if one.dataset in names and one.finding.fault is Fault.LATE and not one.finding.forecast
+        for incident in view.history.incidents(view.now - _LOOK_BACKS[-1])
+        for breach in incident.affected
+        if breach.dataset in names
+        and breach.finding.fault is Fault.LATE
+        and not breach.finding.forecast
     }
     finding = calendar.judge(view.now, reads.fresh_at(dataset, graph))
-    late = [spells[since] for since in sorted(spells, reverse=True)]
+    late = [by_start[since] for since in sorted(by_start, reverse=True)]
     return {"status": finding.status.value, "detail": finding.detail, "late": late}
 
 
@@ -142,8 +189,9 @@ def _incidents_by_dataset(view: View) -> dict[Name, list[str]]:
     found: dict[Name, set[int]] = {}
     for breach in view.state.breaches.values():
         for cause in breach.causes:
-            for name in (breach.dataset, cause.dataset) if cause.incident else ():
-                found.setdefault(name, set()).add(cause.incident or 0)
+            if cause.incident:
+                for name in (breach.dataset, cause.dataset):
+                    found.setdefault(name, set()).add(cause.incident)
     return {name: list(map(incident_label, sorted(ids))) for name, ids in found.items()}
 
 
@@ -154,9 +202,9 @@ def is_share(finding: Finding) -> bool:
     return kind.endswith(tuple(ROW_FAULTS)) and "_distinct_values_" not in kind
 
 
-def limits(view: View, contract: Contract, finding: Finding) -> Document:
-    """Each as [low, high]. None is no limit, or none known."""
-    rules = {one.name: one for one in contract.rules or ()}
+def limits(view: View, contract: Contract, finding: Finding) -> LimitsJson:
+    """A check's thresholds in the unit of its value, for a chart: [low, high], or None for none."""
+    rules = {rule.name: rule for rule in contract.rules or ()}
     if finding.check == SUITE:
         warns, breaches = _of_expectation(view, contract, finding)
     elif finding.check == "rules" and (rule := rules.get(finding.name or "")):
@@ -167,7 +215,7 @@ def limits(view: View, contract: Contract, finding: Finding) -> Document:
 
 
 def _of_expectation(view: View, contract: Contract, finding: Finding) -> tuple[_Sides, _Sides]:
-    """By the suite as it is today: a finding keeps its limits only as words."""
+    """Read from today's suite, since a finding stores its limits only as text."""
     for entry in view.project.suites.get(contract.suite or "", {}).get("expectations", ()):
         arguments: dict[str, Any] = entry.get("kwargs") or {}
         if (entry.get("type"), arguments.get("column")) != (finding.name, finding.column):
@@ -193,7 +241,7 @@ def _around_baseline(contract: Contract, finding: Finding) -> tuple[_Sides, _Sid
     if finding.check == "volume" and usual:
         step, warns, breaches = usual, (warn, warn), (critical, critical)
         settings = contract.volume
-        if settings and settings.drop_critical is not None:  # a finding has only the side it fell
+        if settings and settings.drop_critical is not None:  # a finding has only one side's limit
             fell = (finding.off or 0) < 0
             breaches = (critical, settings.critical) if fell else (settings.drop_critical, critical)
     elif finding.check == "drift" and finding.off and usual is not None:

@@ -1,23 +1,64 @@
 """The JSON shapes that several answers share. The command line and the API give the same ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from itertools import pairwise
+from typing import NotRequired, TypedDict
 
 from lineage_sentinel.checks.wording import explanation
 from lineage_sentinel.model.commands import Outcome
 from lineage_sentinel.model.findings import Finding
-from lineage_sentinel.model.log import Rejection
-from lineage_sentinel.model.notifications import Notification
+from lineage_sentinel.model.incidents import TimelineEntry
+from lineage_sentinel.model.names import NameJson
+from lineage_sentinel.model.notifications import Notification, Section
 
-Document = dict[str, Any]
+SectionJson = TypedDict("SectionJson", {"label": str, "lines": list[str]})
+ConsumerJson = TypedDict("ConsumerJson", {"name": str, "tier": str})
+TimelineJson = TypedDict("TimelineJson", {"at": str, "what": str, "text": str})
+OutcomeJson = TypedDict("OutcomeJson", {"id": str | None, "message": str})
+# `seen` is only there for a write, not for a baseline.
+BucketJson = TypedDict(
+    "BucketJson",
+    {
+        "from": float | None,
+        "below": float | None,
+        "usual": float | None,
+        "seen": NotRequired[float | None],
+    },
+)
+
+
+class FindingJson(TypedDict):
+    check: str
+    name: str | None
+    column: str | None
+    status: str
+    value: float | None
+    baseline: float | None
+    warn: float | None
+    critical: float | None
+    detail: str
+
+
+class NotificationJson(TypedDict):
+    at: str
+    kind: str
+    incident: str | None
+    severity: str
+    team: str | None
+    root: NameJson | None
+    summary: str
+    sections: list[SectionJson]
+    runbook: str | None
+    link: str | None
+    shadow: bool
 
 
 def instant(at: datetime | None) -> str | None:
     return at.isoformat() if at else None
 
 
-def finding_document(finding: Finding) -> Document:
+def finding_document(finding: Finding) -> FindingJson:
     return {
         "check": finding.check,
         "name": finding.name,
@@ -31,34 +72,47 @@ def finding_document(finding: Finding) -> Document:
     }
 
 
-def bucket_documents(edges: Sequence[float], **counts: Sequence[float]) -> list[Document]:
-    """Each range of a distribution, with its share of each named series of counts."""
+def bucket_documents(
+    edges: Sequence[float], usual: Sequence[float], seen: Sequence[float] | None = None
+) -> list[BucketJson]:
+    """Each range of a distribution, with its share of the usual counts and of those seen."""
+
+    def share(counts: Sequence[float], index: int) -> float | None:
+        return counts[index] / sum(counts) if any(counts) else None
+
+    buckets: list[BucketJson] = []
+    for index, (low, high) in enumerate(pairwise((None, *edges, None))):
+        buckets.append({"from": low, "below": high, "usual": share(usual, index)})
+        if seen is not None:
+            buckets[-1]["seen"] = share(seen, index)
+    return buckets
+
+
+def section_documents(sections: Iterable[Section]) -> list[SectionJson]:
+    return [{"label": section.label, "lines": section.lines} for section in sections]
+
+
+def timeline_documents(timeline: Iterable[TimelineEntry]) -> list[TimelineJson]:
     return [
-        {"from": low, "below": high}
-        | {name: one[index] / sum(one) if any(one) else None for name, one in counts.items()}
-        for index, (low, high) in enumerate(zip((None, *edges), (*edges, None), strict=True))
+        {"at": entry.at.isoformat(), "what": entry.what, "text": entry.text} for entry in timeline
     ]
 
 
-def notification_document(notification: Notification) -> Document:
+def notification_document(notification: Notification) -> NotificationJson:
     return {
-        "at": instant(notification.at),
+        "at": notification.at.isoformat(),
         "kind": notification.kind.value,
         "incident": notification.incident,
         "severity": notification.severity.value,
         "team": notification.team,
         "root": notification.root.to_json() if notification.root else None,
         "summary": notification.summary,
-        "sections": [{"label": one.label, "lines": one.lines} for one in notification.sections],
+        "sections": section_documents(notification.sections),
         "runbook": notification.runbook,
         "link": notification.link,
         "shadow": notification.shadow,
     }
 
 
-def outcome_document(outcome: Outcome) -> Document:
+def outcome_document(outcome: Outcome) -> OutcomeJson:
     return {"id": outcome.subject, "message": outcome.message}
-
-
-def rejection_document(rejection: Rejection) -> Document:
-    return {"origin": rejection.origin, "reason": rejection.reason, "text": rejection.text}

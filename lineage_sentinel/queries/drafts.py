@@ -1,6 +1,7 @@
 """The drafts that go with a plan: to customers, and to the supplier of bad data. None is sent."""
 
 from datetime import timedelta
+from typing import TypedDict
 
 from jinja2 import ChoiceLoader, FileSystemLoader, PackageLoader, StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
@@ -9,26 +10,54 @@ from lineage_sentinel.backfill.notices import Exposure, exposures, is_customer_f
 from lineage_sentinel.backfill.plan import is_from_outside
 from lineage_sentinel.checks.wording import explanation, headline
 from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.model.time import HOUR, show_duration, show_time
-from lineage_sentinel.queries.documents import Document
 from lineage_sentinel.runners.work import WorkPlan
 from lineage_sentinel.store.view import View
 
+DraftJson = TypedDict("DraftJson", {"subject": str, "text": str})
 
-def drafts_for(view: View, planned: WorkPlan) -> Document:
+
+class NoticeJson(DraftJson):
+    consumer: str
+    kind: str
+    to: list[str]
+
+
+class VendorRequestJson(DraftJson):
+    dataset: NameJson
+    vendor: str | None
+
+
+class DraftsJson(TypedDict):
+    warnings: list[str]
+    notices: list[NoticeJson]
+    vendor_requests: list[VendorRequestJson]
+
+
+class NoticesJson(DraftsJson):
+    id: str
+    files: list[str]
+
+
+def drafts_for(view: View, planned: WorkPlan) -> DraftsJson:
     found = exposures(planned.plan, view.catalog)
-    warnings = {one.consumer.name: _commitment_warning(view, one, planned) for one in found}
+    warnings = {
+        exposure.consumer.name: _commitment_warning(view, exposure, planned) for exposure in found
+    }
     return {
         "warnings": list(filter(None, warnings.values())),
         "notices": [
-            _notice(view, one, planned, keeps_promise=not warnings[one.consumer.name])
-            for one in filter(is_customer_facing, found)
+            _notice(view, exposure, planned, keeps_promise=not warnings[exposure.consumer.name])
+            for exposure in filter(is_customer_facing, found)
         ],
         "vendor_requests": _vendor_requests(view, planned),
     }
 
 
-def _notice(view: View, exposure: Exposure, planned: WorkPlan, *, keeps_promise: bool) -> Document:
+def _notice(
+    view: View, exposure: Exposure, planned: WorkPlan, *, keeps_promise: bool
+) -> NoticeJson:
     consumer, zone = exposure.consumer, view.project.rules.zone
     kind = "correction" if exposure.corrected_at else "notice"
     promised = exposure.promised_by if keeps_promise else None
@@ -67,15 +96,12 @@ def _commitment_warning(view: View, exposure: Exposure, planned: WorkPlan) -> st
     return f"The commitment to correct {exposure.consumer.name} by {due} {outlook}."
 
 
-def _vendor_requests(view: View, planned: WorkPlan) -> list[Document]:
+def _vendor_requests(view: View, planned: WorkPlan) -> list[VendorRequestJson]:
     plan, catalog = planned.plan, view.catalog
-    requests = []
+    requests: list[VendorRequestJson] = []
     for dataset in plan.bounds.seeds:
-        tainted_ranges = (
-            plan.taint.tainted_ranges[dataset].standing
-            if dataset in plan.taint.tainted_ranges
-            else []
-        )
+        index = plan.taint.tainted_ranges.get(dataset)
+        tainted_ranges = [] if index is None else index.standing
         if plan.incident and tainted_ranges and is_from_outside(dataset, plan, catalog):
             finding, vendor = plan.incident.root.finding, catalog.contract(dataset).vendor
             draft = _draft(
@@ -91,7 +117,7 @@ def _vendor_requests(view: View, planned: WorkPlan) -> list[Document]:
     return requests
 
 
-def _draft(view: View, kind: str, **values: object) -> Document:
+def _draft(view: View, kind: str, **values: object) -> DraftJson:
     """The project's `backfill/KIND.md.j2`, or else ours. Its first line is the subject."""
     own = FileSystemLoader(view.project.folder / "backfill", encoding="utf-8-sig")
     environment = SandboxedEnvironment(

@@ -2,31 +2,64 @@
 
 from collections import deque
 from itertools import pairwise
+from typing import TypedDict
 
 from lineage_sentinel.checks.wording import headline
 from lineage_sentinel.model.incidents import Affected, Incident
-from lineage_sentinel.model.names import Name
-from lineage_sentinel.queries.datasets import check_histories, latest_runs, writes_leading_to
-from lineage_sentinel.queries.documents import Document
+from lineage_sentinel.model.names import Name, NameJson
+from lineage_sentinel.queries.datasets import (
+    RunJson,
+    SeriesJson,
+    check_histories,
+    latest_runs,
+    writes_leading_to,
+)
+from lineage_sentinel.queries.documents import ConsumerJson
 from lineage_sentinel.store.view import View
 
 _WRITES_BEFORE, _WRITES_AFTER = 30, 15
 
 
-def incident_evidence(view: View, label: str) -> Document:
-    """`datasets` is a tree: each names the place in the list of the one that it is reached from."""
+NodeJson = TypedDict(
+    "NodeJson",
+    {
+        "dataset": NameJson,
+        "from": int | None,
+        "state": str,
+        "on_evidence": bool,
+        "severity": str | None,
+        "note": str | None,
+        "consumers": list[ConsumerJson],
+    },
+)
+
+
+class MeasurementJson(SeriesJson):
+    dataset: NameJson
+
+
+class EvidenceJson(TypedDict):
+    datasets: list[NodeJson]
+    measurement: MeasurementJson | None
+    runs: list[RunJson]
+
+
+def incident_evidence(view: View, label: str) -> EvidenceJson:
+    """`datasets` is a tree: each one's `from` is the index of its parent in the list."""
     incident, canonical = view.incident(label), view.graph.canonical
     root = canonical(incident.root.dataset)
-    worst_first = sorted(incident.affected, key=lambda one: (one.severity, -len(one.chain)))
-    faults = {canonical(one.dataset): one for one in reversed(worst_first)}
-    chains = [[canonical(link.dataset) for link in one.chain] for one in worst_first]
-    notes = {link.dataset: link.note for one in reversed(worst_first) for link in one.chain}
+    worst_first = sorted(
+        incident.affected, key=lambda breach: (breach.severity, -len(breach.chain))
+    )
+    faults = {canonical(breach.dataset): breach for breach in reversed(worst_first)}
+    chains = [[canonical(link.dataset) for link in breach.chain] for breach in worst_first]
+    notes = {link.dataset: link.note for breach in reversed(worst_first) for link in breach.chain}
     roots = list(dict.fromkeys(map(canonical, (root, *incident.roots))))
     parents, evident = _tree(view, roots, chains, list(faults))
     places = {name: place for place, name in enumerate(parents)}
-    broken = {one.dataset for one in view.state.breaches.under(incident.id)}
+    broken = {breach.dataset for breach in view.state.breaches.under(incident.id)}
 
-    def node(name: Name, parent: Name | None) -> Document:
+    def node(name: Name, parent: Name | None) -> NodeJson:
         fault = faults.get(name)
         state = "evidence" if name in evident else "downstream"
         if fault is not None:
@@ -39,7 +72,8 @@ def incident_evidence(view: View, label: str) -> Document:
             "severity": fault.severity.value if fault else None,
             "note": headline(fault.finding) if fault else notes.get(name),
             "consumers": [
-                {"name": one.name, "tier": one.tier.value} for one in view.catalog.readers(name)
+                {"name": reader.name, "tier": reader.tier.value}
+                for reader in view.catalog.readers(name)
             ],
         }
 
@@ -63,18 +97,20 @@ def _tree(
     waiting = deque(parents)
     while waiting:
         parent = waiting.popleft()
-        for child in sorted(one for one in below.get(parent, ()) if one not in parents):
+        for child in sorted(name for name in below.get(parent, ()) if name not in parents):
             parents[child] = parent
             waiting.append(child)
     return parents | {name: None for name in breached if name not in parents}, evident
 
 
-def _measurement(view: View, incident: Incident, worst: list[Affected]) -> Document | None:
-    """The root's failing check around the time that it showed; failing that, the worst breach's."""
+def _measurement(view: View, incident: Incident, worst: list[Affected]) -> MeasurementJson | None:
+    """The history of the root's failing check around the breach, or else of the worst breach's."""
     root = incident.root
+    if root.is_lateness:
+        return None
     suspects = [] if root.inferred else [(root.dataset, root.finding, root.seen)]
-    suspects += [(one.dataset, one.finding, one.since) for one in worst]
-    for name, finding, seen in [] if root.is_lateness else suspects:
+    suspects += [(breach.dataset, breach.finding, breach.since) for breach in worst]
+    for name, finding, seen in suspects:
         dataset = view.graph.canonical(name)
         writes = writes_leading_to(view, dataset, seen, _WRITES_BEFORE)
         shown = sum(write.at <= seen for write in writes)

@@ -1,5 +1,7 @@
 """Incidents as JSON documents."""
 
+from typing import TypedDict
+
 from lineage_sentinel.alerting import message
 from lineage_sentinel.model.incidents import (
     Affected,
@@ -8,68 +10,129 @@ from lineage_sentinel.model.incidents import (
     IncidentStatus,
     incident_label,
 )
+from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.queries.documents import (
-    Document,
+    ConsumerJson,
+    FindingJson,
+    NotificationJson,
+    SectionJson,
+    TimelineJson,
     finding_document,
     instant,
     notification_document,
+    section_documents,
+    timeline_documents,
 )
 from lineage_sentinel.queries.silences import silence_over
 from lineage_sentinel.store.outbox import Outbox
 from lineage_sentinel.store.view import View
 
 
-def list_incidents(view: View, status: IncidentStatus | None = None) -> Document:
+class IncidentRowJson(TypedDict):
+    id: str
+    severity: str
+    team: str | None
+    summary: str
+    customer_impacting: bool
+    opened_at: str
+    restored_at: str | None
+    acknowledged_by: str | None
+
+
+class IncidentBriefJson(IncidentRowJson):
+    status: str
+    root: NameJson
+    unconfirmed: bool
+    affected: list[NameJson]
+    impacted: list[str]
+    found_by: str | None
+    common_cause: str | None
+    silenced: bool
+    predicted: bool
+    resolved_at: str | None
+    merged_into: str | None
+
+
+IncidentsJson = TypedDict("IncidentsJson", {"incidents": list[IncidentBriefJson]})
+LinkJson = TypedDict("LinkJson", {"dataset": NameJson, "note": str})
+
+
+class DeliveryJson(TypedDict):
+    receiver: str
+    action: str
+    state: str
+    attempts: int
+    error: str | None
+
+
+class BreachJson(FindingJson):
+    dataset: NameJson
+    severity: str
+    since: str
+    active: bool
+    silenced_by: str | None
+    predicted: bool
+    fix_by: str | None
+    evidence: list[LinkJson]
+
+
+class IncidentJson(IncidentBriefJson):
+    reason: str
+    sections: list[SectionJson]
+    runbook: str | None
+    consumers: list[ConsumerJson]
+    breaches: list[BreachJson]
+    timeline: list[TimelineJson]
+    notifications: list[NotificationJson]
+    deliveries: list[DeliveryJson]
+
+
+def list_incidents(view: View, status: IncidentStatus | None = None) -> IncidentsJson:
     """An incident that was merged into another is listed only as part of that one."""
-    incidents = (one for one in view.history.incidents() if one.merged_into is None)
-    chosen = (one for one in incidents if status in (None, one.status))
+    incidents = (incident for incident in view.history.incidents() if incident.merged_into is None)
+    chosen = (incident for incident in incidents if status in (None, incident.status))
     return {"incidents": [_brief(view, incident) for incident in chosen]}
 
 
-def show_incident(view: View, label: str) -> Document:
+def show_incident(view: View, label: str) -> IncidentJson:
     incident, catalog = view.incident(label), view.catalog
     active = {breach.key: breach for breach in view.state.breaches.under(incident.id)}
-    return _brief(view, incident) | {
+    return {
+        **_brief(view, incident),
         "reason": incident.root.reason,
-        "sections": [
-            {"label": section.label, "lines": section.lines}
-            for section in message.sections(incident, catalog)
-        ],
+        "sections": section_documents(message.sections(incident, catalog)),
         "runbook": message.runbook(incident, catalog),
         "consumers": [
             {"name": consumer.name, "tier": consumer.tier.value}
             for consumer in catalog.consumers(incident.root.dataset)
         ],
         "breaches": [
-            _breach(view, one, active.get((one.dataset, one.finding.key)))
-            for one in sorted(incident.affected, key=lambda one: len(one.chain))
+            _breach(view, breach, active.get((breach.dataset, breach.finding.key)))
+            for breach in sorted(incident.affected, key=lambda breach: len(breach.chain))
         ],
-        "timeline": [
-            {"at": instant(moment.at), "what": moment.what, "text": moment.text}
-            for moment in incident.timeline
-        ],
+        "timeline": timeline_documents(incident.timeline),
         "notifications": list(
             map(notification_document, view.history.notifications(incident.label))
         ),
         "deliveries": [
             {
-                "receiver": one.receiver,
-                "action": str(one.action),
-                "state": str(one.state),
-                "attempts": one.attempts,
-                "error": one.error,
+                "receiver": delivery.receiver,
+                "action": str(delivery.action),
+                "state": str(delivery.state),
+                "attempts": delivery.attempts,
+                "error": delivery.error,
             }
-            for one in Outbox(view.database).states(incident.keys)
+            for delivery in Outbox(view.database).states(incident.keys)
         ],
     }
 
 
-def _breach(view: View, affected: Affected, active: Breach | None) -> Document:
+def _breach(view: View, affected: Affected, active: Breach | None) -> BreachJson:
     return {
         "dataset": affected.dataset.to_json(),
         **finding_document(affected.finding),
         "severity": affected.severity.value,
-        "since": instant(affected.since),
+        "since": affected.since.isoformat(),
         "active": active is not None,
         "silenced_by": silence_over(view, active.dataset) if active else None,
         "predicted": active is not None and active.predicted,
@@ -80,9 +143,9 @@ def _breach(view: View, affected: Affected, active: Breach | None) -> Document:
     }
 
 
-def _brief(view: View, incident: Incident) -> Document:
+def _brief(view: View, incident: Incident) -> IncidentBriefJson:
     canonical = view.graph.canonical
-    affected = dict.fromkeys(canonical(one.dataset) for one in incident.affected)
+    affected = dict.fromkeys(canonical(breach.dataset) for breach in incident.affected)
     active = view.state.breaches.under(incident.id)
     return {
         "id": incident.label,
@@ -97,9 +160,9 @@ def _brief(view: View, incident: Incident) -> Document:
         "impacted": list(incident.impacted),
         "found_by": incident.found_by,
         "common_cause": incident.common,
-        "silenced": bool(active) and all(silence_over(view, one.dataset) for one in active),
-        "predicted": bool(active) and all(one.predicted for one in active),
-        "opened_at": instant(incident.opened_at),
+        "silenced": bool(active) and all(silence_over(view, breach.dataset) for breach in active),
+        "predicted": bool(active) and all(breach.predicted for breach in active),
+        "opened_at": incident.opened_at.isoformat(),
         "restored_at": instant(incident.restored_at),
         "resolved_at": instant(incident.resolved_at),
         "acknowledged_by": incident.acknowledged_by,

@@ -1,18 +1,64 @@
 """Everything that a dataset is built from, and that is built from it."""
 
+from typing import NotRequired, TypedDict
+
 import networkx as nx
 
 from lineage_sentinel.lineage.columns import column_graph
 from lineage_sentinel.lineage.graph import Graph
 from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.model.errors import NotFoundError
-from lineage_sentinel.model.names import Column, Name
+from lineage_sentinel.model.names import Column, Name, NameJson
+from lineage_sentinel.model.time import WindowJson
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.queries.documents import Document, instant
+from lineage_sentinel.queries.documents import ConsumerJson
 from lineage_sentinel.store.view import View
 
 
-def lineage(view: View, dataset: Name, depth: int | None = None) -> Document:
+class ColumnJson(NameJson):
+    column: str
+
+
+class ReaderJson(ConsumerJson):
+    reads: NameJson
+
+
+# An edge between two columns has no job.
+EdgeJson = TypedDict(
+    "EdgeJson", {"from": NameJson, "to": NameJson, "job": NotRequired[NameJson | None]}
+)
+
+
+class WriteJson(TypedDict):
+    at: str
+    job: NameJson | None
+    run: str | None
+    window: WindowJson | None
+    mode: str
+    mode_assumed: bool
+    reads: list[NameJson]
+
+
+class GraphJson(TypedDict):
+    """In the graph of a column, each name is a `ColumnJson`."""
+
+    dataset: NameJson
+    upstream: list[NameJson]
+    downstream: list[NameJson]
+    edges: list[EdgeJson]
+
+
+class LineageJson(GraphJson):
+    also_called: list[NameJson]
+    shape: str | None
+    dropped: bool
+    tier: str
+    owner: str | None
+    consumers: list[ReaderJson]
+    writes: list[WriteJson]
+
+
+def lineage(view: View, dataset: Name, depth: int | None = None) -> LineageJson:
     graph = view.graph
     above = _reach(graph.datasets.reverse(copy=False), dataset, depth)
     below = _reach(graph.datasets, dataset, depth)
@@ -49,13 +95,13 @@ def lineage(view: View, dataset: Name, depth: int | None = None) -> Document:
     }
 
 
-def column_lineage(view: View, dataset: Name, column: str) -> Document:
+def column_lineage(view: View, dataset: Name, column: str) -> GraphJson:
     columns, start = column_graph(dataset, view.graph), Column(dataset, column.lower())
     if start not in columns:
         raise NotFoundError(f"no event has given column lineage for {column} of {dataset}")
 
-    def named(one: Column) -> Document:
-        return one.dataset.to_json() | {"column": one.name}
+    def named(node: Column) -> ColumnJson:
+        return {**node.dataset.to_json(), "column": node.name}
 
     above, below = nx.ancestors(columns, start), nx.descendants(columns, start)
     edges = {edge for side in (above, below) for edge in columns.subgraph({start, *side}).edges}
@@ -63,7 +109,7 @@ def column_lineage(view: View, dataset: Name, column: str) -> Document:
         "dataset": named(start),
         "upstream": list(map(named, sorted(above))),
         "downstream": list(map(named, sorted(below))),
-        "edges": [{"from": named(a), "to": named(b)} for a, b in sorted(edges)],
+        "edges": [{"from": named(parent), "to": named(child)} for parent, child in sorted(edges)],
     }
 
 
@@ -73,9 +119,9 @@ def _reach(graph: "nx.DiGraph[Name]", start: Name, depth: int | None) -> list[Na
     return sorted(distances.keys() - {start}, key=lambda name: (distances[name], name))
 
 
-def _jobs_by_parent(graph: Graph, child: Name) -> dict[Name, Document | None]:
+def _jobs_by_parent(graph: Graph, child: Name) -> dict[Name, NameJson | None]:
     """Of several jobs that read a parent, the last to have written the child."""
-    jobs: dict[Name, Document | None] = dict.fromkeys(graph.datasets.predecessors(child))
+    jobs: dict[Name, NameJson | None] = dict.fromkeys(graph.datasets.predecessors(child))
     for job, output in reversed(graph.writers(child)):
         name = job.name.to_json()
         for parent in map(graph.canonical, {*output.inputs, *output.announced}):
@@ -84,12 +130,12 @@ def _jobs_by_parent(graph: Graph, child: Name) -> dict[Name, Document | None]:
     return jobs
 
 
-def _write(view: View, write: Write) -> Document:
+def _write(view: View, write: Write) -> WriteJson:
     catalog = view.catalog
     extent = extent_of(write, catalog)
     window = extent.window
     return {
-        "at": instant(write.at),
+        "at": write.at.isoformat(),
         "job": catalog.state.jobs[write.job].name.to_json() if write.job else None,
         "run": write.run_id,
         "window": window.to_json() if window else None,

@@ -1,4 +1,6 @@
-"""Overviews for on-call: what needs a person now, the next digests, and who did what."""
+"""Overviews for on-call: what needs a person now, digests, who did what, and rejected events."""
+
+from typing import TypedDict
 
 import msgspec
 
@@ -6,65 +8,109 @@ from lineage_sentinel.alerting import message
 from lineage_sentinel.alerting.digest import digests
 from lineage_sentinel.model.errors import NotFoundError
 from lineage_sentinel.model.incidents import Incident, IncidentStatus
-from lineage_sentinel.queries.documents import Document, instant, notification_document
-from lineage_sentinel.queries.quarantine import list_quarantines
-from lineage_sentinel.queries.silences import list_silences
+from lineage_sentinel.model.names import NameJson
+from lineage_sentinel.queries.documents import NotificationJson, instant, notification_document
+from lineage_sentinel.queries.incidents import IncidentRowJson
+from lineage_sentinel.queries.quarantine import QuarantinesJson, list_quarantines
+from lineage_sentinel.queries.silences import SilencesJson, list_silences
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.history_queries import LoggedCommand, actions
+from lineage_sentinel.store.log import Log
 from lineage_sentinel.store.view import View
 
+RejectionJson = TypedDict("RejectionJson", {"at": str, "origin": str, "reason": str, "text": str})
+RejectionsJson = TypedDict("RejectionsJson", {"rejections": list[RejectionJson]})
+DigestsJson = TypedDict("DigestsJson", {"digests": list[NotificationJson]})
 
-def now_summary(view: View) -> Document:
+
+class NowJson(QuarantinesJson, SilencesJson):
+    datasets: int
+    open: list[IncidentRowJson]
+    restored: list[IncidentRowJson]
+
+
+class ActionJson(TypedDict):
+    id: int
+    at: str
+    by: str
+    action: str
+    incident: str | None
+    dataset: NameJson | None
+    reason: str | None
+    done: bool | None
+    message: str | None
+
+
+ActionsJson = TypedDict("ActionsJson", {"actions": list[ActionJson]})
+
+
+def now_summary(view: View) -> NowJson:
     """Incidents come worst first, and those that nobody has taken before the rest."""
-    live = [one for one in view.state.incidents.live.values() if one.merged_into is None]
-    live.sort(key=lambda one: (one.severity, one.acknowledged_by is not None, -one.id))
+    live = [
+        incident for incident in view.state.incidents.live.values() if incident.merged_into is None
+    ]
+    live.sort(
+        key=lambda incident: (incident.severity, incident.acknowledged_by is not None, -incident.id)
+    )
     return {
         "datasets": len(view.graph.datasets),
-        "open": [_row(view, one) for one in live if one.is_open],
-        "restored": [_row(view, one) for one in live if one.status is IncidentStatus.RESTORED],
+        "open": [_row(view, incident) for incident in live if incident.is_open],
+        "restored": [
+            _row(view, incident) for incident in live if incident.status is IncidentStatus.RESTORED
+        ],
         **list_quarantines(view),
         **list_silences(view),
     }
 
 
-def _row(view: View, incident: Incident) -> Document:
+def _row(view: View, incident: Incident) -> IncidentRowJson:
     return {
         "id": incident.label,
         "severity": incident.severity.value,
         "team": incident.team,
         "summary": message.summary(incident, view.catalog),
         "customer_impacting": bool(incident.impacted),
-        "opened_at": instant(incident.opened_at),
+        "opened_at": incident.opened_at.isoformat(),
         "restored_at": instant(incident.restored_at),
         "acknowledged_by": incident.acknowledged_by,
     }
 
 
-def preview_digests(view: View, team: str | None) -> Document:
+def preview_digests(view: View, team: str | None) -> DigestsJson:
+    """The digests as they would read if they went out now."""
     catalog = view.catalog
     found = digests(catalog, view.now)
-    teams = {*catalog.rules.teams, *(one.team for one in found if one.team)}
+    teams = {*catalog.rules.teams, *(digest.team for digest in found if digest.team)}
     if team is not None and team not in teams:
         known = f"; there are {', '.join(sorted(teams))}" if teams else ""
         raise NotFoundError(f"there is no team {team}{known}")
-    return {"digests": [notification_document(one) for one in found if team in (None, one.team)]}
+    wanted = (digest for digest in found if team in (None, digest.team))
+    return {"digests": list(map(notification_document, wanted))}
 
 
-def list_actions(database: Database, before: int | None, limit: int) -> Document:
-    return {"actions": [_action(one) for one in actions(database, before, limit)]}
+def list_actions(database: Database, before: int | None, limit: int) -> ActionsJson:
+    return {"actions": [_action(action) for action in actions(database, before, limit)]}
 
 
-def _action(action: LoggedCommand) -> Document:
+def _action(action: LoggedCommand) -> ActionJson:
     given = msgspec.to_builtins(action.command)
     dataset = getattr(action.command, "dataset", None)
     return {
         "id": action.position,
-        "at": instant(action.at),
+        "at": action.at.isoformat(),
         "by": given["by"],
         "action": given["entry"],
         "incident": given.get("incident"),
         "dataset": dataset and dataset.to_json(),
         "reason": given.get("reason"),
-        "done": action.outcome and action.outcome.done,
-        "message": action.outcome and action.outcome.message,
+        "done": action.outcome.done if action.outcome else None,
+        "message": action.outcome.message if action.outcome else None,
     }
+
+
+def list_rejections(database: Database, limit: int) -> RejectionsJson:
+    rejections: list[RejectionJson] = [
+        {"at": at.isoformat(), "origin": event.origin, "reason": event.reason, "text": event.text}
+        for at, event in Log(database).rejections(limit)
+    ]
+    return {"rejections": rejections}

@@ -1,25 +1,81 @@
 """Plans and their progress as JSON documents."""
 
 from datetime import datetime, timedelta
+from typing import TypedDict
 
 from lineage_sentinel.backfill.plan import Plan, reason_for
 from lineage_sentinel.backfill.scope import scope_of
 from lineage_sentinel.model.backfills import Scope, TaskAttempt, TaskState
 from lineage_sentinel.model.errors import NotFoundError
-from lineage_sentinel.model.time import show_time
+from lineage_sentinel.model.names import NameJson
+from lineage_sentinel.model.time import WindowJson, show_time
 from lineage_sentinel.quarantine.holds import Quarantine
-from lineage_sentinel.queries.documents import Document, instant
-from lineage_sentinel.queries.drafts import drafts_for
+from lineage_sentinel.queries.documents import instant
+from lineage_sentinel.queries.drafts import DraftsJson, drafts_for
 from lineage_sentinel.runners.steps import advice, is_being_applied, unsettled
 from lineage_sentinel.runners.work import Work, WorkPlan, work_for
 from lineage_sentinel.store.retention import PruneMarks
 from lineage_sentinel.store.view import View
 
+RangeJson = TypedDict("RangeJson", {"start": str | None, "end": str | None})
+OnsetChangeJson = TypedDict("OnsetChangeJson", {"at": str, "kind": str, "detail": str})
+
+
+class StepJson(TypedDict):
+    id: str
+    wave: int
+    job: NameJson
+    outputs: list[NameJson]
+    writes: str
+    windows: list[WindowJson]
+    full_refresh: bool
+    after: list[str]
+    reason: str
+    commands: list[str]
+    estimated_seconds: int | None
+    refused: str | None
+    needs_approval: str | None
+
+
+class PlanJson(DraftsJson):
+    id: str
+    incident: str | None
+    root: NameJson
+    onset: str
+    onset_exact: bool
+    onset_range: RangeJson | None
+    changes: list[OnsetChangeJson]
+    restoration: str | None
+    contained: bool
+    estimated_seconds: int | None
+    assumptions: list[str]
+    prerequisites: list[str]
+    steps: list[StepJson]
+
+
+class TaskJson(TypedDict):
+    step: str
+    job: NameJson
+    window: WindowJson | None
+    state: str
+    started_at: str | None
+    ended_at: str | None
+    detail: str
+
+
+class BackfillStatusJson(TypedDict):
+    id: str
+    state: str
+    reason: str | None
+    by: str | None
+    incident_status: str | None
+    tasks: list[TaskJson]
+
 
 def scope_called(
     view: View, label: str, onset: datetime | None = None, restoration: datetime | None = None
 ) -> Scope:
-    """An incident's, or that of a backfill of a named window that has been begun."""
+    """The scope of an incident (INC-7), or of a backfill begun without one (BF-3F9A1C)."""
     state = view.state
     if label.upper().startswith("BF-"):
         if label.upper() not in state.backfills:
@@ -31,22 +87,25 @@ def scope_called(
     return scope_of(incident, state, onset, restoration)
 
 
-def backfill_plan(view: View, label: str) -> Document:
+def backfill_plan(view: View, label: str) -> PlanJson:
     return plan_document(view, work_for(view, scope_called(view, label)))
 
 
-def plan_document(view: View, planned: WorkPlan) -> Document:
+def plan_document(view: View, planned: WorkPlan) -> PlanJson:
     plan = planned.plan
     return {
         "id": plan.scope.label,
         "incident": plan.incident.label if plan.incident else None,
         "root": plan.root.to_json(),
-        "onset": instant(plan.bounds.onset),
+        "onset": plan.bounds.onset.isoformat(),
         "onset_exact": plan.bounds.is_exact,
         "onset_range": None
         if plan.bounds.is_exact
         else {"start": instant(plan.bounds.earliest), "end": instant(plan.bounds.latest)},
-        "changes": [one._asdict() | {"at": instant(one.at)} for one in plan.changes],
+        "changes": [
+            {"at": change.at.isoformat(), "kind": change.kind, "detail": change.detail}
+            for change in plan.changes
+        ],
         "restoration": instant(plan.bounds.restoration),
         "contained": plan.is_contained,
         "estimated_seconds": _seconds(planned.estimate),
@@ -57,22 +116,21 @@ def plan_document(view: View, planned: WorkPlan) -> Document:
     }
 
 
-def backfill_status(view: View, scope: Scope) -> Document:
+def backfill_status(view: View, scope: Scope) -> BackfillStatusJson:
     """What has been run, and what the taint still calls for."""
     backfill = view.state.backfills.get(scope.label)
     planned = work_for(view, scope)
     stuck = unsettled(view, planned)
     attempts = backfill.attempts.values() if backfill else ()
-    tried = [one for one in attempts if one.state is TaskState.DONE] + stuck
-    tasks = [_attempt(one) for one in sorted(tried, key=lambda one: one.started)]
+    tried = [attempt for attempt in attempts if attempt.state is TaskState.DONE] + stuck
+    tasks = [_attempt(attempt) for attempt in sorted(tried, key=lambda attempt: attempt.started)]
     for work in planned.work:
         why = work.refusal or (work.approval and f"{work.approval}, which needs --approve")
-        left = {"started_at": None, "state": "refused" if work.refusal else "waiting"}
-        tasks += (
-            _attempt(TaskAttempt(task, "", view.now)) | left | {"detail": why or ""}
-            for task in work.tasks
-            if not any(task.collides(one.task) for one in stuck)
-        )
+        waits = "refused" if work.refusal else "waiting"
+        for task in work.tasks:
+            if not any(task.collides(attempt.task) for attempt in stuck):
+                unstarted = _attempt(TaskAttempt(task, "", view.now))
+                tasks.append({**unstarted, "started_at": None, "state": waits, "detail": why or ""})
     sources = planned.plan.uncorrected_sources(view.catalog)
     state = "halted" if backfill else "not started"
     reason = f"{sources[0]} is yet to be corrected at its source" if sources else None
@@ -80,7 +138,9 @@ def backfill_status(view: View, scope: Scope) -> Document:
         state = "running"
     elif not (stuck or planned.work or sources):
         state, reason = "done", _still_held(view, tried)
-    elif backfill and (backfill.holder or any(one.state is TaskState.RUNNING for one in stuck)):
+    elif backfill and (
+        backfill.holder or any(attempt.state is TaskState.RUNNING for attempt in stuck)
+    ):
         reason = "its apply was interrupted; apply again to go on"
     incident = planned.plan.incident
     return {
@@ -94,13 +154,13 @@ def backfill_status(view: View, scope: Scope) -> Document:
 
 
 def _still_held(view: View, attempts: list[TaskAttempt]) -> str | None:
-    outputs = {name for one in attempts for name in one.task.outputs}
+    outputs = {name for attempt in attempts for name in attempt.task.outputs}
     if held := sorted(str(name) for name in outputs if Quarantine(view.snapshot).on(name)):
         return f"in quarantine until checked again, or released: {', '.join(held)}"
     return None
 
 
-def _step(view: View, work: Work) -> Document:
+def _step(view: View, work: Work) -> StepJson:
     step, runner = work.step, work.runner
     return {
         "id": step.id,
@@ -119,7 +179,7 @@ def _step(view: View, work: Work) -> Document:
     }
 
 
-def _attempt(attempt: TaskAttempt) -> Document:
+def _attempt(attempt: TaskAttempt) -> TaskJson:
     task = attempt.task
     return {
         "step": task.step,
@@ -137,15 +197,17 @@ def _seconds(span: timedelta | None) -> int | None:
 
 
 def _pruning_caveats(view: View, plan: Plan) -> list[str]:
-    """Bounds that a person gives can lie further back than anything was kept for."""
+    """A person can give an onset or a window that is older than the kept history."""
     starts = [plan.bounds.onset, *(seed.since for seed in plan.bounds.seeds.values())]
-    starts += [plan.scope.window.start] if plan.scope.window else []
+    if plan.scope.window:
+        starts.append(plan.scope.window.start)
     datasets = {*plan.bounds.seeds, *plan.taint.region}
     names = (name for dataset in datasets for name in view.graph.spellings(dataset))
-    horizon = PruneMarks(view.database).latest(names)
-    if horizon is None or horizon < min(starts):
+    pruned_to = PruneMarks(view.database).latest(names)
+    if pruned_to is None or pruned_to < min(starts):
         return []
+    until = show_time(pruned_to, view.project.rules.zone)
     return [
-        f"Writes up to {show_time(horizon, view.project.rules.zone)} have been pruned, so what ran "
+        f"Writes up to {until} have been pruned, so what ran "
         "before then is assumed or unknown, and the plan may leave out work."
     ]

@@ -6,18 +6,18 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import timedelta
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from lineage_sentinel.model.commands import Command, TurnedAway
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.log import Downtime
-from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import EPOCH, SECOND, Window, show_time
+from lineage_sentinel.model.names import Name, NameJson
+from lineage_sentinel.model.time import EPOCH, SECOND, Window, WindowJson, show_time
 from lineage_sentinel.model.writes import QuarantinedWrite
 from lineage_sentinel.quarantine.gate import Gate, GateDecision
 from lineage_sentinel.quarantine.holds import Quarantine
-from lineage_sentinel.queries.documents import Document, finding_document, instant
+from lineage_sentinel.queries.documents import FindingJson, finding_document
 from lineage_sentinel.queries.times import read_window
 from lineage_sentinel.store.log import DOWNTIME_AFTER, Log
 from lineage_sentinel.store.retention import HISTORY, PruneMarks
@@ -27,36 +27,62 @@ CATCH_UP = 5 * SECOND  # too low closes the gate whenever events are busy; too h
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
 
 
-def list_quarantines(view: View) -> Document:
+class QuarantineJson(TypedDict):
+    dataset: NameJson
+    windows: list[WindowJson]
+    since: str
+    age_seconds: int
+    incident: str | None
+    holds_back: bool
+    findings: list[FindingJson]
+
+
+QuarantinesJson = TypedDict("QuarantinesJson", {"quarantines": list[QuarantineJson]})
+LastGoodJson = TypedDict(
+    "LastGoodJson", {"at": str, "run": str | None, "window": WindowJson | None}
+)
+
+
+class GateJson(TypedDict):
+    dataset: NameJson | None
+    open: bool
+    pending: bool
+    reason: str
+    incident: str | None
+    last_good: LastGoodJson | None
+
+
+def list_quarantines(view: View) -> QuarantinesJson:
     """Oldest first."""
     return {"quarantines": [_hold(view, hold) for hold in Quarantine(view.snapshot).all()]}
 
 
-def incident_of(view: View, hold: QuarantinedWrite) -> str | None:
-    """A hold can outlast its breach, so this asks the incidents what they have explained."""
+def _incident_of(view: View, hold: QuarantinedWrite) -> str | None:
+    """Looks in the incidents, not the breaches, since a hold can outlast its breach."""
     canonical = view.graph.canonical
     faults = {(canonical(hold.dataset), finding.key) for finding in hold.findings}
 
     def explains(incident: Incident) -> bool:
         return any(
-            (canonical(one.dataset), one.finding.key) in faults
+            (canonical(breach.dataset), breach.finding.key) in faults
             and (incident.restored_at is None or hold.since <= incident.restored_at)
-            for one in incident.affected
+            for breach in incident.affected
         )
 
     incidents = view.state.incidents.live
-    known = [one for _, one in sorted(incidents.items()) if one.merged_into is None]
-    found = [one for one in known if hold.write in one.bad_writes] or list(filter(explains, known))
+    known = [incident for _, incident in sorted(incidents.items()) if incident.merged_into is None]
+    found = [incident for incident in known if hold.write in incident.bad_writes]
+    found = found or list(filter(explains, known))
     return found[0].label if found else None
 
 
-def _hold(view: View, hold: QuarantinedWrite) -> Document:
+def _hold(view: View, hold: QuarantinedWrite) -> QuarantineJson:
     return {
         "dataset": view.graph.canonical(hold.dataset).to_json(),
         "windows": [window.to_json() for window in hold.windows],
-        "since": instant(hold.since),
+        "since": hold.since.isoformat(),
         "age_seconds": max(round((view.now - hold.since).total_seconds()), 0),
-        "incident": incident_of(view, hold),
+        "incident": _incident_of(view, hold),
         "holds_back": hold.has_turned_away,
         "findings": list(map(finding_document, hold.findings)),
     }
@@ -73,7 +99,7 @@ class Question(NamedTuple):
 class GateRequest:
     """Call `poll` until it gives a document, sleeping for `pause` seconds in between.
 
-    The caller sleeps, so that a wait holds neither the engine's lock nor a server's thread.
+    The caller sleeps, so that a wait ties up neither the engine's lock nor a server's thread.
     """
 
     def __init__(
@@ -98,7 +124,7 @@ class GateRequest:
     def _waited(self) -> timedelta:
         return (time.monotonic() - self._asked) * SECOND
 
-    def poll(self) -> Document | None:
+    def poll(self) -> GateJson | None:
         wait = self._question.wait
         with self._view() as view:
             dataset, answer = _ask(view, self._question)
@@ -108,19 +134,19 @@ class GateRequest:
             if answer.pending and self._waited < wait:
                 return None
             if answer.is_open:
-                self._need_a_watcher(view)
+                self._check_server_is_up(view)
             document, refusals = _answer(view, dataset, answer), _first_refusals(view, answer)
         for refusal in refusals:
             self._record(refusal)
         return document
 
-    def _need_a_watcher(self, view: View) -> None:
+    def _check_server_is_up(self, view: View) -> None:
         """A store whose server is down knows nothing of what has been written since."""
         head = self._log.head()
-        # Commands are logged with no server up too, so they are no sign of one.
-        entries = (one for n in reversed(range(head.position)) for one in self._log.read(n, 1))
-        signs = (one.at for one in entries if not isinstance(one.payload, Command | Downtime))
-        if head.served and view.now - (last := next(signs, head.at)) > DOWNTIME_AFTER:
+        # Commands are logged with no server up too, so they do not show that one is.
+        entries = (entry for n in reversed(range(head.position)) for entry in self._log.read(n, 1))
+        heard = (entry.at for entry in entries if not isinstance(entry.payload, Command | Downtime))
+        if head.served and view.now - (last := next(heard, head.at)) > DOWNTIME_AFTER:
             since = show_time(last, view.catalog.rules.zone)
             raise UnavailableError(f"no server has watched this store since {since}")
 
@@ -148,34 +174,41 @@ def _is_promised(view: View, name: str, namespace: str | None) -> bool:
 
 
 def _first_refusals(view: View, answer: GateDecision) -> list[TurnedAway]:
-    """A replayed store has no real readers."""
+    """The held writes that turn a reader away for the first time."""
+    if not view.state.head.live:
+        return []  # a replayed store has no real readers
     writes: dict[Name, list[int]] = defaultdict(list)
-    for hold in answer.holds if view.state.head.live else ():
+    for hold in answer.holds:
         if not hold.has_turned_away:
             writes[hold.dataset].append(hold.write)
     return [TurnedAway(dataset, held) for dataset, held in writes.items()]
 
 
-def _answer(view: View, dataset: Name | None, answer: GateDecision) -> Document:
-    incidents = (incident_of(view, hold) for hold in reversed(answer.holds))
-    good = answer.last_good
-    window = view.catalog.window(good) if good else None
+def _answer(view: View, dataset: Name | None, answer: GateDecision) -> GateJson:
+    incidents = (_incident_of(view, hold) for hold in reversed(answer.holds))
+    last_good: LastGoodJson | None = None
+    if good := answer.last_good:
+        window = view.catalog.window(good)
+        last_good = {
+            "at": good.at.isoformat(),
+            "run": good.run_id,
+            "window": window and window.to_json(),
+        }
     return {
         "dataset": dataset.to_json() if dataset else None,
         "open": answer.is_open,
         "pending": answer.pending,
         "reason": answer.reason,
         "incident": next(filter(None, incidents), None),
-        "last_good": good
-        and {"at": instant(good.at), "run": good.run_id, "window": window and window.to_json()},
+        "last_good": last_good,
     }
 
 
 def _with_pruning_caveat(view: View, answer: GateDecision, window: Window | None) -> GateDecision:
     """Quarantines are never pruned, so the answer itself stands."""
-    horizon = PruneMarks(view.database).of(HISTORY).at if window else EPOCH
-    if window is None or max(window.start, EPOCH) >= horizon:
+    pruned_to = PruneMarks(view.database).of(HISTORY).at if window else EPOCH
+    if window is None or max(window.start, EPOCH) >= pruned_to:
         return answer
-    before = show_time(horizon, view.project.rules.zone)
+    before = show_time(pruned_to, view.project.rules.zone)
     caveat = f"writes from before {before} may have been pruned, but no quarantine has"
     return replace(answer, reason=f"{answer.reason}; {caveat}")

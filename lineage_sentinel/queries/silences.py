@@ -1,15 +1,31 @@
 """Silences: asking for one, and listing them."""
 
 from datetime import datetime
+from typing import TypedDict
 
 from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.config.values import parse_duration
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.silences import Silence
-from lineage_sentinel.queries.documents import Document, instant
 from lineage_sentinel.queries.times import read_instant
 from lineage_sentinel.store.view import View
+
+
+class SilenceJson(TypedDict):
+    id: str
+    pattern: str
+    namespace: str | None
+    downstream: bool
+    start: str
+    end: str
+    active: bool
+    by: str
+    reason: str
+    covers: list[NameJson]
+
+
+SilencesJson = TypedDict("SilencesJson", {"silences": list[SilenceJson]})
 
 
 def period(
@@ -28,35 +44,35 @@ def period(
         raise UsageError(f"{duration} from {start} is out of range") from None
 
 
-def list_silences(view: View) -> Document:
+def list_silences(view: View) -> SilencesJson:
     """Those in force, and those still to start."""
     return {
         "silences": [
             {
-                "id": one.label,
-                "pattern": one.pattern,
-                "namespace": one.namespace,
-                "downstream": one.downstream,
-                "start": instant(one.start),
-                "end": instant(one.end),
-                "active": one.start <= view.now,
-                "by": one.by,
-                "reason": one.reason,
-                "covers": [name.to_json() for name in sorted(_covered(view, one))],
+                "id": silence.label,
+                "pattern": silence.pattern,
+                "namespace": silence.namespace,
+                "downstream": silence.downstream,
+                "start": silence.start.isoformat(),
+                "end": silence.end.isoformat(),
+                "active": silence.start <= view.now,
+                "by": silence.by,
+                "reason": silence.reason,
+                "covers": [name.to_json() for name in sorted(_covered(view, silence))],
             }
-            for one in _unexpired(view)
+            for silence in _unexpired(view)
         ]
     }
 
 
 def silence_over(view: View, dataset: Name) -> str | None:
-    """By the view's clock, which a served store's own time lags behind."""
-    active = (one for one in _unexpired(view) if one.start <= view.now)
-    return next((one.label for one in active if dataset in _covered(view, one)), None)
+    """The silence that covers a dataset at `view.now`. The state's own time may lag behind that."""
+    active = (silence for silence in _unexpired(view) if silence.start <= view.now)
+    return next((silence.label for silence in active if dataset in _covered(view, silence)), None)
 
 
 def _unexpired(view: View) -> list[Silence]:
-    return [one for _, one in sorted(view.state.silences.items()) if view.now < one.end]
+    return [silence for _, silence in sorted(view.state.silences.items()) if view.now < silence.end]
 
 
 def _covered(view: View, silence: Silence) -> set[Name]:

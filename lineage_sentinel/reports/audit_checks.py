@@ -1,11 +1,12 @@
 """How often each check fails, and which have stopped failing."""
 
 from collections import Counter, defaultdict
+from typing import TypedDict
 
 from lineage_sentinel.model.incidents import Incident
-from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.time import DAY, Window, joined
-from lineage_sentinel.reports.report import Document, ReportContext
+from lineage_sentinel.reports.report import ReportContext
 from lineage_sentinel.store.history_queries import Tally
 
 _STAGES = ("source", "intermediate", "serving")
@@ -13,36 +14,47 @@ _QUIET_FOR = 30 * DAY
 _USED_TO_FAIL = 2  # separate times; once is an accident, not a habit
 
 
+FailureRateJson = TypedDict(
+    "FailureRateJson", {"check": str, "stage": str, "judged": int, "failed": int, "rate": float}
+)
+StoppedJson = TypedDict(
+    "StoppedJson", {"dataset": NameJson, "check": str, "failures": int, "passing_since": str}
+)
+
+
 def tallies_of(context: ReportContext) -> dict[Name, list[Tally]]:
     graph = context.graph
     ours = filter(context.concerns, graph.datasets)
     known_as = {name: dataset for dataset in ours for name in graph.spellings(dataset)}
     found: dict[Name, list[Tally]] = {}
-    for name, some in context.history_queries.tallies(context.period, known_as).items():
-        found.setdefault(known_as[name], []).extend(some)
+    for name, of_dataset in context.history_queries.tallies(context.period, known_as).items():
+        found.setdefault(known_as[name], []).extend(of_dataset)
     return found
 
 
 def failure_rates(
     context: ReportContext, tallies: dict[Name, list[Tally]], incidents: list[Incident]
-) -> list[Document]:
-    """Of the writes that a check judged. Freshness judges no write, so its misses are set
-    against the landings of the datasets that promise it."""
+) -> list[FailureRateJson]:
+    """Failures per write judged. For freshness, missed deadlines per write that landed."""
     catalog, start = context.catalog, context.period.start
     judged: Counter[tuple[str, str]] = Counter()
     failed: Counter[tuple[str, str]] = Counter()
-    for dataset, some in tallies.items():
+    for dataset, of_dataset in tallies.items():
         stage, is_due = _stage(dataset, context), catalog.contract(dataset).freshness is not None
-        for tally in some:
-            for check in (*tally.checks, *["freshness"] * is_due):
+        for tally in of_dataset:
+            for check in tally.checks:
                 judged[check, stage] += tally.writes
+            if is_due:
+                judged["freshness", stage] += tally.writes
     for write in context.history_queries.troubled_writes(context.period):
         if (dataset := catalog.graph.canonical(write.dataset)) in tallies:
             stage = _stage(dataset, context)
-            failed.update((check, stage) for check in {one.check for one in write.breaches})
-    for (dataset, check), spells in _breached(context, incidents).items():
+            failed.update((check, stage) for check in {finding.check for finding in write.breaches})
+    for (dataset, check), periods in _breached(context, incidents).items():
         if check == "freshness" and context.concerns(dataset):
-            failed[check, _stage(dataset, context)] += sum(start < one.start for one in spells)
+            failed[check, _stage(dataset, context)] += sum(
+                start < period.start for period in periods
+            )
     judged |= failed
     return [
         {
@@ -58,21 +70,21 @@ def failure_rates(
 
 def stopped_failing(
     context: ReportContext, tallies: dict[Name, list[Tally]], incidents: list[Incident]
-) -> list[Document]:
+) -> list[StoppedJson]:
     """Checks that used to fail and still run: either the fault was cured, or they went blind."""
     catalog, end = context.catalog, context.period.end
-    found = []
-    for (dataset, check), spells in sorted(_breached(context, incidents).items()):
+    found: list[StoppedJson] = []
+    for (dataset, check), periods in sorted(_breached(context, incidents).items()):
         is_due = check == "freshness" and catalog.contract(dataset).freshness is not None
-        runs = (one.last for one in tallies.get(dataset, ()) if is_due or check in one.checks)
-        last = spells[-1].end
+        runs = (tally.last for tally in tallies.get(dataset, ()) if is_due or check in tally.checks)
+        last = periods[-1].end
         is_running = any(at > end - _QUIET_FOR for at in runs)
-        if len(spells) >= _USED_TO_FAIL and last < end - _QUIET_FOR and is_running:
+        if len(periods) >= _USED_TO_FAIL and last < end - _QUIET_FOR and is_running:
             found.append(
                 {
                     "dataset": dataset.to_json(),
                     "check": check,
-                    "failures": len(spells),
+                    "failures": len(periods),
                     "passing_since": last.isoformat(),
                 }
             )
@@ -82,15 +94,15 @@ def stopped_failing(
 def _breached(
     context: ReportContext, incidents: list[Incident]
 ) -> dict[tuple[Name, str], list[Window]]:
-    """When each check stood breached. A breach that passed between incidents is one spell."""
-    end, spells = context.period.end, defaultdict(list)
+    """When each check stood breached. One that moved between incidents counts once."""
+    end, periods = context.period.end, defaultdict(list)
     for incident in incidents:
-        for one in incident.affected:
-            if one.since <= end and not one.finding.forecast:
-                until = one.until or incident.resolved_at or end
-                key = context.graph.canonical(one.dataset), one.finding.check
-                spells[key].append(Window(one.since, until))
-    return {key: joined(some) for key, some in spells.items()}
+        for breach in incident.affected:
+            if breach.since <= end and not breach.finding.forecast:
+                until = breach.until or incident.resolved_at or end
+                key = context.graph.canonical(breach.dataset), breach.finding.check
+                periods[key].append(Window(breach.since, until))
+    return {key: joined(windows) for key, windows in periods.items()}
 
 
 def _stage(dataset: Name, context: ReportContext) -> str:

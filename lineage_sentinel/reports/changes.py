@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, time
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from pydantic import BaseModel
 
@@ -11,9 +11,9 @@ from lineage_sentinel.checks.classes import checks_named
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.log import RulesLoaded
-from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.time import EPOCH, Window
-from lineage_sentinel.reports.report import Document, ReportContext
+from lineage_sentinel.reports.report import ReportContext
 from lineage_sentinel.store.history_queries import HistoryQueries
 
 Loaded = tuple[datetime, dict[str, Any]]
@@ -24,7 +24,19 @@ _LOOSER_IF_HIGHER = (
 _MOST_STEPS = 4  # projects that one report compares, each of which may have thousands of entries
 
 
-class Change(NamedTuple):
+AlertRefJson = TypedDict("AlertRefJson", {"dataset": NameJson, "check": str})
+AddedJson = TypedDict("AddedJson", {"dataset": NameJson, "check": str, "offset": str | None})
+LoosenedJson = TypedDict("LoosenedJson", {"dataset": NameJson, "check": str, "change": str})
+
+
+class BalanceJson(TypedDict):
+    added: list[AddedJson]
+    removed: list[AlertRefJson]
+    more_added: bool
+    not_offset: int
+
+
+class SettingChange(NamedTuple):
     at: datetime
     entry: str  # a dataset's name or glob
     key: str
@@ -34,7 +46,7 @@ class Change(NamedTuple):
 
 def projects(history_queries: HistoryQueries) -> list[Loaded]:
     entries = history_queries.entries(RulesLoaded)
-    return [(at, one.document) for _, at, one in entries if isinstance(one, RulesLoaded)]
+    return [(at, entry.document) for _, at, entry in entries if isinstance(entry, RulesLoaded)]
 
 
 def project_at(history_queries: HistoryQueries, at: datetime) -> dict[str, Any] | None:
@@ -43,13 +55,13 @@ def project_at(history_queries: HistoryQueries, at: datetime) -> dict[str, Any] 
     )
 
 
-def changes_in(history_queries: HistoryQueries, period: Window) -> Iterator[Change]:
+def changes_in(history_queries: HistoryQueries, period: Window) -> Iterator[SettingChange]:
     for (_, old), (at, new) in pairwise(projects(history_queries)):
         if period.start <= at <= period.end and old != new:
             before, after = _settings(old), _settings(new)
             for place in sorted(before.keys() | after.keys()):
                 if before.get(place) != after.get(place):
-                    yield Change(at, place[0], place[2], before.get(place), after.get(place))
+                    yield SettingChange(at, place[0], place[2], before.get(place), after.get(place))
 
 
 def _settings(document: dict[str, Any]) -> dict[tuple[str, str, str], Any]:
@@ -74,19 +86,18 @@ class Churn:
 
     def __init__(self, context: ReportContext) -> None:
         self._context = context
-        self._loaded = [
-            one for one in projects(context.history_queries) if one[0] <= context.period.end
-        ]
+        loaded = projects(context.history_queries)
+        self._loaded = [(at, project) for at, project in loaded if at <= context.period.end]
         self._rules: dict[int, Rules] = {}
 
     @property
     def first_loaded(self) -> datetime:
         return self._loaded[0][0] if self._loaded else EPOCH
 
-    def balance(self, since: datetime) -> Document:
-        """A new alert is paid for by one that it replaces on its dataset, or by any two others."""
-        added: list[Document] = []
-        removed: list[Document] = []
+    def balance(self, since: datetime) -> BalanceJson:
+        """Alerts added and removed. A new one is offset by one removed there, or two elsewhere."""
+        added: list[AddedJson] = []
+        removed: list[AlertRefJson] = []
         spare = 0
         for dataset, before, after in self._altered(self._in_force(since), len(self._loaded) - 1):
             old, new = _alerts(before), _alerts(after)
@@ -96,17 +107,17 @@ class Churn:
                 offset = f"replaces {gone.pop(0)}" if gone else None
                 added.append({"dataset": dataset.to_json(), "check": check, "offset": offset})
             spare += len(gone)
-        for one in [one for one in added if one["offset"] is None][: spare // 2]:
-            one["offset"] = "retires two"
+        for alert in [alert for alert in added if alert["offset"] is None][: spare // 2]:
+            alert["offset"] = "retires two"
         return {
             "added": added,
             "removed": removed,
             "more_added": len(added) > len(removed),
-            "not_offset": sum(one["offset"] is None for one in added),
+            "not_offset": sum(alert["offset"] is None for alert in added),
         }
 
-    def loosened(self, since: datetime) -> list[Document]:
-        """Against the earliest project of the period that had the check."""
+    def loosened(self, since: datetime) -> list[LoosenedJson]:
+        """Compares each check with the earliest project of the period that had it."""
         first, last = self._in_force(since), len(self._loaded) - 1
         found: dict[tuple[Name, str], str] = {}
         for step in range(first, last, max(-(-(last - first) // _MOST_STEPS), 1)):
@@ -119,7 +130,7 @@ class Churn:
         ]
 
     def _in_force(self, at: datetime) -> int:
-        """The first project ever is where a team starts from: it adds nothing."""
+        """The index of the project in force then. The first ever is the start, and adds nothing."""
         return max((n for n, (since, _) in enumerate(self._loaded) if since <= at), default=0)
 
     def _altered(self, first: int, last: int) -> Iterator[Altered]:
@@ -129,7 +140,7 @@ class Churn:
             return
         old, new, graph = self._parsed(first), self._parsed(last), self._context.graph
         for dataset in sorted(filter(self._context.concerns, graph.datasets)):
-            before, after = (one.contract(graph.spellings(dataset)) for one in (old, new))
+            before, after = (rules.contract(graph.spellings(dataset)) for rules in (old, new))
             if before != after:
                 yield Altered(dataset, before, after)
 
@@ -141,8 +152,10 @@ class Churn:
 
 def _alerts(contract: Contract) -> dict[str, Any]:
     found = {check: getattr(contract, check) for check in checks_named(contract)}
-    found |= {f"rules {one.name}": one for one in found.pop("rules", ())}
-    found |= {f"references {one.column}": one for one in found.pop("references", ())}
+    found |= {f"rules {rule.name}": rule for rule in found.pop("rules", ())}
+    found |= {
+        f"references {reference.column}": reference for reference in found.pop("references", ())
+    }
     return found
 
 

@@ -24,7 +24,7 @@ class Dead(NamedTuple):
 
 
 def dead_alerts(context: ReportContext, datasets: list[Name]) -> list[Dead]:
-    found = [one for dataset in datasets for one in _of_dataset(context, dataset)]
+    found = [alert for dataset in datasets for alert in _of_dataset(context, dataset)]
     return sorted([*found, *_unmatched(context), *_silenced(context)])
 
 
@@ -42,13 +42,16 @@ def _of_dataset(context: ReportContext, dataset: Name) -> Iterator[Dead]:
     elif writes and writes[-1].at < context.period.start and not is_polled:
         last = show_time(writes[-1].at, context.zone)
         yield Dead(dataset.name, ", ".join(checks), "gone", f"it was last written {last}")
-    else:
-        judged = {one.check for one in writes[-1].findings if one.is_verdict} if writes else checks
-        for check in (one for one in checks if one not in judged and one != "freshness"):
+    elif writes:
+        judged = {finding.check for finding in writes[-1].findings if finding.is_verdict}
+        for check in (check for check in checks if check not in judged and check != "freshness"):
             found = [
-                one for w in writes for one in w.findings if one.check == check and one.in_contract
+                finding
+                for write in writes
+                for finding in write.findings
+                if finding.check == check and finding.in_contract
             ]
-            statuses = {one.status for one in found}
+            statuses = {finding.status for finding in found}
             if found and statuses <= {Status.ERROR, Status.SKIPPED}:
                 why = "errors" if Status.ERROR in statuses else "idle"
                 yield Dead(dataset.name, check, why, explanation(found[-1]))
@@ -72,12 +75,12 @@ def _silenced(context: ReportContext) -> Iterator[Dead]:
     logged = context.history_queries.entries(AddSilence) if current else []
     for silence in current:
         spans = [
-            Window(one.start or at, min(one.end, silence.end))
-            for _, at, one in logged
-            if isinstance(one, AddSilence) and one.pattern == silence.pattern
+            Window(command.start or at, min(command.end, silence.end))
+            for _, at, command in logged
+            if isinstance(command, AddSilence) and command.pattern == silence.pattern
         ]
         stretched = joined(Window(start, end + DAY / 24) for start, end in spans if start < end)
-        start = next((one.start for one in stretched if one.end >= silence.end), silence.start)
+        start = next((span.start for span in stretched if span.end >= silence.end), silence.start)
         is_ours = any(map(context.concerns, silences.covered_by(silence)))
         if silence.end - start > LONGEST_SILENCE and is_ours:
             detail = f"{silence.label} makes {show_duration(silence.end - start)} without a break"

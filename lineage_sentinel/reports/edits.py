@@ -7,7 +7,7 @@ import yaml
 from lineage_sentinel.checks.classes import REPORTED, alert_class
 from lineage_sentinel.checks.seasons import holidays_of
 from lineage_sentinel.config.contracts import Contract
-from lineage_sentinel.lineage import schedule as rhythm
+from lineage_sentinel.lineage import schedule
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Finding
@@ -34,23 +34,22 @@ def can_be_checked(dataset: Name, snapshot: Snapshot) -> bool:
     return is_stored and snapshot.graph.producer(dataset) is not None
 
 
-def settings_for(proposal: Proposal, snapshot: Snapshot) -> dict[str, Any]:
+def settings_for(proposal: Proposal, snapshot: Snapshot) -> Keys:
     if proposal.kind in _NEED_NO_SETTINGS:
         return {_NEED_NO_SETTINGS[proposal.kind]: True}
     job = snapshot.graph.producer(proposal.dataset)
-    landed = [one.ended for one in (job.successes if job else ()) if one.ended]
+    landed = [run.ended for run in job.successes if run.ended] if job else []
     holidays = holidays_of(proposal.dataset, snapshot.catalog)
     fitted = freshness_for(landed, snapshot.catalog.rules.zone, holidays)
-    period = (rhythm.cadence(job) if job else None) or DAY
+    period = (schedule.cadence(job) if job else None) or DAY
     return {"freshness": fitted or {"max_age": max_age_for(period)}}
 
 
 def as_yaml(proposals: list[Proposal], snapshot: Snapshot) -> str:
-    entries: dict[Name, dict[str, Any]] = {}
-    for one in proposals:
-        entries.setdefault(one.dataset, one.dataset.to_json()).update(settings_for(one, snapshot))
-    listed = [{"name": entry.pop("name"), **entry} for entry in entries.values()]
-    return yaml.safe_dump({"datasets": listed}, sort_keys=False, allow_unicode=True)
+    entries: dict[Name, Keys] = {}
+    for proposal in proposals:
+        entries.setdefault(proposal.dataset, {}).update(settings_for(proposal, snapshot))
+    return entries_as_yaml(entries)
 
 
 def entries_as_yaml(entries: dict[Name, Keys]) -> str:
@@ -62,7 +61,7 @@ def entries_as_yaml(entries: dict[Name, Keys]) -> str:
 
 
 def edit_for(incident: Incident, catalog: Catalog) -> str | None:
-    """Every breach that was as loud as the incident changes: any one of them would wake someone.
+    """The YAML that carries out a review's decision, for each breach as severe as the incident.
 
     None where there is nothing to change, or the project has the change already.
     """
@@ -70,19 +69,20 @@ def edit_for(incident: Incident, catalog: Catalog) -> str | None:
     if decision not in ("downgrade", "delete"):
         return None
     entries: dict[Name, Keys] = {}
-    for one in incident.affected:
-        if one.severity is incident.severity and one.finding.check != REPORTED:
-            dataset = catalog.graph.canonical(one.dataset)
+    for breach in incident.affected:
+        if breach.severity is incident.severity and breach.finding.check != REPORTED:
+            dataset = catalog.graph.canonical(breach.dataset)
             today = catalog.contract(dataset).model_dump(mode="json", exclude_unset=True)
             keys = today | entries.get(dataset, {})
-            is_p1 = decision == "downgrade" and one.severity is Severity.P1
-            change = _removed(one.finding, keys) if decision == "delete" else None
+            is_p1 = decision == "downgrade" and breach.severity is Severity.P1
+            change = _removed(breach.finding, keys) if decision == "delete" else None
             if change is None:
-                change = _quieter(one.finding, keys, Severity.P2 if is_p1 else Severity.P3)
+                change = _quieter(breach.finding, keys, Severity.P2 if is_p1 else Severity.P3)
             if change:
                 entries.setdefault(dataset, {}).update(change)
     is_sweeping = any("tests" in keys or "suite" in keys for keys in entries.values())
-    return _SWEEPING * is_sweeping + entries_as_yaml(entries) if entries else None
+    warning = _SWEEPING if is_sweeping else ""
+    return warning + entries_as_yaml(entries) if entries else None
 
 
 def _quieter(finding: Finding, keys: Keys, severity: Severity) -> Keys:
@@ -108,6 +108,6 @@ def _removed(finding: Finding, keys: Keys) -> Keys | None:
         rest = [item for item in stated if item[field] != value] or False
     elif check in _COLUMN_KEYS and (columns := stated.get(_COLUMN_KEYS[check])):
         kept = [column for column in columns if column != finding.column]
-        others = {one: columns[one] for one in kept} if isinstance(columns, dict) else kept
+        others = {column: columns[column] for column in kept} if isinstance(columns, dict) else kept
         rest = stated | {_COLUMN_KEYS[check]: others} if kept else False
     return {} if rest == stated else {check: rest}

@@ -2,21 +2,49 @@
 
 from collections import Counter, defaultdict
 from datetime import date, datetime, time, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from lineage_sentinel.alerting.routing import team_of
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Incident, incident_label
-from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.time import DAY, Window
-from lineage_sentinel.reports.report import Document, ReportContext
+from lineage_sentinel.reports.report import HeaderJson, ReportContext
 
 USUAL_PERIOD = 60 * DAY
 TABLES_PER_PAGE = 50
 TROUBLES = ("breach", "late", "error", "warning")  # the worst first
 _LONGEST_PERIOD = 366 * DAY
 _OF_STATUS = {Status.CRITICAL: "breach", Status.ERROR: "error", Status.WARN: "warning"}
+
+
+class FeverDayJson(TypedDict):
+    day: str
+    total: int
+    breach: int
+    late: int
+    error: int
+    warning: int
+    incidents: int
+    false_alarms: int
+
+
+class FeverRowJson(NameJson):
+    team: str | None
+    states: list[str]
+    incidents: dict[str, str]
+
+
+class FeverJson(HeaderJson):
+    days: list[FeverDayJson]
+    tables: int
+    troubled_tables: int
+    incidents: int
+    false_alarms: int
+    page: int
+    pages: int
+    datasets: list[FeverRowJson]
 
 
 class _Mark(NamedTuple):
@@ -28,14 +56,15 @@ class _Mark(NamedTuple):
         return TROUBLES.index(self.state), self.incident is None
 
 
-def fever(context: ReportContext, page: int = 1) -> Document:
+def fever(context: ReportContext, page: int = 1) -> FeverJson:
     """The totals count every table. Only one page of tables is listed, the worst first."""
     chart = _Chart(context)
     ranked = sorted(chart.tables, key=chart.badness)
     pages = max(1, -(-len(ranked) // TABLES_PER_PAGE))
     if not 1 <= page <= pages:
         raise NotFoundError(f"there is no page {page}: the last is {pages}")
-    return context.header() | {
+    return {
+        **context.header(),
         "period": chart.period.to_json(),
         "days": chart.totals(),
         "tables": len(ranked),
@@ -54,7 +83,7 @@ class _Chart:
             raise UsageError(f"the fever chart shows {_LONGEST_PERIOD.days} days at the most")
         self._context, self._zone, self._graph = context, context.zone, context.graph
         start, end = context.period
-        # Half a first day would show a table that was written earlier on it as not written.
+        # Start at a whole day: a table written early on a partial one would look unwritten.
         self._last = self._day(end - timedelta.resolution)
         self._first = min(self._day(start - timedelta.resolution) + DAY, self._last)
         self._days = self._days_of(context.period)
@@ -78,7 +107,7 @@ class _Chart:
         failed = [day for day, mark in marks.items() if mark.state in TROUBLES[:2]]
         return self._last not in failed, -len(failed), -len(marks), dataset.name, dataset.namespace
 
-    def totals(self) -> list[Document]:
+    def totals(self) -> list[FeverDayJson]:
         counts = Counter(
             (day, mark.state) for marks in self.marks.values() for day, mark in marks.items()
         )
@@ -86,17 +115,20 @@ class _Chart:
             {
                 "day": day.isoformat(),
                 "total": sum(counts[day, state] for state in TROUBLES),
-                **{state: counts[day, state] for state in TROUBLES},
+                "breach": counts[day, "breach"],
+                "late": counts[day, "late"],
+                "error": counts[day, "error"],
+                "warning": counts[day, "warning"],
                 "incidents": self.opened[day],
                 "false_alarms": self.false_alarms[day],
             }
             for day in self._days
         ]
 
-    def rows(self, datasets: list[Name]) -> list[Document]:
+    def rows(self, datasets: list[Name]) -> list[FeverRowJson]:
         names = [name for dataset in datasets for name in self._graph.spellings(dataset)]
         times = self._context.history_queries.write_times(self.period, names)
-        catalog, rows = self._context.catalog, []
+        rows: list[FeverRowJson] = []
         for dataset in datasets:
             spellings, marks = self._graph.spellings(dataset), self.marks.get(dataset, {})
             written = {self._day(at) for name in spellings for at in times.get(name, ())}
@@ -104,8 +136,8 @@ class _Chart:
                 marks[day].state if day in marks else "ok" if day in written else "no write"
                 for day in self._days
             ]
-            incidents = {str(day): one.incident for day, one in marks.items() if one.incident}
-            team = team_of(dataset, catalog)
+            incidents = {str(day): mark.incident for day, mark in marks.items() if mark.incident}
+            team = team_of(dataset, self._context.catalog)
             rows.append(
                 {**dataset.to_json(), "team": team, "states": states, "incidents": incidents}
             )
@@ -116,17 +148,18 @@ class _Chart:
         if is_ours and self.period.start <= incident.opened_at <= self.period.end:
             day = self._day(incident.opened_at)
             self.opened[day] += 1
-            self.false_alarms[day] += incident.was_false_alarm
+            if incident.was_false_alarm:
+                self.false_alarms[day] += 1
 
     def _mark_incident(self, incident: Incident) -> None:
         label, root = incident_label(incident.merged_into or incident.id), incident.root
         over = incident.resolved_at or self._context.now
         restored = incident.restored_at or over
-        for one in incident.affected:
-            until = one.until or (restored if one.dataset == root.dataset else over)
-            days = self._days_of(Window(one.since, until))
-            self._mark(one.dataset, days, _Mark(_state_of(one.finding), label))
-        is_unlisted = all(one.dataset != root.dataset for one in incident.affected)
+        for breach in incident.affected:
+            until = breach.until or (restored if breach.dataset == root.dataset else over)
+            days = self._days_of(Window(breach.since, until))
+            self._mark(breach.dataset, days, _Mark(_state_of(breach.finding), label))
+        is_unlisted = all(breach.dataset != root.dataset for breach in incident.affected)
         if is_unlisted and incident.merged_into is None:  # it broke no promise of its own
             days = self._days_of(Window(incident.opened_at, restored))
             state = "late" if root.is_lateness else _state_of(root.finding)
@@ -134,7 +167,9 @@ class _Chart:
 
     def _mark(self, name: Name, days: list[date], mark: _Mark) -> None:
         dataset = self._graph.canonical(name)
-        for day in days if dataset in self.tables else ():
+        if dataset not in self.tables:
+            return
+        for day in days:
             marks = self.marks[dataset]
             if day not in marks or mark.rank <= marks[day].rank:
                 marks[day] = mark
@@ -143,7 +178,7 @@ class _Chart:
         return at.astimezone(self._zone).date()
 
     def _days_of(self, span: Window) -> list[date]:
-        """Those of the chart that it touches."""
+        """The days of the chart that the span touches."""
         if span.start > self._context.period.end:
             return []
         first = max(self._day(span.start), self._first)

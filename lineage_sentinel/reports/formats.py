@@ -3,18 +3,19 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.reports.report import Block, Cell, Code, Facts, Report, Table
 
 
-def as_markdown(report: Report) -> str:
+def as_markdown(report: Report[Any]) -> str:
     return "\n\n".join([f"# {escaped(report.title)}", *map(_markdown, report.blocks)])
 
 
-def as_csv(report: Report, name: str | None = None) -> str:
+def as_csv(report: Report[Any], name: str | None = None) -> str:
     """One table: that of the given name, or else the first."""
     tables = {block.name: block for block in report.blocks if isinstance(block, Table)}
     table = tables.get(name or next(iter(tables), ""))
@@ -22,7 +23,7 @@ def as_csv(report: Report, name: str | None = None) -> str:
         raise UsageError(f"this report has no table {name!r}{did_you_mean(name or '', tables)}")
     output = io.StringIO()
     rows: list[tuple[Cell, ...]] = [table.columns, *table.rows]
-    csv.writer(output, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    csv.writer(output, lineterminator="\n").writerows(map(_not_a_formula, row) for row in rows)
     return output.getvalue().removesuffix("\n")
 
 
@@ -32,6 +33,11 @@ def shown(cell: Cell) -> str:
     if cell is None:
         return "-"
     return f"{cell:,}" if isinstance(cell, int) else f"{round(cell, 2):,.10g}"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def escaped(words: str) -> str:
@@ -59,6 +65,6 @@ def _row(cells: Iterable[Cell]) -> str:
     return "| " + " | ".join(escaped(shown(cell)) for cell in cells) + " |"
 
 
-def _inert(cell: Cell) -> Cell:
+def _not_a_formula(cell: Cell) -> Cell:
     """A spreadsheet would run text that starts like a formula."""
     return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]|[\t\r]", cell) else cell

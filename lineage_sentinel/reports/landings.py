@@ -19,16 +19,16 @@ _QUARTER = 15 * MINUTE
 
 
 def ordinary_most(values: Sequence[_Amount], slack: _Amount) -> _Amount:
-    """The largest that is no outlier, so that a past incident does not loosen a promise."""
+    """The largest value, outliers aside, so that a past incident does not loosen a promise."""
     ordered = sorted(values)
     low, high = ordered[(len(ordered) - 1) // 4], ordered[3 * (len(ordered) - 1) // 4]
-    return max(one for one in ordered if one <= high + 3 * (high - low) + slack)
+    return max(value for value in ordered if value <= high + 3 * (high - low) + slack)
 
 
 def freshness_for(
     landings: Sequence[datetime], zone: tzinfo, holidays: Collection[date]
 ) -> dict[str, str] | None:
-    """None if they follow no rhythm."""
+    """A `freshness` entry for a contract. None if the landings follow no pattern."""
     local = [at.astimezone(zone) for at in sorted(set(landings))]
     if len(local) < 2:
         return None
@@ -52,18 +52,18 @@ def _working_weekdays(landed: set[date], holidays: Collection[date]) -> frozense
     span = [day for day in _dates(min(landed), max(landed)) if day not in holidays]
     chances = Counter(day.weekday() for day in span)
     taken = Counter(day.weekday() for day in span if day in landed)
-    weekdays = frozenset(one for one in range(7) if 2 * taken[one] >= chances[one])
-    kept = sum(taken[one] for one in weekdays)
-    if kept < _MOSTLY * max(taken.total(), sum(chances[one] for one in weekdays)) or not kept:
+    weekdays = frozenset(day for day in range(7) if 2 * taken[day] >= chances[day])
+    kept = sum(taken[day] for day in weekdays)
+    if kept < _MOSTLY * max(taken.total(), sum(chances[day] for day in weekdays)) or not kept:
         return None
     off = set(range(7)) - weekdays
-    is_working_week = any(off <= {one, (one + 1) % 7} for one in range(7))
-    is_proven = kept == taken.total() and all(taken[one] >= _REPEATS for one in weekdays)
+    is_working_week = any(off <= {day, (day + 1) % 7} for day in range(7))
+    is_proven = kept == taken.total() and all(taken[day] >= _REPEATS for day in weekdays)
     return weekdays if is_working_week or is_proven else None
 
 
 def _deadline(local: list[datetime], weekdays: frozenset[int]) -> str | None:
-    """For what lands once a day, and clear of midnight, from which `by` counts."""
+    """A `by` time, for a table that lands once a day and not close to midnight."""
     by_day: dict[date, list[timedelta]] = {}
     for at in local:
         if at.weekday() in weekdays:
@@ -103,6 +103,6 @@ def _dates(first: date, last: date) -> list[date]:
 
 
 def _show_days(weekdays: frozenset[int]) -> str:
-    names = [WEEKDAYS[one][:3].lower() for one in sorted(weekdays)]
+    names = [WEEKDAYS[day][:3].lower() for day in sorted(weekdays)]
     is_a_run = len(names) > 2 and max(weekdays) - min(weekdays) == len(names) - 1
     return f"{names[0]}-{names[-1]}" if is_a_run else ", ".join(names)

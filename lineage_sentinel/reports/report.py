@@ -1,21 +1,22 @@
 """What a report is asked, and what it answers: a JSON document, and the same laid out to read."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta, tzinfo
-from typing import Any, NamedTuple
+from datetime import datetime, timedelta
+from typing import Generic, NamedTuple, TypedDict, TypeVar
 
 from lineage_sentinel.alerting.routing import team_of
 from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import EPOCH, MINUTE, Window
+from lineage_sentinel.model.time import EPOCH, MINUTE, Window, WindowJson
 from lineage_sentinel.queries.times import read_instant, read_since
 from lineage_sentinel.store.history_queries import HistoryQueries
 from lineage_sentinel.store.retention import HISTORY, PruneMarks
 from lineage_sentinel.store.view import View
 
-Document = dict[str, Any]
+_Json = TypeVar("_Json")
 Cell = str | int | float | None
+HeaderJson = TypedDict("HeaderJson", {"period": WindowJson, "team": str | None})
 
 
 @dataclass
@@ -29,14 +30,10 @@ class ReportContext(View):
     def history_queries(self) -> HistoryQueries:
         return HistoryQueries(self.database)
 
-    @property
-    def zone(self) -> tzinfo:
-        return self.catalog.rules.zone
-
     def concerns(self, dataset: Name) -> bool:
         return self.team is None or team_of(dataset, self.catalog) == self.team
 
-    def header(self) -> Document:
+    def header(self) -> HeaderJson:
         """The keys that every report's document starts with."""
         return {"period": self.period.to_json(), "team": self.team}
 
@@ -66,10 +63,10 @@ def report_context(
 
 
 def need_kept(view: View, start: datetime, subject: str = HISTORY) -> None:
-    """A report of a pruned period would show a quiet one."""
-    horizon = PruneMarks(view.database).of(subject).at
-    if horizon > EPOCH and start <= horizon:
-        since = (horizon + MINUTE).astimezone(view.project.rules.zone)
+    """Refuses a period that has been pruned, which would look like a quiet one."""
+    pruned_to = PruneMarks(view.database).of(subject).at
+    if pruned_to > EPOCH and start <= pruned_to:
+        since = (pruned_to + MINUTE).astimezone(view.project.rules.zone)
         raise UsageError(
             f"the period reaches past what is kept: retention has pruned the {subject}, so start "
             f"at {since.isoformat(timespec='minutes')} or later"
@@ -99,9 +96,9 @@ Block = str | Table | Facts | Code
 
 
 @dataclass
-class Report:
+class Report(Generic[_Json]):
     """All its text is plain. Each format escapes it."""
 
     title: str
-    document: Document
+    document: _Json
     blocks: list[Block]

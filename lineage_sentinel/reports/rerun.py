@@ -25,7 +25,7 @@ from lineage_sentinel.model.state import Head, State
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.reports.report import Report, ReportContext, need_kept
-from lineage_sentinel.reports.what_if import what_if_report
+from lineage_sentinel.reports.what_if import WhatIfJson, what_if_report
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.database import Database, throwaway_store
 from lineage_sentinel.store.lease import Lease
@@ -52,7 +52,7 @@ def what_if(
     context: ReportContext,
     other: Rules,
     progress: Callable[[float], None] = lambda _: None,
-) -> Report:
+) -> Report[WhatIfJson]:
     """If the project changed during the log, the other one is held against today's, run again."""
     start = _starting_point(view, context)
     documents: list[dict[str, Any]] = []

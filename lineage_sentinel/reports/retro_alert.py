@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import chain
 from typing import NamedTuple
 
 from lineage_sentinel.checks.classes import REPORTED, checks_named, is_promised
@@ -47,7 +48,7 @@ class Miss(NamedTuple):
     detail: str
 
 
-class Verdict(NamedTuple):
+class AlertVerdict(NamedTuple):
     configured: bool  # at the root, when the fault began
     fired: bool  # at the root, then or later
     misses: list[Miss]  # in the order in which they stood in the way
@@ -55,34 +56,35 @@ class Verdict(NamedTuple):
 
 def verdict_on(
     incident: Incident, onset: datetime, catch: Catch | None, context: ReportContext
-) -> Verdict:
+) -> AlertVerdict:
     root = context.graph.canonical(incident.root.dataset)
-    sign: Finding | None = incident.root.finding
+    fault: Finding | None = incident.root.finding
     alarms = [incident]
     if incident.root.finding.check == REPORTED:
-        # The person may have found what a check had found too, and told nobody.
-        alarms = list(_unheeded(incident, onset, context))
-        sign = alarms[0].root.finding if alarms else catch.finding if catch else None
+        # A check may have found the same fault first, without anyone hearing of it.
+        alarms = list(_earlier_incidents(incident, onset, context))
+        fault = alarms[0].root.finding if alarms else catch.finding if catch else None
         root = catch.dataset if catch and not alarms else root
         onset = min(onset, catch.at) if catch else onset
     contract = _contract_at(root, onset, context)
     writes = context.snapshot.write_history.since(root, onset)
     recorded = [write.findings for write in writes if write.at <= incident.opened_at]
-    if sign is None:
+    if fault is None:
         configured, misses = _of_an_unseen_fault(root, contract, recorded)
     else:
-        configured = _watches(contract, sign)
-        misses = [] if configured else [_no_contract(root, contract, title(sign), recorded)]
-        if sign.check != "freshness":
-            misses += _before_the_breach(sign, recorded)
+        configured = _watches(contract, fault)
+        misses = [] if configured else [_no_contract(root, contract, title(fault), recorded)]
+        if fault.check != "freshness":
+            misses += _before_the_breach(fault, recorded)
     fired = any(_fired_at(root, alarm, context) for alarm in alarms)
-    misses += _unheard(alarms[0], context) if alarms else ()
+    if alarms:
+        misses += _why_nobody_heard(alarms[0], context)
     for _, at, _ in context.history_queries.entries(Downtime):
         if onset < at <= incident.opened_at:
             until = show_time(at, context.zone)
             misses.append(Miss("downtime", f"nothing was watching for a time, until {until}"))
     first = {miss.reason: miss for miss in reversed(misses)}
-    return Verdict(configured, fired, [miss for miss in misses if first[miss.reason] is miss])
+    return AlertVerdict(configured, fired, [miss for miss in misses if first[miss.reason] is miss])
 
 
 def _contract_at(dataset: Name, at: datetime, context: ReportContext) -> Contract:
@@ -90,51 +92,62 @@ def _contract_at(dataset: Name, at: datetime, context: ReportContext) -> Contrac
     loaded = projects(context.history_queries)
     if not loaded:
         return context.catalog.contract(dataset)
-    document = next((one for since, one in reversed(loaded) if since <= at), {})
+    document = next((project for since, project in reversed(loaded) if since <= at), {})
     return Rules.from_document(document).contract(context.graph.spellings(dataset))
 
 
-def _watches(contract: Contract, sign: Finding) -> bool:
-    if sign.check == "null_rate" and contract.null_rate and contract.null_rate.columns:
-        return (sign.column or "").lower() in map(str.lower, contract.null_rate.columns)
-    if sign.check == "rules":
-        return any(rule.name == sign.name for rule in contract.rules or ())
-    is_check = sign.check in Contract.model_fields or sign.check in ("test", "run", "erroring")
-    return is_check and is_promised(contract, sign)
+def _watches(contract: Contract, fault: Finding) -> bool:
+    if fault.check == "null_rate" and contract.null_rate and contract.null_rate.columns:
+        return (fault.column or "").lower() in map(str.lower, contract.null_rate.columns)
+    if fault.check == "rules":
+        return any(rule.name == fault.name for rule in contract.rules or ())
+    is_check = fault.check in Contract.model_fields or fault.check in ("test", "run", "erroring")
+    return is_check and is_promised(contract, fault)
 
 
 def _no_contract(
     dataset: Name, contract: Contract, wanted: str, recorded: list[list[Finding]]
 ) -> Miss:
-    is_tested = any(one.check == "test" and one.in_contract for some in recorded for one in some)
-    named = ", ".join(checks_named(contract) + ["its producer's tests"] * is_tested)
+    is_tested = any(finding.check == "test" and finding.in_contract for finding in chain(*recorded))
+    tests = ["its producer's tests"] if is_tested else []
+    named = ", ".join(checks_named(contract) + tests)
     had = f"checks ({named}), but none for {wanted}" if named else "no checks"
     return Miss("no_contract", f"when it began, {dataset} had {had}")
 
 
-def _before_the_breach(sign: Finding, recorded: list[list[Finding]]) -> Iterator[Miss]:
+def _before_the_breach(fault: Finding, recorded: list[list[Finding]]) -> Iterator[Miss]:
     for findings in recorded:
-        own = [one for one in findings if one.in_contract and one.check == sign.check]
+        own = [
+            finding for finding in findings if finding.in_contract and finding.check == fault.check
+        ]
         # A check that could not run at all names no column.
-        own = [one for one in own if one.key == sign.key or not (one.column or one.name)]
-        if any(one.is_breach for one in own):
+        own = [
+            finding
+            for finding in own
+            if finding.key == fault.key or not (finding.column or finding.name)
+        ]
+        if any(finding.is_breach for finding in own):
             return
-        yield from (Miss(_BY_STATUS[one.status], describe(one)) for one in own)
+        yield from (Miss(_BY_STATUS[finding.status], describe(finding)) for finding in own)
 
 
 def _of_an_unseen_fault(
     dataset: Name, contract: Contract, recorded: list[list[Finding]]
 ) -> tuple[bool, list[Miss]]:
     """No measurement shows the fault, so a check that passed was not about it."""
-    promised = (one for findings in recorded for one in findings if one.in_contract)
-    troubled = [one for one in promised if one.status not in (Status.OK, Status.CRITICAL)]
-    blind = [one for one in troubled if one.status is not Status.WARN]
+    promised = (finding for findings in recorded for finding in findings if finding.in_contract)
+    troubled = [
+        finding for finding in promised if finding.status not in (Status.OK, Status.CRITICAL)
+    ]
+    blind = [finding for finding in troubled if finding.status is not Status.WARN]
     if checks_named(contract) and 2 * len(blind) >= len(recorded) > 0:
-        return True, [Miss(_BY_STATUS[one.status], describe(one)) for one in blind]
+        return True, [Miss(_BY_STATUS[finding.status], describe(finding)) for finding in blind]
     return False, [_no_contract(dataset, contract, "this kind of fault", recorded)]
 
 
-def _unheeded(report: Incident, onset: datetime, context: ReportContext) -> Iterator[Incident]:
+def _earlier_incidents(
+    report: Incident, onset: datetime, context: ReportContext
+) -> Iterator[Incident]:
     canonical = context.graph.canonical
     for other in context.history.incidents(onset):
         is_earlier = other.id < report.id and other.found_by is None
@@ -144,11 +157,11 @@ def _unheeded(report: Incident, onset: datetime, context: ReportContext) -> Iter
 
 
 def _fired_at(dataset: Name, incident: Incident, context: ReportContext) -> bool:
-    return any(context.graph.canonical(one.dataset) == dataset for one in incident.affected)
+    return any(context.graph.canonical(breach.dataset) == dataset for breach in incident.affected)
 
 
-def _unheard(incident: Incident, context: ReportContext) -> Iterator[Miss]:
-    told = next((one for one in incident.timeline if one.what in ("paged", "ticketed")), None)
+def _why_nobody_heard(incident: Incident, context: ReportContext) -> Iterator[Miss]:
+    told = next((entry for entry in incident.timeline if entry.what in ("paged", "ticketed")), None)
     for moment in incident.timeline:
         silence = re.search(r"\(silenced by (SIL-\d+)\)$", moment.text)
         if silence and (told is None or told.at > moment.at):
@@ -157,16 +170,13 @@ def _unheard(incident: Incident, context: ReportContext) -> Iterator[Miss]:
     if incident.severity is Severity.P3:
         yield Miss("digest", f"{incident.label} is a P3, which neither pages nor opens a ticket")
     sent = context.history.notifications(incident.label)
-    first = next((one for one in sent if one.kind in (Kind.PAGE, Kind.TICKET)), None)
+    first = next((notice for notice in sent if notice.kind in (Kind.PAGE, Kind.TICKET)), None)
     if first is not None and first.shadow:
         yield Miss("shadow", f"the {first.kind} of {incident.label} was decided, and not sent")
     states = context.history_queries.deliveries(incident.keys[:1])
-    triggers = [one for one in states if one.action is Action.TRIGGER]
-    failed = [
-        one
-        for one in triggers
-        if one.error or one.state in (OutboxState.REFUSED, OutboxState.EXPIRED)
-    ]
-    if not any(one.state is OutboxState.SENT for one in triggers):
-        for one in failed or triggers:
-            yield Miss("undelivered", f"to {one.receiver}: {one.error or one.state}")
+    triggers = [delivery for delivery in states if delivery.action is Action.TRIGGER]
+    given_up = (OutboxState.REFUSED, OutboxState.EXPIRED)
+    failed = [delivery for delivery in triggers if delivery.error or delivery.state in given_up]
+    if not any(delivery.state is OutboxState.SENT for delivery in triggers):
+        for delivery in failed or triggers:
+            yield Miss("undelivered", f"to {delivery.receiver}: {delivery.error or delivery.state}")

@@ -53,35 +53,36 @@ def earliest_catch(incident: Incident, onset: datetime, snapshot: Snapshot) -> C
     is_reported = incident.root.finding.check == REPORTED
     catches: list[Catch] = []
     since = snapshot.write_history.since(root, onset) if is_reported else []
-    is_stale = is_reported and not any(onset < one.at <= incident.opened_at for one in since)
+    is_stale = is_reported and not any(onset < write.at <= incident.opened_at for write in since)
     if incident.root.is_lateness or is_stale:
         catches += _deadlines(root, onset, incident.opened_at, snapshot)
     if not incident.root.is_lateness:
         # A person reports the table that they see, which may only have passed the fault on.
         above = snapshot.graph.parents(root) if is_reported else []
-        below = (one.dataset for one in incident.affected)
+        below = (breach.dataset for breach in incident.affected)
         named = dict.fromkeys(
             map(snapshot.graph.canonical, (root, *incident.roots, *above, *below))
         )
         judged = 0
         for dataset in list(named)[:_MOST_DATASETS]:
             trial = _Trial(dataset, incident, onset, snapshot, is_above=dataset in above)
-            catches += trial.catches() if judged < _MOST_JUDGED else ()
+            if judged < _MOST_JUDGED:
+                catches += trial.catches()
             judged += trial.judged
-    return min(catches, key=lambda one: one.at, default=None)
+    return min(catches, key=lambda catch: catch.at, default=None)
 
 
-class _Supposing(Catalog):
+class _TrialCatalog(Catalog):
     """The real catalog, but with another contract, and baselines that start from nothing."""
 
     def __init__(self, real: Catalog, contract: Contract) -> None:
         vars(self).update(vars(real))
         self.state = copy(real.state)
         self.state.baselines = Tracked()
-        self._supposed = contract
+        self._contract = contract
 
     def contract(self, dataset: Name) -> Contract:
-        return self._supposed
+        return self._contract
 
 
 class _Trial:
@@ -95,13 +96,14 @@ class _Trial:
         is_above: bool,
     ) -> None:
         self._dataset, self._catalog = dataset, snapshot.catalog
-        writes = [
-            one for one in snapshot.write_history.since(dataset) if one.at <= incident.opened_at
-        ]
-        first = max(bisect_left([one.at for one in writes], onset) - is_above, 0)
+        history = snapshot.write_history.since(dataset)
+        writes = [write for write in history if write.at <= incident.opened_at]
+        first = bisect_left([write.at for write in writes], onset)
+        if is_above and first:
+            first -= 1  # a parent went wrong one write before the table that was reported
         self._writes = writes[max(first - _MOST_BEFORE, 0) : first + _MOST_AFTER]
         self._first_bad = min(first, _MOST_BEFORE)
-        self._is_hunch = incident.root.finding.check == REPORTED
+        self._is_reported = incident.root.finding.check == REPORTED
         self._faults = {incident.root.finding.fault, *(a.finding.fault for a in incident.affected)}
         self.judged = 0
 
@@ -109,25 +111,26 @@ class _Trial:
         """Many checks are tried at once. The first to breach is then tried alone, as proposed."""
         if not any(write.measurements for write in self._writes[self._first_bad :]):
             return
-        for rung, settings in self._candidates():
+        for tightness, settings in self._candidates():
             for found in self._try(settings):
-                if rung == 0 or found.good_writes >= _GOOD_WRITES_TO_TIGHTEN:
+                if tightness == 0 or found.good_writes >= _GOOD_WRITES_TO_TIGHTEN:
                     alone = self._try(self._narrowed(found))
-                    yield from (one for one in alone if one.finding.key == found.finding.key)
+                    yield from (catch for catch in alone if catch.finding.key == found.finding.key)
                     break
 
     def _candidates(self) -> Iterator[tuple[int, Settings]]:
         today = self._catalog.contract(self._dataset).model_dump(mode="json", exclude_unset=True)
         if own := {key: today[key] for key in CHECKS if today.get(key) is not None}:
             yield 0, own
-        measured = [one for write in self._writes for one in write.measurements.values()]
-        means = {n for one in measured for n, c in one.columns.items() if c.mean is not None}
-        for rung, (rows, nulls) in enumerate(zip(_VOLUMES, _NULL_RATES, strict=True)):
+        measured = [taken for write in self._writes for taken in write.measurements.values()]
+        means = {n for taken in measured for n, c in taken.columns.items() if c.mean is not None}
+        for tightness, (rows, nulls) in enumerate(zip(_VOLUMES, _NULL_RATES, strict=True)):
             settings: Settings = {"volume": _levels(rows, "%"), "null_rate": _levels(nulls, "pp")}
-            if rung == 0:
+            if tightness == 0:
                 settings["schema"] = True
-                settings |= {"drift": {"columns": sorted(means), "critical": 4}} if means else {}
-            yield rung, settings
+                if means:
+                    settings["drift"] = {"columns": sorted(means), "critical": 4}
+            yield tightness, settings
 
     def _narrowed(self, found: Catch) -> Settings:
         """A check is replaced whole, so the columns that it watches today are kept."""
@@ -143,31 +146,31 @@ class _Trial:
 
     def _try(self, settings: Settings) -> list[Catch]:
         """Earliest first."""
-        catalog = _Supposing(self._catalog, Contract.model_validate(settings))
+        catalog = _TrialCatalog(self._catalog, Contract.model_validate(settings))
         verdicts: dict[str, list[tuple[int, Finding]]] = {}
         for place, recorded in enumerate(self._writes):
             write = replace(recorded, released_by=None)
             write.findings = judge(self._dataset, write, catalog)
             learn_from(self._dataset, write, catalog, blamed=False)
-            for one in write.findings:
-                if one.check in settings and one.in_contract and one.is_verdict:
-                    verdicts.setdefault(one.key, []).append((place, one))
+            for finding in write.findings:
+                if finding.check in settings and finding.in_contract and finding.is_verdict:
+                    verdicts.setdefault(finding.key, []).append((place, finding))
         self.judged += len(self._writes)
-        found = (self._caught(some, settings) for some in verdicts.values())
-        return sorted(filter(None, found), key=lambda one: one.at)
+        found = (self._caught(series, settings) for series in verdicts.values())
+        return sorted(filter(None, found), key=lambda catch: catch.at)
 
     def _caught(self, verdicts: list[tuple[int, Finding]], settings: Settings) -> Catch | None:
-        hits = [one.status is Status.CRITICAL for _, one in verdicts]
+        hits = [finding.status is Status.CRITICAL for _, finding in verdicts]
         bad = [n for n, (place, _) in enumerate(verdicts) if place >= self._first_bad and hits[n]]
         # A breach now and then is noise, however long the fault lasted.
         if not bad or 2 * len(bad) < len(verdicts) - bad[0]:
             return None
         first = bad[0]
-        while self._is_hunch and first and hits[first - 1]:
+        while self._is_reported and first and hits[first - 1]:
             first -= 1  # the fault is older than the person knew
         earlier = [n for n in range(first) if not self._writes[verdicts[n][0]].breaches]
         place, finding = verdicts[first]
-        if any(hits[n] for n in earlier) or not (self._is_hunch or self._is_like(finding)):
+        if any(hits[n] for n in earlier) or not (self._is_reported or self._is_like(finding)):
             return None
         good = sum(verdicts[n][0] < self._first_bad for n in earlier)
         return Catch(_seen(self._writes[place], finding), self._dataset, finding, settings, good)
@@ -190,9 +193,8 @@ def _deadlines(
 ) -> Iterator[Catch]:
     """Promises of freshness that every earlier landing kept, and that this one broke."""
     zone, holidays = snapshot.catalog.rules.zone, holidays_of(dataset, snapshot.catalog)
-    times = [
-        one.at for one in snapshot.write_history.since(dataset) if one.job and not one.backfill
-    ]
+    history = snapshot.write_history.since(dataset)
+    times = [write.at for write in history if write.job and not write.backfill]
     landed = [at for at in times if at <= onset][-_MOST_BEFORE:]
     if len(landed) < _GOOD_WRITES_TO_TIGHTEN or landed[-1] - landed[0] < _SHOWS_A_RHYTHM:
         return
@@ -201,7 +203,7 @@ def _deadlines(
         calendar = Calendar(Freshness.model_validate(promise), zone, holidays)
         kept = (calendar.judge(later, at) for at, later in pairwise(landed))
         missed = calendar.unmet(landed[-1], landed[-1])
-        is_quiet = all(one.status is Status.OK for one in kept)
+        is_quiet = all(finding.status is Status.OK for finding in kept)
         if missed and missed.due <= next_landing and is_quiet:
             finding = calendar.judge(missed.due, landed[-1])
             yield Catch(missed.due, dataset, finding, {"freshness": promise}, len(landed))

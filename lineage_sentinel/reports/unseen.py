@@ -48,7 +48,7 @@ class Unseen:
         best = {kind: self._best(kind, names, can_add) for kind, names in remaining.items()}
         chosen: list[Proposal] = []
         while len(chosen) < most and (found := list(filter(None, best.values()))):
-            _, proposal = max(found, key=lambda one: one[0])
+            _, proposal = max(found, key=lambda scored: scored[0])
             chosen.append(proposal)
             kind = proposal.kind
             remaining[kind] = [name for name in remaining[kind] if name != proposal.dataset]
@@ -70,8 +70,8 @@ class Unseen:
             for tier in self._read_by.get(name, ()):
                 onward[name] += 1
                 weight[name] += _WEIGHTS[tier]
-            for parent in self._parents[name] if onward[name] else ():
-                if parent in onward:
+            for parent in self._parents[name]:
+                if onward[name] and parent in onward:
                     onward[parent] += onward[name]
                     weight[parent] += weight[name]
         ranked = sorted(

@@ -1,15 +1,38 @@
 """The pages that a change of project would take away, add or move."""
 
 from collections.abc import Callable
+from typing import TypedDict
 
 from lineage_sentinel.model.incidents import incident_number
-from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.notifications import Kind, Notification
 from lineage_sentinel.model.time import DAY, HOUR, SECOND, show_duration, show_time
-from lineage_sentinel.reports.report import Cell, Document, Facts, Report, ReportContext, Table
+from lineage_sentinel.reports.changes import AlertRefJson
+from lineage_sentinel.reports.report import Cell, Facts, HeaderJson, Report, ReportContext, Table
 
 Pair = tuple[Notification, Notification]
 _COLUMNS = ("When", "Root", "Team", "Page")
+
+
+PageJson = TypedDict(
+    "PageJson", {"at": str, "root": NameJson | None, "team": str | None, "summary": str}
+)
+MovedJson = TypedDict("MovedJson", {"before": PageJson, "after": PageJson})
+
+
+class MissedJson(PageJson):
+    instead: str
+
+
+class WhatIfJson(HeaderJson):
+    before: list[PageJson]
+    after: list[PageJson]
+    unchanged: int
+    gone: list[PageJson]
+    new: list[PageJson]
+    moved: list[MovedJson]
+    missed: list[MissedJson]
+    unknown: list[AlertRefJson]
 
 
 def what_if_report(
@@ -18,7 +41,7 @@ def what_if_report(
     after: list[Notification],
     unknown: set[tuple[Name, str]],
     is_recorded: bool,
-) -> Report:
+) -> Report[WhatIfJson]:
     """`is_recorded`: `before` is what was really sent, rather than a run of today's project."""
     old, new = _pages(context, before), _pages(context, after)
     gone, added = list(old), list(new)
@@ -27,26 +50,29 @@ def what_if_report(
     moved += _paired(gone, added, lambda a, b: _is_same_fault(context, a, b))
     if context.team is not None:
         old, new, gone, added = (
-            [one for one in some if one.team == context.team] for some in (old, new, gone, added)
+            [page for page in pages if page.team == context.team]
+            for pages in (old, new, gone, added)
         )
-        same, moved = ([p for p in some if context.team in _teams(p)] for some in (same, moved))
-    missed = [one for one in gone if _was_real(context, one)]
+        same = [pair for pair in same if context.team in (pair[0].team, pair[1].team)]
+        moved = [pair for pair in moved if context.team in (pair[0].team, pair[1].team)]
+    missed = [page for page in gone if _was_real(context, page)]
     unjudged = sorted(pair for pair in unknown if context.concerns(pair[0]))
-    document = context.header() | {
+    document: WhatIfJson = {
+        **context.header(),
         "before": list(map(_page, old)),
         "after": list(map(_page, new)),
         "unchanged": len(same),
         "gone": list(map(_page, gone)),
         "new": list(map(_page, added)),
         "moved": [{"before": _page(a), "after": _page(b)} for a, b in moved],
-        "missed": [_page(one) | {"instead": _instead(one, after)} for one in missed],
+        "missed": [{**_page(page), "instead": _instead(page, after)} for page in missed],
         "unknown": [{"dataset": name.to_json(), "check": check} for name, check in unjudged],
     }
     first = "Pages sent" if is_recorded else "Pages under today's project"
     counts: list[tuple[str, Cell]] = [(first, len(old)), ("Under the other project", len(new))]
     blocks = [
-        Table("gone", "Would go", _COLUMNS, [_row(context, one) for one in gone]),
-        Table("new", "Would appear", _COLUMNS, [_row(context, one) for one in added]),
+        Table("gone", "Would go", _COLUMNS, [_row(context, page) for page in gone]),
+        Table("new", "Would appear", _COLUMNS, [_row(context, page) for page in added]),
         Table(
             "moved",
             "Would move",
@@ -57,7 +83,7 @@ def what_if_report(
             "missed",
             "Real incidents that would have paged nobody",
             (*_COLUMNS[:3], "Instead"),
-            [(*_row(context, one)[:3], _instead(one, after)) for one in missed],
+            [(*_row(context, page)[:3], _instead(page, after)) for page in missed],
         ),
         Table(
             "unknown",
@@ -72,7 +98,7 @@ def what_if_report(
 
 def _pages(context: ReportContext, notifications: list[Notification]) -> list[Notification]:
     start, end = context.period
-    return [one for one in notifications if one.kind is Kind.PAGE and start <= one.at <= end]
+    return [sent for sent in notifications if sent.kind is Kind.PAGE and start <= sent.at <= end]
 
 
 def _paired(
@@ -80,11 +106,11 @@ def _paired(
     new: list[Notification],
     matches: Callable[[Notification, Notification], bool],
 ) -> list[Pair]:
-    """Takes each pair out of the two lists."""
+    """Matches pages with the nearest in time, and removes each pair from the two lists."""
     pairs = []
     for before in list(old):
         candidates = (after for after in new if matches(before, after))
-        if after := min(candidates, key=lambda one: abs(one.at - before.at), default=None):
+        if after := min(candidates, key=lambda page: abs(page.at - before.at), default=None):
             old.remove(before)
             new.remove(after)
             pairs.append((before, after))
@@ -108,24 +134,24 @@ def _was_real(context: ReportContext, page: Notification) -> bool:
 
 
 def _instead(page: Notification, after: list[Notification]) -> str:
-    tickets = (one for one in after if one.kind is Kind.TICKET and one.root == page.root)
-    return "a ticket" if any(abs(one.at - page.at) < DAY for one in tickets) else "no ticket either"
+    tickets = (sent for sent in after if sent.kind is Kind.TICKET and sent.root == page.root)
+    is_ticketed = any(abs(ticket.at - page.at) < DAY for ticket in tickets)
+    return "a ticket" if is_ticketed else "no ticket either"
 
 
 def _move(before: Notification, after: Notification) -> str:
-    changes = [f"root {after.root}"] * (before.root != after.root)
-    changes += [f"to team {after.team}"] * (before.team != after.team)
+    changes = []
+    if before.root != after.root:
+        changes.append(f"root {after.root}")
+    if before.team != after.team:
+        changes.append(f"to team {after.team}")
     if before.at != after.at:
         shift = show_duration(max(abs(after.at - before.at), SECOND))
         changes.append(f"{shift} {'later' if after.at > before.at else 'earlier'}")
     return ", ".join(changes)
 
 
-def _teams(pair: Pair) -> tuple[str | None, str | None]:
-    return pair[0].team, pair[1].team
-
-
-def _page(page: Notification) -> Document:
+def _page(page: Notification) -> PageJson:
     root = page.root.to_json() if page.root else None
     return {"at": page.at.isoformat(), "root": root, "team": page.team, "summary": page.summary}
 

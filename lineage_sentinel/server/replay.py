@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
+from typing import TypedDict
 
 from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.rules import Rules
@@ -13,7 +14,7 @@ from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Payload, Rejection, RulesLoaded, Tick
 from lineage_sentinel.model.notifications import Notification
 from lineage_sentinel.model.time import EPOCH
-from lineage_sentinel.queries.documents import Document, notification_document
+from lineage_sentinel.queries.documents import NotificationJson, notification_document
 from lineage_sentinel.rootcause.thresholds import FURTHEST_AHEAD
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.driver import Driver
@@ -22,6 +23,16 @@ from lineage_sentinel.store.log import Log
 from lineage_sentinel.store.records import collecting_rarely
 
 _BATCH = 10_000  # too low saves each table again and again; too high outlasts the lease
+RefusalJson = TypedDict("RefusalJson", {"origin": str, "reason": str})
+EventCountsJson = TypedDict("EventCountsJson", {"accepted": int, "duplicate": int, "rejected": int})
+
+
+class ReplayJson(TypedDict):
+    events: EventCountsJson
+    after_until: int
+    rejections: list[RefusalJson]
+    flagged: list[RefusalJson]
+    notifications: list[NotificationJson]
 
 
 @dataclass
@@ -33,10 +44,13 @@ class Replayed:
     notifications: list[Notification] = field(default_factory=list)
     after_until: int = 0
 
-    def document(self) -> Document:
-        counts = {"accepted": self.accepted, "duplicate": self.duplicate}
+    def document(self) -> ReplayJson:
         return {
-            "events": counts | {"rejected": len(self.rejections)},
+            "events": {
+                "accepted": self.accepted,
+                "duplicate": self.duplicate,
+                "rejected": len(self.rejections),
+            },
             "after_until": self.after_until,
             "rejections": [{"origin": one.origin, "reason": one.reason} for one in self.rejections],
             "flagged": [{"origin": one.origin, "reason": one.reason} for one in self.flagged],

@@ -10,7 +10,6 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.commands import Command, Outcome
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.log import Entry, Payload, Rejection, RulesLoaded, Served, Tick
-from lineage_sentinel.queries.documents import Document
 from lineage_sentinel.server.appender import Appender
 from lineage_sentinel.server.auto_backfill import AutoBackfiller
 from lineage_sentinel.server.consumers import BrokerConsumers
@@ -125,12 +124,12 @@ class Service:
                 self.loop.stepped.wait(POLL.total_seconds())
         raise UnavailableError("the command is logged, but the engine has not got to it yet")
 
-    def liveness(self) -> Document:
+    def liveness(self) -> dict[str, object]:
         if not self.loop.is_alive:
             raise UnavailableError("the engine has stopped")
         return {"status": "ok", "role": "engine" if self.runs_engine else "standby"}
 
-    def readiness(self) -> Document:
+    def readiness(self) -> dict[str, object]:
         status = self.liveness()
         self.check_store()
         # Read in this order, no work can slip from the log to the workers unseen.

@@ -1,7 +1,7 @@
 """What every query is given: a read-only snapshot, its project and store, and the time."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, tzinfo
 from difflib import get_close_matches
 
 from lineage_sentinel.clock import utc_now
@@ -59,6 +59,10 @@ class View:
         return self.snapshot.graph
 
     @property
+    def zone(self) -> tzinfo:
+        return self.catalog.rules.zone
+
+    @property
     def history(self) -> StoredHistory:
         return StoredHistory(self.database)
 
@@ -68,11 +72,11 @@ class View:
         spelled = (graph.canonical(Name(space, name)) for space in namespaces)
         found = sorted({dataset for dataset in spelled if dataset in graph.datasets})
         if len(found) > 1:
-            choices = ", ".join(one.namespace for one in found)
+            choices = ", ".join(dataset.namespace for dataset in found)
             raise UsageError(f"{name} is in several namespaces; give one as --namespace: {choices}")
         if not found:
-            known = sorted({one.name for one in graph.datasets})
-            near = [one for one in known if name and one.lower().endswith(name.lower())]
+            known = sorted({dataset.name for dataset in graph.datasets})
+            near = [other for other in known if name and other.lower().endswith(name.lower())]
             near = near[:3] or get_close_matches(name, known, n=3)
             hint = f"; did you mean {' or '.join(near)}?" if near and name not in near else ""
             where = f" in {namespace}" if namespace else ""

@@ -43,7 +43,7 @@ _NEEDS: dict[tuple[str, str], Right | None] = {
 _READING = ("GET", "HEAD", "OPTIONS")
 
 
-class Holder(NamedTuple):
+class Bearer(NamedTuple):
     name: str
     token: Token
 
@@ -61,23 +61,29 @@ class Holder(NamedTuple):
 
 
 class Keyring:
+    """Finds whose a token or a cookie is, in a time that gives no token away."""
+
     def __init__(self, tokens: Tokens) -> None:
         self.tokens = tokens
-        holders = [Holder(name, token) for name, token in tokens.items()]
+        bearers = [Bearer(name, token) for name, token in tokens.items()]
         # Digests are all of one length, so not even a token's length shows.
-        self._digests = [(hashlib.sha256(one.secret).digest(), one) for one in holders]
-        self._readers = [one for one in holders if one.token.allows("read")]
+        self._digests = [(hashlib.sha256(bearer.secret).digest(), bearer) for bearer in bearers]
+        self._readers = [bearer for bearer in bearers if bearer.token.allows("read")]
 
-    def holder_of_token(self, given: bytes) -> Holder | None:
+    def bearer_of_token(self, given: bytes) -> Bearer | None:
         digest = hashlib.sha256(given).digest()
-        found = [one for known, one in self._digests if hmac.compare_digest(known, digest)]
+        found = [bearer for known, bearer in self._digests if hmac.compare_digest(known, digest)]
         return found[0] if found else None
 
-    def holder_of_cookie(self, cookie: str, now: datetime) -> Holder | None:
+    def bearer_of_cookie(self, cookie: str, now: datetime) -> Bearer | None:
         if not cookie.isascii():
             return None
         lapses, _, signed = cookie.partition(".")
-        found = [one for one in self._readers if hmac.compare_digest(one.signature(lapses), signed)]
+        found = [
+            reader
+            for reader in self._readers
+            if hmac.compare_digest(reader.signature(lapses), signed)
+        ]
         if found and lapses.isdigit() and now.timestamp() < float(lapses):
             return found[0]
         return None
@@ -100,7 +106,10 @@ def _is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """Also sets `operator` and `may_operate` in each request's state."""
+    """A route that `_NEEDS` does not name needs `read`, or `operate` to change things.
+
+    Also sets `operator` and `may_operate` in each request's state.
+    """
 
     def __init__(
         self, app: ASGIApp, service: Service, refuse: Callable[[Request, HTTPException], Response]
@@ -114,34 +123,34 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if (tokens := self._service.project.tokens) is not self._keyring.tokens:
             self._keyring = Keyring(tokens)
-        holder = self._holder(scope) if tokens else None
+        bearer = self._bearer(scope) if tokens else None
         state = scope.setdefault("state", {})
-        state["operator"] = holder.name if holder else None
-        state["may_operate"] = holder.token.allows("operate") if holder else not tokens
+        state["operator"] = bearer.name if bearer else None
+        state["may_operate"] = bearer.token.allows("operate") if bearer else not tokens
         answer = self._app
         if tokens and scope["type"] == "http":
             method = scope["method"]
             usual: Right = "read" if method in ("GET", "HEAD") else "operate"
             needed = _NEEDS.get((method, scope["path"]), usual)
-            if needed and not (holder and holder.token.allows(needed)):
-                answer = self._refusal(Request(scope), holder, needed)
+            if needed and not (bearer and bearer.token.allows(needed)):
+                answer = self._refusal(Request(scope), bearer, needed)
         elif tokens and scope["type"] == "websocket":
             answer = WebSocketClose()
         await answer(scope, receive, send)
 
-    def _holder(self, scope: Scope) -> Holder | None:
+    def _bearer(self, scope: Scope) -> Bearer | None:
         for name, value in scope["headers"]:
             # Any other scheme is meant for a proxy in front.
             if name == b"authorization" and value[:7].lower() == b"bearer ":
-                if holder := self._keyring.holder_of_token(value[7:].strip()):
-                    return holder
+                if bearer := self._keyring.bearer_of_token(value[7:].strip()):
+                    return bearer
                 break
         cookie = HTTPConnection(scope).cookies.get(SESSION_COOKIE, "")
-        return self._keyring.holder_of_cookie(cookie, self._service.clock())
+        return self._keyring.bearer_of_cookie(cookie, self._service.clock())
 
-    def _refusal(self, request: Request, holder: Holder | None, needed: Right) -> Response:
-        if holder:
-            error = HTTPException(403, f"the token {holder.name!r} may not {needed}")
+    def _refusal(self, request: Request, bearer: Bearer | None, needed: Right) -> Response:
+        if bearer:
+            error = HTTPException(403, f"the token {bearer.name!r} may not {needed}")
         else:
             cause = f"this needs a token that may {needed}, sent as `Authorization: Bearer TOKEN`"
             error = HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
@@ -154,7 +163,7 @@ class Guard:
 
 
 class SameOriginOnly:
-    """Goes by headers that a page cannot forge. A client that is no browser sends neither."""
+    """Refuses changes that another site makes a browser send, by headers that it cannot forge."""
 
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app = app

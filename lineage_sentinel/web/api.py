@@ -1,10 +1,10 @@
 """The JSON API: the same documents that the command line prints with `--json`."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
-import msgspec
 from fastapi import APIRouter, HTTPException, Query, Request
+from msgspec import structs
 from pydantic import BaseModel, ConfigDict, Field
 
 from lineage_sentinel.model.commands import Acknowledge, Command, Merge, Open, Resolve, Split
@@ -12,7 +12,7 @@ from lineage_sentinel.model.incidents import IncidentStatus
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.queries import datasets, evidence, incidents, lineage, on_call, plans
-from lineage_sentinel.queries.documents import Document, outcome_document
+from lineage_sentinel.queries.documents import OutcomeJson, outcome_document
 from lineage_sentinel.queries.times import read_since
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.records import collector_paused
@@ -20,6 +20,17 @@ from lineage_sentinel.store.view import View
 
 UNNAMED, UNNAMED_ON_A_PAGE = "api", "web"
 Words = Annotated[str, Field(max_length=2000, pattern=r"\S")]
+
+
+class DocumentRouter(APIRouter):
+    """Its routes send documents as they are built.
+
+    Left alone, FastAPI would validate, filter and reorder each by the route's return type.
+    """
+
+    def add_api_route(self, *args: Any, **options: Any) -> None:
+        options["response_model"] = dict[str, Any]
+        super().add_api_route(*args, **options)
 
 
 class Signed(BaseModel):
@@ -50,14 +61,12 @@ class Merging(Signed):
     into: Words
 
 
-def carry_out(request: Request, command: Command) -> Document:
-    """In the name of the request's token, whatever the request says of itself."""
+def carry_out(request: Request, command: Command) -> OutcomeJson:
+    """Records the token's name as who acted, whatever name the request gives."""
     if operator := request.state.operator:
         given = getattr(command, "by", operator)
         is_own = given in (operator, UNNAMED, UNNAMED_ON_A_PAGE)
-        command = msgspec.structs.replace(
-            command, by=operator if is_own else f"{operator} (for {given})"
-        )
+        command = structs.replace(command, by=operator if is_own else f"{operator} (for {given})")
     service: Service = request.app.state.service
     outcome = service.carry_out(command)
     if not outcome.done:
@@ -66,9 +75,14 @@ def carry_out(request: Request, command: Command) -> Document:
 
 
 def copied_view(service: Service) -> View:
-    """For work that grows with the history, which the engine must not wait for."""
+    """A view loaded from the store, for slow work that the engine must not wait for."""
     with collector_paused():
         return replace(View.load(service.project, service.database), now=service.clock())
+
+
+def label_of(service: Service, incident: str) -> str:
+    with service.view() as view:
+        return view.incident(incident).label
 
 
 def dataset_of(service: Service, act: OnDataset) -> Name:
@@ -77,41 +91,37 @@ def dataset_of(service: Service, act: OnDataset) -> Name:
 
 
 def incident_routes(service: Service) -> APIRouter:
-    routes = APIRouter(prefix="/incidents", tags=["incidents"])
-
-    def label_of(incident: str) -> str:
-        with service.view() as view:
-            return view.incident(incident).label
+    routes = DocumentRouter(prefix="/incidents", tags=["incidents"])
 
     @routes.get("")
-    def list_incidents(status: IncidentStatus | None = None) -> Document:
+    def list_incidents(status: IncidentStatus | None = None) -> incidents.IncidentsJson:
         with service.view() as view:
             return incidents.list_incidents(view, status)
 
     @routes.get("/{incident}")
-    def show_incident(incident: str) -> Document:
+    def show_incident(incident: str) -> incidents.IncidentJson:
         with service.view() as view:
             return incidents.show_incident(view, incident)
 
     @routes.get("/{incident}/plan")
-    def backfill_plan(incident: str) -> Document:
+    def backfill_plan(incident: str) -> plans.PlanJson:
         return plans.backfill_plan(copied_view(service), incident)
 
     @routes.get("/{incident}/backfill")
-    def backfill_status(incident: str) -> Document:
+    def backfill_status(incident: str) -> plans.BackfillStatusJson:
         view = copied_view(service)
         return plans.backfill_status(view, plans.scope_called(view, incident))
 
     @routes.post("/{incident}/ack")
-    def acknowledge(request: Request, incident: str, act: Signed) -> Document:
-        return carry_out(request, Acknowledge(act.by, label_of(incident)))
+    def acknowledge(request: Request, incident: str, act: Signed) -> OutcomeJson:
+        return carry_out(request, Acknowledge(act.by, label_of(service, incident)))
 
     @routes.post("/{incident}/resolve")
-    def resolve(request: Request, incident: str, act: Resolving) -> Document:
-        return carry_out(request, Resolve(act.by, label_of(incident), act.reason))
+    def resolve(request: Request, incident: str, act: Resolving) -> OutcomeJson:
+        return carry_out(request, Resolve(act.by, label_of(service, incident), act.reason))
 
     @routes.post("")
-    def open_incident(request: Request, act: Opening) -> Document:
+    def open_incident(request: Request, act: Opening) -> OutcomeJson:
         zone = service.project.rules.zone
         since = read_since(act.since, zone, service.clock()) if act.since else None
         dataset = dataset_of(service, act)
@@ -120,68 +130,67 @@ def incident_routes(service: Service) -> APIRouter:
         )
 
     @routes.post("/{incident}/split")
-    def split(request: Request, incident: str, act: OnDataset) -> Document:
-        return carry_out(request, Split(act.by, label_of(incident), dataset_of(service, act)))
+    def split(request: Request, incident: str, act: OnDataset) -> OutcomeJson:
+        return carry_out(
+            request, Split(act.by, label_of(service, incident), dataset_of(service, act))
+        )
 
     @routes.post("/{incident}/merge")
-    def merge(request: Request, incident: str, act: Merging) -> Document:
-        return carry_out(request, Merge(act.by, label_of(incident), label_of(act.into)))
+    def merge(request: Request, incident: str, act: Merging) -> OutcomeJson:
+        return carry_out(
+            request, Merge(act.by, label_of(service, incident), label_of(service, act.into))
+        )
 
     return routes
 
 
-def action_routes(service: Service) -> APIRouter:
-    routes = APIRouter(tags=["incidents"])
+def query_routes(service: Service) -> APIRouter:
+    routes = DocumentRouter()
 
-    @routes.get("/actions")
+    @routes.get("/datasets/lineage", tags=["datasets"])
+    def dataset_lineage(
+        name: str, namespace: str | None = None, depth: Annotated[int | None, Query(ge=1)] = None
+    ) -> lineage.LineageJson:
+        with service.view() as view:
+            return lineage.lineage(view, view.dataset(name, namespace), depth)
+
+    @routes.get("/reports/digest", tags=["datasets"])
+    def digest_report(team: str | None = None) -> on_call.DigestsJson:
+        with service.view() as view:
+            return on_call.preview_digests(view, team)
+
+    @routes.get("/actions", tags=["incidents"])
     def list_actions(
         before: Annotated[int | None, Query(ge=1, le=2**53, description="An action's id")] = None,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    ) -> Document:
+    ) -> on_call.ActionsJson:
         """What operators have asked for, the newest first, and who asked."""
         return on_call.list_actions(service.database, before, limit)
 
     return routes
 
 
-def dataset_routes(service: Service) -> APIRouter:
-    routes = APIRouter(tags=["datasets"])
-
-    @routes.get("/datasets/lineage")
-    def dataset_lineage(
-        name: str, namespace: str | None = None, depth: Annotated[int | None, Query(ge=1)] = None
-    ) -> Document:
-        with service.view() as view:
-            return lineage.lineage(view, view.dataset(name, namespace), depth)
-
-    @routes.get("/reports/digest")
-    def digest_report(team: str | None = None) -> Document:
-        with service.view() as view:
-            return on_call.preview_digests(view, team)
-
-    return routes
-
-
 def document_routes(service: Service) -> APIRouter:
-    routes = APIRouter(prefix="/api/v1")
+    """The documents that pages show and no command prints."""
+    routes = DocumentRouter(prefix="/api/v1")
 
     @routes.get("/now", tags=["incidents"])
-    def now_summary() -> Document:
+    def now_summary() -> on_call.NowJson:
         with service.view() as view:
             return on_call.now_summary(view)
 
     @routes.get("/incidents/{incident}/evidence", tags=["incidents"])
-    def incident_evidence(incident: str) -> Document:
+    def incident_evidence(incident: str) -> evidence.EvidenceJson:
         with service.view() as view:
             return evidence.incident_evidence(view, incident)
 
     @routes.get("/datasets", tags=["datasets"])
-    def find_datasets(q: str = "") -> Document:
+    def find_datasets(q: str = "") -> datasets.FoundJson:
         with service.view() as view:
             return datasets.find_datasets(view, q)
 
     @routes.get("/datasets/history", tags=["datasets"])
-    def dataset_history(name: str, namespace: str | None = None) -> Document:
+    def dataset_history(name: str, namespace: str | None = None) -> datasets.HistoryJson:
         with service.view() as view:
             return datasets.dataset_history(view, view.dataset(name, namespace))
 

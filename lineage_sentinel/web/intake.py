@@ -19,7 +19,7 @@ from lineage_sentinel.server.service import Service
 
 EVENT_PATH, BATCH_PATH = "/api/v1/lineage", "/api/v1/lineage/batch"
 LONGEST_WAIT = 3.0  # seconds, for a large body's turn; OpenLineage's client waits for five
-_LIGHT = 256 * 2**10  # a larger body would hold up every other request
+_SMALL = 256 * 2**10  # a larger body would delay every other request
 
 
 class Intake:
@@ -40,8 +40,8 @@ class Intake:
         is_packed, body = _is_gzip(request), b""
         try:
             sent = await _body(request)
-            if (light := _if_light(sent, is_packed)) is not None:
-                return await take(body := light)
+            if (small := _if_small(sent, is_packed)) is not None:
+                return await take(body := small)
             await self._await_turn()
             try:
                 body = await run_in_threadpool(gunzipped, sent) if is_packed else sent
@@ -54,8 +54,8 @@ class Intake:
             if error.status_code != 413:
                 raise
             status, cause = 413, error.detail
-        # Out here the error's frames, and all that they had decoded, are let go.
-        body = body[:_LIGHT]
+        # Outside the `except`, so that the traceback and all that it refers to are freed.
+        body = body[:_SMALL]
         origin = f"POST {request.scope['path']}"
         await self._store([await run_in_threadpool(rejection, body, origin, cause)])
         raise HTTPException(status, cause)
@@ -68,9 +68,9 @@ class Intake:
             raise UnavailableError("too many large bodies are waiting to be read") from None
 
     async def _event(self, body: bytes) -> Response:
-        is_light = len(body) <= _LIGHT
+        is_small = len(body) <= _SMALL
         await self._store(
-            [parse_event(body) if is_light else await run_in_threadpool(parse_event, body)]
+            [parse_event(body) if is_small else await run_in_threadpool(parse_event, body)]
         )
         return Response()
 
@@ -117,9 +117,9 @@ async def _body(request: Request) -> bytes:
     return bytes(body)
 
 
-def _if_light(body: bytes, is_packed: bool) -> bytes | None:
+def _if_small(body: bytes, is_packed: bool) -> bytes | None:
     """The body unpacked, if that is small."""
-    if len(body) <= _LIGHT:
+    if len(body) <= _SMALL:
         with suppress(OverLimit):
-            return gunzipped(body, _LIGHT) if is_packed else body
+            return gunzipped(body, _SMALL) if is_packed else body
     return None

@@ -28,7 +28,7 @@ class _Budget:
 
 
 class BoundedBodies:
-    """Its refusals are raised where a route reads the body, and so take the usual shape."""
+    """Also bounds the bytes of all bodies at once. It raises where a route reads the body."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -54,7 +54,7 @@ class _Upload:
         self._receive = receive
         self._budget = budget
         self._declared = declared
-        self._received = self._held = 0
+        self._received = self._reserved = 0
         self._complete = False
         self._now = asyncio.get_running_loop().time
         self._deadline = self._now() + LONGEST_UPLOAD
@@ -62,30 +62,30 @@ class _Upload:
     async def receive(self) -> Message:
         if self._complete:
             return await self._receive()
-        self._hold(self._declared)  # all at once, so that whatever is let in can finish
+        self._reserve(self._declared)  # all at once, so that whatever is let in can finish
         try:
             async with asyncio.timeout_at(min(self._now() + LONGEST_PAUSE, self._deadline)):
                 message = await self._receive()
         except TimeoutError:
             raise HTTPException(408, "the body came too slowly", {"Connection": "close"}) from None
         self._received += len(message.get("body", b""))
-        self._hold(self._received)
+        self._reserve(self._received)
         self._complete = not message.get("more_body")
         return message
 
     def release(self) -> None:
-        self._budget.free += self._held
+        self._budget.free += self._reserved
 
-    def _hold(self, size: int) -> None:
-        if size <= SMALL or size <= self._held:
+    def _reserve(self, size: int) -> None:
+        if size <= SMALL or size <= self._reserved:
             return
         budget = self._budget
         if size > budget.each:
             raise HTTPException(413, f"the body is over {_in_words(budget.each)}")
-        if size - self._held > budget.free:
+        if size - self._reserved > budget.free:
             raise UnavailableError("too many large bodies are arriving at once")
-        budget.free -= size - self._held
-        self._held = size
+        budget.free -= size - self._reserved
+        self._reserved = size
 
 
 def _in_words(size: int) -> str:
@@ -93,6 +93,8 @@ def _in_words(size: int) -> str:
 
 
 class BoundedHeaders(HttpToolsProtocol):
+    """By itself, Uvicorn would gather and await a request's headers without end."""
+
     _gathered = 0
     _giving_up: asyncio.TimerHandle | None = None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Any
 
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
@@ -9,7 +10,6 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from lineage_sentinel.model.errors import UnavailableError
-from lineage_sentinel.queries.documents import Document
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.outbox import Outbox
@@ -19,12 +19,12 @@ def operating_routes(service: Service) -> APIRouter:
     routes = APIRouter(tags=["operating"])
 
     @routes.get("/healthz")
-    async def liveness() -> Document:
+    async def liveness() -> dict[str, Any]:
         """503 if the engine's thread has died or hangs, which a restart mends."""
         return service.liveness()
 
     @routes.get("/readyz")
-    def readiness() -> Document:
+    def readiness() -> dict[str, Any]:
         """503 while this server cannot store events."""
         service.liveness()
         try:

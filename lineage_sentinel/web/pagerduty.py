@@ -1,10 +1,11 @@
-"""PagerDuty's V3 webhook: an acknowledgement there is one here."""
+"""PagerDuty's V3 webhook: acknowledging an alert there acknowledges its incident here."""
 
 import asyncio
 import hmac
 import logging
 import threading
 from collections import deque
+from typing import TypedDict
 
 import msgspec
 from fastapi import APIRouter, HTTPException, Request
@@ -16,8 +17,8 @@ from lineage_sentinel.model.notifications import incident_in_key
 from lineage_sentinel.notify.receiver import CallRefusedError, RetryError
 from lineage_sentinel.notify.receivers.pagerduty import alert_keys, dedup_key
 from lineage_sentinel.notify.text import cut, one_line
-from lineage_sentinel.queries.documents import Document
 from lineage_sentinel.server.service import Service
+from lineage_sentinel.web.api import DocumentRouter
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ DEADLINE = 4.0  # seconds; PagerDuty waits for five, and sends again after a 503
 MOST_BYTES = 2**20
 WEBHOOK_PATH = "/api/v1/pagerduty"
 _REMEMBERED = 1_000
+AcknowledgedJson = TypedDict("AcknowledgedJson", {"acknowledged": list[str]})
 
 
 class _Agent(msgspec.Struct):
@@ -36,7 +38,7 @@ class _Subject(msgspec.Struct):
     incident_key: str | None = None
 
 
-class _Event(msgspec.Struct):
+class _WebhookEvent(msgspec.Struct):
     id: str
     event_type: str
     agent: _Agent | None = None
@@ -44,11 +46,11 @@ class _Event(msgspec.Struct):
 
 
 class _Body(msgspec.Struct):
-    event: _Event
+    event: _WebhookEvent
 
 
 def pagerduty_routes(service: Service) -> APIRouter:
-    routes = APIRouter(tags=["incidents"])
+    routes = DocumentRouter(tags=["incidents"])
     routes.post(WEBHOOK_PATH)(_Webhook(service).pagerduty_webhook)
     return routes
 
@@ -62,12 +64,12 @@ class _Webhook:
     @property
     def _secrets(self) -> list[tuple[PagerDutySettings, bytes]]:
         return [
-            (one, one.webhook_secret.get_secret_value().encode())
-            for one in self._service.project.receivers.values()
-            if isinstance(one, PagerDutySettings) and one.webhook_secret
+            (receiver, receiver.webhook_secret.get_secret_value().encode())
+            for receiver in self._service.project.receivers.values()
+            if isinstance(receiver, PagerDutySettings) and receiver.webhook_secret
         ]
 
-    async def pagerduty_webhook(self, request: Request) -> Document:
+    async def pagerduty_webhook(self, request: Request) -> AcknowledgedJson:
         """Takes a V3 webhook that is signed with a PagerDuty receiver's `webhook_secret`."""
         if not self._secrets:
             raise HTTPException(404, "no PagerDuty receiver has a webhook_secret")
@@ -87,23 +89,23 @@ class _Webhook:
         signers = []
         for receiver, secret in self._secrets:
             expected = f"v1={hmac.digest(secret, body, 'sha256').hex()}".encode()
-            if any(hmac.compare_digest(expected, one) for one in given):
+            if any(hmac.compare_digest(expected, signature) for signature in given):
                 signers.append(receiver)
         if not signers:
             raise HTTPException(401, "X-PagerDuty-Signature matches no webhook_secret")
         return signers
 
-    def _acknowledge(self, event: _Event, signers: list[PagerDutySettings]) -> list[str]:
+    def _acknowledge(self, event: _WebhookEvent, signers: list[PagerDutySettings]) -> list[str]:
         keys = _keys(event.data or _Subject(), signers)
         name = cut(one_line((event.agent and event.agent.summary) or ""), 180)
         by = f"{name} (PagerDuty)" if name else "PagerDuty"
         with self._lock:
-            # By the event's own id, which is signed, as X-Webhook-Id is not.
+            # Repeats are known by the event's id, which is signed. X-Webhook-Id is not.
             if event.id in self._handled:
                 return []
             labels = self._waiting_on(keys)
             if labels:
-                self._service.appender.append([Acknowledge(by, one) for one in labels]).result()
+                self._service.appender.append([Acknowledge(by, label) for label in labels]).result()
                 self._handled.append(event.id)
             elif named := sorted(filter(None, map(incident_in_key, keys))):
                 logger.info("PagerDuty acknowledged an alert of %s that awaits none", named[0])
@@ -138,7 +140,7 @@ def _keys(subject: _Subject, signers: list[PagerDutySettings]) -> set[str]:
     return set()
 
 
-def _event(body: bytes) -> _Event:
+def _event(body: bytes) -> _WebhookEvent:
     try:
         return msgspec.json.decode(body, type=_Body).event
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

@@ -7,42 +7,15 @@ from fastapi import APIRouter, Request
 from pydantic import Field
 
 from lineage_sentinel.model.commands import AnswerReview
-from lineage_sentinel.model.time import DAY
-from lineage_sentinel.queries.documents import Document
-from lineage_sentinel.reports.coverage import coverage_report
+from lineage_sentinel.reports.coverage import CoverageJson, coverage_report
 from lineage_sentinel.reports.edits import edit_for
-from lineage_sentinel.reports.fever import USUAL_PERIOD, fever
-from lineage_sentinel.reports.handoff import handoff
+from lineage_sentinel.reports.fever import USUAL_PERIOD, FeverJson, fever
+from lineage_sentinel.reports.handoff import HandoffJson, handoff
 from lineage_sentinel.reports.report import report_context
-from lineage_sentinel.reports.retro import retro
-from lineage_sentinel.reports.review import WEEK, review
+from lineage_sentinel.reports.retro import RetroJson, retro
+from lineage_sentinel.reports.review import WEEK, AnsweredJson, ReviewJson, review
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.web.api import Signed, carry_out, copied_view
-
-
-def report_routes(service: Service) -> APIRouter:
-    routes = APIRouter(prefix="/reports", tags=["reports"])
-
-    @routes.get("/coverage")
-    def get_coverage(
-        since: str | None = None, team: str | None = None, at: str | None = None
-    ) -> Document:
-        with service.view() as view:
-            return coverage_report(view, since, team, at).document
-
-    @routes.get("/handoff")
-    def get_handoff(since: str | None = None, team: str | None = None) -> Document:
-        with service.view() as view:
-            return handoff(report_context(view, 7 * DAY, since, team=team)).document
-
-    @routes.get("/fever")
-    def get_fever(
-        since: str | None = None, until: str | None = None, team: str | None = None, page: int = 1
-    ) -> Document:
-        with service.view() as view:
-            return fever(report_context(view, USUAL_PERIOD, since, until, team), page)
-
-    return routes
+from lineage_sentinel.web.api import DocumentRouter, Signed, carry_out, copied_view, label_of
 
 
 class Answers(Signed):
@@ -54,28 +27,46 @@ class Answers(Signed):
     note: str | None = Field(None, max_length=2000)
 
 
-def retro_routes(service: Service) -> APIRouter:
-    routes = APIRouter(tags=["reports"])
+def report_routes(service: Service) -> APIRouter:
+    routes = DocumentRouter(tags=["reports"])
+
+    @routes.get("/reports/coverage")
+    def get_coverage(
+        since: str | None = None, team: str | None = None, at: str | None = None
+    ) -> CoverageJson:
+        with service.view() as view:
+            return coverage_report(view, since, team, at).document
+
+    @routes.get("/reports/handoff")
+    def get_handoff(since: str | None = None, team: str | None = None) -> HandoffJson:
+        with service.view() as view:
+            return handoff(report_context(view, WEEK, since, team=team)).document
+
+    @routes.get("/reports/fever")
+    def get_fever(
+        since: str | None = None, until: str | None = None, team: str | None = None, page: int = 1
+    ) -> FeverJson:
+        with service.view() as view:
+            return fever(report_context(view, USUAL_PERIOD, since, until, team), page)
 
     @routes.get("/reports/retro/{incident}")
-    def get_retro(incident: str) -> Document:
+    def get_retro(incident: str) -> RetroJson:
         with service.view() as view:
             return retro(report_context(view, WEEK), view.incident(incident)).document
 
     @routes.get("/reports/review")
     def get_review(
         since: str | None = None, until: str | None = None, team: str | None = None
-    ) -> Document:
-        # A long period brings the page audit.
+    ) -> ReviewJson:
+        # A long period adds the page audit, which is slow.
         with nullcontext(copied_view(service)) if since else service.view() as view:
             return review(report_context(view, WEEK, since, until, team)).document
 
     @routes.post("/incidents/{incident}/review")
-    def answer_review(request: Request, incident: str, answers: Answers) -> Document:
-        with service.view() as view:
-            label = view.incident(incident).label
+    def answer_review(request: Request, incident: str, answers: Answers) -> AnsweredJson:
+        label = label_of(service, incident)
         outcome = carry_out(request, AnswerReview(incident=label, **answers.model_dump()))
         with service.view() as view:
-            return outcome | {"edit": edit_for(view.incident(label), view.catalog)}
+            return {**outcome, "edit": edit_for(view.incident(label), view.catalog)}
 
     return routes

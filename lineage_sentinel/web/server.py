@@ -43,11 +43,9 @@ def create_app(service: Service) -> FastAPI:
     app.post(BATCH_PATH, tags=["OpenLineage"])(intake.batch)
     for routes in (
         api.incident_routes,
-        api.dataset_routes,
-        api.action_routes,
+        api.query_routes,
         on_call.gate_routes,
         reports.report_routes,
-        reports.retro_routes,
         on_call.silence_routes,
         on_call.override_routes,
     ):
@@ -119,7 +117,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 
 def _counted(request: Request, refusal: Response) -> Response:
-    """A producer drops an event that is refused, and carries on. So only we can tell of it."""
+    """A producer drops an event that is refused, and carries on. So the metrics count it."""
     if request.scope["path"] in (EVENT_PATH, BATCH_PATH):
         request.app.state.service.metrics.turned_away(refusal.status_code)
     return refusal
@@ -129,8 +127,8 @@ def _refusal(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):
-        # FastAPI's own answer quotes the input, and fails on any that JSON cannot hold.
-        causes = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors())
+        # FastAPI's own answer quotes the input, and fails on any that is not valid JSON text.
+        causes = (f"{'.'.join(map(str, cause['loc']))}: {cause['msg']}" for cause in error.errors())
         return JSONResponse({"error": "; ".join(causes).encode(errors="replace").decode()}, 422)
     status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))
     headers = {"Retry-After": "1"} if status == 503 else None

@@ -2,7 +2,7 @@ from email import message_from_bytes, policy
 
 import pytest
 
-from lineage_sentinel.cli.backfill.draft_files import as_mail, write_drafts
+from lineage_sentinel.cli.backfill import as_mail, write_drafts
 from lineage_sentinel.model.errors import UsageError
 from tests.support.world import at, day, project
 
@@ -117,7 +117,7 @@ def test_the_projects_own_template_is_used_and_its_mistakes_are_named(broken, tm
 def test_a_name_cannot_add_a_mail_header(broken):
     draft = broken(product="feed\nBcc: x@example.com").plan()["notices"][0]
 
-    mail = message_from_bytes(as_mail(draft), policy=policy.default)
+    mail = message_from_bytes(as_mail(draft, draft["to"]), policy=policy.default)
 
     assert mail["Bcc"] is None
     assert mail["X-Unsent"] == "1"
@@ -125,12 +125,12 @@ def test_a_name_cannot_add_a_mail_header(broken):
 
 def test_a_draft_that_someone_has_edited_is_not_overwritten(broken, tmp_path):
     plan, folder = broken().plan(), tmp_path / "drafts"
-    first = write_drafts(plan, folder)
-    assert write_drafts(plan, folder) == first
+    first = write_drafts(plan["id"], plan, folder)
+    assert write_drafts(plan["id"], plan, folder) == first
     assert b"To: it@example.com" in (folder / "INC-1-notice-globex-feed.eml").read_bytes()
 
     first[0].write_text("edited")
-    again = write_drafts(plan, folder)
+    again = write_drafts(plan["id"], plan, folder)
 
     assert first[0].read_text() == "edited"
     assert again[0].name == "INC-1-notice-acme-feed-2.md"

@@ -67,7 +67,8 @@ def test_help_imports_nothing_slow():
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"sqlalchemy", "pydantic", "networkx", "fastapi", "great_expectations"}
+    slow = {"sqlalchemy", "pydantic", "networkx", "fastapi", "great_expectations", "rich"}
+    assert not imported & slow
 
 
 @pytest.mark.parametrize(("arguments", "status"), [((), 2), (("report",), 2), (("-h",), 0)])

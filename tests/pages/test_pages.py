@@ -42,12 +42,12 @@ def test_now_lists_what_is_open_and_held(reading):
     assert "In quarantine raw_payments" in shown
 
 
-def test_a_restored_incident_awaits_repair(world, serve):
+def test_a_restored_incident_awaits_a_backfill(world, serve):
     night(world, 3)
     http = serve(world)
-    assert re.search("No incident is open.*Awaiting repair.*raw_payments", words(http.get("/")))
+    assert re.search("No incident is open.*Awaiting a backfill.*raw_payments", words(http.get("/")))
     assert [one["id"] for one in http.get("/api/v1/now").json()["restored"]] == ["INC-1"]
-    assert "still needs repair" in words(http.get("/incidents/INC-1"))
+    assert "still needs a backfill" in words(http.get("/incidents/INC-1"))
 
 
 def test_a_view_is_as_fresh_as_the_table_behind_it(tmp_path, serve):

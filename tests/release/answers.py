@@ -186,7 +186,6 @@ def _start_and_stop(project, found):
     with (
         patch("signal.signal"),
         patch("lineage_sentinel.cli.running.start_logging"),
-        patch("lineage_sentinel.cli.worker.start_logging"),
         patch("uvicorn.Server.run"),
         patch("lineage_sentinel.workers.worker.Worker.run"),
     ):

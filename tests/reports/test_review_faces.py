@@ -71,7 +71,7 @@ def test_the_api_gives_a_retro_and_takes_answers(folder):
     [
         ("review --decision keep", "--answer INC-7"),
         ("handoff --format markdown --table silences", "--format csv"),
-        ("what-if --against routing", "holds no project"),
+        ("what-if --against routing", "has no project in it"),
     ],
 )
 def test_options_that_would_mislead_are_refused(replayed, monkeypatch, arguments, cause):

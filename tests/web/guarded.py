@@ -42,7 +42,9 @@ class Site:
         shown = FastAPI()
         for route in iter_route_contexts(self.app.routes):
             if route.path != "/openapi.json":
-                shown.add_api_route(route.path, route.endpoint, methods=route.methods)
+                shown.add_api_route(
+                    route.path, route.endpoint, methods=route.methods, response_model=None
+                )
         return shown.openapi()
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -14,8 +15,9 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, MINUTE, Window
 from lineage_sentinel.onboarding.history.contracts import Proposed, depended_on, propose
 from lineage_sentinel.onboarding.new_files import write_new
-from lineage_sentinel.reports.report import Document, ReportContext, report_context
+from lineage_sentinel.reports.report import ReportContext, report_context
 from lineage_sentinel.reports.rerun import what_if
+from lineage_sentinel.reports.what_if import PageJson
 from lineage_sentinel.store.retention import LOG, PruneMarks
 from lineage_sentinel.store.view import View
 
@@ -26,7 +28,7 @@ _HEADER = """\
 """
 
 
-def adopt_history(view: View, progress: Callable[[float], None] = lambda _: None) -> Document:
+def adopt_history(view: View, progress: Callable[[float], None] = lambda _: None) -> dict[str, Any]:
     datasets = _datasets(view)
     # A server that has been off since then saw nothing, which is not the same as nothing landing.
     view = replace(view, now=view.snapshot.state.now)
@@ -37,7 +39,7 @@ def adopt_history(view: View, progress: Callable[[float], None] = lambda _: None
     return {
         "written": [str(_write(view, made))] if made else [],
         "datasets": [
-            one.dataset.to_json() | {"checks": one.checks, "left_out": one.left_out}
+            {**one.dataset.to_json(), "checks": one.checks, "left_out": one.left_out}
             for one in proposals
         ],
         "trial": trial,
@@ -58,7 +60,7 @@ def _datasets(view: View) -> list[Name]:
 
 def _trial(
     view: View, context: ReportContext, made: list[Proposed], progress: Callable[[float], None]
-) -> Document:
+) -> dict[str, Any]:
     """The pages of the whole project, with the proposals in it."""
     earliest = min(one.first_write or view.now for one in made)
     kept_from = PruneMarks(view.database).of(LOG).at + MINUTE
@@ -71,7 +73,7 @@ def _trial(
     return {"period": period.to_json(), "pages": pages}
 
 
-def _is_before_its_table(page: Document, view: View) -> bool:
+def _is_before_its_table(page: PageJson, view: View) -> bool:
     """The trial has every contract from its first day, but a table not yet made was not late."""
     writers = view.snapshot.graph.writers(Name(**page["root"])) if page["root"] else []
     first = min((output.first_write for _, output in writers if output.first_write), default=None)

@@ -3,10 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from math import isfinite
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from lineage_sentinel.checks.check import number, percent
-from lineage_sentinel.queries.documents import Document
+from lineage_sentinel.queries.datasets import PointJson, SeriesJson
+from lineage_sentinel.queries.evidence import NodeJson
 
 HEIGHT = 140
 MOST_STOPS = 14
@@ -14,10 +15,10 @@ _MOST_BRANCHES = 5
 _LONGEST_PATH = 10
 
 
-class Mark(NamedTuple):
+class ChartMark(NamedTuple):
     x: float
     y: float
-    point: Document
+    point: PointJson
 
 
 class Band(NamedTuple):
@@ -30,22 +31,28 @@ class Band(NamedTuple):
 
 class Chart(NamedTuple):
     height: int
-    marks: list[Mark]
+    marks: list[ChartMark]
     bands: list[Band]
     ticks: list[tuple[float, str]]
 
 
-def chart(check: Document) -> Chart:
-    """One slot for each write. A check that gives no numbers is a row of verdicts."""
+def chart(check: SeriesJson) -> Chart:
+    """One slot for each write, placed in percent so that text keeps its size on a phone.
+
+    A check that gives no numbers is a row of verdicts.
+    """
     points = check["points"]
     slot = 100 / len(points)
     centres = [round((index + 0.5) * slot, 2) for index in range(len(points))]
-    values: list[float] = [one["value"] for one in points if _is_number(one["value"])]
+    values: list[float] = [point["value"] for point in points if _is_number(point["value"])]
     if not values:
-        return Chart(20, [Mark(x, 10, one) for x, one in zip(centres, points, strict=True)], [], [])
-    limits = [edge for one in points for edge in (*one["warn_at"], *one["critical_at"])]
+        return Chart(
+            20, [ChartMark(x, 10, point) for x, point in zip(centres, points, strict=True)], [], []
+        )
+    limits = [edge for point in points for edge in (*point["warn_at"], *point["critical_at"])]
     levels: list[float] = values + list(filter(_is_number, limits))
-    levels += [] if any(levels) else [1]  # a line of zeros lies along the foot
+    if not any(levels):
+        levels.append(1)  # so that a line of zeros lies along the bottom
     margin = (max(levels) - min(levels)) / 8 or abs(max(levels)) / 8
     low, high = min(levels) - margin, max(levels) + margin
 
@@ -56,27 +63,30 @@ def chart(check: Document) -> Chart:
 
     bands = []
     for kind in ("critical_at", "warn_at"):
-        for index, one in enumerate(points):
-            below, above = one[kind]
-            if one[kind] == one["critical_at"] == [None, None]:
+        for index, point in enumerate(points):
+            below, above = point[kind]
+            if point[kind] == point["critical_at"] == [None, None]:
                 continue
             top, bottom = y_of(above, 0), y_of(below, HEIGHT)
             if kind == "warn_at":  # a check can be critical before it would warn
-                top = max(top, y_of(one["critical_at"][1], 0))
-                bottom = min(bottom, y_of(one["critical_at"][0], HEIGHT))
+                top = max(top, y_of(point["critical_at"][1], 0))
+                bottom = min(bottom, y_of(point["critical_at"][0], HEIGHT))
             bands.append(Band(kind, round(index * slot, 3), round(slot, 3), top, bottom - top))
     show = percent if check["unit"] == "share" else _briefly
     ticks: list[tuple[float, str]] = []
     latest = points[-1]
     for level in (*latest["critical_at"], latest["baseline"], max(values), min(values)):
-        is_possible = _is_number(level) and (level >= 0 or min(values) < 0)
-        if is_possible and all(abs(y_of(level) - y) > 14 for y, _ in ticks):
+        if not _is_number(level) or level < 0 <= min(values):
+            continue
+        if all(abs(y_of(level) - y) > 14 for y, _ in ticks):
             ticks.append((y_of(level), show(level)))
-    marks = [Mark(x, y_of(one["value"]), one) for x, one in zip(centres, points, strict=True)]
+    marks = [
+        ChartMark(x, y_of(point["value"]), point) for x, point in zip(centres, points, strict=True)
+    ]
     return Chart(HEIGHT, marks, bands, ticks)
 
 
-def _is_number(value: float | None) -> bool:
+def _is_number(value: float | None) -> TypeGuard[float]:
     return value is not None and isfinite(value)
 
 
@@ -88,8 +98,8 @@ def _briefly(value: float) -> str:
 
 
 @dataclass
-class Stop:
-    node: Document
+class GraphRow:
+    node: NodeJson
     lane: int
     from_lane: int | None  # that of its parent
     hidden: int  # datasets below it that are not drawn
@@ -97,35 +107,37 @@ class Stop:
     onward: dict[int, bool] = field(default_factory=dict)  # the same, below it
 
 
-def stops(nodes: list[Document]) -> list[Stop]:
-    """`nodes` come parents first and most telling first, so the first that fit are drawn."""
+def stops(nodes: list[NodeJson]) -> list[GraphRow]:
+    """One row for each dataset, like a transit map. The first of `nodes` that fit are drawn."""
     children = _chosen(nodes)
     size, drawn = [1] * len(nodes), Counter(dict.fromkeys(children, 1))
     for place in reversed(range(len(nodes))):
         if (parent := nodes[place]["from"]) is not None:
             size[parent] += size[place]
             drawn[parent] += drawn[place]
-    rows: list[Stop] = []
+    rows: list[GraphRow] = []
 
     def draw(place: int, lane: int, from_lane: int | None, passing: dict[int, bool]) -> None:
         # The longest branch goes last and keeps the lane, so that a deep graph stays narrow.
-        below = sorted(children[place], key=lambda one: (drawn[one], -one))
-        hidden = size[place] - 1 - sum(size[one] for one in below)
+        below = sorted(children[place], key=lambda child: (drawn[child], -child))
+        hidden = size[place] - 1 - sum(size[child] for child in below)
         rails = dict(rows[-1].onward) if rows else {}
-        rows.append(Stop(nodes[place], lane, from_lane, hidden, rails, passing | rail(lane, below)))
+        rows.append(
+            GraphRow(nodes[place], lane, from_lane, hidden, rails, passing | rail(lane, below))
+        )
         for index, child in enumerate(below, 1):
             rest = below[index:]
-            draw(child, lane + bool(rest), lane, passing | rail(lane, rest))
+            draw(child, lane + 1 if rest else lane, lane, passing | rail(lane, rest))
 
     def rail(lane: int, ahead: list[int]) -> dict[int, bool]:
-        return {lane: any(nodes[one]["on_evidence"] for one in ahead)} if ahead else {}
+        return {lane: any(nodes[child]["on_evidence"] for child in ahead)} if ahead else {}
 
     for place in children[None]:
         draw(place, 0, None, {})
     return rows
 
 
-def _chosen(nodes: list[Document]) -> dict[int | None, list[int]]:
+def _chosen(nodes: list[NodeJson]) -> dict[int | None, list[int]]:
     children: dict[int | None, list[int]] = {None: []}
     depths: dict[int | None, int] = {None: 0}
     for place, node in enumerate(nodes):

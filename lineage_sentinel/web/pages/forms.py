@@ -67,12 +67,12 @@ def sign_in_pages(service: Service) -> APIRouter:
 
     @routes.post("/sign-in")
     def sign_in(request: Request, form: Form, page: Next = "") -> Response:
-        holder = Keyring(service.project.tokens).holder_of_token(form.text("token").encode())
-        if holder is None:
+        bearer = Keyring(service.project.tokens).bearer_of_token(form.text("token").encode())
+        if bearer is None:
             return _form(request, 401, "That is not one of this server's tokens.")
-        if not holder.token.allows("read"):
+        if not bearer.token.allows("read"):
             return _form(request, 403, "That token may only send events.")
-        cookie = holder.cookie(service.clock())
+        cookie = bearer.cookie(service.clock())
         return _with_cookie(request, _back_to(page), cookie, int(SIGNED_IN_FOR.total_seconds()))
 
     @routes.post("/sign-out")
@@ -104,9 +104,9 @@ def _back_to(page: str) -> Response:
 
 def _with_cookie(request: Request, response: Response, value: str, seconds: int) -> Response:
     # A browser's Origin shows https even where a proxy that ends TLS does not say so.
-    signs = (request.headers.get(name, "") for name in ("origin", "x-forwarded-proto"))
-    secure = any(sign.startswith("https") for sign in (request.scope["scheme"], *signs))
-    # With no path it holds under a proxy's prefix. Strict would leave it off a link in a page.
+    schemes = (request.headers.get(name, "") for name in ("origin", "x-forwarded-proto"))
+    secure = any(scheme.startswith("https") for scheme in (request.scope["scheme"], *schemes))
+    # With no path it works under a proxy's prefix. Strict would leave it off a link in a page.
     response.set_cookie(
         SESSION_COOKIE, value, seconds, path=None, secure=secure, httponly=True, samesite="lax"
     )

@@ -8,20 +8,20 @@ from fastapi import APIRouter, Request, Response
 from lineage_sentinel.model.commands import Acknowledge, AddSilence, EndSilence, Resolve
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.queries import silences
-from lineage_sentinel.queries.documents import Document
 from lineage_sentinel.queries.evidence import incident_evidence
 from lineage_sentinel.queries.incidents import show_incident
 from lineage_sentinel.queries.on_call import now_summary
 from lineage_sentinel.queries.plans import backfill_plan, backfill_status, scope_called
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.view import View
+from lineage_sentinel.web.api import label_of
 from lineage_sentinel.web.pages.drawing import stops
 from lineage_sentinel.web.pages.forms import Form
 from lineage_sentinel.web.pages.rendering import render
-from lineage_sentinel.web.pages.slow import SlowPages
+from lineage_sentinel.web.pages.slow import SlowPages, Values
 
 logger = logging.getLogger(__name__)
-_INLINE_TABLES, _INLINE_TABLE_DAYS = 25, 300  # a larger plan would hold up the first screen
+_INLINE_TABLES, _INLINE_TABLE_DAYS = 25, 300  # a larger plan would delay the first screen
 
 
 def incident_pages(service: Service) -> APIRouter:
@@ -37,15 +37,15 @@ def incident_pages(service: Service) -> APIRouter:
     def incident(request: Request, label: str) -> Response:
         with service.view() as view:
             shown, evidence = show_incident(view, label), incident_evidence(view, label)
-            repair = _small_repair(view, label, len(evidence["datasets"]))
+            backfill = _small_backfill(view, label, len(evidence["datasets"]))
         return render(
             request,
             "incident.html",
             incident=shown,
-            said={one["label"]: one["lines"] for one in shown["sections"]},
+            said={section["label"]: section["lines"] for section in shown["sections"]},
             evidence=evidence,
             stops=stops(evidence["datasets"]),
-            repair=repair,
+            backfill=backfill,
         )
 
     @routes.get("/incidents/{label}/tables")
@@ -56,7 +56,7 @@ def incident_pages(service: Service) -> APIRouter:
 
     @routes.get("/incidents/{label}/plan")
     def plan(request: Request, label: str) -> Response:
-        return slow.render(request, "plan.html", label, lambda view: _repair(view, label))
+        return slow.render(request, "plan.html", label, lambda view: _backfill(view, label))
 
     return routes
 
@@ -64,18 +64,14 @@ def incident_pages(service: Service) -> APIRouter:
 def incident_forms(service: Service) -> APIRouter:
     routes = APIRouter()
 
-    def label_of(incident: str) -> str:
-        with service.view() as view:
-            return view.incident(incident).label
-
     @routes.post("/incidents/{incident}/ack")
     def acknowledge(incident: str, form: Form) -> Response:
-        label = label_of(incident)
+        label = label_of(service, incident)
         return form.carry_out(Acknowledge(form.by, label), f"incidents/{label}")
 
     @routes.post("/incidents/{incident}/resolve")
     def resolve(incident: str, form: Form) -> Response:
-        label = label_of(incident)
+        label = label_of(service, incident)
         return form.carry_out(Resolve(form.by, label, form.text("reason")), f"incidents/{label}")
 
     @routes.post("/incidents/{incident}/silence")
@@ -96,20 +92,20 @@ def incident_forms(service: Service) -> APIRouter:
     return routes
 
 
-def _repair(view: View, label: str) -> Document:
+def _backfill(view: View, label: str) -> Values:
     return {
         "plan": backfill_plan(view, label),
         "progress": backfill_status(view, scope_called(view, label)),
     }
 
 
-def _small_repair(view: View, label: str, tables: int) -> Document | None:
+def _small_backfill(view: View, label: str, tables: int) -> Values | None:
     days = (view.now - view.incident(label).root.since).days + 1
     if tables > _INLINE_TABLES or tables * days > _INLINE_TABLE_DAYS:
         return None
     # Whatever is wrong with the plan, on-call must still be able to acknowledge.
     try:
-        return _repair(view, label)
+        return _backfill(view, label)
     except UsageError:
         return None  # the plan's own page gives the cause
     except Exception:

@@ -14,8 +14,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
-from lineage_sentinel.model.time import Window, show_duration, show_time, show_window
-from lineage_sentinel.queries.documents import Document
+from lineage_sentinel.model.names import NameJson
+from lineage_sentinel.model.time import WindowJson, show_duration, show_json_window, show_time
 from lineage_sentinel.reports.formats import shown
 from lineage_sentinel.reports.retro import folded
 from lineage_sentinel.server.service import Service
@@ -57,7 +57,7 @@ def render(request: Request, template: str, status: int = 200, **values: object)
 
 
 def root_of(request: Request) -> str:
-    """Links are relative, so that they hold behind a proxy that adds a prefix."""
+    """Links are relative, so that they work behind a proxy that adds a prefix."""
     depth = request.scope["raw_path"].count(b"/") - 1
     return "/".join([".."] * depth) or "."
 
@@ -82,22 +82,21 @@ def _clock(context: Context, at: str | datetime, pattern: str) -> str:
 @pass_context
 def _ago(context: Context, at: str | datetime) -> str:
     span: timedelta = context["now"] - _instant(at)
-    unit = next((one for one in _UNITS[:2] if abs(span) >= 2 * one), _UNITS[2])
+    unit = next((size for size in _UNITS[:2] if abs(span) >= 2 * size), _UNITS[2])
     rounded = abs(span) // unit * unit
     if not rounded:
         return "just now"
-    return (
-        f"{show_duration(rounded)} ago" if span > timedelta(0) else f"in {show_duration(rounded)}"
-    )
+    words = show_duration(rounded)
+    return f"{words} ago" if span > timedelta(0) else f"in {words}"
 
 
 @pass_context
-def _window(context: Context, window: Document) -> str:
-    return show_window(Window(_instant(window["start"]), _instant(window["end"])), context["zone"])
+def _window(context: Context, window: WindowJson) -> str:
+    return show_json_window(window, context["zone"])
 
 
 @pass_context
-def _dataset_url(context: Context, dataset: Document) -> str:
+def _dataset_url(context: Context, dataset: NameJson) -> str:
     named = {"name": dataset["name"], "namespace": dataset["namespace"]}
     return f"{context['root']}/dataset?{urlencode(named, errors='replace')}"
 
@@ -127,7 +126,7 @@ class Page(NamedTuple):
 
 @pass_context
 def paged(context: Context, rows: Sequence[object], name: str, size: int = 25) -> Page:
-    """`name` is also the id of the element that the links lead to."""
+    """One page of a long list. `name` is its query parameter, and the id that links lead to."""
     query, pages = context["query"], max(-(-len(rows) // size), 1)
     asked = query.get(name, "")
     number = min(max(int(asked), 1), pages) if asked.isdecimal() and len(asked) < 10 else 1
@@ -141,7 +140,7 @@ def paged(context: Context, rows: Sequence[object], name: str, size: int = 25) -
 
 
 def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
 _templates = Environment(

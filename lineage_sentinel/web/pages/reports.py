@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import date
 from itertools import groupby
+from typing import Any
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
@@ -17,9 +18,10 @@ from lineage_sentinel.reports.fever import USUAL_PERIOD, fever
 from lineage_sentinel.reports.handoff import handoff
 from lineage_sentinel.reports.report import Report, report_context
 from lineage_sentinel.reports.retro import retro
-from lineage_sentinel.reports.review import QUESTIONS, WEEK, review
+from lineage_sentinel.reports.review import QUESTIONS, WEEK, ReviewJson, review
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.view import View
+from lineage_sentinel.web.api import label_of
 from lineage_sentinel.web.pages.forms import Form
 from lineage_sentinel.web.pages.rendering import render
 from lineage_sentinel.web.pages.slow import SlowPages
@@ -29,7 +31,7 @@ from lineage_sentinel.web.reports import Answers
 def report_pages(service: Service) -> APIRouter:
     routes, slow = APIRouter(), SlowPages(service)
 
-    def show(request: Request, page: str, make: Callable[[View], Report]) -> Response:
+    def show(request: Request, page: str, make: Callable[[View], Report[Any]]) -> Response:
         with service.view() as view:
             report = make(view)
         return render(request, f"{page}.html", 200, report=report, questions=QUESTIONS)
@@ -52,12 +54,12 @@ def report_pages(service: Service) -> APIRouter:
 
     @routes.get("/review")
     def review_page(request: Request, since: str = "", team: str = "") -> Response:
-        def make(view: View) -> Report:
+        def make(view: View) -> Report[ReviewJson]:
             return review(report_context(view, WEEK, since, team=team or None))
 
         if not since:
             return show(request, "review", make)
-        return slow.render(  # a long period brings the page audit
+        return slow.render(  # a long period adds the page audit, which is slow
             request,
             "review.html",
             (since, team),
@@ -66,8 +68,7 @@ def report_pages(service: Service) -> APIRouter:
 
     @routes.post("/incidents/{incident}/review")
     def answer(request: Request, incident: str, form: Form) -> Response:
-        with service.view() as view:
-            label = view.incident(incident).label
+        label = label_of(service, incident)
         given = {key: form.text(key) or None for key in (*QUESTIONS, "decision")}
         try:
             answers = Answers.model_validate(given | {"by": form.by, "note": form.text("note")})
@@ -82,7 +83,7 @@ def report_pages(service: Service) -> APIRouter:
     return routes
 
 
-def fever_routes(service: Service) -> APIRouter:
+def fever_pages(service: Service) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/fever")
@@ -93,7 +94,7 @@ def fever_routes(service: Service) -> APIRouter:
             chart = fever(
                 report_context(view, USUAL_PERIOD, since, until or None, team or None), page
             )
-        dates = [date.fromisoformat(one["day"]) for one in chart["days"]]
+        dates = [date.fromisoformat(totals["day"]) for totals in chart["days"]]
         weeks = [list(days) for _, days in groupby(dates, lambda day: day.isocalendar().week)]
         asked = {"since": since, "until": until, "team": team}
         return render(

@@ -16,7 +16,7 @@ from lineage_sentinel.web.api import document_routes
 from lineage_sentinel.web.pages.forms import sign_in_pages, to_sign_in
 from lineage_sentinel.web.pages.incidents import incident_forms, incident_pages
 from lineage_sentinel.web.pages.rendering import STYLESHEET, render
-from lineage_sentinel.web.pages.reports import dataset_pages, fever_routes, report_pages
+from lineage_sentinel.web.pages.reports import dataset_pages, fever_pages, report_pages
 
 Refusal = Callable[[Request, Exception], Awaitable[Response]]
 _FOR_MACHINES = ("/api/", "/healthz", "/readyz", "/metrics", "/openapi.json")
@@ -33,7 +33,7 @@ def mount_pages(app: FastAPI, service: Service) -> None:
         dataset_pages,
         report_pages,
         _assets,
-        fever_routes,
+        fever_pages,
         sign_in_pages,
     ):
         app.include_router(routes(service), include_in_schema=False)

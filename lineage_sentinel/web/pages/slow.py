@@ -71,7 +71,7 @@ class SlowPages:
         def on_a_copy() -> Values:
             return work(copied_view(service))
 
-        self._jobs = {name: one for name, one in self._jobs.items() if not self._is_stale(one)}
+        self._jobs = {name: kept for name, kept in self._jobs.items() if not self._is_stale(kept)}
         job = self._jobs[key] = _Job(self._workers.submit(on_a_copy), project, service.clock())
         job.values.add_done_callback(lambda _: setattr(job, "ended", service.clock()))
         if len(self._jobs) > _MOST_KEPT:

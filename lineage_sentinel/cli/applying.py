@@ -1,4 +1,4 @@
-"""The conversation around `backfill apply`: what to repair, whether to, and how it is going."""
+"""The conversation around `backfill apply`: what to run, whether to, and how it is going."""
 
 import sys
 from collections.abc import Iterator
@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from typer import Exit
 
 from lineage_sentinel.backfill.scope import named_scope
-from lineage_sentinel.cli.output import badge, console, count, one_line, show, text, warn, working
-from lineage_sentinel.cli.render.plan import render_status, render_steps
+from lineage_sentinel.cli.output import badge, console, count, one_line, say, text, warn, working
+from lineage_sentinel.cli.plans import render_status, render_steps
+from lineage_sentinel.cli.session import Session
 from lineage_sentinel.model.backfills import Scope, Task
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
@@ -40,7 +42,7 @@ class Asked(NamedTuple):
         def instant(given: str | None) -> datetime | None:
             if given is None or given.strip().lower() == "now":
                 return just_after(view) if given else None
-            return read_instant(given, view.project.rules.zone)
+            return read_instant(given, view.zone)
 
         start, end = instant(self.start), instant(self.end)
         if self.incident is not None and not (self.dataset or start or end):
@@ -69,43 +71,47 @@ class Choices(NamedTuple):
     dry_run: bool
     yes: bool
     approve: bool
-    as_json: bool
 
 
-def run_apply(view: View, asked: Asked, orders: ApplyOptions, choices: Choices) -> bool:
+def run_apply(
+    session: Session, view: View, asked: Asked, options: ApplyOptions, choices: Choices
+) -> bool:
     """Returns whether nothing is left to do."""
     with working("Planning"):
-        scope, zone = asked.dated_scope(view), view.project.rules.zone
+        scope, zone = asked.dated_scope(view), view.zone
         planned = work_for(view, scope)
     if choices.dry_run:
-        show(plan_document(view, planned), render_steps, zone, as_json=choices.as_json)
+        plan = plan_document(view, planned)
+        session.show(plan, render_steps(plan, zone))
         return True
-    _check_step_names(view, planned, orders)
+    _check_step_names(view, planned, options)
     status = backfill_status(view, scope)
     begun = view.state.backfills.get(scope.label)
-    is_news = scope.restoration != (begun.scope.restoration if begun else None)
-    if status["state"] != "done" or is_news:
-        with redirect_stdout(sys.stderr if choices.as_json else sys.stdout):
-            if not (choices.as_json and choices.yes):
-                show(plan_document(view, planned), render_steps, zone, as_json=False)
+    has_new_restoration = scope.restoration != (begun.scope.restoration if begun else None)
+    if status["state"] != "done" or has_new_restoration:
+        with redirect_stdout(sys.stderr if session.as_json else sys.stdout):
+            if not (session.as_json and choices.yes):
+                say(*render_steps(plan_document(view, planned), zone))
             approved = _consent(planned, choices)
         halted: str | None = "the answer was no, so nothing was run"
         if approved is not None:
-            orders.approved = lambda job: choices.approve or job in approved
-            halted = _run(view, scope, orders)
+            options.approved = lambda job: choices.approve or job in approved
+            halted = _run(view, scope, options)
         view = View.load(view.project, view.database)
         begun = view.state.backfills.get(scope.label)
         status = backfill_status(view, begun.scope if begun and not halted else scope)
-        status |= {"state": "halted", "reason": halted} if halted else {}
-    show(status, render_status, zone, as_json=choices.as_json)
-    return bool(status["state"] == "done")
+        if halted:
+            status["state"], status["reason"] = "halted", halted
+    session.show(status, render_status(status, zone))
+    return status["state"] == "done"
 
 
-def _check_step_names(view: View, planned: WorkPlan, orders: ApplyOptions) -> None:
+def _check_step_names(view: View, planned: WorkPlan, options: ApplyOptions) -> None:
     begun = view.state.backfills.get(planned.plan.scope.label)
     known = {work.step.id for work in planned.work}
-    known.update(one.task.step for one in (begun.attempts.values() if begun else ()))
-    if unknown := sorted((orders.retry | orders.assume_done) - known):
+    if begun:
+        known.update(attempt.task.step for attempt in begun.attempts.values())
+    if unknown := sorted((options.retry | options.assume_done) - known):
         raise UsageError(f"this backfill has no step {unknown[0]}; see `backfill status`")
 
 
@@ -129,12 +135,12 @@ def _agrees(question: str) -> bool:
     try:
         return typer.confirm(f"\n{one_line(question).plain}", err=True)
     except typer.Abort:
-        raise typer.Exit(1) from None
+        raise Exit(1) from None
 
 
-def _run(view: View, scope: Scope, orders: ApplyOptions) -> str | None:
+def _run(view: View, scope: Scope, options: ApplyOptions) -> str | None:
     """Returns why it could not go on, if it was stopped as a whole."""
-    project, database, zone = view.project, view.database, view.project.rules.zone
+    project, database, zone = view.project, view.database, view.zone
     screen = console(stderr=True)
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     progress = Progress(*columns, console=screen, transient=True, disable=not sys.stderr.isatty())
@@ -154,15 +160,16 @@ def _run(view: View, scope: Scope, orders: ApplyOptions) -> str | None:
         window = f" for {show_window(task.window, zone)}" if task.window else ""
         line = f"{' ' * (10 - len(what))}{task.name}{window}" + (f": {detail}" if detail else "")
         screen.print(badge(what) + text(line))
-        progress.advance(bar, what == "done")
+        if what == "done":
+            progress.advance(bar)
 
-    desk = ApplyContext(
+    context = ApplyContext(
         fresh_view, Operator(project, database, cache(warn)).carry_out, tell, planned
     )
     # With no server up, a console receiver prints from this process.
     with redirect_stdout(sys.stderr), progress:
         try:
-            Applier(scope, desk, orders).apply()
+            Applier(scope, context, options).apply()
         except HaltedError as error:
             return str(error)
         except KeyboardInterrupt:

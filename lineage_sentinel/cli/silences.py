@@ -1,16 +1,25 @@
-"""The commands for silences."""
+"""The `silence` commands."""
 
-from typing import Annotated
+from datetime import tzinfo
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from lineage_sentinel.cli.options import HERE, By, Db, Json, ProjectFolder, Reason, said, storable
+from lineage_sentinel.cli.options import By, Reason, said, storable
+from lineage_sentinel.cli.output import Lines, Listing, count, one_line
+from lineage_sentinel.cli.session import Session, operator
+from lineage_sentinel.model.time import show_json_time
+
+if TYPE_CHECKING:
+    from lineage_sentinel.queries.silences import SilencesJson
+    from lineage_sentinel.store.view import View
 
 app = Typer(help="Keep some breaches from telling anyone, for a time.", no_args_is_help=True)
 
 
 @app.command()
 def add(
+    session: Session,
     pattern: Annotated[
         str, Argument(metavar="PATTERN", callback=said, help="A dataset's name, or a glob.")
     ],
@@ -29,52 +38,58 @@ def add(
     namespace: Annotated[
         str | None, Option(metavar="NAME", callback=storable, help="Only in this namespace.")
     ] = None,
-    project: ProjectFolder = HERE,
-    db: Db = None,
-    as_json: Json = False,
 ) -> None:
     """Silence some datasets. Whatever is still broken when it ends pages then.
 
     Example: lineage-sentinel silence add 'shop.raw.*' --for 2h --downstream --reason migration
     """
-    from lineage_sentinel.cli.session import operate, operator
     from lineage_sentinel.model.commands import AddSilence
     from lineage_sentinel.queries.silences import period
-    from lineage_sentinel.store.view import View
 
-    def command(view: View) -> AddSilence:
+    def command(view: "View") -> AddSilence:
         begins, ends = period(view, start, duration, until)
         return AddSilence(operator(by), pattern, reason, ends, begins, namespace, downstream)
 
-    operate(project, db, command, as_json=as_json)
+    session.operate(command)
 
 
 @app.command("list")
-def list_(project: ProjectFolder = HERE, db: Db = None, as_json: Json = False) -> None:
+def list_(session: Session) -> None:
     """List the silences that are in force or still to start.
 
     Example: lineage-sentinel silence list
     """
-    from lineage_sentinel.cli.render.silences import render_silences
-    from lineage_sentinel.cli.session import ask
     from lineage_sentinel.queries.silences import list_silences
 
-    ask(project, db, list_silences, render_silences, as_json=as_json)
+    session.ask(list_silences, _render_silences)
+
+
+def _render_silences(result: "SilencesJson", zone: tzinfo) -> Lines:
+    rows = [
+        (
+            silence["id"],
+            one_line(silence["pattern"] + (" and downstream" if silence["downstream"] else "")),
+            count(len(silence["covers"]), "dataset"),
+            "now" if silence["active"] else show_json_time(silence["start"], zone),
+            show_json_time(silence["end"], zone),
+            f"{silence['by']}: {silence['reason']}",
+        )
+        for silence in result["silences"]
+    ]
+    headers = ("Silence", "On", "Covers", "From", "Until", "Why")
+    yield Listing(headers, rows) if rows else "No silences."
 
 
 @app.command()
 def end(
+    session: Session,
     silence: Annotated[str, Argument(metavar="SILENCE", callback=said, help="Such as SIL-3.")],
     by: By = None,
-    project: ProjectFolder = HERE,
-    db: Db = None,
-    as_json: Json = False,
 ) -> None:
     """End a silence now. Whatever is still broken under it pages.
 
     Example: lineage-sentinel silence end SIL-3
     """
-    from lineage_sentinel.cli.session import operate, operator
     from lineage_sentinel.model.commands import EndSilence
 
-    operate(project, db, EndSilence(operator(by), silence), as_json=as_json)
+    session.operate(EndSilence(operator(by), silence))

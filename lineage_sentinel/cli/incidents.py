@@ -1,0 +1,258 @@
+"""The `incidents` commands."""
+
+from collections.abc import Iterator
+from datetime import tzinfo
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from lineage_sentinel.cli.options import (
+    By,
+    DatasetName,
+    IncidentId,
+    Namespace,
+    Reason,
+    said,
+    storable,
+)
+from lineage_sentinel.cli.output import Lines, Listing, badge, heading, table, text
+from lineage_sentinel.cli.session import Session, operator
+from lineage_sentinel.model.severity import Severity
+from lineage_sentinel.model.time import show_json_time
+
+if TYPE_CHECKING:
+    from rich.text import Text
+    from rich.tree import Tree
+
+    from lineage_sentinel.queries.incidents import (
+        BreachJson,
+        IncidentBriefJson,
+        IncidentJson,
+        IncidentsJson,
+    )
+    from lineage_sentinel.store.view import View
+
+app = Typer(
+    help="Read incidents, act on them, and overrule how they were grouped.", no_args_is_help=True
+)
+
+
+class StatusChoice(StrEnum):
+    OPEN = "open"
+    RESTORED = "restored"
+    RESOLVED = "resolved"
+
+
+@app.command("list")
+def list_(
+    session: Session,
+    status: Annotated[StatusChoice | None, Option(help="Only those in this state.")] = None,
+) -> None:
+    """List incidents, oldest first.
+
+    Example: lineage-sentinel incidents list --status open
+    """
+    from lineage_sentinel.model.incidents import IncidentStatus
+    from lineage_sentinel.queries.incidents import list_incidents
+
+    wanted = IncidentStatus(status) if status else None
+    session.ask(lambda view: list_incidents(view, wanted), _render_list)
+
+
+def _render_list(result: "IncidentsJson", zone: tzinfo) -> Lines:
+    rows = [
+        (
+            incident["id"],
+            badge(incident["severity"]),
+            _status(incident),
+            show_json_time(incident["opened_at"], zone),
+            incident["team"],
+            incident["summary"],
+        )
+        for incident in result["incidents"]
+    ]
+    headers = ("Incident", "", "Status", "Opened", "Team", "What")
+    yield Listing(headers, rows) if rows else "No incidents."
+
+
+@app.command("show")
+def show_(session: Session, incident: IncidentId) -> None:
+    """Show an incident's root, the chain of evidence, its timeline and its deliveries.
+
+    Example: lineage-sentinel incidents show INC-7
+    """
+    from lineage_sentinel.queries.incidents import show_incident
+
+    session.ask(lambda view: show_incident(view, incident), _render_incident)
+
+
+def _render_incident(incident: "IncidentJson", zone: tzinfo) -> Lines:
+    team = text(f"team {incident['team'] or 'unknown'}")
+    top = [text(incident["id"], "bold"), badge(incident["severity"]), _status(incident)]
+    yield text("  ").join([*top, team])
+    yield incident["summary"]
+    if incident["merged_into"]:
+        yield f"Merged into {incident['merged_into']}."
+    yield ""
+    rows = [
+        (text(part["label"], "bold"), "\n".join(part["lines"])) for part in incident["sections"]
+    ]
+    if incident["runbook"]:
+        rows.append((text("Runbook", "bold"), incident["runbook"]))
+    rows += [(text(label, "bold"), words) for label, words in _notes(incident, zone) if words]
+    yield table(("", ""), rows)
+    yield _evidence(incident["breaches"])
+    yield heading("Timeline")
+    entries = (
+        (show_json_time(entry["at"], zone), entry["what"], text(entry["text"]))
+        for entry in incident["timeline"]
+    )
+    yield table(("",) * 3, entries)
+    if incident["deliveries"]:
+        yield heading("Deliveries")
+        deliveries = (
+            (sent["receiver"], sent["action"], badge(sent["state"]), text(sent["error"] or ""))
+            for sent in incident["deliveries"]
+        )
+        yield table(("",) * 4, deliveries)
+
+
+def _status(incident: "IncidentBriefJson") -> "Text":
+    marks = {
+        "acknowledged": incident["acknowledged_by"],
+        "predicted": incident["predicted"],
+        "silenced": incident["silenced"],
+        "customer-impacting": incident["customer_impacting"],
+    }
+    return badge(incident["status"]) + "".join(f", {mark}" for mark, on in marks.items() if on)
+
+
+def _notes(incident: "IncidentJson", zone: tzinfo) -> Iterator[tuple[str, str | None]]:
+    reached = ", ".join(incident["impacted"])
+    contained = "contained: no bad data is known to have reached a T0 consumer"
+    yield "Impact", f"bad data has reached {reached}" if reached else contained
+    yield "Found by", incident["found_by"]
+    yield "Common cause", incident["common_cause"]
+    breaches = [(breach["dataset"]["name"], breach) for breach in incident["breaches"]]
+    silenced = (
+        f"{name}, by {breach['silenced_by']}" for name, breach in breaches if breach["silenced_by"]
+    )
+    yield "Silenced", "\n".join(dict.fromkeys(silenced))
+    predicted = (
+        f"{name} will miss its deadline"
+        + (f"; fix by {show_json_time(breach['fix_by'], zone)}" if breach["fix_by"] else "")
+        for name, breach in breaches
+        if breach["predicted"]
+    )
+    yield "Predicted", "\n".join(predicted)
+
+
+def _evidence(breaches: list["BreachJson"]) -> "Tree":
+    """The chains from the root to each breach, drawn as one tree."""
+    from rich.tree import Tree
+
+    tree = Tree(heading("Evidence, from the root down"))
+    drawn: dict[tuple[tuple[str, str], ...], Tree] = {(): tree}
+    for breach in breaches:
+        path: tuple[tuple[str, str], ...] = ()
+        for link in breach["evidence"]:
+            above, path = drawn[path], (*path, (link["dataset"]["name"], link["note"]))
+            if path not in drawn:
+                drawn[path] = above.add(text(path[-1][0]) + text(f"  {link['note']}", "dim"))
+    return tree
+
+
+@app.command()
+def ack(session: Session, incident: IncidentId, by: By = None) -> None:
+    """Say that you are on it. That stops its escalation, and acknowledges it in PagerDuty.
+
+    Example: lineage-sentinel incidents ack INC-7
+    """
+    from lineage_sentinel.model.commands import Acknowledge
+
+    session.operate(Acknowledge(operator(by), incident))
+
+
+@app.command()
+def resolve(
+    session: Session,
+    incident: IncidentId,
+    reason: Annotated[
+        str, Option(metavar="TEXT", callback=storable, help="Kept in its timeline.")
+    ] = "",
+    by: By = None,
+) -> None:
+    """Close an incident and its page. It pages again if still broken after 30 minutes.
+
+    Example: lineage-sentinel incidents resolve INC-7 --reason "rebuilt by hand"
+    """
+    from lineage_sentinel.model.commands import Resolve
+
+    session.operate(Resolve(operator(by), incident, reason))
+
+
+@app.command("open")
+def open_(
+    session: Session,
+    dataset: DatasetName,
+    reason: Reason,
+    found_by: Annotated[
+        str, Option(metavar="WHO", callback=said, help="Such as customer or audit.")
+    ] = "person",
+    since: Annotated[
+        str | None, Option(metavar="TIME", help="When it went wrong: a time, or how long ago.")
+    ] = None,
+    severity: Annotated[Severity, Option(case_sensitive=False, help="P1 pages.")] = Severity.P2,
+    by: By = None,
+    namespace: Namespace = None,
+) -> None:
+    """Record a fault that no check found. It stays open until someone resolves it.
+
+    Example: lineage-sentinel incidents open shop.public.payouts --found-by audit --reason "no fees"
+    """
+    from lineage_sentinel.model.commands import Open
+    from lineage_sentinel.queries.times import read_since
+
+    def command(view: "View") -> Open:
+        began = None if since is None else read_since(since, view.zone, view.now)
+        found = view.dataset(dataset, namespace)
+        return Open(operator(by), found, reason, found_by, severity, began)
+
+    session.operate(command)
+
+
+@app.command()
+def split(
+    session: Session,
+    incident: IncidentId,
+    dataset: DatasetName,
+    by: By = None,
+    namespace: Namespace = None,
+) -> None:
+    """Make one of an incident's datasets the root of an incident of its own.
+
+    Example: lineage-sentinel incidents split INC-7 shop.public.payouts
+    """
+    from lineage_sentinel.model.commands import Split
+
+    def command(view: "View") -> Split:
+        return Split(operator(by), incident, view.dataset(dataset, namespace))
+
+    session.operate(command)
+
+
+@app.command()
+def merge(
+    session: Session,
+    incident: IncidentId,
+    into: Annotated[str, Argument(metavar="INTO", callback=storable, help="The one that stays.")],
+    by: By = None,
+) -> None:
+    """Make one open incident part of another.
+
+    Example: lineage-sentinel incidents merge INC-8 INC-7
+    """
+    from lineage_sentinel.model.commands import Merge
+
+    session.operate(Merge(operator(by), incident, into))

@@ -1,1 +1,0 @@
-"""The commands for incidents, silences, quarantines and baselines."""

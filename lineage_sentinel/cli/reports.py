@@ -1,0 +1,289 @@
+"""The `report` commands."""
+
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import tzinfo
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Exit, Option, Typer
+
+from lineage_sentinel.cli.options import By, IncidentId, storable
+from lineage_sentinel.cli.output import (
+    Lines,
+    Listing,
+    badge,
+    emit,
+    heading,
+    one_line,
+    table,
+    text,
+    working,
+)
+from lineage_sentinel.cli.session import Session, carried_out, open_project, operator
+from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.time import DAY
+
+if TYPE_CHECKING:
+    from lineage_sentinel.model.commands import AnswerReview
+    from lineage_sentinel.queries.on_call import DigestsJson
+    from lineage_sentinel.reports.report import Report
+    from lineage_sentinel.reports.review import AnsweredJson
+    from lineage_sentinel.store.view import View
+
+app = Typer(help="Learn from the history.", no_args_is_help=True)
+
+
+class ReportFormat(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    CSV = "csv"
+
+
+Since = Annotated[str | None, Option(metavar="TIME", help="A time, or how long ago, as in 30d.")]
+Until = Annotated[str | None, Option(metavar="TIME", help="The period's end, if not now.")]
+Team = Annotated[str | None, Option(metavar="NAME", help="Only what this team owns.")]
+As = Annotated[ReportFormat, Option("--format", help="How to print it.")]
+TableName = Annotated[
+    str | None,
+    Option("--table", metavar="NAME", help="The table to give as CSV, if not the first."),
+]
+Decision = Literal["keep", "downgrade", "delete"]
+
+
+def _asks(question: str, **more: Any) -> Any:
+    return Option(help=question, show_default=False, **more)
+
+
+@app.command()
+def review(
+    session: Session,
+    since: Since = None,
+    until: Until = None,
+    team: Team = None,
+    answer: Annotated[
+        str | None, _asks("Record answers for this one.", metavar="INCIDENT", callback=storable)
+    ] = None,
+    needed_action: Annotated[bool | None, _asks("Did it need action?")] = None,
+    severity_right: Annotated[bool | None, _asks("Was the severity right?")] = None,
+    runbook_useful: Annotated[bool | None, _asks("Was the runbook useful?")] = None,
+    context_ready: Annotated[bool | None, _asks("Was the context there in five minutes?")] = None,
+    decision: Annotated[Decision | None, _asks("What becomes of the alert.")] = None,
+    note: Annotated[
+        str | None, _asks("Kept with the answers.", metavar="TEXT", callback=storable)
+    ] = None,
+    by: By = None,
+    format_: As = ReportFormat.TEXT,
+    table: TableName = None,
+) -> None:
+    """Review the week's alerts, or answer for one. More than a month adds the page audit.
+
+    Example: lineage-sentinel report review --answer INC-7 --no-needed-action --decision downgrade
+    """
+    from lineage_sentinel.model.commands import AnswerReview
+    from lineage_sentinel.reports import review as reviewing
+    from lineage_sentinel.reports.report import report_context
+
+    answers = (needed_action, severity_right, runbook_useful, context_ready)
+    if answer is not None:
+        command = AnswerReview(operator(by), answer, *answers, decision, note)
+        _answer(session, command)
+        return
+    if any(given is not None for given in (*answers, decision, note)):
+        raise UsageError("say which incident these answers are for, as in --answer INC-7")
+    with _report_view(session) as view:
+        report = reviewing.review(report_context(view, reviewing.WEEK, since, until, team))
+    _print_report(session, report, format_, table)
+
+
+def _answer(session: Session, command: "AnswerReview") -> None:
+    from lineage_sentinel.reports.edits import edit_for
+    from lineage_sentinel.store.view import View
+
+    with session.store() as (project, database):
+        outcome = carried_out(project, database, command)
+        view = View.load(project, database)
+        edit = edit_for(view.incident(command.incident), view.catalog)
+    lines = [outcome["message"]]
+    if edit:
+        lines += ["\nSet these keys under expectations/:\n", edit.rstrip()]
+    elif command.decision in ("downgrade", "delete"):
+        lines.append("There is nothing to edit: no check raised it, or the change is made already.")
+    document: AnsweredJson = {**outcome, "edit": edit}
+    session.show(document, lines)
+
+
+@app.command()
+def retro(
+    session: Session, incident: IncidentId, format_: As = ReportFormat.TEXT, table: TableName = None
+) -> None:
+    """Show what caught an incident, how late, whom it reached, and the check to add.
+
+    Example: lineage-sentinel report retro INC-7 --format markdown
+    """
+    from lineage_sentinel.reports import retro as looking_back
+    from lineage_sentinel.reports.report import report_context
+
+    with _report_view(session) as view:
+        report = looking_back.retro(report_context(view, DAY), view.incident(incident))
+    _print_report(session, report, format_, table)
+
+
+@app.command("what-if")
+def what_if(
+    session: Session,
+    against: Annotated[Path, Option(metavar="DIR", help="The changed project folder.")],
+    since: Since = None,
+    until: Until = None,
+    team: Team = None,
+    fail_on_missed: Annotated[
+        bool, Option("--fail-on-missed", help="Exit 1 if a real incident would page nobody.")
+    ] = False,
+    format_: As = ReportFormat.TEXT,
+    table: TableName = None,
+) -> None:
+    """Run the recorded log under a changed project, and compare the pages. Writes nothing.
+
+    Example: lineage-sentinel report what-if --since 30d --against ../my-branch
+    """
+    from lineage_sentinel.reports import rerun as rerunning
+    from lineage_sentinel.reports.report import report_context
+
+    if not os.path.isdir(against):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
+        raise UsageError(f"--against takes a project folder, and {against} is none")
+    other = open_project(against, uses=()).rules
+    if not (other.datasets or other.teams or other.consumers):
+        raise UsageError(f"--against takes a project folder, and {against} has no project in it")
+    with session.view() as view, working("Running the log") as say:
+        context = report_context(view, 30 * DAY, since, until, team)
+        report = rerunning.what_if(
+            view, context, other, lambda done: say(f"Running the log: {done:.0%}")
+        )
+    _print_report(session, report, format_, table)
+    raise Exit(1 if fail_on_missed and report.document["missed"] else 0)
+
+
+@app.command()
+def coverage(
+    session: Session,
+    at: Annotated[
+        str | None, Option(metavar="TIME", help="Answer for the project as it was then.")
+    ] = None,
+    fail_under: Annotated[
+        str | None,
+        Option(metavar="PERCENT", help="Exit 1 if fewer of the T0 and T1 datasets are watched."),
+    ] = None,
+    since: Since = None,
+    team: Team = None,
+    format_: As = ReportFormat.TEXT,
+    table: TableName = None,
+) -> None:
+    """Show what watches each dataset, what would go unseen, what to add, and what is dead.
+
+    Example: lineage-sentinel report coverage --fail-under 80
+    """
+    from lineage_sentinel.reports.coverage import coverage_report
+
+    least = None if fail_under is None else _share(fail_under)
+    with _report_view(session) as view:
+        report = coverage_report(view, since, team, at)
+    _print_report(session, report, format_, table)
+    raise Exit(1 if least is not None and (report.document["score"] or 0) < least else 0)
+
+
+def _share(percent: str) -> float:
+    number = percent.strip().removesuffix("%").strip()
+    is_fraction = number.startswith(("0.", ".")) and "%" not in percent
+    if is_fraction or not number.replace(".", "", 1).isdecimal() or float(number) > 100:
+        raise UsageError(f"--fail-under takes a percentage such as 80, not {percent!r}")
+    return float(number) / 100
+
+
+@app.command()
+def handoff(
+    session: Session,
+    since: Since = None,
+    team: Team = None,
+    format_: As = ReportFormat.TEXT,
+    table: TableName = None,
+) -> None:
+    """Show what the next person on call inherits, and what changed this week.
+
+    Example: lineage-sentinel report handoff --team payments --format markdown
+    """
+    from lineage_sentinel.reports import handoff as handing_off
+    from lineage_sentinel.reports.report import report_context
+
+    with _report_view(session) as view:
+        report = handing_off.handoff(report_context(view, 7 * DAY, since, team=team))
+    _print_report(session, report, format_, table)
+
+
+@app.command()
+def digest(session: Session, team: Team = None) -> None:
+    """Show each team's digest as it would read now. Nothing is sent.
+
+    Example: lineage-sentinel report digest --team payments
+    """
+    from lineage_sentinel.queries.on_call import preview_digests
+
+    session.ask(lambda view: preview_digests(view, team), _render_digests)
+
+
+def _render_digests(report: "DigestsJson", _: tzinfo) -> Lines:
+    if not report["digests"]:
+        yield "There is nothing to report, so no digest would go out."
+    for number, digest in enumerate(report["digests"]):
+        if number:
+            yield ""
+        yield one_line(f"{digest['team'] or 'No team'}: {digest['summary']}", "bold")
+        rows = ((section["label"], "\n".join(section["lines"])) for section in digest["sections"])
+        yield table(("", ""), rows)
+
+
+@contextmanager
+def _report_view(session: Session) -> Iterator["View"]:
+    """The process ends with the report, so the garbage collector never needs to scan the state."""
+    from lineage_sentinel.store.records import collector_paused
+
+    with working("Reading the history"), collector_paused(), session.view() as view:
+        yield view
+        gc.freeze()
+
+
+def _print_report(
+    session: Session, report: "Report[Any]", format_: ReportFormat, table: str | None
+) -> None:
+    from lineage_sentinel.reports.formats import as_csv, as_markdown
+
+    if table is not None and (session.as_json or format_ is ReportFormat.MARKDOWN):
+        raise UsageError("--table picks the table of --format csv; other formats show them all")
+    if session.as_json or (format_ is ReportFormat.TEXT and table is None):
+        session.show(report.document, _render_report(report))
+    else:
+        emit(as_markdown(report) if format_ is ReportFormat.MARKDOWN else as_csv(report, table))
+
+
+def _render_report(report: "Report[Any]") -> Lines:
+    from lineage_sentinel.reports.formats import shown
+    from lineage_sentinel.reports.report import Code, Facts
+
+    yield text(report.title, "bold")
+    for block in report.blocks:
+        if isinstance(block, str):
+            yield f"\n{block}"
+            continue
+        yield heading(block.title) if block.title else ""
+        if isinstance(block, Facts):
+            yield table(("", ""), ((name, shown(value)) for name, value in block.rows))
+        elif isinstance(block, Code):
+            yield block.text.rstrip()
+        elif block.rows:
+            # A line break in a name must not pass for another row.
+            rows = ([badge(shown(cell).replace("\n", "\\n")) for cell in row] for row in block.rows)
+            yield Listing(block.columns, rows)
+        else:
+            yield text(block.if_empty, "dim")
