@@ -47,9 +47,7 @@ def timed(folder: Path, label: str) -> Timing:
         planned = work_for(view, scope_called(view, label))
         json.dumps(plan_document(view, planned))
         ended = time.process_time()
-    tainted = sum(
-        len(tainted_ranges.all) for tainted_ranges in planned.plan.taint.tainted_ranges.values()
-    )
+    tainted = sum(len(tainted_ranges.all) for tainted_ranges in planned.plan.taint.ranges.values())
     return Timing(ended - began, loaded - began, tainted, len(planned.work))
 
 

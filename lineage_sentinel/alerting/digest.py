@@ -52,7 +52,7 @@ def digests(catalog: Catalog, now: datetime) -> list[Notification]:
     found = []
     for team in sorted(by_team, key=lambda name: name or ""):
         sections = [Section(label, lines) for label, lines in by_team[team].items()]
-        counts = ", ".join(f"{one.label.lower()} {len(one.lines)}" for one in sections)
+        counts = ", ".join(f"{section.label.lower()} {len(section.lines)}" for section in sections)
         summary = f"Digest for {now.astimezone(catalog.rules.zone):%a %d %b}: {counts}"
         found.append(Notification(now, Kind.DIGEST, summary, Severity.P3, team, sections=sections))
     return found
@@ -79,7 +79,9 @@ def _quarantines(catalog: Catalog, now: datetime) -> Iterator[Line]:
     for name, holds in sorted(catalog.state.holds.items()):
         dataset = catalog.graph.canonical(name)
         for hold in holds:
-            days = "".join(f", {show_window(one, catalog.rules.zone)}" for one in hold.windows)
+            days = "".join(
+                f", {show_window(window, catalog.rules.zone)}" for window in hold.windows
+            )
             age, why = show_duration(now - hold.since), describe(hold.findings[0])
             yield team_of(dataset, catalog), "Quarantines", f"{dataset}{days}, for {age}: {why}"
 
@@ -107,11 +109,14 @@ def _silences(catalog: Catalog, now: datetime) -> Iterator[Line]:
 
 def _mechanics(catalog: Catalog, now: datetime) -> Iterator[Line]:
     counts: dict[str | None, Counter[str]] = defaultdict(Counter)
-    for job in catalog.state.jobs.values():
-        for one in job.tries if job.outputs else ():
-            if one.outcome in (RunOutcome.FAILED, RunOutcome.ABORTED) and one.started > now - DAY:
-                kind = "failed for good" if one.reported else "failed and were retried"
+    for job in (job for job in catalog.state.jobs.values() if job.outputs):
+        for attempt in job.tries:
+            if (
+                attempt.outcome in (RunOutcome.FAILED, RunOutcome.ABORTED)
+                and attempt.started > now - DAY
+            ):
+                kind = "failed for good" if attempt.reported else "failed and were retried"
                 team = team_of(catalog.graph.outputs(job)[0], catalog)
-                counts[team][kind if one.outcome is RunOutcome.FAILED else "were aborted"] += 1
+                counts[team][kind if attempt.outcome is RunOutcome.FAILED else "were aborted"] += 1
     for team, kinds in counts.items():
         yield from ((team, "Mechanics", f"tries that {k}: {n}") for k, n in sorted(kinds.items()))

@@ -57,7 +57,7 @@ def summary(incident: Incident, catalog: Catalog, news: str = "") -> str:
     text = news or _fault(incident, catalog)
     if root.unconfirmed:
         text += " (unconfirmed)"
-    others = {one.dataset for one in incident.affected} - {root.dataset}
+    others = {entry.dataset for entry in incident.affected} - {root.dataset}
     hurt = [plural(len(others), "more table")] if others else []
     hurt += [f"{name} ({tier})" for tier, name in _consumers(incident, catalog)[:1]]
     return f"{text}; affects {' and '.join(hurt)}" if hurt else text
@@ -78,14 +78,14 @@ def facts(incident: Incident, catalog: Catalog) -> list[Section]:
     window = write and catalog.window(write)
     since = show_time(root.seen, zone)
     since += f", in the data of {show_window(window, zone)}" if window else ""
-    worst_first = sorted(incident.affected, key=lambda one: (one.severity, len(one.chain)))
+    worst_first = sorted(incident.affected, key=lambda entry: (entry.severity, len(entry.chain)))
     broke = _what_broke(incident)
-    broken = [f"{one.dataset}: {describe(one.finding)}" for one in worst_first[:1]]
+    broken = [f"{entry.dataset}: {describe(entry.finding)}" for entry in worst_first[:1]]
     promise = [line for line in broken if line not in broke]
-    vaguest_first = sorted(worst_first, key=lambda one: one.finding.fault is not Fault.UNKNOWN)
-    faults = {one.dataset: one.finding for one in (*worst_first, *vaguest_first)}
-    named = {root.dataset, *incident.roots, *(one.dataset for one in worst_first[:1])}
-    tables = [_plainly(name, one, catalog) for name, one in faults.items() if name not in named]
+    vaguest_first = sorted(worst_first, key=lambda entry: entry.finding.fault is not Fault.UNKNOWN)
+    faults = {entry.dataset: entry.finding for entry in (*worst_first, *vaguest_first)}
+    named = {root.dataset, *incident.roots, *(entry.dataset for entry in worst_first[:1])}
+    tables = [_plainly(name, found, catalog) for name, found in faults.items() if name not in named]
     consumers = [
         f"{name} ({tier})" + (": bad data has reached it" if name in incident.impacted else "")
         for tier, name in _consumers(incident, catalog)
@@ -123,8 +123,10 @@ def runbook(incident: Incident, catalog: Catalog) -> str | None:
     pattern = patterns.get(kind) or patterns.get("default")
     if own := catalog.contract(root.dataset).runbook or pattern:
         return own.replace("{class}", kind).replace("{dataset}", quote(root.dataset.name, safe=""))
-    worst_first = sorted(incident.affected, key=lambda one: one.severity)
-    return next(filter(None, (catalog.contract(one.dataset).runbook for one in worst_first)), None)
+    worst_first = sorted(incident.affected, key=lambda entry: entry.severity)
+    return next(
+        filter(None, (catalog.contract(entry.dataset).runbook for entry in worst_first)), None
+    )
 
 
 def first_step(incident: Incident, catalog: Catalog) -> str:
@@ -176,22 +178,26 @@ def _what_broke(incident: Incident) -> list[str]:
     """Each way in which each root is broken, or was."""
     root = incident.root
     faults = {} if root.inferred else {(root.dataset, root.finding.key): root.finding}
-    faults |= {(one.dataset, one.finding.key): one.finding for one in incident.root_faults}
-    for one in incident.affected:
-        if one.dataset in incident.roots and not incident.root_faults:
-            faults.setdefault((one.dataset, one.finding.key), one.finding)
+    faults |= {(fault.dataset, fault.finding.key): fault.finding for fault in incident.root_faults}
+    for entry in incident.affected:
+        if entry.dataset in incident.roots and not incident.root_faults:
+            faults.setdefault((entry.dataset, entry.finding.key), entry.finding)
     return [f"{dataset}: {describe(finding)}" for (dataset, _), finding in faults.items()]
 
 
 def _consumers(incident: Incident, catalog: Catalog) -> list[tuple[Tier, str]]:
     """Of all its roots, the highest tier first."""
     roots = {incident.root.dataset, *incident.roots}
-    return sorted({(one.tier, one.name) for root in roots for one in catalog.consumers(root)})
+    return sorted(
+        {(consumer.tier, consumer.name) for root in roots for consumer in catalog.consumers(root)}
+    )
 
 
 def _trail(incident: Incident) -> list[str]:
     """The longest way from the root to one of the worst breaches."""
-    worst = min(incident.affected, key=lambda one: (one.severity, -len(one.chain)), default=None)
+    worst = min(
+        incident.affected, key=lambda entry: (entry.severity, -len(entry.chain)), default=None
+    )
     names = list(dict.fromkeys(str(link.dataset) for link in worst.chain)) if worst else []
     if len(names) > _LONGEST_TRAIL:
         names[2:-2] = [f"({len(names) - 4} more)"]

@@ -32,8 +32,8 @@ def team_for(incident: Incident, catalog: Catalog) -> str | None:
     teams, root = catalog.rules.teams, incident.root.dataset
     if catalog.owner(root) not in teams and incident.notified_severity and incident.team in teams:
         return incident.team  # a root with no owner is no reason to wake a second team
-    worst_first = sorted(incident.affected, key=lambda one: one.severity)
-    found = (team_of(name, catalog) for name in (root, *(one.dataset for one in worst_first)))
+    worst_first = sorted(incident.affected, key=lambda entry: entry.severity)
+    found = (team_of(name, catalog) for name in (root, *(entry.dataset for entry in worst_first)))
     return next((team for team in found if team in teams), catalog.owner(root))
 
 
@@ -51,12 +51,16 @@ def receivers_for(team: str | None, severity: Severity, rules: Rules) -> tuple[s
 def fallbacks_for(team: str | None, rules: Rules) -> tuple[str, ...]:
     """Where else a page can go when its own receivers cannot be reached."""
     own, first = routes(team, rules), receivers_for(team, Severity.P1, rules)
-    return tuple(dict.fromkeys(one for one in (*own.secondary, *own.ticket) if one not in first))
+    return tuple(dict.fromkeys(name for name in (*own.secondary, *own.ticket) if name not in first))
 
 
 def informed_of(incident: Incident, catalog: Catalog) -> list[str]:
     """The teams that asked to know, and the owners of its other roots."""
-    datasets = (*incident.roots, incident.root.dataset, *(one.dataset for one in incident.affected))
+    datasets = (
+        *incident.roots,
+        incident.root.dataset,
+        *(entry.dataset for entry in incident.affected),
+    )
     teams = {team for name in datasets for team in catalog.contract(name).inform or ()}
     teams.update(filter(None, map(catalog.owner, incident.roots)))
     return sorted(teams.intersection(catalog.rules.teams) - {incident.team})

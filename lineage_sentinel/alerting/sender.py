@@ -24,7 +24,9 @@ class Sender:
         receivers: Iterable[str],
         fallbacks: tuple[str, ...] = (),
     ) -> list[Alert]:
-        alerts = [Alert(one, key, notification.team, self.is_sending) for one in receivers]
+        alerts = [
+            Alert(receiver, key, notification.team, self.is_sending) for receiver in receivers
+        ]
         self._record(notification)
         self._state.effects.deliveries += (
             Delivery(alert.receiver, key, Action.TRIGGER, notification, fallbacks=fallbacks)

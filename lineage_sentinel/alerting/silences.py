@@ -16,8 +16,12 @@ class Silences:
 
     def over(self, dataset: Name) -> Silence | None:
         now = self._state.now
-        active = (one for one in self._state.silences.values() if one.start <= now < one.end)
-        return next((one for one in active if dataset in self.covered_by(one)), None)
+        active = (
+            silence
+            for silence in self._state.silences.values()
+            if silence.start <= now < silence.end
+        )
+        return next((silence for silence in active if dataset in self.covered_by(silence)), None)
 
     def unsilenced(self, breaches: list[Breach]) -> list[Breach]:
         """A silence on a root does not hide a breach below it. A backfill silences its own."""
@@ -34,9 +38,11 @@ class Silences:
             aliases, namespace = self._catalog.rules.aliases, silence.namespace
             pattern = Pattern(silence.pattern, namespace and aliases.get(namespace, namespace))
             named = {
-                one for one in graph.datasets if any(map(pattern.matches, graph.spellings(one)))
+                dataset
+                for dataset in graph.datasets
+                if any(map(pattern.matches, graph.spellings(dataset)))
             }
-            below = [graph.downstream(one) for one in named if silence.downstream]
+            below = [graph.downstream(name) for name in named if silence.downstream]
             self._covered[silence.id] = version, named.union(*below)
         return self._covered[silence.id][1]
 

@@ -1,1 +1,1 @@
-"""What a fault tainted, and the plan that repairs it."""
+"""What a fault tainted, and the backfill that puts it right."""

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from lineage_sentinel.backfill.grains import cut_like, windows_over
-from lineage_sentinel.backfill.onset import Past, pasts_of
+from lineage_sentinel.backfill.onset import RootHistory, pasts_of
 from lineage_sentinel.backfill.partition_probes import request_to_date
 from lineage_sentinel.backfill.taint import Seed
 from lineage_sentinel.backfill.taint_index import TaintedRange
@@ -16,7 +15,7 @@ from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Affected, Incident
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import SECOND, Window, show_time
+from lineage_sentinel.model.time import SECOND, Window, cut_like, show_time, windows_over
 
 _COLUMN_FAULTS = (Fault.NULLS, Fault.VALUES, Fault.PRECISION)
 
@@ -36,23 +35,21 @@ class Bounds:
         return self.latest is None
 
 
-def bounds_of(incident: Incident, catalog: Catalog, write_history: WriteHistory) -> Bounds:
-    root, pasts = incident.root, list(pasts_of(incident, catalog, write_history))
-    parts = [_measured(incident, past, catalog, write_history) for past in pasts]
-    reports = (one for one in incident.affected if one.finding.check == REPORTED)
-    parts += (_reported(incident, report, catalog, write_history) for report in reports)
+def bounds_of(incident: Incident, catalog: Catalog, history: WriteHistory) -> Bounds:
+    root, pasts = incident.root, list(pasts_of(incident, catalog, history))
+    parts = [_measured(incident, past, catalog, history) for past in pasts]
+    reports = (entry for entry in incident.affected if entry.finding.check == REPORTED)
+    parts += (_reported(incident, report, catalog, history) for report in reports)
     seeds: dict[Name, Seed] = {}
     for dataset, seed in (item for part in parts for item in part.seeds.items()):
         seeds[dataset] = seed.joined(seeds[dataset]) if dataset in seeds else seed
     for gap in incident.missed:
         tainted = TaintedRange(gap.window, gap.since, missing=True, skips_readers=True)
-        seed = Seed(gap.since, tainted_ranges=[tainted])
+        seed = Seed(gap.since, ranges=[tainted])
         seeds[gap.dataset] = seeds[gap.dataset].joined(seed) if gap.dataset in seeds else seed
     if root.dataset not in seeds and (root.inferred or root.is_lateness):
         reads = [w.started for past in pasts for w in past.writes if w.id in past.known]
-        seeds[root.dataset] = _unwritten(
-            incident, min(reads, default=root.since), catalog, write_history
-        )
+        seeds[root.dataset] = _unwritten(incident, min(reads, default=root.since), catalog, history)
         if root.inferred:
             since = seeds[root.dataset].since
             doubt = f"Nothing measures {root.dataset}, so its fault is dated by its readers' runs."
@@ -63,22 +60,17 @@ def bounds_of(incident: Incident, catalog: Catalog, write_history: WriteHistory)
         first = min(parts, key=lambda part: part.earliest or part.onset)
         bounds = Bounds(first.onset, None, earliest=first.earliest, latest=first.latest)
     bounds.seeds, bounds.doubts = seeds, [doubt for part in parts for doubt in part.doubts]
-    # No check ends a fault that a person reported. Its repair does.
-    if all(
-        root_fault.is_residual or root_fault.finding.check == REPORTED
-        for root_fault in incident.root_faults
-    ):
-        ends = [part.restoration for part in parts]
-        is_over = not any(
-            root_fault.finding.check == REPORTED for root_fault in incident.root_faults
-        ) or all(ends)
-        if is_over:
-            bounds.restoration = max(filter(None, ends), default=incident.restored_at)
+    # No check ends a fault that a person reported. Its backfill does.
+    is_reported = any(fault.finding.check == REPORTED for fault in incident.root_faults)
+    is_broken = any(not f.is_residual and f.finding.check != REPORTED for f in incident.root_faults)
+    ends = [part.restoration for part in parts]
+    if not is_broken and (all(ends) or not is_reported):
+        bounds.restoration = max(filter(None, ends), default=incident.restored_at)
     return bounds
 
 
 def _measured(
-    incident: Incident, past: Past, catalog: Catalog, write_history: WriteHistory
+    incident: Incident, past: RootHistory, catalog: Catalog, history: WriteHistory
 ) -> Bounds:
     bad, limit, is_bounded = past.widest
     suspects = past.points[: limit if is_bounded else bad + 1]
@@ -87,15 +79,13 @@ def _measured(
     seed, restoration = _bad_writes(incident, past, known)
     for point in suspects:
         if point.write is None and point.window is not None:
-            seed.tainted_ranges.append(
-                TaintedRange(point.window, point.window.start, skips_readers=True)
-            )
+            seed.ranges.append(TaintedRange(point.window, point.window.start, skips_readers=True))
             seed.since = min(seed.since, point.window.start)
     if restoration is None and incident.restored_at and not catalog.graph.writers(past.dataset):
         # Nothing has measured this source again. That its readers pass shows it is mended.
         written = min(point.at for point in suspects if point.write)
-        seed.tainted_ranges.append(TaintedRange(None, written))
-        seed.state_until(_read_again(incident, written, write_history))
+        seed.ranges.append(TaintedRange(None, written))
+        seed.state_until(_read_again(incident, written, history))
     began = past.points[past.off.bad]
     bounds = Bounds(began.at, restoration, {past.dataset: seed})
     earliest, latest = suspects[-1].at, began.at
@@ -109,11 +99,11 @@ def _measured(
     return bounds
 
 
-def _doubts(incident: Incident, past: Past, bounds: Bounds, catalog: Catalog) -> list[str]:
+def _doubts(incident: Incident, past: RootHistory, bounds: Bounds, catalog: Catalog) -> list[str]:
     name, search, found = past.dataset, past.widest, []
     start = show_time(bounds.earliest or bounds.onset, catalog.rules.zone)
     if not bounds.is_exact and request_to_date(past, catalog):
-        why = next((f" ({one.error})" for one in past.partition_probes if one.error), " yet")
+        why = next((f" ({probe.error})" for probe in past.partition_probes if probe.error), " yet")
         found.append(f"The fault is undated: old partitions of {name} are not measured{why}.")
     if not search.is_bounded:
         found.append(
@@ -128,14 +118,16 @@ def _doubts(incident: Incident, past: Past, bounds: Bounds, catalog: Catalog) ->
             f"{name} is bad from before its first recorded run. The onset is worked out from its "
             "schedule, and whatever reads it today is taken to have read those partitions."
         )
-    good = past.points[search.limit].partition_probe if search.is_bounded else None
+    good = past.points[search.limit].probe if search.is_bounded else None
     is_late = good and good.at and incident.restored_at and good.at >= incident.restored_at
     if is_late and catalog.graph.producer(name) is None:
         found.append(f"{name} was dated after its correction, which may have hidden older faults.")
     return found
 
 
-def _bad_writes(incident: Incident, past: Past, known: set[int]) -> tuple[Seed, datetime | None]:
+def _bad_writes(
+    incident: Incident, past: RootHistory, known: set[int]
+) -> tuple[Seed, datetime | None]:
     """Widen the writes that are known to be bad to those after them that nothing has vouched
     for. Also gives the time of the first good write."""
     writes = past.writes
@@ -147,7 +139,7 @@ def _bad_writes(incident: Incident, past: Past, known: set[int]) -> tuple[Seed, 
         if write.released_by is not None:
             good = good or write.at
         elif write.backfill and not found:
-            continue  # a repair that nothing can judge yet is given the benefit of the doubt
+            continue  # a backfill that nothing can judge yet is given the benefit of the doubt
         elif write.id in known or not passed:
             seed.writes.add(write.id)
         elif index > places[-1] and (write.slot >= writes[places[-1]].slot or write.rebuild):
@@ -156,23 +148,25 @@ def _bad_writes(incident: Incident, past: Past, known: set[int]) -> tuple[Seed, 
         if incident.restored_at and write.at >= incident.restored_at and index > places[-1]:
             seed.writes.discard(write.id)  # off again, but through no fault of this root
             break
-    off = [one for write in writes if write.id in past.known for one in past.recorded(write)]
-    seed.columns = _bad_columns([one for one in off if one.is_off] or off)
+    off = [
+        finding for write in writes if write.id in past.known for finding in past.recorded(write)
+    ]
+    seed.columns = _bad_columns([finding for finding in off if finding.is_off] or off)
     return seed, good
 
 
 def _reported(
-    incident: Incident, report: Affected, catalog: Catalog, write_history: WriteHistory
+    incident: Incident, report: Affected, catalog: Catalog, history: WriteHistory
 ) -> Bounds:
     """Every write is bad from when the person said, until the first that a backfill makes."""
     dataset, since = catalog.graph.canonical(report.dataset), report.since
     if catalog.graph.producer(dataset) is None:
-        seed = Seed(since, tainted_ranges=[TaintedRange(None, since)])
+        seed = Seed(since, ranges=[TaintedRange(None, since)])
         seed.state_until(incident.restored_at)
         return Bounds(since, incident.restored_at, {dataset: seed})
-    writes = [write for write in write_history.since(dataset) if write.job]
-    repairs = (write.at for write in writes if write.backfill == incident.label)
-    end = min(filter(None, (*repairs, incident.restored_at)), default=None)
+    writes = [write for write in history.since(dataset) if write.job]
+    backfilled = (write.at for write in writes if write.backfill == incident.label)
+    end = min(filter(None, (*backfilled, incident.restored_at)), default=None)
     before = [write for write in writes if write.at <= incident.opened_at]
     bounds = Bounds(since, end)
     if before and before[-1].at < since:
@@ -181,68 +175,65 @@ def _reported(
             f"Only the last write of {dataset} before the report is taken to be bad, with any "
             "after it. If the fault is older, give --onset."
         )
-    bounds.seeds = {dataset: seed_between(dataset, bounds.onset, end, catalog, write_history)}
+    bounds.seeds = {dataset: seed_between(dataset, bounds.onset, end, catalog, history)}
     return bounds
 
 
 def seed_between(
-    dataset: Name,
-    onset: datetime,
-    end: datetime | None,
-    catalog: Catalog,
-    write_history: WriteHistory,
+    dataset: Name, onset: datetime, end: datetime | None, catalog: Catalog, history: WriteHistory
 ) -> Seed:
-    """On a person's word: all that a job wrote in that time, recorded or not, but for repairs."""
-    writes = [write for write in write_history.since(dataset) if write.job]
-    bad = (one for one in writes if onset <= one.at and (end is None or one.at < end))
-    seed = Seed(onset, {one.id for one in bad if not one.backfill})
+    """On a person's word, all that a job wrote in that time is bad, but for backfills."""
+    writes = [write for write in history.since(dataset) if write.job]
+    bad = (write for write in writes if onset <= write.at and (end is None or write.at < end))
+    seed = Seed(onset, {write.id for write in bad if not write.backfill})
     if writes and (oldest := catalog.window(writes[0])) and onset < writes[0].at:
         lag = min(writes[0].at - oldest.end, oldest.width)
         cut = cut_like(oldest, catalog.rules.zone)
         for window in windows_over(Window(onset - lag - SECOND, oldest.start), cut):
             if end is None or window.end + lag < end:
-                seed.tainted_ranges.append(TaintedRange(window, window.start, skips_readers=True))
+                seed.ranges.append(TaintedRange(window, window.start, skips_readers=True))
                 seed.since = min(seed.since, window.start)
     return seed
 
 
 def _bad_columns(findings: list[Finding]) -> Columns:
     """Missing or doubled rows spoil every column."""
-    columns = [one.column.lower() for one in findings if one.column and one.fault in _COLUMN_FAULTS]
+    columns = [
+        finding.column.lower()
+        for finding in findings
+        if finding.column and finding.fault in _COLUMN_FAULTS
+    ]
     return frozenset(columns) if findings and len(columns) == len(findings) else None
 
 
 def _unwritten(
-    incident: Incident, since: datetime, catalog: Catalog, write_history: WriteHistory
+    incident: Incident, since: datetime, catalog: Catalog, history: WriteHistory
 ) -> Seed:
     """A root with no write to blame: a source that nothing measures, or data that came late."""
     root = incident.root
     if root.inferred:
         return Seed(
             since,
-            tainted_ranges=[TaintedRange(None, since, _read_again(incident, since, write_history))],
+            ranges=[TaintedRange(None, since, _read_again(incident, since, history))],
             is_stated=True,
         )
-    landed = next((w for w in write_history.since(root.dataset, since) if w.job is not None), None)
+    landed = next((w for w in history.since(root.dataset, since) if w.job is not None), None)
     window = own_window(landed, catalog) if landed else None
     # Whoever read that window before it landed read nothing, however early they ran.
     since = min(since, window.start) if window else since
     return Seed(
-        since,
-        tainted_ranges=[TaintedRange(window, since, landed.at if landed else None, missing=True)],
+        since, ranges=[TaintedRange(window, since, landed.at if landed else None, missing=True)]
     )
 
 
-def _read_again(
-    incident: Incident, since: datetime, write_history: WriteHistory
-) -> datetime | None:
+def _read_again(incident: Incident, since: datetime, history: WriteHistory) -> datetime | None:
     """When the runs began that put right the tables which had shown the fault."""
     restored = incident.restored_at
     if restored is None:
         return None
     starts = []
-    for dataset in {one.dataset for one in incident.affected}:
-        writes = [write for write in write_history.since(dataset, since) if write.at <= restored]
+    for dataset in {entry.dataset for entry in incident.affected}:
+        writes = [write for write in history.since(dataset, since) if write.at <= restored]
         if writes and not writes[-1].breaches:
             starts.append(writes[-1].started)
     return min((at for at in starts if at > incident.root.seen), default=restored)

@@ -21,39 +21,37 @@ class Change(NamedTuple):
     detail: str
 
 
-def changes_at(bounds: Bounds, root: Name, write_history: WriteHistory) -> list[Change]:
+def changes_at(bounds: Bounds, root: Name, history: WriteHistory) -> list[Change]:
     """From the write before the onset's range to the last one in it."""
     start, end = bounds.earliest or bounds.onset, bounds.latest or bounds.onset
-    writes = _around(root, start, end, write_history)
+    writes = _around(root, start, end, history)
     found = [
-        *_of_runs([write for write in writes if write.job], write_history),
+        *_of_runs([write for write in writes if write.job], history),
         *_of_schema(root, writes),
     ]
     if len(writes) > 1:
-        for parent in write_history.inputs(writes[-1]):
-            read = _around(parent, writes[0].started, writes[-1].started, write_history)
+        for parent in history.inputs(writes[-1]):
+            read = _around(parent, writes[0].started, writes[-1].started, history)
             found += _of_schema(parent, read)
     return sorted(found)
 
 
-def _around(
-    dataset: Name, start: datetime, end: datetime, write_history: WriteHistory
-) -> list[Write]:
-    writes = write_history.since(dataset, start - LOOK_BACK)
+def _around(dataset: Name, start: datetime, end: datetime, history: WriteHistory) -> list[Write]:
+    writes = history.since(dataset, start - LOOK_BACK)
     before = [write for write in writes if write.at < start]
     inside = [write for write in writes if start <= write.at <= end]
     # A person's --onset falls between two writes.
     return before[-1:] + (inside or [w for w in writes if w.at > end and start == end][:1])
 
 
-def _of_runs(writes: list[Write], write_history: WriteHistory) -> Iterator[Change]:
+def _of_runs(writes: list[Write], history: WriteHistory) -> Iterator[Change]:
     for old, new in pairwise(writes):
         if old.job != new.job:
             yield Change(new.at, "job", f"{new.job} took over from {old.job}")
         elif old.code and new.code and old.code != new.code:
             detail = f"the code of {new.job} changed, from {old.code} to {new.code}"
             yield Change(new.at, "code", detail)
-        before, after = set(write_history.inputs(old)), set(write_history.inputs(new))
+        before, after = set(history.inputs(old)), set(history.inputs(new))
         parts = [f"began to read {name}" for name in sorted(after - before)]
         parts += (f"stopped reading {name}" for name in sorted(before - after))
         if parts and before and after:  # a run that names no input may just not have said

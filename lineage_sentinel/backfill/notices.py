@@ -39,12 +39,12 @@ class Exposure:
 
 def exposures(plan: Plan, catalog: Catalog) -> list[Exposure]:
     found: dict[Consumer, dict[Name, list[TaintedRange]]] = {}
-    for dataset, tainted_ranges in sorted(_tainted_ranges_served(plan, catalog).items()):
+    for dataset, ranges in sorted(_ranges_given(plan, catalog).items()):
         for consumer in catalog.readers(dataset):
-            found.setdefault(consumer, {})[dataset] = tainted_ranges
+            found.setdefault(consumer, {})[dataset] = ranges
     return [
         _exposure(consumer, found[consumer], plan, catalog)
-        for consumer in sorted(found, key=lambda one: one.name)
+        for consumer in sorted(found, key=lambda consumer: consumer.name)
     ]
 
 
@@ -52,46 +52,48 @@ def is_customer_facing(exposure: Exposure) -> bool:
     return exposure.consumer.tier is Tier.T0
 
 
-def period_of(tainted_ranges: list[TaintedRange], zone: tzinfo) -> str:
-    windows = [tainted.window for tainted in tainted_ranges if tainted.window]
-    if len(windows) == len(tainted_ranges):
+def period_of(ranges: list[TaintedRange], zone: tzinfo) -> str:
+    windows = [tainted.window for tainted in ranges if tainted.window]
+    if len(windows) == len(ranges):
         return "data for " + ", ".join(show_window(window, zone) for window in joined(windows))
-    start = show_time(min(tainted.since for tainted in tainted_ranges), zone)
-    ends = [tainted.until for tainted in tainted_ranges if tainted.until]
-    if len(ends) < len(tainted_ranges):
+    start = show_time(min(tainted.since for tainted in ranges), zone)
+    ends = [tainted.until for tainted in ranges if tainted.until]
+    if len(ends) < len(ranges):
         return f"data shown since {start}"
     return f"data shown from {start} to {show_time(max(ends), zone)}"
 
 
-def _tainted_ranges_served(plan: Plan, catalog: Catalog) -> dict[Name, list[TaintedRange]]:
+def _ranges_given(plan: Plan, catalog: Catalog) -> dict[Name, list[TaintedRange]]:
     given = {
         name: ranges for name in plan.taint.region if (ranges := served(plan.taint, name, catalog))
     }
     incident = plan.incident
+    if incident is None:
+        return given
     # A table that only waited for the root holds nothing wrong, but its readers were kept waiting.
-    for one in incident.affected if incident else ():
-        dataset = catalog.graph.canonical(one.dataset)
-        if one.finding.fault is Fault.LATE and not one.finding.forecast and dataset not in given:
-            is_late = (dataset, one.finding.key) in catalog.state.breaches
-            until = None if is_late or incident is None else incident.restored_at
-            given[dataset] = [TaintedRange(None, one.since, until, missing=True)]
+    for entry in incident.affected:
+        dataset = catalog.graph.canonical(entry.dataset)
+        if entry.was_late and dataset not in given:
+            is_late = (dataset, entry.finding.key) in catalog.state.breaches
+            until = None if is_late else incident.restored_at
+            given[dataset] = [TaintedRange(None, entry.since, until, missing=True)]
     return given
 
 
 def _exposure(
     consumer: Consumer, given: dict[Name, list[TaintedRange]], plan: Plan, catalog: Catalog
 ) -> Exposure:
-    tainted_ranges = [tainted for some in given.values() for tainted in some]
+    ranges = [tainted for some in given.values() for tainted in some]
     kind = plan.incident.root.finding.fault if plan.incident else Fault.UNKNOWN
     fault = _IN_PLAIN_WORDS.get(kind, "some values were incorrect")
-    ends = [tainted.until for tainted in tainted_ranges if tainted.until]
+    ends = [tainted.until for tainted in ranges if tainted.until]
     found_at = plan.incident.opened_at if plan.incident else None
     within = consumer.correct_within
     return Exposure(
         consumer,
         list(given),
-        period_of(tainted_ranges, catalog.rules.zone),
-        _LATE if all(tainted.missing for tainted in tainted_ranges) else fault,
-        max(ends) if len(ends) == len(tainted_ranges) else None,
+        period_of(ranges, catalog.rules.zone),
+        _LATE if all(tainted.missing for tainted in ranges) else fault,
+        max(ends) if len(ends) == len(ranges) else None,
         found_at + within if found_at and within else None,
     )

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from itertools import accumulate, count
 from typing import NamedTuple
 
-from lineage_sentinel.backfill.grains import cut_like
 from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import extent_of
@@ -15,13 +14,15 @@ from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Incident, PartitionProbe
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import DAY, SECOND, Window, window_around
+from lineage_sentinel.model.time import DAY, SECOND, Window, cut_like, window_around
 from lineage_sentinel.model.writes import Write
 
 _FURTHEST_BACK = 400 * DAY  # before the oldest recorded run
 _MOST_UNRECORDED = 4096
 _BLANKS_AT_THE_START = 3  # empty partitions in a row; two could be a weekend
-_STIRRING = 1 / 3  # of the warn threshold: how far off a drift is before it stands out from noise
+_FIRST_DRIFT = (
+    1 / 3
+)  # of the warn threshold: how far off a drift is before it stands out from noise
 _STEADY = 0.75  # a fault that began at this share of its size at detection did not creep in
 
 
@@ -33,12 +34,12 @@ class Point:
     window: Window | None
     write: Write | None
     findings: list[Finding]  # verdicts of the checks that found the fault
-    partition_probe: PartitionProbe | None = None
+    probe: PartitionProbe | None = None
     is_redo: bool = False  # of older data, so its passing says nothing of the writes before it
 
     @property
     def is_blank(self) -> bool:
-        return self.partition_probe is not None and not self.findings
+        return self.probe is not None and not self.findings
 
 
 class Search(NamedTuple):
@@ -49,7 +50,7 @@ class Search(NamedTuple):
     is_bounded: bool
 
 
-class Past:
+class RootHistory:
     """One root's history before an incident."""
 
     def __init__(
@@ -58,24 +59,32 @@ class Past:
         dataset: Name,
         known: set[int],
         catalog: Catalog,
-        write_history: WriteHistory,
+        history: WriteHistory,
     ) -> None:
         self.dataset = dataset
         self.known = known
-        self.writes = write_history.since(dataset)
+        self.writes = history.since(dataset)
         self._catalog = catalog
         self._faults = set(incident.faults)
         self._place = next(n for n, write in enumerate(self.writes) if write.id in known)
         self.first = self.writes[self._place]
         own = self.recorded(self.first)
-        self.shown = {one.key: one for one in [one for one in own if one.is_off] or own}
-        self.partition_probes = [one for one in incident.partition_probes if one.dataset == dataset]
-        self._answered = {one.window: one for one in self.partition_probes if one.is_answered}
+        self.shown = {finding.key: finding for finding in [f for f in own if f.is_off] or own}
+        self.partition_probes = [
+            probe for probe in incident.partition_probes if probe.dataset == dataset
+        ]
+        self._answered = {
+            probe.window: probe for probe in self.partition_probes if probe.is_answered
+        }
         self._older = self._walk_back()
         self.points = [Point(self.first.at, self._window(self.first), self.first, own)]
 
     def recorded(self, write: Write) -> list[Finding]:
-        return [one for one in write.findings if one.is_verdict and one.key in self._faults]
+        return [
+            finding
+            for finding in write.findings
+            if finding.is_verdict and finding.key in self._faults
+        ]
 
     @cached_property
     def off(self) -> Search:
@@ -85,7 +94,7 @@ class Past:
     @cached_property
     def widest(self) -> Search:
         """For a slow drift, further: back to where nothing had begun to move."""
-        return self._search(self._is_stirring) if self.has_crept else self.off
+        return self._search(self._is_drifting) if self.has_crept else self.off
 
     @cached_property
     def has_crept(self) -> bool:
@@ -96,7 +105,7 @@ class Past:
         return began > 0 and (before >= began / 2 or (is_mild and began < _STEADY * found))
 
     def next_window(self) -> Window | None:
-        """Gallops back until a partition is good, then bisects. Both are one rule."""
+        """The next partition to measure: twice as far back until one is good, then halfway."""
         return self._narrowing(self.off) or self._narrowing(self.widest)
 
     def is_rewritten(self, window: Window) -> bool:
@@ -108,7 +117,7 @@ class Past:
         aim = min(max(2 * bad, 1), (bad + limit) // 2 if is_bounded else limit)
         for place in sorted(range(bad + 1, limit), key=lambda n: (abs(n - aim), -n)):
             point = self.points[place]
-            is_unknown = not point.findings and point.partition_probe is None
+            is_unknown = not point.findings and point.probe is None
             if is_unknown and point.window and not self.is_rewritten(point.window):
                 return point.window
         return None
@@ -160,20 +169,16 @@ class Past:
     def _point(
         self, at: datetime, window: Window | None, write: Write | None, findings: list[Finding]
     ) -> Point:
-        partition_probe = self._answered.get(window) if window and not findings else None
-        return Point(
-            at,
-            window,
-            write,
-            partition_probe.findings if partition_probe else findings,
-            partition_probe,
-        )
+        probe = self._answered.get(window) if window and not findings else None
+        return Point(at, window, write, probe.findings if probe else findings, probe)
 
     def _verdicts(self, write: Write) -> list[Finding]:
         """By today's contract. But a verdict given on the same terms stands, if the learned level
         has moved since: a table that has grown was not too small last month."""
-        found = {one.key: one for one in self.recorded(write)}
-        for now in judge(self.dataset, write, self._catalog) if write.measurements else ():
+        found = {finding.key: finding for finding in self.recorded(write)}
+        if not write.measurements:
+            return list(found.values())
+        for now in judge(self.dataset, write, self._catalog):
             if now.is_verdict and now.key in self._faults:
                 then, shown = found.get(now.key), self.shown.get(now.key)
                 same_terms = then and (then.in_contract, then.warn) == (now.in_contract, now.warn)
@@ -182,19 +187,19 @@ class Past:
         return list(found.values())
 
     def _is_off(self, finding: Finding) -> bool:
-        return finding.is_off and self._leans_alike(finding)
+        return finding.is_off and self._is_same_direction(finding)
 
-    def _is_stirring(self, finding: Finding) -> bool:
-        return self._is_off(finding) or self._distance(finding) >= _STIRRING
+    def _is_drifting(self, finding: Finding) -> bool:
+        return self._is_off(finding) or self._distance(finding) >= _FIRST_DRIFT
 
-    def _leans_alike(self, finding: Finding) -> bool:
+    def _is_same_direction(self, finding: Finding) -> bool:
         """Too many rows last week are no part of too few today."""
         shown = self.shown.get(finding.key)
         return shown is None or (shown.off or 0) * (finding.off or 0) >= 0
 
     def _distance(self, finding: Finding) -> float:
         """In warn thresholds, and only in the fault's direction."""
-        is_known = finding.off and finding.warn and self._leans_alike(finding)
+        is_known = finding.off and finding.warn and self._is_same_direction(finding)
         return abs(finding.off or 0) / (finding.warn or 1) if is_known else 0
 
     def _size(self, point: Point) -> float:
@@ -213,11 +218,11 @@ def _is_critical(finding: Finding) -> bool:
     return finding.status is Status.CRITICAL and not finding.repeated
 
 
-def pasts_of(incident: Incident, catalog: Catalog, write_history: WriteHistory) -> Iterator[Past]:
+def pasts_of(incident: Incident, catalog: Catalog, history: WriteHistory) -> Iterator[RootHistory]:
     """One for each root that has a write to blame."""
     bad: dict[Name, set[int]] = {}
     for write in filter(None, map(catalog.state.writes.get, incident.bad_writes)):
-        bad.setdefault(write_history.dataset_of(write), set()).add(write.id)
+        bad.setdefault(history.dataset_of(write), set()).add(write.id)
     return (
-        Past(incident, dataset, known, catalog, write_history) for dataset, known in bad.items()
+        RootHistory(incident, dataset, known, catalog, history) for dataset, known in bad.items()
     )

@@ -5,7 +5,7 @@ The engine and `backfill plan` both follow this, so that either can take over fr
 
 from msgspec.structs import replace
 
-from lineage_sentinel.backfill.onset import Past, pasts_of
+from lineage_sentinel.backfill.onset import RootHistory, pasts_of
 from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import locate, profile_for, stored_as
@@ -28,30 +28,38 @@ MOST_SOUNDINGS = 60  # of one root; each scans a partition
 
 
 def next_partition_probe(
-    incident: Incident, catalog: Catalog, write_history: WriteHistory
+    incident: Incident, catalog: Catalog, history: WriteHistory
 ) -> tuple[PartitionProbe, MeasureRequest] | None:
     """None once the warehouse can tell no more."""
-    for past in pasts_of(incident, catalog, write_history) if catalog.rules.warehouses else ():
+    if not catalog.rules.warehouses:
+        return None
+    for past in pasts_of(incident, catalog, history):
         if request := request_to_date(past, catalog):
             assert request.window is not None
             return PartitionProbe(past.dataset, request.window), request
     return None
 
 
-def request_to_date(past: Past, catalog: Catalog) -> MeasureRequest | None:
+def request_to_date(past: RootHistory, catalog: Catalog) -> MeasureRequest | None:
     dataset = past.dataset
     if stored_as(dataset, catalog) is None or len(past.partition_probes) >= MOST_SOUNDINGS:
         return None
-    shown = [one for one in past.shown.values() if _is_of_a_partition(one, past, catalog)]
+    shown = [
+        finding for finding in past.shown.values() if _is_of_a_partition(finding, past, catalog)
+    ]
     window = past.next_window() if shown else None
     if window is None:
         return None
     request = locate(dataset, _as_if_for(window, past.first), catalog)
-    if any(one.check in CHECKS for one in shown):
+    if any(finding.check in CHECKS for finding in shown):
         request.profile = task = profile_for(dataset, request.dataset, catalog)
-        columns = (one.column for one in shown if one.column and one.fault is Fault.NULLS)
+        columns = (
+            finding.column for finding in shown if finding.column and finding.fault is Fault.NULLS
+        )
         task.nulls = list(dict.fromkeys([*task.nulls, *columns]))
-    if (suite := catalog.contract(dataset).suite) and any(one.source == SUITE for one in shown):
+    if (suite := catalog.contract(dataset).suite) and any(
+        finding.source == SUITE for finding in shown
+    ):
         request.suite = SuiteTask(suite)
     return request if request.window and (request.profile or request.suite) else None
 
@@ -61,20 +69,22 @@ def answered(
     measurements: list[Measurement],
     incident: Incident,
     catalog: Catalog,
-    write_history: WriteHistory,
+    history: WriteHistory,
 ) -> PartitionProbe | None:
     """None if the partition was rewritten while it waited, or the root is no longer one."""
-    pasts = pasts_of(incident, catalog, write_history)
-    past = next((one for one in pasts if one.dataset == asked.dataset), None)
+    pasts = pasts_of(incident, catalog, history)
+    past = next((root for root in pasts if root.dataset == asked.dataset), None)
     if past is None or past.is_rewritten(asked.window):
         return None
-    partition_probe = PartitionProbe(asked.dataset, asked.window, at=catalog.state.now)
-    partition_probe.error = next((one.error for one in measurements if one.error), None)
+    probe = PartitionProbe(asked.dataset, asked.window, at=catalog.state.now)
+    probe.error = next(
+        (measurement.error for measurement in measurements if measurement.error), None
+    )
     # An empty partition that no run is known to have written is from before the table began.
     was_written = any(catalog.window(write) == asked.window for write in past.writes)
-    if not partition_probe.error and (was_written or any(one.rows for one in measurements)):
-        partition_probe.findings = _verdicts(asked.window, measurements, past, catalog)
-    return partition_probe
+    if not probe.error and (was_written or any(measurement.rows for measurement in measurements)):
+        probe.findings = _verdicts(asked.window, measurements, past, catalog)
+    return probe
 
 
 def with_probes(incident: Incident, new: list[PartitionProbe]) -> list[PartitionProbe]:
@@ -87,21 +97,23 @@ def with_probes(incident: Incident, new: list[PartitionProbe]) -> list[Partition
 
 
 def _verdicts(
-    window: Window, measurements: list[Measurement], past: Past, catalog: Catalog
+    window: Window, measurements: list[Measurement], past: RootHistory, catalog: Catalog
 ) -> list[Finding]:
     """Where events give the numbers the baseline is theirs, and a recount is held against it."""
     write, found = _as_if_for(window, past.first), dict[str, Finding]()
     for source in NUMBER_SOURCES:
         if source == WAREHOUSE or source in past.first.measurements:
             write.measurements = {
-                source if one.source == WAREHOUSE else one.source: (
-                    replace(one, source=source) if one.source == WAREHOUSE else one
+                source if measurement.source == WAREHOUSE else measurement.source: (
+                    replace(measurement, source=source)
+                    if measurement.source == WAREHOUSE
+                    else measurement
                 )
-                for one in measurements
+                for measurement in measurements
             }
-            for one in judge(past.dataset, write, catalog):
-                if one.is_verdict and one.key in past.shown:
-                    found.setdefault(one.key, replace(one, buckets=()))
+            for finding in judge(past.dataset, write, catalog):
+                if finding.is_verdict and finding.key in past.shown:
+                    found.setdefault(finding.key, replace(finding, buckets=()))
     return list(found.values())
 
 
@@ -109,7 +121,7 @@ def _as_if_for(window: Window, like: Write) -> Write:
     return Write(0, like.dataset, like.at, like.started, like.job, window=window, mode=like.mode)
 
 
-def _is_of_a_partition(finding: Finding, past: Past, catalog: Catalog) -> bool:
+def _is_of_a_partition(finding: Finding, past: RootHistory, catalog: Catalog) -> bool:
     """Today's schema, or a query that ignores the window, would fail every old partition alike."""
     if finding.check == "rules":
         rules = catalog.contract(past.dataset).rules or ()

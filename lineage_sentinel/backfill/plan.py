@@ -1,4 +1,4 @@
-"""The plan that repairs a fault. The same store gives the same plan."""
+"""The backfill plan for a fault. The same store gives the same plan."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -34,42 +34,32 @@ class Plan:
     @property
     def is_contained(self) -> bool:
         """Nothing downstream has taken in the fault."""
-        return (
-            self.taint.tainted_ranges.keys() <= self.bounds.seeds.keys()
-            and not self.taint.snapshots
-        )
+        return self.taint.ranges.keys() <= self.bounds.seeds.keys() and not self.taint.snapshots
 
     def uncorrected_sources(self, catalog: Catalog) -> list[Name]:
         """Roots that are still bad, and that no known job can rewrite."""
-        tainted_ranges = self.taint.tainted_ranges
-        bad = (
-            name
-            for name in self.bounds.seeds
-            if name in tainted_ranges and tainted_ranges[name].standing
-        )
+        ranges = self.taint.ranges
+        bad = (name for name in self.bounds.seeds if name in ranges and ranges[name].standing)
         return [name for name in bad if catalog.graph.producer(name) is None]
 
 
 def plan_for(
-    scope: Scope,
-    catalog: Catalog,
-    write_history: WriteHistory,
-    takes_start: Callable[[JobFacts], bool],
+    scope: Scope, catalog: Catalog, history: WriteHistory, takes_start: Callable[[JobFacts], bool]
 ) -> Plan:
     incident = catalog.state.incidents.get(scope.incident) if scope.incident else None
-    bounds = bounds_for(scope, catalog, write_history)
-    taint = Taint(bounds.seeds, catalog, write_history).trace()
-    steps = steps_for(taint, catalog, write_history, takes_start)
+    bounds = bounds_for(scope, catalog, history)
+    taint = Taint(bounds.seeds, catalog, history).trace()
+    steps = steps_for(taint, catalog, history, takes_start)
     root = catalog.graph.canonical(incident.root.dataset) if incident else next(iter(bounds.seeds))
     plan = Plan(scope, incident, root, bounds, taint, steps)
     plan.prerequisites = _prerequisites(plan, catalog)
     plan.assumptions = [*bounds.doubts, *_assumptions(steps, taint)]
-    plan.changes = changes_at(bounds, root, write_history) if incident else []
+    plan.changes = changes_at(bounds, root, history) if incident else []
     return plan
 
 
 def reason_for(step: Step, zone: tzinfo) -> str:
-    first = min(step.tainted_ranges, key=lambda tainted: tainted.since)
+    first = min(step.ranges, key=lambda tainted: tainted.since)
     when = show_time(first.since, zone)
     if first.source is None:
         if first.write is None and not first.missing:
@@ -91,8 +81,9 @@ def reason_for(step: Step, zone: tzinfo) -> str:
 def _prerequisites(plan: Plan, catalog: Catalog) -> list[str]:
     sources = plan.uncorrected_sources(catalog)
     found = [f"Have {name} corrected at its source: no known job writes it." for name in sources]
+    roots = set(plan.bounds.seeds if plan.incident else ())
     for step in plan.steps:
-        for dataset in set(step.outputs) & plan.bounds.seeds.keys() if plan.incident else ():
+        for dataset in roots.intersection(step.outputs):
             if is_from_outside(dataset, plan, catalog):
                 found.append(
                     f"Have the data that {step.job.name} loads into {dataset} corrected by whoever "

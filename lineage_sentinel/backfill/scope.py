@@ -6,7 +6,6 @@ from datetime import datetime
 import msgspec
 
 from lineage_sentinel.backfill.bounds import Bounds, bounds_of, seed_between
-from lineage_sentinel.backfill.grains import cut_like, windows_over
 from lineage_sentinel.backfill.taint import Seed
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.lineage.catalog import Catalog
@@ -17,7 +16,7 @@ from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
-from lineage_sentinel.model.time import DAY, Window, joined, show_time
+from lineage_sentinel.model.time import DAY, Window, cut_like, joined, show_time, windows_over
 
 
 def scope_of(
@@ -40,13 +39,13 @@ def named_scope(dataset: Name, window: Window, state: State, now: datetime) -> S
     return begun.scope if begun and (begun.ended or now) > now - DAY else scope
 
 
-def bounds_for(scope: Scope, catalog: Catalog, write_history: WriteHistory) -> Bounds:
+def bounds_for(scope: Scope, catalog: Catalog, history: WriteHistory) -> Bounds:
     incident = catalog.state.incidents.get(scope.incident) if scope.incident else None
     if incident is None:
         assert scope.dataset and scope.window and scope.as_of
         dataset = catalog.graph.canonical(scope.dataset)
-        return _of_window(dataset, scope.window, scope.as_of, catalog, write_history)
-    found = bounds_of(incident, catalog, write_history)
+        return _of_window(dataset, scope.window, scope.as_of, catalog, history)
+    found = bounds_of(incident, catalog, history)
     if scope.onset is None and scope.restoration is None:
         return found
     onset, restoration = scope.onset or found.onset, scope.restoration or found.restoration
@@ -54,7 +53,7 @@ def bounds_for(scope: Scope, catalog: Catalog, write_history: WriteHistory) -> B
         ends = (show_time(at, catalog.rules.zone) for at in (restoration, onset))
         raise UsageError("the restoration, {}, must come after the onset, {}".format(*ends))
     seeds = {
-        dataset: _overridden(dataset, seed, scope.onset, restoration, catalog, write_history)
+        dataset: _overridden(dataset, seed, scope.onset, restoration, catalog, history)
         for dataset, seed in found.seeds.items()
     }
     if scope.onset is None:
@@ -68,23 +67,23 @@ def _overridden(
     onset: datetime | None,
     restoration: datetime | None,
     catalog: Catalog,
-    write_history: WriteHistory,
+    history: WriteHistory,
 ) -> Seed:
     """With no onset, the one that was found holds."""
-    missing = [tainted for tainted in found.tainted_ranges if tainted.missing]
-    if missing and len(missing) == len(found.tainted_ranges) and not found.writes:
+    missing = [tainted for tainted in found.ranges if tainted.missing]
+    if missing and len(missing) == len(found.ranges) and not found.writes:
         return found  # data that never came has no bad write to move
     since = onset or found.since
-    kept = missing if onset else found.tainted_ranges
-    writes = write_history.since(dataset, since)
+    kept = missing if onset else found.ranges
+    writes = history.since(dataset, since)
     if catalog.graph.producer(dataset) is None:
         bad = (TaintedRange(own_window(w, catalog), w.at) for w in writes if w.id in found.writes)
-        seed = Seed(since, tainted_ranges=[*kept, *([TaintedRange(None, onset)] if onset else bad)])
+        seed = Seed(since, ranges=[*kept, *([TaintedRange(None, onset)] if onset else bad)])
         seed.state_until(restoration)
     else:
         first = next((write.at for write in writes if write.id in found.writes), since)
-        seed = seed_between(dataset, onset or first, restoration, catalog, write_history)
-        seed.tainted_ranges = [*kept, *(seed.tainted_ranges if onset else ())]
+        seed = seed_between(dataset, onset or first, restoration, catalog, history)
+        seed.ranges = [*kept, *(seed.ranges if onset else ())]
         seed.since = min(since, seed.since)
         seed.writes |= {w.id for w in writes if w.backfill and w.id in found.writes}
     seed.columns = found.columns
@@ -92,23 +91,27 @@ def _overridden(
 
 
 def _of_window(
-    dataset: Name, window: Window, as_of: datetime, catalog: Catalog, write_history: WriteHistory
+    dataset: Name, window: Window, as_of: datetime, catalog: Catalog, history: WriteHistory
 ) -> Bounds:
     """Every write of that data time. Where writes have no windows, it is taken as clock time."""
     if catalog.graph.producer(dataset) is None:
         tainted = TaintedRange(window, window.start, as_of)
-        seed = Seed(window.start, tainted_ranges=[tainted], is_stated=True)
+        seed = Seed(window.start, ranges=[tainted], is_stated=True)
         doubt = f"No known job writes {dataset}. It is taken to have been corrected already."
         return Bounds(window.start, as_of, {dataset: seed}, [doubt])
-    writes = [one for one in write_history.since(dataset) if one.at <= as_of and one.job]
-    writes = [one for one in writes if not (one.backfill and one.at == as_of)]
-    dated = {one.id: catalog.window(one) for one in writes}
+    writes = [write for write in history.since(dataset) if write.at <= as_of and write.job]
+    writes = [write for write in writes if not (write.backfill and write.at == as_of)]
+    dated = {write.id: catalog.window(write) for write in writes}
     bad = [
-        one
-        for one in writes
-        if (own.overlaps(window) if (own := dated[one.id]) else window.start <= one.at < window.end)
+        write
+        for write in writes
+        if (
+            own.overlaps(window)
+            if (own := dated[write.id])
+            else window.start <= write.at < window.end
+        )
     ]
-    seed = Seed(bad[0].at if bad else window.start, {one.id for one in bad})
+    seed = Seed(bad[0].at if bad else window.start, {write.id for write in bad})
     like = next(filter(None, reversed(dated.values())), None)
     if not writes or extent_of(writes[-1], catalog).is_full or like is None:
         doubt = f"The writes of {dataset} have no windows, so --from and --to are when it ran."
@@ -118,6 +121,6 @@ def _of_window(
     for piece in windows_over(span, cut_like(like, catalog.rules.zone)):
         is_due = piece.end <= max(as_of, recorded[-1].end)
         if is_due and not any(map(piece.overlaps, recorded)):
-            seed.tainted_ranges.append(TaintedRange(piece, piece.start, skips_readers=True))
+            seed.ranges.append(TaintedRange(piece, piece.start, skips_readers=True))
             seed.since = min(seed.since, piece.start)
     return Bounds(seed.since, None, {dataset: seed})

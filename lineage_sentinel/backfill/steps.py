@@ -35,7 +35,7 @@ class Step:
     mode: WriteMode
     assumed: bool  # nothing states the mode
     outputs: list[Name] = field(default_factory=list)
-    tainted_ranges: list[TaintedRange] = field(default_factory=list)
+    ranges: list[TaintedRange] = field(default_factory=list)
     pieces: list[Piece] = field(default_factory=list)  # none: the whole table
     after: list["Step"] = field(default_factory=list)
     is_turn: bool = False  # one of several steps of a job in a cycle
@@ -49,7 +49,7 @@ class Step:
     @property
     def is_rerun(self) -> bool:
         """An ordinary run will do, since the only fault is that one is missing."""
-        return all(tainted.missing and tainted.window is None for tainted in self.tainted_ranges)
+        return all(tainted.missing and tainted.window is None for tainted in self.ranges)
 
     @property
     def is_full_refresh(self) -> bool:
@@ -58,25 +58,22 @@ class Step:
 
 
 def steps_for(
-    taint: Taint,
-    catalog: Catalog,
-    write_history: WriteHistory,
-    takes_start: Callable[[JobFacts], bool],
+    taint: Taint, catalog: Catalog, history: WriteHistory, takes_start: Callable[[JobFacts], bool]
 ) -> list[Step]:
     """`takes_start` says whether a job's runner can redo a merged table from a given time."""
     by_job: dict[Name, Step] = {}
     by_dataset: dict[Name, set[Name]] = {}
-    for dataset, tainted_ranges in taint.tainted_ranges.items():
+    for dataset, ranges in taint.ranges.items():
         for made_it, standing in groupby(
-            tainted_ranges.standing, lambda one: one.write and one.write.job
+            ranges.standing, lambda part: part.write and part.write.job
         ):
             job = _job_for(dataset, made_it, catalog)
             if job is None:
                 continue
             if job.key not in by_job:
-                by_job[job.key] = Step(job, *_mode_of(job, dataset, catalog, write_history))
+                by_job[job.key] = Step(job, *_mode_of(job, dataset, catalog, history))
             step = by_job[job.key]
-            step.tainted_ranges += standing
+            step.ranges += standing
             if dataset not in step.outputs:
                 step.outputs.append(dataset)
             by_dataset.setdefault(dataset, set()).add(job.key)
@@ -89,7 +86,7 @@ def steps_for(
         after = list(dict.fromkeys(last[key] for key in needed))
         for step in group if len(group) == 1 else _in_turns(group):
             if step.mode is not WriteMode.MERGE or takes_start(step.job):
-                step.pieces = _pieces(step, catalog, write_history)
+                step.pieces = _pieces(step, catalog, history)
             step.after, step.id = after, _step_id(step)
             step.wave = 1 + max((other.wave for other in after), default=0)
             planned.append(step)
@@ -105,9 +102,9 @@ def _job_for(dataset: Name, made_it: object, catalog: Catalog) -> JobFacts | Non
 
 
 def _mode_of(
-    job: JobFacts, dataset: Name, catalog: Catalog, write_history: WriteHistory
+    job: JobFacts, dataset: Name, catalog: Catalog, history: WriteHistory
 ) -> tuple[WriteMode, bool]:
-    own = [write for write in write_history.recent(dataset) if write.job == job.key]
+    own = [write for write in history.recent(dataset) if write.job == job.key]
     if own:
         extent = extent_of(own[-1], catalog)
         return extent.mode, extent.is_assumed
@@ -126,7 +123,7 @@ def _job_order(taint: Taint, by_dataset: dict[Name, set[Name]]) -> "nx.DiGraph[N
         order.add_nodes_from(jobs)
         # The jobs of a cycle each come after the others, and so make one group.
         earlier = above | jobs if len(members) > 1 else above
-        order.add_edges_from((one, job) for one in earlier for job in jobs if one != job)
+        order.add_edges_from((before, job) for before in earlier for job in jobs if before != job)
         nearest |= {name: jobs or above for name in members if taint.passes_on(name)}
     return order
 
@@ -136,23 +133,19 @@ def _in_turns(cycle: list[Step]) -> list[Step]:
     turns: list[tuple[datetime, Step]] = []
     for step in cycle:
         pieces: dict[Window | None, list[TaintedRange]] = {}
-        for tainted in step.tainted_ranges:
+        for tainted in step.ranges:
             pieces.setdefault(tainted.window if step.mode.has_windows else None, []).append(tainted)
-        for tainted_ranges in pieces.values() if None not in pieces else [step.tainted_ranges]:
-            first = min(
-                tainted.write.at if tainted.write else tainted.since for tainted in tainted_ranges
-            )
-            turns.append((first, replace(step, tainted_ranges=tainted_ranges, is_turn=True)))
+        for ranges in pieces.values() if None not in pieces else [step.ranges]:
+            first = min(tainted.write.at if tainted.write else tainted.since for tainted in ranges)
+            turns.append((first, replace(step, ranges=ranges, is_turn=True)))
     # A whole-table job keeps only its last run, so time does not show that the root came first.
     whole = not all(step.mode.has_windows for step in cycle)
-    turns.sort(
-        key=lambda turn: (whole and all(one.source for one in turn[1].tainted_ranges), turn[0])
-    )
+    turns.sort(key=lambda turn: (whole and all(part.source for part in turn[1].ranges), turn[0]))
     return [turn for _, turn in turns]
 
 
-def _pieces(step: Step, catalog: Catalog, write_history: WriteHistory) -> list[Piece]:
-    wrong = [tainted for tainted in step.tainted_ranges if tainted.window or not tainted.missing]
+def _pieces(step: Step, catalog: Catalog, history: WriteHistory) -> list[Piece]:
+    wrong = [tainted for tainted in step.ranges if tainted.window or not tainted.missing]
     known = {tainted.window: tainted.write for tainted in wrong if tainted.window}
     if step.mode is WriteMode.FULL or not known or any(tainted.window is None for tainted in wrong):
         return []
@@ -160,13 +153,13 @@ def _pieces(step: Step, catalog: Catalog, write_history: WriteHistory) -> list[P
     if runs_on and not _reach_the_newest(known, step, catalog):
         start = min(known).start
         since = min(tainted.since for tainted in wrong)
-        recorded = (write_history.since(name, min(start, since)) for name in step.outputs)
+        recorded = (history.since(name, min(start, since)) for name in step.outputs)
         dated = ((catalog.window(write), write) for writes in recorded for write in writes)
         known |= {window: write for window, write in dated if window and window.start >= start}
     pieces: list[Piece] = []
-    for window in sorted(known, key=lambda one: (one.start, -one.width)):
+    for window in sorted(known, key=lambda window: (window.start, -window.width)):
         if not pieces or not pieces[-1].window.covers(window):
-            pieces.append(_piece(window, known[window], step, catalog, write_history))
+            pieces.append(_piece(window, known[window], step, catalog, history))
     if step.mode is WriteMode.MERGE:
         return [pieces[-1]._replace(window=Window(pieces[0].window.start, pieces[-1].window.end))]
     return pieces
@@ -175,23 +168,25 @@ def _pieces(step: Step, catalog: Catalog, write_history: WriteHistory) -> list[P
 def _reach_the_newest(windows: Iterable[Window], step: Step, catalog: Catalog) -> bool:
     """Whether they run unbroken to the last that was written, so that the history adds none."""
     slots = (catalog.graph.facts(name).newest_slot for name in step.outputs)
-    redone = max(
-        (tainted.write.slot for tainted in step.tainted_ranges if tainted.write), default=EPOCH
-    )
+    redone = max((tainted.write.slot for tainted in step.ranges if tainted.write), default=EPOCH)
     return len(joined(windows)) == 1 and all(slot is not None and slot <= redone for slot in slots)
 
 
 def _piece(
-    window: Window, write: Write | None, step: Step, catalog: Catalog, write_history: WriteHistory
+    window: Window, write: Write | None, step: Step, catalog: Catalog, history: WriteHistory
 ) -> Piece:
     if write is not None:
         return Piece(window, write.nominal, write.slot)
     # A run that left no write stands as far from its window as the job's other runs do.
-    for other in reversed(write_history.recent(step.outputs[0])):
+    for other in reversed(history.recent(step.outputs[0])):
         if other.job and other.nominal and (theirs := catalog.window(other)):
             nominal = window.start + (other.nominal - theirs.start)
             return Piece(window, nominal, nominal)
-    tried = (one.nominal for one in step.job.tries if one.nominal in (window.start, window.end))
+    tried = (
+        attempt.nominal
+        for attempt in step.job.tries
+        if attempt.nominal in (window.start, window.end)
+    )
     return Piece(window, found := next(tried, None), found or window.start)
 
 

@@ -30,39 +30,32 @@ class Seed:
 
     since: datetime
     writes: set[int] = field(default_factory=set)
-    tainted_ranges: list[TaintedRange] = field(
+    ranges: list[TaintedRange] = field(
         default_factory=list
     )  # wrong or missing with no write to blame
     columns: Columns = None
-    is_stated: bool = False  # its stains are the whole truth: the writes that tests imply end none
+    is_stated: bool = False  # only `ranges` count: the writes that tests imply end none
 
     def state_until(self, end: datetime | None) -> None:
         """For a source, whose correction no run reports."""
-        self.tainted_ranges = [replace(tainted, until=end) for tainted in self.tainted_ranges]
+        self.ranges = [replace(tainted, until=end) for tainted in self.ranges]
         self.is_stated = True
 
     def joined(self, other: "Seed") -> "Seed":
         """Two faults at one root may spoil any column."""
-        since, tainted_ranges = (
-            min(self.since, other.since),
-            self.tainted_ranges + other.tainted_ranges,
-        )
+        since, ranges = (min(self.since, other.since), self.ranges + other.ranges)
         is_stated = self.is_stated and (other.is_stated or not other.writes)
-        return Seed(since, self.writes | other.writes, tainted_ranges, None, is_stated)
+        return Seed(since, self.writes | other.writes, ranges, None, is_stated)
 
 
 class Taint:
-    def __init__(
-        self, seeds: dict[Name, Seed], catalog: Catalog, write_history: WriteHistory
-    ) -> None:
+    def __init__(self, seeds: dict[Name, Seed], catalog: Catalog, history: WriteHistory) -> None:
         self._seeds = seeds
         self._catalog = catalog
         self._graph = catalog.graph
-        self._write_history = write_history
-        self.tainted_ranges: dict[
-            Name, TaintIndex
-        ] = {}  # of tables that were ever tainted, upstream first
-        self.snapshots: list[Name] = []  # reached, and beyond repair
+        self._history = history
+        self.ranges: dict[Name, TaintIndex] = {}  # of tables that were ever tainted, upstream first
+        self.snapshots: list[Name] = []  # reached, but cannot be run again
         self.region: nx.DiGraph[Name] = nx.DiGraph()
         self.order: list[list[Name]] = []  # of the region
         self._seen_through: dict[Name, list[TaintIndex]] = {}  # what a reader of each name meets
@@ -83,18 +76,14 @@ class Taint:
 
     def first_remaining(self) -> RemainingTaint | None:
         """Stops at the first dataset that is still tainted."""
-        for tainted_ranges in self._spread():
-            for tainted in tainted_ranges.standing:
-                return RemainingTaint(tainted_ranges.dataset, tainted.window, tainted.missing)
+        for ranges in self._spread():
+            for tainted in ranges.standing:
+                return RemainingTaint(ranges.dataset, tainted.window, tainted.missing)
         return None
 
     def exposed(self, dataset: Name) -> list[TaintedRange]:
-        """Every stain that a reader of the dataset could ever have met."""
-        return [
-            tainted
-            for tainted_ranges in self._seen_through.get(dataset, ())
-            for tainted in tainted_ranges.all
-        ]
+        """All the taint that a reader of the dataset could ever have met."""
+        return [tainted for ranges in self._seen_through.get(dataset, ()) for tainted in ranges.all]
 
     def passes_on(self, dataset: Name) -> bool:
         return bool(self._seen_through.get(dataset))
@@ -111,9 +100,7 @@ class Taint:
                     self._visit(dataset)
             if len(members) == 1:
                 self._visit(members[0])
-            yield from (
-                self.tainted_ranges[name] for name in members if name in self.tainted_ranges
-            )
+            yield from (self.ranges[name] for name in members if name in self.ranges)
 
     def _reach_into(self, cycle: list[Name]) -> list[tuple[int, Columns]]:
         return [(len(self.exposed(name)), self._columns.get(name)) for name in cycle]
@@ -135,14 +122,14 @@ class Taint:
             return
         through: list[TaintIndex] = []
         if self._graph.facts(dataset).is_view:
-            through, inputs = [one for name in inputs for one in self._seen_through[name]], []
-        if (seed or inputs) and (tainted_ranges := self._follow(dataset, seed, inputs)).all:
+            through, inputs = [index for name in inputs for index in self._seen_through[name]], []
+        if (seed or inputs) and (ranges := self._follow(dataset, seed, inputs)).all:
             if not self._is_snapshot(dataset):
-                self.tainted_ranges[dataset] = tainted_ranges
+                self.ranges[dataset] = ranges
             elif dataset not in self.snapshots:
                 self.snapshots.append(dataset)
-            if seed or dataset in self.tainted_ranges:
-                through.insert(0, tainted_ranges)
+            if seed or dataset in self.ranges:
+                through.insert(0, ranges)
         if through:
             self._seen_through[dataset] = list(dict.fromkeys(through))
             unread = (name for name in self.region.succ[dataset] if name not in self._writes)
@@ -170,49 +157,48 @@ class Taint:
         if dataset not in self._writes:
             self._wanted.pop(dataset, None)
             names = [dataset, *islice(self._wanted, _TABLES_A_QUERY)]
-            self._writes |= self._write_history.outlines(names, self._since)
+            self._writes |= self._history.outlines(names, self._since)
             for name in names:
                 self._wanted.pop(name, None)
         return self._writes[dataset]
 
     def _follow(self, dataset: Name, seed: Seed | None, inputs: list[Name]) -> TaintIndex:
-        tainted_ranges, catalog, write_history = (
-            TaintIndex(dataset),
-            self._catalog,
-            self._write_history,
-        )
-        met = [(name, one) for name in inputs for one in self._seen_through[name]]
-        for given in seed.tainted_ranges if seed else ():
-            tainted_ranges.add(replace(given))
-        if gaps := [(name, gap) for name, one in met for gap in one.skipping]:
-            for assumed in unrecorded_reads(dataset, gaps, catalog, write_history):
-                tainted_ranges.add(assumed)
-        bad = seed.writes if seed else ()
+        ranges, catalog, history = (TaintIndex(dataset), self._catalog, self._history)
+        met = [(name, index) for name in inputs for index in self._seen_through[name]]
+        seed = seed or Seed(self._since)
+        for given in seed.ranges:
+            ranges.add(replace(given))
+        if gaps := [(name, gap) for name, index in met for gap in index.skipping]:
+            for assumed in unrecorded_reads(dataset, gaps, catalog, history):
+                ranges.add(assumed)
         known = None
-        for write in [] if seed and seed.is_stated else self._writes_of(dataset):
+        writes = [] if seed.is_stated else self._writes_of(dataset)
+        for write in writes:
             window = catalog.window(write)
             # This runs for every write, and nearly all are of the same kind as the one before.
             kind = write.job, write.reads, write.mode, write.rebuild, write.cleaned, not window
             if kind != known:
                 known, extent, span = kind, extent_of(write, catalog), span_read(write, catalog)
                 lookback = window.start - span.start if window and span else None
-                read = write_history.inputs(write)
+                read = history.inputs(write)
                 sources = [source for source in met if source[0] in read]
-                tainted_ranges.is_one_piece = not extent.mode.has_windows
+                ranges.is_one_piece = not extent.mode.has_windows
             if extent.is_full:
                 window = None
             span = None if lookback is None else window
             if span and lookback:
                 span = Window(span.start - lookback, span.end)
-            tainted = TaintedRange(window, write.at, None, write) if write.id in bad else None
+            tainted = (
+                TaintedRange(window, write.at, None, write) if write.id in seed.writes else None
+            )
             for name, source in sources:
                 if tainted is not None and not tainted.missing:
                     break
                 if taken := source.met_by(write.started, span):
                     tainted = TaintedRange(window, write.at, None, write, name, taken.missing)
-            _enter(tainted_ranges, write, extent, window, tainted)
-        tainted_ranges.close()
-        return tainted_ranges
+            _enter(ranges, write, extent, window, tainted)
+        ranges.close()
+        return ranges
 
 
 def _enter(

@@ -69,25 +69,26 @@ class TaintIndex:
         self._newest.append(tainted)
 
     def rewrite(self, window: Window | None, at: datetime) -> None:
-        """End the stains inside a window. None is the whole dataset."""
+        """Ends the taint inside a window. None is the whole dataset."""
         for tainted in list(self._unended) if window is None else self._overlapping(window):
             if tainted.stood_at(at):
                 until = tainted.until
                 self._end(tainted, at)
-                for rest in tainted.window.without(window) if tainted.window and window else ():
-                    self.add(replace(tainted, window=rest, since=at, until=until))
+                if tainted.window and window:
+                    for rest in tainted.window.without(window):
+                        self.add(replace(tainted, window=rest, since=at, until=until))
 
     def fill(self, at: datetime) -> None:
-        """Any write ends the absence of a write."""
-        for tainted in list(self._whole) if self._whole else ():
+        """A missing write of no known window is made up for by any later write."""
+        for tainted in list(self._whole):
             if tainted.missing and tainted.stood_at(at):
                 self._end(tainted, at)
 
     def lie_within(self, window: Window) -> bool:
-        return all(one.window and window.covers(one.window) for one in reversed(self._unended))
+        return all(part.window and window.covers(part.window) for part in reversed(self._unended))
 
     def carried(self, window: Window | None, at: datetime) -> TaintedRange | None:
-        """A stain that a run takes in from that window of its own table. None is all of it."""
+        """Taint that a run takes in from that window of its own table. None is all of it."""
         if window is None:
             return _worst(reversed(self._unended), at)
         return _worst((*self._whole, *self._overlapping(window)), at)
@@ -99,7 +100,7 @@ class TaintIndex:
             self._everywhere = _Spells(tainted for tainted in self.all if tainted.window is None)
 
     def met_by(self, at: datetime, span: Window | None) -> TaintedRange | None:
-        """A stain that a read of `span` at that time took in, wrong data before missing."""
+        """Taint that a read of `span` at that time took in, wrong data before missing."""
         if span is None or self.is_one_piece:
             self._anywhere = self._anywhere or _Spells(self.all)
             return self._anywhere.at(at)
@@ -108,7 +109,7 @@ class TaintIndex:
             candidates.append(whole)
         if met := _worst(candidates, at):
             return met
-        # As in `Ledger.standing`: a reader that is ahead of every window reads the newest.
+        # As in `reads.visible`: a reader that is ahead of every window reads the newest.
         index = bisect_right(self._times, at) - 1
         return self._newest[index] if index >= 0 and self._reach[index] <= span.start else None
 
@@ -127,29 +128,29 @@ class TaintIndex:
 
 
 class _Spells:
-    """Says whether any of some stains stood at a time, without looking at them all."""
+    """Says whether any of some ranges was tainted at a time, without looking at them all."""
 
     def __init__(self, oldest_first: Iterable[TaintedRange]) -> None:
-        # Of wrong data, then of missing: each stain that outlasts all that began before it.
+        # Of wrong data, then of missing: each range that outlasts all that began before it.
         self._kinds: tuple[tuple[list[datetime], list[TaintedRange]], ...] = (([], []), ([], []))
         for tainted in oldest_first:
-            times, tainted_ranges = self._kinds[tainted.missing]
-            end = tainted_ranges[-1].until if tainted_ranges else tainted.since
+            times, ranges = self._kinds[tainted.missing]
+            end = ranges[-1].until if ranges else tainted.since
             if end is not None and (tainted.until is None or tainted.until > end):
                 times.append(tainted.since)
-                tainted_ranges.append(tainted)
+                ranges.append(tainted)
 
     def at(self, at: datetime) -> TaintedRange | None:
-        for times, tainted_ranges in self._kinds:
+        for times, ranges in self._kinds:
             index = bisect_right(times, at)
-            if index and tainted_ranges[index - 1].stood_at(at):
-                return tainted_ranges[index - 1]
+            if index and ranges[index - 1].stood_at(at):
+                return ranges[index - 1]
         return None
 
 
-def _worst(tainted_ranges: Iterable[TaintedRange], at: datetime) -> TaintedRange | None:
+def _worst(ranges: Iterable[TaintedRange], at: datetime) -> TaintedRange | None:
     met = None
-    for tainted in tainted_ranges:
+    for tainted in ranges:
         if tainted.stood_at(at):
             if not tainted.missing:
                 return tainted

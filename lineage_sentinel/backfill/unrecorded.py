@@ -2,24 +2,20 @@
 
 from collections.abc import Iterator
 
-from lineage_sentinel.backfill.grains import cut_like, windows_over
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import Window
+from lineage_sentinel.model.time import Window, cut_like, windows_over
 from lineage_sentinel.model.writes import Write
 
 
 def unrecorded_reads(
-    dataset: Name,
-    gaps: list[tuple[Name, TaintedRange]],
-    catalog: Catalog,
-    write_history: WriteHistory,
+    dataset: Name, gaps: list[tuple[Name, TaintedRange]], catalog: Catalog, history: WriteHistory
 ) -> Iterator[TaintedRange]:
     """What a table would have taken in from each input's gaps. Its recorded runs overrule it."""
-    recent = [write for write in write_history.recent(dataset) if write.job]
+    recent = [write for write in history.recent(dataset) if write.job]
     if not recent:
         return
     like = next((write for write in reversed(recent) if not write.rebuild), recent[-1])
@@ -27,7 +23,7 @@ def unrecorded_reads(
     own = extent.bad_window
     newest = max(filter(None, map(catalog.window, recent)), default=None)
     seen: set[tuple[Window | None, bool]] = set()
-    for source, gap in sorted(gaps, key=lambda one: one[1].since):
+    for source, gap in sorted(gaps, key=lambda pair: pair[1].since):
         windows: list[Window | None] = []
         if own is None or (extent.merges and gap.missing):
             yield TaintedRange(None, gap.since, None, None, source, gap.missing, True)

@@ -1,4 +1,4 @@
-"""The ledger of each backfill. Its entries pass through the log, so no two can claim one task."""
+"""Each backfill's lock and tasks. Claims pass through the log, so no two can take one task."""
 
 from datetime import datetime
 
@@ -47,7 +47,7 @@ class Backfills:
         self._run_processor = runs
 
     def lock(self, command: LockBackfill) -> Outcome:
-        """A holder that replaces itself is renewing."""
+        """Takes the backfill's lock. A process that names itself in `replaces` is renewing it."""
         scope, label, now = command.scope, command.scope.label, self._state.now
         backfill = self._state.backfills.get(label) or Backfill(scope, command.by, now)
         is_renewal = command.replaces == command.holder
@@ -78,9 +78,9 @@ class Backfills:
                         f"{label} may still be writing the same rows; apply {label} first"
                     )
         backfill.attempts = {
-            key: one
-            for key, one in backfill.attempts.items()
-            if one.state is TaskState.DONE or not one.task.collides(task)
+            key: attempt
+            for key, attempt in backfill.attempts.items()
+            if attempt.state is TaskState.DONE or not attempt.task.collides(task)
         }
         backfill.attempts[task.key] = TaskAttempt(task, command.attempt, self._state.now)
         self._state.backfills.save(command.backfill, backfill)
@@ -126,7 +126,9 @@ class Backfills:
 
     def retire_old(self) -> None:
         for label, backfill in list(self._state.backfills.items()):
-            unfinished = any(one.state is TaskState.RUNNING for one in backfill.attempts.values())
+            unfinished = any(
+                attempt.state is TaskState.RUNNING for attempt in backfill.attempts.values()
+            )
             if backfill.ended and backfill.ended < self._state.now - _KEEP and not unfinished:
                 self._state.backfills.drop(label)
 
@@ -140,7 +142,9 @@ class Backfills:
             scope = named_scope(scope.dataset, scope.window, state, scope.as_of)
         if scope.as_of != backfill.scope.as_of:
             attempts = backfill.attempts.items()
-            backfill.attempts = {k: one for k, one in attempts if one.state is not TaskState.DONE}
+            backfill.attempts = {
+                k: attempt for k, attempt in attempts if attempt.state is not TaskState.DONE
+            }
         backfill.scope, backfill.by = scope, command.by
         if (incident := self._incident(scope)) is None:
             return
@@ -157,8 +161,8 @@ class Backfills:
         measured, writes = dict(command.measurements), []
         for name in attempt.task.outputs:
             write = self._write_of(name, attempt, command.backfill)
-            write.measurements |= {one.source: one for one in measured.get(name, ())}
-            # Only a write that no event reported is new here. Measuring it has been seen to.
+            write.measurements |= {taken.source: taken for taken in measured.get(name, ())}
+            # The backfill has measured it already. Only its trusted copy may still be needed.
             needs_copy = self._catalog.contract(name).trusted and write.copy is None
             self._run_processor.land(write, is_new=False, is_new_data=bool(needs_copy))
             writes.append(write)
@@ -178,7 +182,7 @@ class Backfills:
             if graph.canonical(write.dataset) == dataset:
                 return write
         outputs = self._state.jobs[task.job].outputs
-        output = next(one for one in outputs if graph.canonical(one.dataset) == dataset)
+        output = next(output for output in outputs if graph.canonical(output.dataset) == dataset)
         number, ended = self._state.next_id("write"), attempt.ended or self._state.now
         write = Write(number, output.dataset, ended, attempt.started, task.job)
         write.reads, write.mode = output.inputs or output.announced, task.mode
@@ -198,7 +202,7 @@ class Backfills:
 
 
 def _judge(attempt: TaskAttempt, writes: list[Write]) -> None:
-    if breaches := [one for write in writes for one in write.breaches]:
+    if breaches := [breach for write in writes for breach in write.breaches]:
         attempt.state, attempt.detail = TaskState.REJECTED, describe(breaches[0])
-    elif errors := [one for write in writes for one in write.errors]:
+    elif errors := [error for write in writes for error in write.errors]:
         attempt.state, attempt.detail = TaskState.UNCHECKED, describe(errors[0])

@@ -100,7 +100,7 @@ class Deadlines:
         save_baseline(dataset, freshness.CHECK, baseline, self._catalog)
 
     def forecast(self, dataset: Name) -> None:
-        """Look again when the critical path's slack could be gone, or a stalled job's next run."""
+        """Predicts a miss, or else looks again when the slack is gone or a rerun is overdue."""
         deadline, now = self._upcoming(dataset), self._state.now
         if deadline is None or self._catalog.tier(dataset) > Tier.T1:
             return
@@ -108,10 +108,8 @@ class Deadlines:
         if outlook.will_miss(deadline, now):
             self._predict(dataset, deadline)
             return
-        looks = [
-            max(deadline.due - outlook.least, now + MINUTE),
-            *(stall.missed_by for stall in outlook.stalls),
-        ]
+        looks = [stall.missed_by for stall in outlook.stalls]
+        looks.append(max(deadline.due - outlook.least, now + MINUTE))
         if deadline.start > now + MINUTE:  # with no write yet, a `max_age` always starts at once
             looks.append(deadline.start)
         ahead = (at for at in looks if at and now < at < deadline.due)
@@ -136,9 +134,8 @@ class Deadlines:
         if idle and any(map(self._progress.awaited, outputs)):
             self._state.timers.set(timer, now + _LOOK_AGAIN)
             return
-        for dataset in sorted(
-            {one for name in outputs for one in self._progress.waiting_for(name)}
-        ):
+        behind = {waiting for name in outputs for waiting in self._progress.waiting_for(name)}
+        for dataset in sorted(behind):
             deadline = self._upcoming(dataset)
             if late := self._state.breaches.get((dataset, freshness.KEY)):
                 self._breaches.explain_again([late])

@@ -3,8 +3,8 @@
 from lineage_sentinel.checks.classes import RUN
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.intent import intended_writes
 from lineage_sentinel.lineage.reads import own_window
+from lineage_sentinel.lineage.runs import intended_writes
 from lineage_sentinel.lineage.schedule import gave_up_at, is_retry
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.facts import JobFacts, RunAttempt, RunOutcome
@@ -25,9 +25,9 @@ class Failures:
         self._history = snapshot.write_history
         self._breaches = breaches
 
-    def tried(self, job: JobFacts, one: RunAttempt) -> None:
+    def tried(self, job: JobFacts, attempt: RunAttempt) -> None:
         timer = Timer(RETRIES, job.key)
-        if one.outcome is RunOutcome.FAILED or timer in self._state.timers:
+        if attempt.outcome is RunOutcome.FAILED or timer in self._state.timers:
             due = (gave_up_at(job, failed) for failed in self._unretried(job))
             self._state.timers.set(timer, min(due, default=None))
 
@@ -50,11 +50,11 @@ class Failures:
 
     def _unretried(self, job: JobFacts) -> list[RunAttempt]:
         return [
-            one
-            for index, one in enumerate(job.tries)
-            if one.outcome is RunOutcome.FAILED
-            and not one.reported
-            and not any(is_retry(later, one) for later in job.tries[index + 1 :])
+            attempt
+            for index, attempt in enumerate(job.tries)
+            if attempt.outcome is RunOutcome.FAILED
+            and not attempt.reported
+            and not any(is_retry(later, attempt) for later in job.tries[index + 1 :])
         ]
 
     def _breach(self, job: JobFacts, failed: RunAttempt) -> None:
@@ -65,7 +65,9 @@ class Failures:
         finding = Finding(RUN, Status.CRITICAL, Fault.FAILED)
         finding.detail = f"{detail}: {failed.error}" if failed.error else detail
         for dataset, unmade in intended_writes(job, failed, at, self._catalog).items():
-            made_good = (one for one in self._history.recent(dataset) if one.slot == unmade.slot)
+            made_good = (
+                write for write in self._history.recent(dataset) if write.slot == unmade.slot
+            )
             if not any(write.at > at for write in made_good):
                 window = own_window(unmade, self._catalog)
                 breach = Breach(dataset, finding, at, unmade.slot, window=window)

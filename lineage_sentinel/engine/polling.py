@@ -59,13 +59,13 @@ class Polling:
             return None
         poll = polls.save(dataset, polls[dataset])
         poll.request = None
-        for one in answer.measurements:
-            if error := why_unusable(one, self._state.now):
+        for measurement in answer.measurements:
+            if error := why_unusable(measurement, self._state.now):
                 finding = Finding("freshness", Status.ERROR, detail=error, source=LATEST)
-                self._state.add_to_digest(dataset, finding, one.at, key=LATEST)
-            elif one.latest is not None and one.latest > (poll.latest or EPOCH):
-                self._advanced(dataset, min(one.latest, self._state.now), poll)
-                poll.latest = one.latest
+                self._state.add_to_digest(dataset, finding, measurement.at, key=LATEST)
+            elif measurement.latest is not None and measurement.latest > (poll.latest or EPOCH):
+                self._advanced(dataset, min(measurement.latest, self._state.now), poll)
+                poll.latest = measurement.latest
         poll.answered_at = self._state.now
         return dataset
 

@@ -19,7 +19,6 @@ from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
 from lineage_sentinel.model.facts import Run, RunOutcome
 from lineage_sentinel.model.log import Rejection
 from lineage_sentinel.model.measurements import TESTS, Measurement
-from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import Write, WriteMode
 from lineage_sentinel.rootcause.thresholds import FURTHEST_AHEAD
 
@@ -66,15 +65,15 @@ class RunProcessor:
             self._test_results.apply(event)
 
     def _advance(self, run: Run, event: Event) -> None:
-        self._fold(run, event)
+        self._update(run, event)
         ended = event.type in OUTCOMES
-        dated = event.nominal_start and sum(bool(one.nominal_start) for one in run.events) == 1
-        concerns_children = dated or (ended and event.last_try and event.role is Role.WORKFLOW)
+        gives_date = event.nominal_start and len([e for e in run.events if e.nominal_start]) == 1
+        concerns_children = gives_date or (ended and event.last_try and event.role is Role.WORKFLOW)
         ends_build = ended and event.role is Role.BATCH
         if concerns_children or ends_build:
             for child in self._runs.children(run):
                 if concerns_children:
-                    self._fold(child, None)
+                    self._update(child, None)
                 if ends_build:
                     self._test_results.batch_ended(child, event)
         for ref in (*event.inputs, *event.outputs):
@@ -82,22 +81,22 @@ class RunProcessor:
         if ends_build:
             self._incidents.breaches.explain_delayed()
 
-    def _fold(self, run: Run, event: Event | None) -> None:
-        """Bring the job and the writes of a run in line with all that its events have said."""
-        updater = self._updater
+    def _update(self, run: Run, event: Event | None) -> None:
+        """Brings the job and the writes of a run in line with all that its events have said."""
         for attempt in attempts(run):
             said = attempt.said
             parents = list(self._runs.parents(said))
             if attempt.outcome is RunOutcome.FAILED and any(_gave_up(p, attempt) for p in parents):
                 attempt = attempt._replace(said=msgspec.structs.replace(said, last_try=True))
-            job = updater.job(run.job, said, completed=attempt.outcome is RunOutcome.COMPLETE)
-            one = updater.attempt(job, run.id, attempt)
+            completed = attempt.outcome is RunOutcome.COMPLETE
+            job = self._updater.job(run.job, said, completed=completed)
+            tried = self._updater.attempt(job, run.id, attempt)
             if said.role is Role.STREAM:
                 self._streamed(run, attempt, event)
             elif said.role is not Role.TEST:
                 self._reconcile_writes(run, attempt, parents)
             if job.outputs:
-                self._failures.tried(job, one)
+                self._failures.tried(job, tried)
                 self._deadlines.watch_job(job)
 
     def _reconcile_writes(
@@ -131,16 +130,17 @@ class RunProcessor:
         """Each report of progress is a write of every output, even of one that is named late."""
         if event is None:
             return
-        others = [one for one in run.events if one is not event]
-        known = {ref.name for one in others for ref in one.outputs}
-        if not any(one.role is Role.STREAM for one in others):
+        others = [other for other in run.events if other is not event]
+        known = {ref.name for other in others for ref in other.outputs}
+        if not any(other.role is Role.STREAM for other in others):
             known.clear()
         for ref in attempt.said.outputs:
-            for report in (event,) if ref.name in known else run.events:
+            reports = [event] if ref.name in known else run.events
+            for report in reports:
                 is_ours = attempt.started <= report.time <= attempt.said.time
                 if is_ours and report.type in (EventType.RUNNING, EventType.COMPLETE):
                     bare = DatasetRef(ref.name, inputs=ref.inputs)
-                    own = next((one for one in report.outputs if one.name == ref.name), bare)
+                    own = next((out for out in report.outputs if out.name == ref.name), bare)
                     moment = attempt._replace(started=report.time)
                     self._write(run, moment, own, [], report.time, None)
 
@@ -159,10 +159,11 @@ class RunProcessor:
         write.at, write.started, write.run_id = at, attempt.started, run.run_id
         write.batch = said.parent_id if traits_of(said.producer).parent_is_build else None
         write.reads, write.code, write.rebuild = reads_of(ref, said), said.code, said.rebuild
-        scheduled = [one for one in (said, *(p.said for p in parents)) if one.nominal_start]
+        scheduled = [event for event in (said, *(p.said for p in parents)) if event.nominal_start]
         if said.role is not Role.STREAM:
             write.nominal = scheduled[0].nominal_start if scheduled else write.nominal
-            write.window = ref.window or _nominal_window(scheduled) or write.window
+            windows = (ref.window, *(event.nominal_window for event in scheduled), write.window)
+            write.window = next(filter(None, windows), None)
         write.mode = ref.mode
         canonical = self._graph.canonical
         if ref.mode is None and canonical(ref.name) in map(canonical, write.reads):
@@ -186,13 +187,6 @@ class RunProcessor:
         self._failures.landed(write)
         self._deadlines.landed(self._history.dataset_of(write))
         self._incidents.freshened(self._history.dataset_of(write))
-
-
-def _nominal_window(scheduled: list[Event]) -> Window | None:
-    for said in scheduled:
-        if said.nominal_start and said.nominal_end and said.nominal_end > said.nominal_start:
-            return Window(said.nominal_start, said.nominal_end)
-    return None
 
 
 def _gave_up(parent: AttemptReport, child: AttemptReport) -> bool:

@@ -37,11 +37,11 @@ def on_trial(dataset: Name, findings: list[Finding], state: State) -> list[Findi
         elif passed:
             state.trials.drop(key)
         elif trial is not None:
-            findings[index] = _set_aside(finding)
+            findings[index] = _not_counted(finding)
     return findings
 
 
-def _set_aside(finding: Finding) -> Finding:
+def _not_counted(finding: Finding) -> Finding:
     detail = f"it has never passed, so it does not count yet ({finding.detail})"
     return msgspec.structs.replace(finding, status=Status.SKIPPED, detail=detail)
 
@@ -80,7 +80,7 @@ class Shadow:
         numbers = {hold.write for hold in self._quarantine.on(dataset)}
         numbers.update(write.id for write in self._history.recent(dataset))
         for write in filter(None, map(self._state.writes.get, sorted(numbers))):
-            write.findings = [_set_aside(f) if f.key == key else f for f in write.findings]
+            write.findings = [_not_counted(f) if f.key == key else f for f in write.findings]
             self._state.writes.save(write)
             self._quarantine.judged(write)
             self._incidents.breaches.news_of(dataset, write)
@@ -93,7 +93,7 @@ class Shadow:
         summary = f"Shadow mode has ended. {count} never passed, and will page only after passing"
         teams = sorted({team_of(trial.dataset, catalog) or "" for trial in failing})
         notification = Notification(self._state.now, Kind.TICKET, summary, Severity.P2)
-        notification.team = teams[0] or None if len(teams) == 1 else catalog.rules.fallback_team
+        notification.team = (teams[0] or None) if len(teams) == 1 else catalog.rules.fallback_team
         lines = [f"{trial.dataset}: {trial.title}" for trial in failing]
         notification.sections = [Section("Fix or delete", lines)]
         receivers = emergency_receivers(catalog.rules)

@@ -36,7 +36,8 @@ class TestResults:
 
     def apply(self, event: Event) -> None:
         wrote_nothing = event.run_id is None or event.type is EventType.FAIL
-        for ref in (*event.inputs, *(event.outputs if wrote_nothing else ())):
+        only_read = event.inputs + event.outputs if wrote_nothing else event.inputs
+        for ref in only_read:
             # A job that goes on to write may have read only a part of its inputs.
             looked = event.job is None or (not event.outputs and event.type is not EventType.START)
             has_numbers = looked and (ref.rows is not None or bool(ref.columns))
@@ -45,7 +46,7 @@ class TestResults:
 
     def batch_ended(self, test: Run, end: Event) -> None:
         """A source that passed its tests is taken to be good for the rest of that dbt build."""
-        names = {one.name for event in test.events for one in event.inputs if one.verdicts}
+        names = {ref.name for event in test.events for ref in event.inputs if ref.verdicts}
         for name in sorted(names):
             write = self._history.latest(self._graph.canonical(name))
             tests = write and write.measurements.get(TESTS)
@@ -74,7 +75,7 @@ class TestResults:
             if tests.at >= write.at:
                 self._incidents.moved(other, write)
                 del other.measurements[TESTS]
-                other.findings = [one for one in other.findings if one.source != TESTS]
+                other.findings = [finding for finding in other.findings if finding.source != TESTS]
                 self._state.writes.save(other)
                 if other.job is None:
                     self._history.withdraw(other)
@@ -87,7 +88,7 @@ class TestResults:
         return not any(
             self._nominal(event) == write.nominal
             for event in events
-            if event.time == tests.last_confirmed and any(one.verdicts for one in event.inputs)
+            if event.time == tests.last_confirmed and any(ref.verdicts for ref in event.inputs)
         )
 
     def _nominal(self, event: Event) -> datetime | None:
@@ -126,12 +127,12 @@ class TestResults:
             columns = probed.columns if probed else {}
             with_nulls = {name.lower() for name, stats in columns.items() if stats.nulls}
             tests = earlier.measurements.get(TESTS)
-            known = {one.key for one in tests.verdicts} if tests else set()
+            known = {verdict.key for verdict in tests.verdicts} if tests else set()
             verdicts = [
-                one
-                for one in verdicts
-                if one.is_off and one.fault is Fault.NULLS and one.key not in known
-                if (one.column or "").lower() in with_nulls
+                verdict
+                for verdict in verdicts
+                if verdict.is_off and verdict.fault is Fault.NULLS and verdict.key not in known
+                if (verdict.column or "").lower() in with_nulls
             ]
             if not verdicts:
                 return
@@ -180,7 +181,9 @@ class TestResults:
         write.batch = batch
         retested = {verdict.key for verdict in verdicts}
         tests = old.measurements[TESTS]
-        if failing := [one for one in tests.verdicts if one.is_off and one.key not in retested]:
+        if failing := [
+            verdict for verdict in tests.verdicts if verdict.is_off and verdict.key not in retested
+        ]:
             self._record(write, failing, tests.last_confirmed, tests.batch)
         return write
 
@@ -188,12 +191,16 @@ class TestResults:
         """When its readers last began, if they are known to have read it mended: dbt built them
         after this test, or a table that failed along with it has been rebuilt and passes."""
         readers = map(self._history.latest, reads.readers_that_run(dataset, self._graph))
-        is_same_build = batch is not None and any(one and one.batch == batch for one in readers)
+        is_same_build = batch is not None and any(
+            reader and reader.batch == batch for reader in readers
+        )
         recovered = any(
-            finding.key == one.finding.key and finding.status is Status.OK
+            finding.key == entry.finding.key and finding.status is Status.OK
             for incident in self._incidents_at(dataset)
-            for one in incident.affected
-            if (write := self._history.latest(one.dataset)) and write.job and write.started > failed
+            for entry in incident.affected
+            if (write := self._history.latest(entry.dataset))
+            and write.job
+            and write.started > failed
             for finding in write.findings
         )
         if not is_same_build and not recovered:
@@ -217,11 +224,19 @@ class TestResults:
                 self._state.changes.mending.update(inc.id for inc in self._incidents_at(dataset))
 
     def _incidents_at(self, dataset: Name) -> list[Incident]:
-        return [one for one in self._state.incidents.live.values() if dataset in one.roots]
+        return [
+            incident
+            for incident in self._state.incidents.live.values()
+            if dataset in incident.roots
+        ]
 
     def _last_read(self, dataset: Name, at: datetime, after: datetime | None = None) -> datetime:
         readers = map(self._history.latest, reads.readers_that_run(dataset, self._graph))
-        starts = [one.started for one in readers if one and (after is None or one.started > after)]
+        starts = [
+            reader.started
+            for reader in readers
+            if reader and (after is None or reader.started > after)
+        ]
         return min([*starts, at])
 
     def _record(
@@ -234,7 +249,7 @@ class TestResults:
             outdated = at < tests.confirmed.get(new.key, at)
             if old is not None and old.is_verdict and (outdated or not new.is_verdict):
                 continue
-            if new.is_off and not any(one.is_off for one in known.values()):
+            if new.is_off and not any(verdict.is_off for verdict in known.values()):
                 tests.at = at
             known[new.key] = new
             tests.confirmed[new.key] = at

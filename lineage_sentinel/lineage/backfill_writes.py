@@ -14,7 +14,7 @@ _CLOCK_SKEW = 5 * SECOND
 
 
 def stamp(write: Write, catalog: Catalog) -> None:
-    """A rerun's events rarely say which window it was for. The ledger knows."""
+    """A rerun's events rarely say which window it was for. The backfill's task does."""
     dataset = catalog.graph.canonical(write.dataset)
     for label, backfill in catalog.state.backfills.items():
         # A task that nobody is watching any more must not take later scheduled runs for its own.
@@ -34,19 +34,19 @@ def mark(write: Write, label: str, attempt: TaskAttempt) -> None:
     write.window, write.nominal = write.window or task.window, write.nominal or task.slot
     write.rebuild = write.rebuild or task.full_refresh
     write.cleaned = task.mode is WriteMode.APPEND
-    attempt.writes += [write.id] * (write.id not in attempt.writes)
+    if write.id not in attempt.writes:
+        attempt.writes.append(write.id)
 
 
 def is_a_backfills_own(breach: Breach, state: State) -> bool:
     """Only for as long as that backfill is being applied."""
-    for backfill in state.backfills.values():
-        for attempt in backfill.attempts.values() if backfill.holder else ():
-            failed = breach.is_failed_run
-            if breach.write in attempt.writes or (
-                failed and _is_of(attempt, breach.dataset, breach.since, breach.window)
-            ):
-                return True
-    return False
+    running = (backfill for backfill in state.backfills.values() if backfill.holder)
+    return any(
+        breach.write in attempt.writes
+        or (breach.is_failed_run and _is_of(attempt, breach.dataset, breach.since, breach.window))
+        for backfill in running
+        for attempt in backfill.attempts.values()
+    )
 
 
 def root_faults_at_sources(incident: Incident, catalog: Catalog) -> list[RootFault]:

@@ -59,7 +59,7 @@ class Catalog:
     def consumers(self, dataset: Name) -> list[Consumer]:
         """All that depend on a dataset, however indirectly, the highest tier first."""
         reached = (dataset, *self.graph.downstream(dataset))
-        found = {consumer.name: consumer for one in reached for consumer in self.readers(one)}
+        found = {consumer.name: consumer for name in reached for consumer in self.readers(name)}
         return sorted(found.values(), key=lambda consumer: (consumer.tier, consumer.name))
 
     def tier(self, dataset: Name) -> Tier:

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from lineage_sentinel.events.producers import PRODUCERS, identity, traits_of
+from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
-from lineage_sentinel.model.facts import JobFacts, Run, RunOutcome
+from lineage_sentinel.model.facts import JobFacts, Run, RunAttempt, RunOutcome
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, HOUR, SECOND, Window
+from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.thresholds import LONGEST_BUILD
 
 KEEP_ENDED = HOUR  # in the working set; a later event finds its run in the history
@@ -78,7 +80,7 @@ def _united(
 ) -> tuple[DatasetRef, ...]:
     if earlier == later:
         return later
-    # Two partitions of one dataset are one mention, so that the run has one write of it.
+    # Two partitions of one dataset become one reference, so that the run has one write of it.
     refs = {ref.name: ref for ref in earlier}
     for ref in later:
         before = refs.get(ref.name)
@@ -207,7 +209,7 @@ class Runs:
 
 def _put_in_order(events: list[Event], new: Event) -> None:
     if list(map(_place, events)).count(_place(new)) > 1:
-        events.sort(key=lambda one: (*_place(one), identity(one)))
+        events.sort(key=lambda event: (*_place(event), identity(event)))
     else:
         events.sort(key=_place)
 
@@ -217,7 +219,7 @@ def _place(event: Event) -> tuple[datetime, int]:
 
 
 def _parent_ids(run: Run) -> set[str]:
-    return {one for event in run.events for one in (event.parent_id, event.root_id) if one}
+    return {run_id for event in run.events for run_id in (event.parent_id, event.root_id) if run_id}
 
 
 def _fold_progress(events: list[Event]) -> None:
@@ -233,3 +235,20 @@ def _fold_progress(events: list[Event]) -> None:
         first, second = progress[:2]
         events[second] = _added(events[first], events[second])
         del events[first]
+
+
+def intended_writes(
+    job: JobFacts, attempt: RunAttempt, at: datetime, catalog: Catalog
+) -> dict[Name, Write]:
+    """By dataset. A run that named no output is taken to write what its job usually does."""
+    run = catalog.state.runs.get(attempt.run)
+    said = attempts(run)[attempt.attempt].said if run else None
+    named = [ref.name for ref in said.outputs] if said else []
+    window = said.nominal_window if said else None
+    writes = {}
+    for name in named or [output.dataset for output in job.outputs]:
+        dataset = catalog.graph.canonical(name)
+        write = Write(0, name, at, attempt.started, job.key, window=window, nominal=attempt.nominal)
+        write.mode = catalog.graph.facts(dataset).mode
+        writes[dataset] = write
+    return writes

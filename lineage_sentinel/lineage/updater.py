@@ -59,15 +59,15 @@ class LineageUpdater:
 
     def attempt(self, job: JobFacts, run: int, attempt: AttemptReport) -> RunAttempt:
         said = attempt.said
-        one = RunAttempt(run, attempt.number, attempt.started, attempt.ended, attempt.outcome)
-        one.nominal = said.nominal_start
+        tried = RunAttempt(run, attempt.number, attempt.started, attempt.ended, attempt.outcome)
+        tried.nominal = said.nominal_start
         others = [old for old in job.tries if old.run != run or old.attempt != attempt.number]
         if attempt.outcome is RunOutcome.FAILED:
-            one.last, one.error = said.last_try, said.error
-            one.reported = any(old.reported for old in job.tries if old not in others)
+            tried.last, tried.error = said.last_try, said.error
+            tried.reported = any(old.reported for old in job.tries if old not in others)
         # Always a new list: by that, whoever remembers the job's schedule sees that it is stale.
-        job.tries = sorted((*others, one), key=_BY_START)[-ATTEMPTS_KEPT:]
-        return one
+        job.tries = sorted((*others, tried), key=_BY_START)[-ATTEMPTS_KEPT:]
+        return tried
 
     def write(self, write: Write, window: Window | None) -> None:
         graph = self._graph
@@ -110,11 +110,11 @@ class LineageUpdater:
             self._graph.restated(ref.name)
 
     def _output(self, job: JobFacts, ref: DatasetRef, said: Event, completed: bool) -> None:
-        output = next((one for one in job.outputs if one.dataset == ref.name), None)
+        output = next((output for output in job.outputs if output.dataset == ref.name), None)
         before = output and (output.inputs, output.announced)
         if output is None:
             output = Output(ref.name)
-            job.outputs = sorted((*job.outputs, output), key=lambda one: one.dataset)
+            job.outputs = sorted((*job.outputs, output), key=lambda other: other.dataset)
         inputs = reads_of(ref, said)
         if inputs or ref.inputs is not None:
             output.announced, output.announced_at = _latest(
@@ -146,7 +146,7 @@ def reads_of(output: DatasetRef, said: Event) -> tuple[Name, ...]:
 def _restate(
     facts: DatasetFacts, ref: DatasetRef, time: datetime, needs_no_job: bool, is_read: bool
 ) -> bool | None:
-    """Whether a value changed; None if the mention stated nothing at all."""
+    """Whether a value changed; None if the event stated nothing at all."""
     changed = None
     for field in STATED:
         value = getattr(ref, field)

@@ -51,7 +51,9 @@ class WriteHistory:
                 found[dataset] = [write for write in recent if write.at >= start]
             else:
                 stored |= {name: [] for name in self.catalog.graph.spellings(dataset)}
-        for write in self._state.history.outlines(list(stored), start) if stored else ():
+        if not stored:
+            return found
+        for write in self._state.history.outlines(list(stored), start):
             stored[write.dataset].append(write)
         for dataset in set(datasets) - found.keys():
             names = self.catalog.graph.spellings(dataset)
@@ -82,7 +84,9 @@ class WriteHistory:
 
     def previous(self, write: Write) -> Write | None:
         recent = self.recent(self.dataset_of(write))
-        return next((one for one in reversed(recent) if in_order(one) < in_order(write)), None)
+        return next(
+            (other for other in reversed(recent) if in_order(other) < in_order(write)), None
+        )
 
     def inputs(self, write: Write) -> list[Name]:
         graph = self.catalog.graph

@@ -1,4 +1,4 @@
-"""The ledger of a plan that is being carried out."""
+"""The record of a plan that is being carried out."""
 
 import hashlib
 from datetime import datetime
@@ -12,7 +12,7 @@ from lineage_sentinel.model.writes import WriteMode
 
 
 class Scope(Record):
-    """What a plan repairs: an incident, or a window of a dataset that a person names."""
+    """What a plan is for: an incident, or a window of a dataset that a person names."""
 
     incident: int | None = None
     dataset: Name | None = None

@@ -110,7 +110,7 @@ class FinishTask(Logged, tag="finish task"):
     task: str
     succeeded: bool | None  # None: nobody knows
     detail: str = ""
-    judge: bool = True  # False where checks would read windows that are still to be repaired
+    judge: bool = True  # False where checks would read windows that are still to be backfilled
     measurements: list[tuple[Name, list[Measurement]]] = []
 
 

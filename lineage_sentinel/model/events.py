@@ -91,6 +91,11 @@ class Event(Logged, tag="event"):
     task: tuple[str, str] | None = None  # Airflow's DAG id and task id
 
     @property
+    def nominal_window(self) -> Window | None:
+        start, end = self.nominal_start, self.nominal_end
+        return Window(start, end) if start and end and end > start else None
+
+    @property
     def job_key(self) -> Name | None:
         if self.job is None or self.node is None:
             return self.job

@@ -97,7 +97,7 @@ class JobFacts(Record):
     @property
     def successes(self) -> list[RunAttempt]:
         complete = RunOutcome.COMPLETE  # looking up a member costs more than the rest of the loop
-        return [one for one in self.tries if one.outcome is complete]
+        return [attempt for attempt in self.tries if attempt.outcome is complete]
 
 
 class Run(Record):

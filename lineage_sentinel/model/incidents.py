@@ -132,7 +132,7 @@ class RootFault(Record, rename={"is_residual": "leftover"}):
     since: datetime
     slot: datetime | None = None
     write: int | None = None
-    is_residual: bool = False  # the root is good again; this dataset still shows its old fault
+    is_residual: bool = False  # the root is good again; this dataset still shows its fault
 
 
 class Affected(Record):
@@ -142,6 +142,10 @@ class Affected(Record):
     severity: Severity
     chain: list[Evidence] = []
     until: datetime | None = None  # when its breach was last cleared, or left this incident
+
+    @property
+    def was_late(self) -> bool:
+        return self.finding.fault is Fault.LATE and not self.finding.forecast
 
 
 class Alert(Record):
@@ -301,7 +305,7 @@ class Incident(Record, rename=_STORED_AS):
 
     @property
     def is_being_dated(self) -> bool:
-        return any(one.request is not None for one in self.partition_probes)
+        return any(probe.request is not None for probe in self.partition_probes)
 
     @property
     def broken_roots(self) -> set[Name]:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Literal, NamedTuple, TypedDict
+from functools import partial
+from typing import Literal, NamedTuple, TypedDict, get_args
 
 SECOND = timedelta(seconds=1)
 MINUTE = timedelta(minutes=1)
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
 Grain = Literal["hour", "day", "week", "month", "year"]
 
 
@@ -109,3 +109,28 @@ def show_json_time(instant: str | None, zone: tzinfo) -> str:
 def show_json_window(window: WindowJson, zone: tzinfo) -> str:
     start, end = datetime.fromisoformat(window["start"]), datetime.fromisoformat(window["end"])
     return show_window(Window(start, end), zone)
+
+
+Cut = Callable[[datetime], Window]  # gives the window that holds an instant
+
+
+def cut_like(window: Window, zone: tzinfo) -> Cut:
+    """By the calendar if the window is one of its units: months and local days vary in width."""
+    for candidate in (zone, UTC):
+        for grain in get_args(Grain):
+            if window_around(window.start, grain, candidate) == window:
+                return partial(window_around, grain=grain, zone=candidate)
+
+    def evenly(instant: datetime) -> Window:
+        start = instant - (instant - window.start) % window.width
+        return Window(start, start + window.width)
+
+    return evenly
+
+
+def windows_over(span: Window, cut: Cut) -> Iterator[Window]:
+    instant = span.start
+    while instant < span.end:
+        window = cut(instant)
+        yield window
+        instant = window.end

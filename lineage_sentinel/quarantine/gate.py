@@ -8,9 +8,8 @@ from lineage_sentinel.checks import freshness
 from lineage_sentinel.checks.classes import classes_covered
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.intent import intended_writes
 from lineage_sentinel.lineage.reads import extent_of, own_window
-from lineage_sentinel.lineage.runs import attempts
+from lineage_sentinel.lineage.runs import attempts, intended_writes
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.events import Role
 from lineage_sentinel.model.facts import JobFacts, RunAttempt
@@ -37,7 +36,7 @@ class Gate:
     def __init__(self, snapshot: Snapshot) -> None:
         self._catalog = snapshot.catalog
         self._graph = snapshot.graph
-        self._write_history = snapshot.write_history
+        self._history = snapshot.write_history
         self._runs = snapshot.runs
         self._quarantine = Quarantine(snapshot)
 
@@ -76,7 +75,7 @@ class Gate:
         )
 
     def has_contract(self, dataset: Name) -> bool:
-        tested = any(TESTS in write.measurements for write in self._write_history.recent(dataset))
+        tested = any(TESTS in write.measurements for write in self._history.recent(dataset))
         covered = classes_covered(self._catalog.contract(dataset), tested=tested)
         return bool(covered or self._quarantine.on(dataset))
 
@@ -89,11 +88,11 @@ class Gate:
             what = f"{dataset} is in quarantine" + (f" for {days}" if days else "")
             yield GateDecision(False, f"{what}: {describe(holds[-1].findings[0])}", holds=holds)
         for job, _ in self._graph.writers(dataset):
-            for one in self._open_tries(job):
-                write = intended_writes(job, one, one.started, self._catalog).get(dataset)
+            for attempt in self._open_tries(job):
+                write = intended_writes(job, attempt, attempt.started, self._catalog).get(dataset)
                 writing = own_window(write, self._catalog) if write else None
                 if write and (window is None or writing is None or window.overlaps(writing)):
-                    since = show_time(one.started, self._zone)
+                    since = show_time(attempt.started, self._zone)
                     yield GateDecision(
                         False, f"{job.name} has been writing {dataset} since {since}", True
                     )
@@ -119,13 +118,21 @@ class Gate:
 
     def _open_tries(self, job: JobFacts) -> list[RunAttempt]:
         """A try that never reported its end is over once a later one for its date has begun."""
-        latest = {one.nominal: one for one in job.tries} if job.role is not Role.STREAM else {}
+        latest = (
+            {attempt.nominal: attempt for attempt in job.tries}
+            if job.role is not Role.STREAM
+            else {}
+        )
         recently = job.tries[-1].started - DAY / 2 if job.tries else EPOCH
-        return [one for one in latest.values() if one.outcome is None and one.started > recently]
+        return [
+            attempt
+            for attempt in latest.values()
+            if attempt.outcome is None and attempt.started > recently
+        ]
 
     def _standing(self, dataset: Name, window: Window | None) -> list[Write]:
         """The writes whose verdicts count for this read."""
-        seen = reads.visible_now(dataset, window, self._write_history)
+        seen = reads.visible_now(dataset, window, self._history)
         if window is None:
             # An old error should not shut the gate for good; a pending check still counts.
             return seen[:1] + list(filter(self._quarantine.is_unjudged, seen[1:]))
@@ -141,9 +148,9 @@ class Gate:
         """Itself, or through a run below it, as a DAG's run does through its tasks."""
         run = self._runs.called(run_id)
         family = {run_id, *(child.run_id for child in (self._runs.children(run) if run else ()))}
-        if any(run_id in self._run_ids(write) for write in self._write_history.recent(dataset)):
+        if any(run_id in self._run_ids(write) for write in self._history.recent(dataset)):
             return True
-        writes = self._write_history.since(dataset, now - _RUNS_KNOWN_FOR)
+        writes = self._history.since(dataset, now - _RUNS_KNOWN_FOR)
         return any(write.run_id in family or write.batch == run_id for write in writes)
 
     def _run_ids(self, write: Write) -> set[str | None]:
@@ -152,7 +159,10 @@ class Gate:
         if run is None and write.job and write.run_id:
             run = self._catalog.state.history.run_called(write.job, write.run_id)
         events = run.events if run else ()
-        return {write.run_id, *(one for said in events for one in (said.parent_id, said.root_id))}
+        return {
+            write.run_id,
+            *(run_id for said in events for run_id in (said.parent_id, said.root_id)),
+        }
 
     def _why_open(self, guarded: list[Name], window: Window | None) -> str:
         writes = [write for name in guarded for write in self._standing(name, window)]
@@ -161,10 +171,10 @@ class Gate:
         if any(map(self._quarantine.on, guarded)):
             reasons.append("its quarantine is for other windows")
         unproven = {
-            one.check
+            finding.check
             for write in writes
-            for one in write.findings
-            if one.in_contract and one.status in (Status.LEARNING, Status.SKIPPED)
+            for finding in write.findings
+            if finding.in_contract and finding.status in (Status.LEARNING, Status.SKIPPED)
         }
         if unproven:
             reasons.append(f"not judged by {', '.join(sorted(unproven))}")
@@ -181,9 +191,9 @@ class Gate:
             is_spoiled = window is not None and any(map(window.overlaps, held))
             return self._quarantine.passed(write) and not is_spoiled
 
-        recent = self._write_history.recent(dataset)
+        recent = self._history.recent(dataset)
         good = list(filter(is_good, recent))
         newest = self._graph.facts(dataset).newest_slot or EPOCH
         if not good or max(write.slot for write in recent) < newest:
-            good = list(filter(is_good, self._write_history.since(dataset)))
+            good = list(filter(is_good, self._history.since(dataset)))
         return max(good, key=lambda write: (write.slot, write.at), default=None)

@@ -17,7 +17,7 @@ class Quarantine:
     def __init__(self, snapshot: Snapshot) -> None:
         self._catalog = snapshot.catalog
         self._state = snapshot.state
-        self._write_history = snapshot.write_history
+        self._history = snapshot.write_history
 
     def on(self, dataset: Name) -> list[QuarantinedWrite]:
         """Oldest first."""
@@ -38,7 +38,7 @@ class Quarantine:
         return sorted(holds, key=lambda hold: (hold.since, hold.write))
 
     def judged(self, write: Write) -> None:
-        dataset = self._write_history.dataset_of(write)
+        dataset = self._history.dataset_of(write)
         faults = self._faults(dataset, write)
         holds = self.on(dataset)
         for hold in holds:
@@ -51,7 +51,7 @@ class Quarantine:
             elif self._supersedes(write, hold):
                 self._rewritten(hold, write)
         is_new = faults and all(hold.write != write.id for hold in holds)
-        if is_new and not reads.is_replaced(write, self._write_history):
+        if is_new and not reads.is_replaced(write, self._history):
             hold = QuarantinedWrite(write.id, write.dataset, write.seen(faults[0]), faults)
             hold.windows = self._windows(write)
             self._state.holds.save(hold.dataset, [*self._state.holds.get(hold.dataset, ()), hold])
@@ -67,18 +67,22 @@ class Quarantine:
         for hold in self.all():
             contract = self._catalog.contract(self._catalog.graph.canonical(hold.dataset))
             withdrawn = self._state.writes.get(hold.write) is None
-            holding = (one for one in hold.findings if one.is_breach or contract.hold_on == "warn")
-            if withdrawn or not any(is_promised(contract, one) for one in holding):
+            holding = (
+                finding
+                for finding in hold.findings
+                if finding.is_breach or contract.hold_on == "warn"
+            )
+            if withdrawn or not any(is_promised(contract, finding) for finding in holding):
                 self.lift(hold)
 
     def is_unjudged(self, write: Write) -> str | None:
         """Why a verdict on this write is still to come, if one is."""
         if write.awaiting:
             return "it is being checked"
-        tested = self._catalog.contract(self._write_history.dataset_of(write)).tests
+        tested = self._catalog.contract(self._history.dataset_of(write)).tests
         if not tested or TESTS in write.measurements or self._state.now >= write.at + TESTS_WAIT:
             return None
-        previous = self._write_history.previous(write)
+        previous = self._history.previous(write)
         if previous is not None and TESTS in previous.measurements:
             return "the tests that normally follow it have not reported"
         return None
@@ -88,7 +92,7 @@ class Quarantine:
             return True
         if write.superseded or write.errors or self.is_unjudged(write):
             return False
-        return not self._faults(self._write_history.dataset_of(write), write)
+        return not self._faults(self._history.dataset_of(write), write)
 
     def _save(self, hold: QuarantinedWrite) -> None:
         self._state.holds.save(hold.dataset, self._state.holds[hold.dataset])
@@ -121,12 +125,14 @@ class Quarantine:
 
     def _is_gone(self, finding: Finding, write: Write) -> bool:
         """A test or expectation that has been deleted can never pass."""
-        siblings = [one for one in write.findings if one.check == finding.check]
-        if not any(one.is_verdict for one in siblings) or finding.key in (s.key for s in siblings):
+        siblings = [other for other in write.findings if other.check == finding.check]
+        if not any(sibling.is_verdict for sibling in siblings) or finding.key in (
+            s.key for s in siblings
+        ):
             return False
-        previous = self._write_history.previous(write)
+        previous = self._history.previous(write)
         return finding.source != TESTS or (
-            previous is not None and all(one.key != finding.key for one in previous.findings)
+            previous is not None and all(other.key != finding.key for other in previous.findings)
         )
 
     def _rewritten(self, hold: QuarantinedWrite, write: Write) -> None:

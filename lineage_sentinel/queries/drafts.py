@@ -100,7 +100,7 @@ def _vendor_requests(view: View, planned: WorkPlan) -> list[VendorRequestJson]:
     plan, catalog = planned.plan, view.catalog
     requests: list[VendorRequestJson] = []
     for dataset in plan.bounds.seeds:
-        index = plan.taint.tainted_ranges.get(dataset)
+        index = plan.taint.ranges.get(dataset)
         tainted_ranges = [] if index is None else index.standing
         if plan.incident and tainted_ranges and is_from_outside(dataset, plan, catalog):
             finding, vendor = plan.incident.root.finding, catalog.contract(dataset).vendor

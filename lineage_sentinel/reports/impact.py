@@ -12,7 +12,6 @@ from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.checks.freshness import calendar_of
 from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.lineage.write_history import WriteHistory, in_order
-from lineage_sentinel.model.findings import Fault
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, EPOCH, HOUR, Window, joined
@@ -40,7 +39,9 @@ class ImpactPeriods:
     def spells(self) -> Spells:
         kinds = (self.wrong, self.late, self.missing)
         names = sorted({name for kind in kinds for name in kind})
-        return {name: joined(one for kind in kinds for one in kind.get(name, ())) for name in names}
+        return {
+            name: joined(spell for kind in kinds for spell in kind.get(name, ())) for name in names
+        }
 
 
 def hours_in(spells: Iterable[Window], period: Window | None = None) -> float:
@@ -71,10 +72,10 @@ class Tracer:
 
     def trace_all(self, incidents: list[Incident]) -> list[ImpactPeriods]:
         """The smallest first, so that one giant does not turn all the others into estimates."""
-        regions = {one.id: self._region(one) for one in incidents}
-        ordered = sorted(incidents, key=lambda one: (len(regions[one.id]), -one.id))
-        found = {one.id: self._trace(one, regions[one.id]) for one in ordered}
-        return [found[one.id] for one in incidents]
+        regions = {incident.id: self._region(incident) for incident in incidents}
+        ordered = sorted(incidents, key=lambda incident: (len(regions[incident.id]), -incident.id))
+        found = {incident.id: self._trace(incident, regions[incident.id]) for incident in ordered}
+        return [found[incident.id] for incident in incidents]
 
     def _trace(self, incident: Incident, region: set[Name]) -> ImpactPeriods:
         snapshot, now = self._context.snapshot, self._context.now
@@ -113,11 +114,11 @@ class Tracer:
 
     def _add_lateness(self, exposure: ImpactPeriods, end: datetime) -> None:
         """A table that promises no freshness is taken to be late while one above it is."""
-        for one in exposure.incident.affected:
-            if one.finding.fault is Fault.LATE and not one.finding.forecast:
-                late = self._graph.canonical(one.dataset)
-                start = self._overdue_from(late, one.since)
-                spell = Window(start, min(one.until or end, self._context.now))
+        for entry in exposure.incident.affected:
+            if entry.was_late:
+                late = self._graph.canonical(entry.dataset)
+                start = self._overdue_from(late, entry.since)
+                spell = Window(start, min(entry.until or end, self._context.now))
                 reached, queue = {late}, [late]
                 while queue:
                     dataset = queue.pop()
@@ -137,8 +138,9 @@ class Tracer:
         return max(since, deadline.due) if deadline else since
 
     def _add(self, spells: Spells, dataset: Name, spell: Window) -> None:
-        for consumer in self.readers.get(dataset, ()) if spell.start < spell.end else ():
-            spells.setdefault(consumer.name, []).append(spell)
+        if spell.start < spell.end:
+            for consumer in self.readers.get(dataset, ()):
+                spells.setdefault(consumer.name, []).append(spell)
 
     def _roots(self, incident: Incident) -> set[Name]:
         return set(map(self._graph.canonical, (incident.root.dataset, *incident.roots)))
@@ -179,7 +181,7 @@ class _Stretch(WriteHistory):
     def outlines(self, datasets: list[Name], start: datetime) -> dict[Name, list[Write]]:
         found: dict[Name, list[Write]] = {dataset: [] for dataset in datasets}
         wanted = self.region.intersection(datasets)
-        known_as = {name: one for one in wanted for name in self._graph.spellings(one)}
+        known_as = {name: dataset for dataset in wanted for name in self._graph.spellings(dataset)}
         writes = self._history.outlines(list(known_as), start, self.end) if wanted else []
         for write in sorted(writes, key=in_order):
             found[known_as[write.dataset]].append(write)

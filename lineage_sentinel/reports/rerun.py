@@ -62,7 +62,7 @@ def what_if(
     is_unchanged = not documents or other.document == documents[-1]
     after = _Runner(view, context, start, None if is_unchanged else other.document).run(progress)
     before = view.history.notifications(since=context.period.start)
-    is_recorded = is_unchanged or all(one == documents[-1] for one in documents)
+    is_recorded = is_unchanged or all(document == documents[-1] for document in documents)
     if not is_recorded:
         before = _Runner(view, context, start, documents[-1]).run(progress).notifications
     if PruneMarks(view.database).of(LOG).position > start.position:
@@ -75,8 +75,8 @@ def _starting_point(view: View, context: ReportContext) -> Head:
     pruned_to = PruneMarks(view.database).of(LOG).position
     heads = [Head(), *Checkpoints(view.database).heads()]
     need_kept(view, context.period.start, LOG)
-    usable = [one for one in heads if one.position >= pruned_to]
-    early = (one for one in reversed(usable) if one.now + _RUN_UP <= context.period.start)
+    usable = [head for head in heads if head.position >= pruned_to]
+    early = (head for head in reversed(usable) if head.now + _RUN_UP <= context.period.start)
     return next(early, usable[0])
 
 
@@ -162,7 +162,7 @@ class _Runner:
                 return Tick()
             case Merge():
                 labels = (
-                    self._counterpart(engine, one) for one in (payload.incident, payload.into)
+                    self._counterpart(engine, label) for label in (payload.incident, payload.into)
                 )
                 return Merge(payload.by, *labels)
             case Acknowledge() | Resolve() | Split():
@@ -175,16 +175,16 @@ class _Runner:
         recorded = self._view.history.incident(incident_number(label) or 0)
         live = engine.state.incidents.live.values()
         alike = [
-            one
-            for one in live
-            if recorded and one.root.dataset in (recorded.root.dataset, *recorded.roots)
+            incident
+            for incident in live
+            if recorded and incident.root.dataset in (recorded.root.dataset, *recorded.roots)
         ]
-        return max(alike, key=lambda one: one.id).label if alike else ""
+        return max(alike, key=lambda incident: incident.id).label if alike else ""
 
     def _question(self, answer: Measured) -> Question:
         write = self._view.history.write(answer.write) if answer.write else None
-        sources = {one.source for one in answer.measurements}
-        kind = next((one for one in (LATEST, TRUSTED) if sources == {one}), "")
+        sources = {measurement.source for measurement in answer.measurements}
+        kind = next((source for source in (LATEST, TRUSTED) if sources == {source}), "")
         return answer.dataset, write.at if write else None, kind
 
     def _note_unjudged(self, engine: Engine, write: Write) -> None:
@@ -194,7 +194,9 @@ class _Runner:
             return  # it was judged before its release, which withdraws every promise
         dataset = engine.snapshot.write_history.dataset_of(write)
         contract = engine.snapshot.catalog.contract(dataset)
-        judged = {one.check for one in write.findings if one.in_contract and one.source}
+        judged = {
+            finding.check for finding in write.findings if finding.in_contract and finding.source
+        }
         promised = {check.name for check, _ in promised_checks(contract)}
         promised |= {SUITE} if contract.suite else set()
         self._result.unknown.update(

@@ -119,7 +119,7 @@ class StepScheduler:
         """Whether this apply has run it, and nothing has been or will be written since."""
         made = filter(None, (self._attempts.get(task.key) for task in work.tasks))
         ours = {write for one in made if one.id in self._started for write in one.writes}
-        is_anew = any(one.write and one.write.id not in ours for one in work.step.tainted_ranges)
+        is_anew = any(one.write and one.write.id not in ours for one in work.step.ranges)
         return bool(ours) and not is_anew and not work.step.after
 
 

@@ -205,7 +205,7 @@ class RetentionPins:
     def _keep_the_repair(self, bounds: Bounds) -> None:
         """A tainted run may have redone an old window, on which all later ones build."""
         taint = Taint(bounds.seeds, self._snapshot.catalog, self._snapshot.write_history).trace()
-        for dataset, tainted_ranges in taint.tainted_ranges.items():
+        for dataset, tainted_ranges in taint.ranges.items():
             if starts := [
                 tainted.window.start for tainted in tainted_ranges.standing if tainted.window
             ]:
