@@ -9,6 +9,7 @@ from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.log import Tick
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.time import SECOND
+from lineage_sentinel.quarantine.gate import Gate
 from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.queries import quarantine
 from tests.support.world import NAMESPACE, World, at, dataset, day, event, name, project
@@ -183,3 +184,10 @@ def test_a_store_that_nothing_watches_never_says_yes(world):
     assert state(ask(world, "payments", 1)) == "closed"
     with pytest.raises(UnavailableError, match="no server has watched"):
         ask(world, "payments", 0)
+
+
+def test_times_are_in_the_projects_zone_as_soon_as_it_is_loaded(world):
+    gate = Gate(world.snapshot)
+    world.load(project(PAYMENTS, timezone="Asia/Kolkata"))
+    load(world, 0, end=None)
+    assert gate.ask(name("payments"), None, None).reason.endswith("since 2026-03-03 07:30 IST")

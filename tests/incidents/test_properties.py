@@ -15,6 +15,7 @@ from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.model import commands
 from lineage_sentinel.model.log import Downtime
 from lineage_sentinel.model.severity import Severity
+from lineage_sentinel.store.records import load_state
 from tests.support.world import dataset, event, name, project
 
 CASES = int(os.environ.get("CASES", "20"))
@@ -146,6 +147,14 @@ def assert_every_trigger_is_resolved_once(w):
     assert not +owed
 
 
+def assert_all_is_saved_and_indexed(w):
+    state, stored = w.snapshot.state, load_state(w.database)
+    assert (state.incidents.live, state.breaches) == (stored.incidents.live, stored.breaches)
+    for number in state.incidents.live:
+        assert state.breaches.under(number) == stored.breaches.under(number)
+    assert state.breaches.delayed() == stored.breaches.delayed()
+
+
 def live_through(rng, w, reads, faults, *, meddling):
     for bundle in one_build(rng, w, reads, faults):
         w.send(*bundle)
@@ -155,6 +164,7 @@ def live_through(rng, w, reads, faults, *, meddling):
             w.command(random_command(rng, w, list(reads)))
         assert_every_urgent_breach_has_paged(w)
         assert_no_second_page_in_an_episode(w)
+        assert_all_is_saved_and_indexed(w)
 
 
 @pytest.mark.parametrize("seed", sorted({*range(CASES), *RARE}))

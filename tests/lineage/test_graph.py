@@ -1,5 +1,7 @@
 """Edges, jobs, views and tiers."""
 
+from itertools import pairwise
+
 import pytest
 
 from lineage_sentinel.model.errors import NotFoundError
@@ -159,3 +161,19 @@ def test_lineage_lists_the_nearest_first_and_leaves_siblings_out(world):
     assert [one["name"] for one in column["upstream"] + column["downstream"]] == ["y", "z", "w"]
     with pytest.raises(NotFoundError, match="email"):
         column_lineage(platform.view, name("x"), "email")
+
+
+@pytest.mark.parametrize("views", [1, 3])
+def test_a_broken_schema_explains_a_failed_job_behind_any_number_of_views(world, views):
+    platform = world(project({"name": "t", "schema": {}}, reads=["mart"]))
+    chain = ["t", *(f"view_{number}" for number in range(views))]
+    platform.run("t", schema={"id": "int", "email": "text"})
+    for table, view in pairwise(chain):
+        platform.run(view, [table], datasetType={"datasetType": "VIEW"})
+    platform.run("mart", chain[-1:])
+
+    platform.run("t", start=at(1), schema={"id": "int"})
+    platform.run("mart", chain[-1:], end="FAIL")
+    platform.wait(minutes=15)
+
+    assert [incident["root"]["name"] for incident in platform.incidents] == ["t"]

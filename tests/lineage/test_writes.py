@@ -6,7 +6,7 @@ import pytest
 
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.model.time import Window
-from tests.support.world import at, day, event, name
+from tests.support.world import at, day, event, name, project
 
 YESTERDAY = {"jobs": [{"name": "*", "window": "previous day"}]}
 PARENT = {"run": {"runId": "dag"}}
@@ -148,3 +148,14 @@ def test_history_has_no_hole_after_a_write_is_withdrawn(world):
     )
     since = platform.snapshot.write_history.since(name("t"), at(1))
     assert [write.run_id for write in since] == list("12345")
+
+
+@pytest.mark.parametrize("cleaned", [False, True])
+def test_an_append_replaces_its_window_only_if_that_was_emptied_first(world, cleaned):
+    platform = world(project(jobs=[{"name": "build.t", "writes": "append"}]))
+    platform.run("t", window=day(0))
+    platform.run("t", window=day(0))
+    first, second = platform.writes("t")
+    second.cleaned = cleaned  # as a backfill marks it
+
+    assert reads.is_replaced(first, platform.snapshot.write_history) is cleaned

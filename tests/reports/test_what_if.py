@@ -1,7 +1,7 @@
 import pytest
 
 from lineage_sentinel.config.rules import Rules
-from lineage_sentinel.model.commands import Acknowledge, AddSilence, Release
+from lineage_sentinel.model.commands import Acknowledge, AddSilence, EndBackfill, Release
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.reports.report import report_context
@@ -90,3 +90,13 @@ def test_a_project_that_changed_on_the_way_is_replayed_as_it_was(recorded):
 
     assert days(ask(recorded, rules(critical="70%"))["after"]) == [3, 9]
     assert days(ask(recorded, rules())["new"]) == [3]
+
+
+@pytest.mark.parametrize("critical", ["35%", "55%"])
+def test_an_entry_that_the_server_set_aside_changes_no_answer(recorded, critical):
+    before = ask(recorded, rules(critical))
+    (entry,) = recorded.log.append([(recorded.now, EndBackfill("INC-99", "nobody"))])
+    (report,) = recorded.driver.apply([entry]).notifications
+    assert "was set aside" in report.summary
+
+    assert ask(recorded, rules(critical)) == before
