@@ -5,7 +5,7 @@ YAML's own guesses at types read `10:30` as 630 and `no` as false, so only its s
 
 import re
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import yaml
 from yaml.reader import ReaderError
@@ -15,8 +15,12 @@ from lineage_sentinel.config.problems import show_key
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _DEEPEST, _MOST_VALUES = 100, 2_000_000
 _TOO_DEEP = f"the values are nested too deeply: more than {_DEEPEST} levels"
+<<<<<<< HEAD
 _SPLIT_NUMBER = "inside { } a comma ends the value: write 1000 for 1,000, and 0.5 for 0,5"
 _HINTED = 1000  # characters of a line that are searched for a hint, which takes quadratic time
+=======
+_HINTED = 1000  # characters of a line; looking for a hint takes their square
+>>>>>>> parent of 1857e53 (Refuse a number that a comma splits inside braces)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _HINTS = (
     (re.compile(r"^ *\t"), "indent with spaces, not tabs"),
@@ -32,6 +36,8 @@ _PASTED = (
     ),
     (re.compile(r"[\u00ad\u200b\u2060\ufeff]"), "this line has an invisible character: retype it"),
 )
+
+Pair = tuple[yaml.Node, yaml.Node]
 
 
 class Table(dict[str, Any]):
@@ -120,9 +126,22 @@ def _is_plain(node: yaml.Node) -> bool:
     return isinstance(node, yaml.ScalarNode) and not node.style
 
 
-def _is_end_of_number(key: yaml.Node, value: yaml.Node) -> bool:
+def _rejoin_numbers(pairs: list[Pair]) -> list[Pair]:
     """To YAML, `{rows: 1,000}` is `rows: 1` and then a key `000` with no value."""
-    return _is_plain(key) and key.value[:1].isdigit() and _is_plain(value) and not value.value
+    joined: list[Pair] = []
+    for key, value in pairs:
+        if joined and value.value == "" and _is_plain(key) and key.value[:1].isdigit():
+            name, start = joined[-1]
+            after_comma = (start.end_mark.line, start.end_mark.column + 1)
+            if _is_plain(start) and after_comma == (key.start_mark.line, key.start_mark.column):
+                number = f"{start.value},{key.value}"
+                joined[-1] = (
+                    name,
+                    yaml.ScalarNode(start.tag, number, start.start_mark, key.end_mark),
+                )
+                continue
+        joined.append((key, value))
+    return joined
 
 
 class _Builder:
@@ -142,7 +161,7 @@ class _Builder:
             items = Items(map(self.build, node.value))
             items.lines = [_line(item) for item in node.value]
             return items
-        return self._table(cast(yaml.MappingNode, node))
+        return self._table(node)
 
     def _check_pasted(self, node: yaml.Node) -> None:
         if _is_plain(node) and not node.value.isascii():
@@ -150,15 +169,13 @@ class _Builder:
                 (_line(node), why) for pattern, why in _PASTED if pattern.search(node.value)
             ]
 
-    def _table(self, node: yaml.MappingNode) -> Table:
+    def _table(self, node: yaml.Node) -> Table:
         table = Table()
         table.lines = {}
         bases: list[yaml.Node] = []
-        for key, value in node.value:
+        for key, value in _rejoin_numbers(node.value):
             if not isinstance(key, yaml.ScalarNode):
                 self.mistakes.append((_line(key), "put a value that starts with { or [ in quotes"))
-            elif node.flow_style and _is_end_of_number(key, value):
-                self.mistakes.append((_line(key), _SPLIT_NUMBER))
             elif key.value == "<<":
                 bases += value.value if isinstance(value, yaml.SequenceNode) else [value]
             elif key.value in table:

@@ -14,14 +14,14 @@ _Value = TypeVar("_Value", timedelta, int, float)
 class Threshold(NamedTuple):
     value: timedelta | float
     meaning: str  # with {} for the value
-    too_low: str
+    too_low: str  # empty where it goes on from the row above
     too_high: str
 
 
 TABLE: list[Threshold] = []
 
 
-def _row(value: _Value, meaning: str, too_low: str, too_high: str) -> _Value:
+def _row(value: _Value, meaning: str, too_low: str = "", too_high: str = "") -> _Value:
     TABLE.append(Threshold(value, meaning, too_low, too_high))
     return value
 
@@ -83,9 +83,9 @@ UNSEEN_RETRY_RUNS = _row(
     1.25, "Before a prediction, a retry is awaited for {} times the longest run, if that is more",
     "a retry whose START was lost pages", "less time to fix",
 )
-UNSEEN_RETRY_SLACK = _row(5 * MINUTE, "... and a further {}", "the same", "the same")
+UNSEEN_RETRY_SLACK = _row(5 * MINUTE, "... and a further {}")
 LONGEST_RETRY_WAIT = _row(
-    30 * MINUTE, "... but at most {}, as for a job that has never succeeded", "the same", "the same"
+    30 * MINUTE, "... but at most {}, as for a job that has never succeeded"
 )
 FAILING_FOR_GOOD = _row(
     HOUR, "Retries count as used up after {} without success",
@@ -102,7 +102,7 @@ RUNS_TO_LEARN = _row(
     5, "... once {} have succeeded", "chance is taken for a schedule", "no early prediction"
 )
 SHORTEST_HISTORY = _row(
-    90 * MINUTE, "... and they span {}", "a burst of reruns sets a schedule", "the same"
+    90 * MINUTE, "... and they span {}", "a burst of reruns sets a schedule", "no early prediction"
 )
 IRREGULAR_SPREAD = _row(
     0.125, "A job whose starts vary by over {} of its period has no schedule",
@@ -113,12 +113,12 @@ START_MARGIN = _row(
     "a clock change pages", "less time to fix",
 )
 START_MARGIN_SPREADS = _row(
-    6, "... or {} times its usual variation, if that is more", "a loose job pages", "the same"
+    6, "... or {} times its usual variation, if that is more", "a loose job pages", "less time to fix"
 )
 HANG_RUNS = _row(
     2, "A run hangs after {} times the longest", "a slow night pages", "less time to fix"
 )
-HANG_SLACK = _row(30 * MINUTE, "... and a further {}", "the same", "the same")
+HANG_SLACK = _row(30 * MINUTE, "... and a further {}")
 LONGEST_BUILD = _row(
     12 * HOUR, "A build that is silent for {} is taken to have been killed",
     "a long build's jobs look overdue", "a killed build hides overdue jobs",
@@ -148,7 +148,7 @@ PERIODS_UNTIL_REPLACED = _row(
     "a job that still runs is dropped", "a replaced job is blamed",
 )
 PERIODS_UNTIL_RETIRED = _row(
-    2.5, "... or after {} periods, if the two once shared the table", "the same", "the same"
+    2.5, "... or after {} periods, if the two once shared the table"
 )
 
 # Many roots, and many pages

@@ -22,11 +22,9 @@ datasets:
 
 - name: no
   freshness: {by: 10:30}
-  volume: &usual
-    warn: 15 %
-    expected: 1,000
+  volume: &usual {warn: 15 %, expected: 1,000}
   null_rate: {columns: {a: Learned}}
-  rules: {name: r, expression: x, min: "0,5", max: "1,000"}
+  rules: {name: r, expression: x, min: 0,5, max: 1,000}
   severity: {Volume: p1}
 
 - name: t
@@ -61,9 +59,7 @@ def test_an_encoding_that_is_not_marked_as_utf_8_or_16_is_not_guessed(mistakes, 
         ("duplicates: a, b", "write [a, b] for several"),
         ("duplicates:\n    -a\n    -b", "put a space after each -"),
         ("rules: {name: r, expression: x, min: 95%}", "write a plain number"),
-        ("rules: {name: r, expression: x, min: '0,125'}", "is not a number"),
-        ("volume: {expected: 1,000}", "write 1000 for 1,000"),
-        ("rules: {name: r, expression: x, min: 0,5}", "0.5 for 0,5"),
+        ("rules: {name: r, expression: x, min: 0,125}", "is not a number"),
         ("hold_on: warm", "did you mean 'warn'?"),
         ("holidays: 2026-02-30", "no such date"),
         ("table: \u201corders\u201d", "straight quotes"),

@@ -38,8 +38,8 @@ def test_yaml_guesses_no_types(load):
     assert (contract.owner, contract.freshness.by, contract.tests) == ("007", time(10, 30), False)
 
 
-def test_a_duration_may_have_a_decimal_comma(load):
-    project = load(backfill="jobs:\n- name: t\n  lookback: 1,5h")
+def test_a_number_keeps_its_comma_inside_braces(load):
+    project = load(backfill="jobs: [{name: t, lookback: 1,5h, writes: full}]")
     assert project.rules.job(T).lookback == timedelta(minutes=90)
 
 

@@ -61,14 +61,8 @@ def test_a_suite_in_a_legacy_encoding_is_refused(tmp_path, name):
 
 
 def test_a_number_may_have_its_thousands_marked(tmp_path):
-    (tmp_path / "s.yml").write_text("expectations:\n- type: t\n  kwargs:\n    min_value: 1,000")
-    assert read_suite(tmp_path / "s.yml")["expectations"][0]["kwargs"] == {"min_value": 1000}
-
-
-def test_a_number_that_a_comma_splits_inside_braces_is_refused(tmp_path):
     (tmp_path / "s.yml").write_text("expectations: [{type: t, kwargs: {min_value: 1,000}}]")
-    with pytest.raises(UsageError, match=r"line 1: .* write 1000 for 1,000"):
-        read_suite(tmp_path / "s.yml")
+    assert read_suite(tmp_path / "s.yml")["expectations"][0]["kwargs"] == {"min_value": 1000}
 
 
 def test_every_mistake_in_a_suite_has_its_line(mistakes):

@@ -1,10 +1,13 @@
-"""Writes the manual's tables of commands and routes: `python -m tests.release.reference`."""
+"""Writes the manual's generated tables: `python -m tests.release.reference`."""
 
 import inspect
 import re
 from collections import Counter
+from datetime import timedelta
 from pathlib import Path
 
+from lineage_sentinel.model.time import show_duration
+from lineage_sentinel.rootcause import thresholds
 from tests.release import offered
 
 REWRITE = "python -m tests.release.reference"
@@ -52,14 +55,28 @@ _OTHERS = {
 
 
 def rewritten(page):
-    tables = {"commands": _commands, "shared": _shared, "options": _options, "routes": _routes}
+    tables = {
+        "commands": _commands,
+        "shared": _shared,
+        "options": _options,
+        "routes": _routes,
+        "thresholds": _thresholds,
+    }
     return _BLOCK.sub(
         lambda block: block[1] + tables[block[2]]() + block[3], page.read_text("utf-8")
     )
 
 
 def pages():
-    return [DOCS / "commands.md", DOCS / "http-api.md"]
+    return [DOCS / "commands.md", DOCS / "http-api.md", DOCS / "thresholds.md"]
+
+
+def _thresholds():
+    lines = ["| Threshold | Too low | Too high |", "|---|---|---|"]
+    for value, meaning, too_low, too_high in thresholds.TABLE:
+        shown = show_duration(value) if isinstance(value, timedelta) else value
+        lines.append(f"| {meaning.format(f'**{shown}**')} | {too_low} | {too_high} |")
+    return "\n".join(lines) + "\n"
 
 
 def _commands():
