@@ -12,8 +12,8 @@ from lineage_sentinel.config.environment import VARIABLE, expand
 from lineage_sentinel.config.matching import IMPORTED, Scoped
 from lineage_sentinel.config.problems import Problem, describe, show_key, unknown_key
 from lineage_sentinel.config.values import Settings
+from lineage_sentinel.config.yaml_text import Items, Table, parse_yaml
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.reports.report import Table
 
 Model = TypeVar("Model", bound=Settings)
 _Listed = TypeVar("_Listed", bound=Scoped)

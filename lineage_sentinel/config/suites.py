@@ -12,6 +12,7 @@ from typing import Any
 
 from lineage_sentinel.config.problems import did_you_mean, unknown_key
 from lineage_sentinel.config.spelling import THOUSANDS
+from lineage_sentinel.config.yaml_text import Items, parse_yaml
 from lineage_sentinel.model.errors import UsageError
 
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d*)(\.\d*)?|(\.\d+))([eE][-+]?\d+)?")

@@ -15,12 +15,7 @@ from lineage_sentinel.config.problems import show_key
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _DEEPEST, _MOST_VALUES = 100, 2_000_000
 _TOO_DEEP = f"the values are nested too deeply: more than {_DEEPEST} levels"
-<<<<<<< HEAD
-_SPLIT_NUMBER = "inside { } a comma ends the value: write 1000 for 1,000, and 0.5 for 0,5"
 _HINTED = 1000  # characters of a line that are searched for a hint, which takes quadratic time
-=======
-_HINTED = 1000  # characters of a line; looking for a hint takes their square
->>>>>>> parent of 1857e53 (Refuse a number that a comma splits inside braces)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _HINTS = (
     (re.compile(r"^ *\t"), "indent with spaces, not tabs"),

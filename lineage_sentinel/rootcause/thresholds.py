@@ -102,7 +102,7 @@ RUNS_TO_LEARN = _row(
     5, "... once {} have succeeded", "chance is taken for a schedule", "no early prediction"
 )
 SHORTEST_HISTORY = _row(
-    90 * MINUTE, "... and they span {}", "a burst of reruns sets a schedule", "no early prediction"
+    90 * MINUTE, "... and they span {}", "reruns set a schedule", "no early prediction"
 )
 IRREGULAR_SPREAD = _row(
     0.125, "A job whose starts vary by over {} of its period has no schedule",

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from lineage_sentinel.config.yaml_text import parse_yaml
 from lineage_sentinel.events.producers.dbt import BUILT_NODE, write_mode
 from lineage_sentinel.onboarding.dbt.draft import Draft, Entry, is_text
 from lineage_sentinel.onboarding.dbt.manifest import Manifest
