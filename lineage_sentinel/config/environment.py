@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from lineage_sentinel.config.yaml_text import Table
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.reports.report import Table
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 SERVING = ("broker", "kafka", "tokens", "heartbeat", "warehouses", "receivers")

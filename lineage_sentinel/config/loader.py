@@ -17,7 +17,7 @@ from lineage_sentinel.config.routing_files import read_routing
 from lineage_sentinel.config.rules import General, Rules
 from lineage_sentinel.config.sentinel_file import SentinelFile, read_settings, read_warehouses
 from lineage_sentinel.config.sources import Reader, Source
-from lineage_sentinel.reports.report import Table
+from lineage_sentinel.config.yaml_text import Table
 
 __all__ = ["CONNECTIONS", "SERVING", "ProjectError", "load_project"]
 

@@ -14,7 +14,7 @@ from lineage_sentinel.config.rules import General
 from lineage_sentinel.config.sources import Reader, Source
 from lineage_sentinel.config.values import ConnectionUrl, Namespace, SecretUrl, Settings
 from lineage_sentinel.config.warehouses import WarehouseSettings
-from lineage_sentinel.reports.report import Table
+from lineage_sentinel.config.yaml_text import Table
 
 _RELATIVE_SQLITE = re.compile(r"(sqlite[\w+]*:///(?:file:)?+)(?![/?]|:memory:|\w:[/\\])([^?]+)(.*)")
 

@@ -6,8 +6,8 @@ from importlib import resources
 from pathlib import Path
 
 from lineage_sentinel.config.sources import Reader
+from lineage_sentinel.config.yaml_text import Table
 from lineage_sentinel.onboarding.new_files import write_new
-from lineage_sentinel.reports.report import Table
 
 _SETTINGS, _ROUTING = "sentinel.yml", "routing/routing.yml"
 _FILES = (_ROUTING, _SETTINGS, "expectations/datasets.yml", "backfill/jobs.yml")
