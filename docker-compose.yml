@@ -1,5 +1,5 @@
 # Two servers, a worker, PostgreSQL and RabbitMQ, on the project in this folder.
-# docs/guides/failover.md says how to make the five secrets that this file needs.
+# docs/guides/docker-compose.md says how to make the five secrets that this file needs.
 name: lineage-sentinel
 
 x-sentinel: &sentinel
@@ -20,8 +20,8 @@ x-sentinel: &sentinel
 
 # Servers and workers both get these. Add the variables that your `warehouses` use.
 x-connections: &connections
-  PGPASSWORD: &store-password ${STORE_PASSWORD:?see docs/guides/failover.md}
-  BROKER_URL: amqp://sentinel:${BROKER_PASSWORD:?see docs/guides/failover.md}@broker:5672//
+  PGPASSWORD: &store-password ${STORE_PASSWORD:?see docs/guides/docker-compose.md}
+  BROKER_URL: amqp://sentinel:${BROKER_PASSWORD:?see docs/guides/docker-compose.md}@broker:5672//
 
 x-server: &server
   <<: *sentinel
@@ -29,9 +29,9 @@ x-server: &server
   # Only servers get these. Add the variables that your `receivers` use.
   environment:
     <<: *connections
-    SEND_TOKEN: ${SEND_TOKEN:?see docs/guides/failover.md}
-    READ_TOKEN: ${READ_TOKEN:?see docs/guides/failover.md}
-    OPERATE_TOKEN: ${OPERATE_TOKEN:?see docs/guides/failover.md}
+    SEND_TOKEN: ${SEND_TOKEN:?see docs/guides/docker-compose.md}
+    READ_TOKEN: ${READ_TOKEN:?see docs/guides/docker-compose.md}
+    OPERATE_TOKEN: ${OPERATE_TOKEN:?see docs/guides/docker-compose.md}
   healthcheck:
     test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:5000/readyz', trust_env=False).raise_for_status()"]
     interval: 10s
@@ -79,7 +79,7 @@ services:
     hostname: broker # it keeps its queues under this name
     environment:
       RABBITMQ_DEFAULT_USER: sentinel
-      RABBITMQ_DEFAULT_PASS: ${BROKER_PASSWORD:?see docs/guides/failover.md}
+      RABBITMQ_DEFAULT_PASS: ${BROKER_PASSWORD:?see docs/guides/docker-compose.md}
     ports: ["127.0.0.1:5672:5672"]
     volumes:
       - broker:/var/lib/rabbitmq

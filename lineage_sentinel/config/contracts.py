@@ -76,7 +76,7 @@ class Contract(Settings):
     holidays: Dates | None = None
     """Its own dates, in place of the project's."""
     hold_on: Annotated[Literal["critical", "warn"], ANY_CASE] = "critical"
-    """`warn` puts a write in [quarantine](checks.md#quarantine) on a warning too."""
+    """`warn` puts a write in [quarantine](../guides/gate.md#quarantine) on a warning too."""
     trusted: Trusted | None = None
     """`{view: NAME}` keeps a [trusted view](../guides/trusted-views.md)."""
     tests: bool = True

@@ -62,7 +62,7 @@ class Consumer(Scoped):
     """How soon after an incident opens its notices promise a correction."""
     correctness: Annotated[Share, Field(le=1)] | None = None
     """The share of time that it should be on untainted data, as in `98%`. The [page
-    audit](../guides/review.md#the-page-audit) holds it to that."""
+    audit](../guides/review.md#the-page-audit) compares it with that."""
     freshness_budget: Annotated[Duration, Field(gt=timedelta(0))] | None = None
     """How long its data may be late in a calendar month, as in `4h`."""
 

@@ -110,7 +110,7 @@ class General(Settings):
     """Dates such as `2026-12-25`. Nothing is due on them, and their row counts are compared only
     with each other."""
     shadow: Annotated[date | bool, BeforeValidator(_switch_or_day)] = False
-    """`true`, or the date on which [shadow mode](../guides/on-call.md#a-safe-first-week) ends."""
+    """`true`, or the date on which [shadow mode](../start/shadow-mode.md) ends."""
     ignore: Ignored = Ignored()
     """Globs under `datasets`, `jobs` and `namespaces` for what is kept out altogether."""
     fallback_team: str | None = None
@@ -120,16 +120,14 @@ class General(Settings):
     """The receivers that are [informed](../guides/on-call.md#routing) when bad data reaches a T0
     consumer."""
     common_cause: Annotated[Count, Field(ge=2)] = 5
-    """How many roots that [fail alike](../guides/on-call.md#storms) are one incident. At least
-    2."""
+    """How many roots that [fail alike](../concepts/roots.md) are one incident. At least 2."""
     auto_backfill: AutoBackfill | None = None
     """Which plans may [start by themselves](../guides/backfills.md)."""
     digest_at: Clock = time(9, 5)
     """The local time of the [digest](../guides/on-call.md#the-digest)."""
     runbooks: Annotated[dict[str, str], BeforeValidator(_by_class)] = Field(default_factory=dict)
     """A link with `{class}` and `{dataset}` in it; or one for each
-    [class](../guides/on-call.md#severity),
-    and `default`."""
+    [class](../guides/on-call.md#severity), and `default`."""
     aliases: Annotated[dict[Namespace, Namespace], AfterValidator(_follow_chains)] = Field(
         default_factory=dict
     )

@@ -32,7 +32,7 @@ class SentinelFile(General):
     tokens: Tokens = Field(default_factory=dict)
     """[Who may send, read and operate](../guides/access.md)."""
     heartbeat: SecretUrl | None = None
-    """The URL of a [dead man's switch](../guides/operating.md)."""
+    """The URL of a [dead man's switch](../guides/operating.md#the-heartbeat)."""
     retention: Retention = Retention()
     """[How long the store keeps what](../guides/retention.md)."""
 

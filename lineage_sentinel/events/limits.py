@@ -1,4 +1,4 @@
-"""How large an event may be, wherever it comes from. docs/reference/limits.md gives the reasons."""
+"""How large an event may be, wherever it comes from. docs/reference/limits.md lists these."""
 
 import gzip
 import io

@@ -58,7 +58,8 @@ def test_the_manuals_key_tables_are_current():
 
 
 def test_the_manual_names_every_key():
-    kinds = [one for kind in PUBLISHED["definitions"].values() for one in kind.get("anyOf", [kind])]
+    definitions = PUBLISHED["definitions"].values()
+    kinds = [kind for definition in definitions for kind in definition.get("anyOf", [definition])]
     keys = {key for kind in [PUBLISHED, *kinds] for key in kind.get("properties", ())}
     assert [key for key in keys if not re.search(rf"[`.]{key}`|\b{key}:", manual())] == []
 

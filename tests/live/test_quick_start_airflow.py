@@ -79,7 +79,7 @@ def test_the_airflow_quick_start_gives_one_page_and_a_plan(terminal, postgres_ur
 
     terminal.follow(steps["Run a bad day"])
     wait_until(lambda: "P1 PAGE" in log.read_text(), seconds=180, every=0.5, log=log.read_text)
-    assert_shows(steps["Plan the repair"], terminal.follow(steps["Plan the repair"]))
+    assert_shows(steps["Plan the backfill"], terminal.follow(steps["Plan the backfill"]))
     assert_shows(steps["Run a bad day"], log.read_text())
     assert log.read_text().count("P1 PAGE") == 1
 

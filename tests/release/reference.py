@@ -83,17 +83,17 @@ def _commands():
     shared, rows = _shared_options(), []
     for name, command in offered.commands().items():
         words = [name]
-        for one in command.params:
-            if offered.is_argument(one):
-                is_bare = one.required or one.metavar.startswith("[")
-                words.append(one.metavar if is_bare else f"[{one.metavar}]")
-            elif one.required:
-                words.append(_spelled(one))
+        for parameter in command.params:
+            if offered.is_argument(parameter):
+                is_bare = parameter.required or parameter.metavar.startswith("[")
+                words.append(parameter.metavar if is_bare else f"[{parameter.metavar}]")
+            elif parameter.required:
+                words.append(_spelled(parameter))
         also = [
-            f"`{one.opts[0]}`"
-            for one in command.params
-            if not offered.is_argument(one) and not one.required and _row(one) in shared
-            if one.opts[0] not in ("--project", "--db", "--json")
+            f"`{option.opts[0]}`"
+            for option in _options_of(command)
+            if not option.required and _row(option) in shared
+            if option.opts[0] not in ("--project", "--db", "--json")
         ]
         does = inspect.getdoc(command.callback).partition("Example:")[0]
         rows.append((f"`{' '.join(words)}`", " ".join(does.split()), " ".join(also)))
@@ -107,21 +107,26 @@ def _shared():
 def _options():
     shared, rows = _shared_options(), []
     for name, command in offered.commands().items():
-        own = [one for one in command.params if not offered.is_argument(one)]
-        listed = [row for row in map(_row, own) if row not in shared]
+        listed = [row for row in map(_row, _options_of(command)) if row not in shared]
         rows += [("" if n else f"`{name}`", *row) for n, row in enumerate(listed)]
     return _table(("Command", "Option", "Meaning"), rows)
 
 
+def _options_of(command):
+    return [parameter for parameter in command.params if not offered.is_argument(parameter)]
+
+
 def _shared_options():
-    parameters = (one for command in offered.commands().values() for one in command.params)
-    uses = Counter(_row(one) for one in parameters if not offered.is_argument(one))
+    commands = offered.commands().values()
+    uses = Counter(_row(option) for command in commands for option in _options_of(command))
     return [row for row, count in uses.most_common() if count >= _SHARED_BY]
 
 
 def _row(option):
-    has_default = str(option.default) not in ("None", "False", "", ".")
-    return f"`{_spelled(option)}`", option.help + f" Default: `{option.default}`." * has_default
+    meaning = option.help
+    if str(option.default) not in ("None", "False", "", "."):
+        meaning += f" Default: `{option.default}`."
+    return f"`{_spelled(option)}`", meaning
 
 
 def _spelled(option):
@@ -136,7 +141,11 @@ def _routes():
     for route, parameters in offered.routes().items():
         if _API in route:
             route = route.replace(_API, "")
-            takes = [_taken(one) for one in parameters if one.place != "path" and one.name != "by"]
+            takes = [
+                _taken(parameter)
+                for parameter in parameters
+                if parameter.place != "path" and parameter.name != "by"
+            ]
             gives = f"As `{TWINS[route]}`." if route in TWINS else _OTHERS[route]
             rows.append((f"`{route}`", ", ".join(takes), gives))
     rows.sort(key=lambda row: row[0].strip("`").split()[::-1])
@@ -145,9 +154,12 @@ def _routes():
 
 def _taken(parameter):
     name = f"**`{parameter.name}`**" if parameter.required else f"`{parameter.name}`"
-    default = parameter.schema.get("default")
-    notes = ["a list"] * (parameter.schema["type"] == "array") + [str(default)] * bool(default)
-    return name + f" ({', '.join(notes)})" * bool(notes)
+    notes = []
+    if parameter.schema["type"] == "array":
+        notes.append("a list")
+    if default := parameter.schema.get("default"):
+        notes.append(str(default))
+    return f"{name} ({', '.join(notes)})" if notes else name
 
 
 def _table(headers, rows):
@@ -159,5 +171,5 @@ def _table(headers, rows):
 
 
 if __name__ == "__main__":
-    for one in pages():
-        one.write_text(rewritten(one))
+    for page in pages():
+        page.write_text(rewritten(page), "utf-8")

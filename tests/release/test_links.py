@@ -1,4 +1,4 @@
-"""Every relative link in the manual leads to a file, and every anchor to a heading."""
+"""Every relative link in the manual leads to a file or a heading, and the index lists each page."""
 
 import re
 from functools import cache
@@ -47,10 +47,29 @@ def dead_links(page):
             yield link
 
 
+def unlisted_pages(index):
+    listed = {(index.parent / unquote(urlsplit(link).path)).resolve() for link in links(index)}
+    return [page for page in sorted(index.parent.rglob("*.md")) if page not in {index, *listed}]
+
+
 def test_every_link_in_the_manual_leads_somewhere():
     dead = [f"{page.relative_to(ROOT)}: {link}" for page in PAGES for link in dead_links(page)]
 
     assert not dead, "\n".join(dead)
+
+
+def test_the_index_lists_every_page():
+    assert unlisted_pages(ROOT / "docs/README.md") == []
+
+
+def test_a_page_that_the_index_leaves_out_is_noticed(tmp_path):
+    guides = tmp_path / "guides"
+    guides.mkdir()
+    (guides / "listed.md").write_text("# Listed")
+    (guides / "forgotten.md").write_text("# Forgotten")
+    (tmp_path / "README.md").write_text("[a](guides/listed.md#listed)")
+
+    assert unlisted_pages(tmp_path / "README.md") == [guides / "forgotten.md"]
 
 
 def test_a_missing_file_heading_or_picture_is_noticed(tmp_path):
@@ -61,3 +80,9 @@ def test_a_missing_file_heading_or_picture_is_noticed(tmp_path):
     )
 
     assert list(dead_links(page)) == ["page.md#gone", "gone.md", "gone.png"]
+
+
+def test_the_runbooks_stay_where_released_projects_link_to_them():
+    kept = {page.stem for page in (ROOT / "docs/runbooks").glob("*.md")}
+
+    assert kept >= {"freshness", "volume", "contract", "outcome"}

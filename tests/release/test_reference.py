@@ -28,7 +28,7 @@ def test_the_python_page_has_exactly_the_public_names_with_all_their_parts():
     assert sorted(sections) == sorted(lineage_sentinel.__all__)
 
     transport = lineage_sentinel.AmqpTransport
-    methods = [name for name, one in vars(transport).items() if inspect.isfunction(one)]
+    methods = [name for name, member in vars(transport).items() if inspect.isfunction(member)]
     parts = {
         "gate": inspect.signature(lineage_sentinel.gate).parameters,
         "GateAnswer": lineage_sentinel.GateAnswer._fields,
@@ -37,5 +37,6 @@ def test_the_python_page_has_exactly_the_public_names_with_all_their_parts():
             *type(transport.config_class(url="amqp://127.0.0.1").settings).model_fields,
         ],
     }
-    for name, some in parts.items():
-        assert [one for one in some if not re.search(rf"`{one}\b", sections[name])] == [], name
+    for name, its_parts in parts.items():
+        missing = [part for part in its_parts if not re.search(rf"`{part}\b", sections[name])]
+        assert missing == [], name

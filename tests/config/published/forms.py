@@ -31,7 +31,7 @@ def any_case(*words: str) -> str:
 
 
 def any_of(*forms: dict) -> dict:
-    return {"anyOf": [one for form in forms for one in form.get("anyOf", [form])]}
+    return {"anyOf": [choice for form in forms for choice in form.get("anyOf", [form])]}
 
 
 def choice(*words: str) -> dict:

@@ -53,9 +53,9 @@ def build_schema() -> dict:
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Lineage Sentinel project file",
         "type": ["object", "null"],
-        "properties": {key: _or(empty, one) for key, one in schema["properties"].items()},
+        "properties": {key: _or(empty, form) for key, form in schema["properties"].items()},
         "additionalProperties": False,
-        "definitions": {name: _without("title", one) for name, one in schema["$defs"].items()},
+        "definitions": {name: _without("title", form) for name, form in schema["$defs"].items()},
     }
 
 
@@ -134,7 +134,7 @@ class AsWritten(GenerateJsonSchema):
             "required": ["type", *required] if issubclass(model, AnyReceiver) else required,
             "additionalProperties": False,
         }
-        short = next((one for kind, one in SHORT_FORMS.items() if issubclass(model, kind)), [])
+        short = next((forms for kind, forms in SHORT_FORMS.items() if issubclass(model, kind)), [])
         return any_of(full, *short) if short else full
 
     def generate_inner(self, schema):
