@@ -113,7 +113,8 @@ START_MARGIN = _row(
     "a clock change pages", "less time to fix",
 )
 START_MARGIN_SPREADS = _row(
-    6, "... or {} times its usual variation, if that is more", "a loose job pages", "less time to fix"
+    6, "... or {} times its usual variation, if that is more",
+    "a loose job pages", "less time to fix"
 )
 HANG_RUNS = _row(
     2, "A run hangs after {} times the longest", "a slow night pages", "less time to fix"
