@@ -10,9 +10,9 @@ logger = logging.getLogger(__name__)
 class Repeater:
     """Calls `step` on a daemon thread. An error is reported, and the thread goes on.
 
-    Between calls it pauses for the seconds that `step` returns, or else for `pause`. After an
-    error it pauses for `retry_after`, or else for `pause`. With `report_once`, `on_error` hears
-    only of the first error since the step last ended well or called `recovered`.
+    It waits `pause` seconds before each call, unless the step returned another number.
+    `start_after` replaces the first pause, and `retry_after` the pause after an error. With
+    `report_once`, `on_error` gets only the first error since the step ended well or `recovered`.
     """
 
     def __init__(
@@ -21,6 +21,7 @@ class Repeater:
         step: Callable[[], float | None],
         pause: float = 0,
         *,
+        start_after: float | None = None,
         on_error: Callable[[Exception], None] | None = None,
         retry_after: float | None = None,
         report_once: bool = False,
@@ -31,13 +32,12 @@ class Repeater:
         self._retry_after = pause if retry_after is None else retry_after
         self._report_once = report_once
         self._is_failing = False
-        self._first_pause = 0.0
+        self._start_after = pause if start_after is None else start_after
         self._woken = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
 
-    def start(self, after: float = 0) -> None:
-        self._first_pause = after
+    def start(self) -> None:
         self._thread.start()
 
     def wake(self) -> None:
@@ -69,14 +69,15 @@ class Repeater:
         return self._stopping.is_set()
 
     def _run(self) -> None:
-        self.sleep(self._first_pause)
+        self.sleep(self._start_after)
         while True:
             self._woken.clear()  # before the step looks for work, so that no `wake` is lost
             if self.is_stopping():
                 return
             try:
                 asked = self._step()
-                pause, self._is_failing = self._pause if asked is None else asked, False
+                pause = self._pause if asked is None else asked
+                self.recovered()
             except Exception as error:
                 if not (self._report_once and self._is_failing):
                     self._on_error(error)

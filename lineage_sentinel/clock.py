@@ -1,4 +1,4 @@
-"""The real clock. Only the edges may read it."""
+"""The real clock. The engine and the packages below it never read it: their time is the log's."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime

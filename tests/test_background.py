@@ -32,14 +32,14 @@ def test_it_repeats_its_step_on_a_named_daemon_thread(repeater):
 
 def test_a_step_may_choose_its_own_pause(repeater):
     pauses = [None, 0, 0]
-    repeater(pauses.pop, FOR_EVER).start()
+    repeater(pauses.pop, FOR_EVER, start_after=0).start()
     wait_until(lambda: not pauses)
 
 
 def test_a_stop_before_the_first_call_prevents_it(repeater):
     calls = []
-    thread = repeater(lambda: calls.append(1))
-    thread.start(after=FOR_EVER)
+    thread = repeater(lambda: calls.append(1), FOR_EVER)
+    thread.start()
     thread.stop()
     assert not calls and not thread.is_alive()
 
@@ -52,14 +52,14 @@ def test_a_wake_during_a_call_is_not_lost(repeater):
             thread.wake()
         seen.append(thread.is_woken())
 
-    thread = repeater(step, FOR_EVER)
+    thread = repeater(step, FOR_EVER, start_after=0)
     thread.start()
     wait_until(lambda: seen == [True, False])
 
 
 def test_a_wake_ends_a_pause_but_only_a_stop_ends_a_sleep(repeater):
     calls, slept = SimpleQueue(), []
-    pausing = repeater(lambda: calls.put("called"), FOR_EVER)
+    pausing = repeater(lambda: calls.put("called"), FOR_EVER, start_after=0)
     pausing.start()
     calls.get(timeout=TIMEOUT)
     pausing.wake()
@@ -108,7 +108,12 @@ def test_errors_are_reported_and_the_step_is_tried_again(repeater, report_once, 
         raise ValueError(turn)
 
     thread = repeater(
-        step, FOR_EVER, on_error=reported.append, retry_after=0, report_once=report_once
+        step,
+        FOR_EVER,
+        start_after=0,
+        on_error=reported.append,
+        retry_after=0,
+        report_once=report_once,
     )
     thread.start()
     wait_until(lambda: not script)
@@ -117,7 +122,7 @@ def test_errors_are_reported_and_the_step_is_tried_again(repeater, report_once, 
 
 
 def test_an_error_that_nobody_expects_is_logged_with_its_traceback(repeater, caplog):
-    thread = repeater(lambda: 1 / 0, FOR_EVER)
+    thread = repeater(lambda: 1 / 0, FOR_EVER, start_after=0)
     thread.start()
     wait_until(lambda: "the test thread failed" in caplog.text)
     assert "ZeroDivisionError" in caplog.text and thread.is_alive()

@@ -44,7 +44,7 @@ def gate(
     from lineage_sentinel.config.values import parse_duration
     from lineage_sentinel.model.commands import TurnedAway
     from lineage_sentinel.queries.quarantine import GateRequest, Question
-    from lineage_sentinel.server.operator import carry_out
+    from lineage_sentinel.server.operator import Operator
     from lineage_sentinel.store.log import Log
     from lineage_sentinel.store.view import View
 
@@ -56,7 +56,7 @@ def gate(
         def record(refusal: TurnedAway) -> None:
             try:
                 with redirect_stdout(sys.stderr):  # a console receiver may print from here
-                    carry_out(loaded, database, refusal, warn)
+                    Operator(loaded, database, warn).carry_out(refusal)
             except UnavailableError as error:  # a caller might go on to read after exit 3
                 warn(f"on-call may not hear that a reader was turned away: {error}")
 

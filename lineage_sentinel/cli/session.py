@@ -114,10 +114,10 @@ def open_project(folder: Path, uses: Collection[str]) -> "Project":
 
 def carried_out(project: "Project", database: "Database", command: "Command") -> "OutcomeJson":
     from lineage_sentinel.queries.documents import outcome_document
-    from lineage_sentinel.server.operator import carry_out
+    from lineage_sentinel.server.operator import Operator
 
     with redirect_stdout(sys.stderr):  # with no server up, a console receiver prints from here
-        outcome = carry_out(project, database, command, warn)
+        outcome = Operator(project, database, warn).carry_out(command)
     if not outcome.done:
         raise UsageError(outcome.message)
     return outcome_document(outcome)

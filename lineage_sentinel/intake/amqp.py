@@ -19,6 +19,7 @@ from lineage_sentinel.intake.amqp_connection import (
 from lineage_sentinel.intake.consumer import BATCH, BATCH_BYTES, IDLE, EventConsumer, Take
 from lineage_sentinel.intake.messages import read_message
 from lineage_sentinel.model.errors import UnavailableError
+from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Rejection
 
 REASON_HEADER = "x-sentinel-reason"
@@ -111,22 +112,17 @@ class AmqpConsumer(EventConsumer):
         while not self._thread.is_stopping():
             drained_at = None
             if (now := time.monotonic()) - counted_at >= _COUNT_EVERY:
-                # A count can overtake the last messages, but the one after it cannot.
+                # A count of 0 can arrive before the last messages do, so it takes a second count.
                 drained_at = counted_at if was_empty else None
                 counted_at, was_empty = now, subscription.count() == 0
             if batch := subscription.batch():
-                self._settle(subscription, batch)
+                self._store_batch(subscription, batch)
             self._dead_letter(subscription)
             if drained_at is not None:
                 self.caught_up_at = drained_at
 
-    def _settle(self, subscription: _Subscription, batch: list[amqp.Message]) -> None:
-        read = [
-            read_message(
-                bytes(one.body), self._origin, one.properties.get("content_type"), one.headers
-            )
-            for one in batch
-        ]
+    def _store_batch(self, subscription: _Subscription, batch: list[amqp.Message]) -> None:
+        read = list(map(self._read, batch))
         stored = self._store(read, [self._origin] * len(read), subscription.keep_alive)
         done = []
         for message, result in zip(batch, stored, strict=True):
@@ -136,8 +132,12 @@ class AmqpConsumer(EventConsumer):
                 done.append(message)
         subscription.acknowledge(done)
 
+    def _read(self, message: amqp.Message) -> Event | Rejection:
+        content_type = message.properties.get("content_type")
+        return read_message(bytes(message.body), self._origin, content_type, message.headers)
+
     def _dead_letter(self, subscription: _Subscription) -> None:
-        """One that is refused stays unacknowledged, and the events behind it go on."""
+        """A message that the dead-letter queue refuses stays unacknowledged, and the rest go on."""
         pause_at = time.monotonic() + IDLE
         while subscription.unusable and self._dead_letter_at <= time.monotonic() < pause_at:
             message, why = subscription.unusable[0]

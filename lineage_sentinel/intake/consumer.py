@@ -1,4 +1,4 @@
-"""What the consumers of all brokers share: a thread that reconnects, and patient storing."""
+"""The base class of the brokers' consumers: it reconnects, and retries until a batch is stored."""
 
 import logging
 import math
@@ -34,7 +34,7 @@ class EventConsumer(ABC):
 
     def __init__(self, take: Take) -> None:
         self.is_connected = False
-        # By `time.monotonic`: all that the broker had for this consumer then is now in the log.
+        # A `time.monotonic` by which everything that the broker had for us is now in the log.
         self.caught_up_at = -math.inf
         self._take = take
         self._pause = _FIRST_PAUSE
@@ -45,7 +45,7 @@ class EventConsumer(ABC):
         self._thread.start()
 
     def stop(self) -> None:
-        """A broker that does not answer cannot hold this up for long."""
+        """Waits only so long for a broker that does not answer."""
         self._thread.stop(wait=_STOP_WITHIN)
 
     @abstractmethod
@@ -74,7 +74,7 @@ class EventConsumer(ABC):
             logger.info("reading events from %s", source)
 
     def _complain(self, trouble: str) -> None:
-        """Once a minute for each trouble."""
+        """Logs each distinct error at most once a minute."""
         now = time.monotonic()
         recent = {text: at for text, at in self._complained_at.items() if now - at < _REMIND_EVERY}
         if trouble not in recent:
@@ -87,9 +87,9 @@ class EventConsumer(ABC):
         origins: Sequence[str],
         keep_alive: Callable[[], None] = lambda: None,
     ) -> Sequence[Event | Rejection]:
-        """Returns once they are durable, with a rejection for any that the store cannot hold.
+        """Returns once they are durable, with a rejection for any that the store cannot take.
 
-        They are kept in hand meanwhile: a quorum queue drops what is given back too often.
+        They are not given back meanwhile, since a quorum queue drops what is given back too often.
         """
         while True:
             try:

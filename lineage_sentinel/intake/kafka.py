@@ -18,7 +18,7 @@ from lineage_sentinel.model.errors import UnavailableError, UsageError
 
 logger = logging.getLogger(__name__)
 _SILENT_AFTER = 1.5  # seconds; even an idle leader answers a fetch twice a second
-_SETTLES_IN = 1.0  # seconds in touch after a break, by when what was missed has begun to arrive
+_SETTLES_IN = 1.0  # seconds after reconnecting, by when the missed messages have begun to arrive
 _DEFAULTS = {
     "client.id": "lineage-sentinel",
     "auto.offset.reset": "earliest",
@@ -40,7 +40,7 @@ class KafkaConsumer(EventConsumer):
         """Raises UsageError for options that librdkafka refuses."""
         super().__init__(take)
         self._settings = settings
-        self._options = {key: one.get_secret_value() for key, one in settings.options.items()}
+        self._options = {key: value.get_secret_value() for key, value in settings.options.items()}
         self._ends: dict[int, float] = {}  # when each partition's end was last read; inf: now
         self._answering_at = self._reported_at = self._broken_at = -math.inf
         try:
@@ -52,8 +52,8 @@ class KafkaConsumer(EventConsumer):
         """Joins no group, and asks for no topic by name, which could create it."""
         errors: list[KafkaError] = []
         servers = ",".join(self._settings.servers)
-        wiring = {"bootstrap.servers": servers, "log_level": 0, "error_cb": errors.append}
-        with closing(self._client(wiring)) as client:
+        options = {"bootstrap.servers": servers, "log_level": 0, "error_cb": errors.append}
+        with closing(self._client(options)) as client:
             try:
                 return list(client.list_topics(timeout=timeout).topics)
             except KafkaException as error:
@@ -67,16 +67,16 @@ class KafkaConsumer(EventConsumer):
 
     def _consume(self) -> None:
         self._ends, self._answering_at = {}, -math.inf
-        wiring = {
+        options = {
             "bootstrap.servers": ",".join(self._settings.servers),
             "logger": logger,
             "log_level": 2,  # errors come through the callback, once a minute each
-            "error_cb": self._troubled,
-            "stats_cb": self._reported,
-            "on_commit": lambda error, _: self._troubled(error) if error else None,
+            "error_cb": self._on_error,
+            "stats_cb": self._on_statistics,
+            "on_commit": lambda error, _: self._on_error(error) if error else None,
         }
         try:
-            client = self._client(wiring)
+            client = self._client(options)
             try:
                 self._follow(client)
             finally:
@@ -85,16 +85,18 @@ class KafkaConsumer(EventConsumer):
             raise UnavailableError(self._explain(error.args[0])) from None
 
     def _follow(self, client: Client) -> None:
-        client.subscribe([self._settings.topic], on_assign=self._assigned, on_revoke=self._revoked)
+        client.subscribe(
+            [self._settings.topic], on_assign=self._on_assign, on_revoke=self._on_revoke
+        )
         while not self._thread.is_stopping():
             # Asked for many at once, it would wait out its time for the batch to fill.
             if batch := client.consume(1, IDLE):
                 batch += client.consume(BATCH - 1, 0)
-                self._settle(client, batch)
+                self._store_batch(client, batch)
             if len(batch) < BATCH:
                 self.caught_up_at = min([self._answering_at, *self._ends.values()])
 
-    def _settle(self, client: Client, batch: list[Message]) -> None:
+    def _store_batch(self, client: Client, batch: list[Message]) -> None:
         items, origins, offsets = [], [], {}
         for record in batch:
             partition, offset, error = record.partition() or 0, record.offset() or 0, record.error()
@@ -108,7 +110,7 @@ class KafkaConsumer(EventConsumer):
             elif error.fatal():
                 raise KafkaException(error)
             elif error.code() != KafkaError._PARTITION_EOF:
-                self._troubled(error)
+                self._on_error(error)
             elif partition in self._ends:
                 self._ends[partition] = math.inf
         if items:
@@ -119,15 +121,15 @@ class KafkaConsumer(EventConsumer):
             done = [TopicPartition(topic, *position) for position in offsets.items()]
             client.commit(offsets=done, asynchronous=True)
 
-    def _assigned(self, _: Client, partitions: list[TopicPartition]) -> None:
-        self._ends |= {one.partition: self.caught_up_at for one in partitions}
+    def _on_assign(self, _: Client, partitions: list[TopicPartition]) -> None:
+        self._ends |= {given.partition: self.caught_up_at for given in partitions}
 
-    def _revoked(self, _: Client, partitions: list[TopicPartition]) -> None:
-        for one in partitions:
-            self._ends.pop(one.partition, None)
+    def _on_revoke(self, _: Client, partitions: list[TopicPartition]) -> None:
+        for taken in partitions:
+            self._ends.pop(taken.partition, None)
 
-    def _reported(self, statistics: str) -> None:
-        """librdkafka reconnects by itself, so only its statistics tell whether it is in touch."""
+    def _on_statistics(self, statistics: str) -> None:
+        """librdkafka reconnects by itself, so only its statistics tell whether it is connected."""
         report, now = json.loads(statistics), time.monotonic()
         is_answering = False
         group = report.get("cgrp", {})
@@ -141,14 +143,14 @@ class KafkaConsumer(EventConsumer):
             self.is_connected = False
         elif group["join_state"] == "steady":
             self._connected(f"topic {self._settings.topic}")
-            is_answering = all(0 <= silences[one] < _SILENT_AFTER for one in self._ends)
+            is_answering = all(0 <= silences[number] < _SILENT_AFTER for number in self._ends)
         if not is_answering or now - self._reported_at > _SILENT_AFTER:
             self._broken_at = now
         elif now - self._broken_at > _SETTLES_IN:
             self._answering_at = now
         self._reported_at = now
 
-    def _troubled(self, error: KafkaError) -> None:
+    def _on_error(self, error: KafkaError) -> None:
         if error.fatal():
             raise KafkaException(error)
         # Each attempt's duration would make its failure look like a new one.

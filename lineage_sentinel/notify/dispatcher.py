@@ -1,4 +1,4 @@
-"""Delivers the outbox, at least once. Run it only where the engine's lease is held."""
+"""Delivers the outbox, at least once. Only the process that has the lease may run it."""
 
 import logging
 import time
@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import partial
 
 from lineage_sentinel.background import Repeater
+from lineage_sentinel.clock import Clock
 from lineage_sentinel.config.receivers import ReceiverSettings
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.notify.fallback import Fallback
@@ -17,7 +18,7 @@ from lineage_sentinel.store.outbox import Outbox
 
 logger = logging.getLogger(__name__)
 
-# Seconds. Rows normally come with a `wake`; this finds the others, and a store that is back.
+# Seconds between looks with no `wake`: for other processes' rows, and for a store that is back.
 POLL = 2.0
 # Seconds that `stop` gives calls in flight. One that outlasts it may be sent twice.
 _GRACE = 15.0
@@ -28,28 +29,23 @@ class Dispatcher:
         self,
         outbox: Outbox,
         receivers: Mapping[str, ReceiverSettings],
-        clock: Callable[[], datetime],
+        clock: Clock,
         may_send: Callable[[], bool] = lambda: True,
         count: Callable[[str, str], None] = lambda receiver, result: None,
     ) -> None:
-        """`may_send` is asked just before each call: a new holder may have resolved the key."""
+        """`may_send` is asked just before each call: a new leader may have resolved the key."""
         opened = {name: open_receiver(settings) for name, settings in receivers.items()}
         pagers = {name for name, receiver in opened.items() if receiver.wakes}
-        fall_over = Fallback(
-            outbox=outbox,
-            named={name: one.fallback for name, one in receivers.items() if one.fallback},
-            pagers=pagers,
-            clock=clock,
-            on_copied=self.wake,
-        )
+        named = {name: given.fallback for name, given in receivers.items() if given.fallback}
+        fallback = Fallback(outbox, named, pagers, clock, on_copied=self.wake)
         lane = partial(
             ReceiverLane,
             outbox=outbox,
-            pace=RateLimiter(),
+            rate_limiter=RateLimiter(),
             pagers=pagers,
             clock=clock,
             on_trigger_sent=self.wake,  # a resolve in any lane may be waiting for it
-            pass_on=fall_over.pass_on,
+            pass_on=fallback.pass_on,
             may_send=may_send,
             count=count,
         )
@@ -58,7 +54,7 @@ class Dispatcher:
             for name, receiver in opened.items()
         ]
         self._lanes.append(lane(receiver=Console(), pending=partial(outbox.pending_except, opened)))
-        self._lanes.append(fall_over)
+        self._lanes.append(fallback)
         self._clock = clock
         self._passed_at = [clock()] * len(self._lanes)
         self._threads: list[Repeater] = []
@@ -73,7 +69,7 @@ class Dispatcher:
         lanes = self._lanes
         while True:
             passes = [(lane, lane.deliver_due()) for lane in lanes]
-            if not any(progress.finished for _, progress in passes):
+            if not any(done.finished for _, done in passes):
                 return
             # What was sent may have released other rows. A lane that timed out is left alone.
             now = self._clock()
@@ -83,7 +79,7 @@ class Dispatcher:
         """Gives each receiver a thread, so that none can delay another."""
         if self._threads:
             return
-        self._threads = [self._thread_for(place) for place in range(len(self._lanes))]
+        self._threads = [self._thread_for(index) for index in range(len(self._lanes))]
         for thread in self._threads:
             thread.start()
 
@@ -101,21 +97,21 @@ class Dispatcher:
             thread.stop(wait=max(0, deadline - time.monotonic()))
         self._threads = []
 
-    def _thread_for(self, place: int) -> Repeater:
+    def _thread_for(self, index: int) -> Repeater:
         def between_rows() -> bool:
-            self._passed_at[place] = self._clock()
+            self._passed_at[index] = self._clock()
             return thread.is_woken()
 
         def deliver() -> float:
-            next_try = self._lanes[place].deliver_due(interrupted=between_rows).next_try
-            now = self._passed_at[place] = self._clock()
+            next_try = self._lanes[index].deliver_due(interrupted=between_rows).next_try
+            now = self._passed_at[index] = self._clock()
             return min(POLL, (next_try - now).total_seconds()) if next_try else POLL
 
-        thread = Repeater("notify", deliver, POLL, on_error=_report, report_once=True)
+        thread = Repeater("notify", deliver, on_error=_report, retry_after=POLL, report_once=True)
         return thread
 
 
 def _report(error: Exception) -> None:
-    # Other errors are only named: a failed statement quotes its values, and a memo holds secrets.
+    # Other errors are only named: a failed statement quotes its values, and a memo has secrets.
     cause = error if isinstance(error, UnavailableError) else type(error).__name__
-    logger.error("deliveries are held up, and will be tried again: %s", cause)
+    logger.error("deliveries are waiting, and will be tried again: %s", cause)

@@ -1,6 +1,6 @@
-"""Copies a P1 that its receiver will not take to other receivers, and then all that follows it.
+"""Copies a P1 that its receiver will not take to other receivers, and then its follow-ups too.
 
-A copy is an ordinary row of the outbox, so it can fall over in its turn. It is made while its
+A copy is an ordinary row of the outbox, so it can be copied in its turn. It is made while its
 original is still pending, and only once, so a crash neither loses nor repeats it.
 """
 
@@ -13,6 +13,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from lineage_sentinel.clock import Clock
 from lineage_sentinel.model.notifications import Action, Delivery, Section
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.notify.lane import FOLLOW_UPS, LONGEST_WAIT, PassResult, is_over
@@ -22,20 +23,20 @@ from lineage_sentinel.store.outbox import Outbox, OutboxState, Row
 logger = logging.getLogger(__name__)
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Fallback:
     outbox: Outbox
     named: Mapping[str, str]  # each receiver's `fallback`
     pagers: Collection[str]
-    clock: Callable[[], datetime]
+    clock: Clock
     on_copied: Callable[[], None]
     _first_seen: dict[int, datetime] = field(default_factory=dict)
-    _settled: dict[str, list[int]] = field(default_factory=dict)
+    _handled: dict[str, list[int]] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def deliver_due(self, *, interrupted: Callable[[], bool] = lambda: False) -> PassResult:
-        """Watches from outside the lanes, since a failing one may be stuck in a call."""
-        progress, now = PassResult(), self.clock()
+        """Copies the rows that have waited too long. Their own lane may be stuck in a call."""
+        result, now = PassResult(), self.clock()
         rows = self.outbox.pending_except([])
         self._first_seen = {row.id: self._first_seen.get(row.id, now) for row in rows}
         due: dict[str, list[Row]] = defaultdict(list)
@@ -43,20 +44,18 @@ class Fallback:
             if row.delivery.action in FOLLOW_UPS:
                 due[row.delivery.key].append(row)
             elif _is_page(row.delivery):
-                # Time for which we ourselves were down is not held against the receiver.
-                deadline = (
-                    row.created if row.attempts else self._first_seen[row.id]
-                ) + LONGEST_WAIT
-                if deadline <= now:
+                # Time for which we ourselves were down does not count against the receiver.
+                since = row.created if row.attempts else self._first_seen[row.id]
+                if (deadline := since + LONGEST_WAIT) <= now:
                     due[row.delivery.key].append(row)
                 else:
-                    progress.again_at(deadline)
-        settled = {key: [row.id for row in waiting] for key, waiting in due.items()}
+                    result.again_at(deadline)
+        handled = {key: [row.id for row in waiting] for key, waiting in due.items()}
         for key, waiting in due.items():
-            if settled[key] != self._settled.get(key):
-                progress.finished += sum(self.pass_on(row) for row in waiting)
-        self._settled = settled
-        return progress
+            if handled[key] != self._handled.get(key):
+                result.finished += sum(self.pass_on(row) for row in waiting)
+        self._handled = handled
+        return result
 
     def pass_on(self, row: Row) -> int:
         """Takes a trigger that has failed, or any follow-up. Returns how many copies it made."""
@@ -66,8 +65,8 @@ class Fallback:
             if delivery.action in FOLLOW_UPS:
                 targets = _followers(row, history)
             else:
-                targets = self._stand_ins(row, history)
-            done = {one.delivery.receiver for one in history if one.delivery.copy_of == row.id}
+                targets = self._fallbacks_for(row, history)
+            done = _copied_to({row.id}, history)
             copies = [_copy(row, name) for name in dict.fromkeys(targets) if name not in done]
             if copies:
                 self.outbox.add(copies, self.clock())
@@ -79,9 +78,9 @@ class Fallback:
             )
         return len(copies)
 
-    def _stand_ins(self, row: Row, history: Sequence[Row]) -> list[str]:
+    def _fallbacks_for(self, row: Row, history: Sequence[Row]) -> list[str]:
         delivery = row.delivery
-        sent_since = any(one.id == row.id and one.state is OutboxState.SENT for one in history)
+        sent_since = row.id in (other.id for other in history if other.state is OutboxState.SENT)
         if sent_since or not _is_page(delivery) or is_over(row, self.outbox.history, self.pagers):
             return []
         named = self.named.get(delivery.receiver)
@@ -95,8 +94,12 @@ def _is_page(delivery: Delivery) -> bool:
 
 def _followers(row: Row, history: Sequence[Row]) -> list[str]:
     """Where the triggers that this row follows were copied to."""
-    triggers = _open_triggers(row.delivery.receiver, [one for one in history if one.id < row.id])
-    return [one.delivery.receiver for one in history if one.delivery.copy_of in triggers]
+    earlier = [other for other in history if other.id < row.id]
+    return _copied_to(_open_triggers(row.delivery.receiver, earlier), history)
+
+
+def _copied_to(originals: set[int], history: Sequence[Row]) -> list[str]:
+    return [row.delivery.receiver for row in history if row.delivery.copy_of in originals]
 
 
 def _open_triggers(receiver: str, rows: Sequence[Row]) -> set[int]:

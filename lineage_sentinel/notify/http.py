@@ -28,7 +28,7 @@ def post(url: str, body: object, headers: dict[str, str] | None = None) -> httpx
 
 
 def reach(url: str) -> None:
-    """Raises unless the host answers, however it does. The URL's own path is left alone."""
+    """Raises unless the host gives some answer. The URL's own path is never called."""
     parts = urlsplit(url)
     _request("GET", f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/")
 
@@ -87,5 +87,5 @@ def _retry_after(header: str) -> timedelta | datetime | None:
 
 @cache
 def _trust() -> ssl.SSLContext:
-    """Loading the certificates costs more than a call."""
+    """Cached, since loading the certificates costs more than a call."""
     return httpx.create_ssl_context()

@@ -10,6 +10,7 @@ from functools import partial
 from msgspec.structs import replace
 from pydantic import TypeAdapter
 
+from lineage_sentinel.clock import Clock
 from lineage_sentinel.config.receivers import ReceiverSettings
 from lineage_sentinel.model.notifications import Action, Delivery, Kind
 from lineage_sentinel.model.time import DAY, HOUR, MINUTE, SECOND
@@ -31,11 +32,11 @@ logger = logging.getLogger(__name__)
 _LONGEST_BACK_OFF = MINUTE
 # A mistaken Retry-After must not silence a receiver for days.
 _LONGEST_PAUSE = HOUR
-# Triggers and resolves never expire. An update does so early, since it holds up its resolve.
+# Triggers and resolves never expire. An update does so early, since its resolve waits behind it.
 _LIFETIMES = {Action.UPDATE: HOUR, Action.ACKNOWLEDGE: HOUR, Action.INFORM: DAY}
 
 _settings: TypeAdapter[ReceiverSettings] = TypeAdapter(ReceiverSettings)
-# How long a page may wait. Lower, and a blip falls over; higher, and an outage delays the page.
+# Then a page goes to its fallbacks. Lower, and a blip sends it there; higher, and it is late.
 LONGEST_WAIT = MINUTE
 FOLLOW_UPS = (Action.UPDATE, Action.ACKNOWLEDGE, Action.RESOLVE)
 _NO_TRIGGER = "~"  # sorts after every severity
@@ -43,6 +44,8 @@ _NO_TRIGGER = "~"  # sorts after every severity
 
 @dataclass
 class PassResult:
+    """What came of one pass over the pending rows."""
+
     tried: int = 0
     finished: int = 0
     next_try: datetime | None = None
@@ -56,11 +59,11 @@ class ReceiverLane:
     receiver: Receiver
     pending: Callable[[], list[Row]]
     outbox: Outbox
-    pace: RateLimiter
+    rate_limiter: RateLimiter
     pagers: Collection[str]
-    clock: Callable[[], datetime]
+    clock: Clock
     on_trigger_sent: Callable[[], None]
-    pass_on: Callable[[Row], object]  # to fallbacks, while the row is still pending
+    pass_on: Callable[[Row], object]  # copies a pending row to its fallbacks
     may_send: Callable[[], bool]
     count: Callable[[str, str], None]  # each attempt, by receiver and result
     _paused_until: dict[str, datetime] = field(default_factory=dict)
@@ -69,7 +72,7 @@ class ReceiverLane:
 
     def deliver_due(self, *, interrupted: Callable[[], bool] = lambda: False) -> PassResult:
         """Tries each row that may go, once. An interruption ends the pass, to look again."""
-        progress = PassResult()
+        result = PassResult()
         with self._lock:
             self._record()
             stuck: set[tuple[str, str]] = set()
@@ -77,24 +80,25 @@ class ReceiverLane:
                 if queue_of(row) in stuck:
                     continue
                 try:
-                    finished = self._consider(row, progress)
+                    finished = self._try_row(row, result)
                 except _EndOfPassError:
                     break
                 if finished:
-                    progress.finished += 1
+                    result.finished += 1
                 else:
                     stuck.add(queue_of(row))
-                if progress.tried and interrupted():
+                if result.tried and interrupted():
                     break
-        return progress
+        return result
 
-    def _consider(self, row: Row, progress: PassResult) -> bool:
+    def _try_row(self, row: Row, result: PassResult) -> bool:
+        """Sends the row if it may go now. Returns whether it is finished with."""
         delivery, now = row.delivery, self.clock()
         # A first try is due at once, even if the engine's clock was ahead of ours.
         due = row.due if row.due > row.created or row.attempts else now
         due = max(due, self._paused_until.get(delivery.receiver, due))
         if due > now:
-            progress.again_at(due)
+            result.again_at(due)
             return False
         if must_wait(row, self.outbox.history, self.pagers):
             return False
@@ -105,21 +109,20 @@ class ReceiverLane:
             receiver = open_receiver(_settings.validate_python(memo.settings))
         if self._is_too_late(row, now):
             if receiver.wakes:
-                self._give_up(
-                    row, OutboxState.SKIPPED, "it was resolved before it could be delivered"
-                )
+                why = "it was resolved before it could be delivered"
+                self._give_up(row, OutboxState.SKIPPED, why)
                 return True
-            row = row._replace(delivery=_as_history(delivery))
+            row = row._replace(delivery=_marked_as_over(delivery))
         limit = receiver.limit
-        if limit and (allowed := self.pace.take(limit, receiver.calls(delivery), now)):
-            progress.again_at(allowed)
+        if limit and (allowed := self.rate_limiter.take(limit, receiver.calls(delivery), now)):
+            result.again_at(allowed)
             if limit == self.receiver.limit:
-                raise _EndOfPassError  # or a lesser row could take the turn that comes next
+                raise _EndOfPassError  # or a less urgent row could take the next free call
             return False
         if not self.may_send():
             raise _EndOfPassError
-        progress.tried += 1
-        return self._send(row, receiver, memo, progress)
+        result.tried += 1
+        return self._send(row, receiver, memo, result)
 
     def _memo(self, delivery: Delivery) -> Memo | None:
         memo = None if delivery.action is Action.INFORM else self.outbox.memo(delivery)
@@ -130,7 +133,7 @@ class ReceiverLane:
         is_trigger = row.delivery.action is Action.TRIGGER
         return is_trigger and delayed and is_over(row, self.outbox.history, self.pagers)
 
-    def _send(self, row: Row, receiver: Receiver, memo: Memo | None, progress: PassResult) -> bool:
+    def _send(self, row: Row, receiver: Receiver, memo: Memo | None, result: PassResult) -> bool:
         try:
             memo = receiver.send(row.delivery, memo)
         except NotNeededError as reason:
@@ -146,9 +149,9 @@ class ReceiverLane:
                 self._give_up(row, OutboxState.EXPIRED, cause)
                 return True
             least = error.not_within if isinstance(error, RetryError) else timedelta(0)
-            progress.again_at(self._retry(row, cause, pause, least))
+            result.again_at(self._retry(row, cause, pause, least))
             if isinstance(error, NoAnswerError):
-                progress.again_at(self.clock())
+                result.again_at(self.clock())
                 raise _EndOfPassError from None
             return False
         else:
@@ -183,16 +186,10 @@ class ReceiverLane:
     def _finish(
         self, row: Row, state: OutboxState, *, error: str | None = None, memo: Memo | None = None
     ) -> None:
-        now = self.clock()
+        now, threads = self.clock(), self.receiver.threads
         self.count(row.delivery.receiver, state.value)
         self._unrecorded = partial(
-            self.outbox.finish,
-            row,
-            state,
-            now,
-            error=error,
-            memo=memo,
-            threads=self.receiver.threads,
+            self.outbox.finish, row, state, now, error=error, memo=memo, threads=threads
         )
         self._record()
 
@@ -204,10 +201,10 @@ class ReceiverLane:
 
 
 class _EndOfPassError(Exception):
-    """The rows further down would fare no better."""
+    """Ends a pass early, because the remaining rows could not be sent either."""
 
 
-def _as_history(delivery: Delivery) -> Delivery:
+def _marked_as_over(delivery: Delivery) -> Delivery:
     summary = f"Already over: {delivery.notification.summary}"
     return replace(
         delivery, notification=replace(delivery.notification, kind=Kind.UPDATE, summary=summary)
@@ -221,7 +218,7 @@ def _title(row: Row) -> str:
 
 
 def queue_of(row: Row) -> tuple[str, str]:
-    """Rows of one thread keep their order."""
+    """Rows with the same receiver and key are sent in order."""
     return row.delivery.receiver, row.delivery.key
 
 
@@ -234,15 +231,15 @@ def most_pressing_first(rows: Sequence[Row]) -> list[Row]:
     worst_behind: dict[tuple[str, str], str] = {}
     failures: dict[tuple[str, str], int] = {}
     for row in reversed(rows):
-        thread, delivery = queue_of(row), row.delivery
+        queue, delivery = queue_of(row), row.delivery
         own = delivery.notification.severity if delivery.action is Action.TRIGGER else _NO_TRIGGER
-        urgency[row.id] = worst_behind[thread] = min(own, worst_behind.get(thread, own))
-        failures[thread] = row.attempts
+        urgency[row.id] = worst_behind[queue] = min(own, worst_behind.get(queue, own))
+        failures[queue] = row.attempts
     return sorted(rows, key=lambda row: (urgency[row.id], failures[queue_of(row)], row.id))
 
 
 def is_over(trigger: Row, history: Callable[[str], list[Row]], pagers: Collection[str]) -> bool:
-    """Whether its resolve is queued, and waits for no other page."""
+    """Whether this trigger's resolve is already queued, and waits for no other page."""
     for row in history(trigger.delivery.key):
         follows = row.id > trigger.id and queue_of(row) == queue_of(trigger)
         if follows and row.delivery.action is Action.RESOLVE:
@@ -251,9 +248,9 @@ def is_over(trigger: Row, history: Callable[[str], list[Row]], pagers: Collectio
 
 
 def must_wait(row: Row, history: Callable[[str], list[Row]], pagers: Collection[str]) -> bool:
-    """Whether the page that takes over from this row's has yet to reach anyone.
+    """Whether the page that replaces this row's page has yet to reach anyone.
 
-    A refused page holds it until that page is itself resolved, or hands over to one that arrives.
+    If that page was refused, the row waits until it is resolved, or replaced by one that arrives.
     """
     key, seen = row.delivery.after, {row.delivery.key}
     while key is not None and key not in seen:
@@ -263,11 +260,8 @@ def must_wait(row: Row, history: Callable[[str], list[Row]], pagers: Collection[
         states = {trigger.state for trigger in triggers}
         if not triggers or OutboxState.SENT in states:
             return False
-        resolves = [
-            other
-            for other in rows
-            if other.delivery.action is Action.RESOLVE and other.id > triggers[0].id
-        ]
+        later = (other for other in rows if other.id > triggers[0].id)
+        resolves = [other for other in later if other.delivery.action is Action.RESOLVE]
         if OutboxState.PENDING in states or not resolves:
             return True
         row = resolves[0]
@@ -279,10 +273,8 @@ def _awaited(rows: Sequence[Row], waiting: Row, pagers: Collection[str]) -> list
     """Each receiver's trigger that was current when `waiting` was queued, or else its next one."""
     current: dict[str, Row] = {}
     for row in rows:
-        receiver = row.delivery.receiver
-        if row.delivery.action is Action.TRIGGER and (
-            row.id < waiting.id or receiver not in current
-        ):
+        receiver, is_trigger = row.delivery.receiver, row.delivery.action is Action.TRIGGER
+        if is_trigger and (row.id < waiting.id or receiver not in current):
             current[receiver] = row
     # A copy in a chat channel is no substitute for the page.
     return [row for name, row in current.items() if name in pagers] or list(current.values())

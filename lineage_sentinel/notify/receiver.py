@@ -46,7 +46,7 @@ class RateLimiter:
 
 
 class RetryError(Exception):
-    """It may work later."""
+    """The call failed, but may work later."""
 
     not_within = timedelta(0)
 
@@ -68,12 +68,12 @@ class CallRefusedError(Exception):
 
 
 class NotNeededError(Exception):
-    """Sending it would do nothing, or harm."""
+    """Sending the delivery would do nothing, or would do harm."""
 
 
 class Receiver(ABC):
     wakes = False  # whether a trigger gets someone out of bed
-    is_remote = True  # whether only sending proves that it works
+    is_remote = True  # whether it takes a real message to prove that it works
     threads = False  # whether a new key starts with the memo of its incident's earlier ones
     limit: Limit | None = None
     secrets: Sequence[str] = ()  # removed from every error
@@ -90,11 +90,11 @@ class Receiver(ABC):
         return 1
 
     def probe(self) -> str | None:
-        """Tries what it can without telling anyone, and says what that proves. Raises as `send`."""
+        """Tests the settings, notifying nobody, and says what was tested. Raises as `send` does."""
         return None
 
     def describe(self, error: Exception) -> str:
-        """One line, with no secret."""
+        """The error in one line, with no secret."""
         expected = isinstance(error, RetryError | CallRefusedError)
         text = str(error) if expected else f"{type(error).__name__}: {error}"
         for secret in filter(None, self.secrets):

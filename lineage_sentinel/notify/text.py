@@ -19,7 +19,8 @@ _COMMAND = re.compile(r"`[^`]*`")
 def plain_text(notification: Notification) -> str:
     """The whole notification, safe for a terminal. URLs and `commands` are never wrapped."""
     sections = readable([*notification.sections, *links(notification)])
-    margin = max((len(s.label) for s in sections if len(s.label) <= _LONGEST_LABEL), default=0)
+    widths = [len(section.label) for section in sections]
+    margin = max((width for width in widths if width <= _LONGEST_LABEL), default=0)
     indent = " " * (margin + 4)
     lines = [
         f"{heading(notification)} · {notification.at:%Y-%m-%d %H:%M %Z}",
@@ -74,7 +75,7 @@ def readable(sections: Sequence[Section]) -> list[Section]:
 
 
 def byte_size(text: str) -> int:
-    """Never less than the length, however a service counts characters."""
+    """A safe measure of length: no service counts more characters than there are bytes."""
     return len(text.encode())
 
 
@@ -93,7 +94,7 @@ def cut(text: str, limit: int, size: Size = byte_size) -> str:
 def fitted(
     sections: Sequence[Section], *, total: int, each: int, size: Size = byte_size
 ) -> list[Section]:
-    """Short sections stay whole and long ones share the rest: no list crowds out the first step."""
+    """Cuts sections to fit. Short ones stay whole, and long ones share the room that is left."""
     kept = readable(sections)
     if len(kept) > _MOST_SECTIONS:
         rest = Section("More", [section.label for section in kept[_MOST_SECTIONS - 1 :]])

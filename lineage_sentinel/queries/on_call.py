@@ -14,7 +14,7 @@ from lineage_sentinel.queries.incidents import IncidentRowJson
 from lineage_sentinel.queries.quarantine import QuarantinesJson, list_quarantines
 from lineage_sentinel.queries.silences import SilencesJson, list_silences
 from lineage_sentinel.store.database import Database
-from lineage_sentinel.store.history_queries import LoggedCommand, actions
+from lineage_sentinel.store.history import LoggedCommand, actions
 from lineage_sentinel.store.log import Log
 from lineage_sentinel.store.view import View
 

@@ -7,7 +7,7 @@ from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.time import DAY, Window, joined
 from lineage_sentinel.reports.report import ReportContext
-from lineage_sentinel.store.history_queries import Tally
+from lineage_sentinel.store.history import Tally
 
 _STAGES = ("source", "intermediate", "serving")
 _QUIET_FOR = 30 * DAY

@@ -14,7 +14,7 @@ from lineage_sentinel.model.log import RulesLoaded
 from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.time import EPOCH, Window
 from lineage_sentinel.reports.report import ReportContext
-from lineage_sentinel.store.history_queries import HistoryQueries
+from lineage_sentinel.store.history import HistoryQueries
 
 Loaded = tuple[datetime, dict[str, Any]]
 _LOOSER_IF_HIGHER = (

@@ -29,7 +29,7 @@ from lineage_sentinel.reports.report import (
     report_context,
 )
 from lineage_sentinel.reports.unseen import Unseen
-from lineage_sentinel.store.history_queries import HistoryQueries
+from lineage_sentinel.store.history import HistoryQueries
 from lineage_sentinel.store.view import View
 
 USUAL_PERIOD = 35 * DAY  # long enough that a monthly table does not look abandoned

@@ -10,7 +10,7 @@ from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH, MINUTE, Window, WindowJson
 from lineage_sentinel.queries.times import read_instant, read_since
-from lineage_sentinel.store.history_queries import HistoryQueries
+from lineage_sentinel.store.history import HistoryQueries
 from lineage_sentinel.store.retention import HISTORY, PruneMarks
 from lineage_sentinel.store.view import View
 

@@ -1,1 +1,1 @@
-"""Carries out the tasks of a backfill: by a command, dbt or Airflow."""
+"""Carries out a backfill plan. Each of its tasks is run by a command, dbt or Airflow."""

@@ -44,19 +44,18 @@ class AirflowRunner(Runner):
 
     def look_up(self, task: Task, attempt: str) -> AttemptStatus:
         record = AttemptFolder(self._folder, attempt)
-        asking = record.result()  # how the clean-up and our requests went, not the job
-        is_settled = asking.state in (AttemptState.RUNNING, AttemptState.NOT_STARTED)
-        if is_settled or asking.detail.startswith(CLEANUP):
-            return asking
+        request = record.result()  # how the clean-up and our requests went, not the job
+        is_before_airflow = request.state in (AttemptState.RUNNING, AttemptState.NOT_STARTED)
+        if is_before_airflow or request.detail.startswith(CLEANUP):
+            return request
         try:
-            result = self._real_state(task, attempt, asking)
+            result = self._real_state(task, attempt, request)
         except (UsageError, UnavailableError) as error:
             # Airflow's scheduler goes on while its API restarts.
-            is_passing = isinstance(error, UnavailableError) and record.unheard_for() < OUTAGE_GRACE
-            return AttemptStatus(
-                AttemptState.RUNNING if is_passing else AttemptState.UNKNOWN, str(error)
-            )
-        record.hear()
+            if isinstance(error, UnavailableError) and record.unanswered_for() < OUTAGE_GRACE:
+                return AttemptStatus(AttemptState.RUNNING, str(error))
+            return AttemptStatus(AttemptState.UNKNOWN, str(error))
+        record.mark_answered()
         timeout = self._run.timeout
         if result.state is AttemptState.RUNNING and timeout and age_of(attempt) > timeout:
             late = f"not done after {show_duration(timeout)}, and Airflow may yet do it"
@@ -109,11 +108,8 @@ class AirflowRunner(Runner):
                 "every task of the DAG: allow that with `create_runs: true`"
             )
         arguments = [sys.executable, "-P", "-m", AirflowApi.__module__]
-        return Program(
-            label="the request to Airflow",
-            arguments=arguments,
-            input=json.dumps([api.access, posts]),
-        ), []
+        given = json.dumps([api.access, posts])
+        return Program(label="the request to Airflow", arguments=arguments, input=given), []
 
     def _clearing(self, task: Task, run: Document, attempt: str) -> Document:
         api, task_id, run_id = self._api(task), self._target(task)[1], run["dag_run_id"]
@@ -133,12 +129,12 @@ class AirflowRunner(Runner):
             "prevent_running_task": True,
             "note": "\n".join([_NOTE + attempt, *kept])[:_LONGEST_NOTE],
         }
-        api.call("POST", _CLEAR, body | {"dry_run": True})  # may we? Find out before any clean-up
+        api.call("POST", _CLEAR, body | {"dry_run": True})  # to be refused before any clean-up
         return body | {"dry_run": False}
 
-    def _real_state(self, task: Task, attempt: str, asking: AttemptStatus) -> AttemptStatus:
+    def _real_state(self, task: Task, attempt: str, request: AttemptStatus) -> AttemptStatus:
         api, task_id, dates = self._api(task), self._target(task)[1], _dates(task)
-        was_asked = asking.state is AttemptState.SUCCEEDED
+        was_asked = request.state is AttemptState.SUCCEEDED
         ours: list[tuple[Document, list[Document]]] = []
         for nominal in dates:
             if run := api.run_for(nominal) if nominal else _undated_run(api, attempt):
@@ -153,10 +149,8 @@ class AirflowRunner(Runner):
             paused = "; its DAG is paused" if api.call("GET", "")["is_paused"] else ""
             return AttemptStatus(AttemptState.RUNNING, _listed(waiting) + paused)
         if len(ours) < len(dates) or not all(instances for _, instances in ours):
-            gone = AttemptStatus(
-                AttemptState.UNKNOWN, "Airflow has no record of the task in that run"
-            )
-            return gone if was_asked else asking
+            gone = "Airflow has no record of the task in that run"
+            return AttemptStatus(AttemptState.UNKNOWN, gone) if was_asked else request
         # A branch of a DAG may be skipped, but a task that was asked for must run.
         good = ("success",) if task_id else ("success", "skipped")
         if bad := [instance for instance in every if instance["state"] not in good]:

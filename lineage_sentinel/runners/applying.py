@@ -1,4 +1,4 @@
-"""Carries a plan out. Whatever is done has left the taint, so planning again is resuming."""
+"""Carries out a plan. Finished work is no longer tainted, so to resume is to plan again."""
 
 import time
 from collections.abc import Callable
@@ -46,7 +46,7 @@ class HaltedError(Exception):
 
 
 class ApplyContext(NamedTuple):
-    """The way to the engine, and to whoever is watching."""
+    """How an apply reaches the engine, and reports its progress."""
 
     view: Callable[[], AbstractContextManager[View]]
     send: Callable[[Command], Outcome]
@@ -56,20 +56,20 @@ class ApplyContext(NamedTuple):
 
 
 class Applier:
-    """It reads the state only between rounds, since that can mean loading all of it."""
+    """Reads the state only between rounds, since that can mean loading all of it."""
 
-    def __init__(self, scope: Scope, desk: ApplyContext, orders: ApplyOptions) -> None:
+    def __init__(self, scope: Scope, context: ApplyContext, options: ApplyOptions) -> None:
         self._scope = scope
-        self._desk = desk
-        self._orders = orders
+        self._context = context
+        self._options = options
         self._holder = this_process()
         self._renew_at = 0.0
         self._started: set[str] = set()  # the ids of attempts
-        self._told: set[str] = set()  # the keys of tasks whose fate has been reported
-        self._held_up: set[str] = set()  # the keys of tasks that the last round did not reach
+        self._reported: set[str] = set()  # the keys of tasks whose fate has been reported
+        self._not_reached: set[str] = set()  # the keys of tasks that the last round did not reach
         self._to_come: dict[Name, list[Task]] = {}  # by job
         self._checks: dict[str, dict[Name, MeasureRequest]] = {}  # by task, then by output
-        with desk.view() as view:
+        with context.view() as view:
             self._measurer = Measurer(view.project)
 
     def apply(self) -> None:
@@ -77,20 +77,20 @@ class Applier:
         with closing(self._measurer):
             self._begin()
             try:
-                self._take_up()
+                self._resume()
                 for round_ in range(_MOST_EXTENSIONS + 2):
-                    if self._desk.is_stopping() or not (lanes := self._plan(round_)):
+                    if self._context.is_stopping() or not (steps := self._plan(round_)):
                         break
-                    self._run(lanes)
+                    self._run(steps)
             finally:
                 with suppress(UnavailableError):
-                    self._desk.send(EndBackfill(self._scope.label, self._holder))
+                    self._context.send(EndBackfill(self._scope.label, self._holder))
 
     def _begin(self) -> None:
-        """Running the same input again repairs nothing, so its sources are checked first."""
-        with self._desk.view() as view:
+        """Checks that the sources are corrected, since rerunning on bad input is no use."""
+        with self._context.view() as view:
             plan = work_for(view, self._scope).plan
-            for source in plan.uncorrected_sources(view.snapshot.catalog):
+            for source in plan.uncorrected_sources(view.catalog):
                 if plan.incident is None:
                     break
                 if why := why_not_corrected(view, source, plan.incident, self._measurer):
@@ -98,60 +98,60 @@ class Applier:
                 self._scope = msgspec.structs.replace(self._scope, restoration=just_after(view))
             if why := relapse(view, self._scope):
                 raise HaltedError(why)
-            begun = view.snapshot.state.backfills.get(self._scope.label)
+            begun = view.state.backfills.get(self._scope.label)
             dead = begun.holder if begun and not is_being_applied(begun) else None
-        self._hold(replaces=None if dead == self._holder else dead)
+        self._lock(replaces=None if dead == self._holder else dead)
 
-    def _hold(self, replaces: str | None) -> None:
-        hold = LockBackfill(self._orders.by, self._scope, self._holder, utc_now(), replaces)
+    def _lock(self, replaces: str | None) -> None:
+        lock = LockBackfill(self._options.by, self._scope, self._holder, utc_now(), replaces)
         self._renew_at = time.monotonic() + LOCK_TIME.total_seconds() / 4
-        if not (outcome := self._desk.send(hold)).done:
+        if not (outcome := self._context.send(lock)).done:
             raise HaltedError(outcome.message)
 
     def _renew(self) -> None:
-        """Comes before all that it does: a process that stalled may have been taken over."""
+        """Called before each action: if this process stalled, another may have the lock now."""
         if time.monotonic() >= self._renew_at:
-            self._hold(replaces=self._holder)
+            self._lock(replaces=self._holder)
 
-    def _take_up(self) -> None:
+    def _resume(self) -> None:
         """What an earlier apply left running, unknown or unchecked is looked up, not repeated."""
-        lanes, unchecked = [], []
-        with self._desk.view() as view:
-            self._scope = view.snapshot.state.backfills[self._scope.label].scope
+        steps, unchecked = [], []
+        with self._context.view() as view:
+            self._scope = view.state.backfills[self._scope.label].scope
             planned = work_for(view, self._scope)
             attempts = unsettled(view, planned)
             for attempt in attempts:
                 if attempt.state is TaskState.UNCHECKED:
                     unchecked.append(attempt.task)
                 elif attempt.state in (TaskState.RUNNING, TaskState.UNKNOWN):
-                    runner = runner_of(view, view.snapshot.state.jobs[attempt.task.job])
-                    lanes.append(StepRun(runner, [], task=attempt.task, attempt=attempt.id))
+                    runner = runner_of(view, view.state.jobs[attempt.task.job])
+                    steps.append(StepRun(runner, [], task=attempt.task, attempt=attempt.id))
             self._prepare(view, planned, [attempt.task for attempt in attempts])
-        if lanes or unchecked:
-            self._desk.planned(len(lanes) + len(unchecked), False)
+        if steps or unchecked:
+            self._context.planned(len(steps) + len(unchecked), False)
         for task in unchecked:
-            self._finish(task, True, is_waived=task.step in self._orders.assume_done)
-        self._run(lanes)
+            self._finish(task, True, is_waived=task.step in self._options.assume_done)
+        self._run(steps)
 
     def _plan(self, round_: int) -> list[StepRun]:
-        with self._desk.view() as view:
+        with self._context.view() as view:
             if why := relapse(view, self._scope):
                 raise HaltedError(why)
             planned = work_for(view, self._scope)
-            lanes = StepScheduler(view, planned, self._orders, self._started).build()
-            free = [lane for lane in lanes if not lane.halted]
-            tasks = [task for lane in free for task in lane.waiting]
+            steps = StepScheduler(view, planned, self._options, self._started).build()
+            free = [step for step in steps if not step.halted]
+            tasks = [task for step in free for task in step.waiting]
             self._prepare(view, planned, tasks)
-        for lane in lanes:
-            if lane.obstacle and self._told.isdisjoint(task.key for task in lane.waiting):
-                self._tell("halted", lane.waiting[0], lane.obstacle)
-        # A task that the ledger turned away is still planned, and is no news.
-        if round_ and all(task.key in self._held_up for task in tasks):
+        for step in steps:
+            if step.obstacle and self._reported.isdisjoint(task.key for task in step.waiting):
+                self._tell("halted", step.waiting[0], step.obstacle)
+        # A task that the engine refused is planned again, but that is no reason for a new round.
+        if round_ and all(task.key in self._not_reached for task in tasks):
             return []
         if round_ > _MOST_EXTENSIONS:
             raise HaltedError("new runs keep tainting more: stop their schedule, and apply again")
         if tasks:
-            self._desk.planned(len(tasks), round_ > 0)
+            self._context.planned(len(tasks), round_ > 0)
         return free
 
     def _prepare(self, view: View, planned: WorkPlan, tasks: list[Task]) -> None:
@@ -160,54 +160,60 @@ class Applier:
         for work in planned.work:
             self._to_come.setdefault(work.step.job.key, []).extend(work.tasks)
 
-    def _run(self, lanes: list[StepRun]) -> None:
+    def _run(self, steps: list[StepRun]) -> None:
         pause = _POLL_SECONDS
-        while not self._desk.is_stopping():
+        while not self._context.is_stopping():
             self._renew()
-            moved = [self._advance(lane) for lane in lanes if lane.task is not None]
-            room = self._orders.concurrency - sum(lane.task is not None for lane in lanes)
-            for lane in [lane for lane in lanes if lane.is_ready][: max(room, 0)]:
-                self._start(lane)
+            moved = [self._advance(step) for step in steps if step.task is not None]
+            room = self._options.concurrency - sum(step.task is not None for step in steps)
+            for step in [step for step in steps if step.is_ready][: max(room, 0)]:
+                self._start(step)
                 moved.append(True)
             if not moved:
                 break
-            pause = _POLL_SECONDS if any(moved) else min(pause * 1.2, _SLOWEST_POLL_SECONDS)
-            time.sleep(0 if any(moved) else pause)
-        self._held_up = {task.key for lane in lanes for task in lane.waiting}
+            if any(moved):
+                pause = _POLL_SECONDS
+            else:
+                pause = min(pause * 1.2, _SLOWEST_POLL_SECONDS)
+                time.sleep(pause)
+        self._not_reached = {task.key for step in steps for task in step.waiting}
 
-    def _start(self, lane: StepRun) -> None:
-        assert lane.runner is not None
+    def _start(self, step: StepRun) -> None:
+        assert step.runner is not None
         self._renew()
-        task, attempt = lane.waiting[0], new_attempt()
-        claim = self._desk.send(ClaimTask(self._scope.label, self._holder, task, attempt))
+        task, attempt = step.waiting[0], new_attempt()
+        claim = self._context.send(ClaimTask(self._scope.label, self._holder, task, attempt))
         if not claim.done:
-            lane.halted = True
+            step.halted = True
             self._tell("halted", task, claim.message)
             return
         self._started.add(attempt)
-        lane.task, lane.attempt = lane.waiting.pop(0), attempt
+        step.task, step.attempt = step.waiting.pop(0), attempt
         self._tell("started", task, "")
         self._renew()
         try:
-            lane.runner.start(task, attempt)
+            step.runner.start(task, attempt)
         except (UsageError, UnavailableError) as error:
-            lane.task, lane.halted = None, True
+            step.task, step.halted = None, True
             self._finish(task, False, str(error))
 
-    def _advance(self, lane: StepRun) -> bool:
+    def _advance(self, step: StepRun) -> bool:
         """Returns whether its task has ended."""
-        task = lane.task
+        task = step.task
         assert task is not None
-        result = lane.runner.look_up(task, lane.attempt) if lane.runner else _NO_RUNNER
+        result = step.runner.look_up(task, step.attempt) if step.runner else _NO_RUNNER
         if result.state is AttemptState.RUNNING:
             return False
-        is_vouched = task.step in self._orders.assume_done and lane.attempt not in self._started
-        endings = {AttemptState.SUCCEEDED: True, AttemptState.UNKNOWN: is_vouched or None}
-        detail = (
-            "it was never started" if result.state is AttemptState.NOT_STARTED else result.detail
-        )
-        lane.task = None
-        lane.halted = not self._finish(task, endings.get(result.state, False), detail)
+        succeeded: bool | None = result.state is AttemptState.SUCCEEDED
+        detail = result.detail
+        if result.state is AttemptState.UNKNOWN:
+            # --assume-done speaks only of an attempt that an earlier apply made.
+            is_earlier = step.attempt not in self._started
+            succeeded = True if is_earlier and task.step in self._options.assume_done else None
+        elif result.state is AttemptState.NOT_STARTED:
+            detail = "it was never started"
+        step.task = None
+        step.halted = not self._finish(task, succeeded, detail)
         return True
 
     def _finish(
@@ -217,15 +223,17 @@ class Applier:
         command = FinishTask(self._scope.label, task.key, succeeded, "" if succeeded else detail)
         if succeeded:
             requests = self._checks[task.key]
-            rest = [one for one in self._to_come.get(task.job, ()) if not one.collides(task)]
+            rest = [other for other in self._to_come.get(task.job, ()) if not other.collides(task)]
             self._to_come[task.job] = rest
-            is_due = not rest or all(one.window for one in requests.values())
+            # A check of the whole table waits for the job's last task.
+            is_due = not rest or all(request.window for request in requests.values())
             command.judge = is_due and not is_waived
-            for name, request in requests.items() if command.judge else ():
-                self._renew()
-                command.measurements.append((name, self._measurer.measure(request)))
+            if command.judge:
+                for name, request in requests.items():
+                    self._renew()
+                    command.measurements.append((name, self._measurer.measure(request)))
         self._renew()
-        outcome = self._desk.send(command)
+        outcome = self._context.send(command)
         if not outcome.done:
             raise HaltedError(outcome.message)
         self._tell(outcome.subject or "", task, outcome.message)
@@ -233,5 +241,5 @@ class Applier:
 
     def _tell(self, what: str, task: Task, detail: str) -> None:
         if what not in ("started", TaskState.DONE):
-            self._told.add(task.key)
-        self._desk.tell(what, task, detail)
+            self._reported.add(task.key)
+        self._context.tell(what, task, detail)

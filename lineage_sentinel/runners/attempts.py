@@ -24,7 +24,7 @@ from lineage_sentinel.runners import supervisor
 from lineage_sentinel.runners.supervisor import BEGUN, OUTPUT, STATUS, Instructions
 
 KEPT_FOR = timedelta(days=30)
-_UNHEARD = "unheard"
+_UNANSWERED = "unheard"
 _LAST_LINES = 10
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 
@@ -45,7 +45,7 @@ class AttemptStatus(NamedTuple):
 def new_attempt() -> str:
     attempt = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(4)}@{_host()}"
     with suppress(OSError):
-        _ticket(attempt).touch(exist_ok=False)
+        _unused_marker(attempt).touch(exist_ok=False)
     return attempt
 
 
@@ -53,8 +53,8 @@ def age_of(attempt: str) -> timedelta:
     return datetime.now(UTC) - datetime.fromisoformat(f"{attempt.partition('-')[0]}Z")
 
 
-def _ticket(attempt: str) -> Path:
-    """Proof that an attempt is unused. A missing folder is none: it may have been deleted."""
+def _unused_marker(attempt: str) -> Path:
+    """A file that exists until the attempt starts. A missing folder would not prove that."""
     return Path(tempfile.gettempdir(), f"lineage-sentinel-{attempt}")
 
 
@@ -63,7 +63,7 @@ def _host() -> str:
 
 
 class AttemptFolder:
-    """Holds a lock while the attempt runs, its output, and then its exit status."""
+    """Has a lock while the attempt runs, its output, and then its exit status."""
 
     def __init__(self, project: Path, attempt: str) -> None:
         if not re.fullmatch(r"\w[\w.@-]*", attempt):
@@ -97,13 +97,13 @@ class AttemptFolder:
                 with suppress(OSError):
                     place.rmdir()
             else:
-                _ticket(self._attempt).unlink(missing_ok=True)
+                _unused_marker(self._attempt).unlink(missing_ok=True)
                 _prune(place.parent)
                 return place
         raise UnavailableError(f"cannot keep a record of the run in {' or '.join(causes)}")
 
-    def launch(self, orders: Instructions) -> None:
-        """Hand the orders to a supervisor that outlives this process, unless one has had them."""
+    def launch(self, instructions: Instructions) -> None:
+        """Starts a supervisor that outlives this process, unless one was started before."""
         path = self.make()
         try:
             with (path / "lock").open("a") as lock:
@@ -112,11 +112,11 @@ class AttemptFolder:
                 if self.has_begun:
                     return
                 # The supervisor inherits the lock, so it is never free while anything may start.
-                # The orders hold secrets, so they go by a pipe.
+                # The instructions contain secrets, so they go by a pipe.
                 with (path / OUTPUT).open("ab") as output:
                     subprocess.run(
                         [sys.executable, "-I", "-S", supervisor.__file__, path],
-                        input=json.dumps(orders).encode(),
+                        input=json.dumps(instructions).encode(),
                         stdout=output,
                         stderr=output,
                         pass_fds=[lock.fileno()],
@@ -132,19 +132,15 @@ class AttemptFolder:
     def result(self) -> AttemptStatus:
         path, host = self.path, self._attempt.partition("@")[2]
         if host and host != _host() and not (path and (path / STATUS).exists()):
-            return AttemptStatus(AttemptState.UNKNOWN, f"it was begun on {host}; ask there")
+            return _unknown(f"it was begun on {host}; ask there")
+        if path is None and _unused_marker(self._attempt).exists():
+            return AttemptStatus(AttemptState.NOT_STARTED)
         if path is None:
-            if _ticket(self._attempt).exists():
-                return AttemptStatus(AttemptState.NOT_STARTED)
-            return AttemptStatus(
-                AttemptState.UNKNOWN, f"there is no record of it in {self._places[0].parent}"
-            )
+            return _unknown(f"there is no record of it in {self._places[0].parent}")
         try:
             return self._read(path)
         except (OSError, ValueError) as error:
-            return AttemptStatus(
-                AttemptState.UNKNOWN, f"its record in {path} cannot be read: {error}"
-            )
+            return _unknown(f"its record in {path} cannot be read: {error}")
 
     def _read(self, path: Path) -> AttemptStatus:
         with (path / "lock").open("a") as lock:
@@ -154,28 +150,30 @@ class AttemptFolder:
                 return AttemptStatus(AttemptState.NOT_STARTED)
             if not (path / STATUS).exists():
                 cause = "its supervisor ended with no exit status; the job may still be running"
-                return AttemptStatus(
-                    AttemptState.UNKNOWN, f"{cause}\nIts output is in {path / OUTPUT}"
-                )
+                return _unknown(f"{cause}\nIts output is in {path / OUTPUT}")
         if failure := json.loads((path / STATUS).read_text())["failure"]:
             return AttemptStatus(AttemptState.FAILED, self.with_output(failure))
         return AttemptStatus(AttemptState.SUCCEEDED)
 
-    def unheard_for(self) -> timedelta:
-        """Note that the service that has the job did not answer. For how long has it not?"""
+    def unanswered_for(self) -> timedelta:
+        """Records that the job's service did not answer, and returns for how long it has not."""
         if self.path is None:
             return timedelta.max
         with suppress(FileExistsError):
-            (self.path / _UNHEARD).touch(exist_ok=False)
-        return timedelta(seconds=time.time() - (self.path / _UNHEARD).stat().st_mtime)
+            (self.path / _UNANSWERED).touch(exist_ok=False)
+        return timedelta(seconds=time.time() - (self.path / _UNANSWERED).stat().st_mtime)
 
-    def hear(self) -> None:
+    def mark_answered(self) -> None:
         if self.path is not None:
-            (self.path / _UNHEARD).unlink(missing_ok=True)
+            (self.path / _UNANSWERED).unlink(missing_ok=True)
 
     def with_output(self, headline: str) -> str:
         output = self.make() / OUTPUT
         return "\n".join([headline, *_last_lines(output), f"The whole output is in {output}"])
+
+
+def _unknown(why: str) -> AttemptStatus:
+    return AttemptStatus(AttemptState.UNKNOWN, why)
 
 
 def _take(lock: IO[str], mode: int) -> bool:

@@ -42,11 +42,9 @@ class DbtRunner(Runner):
         except (OSError, ValueError, KeyError):
             cause = "dbt exited with status 0, but left no results to say what it built"
             return AttemptStatus(AttemptState.UNKNOWN, record.with_output(cause))
-        return (
-            AttemptStatus(AttemptState.FAILED, record.with_output(shortfall))
-            if shortfall
-            else result
-        )
+        if shortfall:
+            return AttemptStatus(AttemptState.FAILED, record.with_output(shortfall))
+        return result
 
     def _refusal(self, task: Task) -> str | None:
         if not (self._dbt.select or task.node):
@@ -101,24 +99,25 @@ class DbtRunner(Runner):
         return arguments
 
     def _vars(self, task: Task) -> dict[str, Any]:
-        """A run of the whole table goes without those that would narrow it."""
+        """A run of the whole table leaves out the vars that would narrow it to a window."""
         is_whole = task.full_refresh or task.window is None
         given = self._dbt.vars.items()
         return {name: value for name, value in given if not (is_whole and placeholders_in(value))}
 
     def _shortfall(self, task: Task, target: Path) -> str | None:
         results = json.loads((target / "run_results.json").read_bytes())["results"]
-        built = {r["unique_id"]: r for r in results if r["unique_id"].startswith(_BUILT)}
+        built = {row["unique_id"]: row for row in results if row["unique_id"].startswith(_BUILT)}
         if not built:
             return "dbt built nothing: the selection matches no enabled model"
         if task.node and task.node not in built:
             return f"dbt did not build {task.node}: the selection leaves it out"
         own = [task.node] if task.node else list(built)
+        has_batches = any(built[node].get("batch_results") for node in own)
         if task.full_refresh:
             nodes = json.loads((target / "manifest.json").read_bytes())["nodes"]
             if kept := [node for node in own if nodes[node]["config"].get("full_refresh") is False]:
                 return f"dbt did not refresh {kept[0]}, whose config has `full_refresh: false`"
-        elif self._relies_on_batches(task) and not any(built[n].get("batch_results") for n in own):
+        elif self._relies_on_batches(task) and not has_batches:
             return (
                 "dbt ignored the window, since this is no microbatch model: "
                 "declare `vars` that use {start} and {end}, or correct `writes`"

@@ -28,7 +28,7 @@ _SHORTEST_SECRET = 4  # masking "1" or "eu" would only garble the output
 
 
 class Runner(ABC):
-    """Only `start` and `look_up` do I/O."""
+    """A subclass says how its tool is started. Only `start` and `look_up` do I/O."""
 
     def __init__(self, run: Run, cleanup: Cleanup | None, folder: Path, zone: tzinfo) -> None:
         self._run = run
@@ -54,7 +54,7 @@ class Runner(ABC):
         return self._refusal(task) or self._window_refusal(task, self._cleanup_for(task))
 
     def approval(self, task: Task) -> str | None:
-        """What it would do beyond the task, to which a person must agree."""
+        """What it would do beyond the task, if anything. A person must agree to that."""
         return None
 
     def describe(self, task: Task) -> str:
@@ -62,7 +62,7 @@ class Runner(ABC):
         return f"{shown(cleanup)} && {self._describe(task)}" if cleanup else self._describe(task)
 
     def start(self, task: Task, attempt: str) -> None:
-        """Returns at once, and raises only if nothing was started. One attempt runs once."""
+        """Returns at once, and raises only if nothing was started. No attempt is run twice."""
         record = AttemptFolder(self._folder, attempt)
         if record.has_begun:
             return
@@ -71,13 +71,13 @@ class Runner(ABC):
         cleanup = self._filled(self._cleanup_for(task), task)
         programs = [self._program(CLEANUP, cleanup)] if cleanup else []
         job, secrets = self._job(task, attempt, record.make())
-        orders = Instructions(
+        instructions = Instructions(
             programs=[*programs, job],
             cwd=str(self._folder),
             timeout=self._run.timeout.total_seconds() if self._run.timeout else None,
             secrets=sorted({*secrets, *secrets_in(cleanup)}, key=len, reverse=True),
         )
-        record.launch(orders)
+        record.launch(instructions)
 
     def look_up(self, task: Task, attempt: str) -> AttemptStatus:
         """Where the attempt stands, from any process. It never guesses."""
@@ -91,7 +91,7 @@ class Runner(ABC):
 
     @abstractmethod
     def _job(self, task: Task, attempt: str, scratch: Path) -> tuple[Program, list[str]]:
-        """The program that does the task, and the secrets to strike from its output.
+        """The program that does the task, and the secrets to mask in its output.
 
         Whatever can be found wrong is raised here, before a clean-up removes any rows.
         """
@@ -152,12 +152,12 @@ def filled(text: str, window: Window | None, zone: tzinfo) -> str:
 
 
 def shown(arguments: Sequence[str]) -> str:
-    """As it could be typed into a shell."""
+    """The arguments as they could be typed into a shell, with secrets masked."""
     return shlex.join(_masked(*pair) for pair in pairwise(["", *arguments]))
 
 
 def secrets_in(arguments: Sequence[str]) -> list[str]:
-    """What `shown` keeps back, and so must be struck from the output. Longest first."""
+    """What `shown` masks, which must be masked in the output too. Longest first."""
     found = {os.environ.get(name, "") for text in arguments for name in VARIABLE.findall(text)}
     for before, argument in pairwise(["", *arguments]):
         found.update(_hidden(argument, _masked(before, argument)))

@@ -28,7 +28,7 @@ class ApplyOptions:
 
 @dataclass(eq=False)
 class StepRun:
-    """A step on its way: its tasks run one after another."""
+    """One step of a plan as it is being run. Its tasks run one after another."""
 
     runner: Runner | None
     waiting: list[Task]
@@ -49,42 +49,42 @@ class StepRun:
 
 
 class StepScheduler:
-    """`started` holds the ids of the attempts that this apply has made."""
+    """`started` has the ids of the attempts that this apply has made."""
 
     def __init__(
-        self, view: View, planned: WorkPlan, orders: ApplyOptions, started: set[str]
+        self, view: View, planned: WorkPlan, options: ApplyOptions, started: set[str]
     ) -> None:
         self._view = view
         self._planned = planned
-        self._orders = orders
+        self._options = options
         self._started = started
         self._unsettled = unsettled(view, planned)
-        self._attempts = view.snapshot.state.backfills[planned.plan.scope.label].attempts
+        self._attempts = view.state.backfills[planned.plan.scope.label].attempts
 
     def build(self) -> list[StepRun]:
         tasks = [task for work in self._planned.work for task in work.tasks]
         unplanned: dict[StepRun, set[Name]] = {}  # with all that each one's outputs reach
 
-        def placed(lane: StepRun, after: list[StepRun]) -> StepRun:
-            outputs = lane.waiting[0].outputs
-            above = (one for one, reach in unplanned.items() if not reach.isdisjoint(outputs))
-            lane.after = [*after, *above]
-            lane.halted = bool(lane.obstacle) or any(other.halted for other in lane.after)
-            return lane
+        def placed(run: StepRun, after: list[StepRun]) -> StepRun:
+            outputs = run.waiting[0].outputs
+            above = (other for other, reach in unplanned.items() if not reach.isdisjoint(outputs))
+            run.after = [*after, *above]
+            run.halted = bool(run.obstacle) or any(other.halted for other in run.after)
+            return run
 
         for attempt in self._unsettled:
             if not any(map(attempt.task.collides, tasks)):
-                outputs, below = attempt.task.outputs, self._view.snapshot.graph.downstream
-                lane = placed(self._repeat(attempt), [])
-                unplanned[lane] = {*outputs, *(name for one in outputs for name in below(one))}
-        lanes: dict[str, StepRun] = {}
+                outputs, below = attempt.task.outputs, self._view.graph.downstream
+                run = placed(self._repeat(attempt), [])
+                unplanned[run] = {*outputs, *(name for table in outputs for name in below(table))}
+        runs: dict[str, StepRun] = {}
         for work in self._planned.work:
-            lane = StepRun(work.runner, list(work.tasks), obstacle=self._obstacle(work))
-            lanes[work.step.id] = placed(lane, [lanes[other.id] for other in work.step.after])
-        return [*unplanned, *lanes.values()]
+            run = StepRun(work.runner, list(work.tasks), obstacle=self._obstacle(work))
+            runs[work.step.id] = placed(run, [runs[other.id] for other in work.step.after])
+        return [*unplanned, *runs.values()]
 
     def _repeat(self, attempt: TaskAttempt) -> StepRun:
-        """As its job is declared now, which may be the very thing that was put right."""
+        """Uses the job's present declaration, since correcting it may have been the fix."""
         task, snapshot = attempt.task, self._view.snapshot
         mode = snapshot.catalog.job_rule(task.job).mode(task.mode) or task.mode
         task = msgspec.structs.replace(task, mode=mode)
@@ -95,44 +95,47 @@ class StepScheduler:
         return StepRun(runner, [task], obstacle=obstacle)
 
     def _obstacle(self, work: Work) -> str | None:
-        earlier = (one for one in self._unsettled if any(map(one.task.collides, work.tasks)))
+        earlier = (past for past in self._unsettled if any(map(past.task.collides, work.tasks)))
         reasons = (
             work.refusal,
-            *(self._why_not_again(one, work.step.id) for one in earlier),
+            *(self._why_not_again(attempt, work.step.id) for attempt in earlier),
             self._unapproved(work.approval, work.step.job.key),
-            "it ran, and is still tainted" if self._was_in_vain(work) else None,
+            "it ran, and is still tainted" if self._ran_in_vain(work) else None,
         )
         return next(filter(None, reasons), None)
 
     def _unapproved(self, approval: str | None, job: Name) -> str | None:
-        is_allowed = approval is None or self._orders.approved(job)
+        is_allowed = approval is None or self._options.approved(job)
         return None if is_allowed else f"{approval}, which needs --approve"
 
     def _why_not_again(self, attempt: TaskAttempt, step: str) -> str | None:
-        """Only a run that is known to have failed is repeated unasked, once in each apply."""
-        is_asked = not self._orders.retry.isdisjoint((attempt.task.step, step))
+        """Without --retry, only a run that is known to have failed is repeated, and only once."""
+        is_asked = not self._options.retry.isdisjoint((attempt.task.step, step))
         if (is_asked or attempt.state is TaskState.FAILED) and attempt.id not in self._started:
             return None
         return advice(attempt) or attempt.state
 
-    def _was_in_vain(self, work: Work) -> bool:
+    def _ran_in_vain(self, work: Work) -> bool:
         """Whether this apply has run it, and nothing has been or will be written since."""
-        made = filter(None, (self._attempts.get(task.key) for task in work.tasks))
-        ours = {write for one in made if one.id in self._started for write in one.writes}
-        is_anew = any(one.write and one.write.id not in ours for one in work.step.ranges)
-        return bool(ours) and not is_anew and not work.step.after
+        attempts = filter(None, (self._attempts.get(task.key) for task in work.tasks))
+        ours = {write for made in attempts if made.id in self._started for write in made.writes}
+        writes = filter(None, (tainted.write for tainted in work.step.ranges))
+        return bool(ours) and all(write.id in ours for write in writes) and not work.step.after
 
 
 def unsettled(view: View, planned: WorkPlan) -> list[TaskAttempt]:
-    """Oldest first. A run on clean inputs leaves the taint even if its output is bad."""
-    backfill = view.snapshot.state.backfills.get(planned.plan.scope.label)
+    """The earlier attempts that did not end well, oldest first.
+
+    The plan alone would miss some: a run on clean inputs is not tainted, even if its output is bad.
+    """
+    backfill = view.state.backfills.get(planned.plan.scope.label)
     attempts = backfill.attempts.values() if backfill else ()
-    found = (one for one in attempts if _is_unsettled(one, view, planned))
-    return sorted(found, key=lambda one: one.started)
+    found = (attempt for attempt in attempts if _is_unsettled(attempt, view, planned))
+    return sorted(found, key=lambda attempt: attempt.started)
 
 
 def advice(attempt: TaskAttempt) -> str:
-    """What became of it, and the way on."""
+    """What became of the attempt, and what to do next."""
     step, detail = attempt.task.step, attempt.detail
     return {
         TaskState.REJECTED: f"its output failed a check ({detail}); once that is fixed: "

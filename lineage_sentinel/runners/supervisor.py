@@ -30,23 +30,24 @@ class Instructions(TypedDict):
     secrets: list[str]
 
 
-def supervise(folder: Path, orders: Instructions) -> None:
+def supervise(folder: Path, instructions: Instructions) -> None:
     _record(folder / BEGUN, {})
     if os.fork():  # the caller waits only for this half
         os._exit(0)
-    failure = next(filter(None, (_run(program, orders) for program in orders["programs"])), None)
+    failures = (_run(program, instructions) for program in instructions["programs"])
+    failure = next(filter(None, failures), None)  # the first failure stops the rest
     with suppress(OSError):
-        _mask(folder / OUTPUT, orders["secrets"])
+        _mask(folder / OUTPUT, instructions["secrets"])
     _record(folder / STATUS, {"failure": failure})
 
 
-def _run(program: Program, orders: Instructions) -> str | None:
+def _run(program: Program, instructions: Instructions) -> str | None:
     """Why it failed, if it did."""
     label = program["label"]
     try:
         child = subprocess.Popen(
             program["arguments"],
-            cwd=orders["cwd"],
+            cwd=instructions["cwd"],
             env=os.environ | program.get("environment", {}),
             stdin=subprocess.PIPE,
             process_group=0,
@@ -54,10 +55,10 @@ def _run(program: Program, orders: Instructions) -> str | None:
     except (OSError, ValueError) as error:
         return f"{label} could not start: {getattr(error, 'strerror', error)}"
     try:
-        child.communicate(program.get("input", "").encode(), orders["timeout"])
+        child.communicate(program.get("input", "").encode(), instructions["timeout"])
     except subprocess.TimeoutExpired:
         _stop(child)
-        return f"{label} was stopped at its timeout of {orders['timeout']:g} s"
+        return f"{label} was stopped at its timeout of {instructions['timeout']:g} s"
     if child.returncode < 0:
         return f"{label} was ended by signal {-child.returncode}"
     return f"{label} exited with status {child.returncode}" if child.returncode else None
@@ -65,9 +66,9 @@ def _run(program: Program, orders: Instructions) -> str | None:
 
 def _stop(child: subprocess.Popen[bytes]) -> None:
     """Stop its children too, or they could still be writing when the job is tried again."""
-    for sign in (signal.SIGTERM, signal.SIGKILL):
+    for number in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, sign)
+            os.killpg(child.pid, number)
         with suppress(subprocess.TimeoutExpired):
             child.wait(_GRACE_SECONDS)
 
@@ -85,7 +86,7 @@ def _mask(output: Path, secrets: list[str]) -> None:
 
 
 def _record(path: Path, document: object) -> None:
-    """Whole or not at all, and on disk before anything depends on it."""
+    """Writes the file whole or not at all, and to disk before anything depends on it."""
     draft = path.with_suffix(".new")
     with draft.open("w") as file:
         json.dump(document, file)

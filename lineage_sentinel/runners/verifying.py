@@ -20,12 +20,12 @@ from lineage_sentinel.warehouse.measure import Measurer
 
 
 def requests_after(view: View, task: Task) -> dict[Name, MeasureRequest]:
-    """By output. One that no contract or warehouse covers has none."""
+    """What to measure on each of the task's outputs that has a contract and a warehouse."""
     requests = {}
     for name in task.outputs:
         write = Write(0, name, view.now, view.now, task.job, window=task.window, mode=task.mode)
         write.rebuild = task.full_refresh
-        if request := request_for(name, write, view.snapshot.catalog):
+        if request := request_for(name, write, view.catalog):
             request.partitions = None
             requests[name] = request
     return requests
@@ -33,8 +33,10 @@ def requests_after(view: View, task: Task) -> dict[Name, MeasureRequest]:
 
 def relapse(view: View, scope: Scope) -> str | None:
     """Says so if a source has failed a check since it was taken as corrected."""
-    incident = view.snapshot.state.incidents.get(scope.incident) if scope.incident else None
-    for root_fault in root_faults_at_sources(incident, view.snapshot.catalog) if incident else ():
+    incident = view.state.incidents.get(scope.incident) if scope.incident else None
+    if incident is None:
+        return None
+    for root_fault in root_faults_at_sources(incident, view.catalog):
         if scope.restoration is None or root_fault.since >= scope.restoration:
             return (
                 f"{root_fault.dataset} has gone bad again: {describe(root_fault.finding)}; "
@@ -47,15 +49,16 @@ def why_not_corrected(
     view: View, source: Name, incident: Incident, measurer: Measurer
 ) -> str | None:
     """None if the warehouse now passes every check that the source failed."""
-    catalog = view.snapshot.catalog
-    bad = filter(None, map(view.snapshot.state.writes.get, incident.bad_writes))
-    own = (one for one in bad if catalog.graph.canonical(one.dataset) == source)
-    for window in {catalog.window(one) for one in own} or {None}:
+    catalog = view.catalog
+    bad = filter(None, map(view.state.writes.get, incident.bad_writes))
+    own = (write for write in bad if catalog.graph.canonical(write.dataset) == source)
+    for window in set(map(catalog.window, own)) or {None}:
         write = Write(0, source, view.now, view.now, window=window)
         if request := request_for(source, write, catalog):
             request.partitions = None
-            write.measurements = {one.source: one for one in measurer.measure(request)}
-        found = {one.key: one for one in judge(source, write, catalog) if one.is_verdict}
+            write.measurements = {result.source: result for result in measurer.measure(request)}
+        findings = judge(source, write, catalog)
+        found = {finding.key: finding for finding in findings if finding.is_verdict}
         for key in incident.faults:
             if key not in found:
                 return (
@@ -68,33 +71,28 @@ def why_not_corrected(
 
 
 def date_fault(view: View, scope: Scope, send: Callable[[Command], object]) -> None:
-    """What is found goes into the view and the log. What stops it shows in the view's plan."""
-    catalog, write_history, incidents = (
-        view.snapshot.catalog,
-        view.snapshot.write_history,
-        view.snapshot.state.incidents,
-    )
+    """Searches the warehouse for the fault's onset, if no server has done so.
+
+    What is found goes into the view and the log. An error shows in the view's plan.
+    """
+    catalog, history, incidents = view.catalog, view.snapshot.write_history, view.state.incidents
     incident = incidents.get(scope.incident) if scope.incident and not scope.onset else None
-    if incident is None or next_partition_probe(incident, catalog, write_history) is None:
+    if incident is None or next_partition_probe(incident, catalog, history) is None:
         return
     incidents.save(incident)
     found: list[PartitionProbe] = []
     with closing(Measurer(view.project)) as measurer:
-        while wanted := next_partition_probe(incident, catalog, write_history):
+        while wanted := next_partition_probe(incident, catalog, history):
             asked, request = wanted
-            if request.dataset.namespace not in view.project.warehouses:
-                asked.error = (
-                    f"the variables of the warehouse {request.dataset.namespace} are unset"
-                )
+            if (namespace := request.dataset.namespace) not in view.project.warehouses:
+                asked.error = f"the variables of the warehouse {namespace} are unset"
                 incident.partition_probes = with_probes(incident, [asked])
                 break
-            partition_probe = answered(
-                asked, measurer.measure(request), incident, catalog, write_history
-            )
-            assert partition_probe is not None  # a view does not change
-            incident.partition_probes = with_probes(incident, [partition_probe])
-            if partition_probe.error:
+            probe = answered(asked, measurer.measure(request), incident, catalog, history)
+            assert probe is not None  # a view does not change
+            incident.partition_probes = with_probes(incident, [probe])
+            if probe.error:
                 break
-            found.append(partition_probe)
+            found.append(probe)
     if found:
         send(DateIncident(incident.id, found))

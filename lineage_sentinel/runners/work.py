@@ -7,8 +7,8 @@ from pathlib import Path
 from lineage_sentinel.backfill.plan import Plan, plan_for
 from lineage_sentinel.backfill.steps import Piece, Step
 from lineage_sentinel.config.jobs import JobRule
-from lineage_sentinel.lineage import schedule as rhythm
 from lineage_sentinel.lineage.catalog import job_names
+from lineage_sentinel.lineage.schedule import durations
 from lineage_sentinel.model.backfills import Scope, Task
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.time import Window
@@ -28,6 +28,8 @@ _RUNNERS: dict[str, type[Runner]] = {
 
 @dataclass
 class Work:
+    """One step of a plan, with its runner and its tasks."""
+
     step: Step
     runner: Runner | None
     tasks: list[Task]
@@ -49,9 +51,9 @@ class WorkPlan:
     def ends(self) -> dict[Step, timedelta]:
         """How long after the start each step can have ended."""
         ends: dict[Step, timedelta] = {}
-        for one in self.work:
-            begins = max((ends[other] for other in one.step.after), default=timedelta(0))
-            ends[one.step] = begins + (one.estimate or timedelta(0))
+        for work in self.work:
+            begins = max((ends[other] for other in work.step.after), default=timedelta(0))
+            ends[work.step] = begins + (work.estimate or timedelta(0))
         return ends
 
 
@@ -60,7 +62,7 @@ def work_for(view: View, scope: Scope) -> WorkPlan:
         runner = runner_of(view, job)
         return runner is not None and runner.takes_start(WriteMode.MERGE)
 
-    plan = plan_for(scope, view.snapshot.catalog, view.snapshot.write_history, takes_start)
+    plan = plan_for(scope, view.catalog, view.snapshot.write_history, takes_start)
     return WorkPlan(plan, [_work(view, step) for step in plan.steps])
 
 
@@ -70,9 +72,8 @@ def just_after(view: View) -> datetime:
 
 
 def runner_of(view: View, job: JobFacts) -> Runner | None:
-    return runner_for(
-        view.project.job(job_names(job)), view.project.folder, view.project.rules.zone
-    )
+    project = view.project
+    return runner_for(project.job(job_names(job)), project.folder, project.rules.zone)
 
 
 def _work(view: View, step: Step) -> Work:
@@ -80,7 +81,7 @@ def _work(view: View, step: Step) -> Work:
     tasks = _tasks(step, joins=runner is not None and runner.takes_ranges(step.mode))
     refusal: str | None = "declare its `run` under backfill/, or run it by hand"
     if runner is not None:
-        refusal = _doubt(view, step) or next(filter(None, map(runner.refusal, tasks)), None)
+        refusal = _may_append(view, step) or next(filter(None, map(runner.refusal, tasks)), None)
     elif step.mode is WriteMode.APPEND:
         refusal = "it appends, so a plain rerun counts rows twice: declare its `run` and `cleanup`"
     return Work(step, runner, tasks, refusal, approval_for(tasks, runner), _estimate(step))
@@ -92,9 +93,9 @@ def approval_for(tasks: list[Task], runner: Runner | None) -> str | None:
     return next(filter(None, map(runner.approval, tasks)), None) if runner else None
 
 
-def _doubt(view: View, step: Step) -> str | None:
+def _may_append(view: View, step: Step) -> str | None:
     """In events, a job that adds to a running total looks just like one that is safe to repeat."""
-    is_declared = view.snapshot.catalog.job_rule(step.job.key).writes is not None
+    is_declared = view.catalog.job_rule(step.job.key).writes is not None
     reads_itself = step.mode is WriteMode.MERGE and not (step.job.node or step.is_full_refresh)
     if is_declared or not (step.assumed or reads_itself):
         return None
@@ -120,7 +121,7 @@ def _task(step: Step, pieces: list[Piece]) -> Task:
     task.full_refresh = step.is_full_refresh
     if not pieces:
         # A whole table is rebuilt as its latest scheduled run built it.
-        task.nominals = sorted({one.nominal for one in job.tries if one.nominal})[-1:]
+        task.nominals = sorted({run.nominal for run in job.tries if run.nominal})[-1:]
         return task
     task.window = Window(pieces[0].window.start, pieces[-1].window.end)
     task.nominals = [piece.nominal for piece in pieces if piece.nominal]
@@ -129,7 +130,7 @@ def _task(step: Step, pieces: list[Piece]) -> Task:
 
 
 def _estimate(step: Step) -> timedelta | None:
-    took = rhythm.durations(step.job)
+    took = durations(step.job)
     return took[len(took) // 2] * max(len(step.pieces), 1) if took else None
 
 

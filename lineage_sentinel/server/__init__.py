@@ -1,1 +1,1 @@
-"""The running service, and the two ways to run the engine without one."""
+"""The running service, and the engine without one: for a replay, or for a single command."""

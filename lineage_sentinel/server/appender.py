@@ -28,10 +28,10 @@ class Appender:
         log: Log,
         clock: Clock,
         appended: Callable[[Sequence[Payload], Sequence[Entry | None]], None],
-        opening: Callable[[], Sequence[Payload]] = tuple,
+        backlogs: Callable[[], Sequence[Payload]] = tuple,
     ) -> None:
-        """`opening` gives what must enter the log first, once the store takes entries again."""
-        self._opening = opening
+        """`backlogs` gives the entries that go first when the store works again after an outage."""
+        self._backlogs = backlogs
         self._log = log
         self._clock = clock
         self._appended = appended
@@ -39,14 +39,14 @@ class Appender:
         self.is_failing = False  # the store refused the last commit
         self._commit_began: float | None = None
         self._stopped = False
-        self._stopping = threading.Lock()
+        self._lock = threading.Lock()
         self._thread = threading.Thread(target=self._run, name="appender", daemon=True)
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
-        with self._stopping:
+        with self._lock:
             self._stopped = True
             self._queue.put(None)
         self._thread.join()
@@ -64,7 +64,7 @@ class Appender:
             raise UnavailableError("more events are arriving than the store can take")
         waiting = _Waiting(payloads, Future())
         waiting.answer.set_running_or_notify_cancel()
-        with self._stopping:
+        with self._lock:
             if self._stopped:
                 raise UnavailableError("the service is shutting down")
             self._queue.put(waiting)
@@ -85,8 +85,8 @@ class Appender:
             self._commit_began = None
 
     def _commit(self, group: list[_Waiting]) -> None:
-        opening = self._opening() if self.is_failing else ()
-        together = [*opening, *(one for each in group for one in each.payloads)]
+        backlogs = self._backlogs() if self.is_failing else ()
+        together = [*backlogs, *(payload for waiting in group for payload in waiting.payloads)]
         try:
             entries = self._log.append_live(together, self._clock())
         except Exception as error:
@@ -97,9 +97,9 @@ class Appender:
                 else:
                     self._commit([waiting])  # one caller's bad entry must not fail the others
             return
-        self.is_failing, self._commit_began = False, None  # before any caller hears
+        self.is_failing, self._commit_began = False, None  # before any caller gets its answer
         self._appended(together, entries)
-        start = len(opening)
+        start = len(backlogs)
         for payloads, answer in group:
             answer.set_result(entries[start : start + len(payloads)])
             start += len(payloads)

@@ -15,16 +15,16 @@ from lineage_sentinel.store.view import View
 
 logger = logging.getLogger(__name__)
 POLICY = "auto_backfill"
-_LOOK_EVERY_SECONDS = 10
+_LOOK_EVERY = 10  # seconds
 
 
 def policy_objection(view: View, planned: WorkPlan) -> str | None:
     """Why a plan may not start by itself; None if it may."""
     policy, plan = view.project.rules.auto_backfill, planned.plan
     runs = sum(len(work.tasks) for work in planned.work)
-    if policy is None or view.snapshot.state.head.shadow:
+    if policy is None or view.state.head.shadow:
         return f"no `{POLICY}` policy is in force"
-    if (tier := view.snapshot.catalog.tier(plan.root)) not in policy.tiers:
+    if (tier := view.catalog.tier(plan.root)) not in policy.tiers:
         return f"the policy does not cover {tier}"
     if runs > policy.max_runs:
         return f"it takes {runs} runs, and the policy allows {policy.max_runs}"
@@ -35,46 +35,37 @@ def policy_objection(view: View, planned: WorkPlan) -> str | None:
     return None
 
 
-class AutoBackfiller:
+class AutoBackfiller(Repeater):
+    """A task that is running at a stop goes on, and is looked up when its plan is resumed."""
+
     def __init__(
         self,
         view: Callable[[], AbstractContextManager[View]],
         send: Callable[[Command], Outcome],
-        is_on_leader_tasks: Callable[[], bool] = lambda: True,
+        may_start: Callable[[], bool] = lambda: True,
     ) -> None:
-        self._is_on_leader_tasks = is_on_leader_tasks
-        self._thread = Repeater(
+        super().__init__(
             "backfills",
             self.apply_due,
-            _LOOK_EVERY_SECONDS,
+            _LOOK_EVERY,
             on_error=lambda _: logger.exception("an automatic backfill failed"),
         )
-        self._desk = ApplyContext(view, send, self._tell, self._count, self._thread.is_stopping)
+        self._may_start = may_start
+        self._context = ApplyContext(view, send, self._log, self._count, self.is_stopping)
         self._runs_left = 0
         self._seen: set[int] = set()
 
-    def start(self) -> None:
-        self._thread.start(after=_LOOK_EVERY_SECONDS)
-
-    def stop(self) -> None:
-        """A task that is running goes on, and is looked up when the plan is taken up again."""
-        self._thread.stop()
-
     def apply_due(self) -> None:
-        while (
-            self._is_on_leader_tasks()
-            and (scope := self._next())
-            and not self._thread.is_stopping()
-        ):
+        while self._may_start() and (scope := self._next()) and not self.is_stopping():
             try:
-                Applier(scope, self._desk, ApplyOptions(POLICY)).apply()
+                Applier(scope, self._context, ApplyOptions(POLICY)).apply()
             except HaltedError as error:
                 logger.warning("backfill %s halted: %s", scope.label, error)
 
     def _next(self) -> Scope | None:
-        """Each incident is tried once for each start of the server. The rest is a person's."""
-        with self._desk.view() as view:
-            state = view.snapshot.state
+        """Each incident is tried once for each start of the server, and then left to a person."""
+        with self._context.view() as view:
+            state = view.state
             for number, incident in state.incidents.live.items():
                 begun = state.backfills.get(incident.label)
                 is_ours = begun is None or (begun.by == POLICY and begun.holder is None)
@@ -99,5 +90,5 @@ class AutoBackfiller:
             raise HaltedError("new taint has taken it past the policy's `max_runs`")
 
     @staticmethod
-    def _tell(what: str, task: Task, detail: str) -> None:
+    def _log(what: str, task: Task, detail: str) -> None:
         logger.info("backfill: %s %s %s", task.name, what, detail)

@@ -28,23 +28,24 @@ class BrokerConsumers:
         """
         self._take = take
         server = uuid.uuid4().hex[:8]
-        self._consumers = {f"{one.name} {server}": one for one in _consumers(project, take)}
-
-        self._told_at: dict[str, float] = {}  # when the log was last told that each is behind
+        consumers = _consumers(project, take)
+        self._consumers = {f"{consumer.name} {server}": consumer for consumer in consumers}
+        self._logged_at: dict[str, float] = {}  # when each one's backlog was last logged
         self._lock = threading.Lock()
         self._thread = Repeater(
             "backlog",
             self._log_backlogs,
             _LOOK_EVERY,
+            start_after=0,
             on_error=lambda _: logger.exception("a broker's backlog could not be logged"),
             retry_after=BEHIND_AFTER + _LOOK_EVERY,
         )
 
-    def opening(self) -> list[Payload]:
-        """What must enter the log first, whenever nothing could for a while: as at the start."""
+    def backlogs(self) -> list[Payload]:
+        """Entries for the brokers that are behind. They go first, at a start or after an outage."""
         behind = self._behind()
         with self._lock:
-            self._told_at = dict.fromkeys(behind, time.monotonic()) | self._told_at
+            self._logged_at = dict.fromkeys(behind, time.monotonic()) | self._logged_at
         return [Backlog(name, True) for name in behind]
 
     def start(self) -> None:
@@ -54,7 +55,7 @@ class BrokerConsumers:
             self._thread.start()
 
     def stop(self) -> None:
-        """A backlog is left to lapse, since stopping does not drain it."""
+        """A logged backlog is left to expire, since stopping does not drain it."""
         self._thread.stop(wait=0)
         for consumer in self._consumers.values():
             consumer.stop()
@@ -62,31 +63,31 @@ class BrokerConsumers:
 
     def connected(self) -> dict[str, bool]:
         """By source: "amqp" or "kafka"."""
-        return {one.name: one.is_connected for one in self._consumers.values()}
+        return {consumer.name: consumer.is_connected for consumer in self._consumers.values()}
 
     def _behind(self) -> list[str]:
-        """A broker that is out of our reach may be within its producers', so it counts too."""
+        """An unreachable broker counts as behind, since producers may still be filling it."""
         since = time.monotonic() - BEHIND_AFTER
-        return [name for name, one in self._consumers.items() if one.caught_up_at < since]
+        return [name for name, consumer in self._consumers.items() if consumer.caught_up_at < since]
 
     def _log_backlogs(self) -> None:
         with self._lock:
-            told = dict(self._told_at)
+            logged = dict(self._logged_at)
         behind, now = self._behind(), time.monotonic()
-        due = [name for name in behind if name not in told or now - told[name] > _REPEAT_EVERY]
-        drained = [name for name in told if name not in behind]
+        due = [name for name in behind if name not in logged or now - logged[name] > _REPEAT_EVERY]
+        drained = [name for name in logged if name not in behind]
         if not (due or drained):
             return
         with suppress(UnavailableError):  # the engine reports it, and the next look tries again
             self._take([Backlog(name, name in behind) for name in due + drained])
             with self._lock:
-                self._told_at |= dict.fromkeys(due, now)
+                self._logged_at |= dict.fromkeys(due, now)
                 for name in drained:
-                    del self._told_at[name]
+                    del self._logged_at[name]
 
 
 def _consumers(project: Project, take: Take) -> Iterator[EventConsumer]:
-    """Each client is loaded only by a server that uses it."""
+    """Imports each client only if the project uses it."""
     if project.broker is not None:
         from lineage_sentinel.intake.amqp import AmqpConsumer
 

@@ -33,6 +33,8 @@ _DRAIN_SECONDS = 3  # at a stop; whatever is left waits in the store
 
 
 class LeaderTasks:
+    """What the leader, the server that has the lease, runs beside the engine."""
+
     def __init__(
         self,
         project: Project,
@@ -59,7 +61,7 @@ class LeaderTasks:
     def delivering_at(self) -> datetime:
         return self._dispatcher.working_at
 
-    def take_up(self, effects: Effects) -> None:
+    def act_on(self, effects: Effects) -> None:
         if effects.deliveries:
             self._dispatcher.wake()
         self._measuring.ask(effects.requests)
@@ -68,20 +70,20 @@ class LeaderTasks:
             _log(notification)
 
     def end(self) -> None:
-        """Unanswered requests and undelivered rows stay in the store, for the next holder."""
+        """Unanswered requests and undelivered rows stay in the store, for the next leader."""
         self._pruner.stop()
         self._measuring.end()
         self._dispatcher.stop()
 
     def _may_send(self) -> bool:
-        """Rows that were read in an earlier epoch may since have been sent, and resolved."""
+        """After the lease has changed hands, another leader may have sent and resolved our rows."""
         return self._lease.is_held and self._lease.epoch == self.epoch
 
 
-def _log(one: Notification) -> None:
-    fields = {"kind": one.kind, "incident": one.incident, "severity": one.severity}
-    fields |= {"team": one.team, "root": one.root and one.root.name}
-    logger.info("decided on a %s: %s", one.kind, one.summary, extra={"fields": fields})
+def _log(decided: Notification) -> None:
+    fields = {"kind": decided.kind, "incident": decided.incident, "severity": decided.severity}
+    fields |= {"team": decided.team, "root": decided.root and decided.root.name}
+    logger.info("decided on a %s: %s", decided.kind, decided.summary, extra={"fields": fields})
 
 
 class EngineLoop:
@@ -101,7 +103,7 @@ class EngineLoop:
         self.lease = Lease(database, clock)
         self._driver = Driver(database, self.lease)
         self.leader_tasks: LeaderTasks | None = None
-        self.logged: Project | None = None  # whose rules this holder last put in the log
+        self.logged: Project | None = None  # whose rules this leader last put in the log
         self.worked_at = EPOCH  # when a turn last ended well
         self.stepped = threading.Condition()
         self._turn_began = time.monotonic()
@@ -113,7 +115,7 @@ class EngineLoop:
     def start(self) -> None:
         self._turn_began = time.monotonic()
         self._thread.start()
-        self._renewer.start(after=RENEW_EVERY.total_seconds())
+        self._renewer.start()
 
     def wake(self) -> None:
         self._thread.wake()
@@ -126,7 +128,7 @@ class EngineLoop:
             pass
         except Exception:
             logger.exception("the engine failed; the next one starts from its last commit")
-        self._leave_leader_tasks()
+        self._end_leader_tasks()
         self._renewer.stop()
         with suppress(UnavailableError):
             self.lease.release()
@@ -139,7 +141,7 @@ class EngineLoop:
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot | None]:
-        """The working set, for which the engine waits meanwhile. None on a standby."""
+        """The engine's working set, or None on a standby. The engine waits while it is open."""
         with self._state_lock:
             if self.leader_tasks is not None and self.lease.is_held:
                 snapshot = self._driver.engine.snapshot
@@ -173,11 +175,11 @@ class EngineLoop:
             self._thread.sleep(1)
 
     def _work(self) -> timedelta:
-        """Do one piece of work. Returns how long there will be none."""
+        """Does one piece of work, and returns how long to pause after it."""
         if not self.lease.take():
             self._stand_by()
             return POLL
-        if self._step(self._take_leader_tasks()):
+        if self._step(self._lead()):
             return timedelta(0)
         engine = self._driver.engine
         due = min(filter(None, (engine.next_timer, engine.state.now + TICK_EVERY)))
@@ -185,38 +187,34 @@ class EngineLoop:
             self._record(Tick())
         return min(max(due - self._clock(), timedelta(0)), POLL)
 
-    def _take_leader_tasks(self) -> LeaderTasks:
-        """Only the holder logs its rules, so that they never name a receiver that it lacks."""
-        project, leader_tasks = self._project(), self.leader_tasks
-        if (
-            leader_tasks is None
-            or leader_tasks.epoch != self.lease.epoch
-            or leader_tasks.project is not project
-        ):
-            if leader_tasks is None:
+    def _lead(self) -> LeaderTasks:
+        """Only the leader logs its rules, so that they never name a receiver that it lacks."""
+        project, tasks = self._project(), self.leader_tasks
+        if tasks is None or tasks.epoch != self.lease.epoch or tasks.project is not project:
+            if tasks is None:
                 logger.info("this server runs the engine")
-            elif leader_tasks.epoch != self.lease.epoch:
+            elif tasks.epoch != self.lease.epoch:
                 self.logged = None
-            self._leave_leader_tasks()
-            leader_tasks = self.leader_tasks = LeaderTasks(
+            self._end_leader_tasks()
+            tasks = self.leader_tasks = LeaderTasks(
                 project, self._database, self._clock, self.lease, self._metrics, self._record
             )
         if self.logged is not project:
             self._record(RulesLoaded(project.rules.document))
             self.logged = project
-        return leader_tasks
+        return tasks
 
     def _step(self, leader_tasks: LeaderTasks) -> bool:
         with self._state_lock:
             effects = self._driver.step()
         if effects is not None:
-            leader_tasks.take_up(effects)
+            leader_tasks.act_on(effects)
             with self.stepped:
                 self.stepped.notify_all()
         return effects is not None
 
     def _drain(self) -> None:
-        """Judge what was acknowledged, and give the pages that follow time to go out."""
+        """Judges the events that were acknowledged, and gives their pages time to go out."""
         give_up = time.monotonic() + _DRAIN_SECONDS
         while self.leader_tasks is not None and time.monotonic() < give_up:
             if not self._step(self.leader_tasks):
@@ -234,9 +232,9 @@ class EngineLoop:
         if self.leader_tasks is not None:
             logger.warning("another server has taken over the engine")
         self.logged = None
-        self._leave_leader_tasks()
+        self._end_leader_tasks()
 
-    def _leave_leader_tasks(self) -> None:
+    def _end_leader_tasks(self) -> None:
         with self._state_lock:
             leader_tasks, self.leader_tasks = self.leader_tasks, None
         if leader_tasks is not None:

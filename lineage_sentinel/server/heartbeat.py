@@ -1,4 +1,4 @@
-"""Calls a dead man's switch for as long as a fault would reach on-call."""
+"""Calls a dead man's switch once a minute, as long as a page could be decided and delivered."""
 
 import logging
 import re
@@ -19,12 +19,12 @@ from lineage_sentinel.store.outbox import Outbox
 
 logger = logging.getLogger(__name__)
 SILENT_FOR = MINUTE  # a thread that has done no turn in this long has stopped
-BEHIND_FOR = 5 * MINUTE  # too low cries wolf at a burst; too high hides a late page
-_LOOK_EVERY_SECONDS = 1
-_PAGE = re.compile(r"(?<=^HTTP \d{3}).*", re.DOTALL)  # it may repeat the URL, which is a secret
+BEHIND_FOR = 5 * MINUTE  # too low takes a burst for a failure; too high hides a late page
+_LOOK_EVERY = 1  # seconds
+_HTTP_BODY = re.compile(r"(?<=^HTTP \d{3}).*", re.DOTALL)  # it may repeat the secret URL
 
 
-class Heartbeat:
+class Heartbeat(Repeater):
     def __init__(
         self,
         url: Callable[[], SecretStr | None],
@@ -32,23 +32,17 @@ class Heartbeat:
         database: Database,
         clock: Clock,
     ) -> None:
+        super().__init__(
+            "heartbeat",
+            self.beat_if_due,
+            _LOOK_EVERY,
+            on_error=lambda _: logger.exception("no heartbeat is sent"),
+        )
         self._url = url
         self._loop = loop
         self._database = database
         self._clock = clock
         self._tried_at = EPOCH
-        self._thread = Repeater(
-            "heartbeat",
-            self.beat_if_due,
-            _LOOK_EVERY_SECONDS,
-            on_error=lambda _: logger.exception("no heartbeat is sent"),
-        )
-
-    def start(self) -> None:
-        self._thread.start(after=_LOOK_EVERY_SECONDS)
-
-    def stop(self) -> None:
-        self._thread.stop(wait=0)
 
     def beat_if_due(self) -> None:
         """A standby never beats: it would hide that no engine runs."""
@@ -72,4 +66,4 @@ class Heartbeat:
         except UnavailableError as error:
             logger.error("no heartbeat is sent: %s", error)
         except (CallRefusedError, RetryError) as error:
-            logger.warning("the heartbeat did not arrive: %s", _PAGE.sub("", str(error)))
+            logger.warning("the heartbeat did not arrive: %s", _HTTP_BODY.sub("", str(error)))

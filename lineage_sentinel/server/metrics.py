@@ -48,7 +48,8 @@ class Metrics:
         self._duplicate = self._events.labels("duplicate")
 
     def appended(self, payloads: Sequence[Payload], entries: Sequence[Entry | None]) -> None:
-        events = [e for p, e in zip(payloads, entries, strict=True) if isinstance(p, Event)]
+        pairs = zip(payloads, entries, strict=True)
+        events = [entry for payload, entry in pairs if isinstance(payload, Event)]
         duplicates = events.count(None)
         self._accepted.inc(len(events) - duplicates)
         self._duplicate.inc(duplicates)
@@ -63,9 +64,9 @@ class Metrics:
             if status is Status.ERROR:
                 self._failures.labels("check").inc(count)
         self._failures.labels("engine").inc(effects.faults)
-        for one in effects.notifications:
-            if one.kind in _ALERTS and not one.shadow:
-                self._fired.labels(one.kind.value, one.severity.value).inc()
+        for decided in effects.notifications:
+            if decided.kind in _ALERTS and not decided.shadow:
+                self._fired.labels(decided.kind.value, decided.severity.value).inc()
 
     def expect_deliveries(self, receivers: Sequence[str]) -> None:
         for receiver in receivers:

@@ -1,4 +1,4 @@
-"""Has a command carried out: by the server if one is up, else by running the engine here."""
+"""Carries out a command: through the server if one is up, or else by running the engine here."""
 
 import time
 from collections.abc import Callable
@@ -16,13 +16,14 @@ from lineage_sentinel.store.lease import LEASE_TIME, FencedError, Lease
 from lineage_sentinel.store.log import Log
 from lineage_sentinel.store.outbox import Outbox
 
-_PATIENCE = 3 * LEASE_TIME  # a killed server's lease must have time to lapse
+NOT_YET_DONE = "the command is logged, but the engine has not got to it yet"
+_LONGEST_WAIT = 3 * LEASE_TIME  # a killed server's lease must have time to lapse
 _POLL_SECONDS = 0.02
 
 
-class _KeptDriver(Driver):
+class _ResumingDriver(Driver):
     def resume(self) -> None:
-        """Its engine is still up to date if nobody else has had the lease in between."""
+        """Keeps the loaded engine, if nobody else has had the lease since we released it."""
         if self._lease.epoch == self._epoch + 1:
             self._epoch = self._lease.epoch
 
@@ -38,21 +39,20 @@ class Operator:
         self._warn = warn
         self._log = Log(database)
         self._lease = Lease(database, utc_now)
-        self._driver = _KeptDriver(database, self._lease)
+        self._driver = _ResumingDriver(database, self._lease)
 
     def carry_out(self, command: Command) -> Outcome:
         head = self._log.head()
+        now = utc_now() if head.served else head.at
         # A replayed store's clock stands still, but a backfill's writes must follow one another.
-        is_ordered = isinstance(command, LockBackfill | ClaimTask | FinishTask)
-        now = utc_now() if head.served else head.at + is_ordered * timedelta.resolution
+        if not head.served and isinstance(command, LockBackfill | ClaimTask | FinishTask):
+            now += timedelta.resolution
         (entry,) = self._log.append_live([command], now)
         assert entry is not None
-        history, give_up = StoredHistory(self._database), utc_now() + _PATIENCE
+        history, give_up = StoredHistory(self._database), utc_now() + _LONGEST_WAIT
         while (outcome := history.outcome(entry.position)) is None:
             if utc_now() > give_up:
-                raise UnavailableError(
-                    "the command is logged, but the engine has not got to it yet"
-                )
+                raise UnavailableError(NOT_YET_DONE)
             if self._lease.take():
                 self._run_engine()
             else:
@@ -76,12 +76,3 @@ class Operator:
             pass
         finally:
             self._lease.release()
-
-
-def carry_out(
-    project: Project,
-    database: Database,
-    command: Command,
-    warn: Callable[[str], None] = lambda _: None,
-) -> Outcome:
-    return Operator(project, database, warn).carry_out(command)

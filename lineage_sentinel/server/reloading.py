@@ -12,7 +12,7 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UsageError
 
 logger = logging.getLogger(__name__)
-LOOK_EVERY = 2.0  # seconds; a change counts once two looks agree, so none is read half saved
+LOOK_EVERY = 2.0  # seconds; a change counts once two looks agree, so no half-saved file is read
 _SETTINGS = ("sentinel.yml", "sentinel.yaml")
 _FOLDERS = ("expectations", "routing", "backfill")
 _NOT_LOADED = "the changed project is not loaded; the old one stays: %s"
@@ -27,15 +27,15 @@ class ProjectWatch:
         self._folder = folder.absolute()  # not resolved: a release may be swapped in by a link
         self._uses = uses if db else ("database", *uses)
         self._suites: Collection[str] = ()
-        self._loaded = self._seen = self._stamps()  # first, so that no edit slips in unseen
+        self._loaded = self._seen = self._stamps()  # before loading, so that no edit is missed
         self.first = self._load()
         self.store = db or self.first.database
-        self.is_broken = False  # the files as they stand are not in force
+        self.is_broken = False  # the files could not be loaded, so an older project is in use
 
     def start(self, follow: Follow) -> None:
-        """`follow` gets each new project that is sound. It may refuse one with a UsageError."""
+        """`follow` gets each changed project that loads. It may refuse one with a UsageError."""
         self._thread = Repeater("reload", lambda: self.look(follow), LOOK_EVERY)
-        self._thread.start(after=LOOK_EVERY)
+        self._thread.start()
 
     def stop(self) -> None:
         self._thread.stop()
@@ -60,7 +60,7 @@ class ProjectWatch:
 
     def _load_again(self) -> Project:
         if not self._seen:  # a mount that has gone would otherwise load as the defaults
-            raise UsageError(f"{self._folder} holds no project files any more")
+            raise UsageError(f"{self._folder} has no project files any more")
         project = self._load()
         if "database" in self._uses and project.database != self.store:
             raise UsageError("`database` has changed, which takes a restart")
@@ -78,20 +78,18 @@ class ProjectWatch:
     def _stamps(self) -> Stamps:
         files = [self._folder / path for path in self._suites]
         with suppress(OSError):
-            files += (one for one in self._folder.iterdir() if one.name.lower() in _SETTINGS)
-        for name in _FOLDERS:
-            for root, folders, names in os.walk(self._folder / name):
-                folders[:] = [one for one in folders if not one.startswith(".")]
-                files += (Path(root, one) for one in names if not one.startswith("."))
+            files += (path for path in self._folder.iterdir() if path.name.lower() in _SETTINGS)
+        for top in _FOLDERS:
+            for root, folders, names in os.walk(self._folder / top):
+                folders[:] = [name for name in folders if not name.startswith(".")]
+                files += (Path(root, name) for name in names if not name.startswith("."))
         return _stamps_of(files)
 
 
 def _stamps_of(files: Iterable[Path]) -> Stamps:
     stamps = {}
     for path in files:
-        try:
+        with suppress(OSError):
             found = path.stat()
-        except OSError:
-            continue
-        stamps[path] = found.st_ino, found.st_size, found.st_ctime_ns
+            stamps[path] = found.st_ino, found.st_size, found.st_ctime_ns
     return stamps

@@ -52,10 +52,14 @@ class Replayed:
                 "rejected": len(self.rejections),
             },
             "after_until": self.after_until,
-            "rejections": [{"origin": one.origin, "reason": one.reason} for one in self.rejections],
-            "flagged": [{"origin": one.origin, "reason": one.reason} for one in self.flagged],
+            "rejections": list(map(_rejection_json, self.rejections)),
+            "flagged": list(map(_rejection_json, self.flagged)),
             "notifications": list(map(notification_document, self.notifications)),
         }
+
+
+def _rejection_json(rejection: Rejection) -> RefusalJson:
+    return {"origin": rejection.origin, "reason": rejection.reason}
 
 
 def replay(
@@ -75,20 +79,20 @@ def replay(
         raise UnavailableError(f"another process is running the engine of {database.name}")
     try:
         with collecting_rarely(in_flight=100 * _BATCH):
-            return _Replay(log, lease, Driver(database, lease), rules).run(events, until, progress)
+            return _Replay(database, log, lease, rules).run(events, until, progress)
     finally:
         lease.release()
 
 
 class _Replay:
-    def __init__(self, log: Log, lease: Lease, driver: Driver, rules: Rules) -> None:
+    def __init__(self, database: Database, log: Log, lease: Lease, rules: Rules) -> None:
         self._log = log
         self._lease = lease
-        self._driver = driver
+        self._driver = Driver(database, lease)
         self._document = rules.document
         self._result = Replayed()
         self._clock = log.head().at
-        self._horizon = utc_now() + FURTHEST_AHEAD
+        self._latest_believable = utc_now() + FURTHEST_AHEAD
 
     def run(
         self,
@@ -104,29 +108,29 @@ class _Replay:
             if progress:
                 progress(self._result.accepted)
         if until is not None:
-            self._enter([(until, Tick())])
-        while until is None and (held := self._driver.engine.page_delayed_until):
-            self._enter([(held, Tick())])
+            self._apply([(until, Tick())])
+        while until is None and (delayed_until := self._driver.engine.page_delayed_until):
+            self._apply([(delayed_until, Tick())])
         return self._result
 
     def _take(self, batch: list[Event | Rejection], until: datetime | None) -> None:
         items: list[tuple[datetime, Payload]] = []
-        rejections = [one for one in batch if isinstance(one, Rejection)]
+        rejections = [item for item in batch if isinstance(item, Rejection)]
         for event in batch:
             if isinstance(event, Event):
-                if event.time <= self._horizon:
+                if event.time <= self._latest_believable:
                     if until is not None and event.time > until:
                         self._result.after_until += 1
                         continue
                     self._clock = max(self._clock, event.time)
                 items.append((self._clock, event))
-        accepted = self._enter(items)
+        accepted = self._apply(items)
         self._result.accepted += accepted
         self._result.duplicate += len(items) - accepted
         self._result.rejections += rejections
         self._log.reject(rejections, self._clock)
 
-    def _enter(self, items: list[tuple[datetime, Payload]]) -> int:
+    def _apply(self, items: list[tuple[datetime, Payload]]) -> int:
         """Returns how many of the items were new."""
         if not items:
             return 0

@@ -16,6 +16,7 @@ from lineage_sentinel.server.consumers import BrokerConsumers
 from lineage_sentinel.server.engine_loop import POLL, EngineLoop
 from lineage_sentinel.server.heartbeat import Heartbeat
 from lineage_sentinel.server.metrics import Metrics
+from lineage_sentinel.server.operator import NOT_YET_DONE
 from lineage_sentinel.server.reloading import ProjectWatch
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.history import StoredHistory
@@ -41,25 +42,29 @@ class Service:
         self.metrics = Metrics()
         self.guards: list[Callable[[Project], None]] = []  # each may refuse a changed project
         self.watch = watch
-        self.appender = Appender(self.log, clock, self._appended, lambda: self.consumers.opening())
+        self.appender = Appender(self.log, clock, self._appended, lambda: self.consumers.backlogs())
         self.consumers = BrokerConsumers(project, self.take)
         self.loop = EngineLoop(
-            lambda: self.project, database, clock, self.metrics, lambda one: self.take([one])
+            lambda: self.project,
+            database,
+            clock,
+            self.metrics,
+            lambda payload: self.take([payload]),
         )
         self.heartbeat = Heartbeat(lambda: self.project.heartbeat, self.loop, database, clock)
-        self._automatic = AutoBackfiller(self.view, self.carry_out, self._starts_backfills)
-        self._loaded: tuple[int, View] | None = None  # by a standby, with the engine's position
+        self._backfiller = AutoBackfiller(self.view, self.carry_out, self._starts_backfills)
+        self._loaded: tuple[int, View] | None = None  # a standby's copy, and its log position
         self._loaded_lock = threading.RLock()
 
     def start(self) -> None:
-        """No event is ever judged without a project: the first server logs its own."""
+        """The first server logs its project before any event, so none is judged without one."""
         self.appender.start()
-        opening = self.consumers.opening()
+        first = self.consumers.backlogs()
         if self.loop.lease.take() or not self.log.head().served:
-            opening += (RulesLoaded(self.project.rules.document), Served())
+            first += (RulesLoaded(self.project.rules.document), Served())
             self.loop.logged = self.project
-        self.take(opening)
-        for part in (self.loop, self.consumers, self.heartbeat, self._automatic):
+        self.take(first)
+        for part in (self.loop, self.consumers, self.heartbeat, self._backfiller):
             part.start()
         if self.watch is not None:
             self.watch.start(self.follow)
@@ -77,17 +82,20 @@ class Service:
     def _stop_parts(self) -> None:
         if self.watch is not None:
             self.watch.stop()
-        for part in (self.consumers, self._automatic, self.heartbeat, self.loop, self.appender):
-            part.stop()
+        self.consumers.stop()
+        self._backfiller.stop()
+        self.heartbeat.stop(wait=0)
+        self.loop.stop()
+        self.appender.stop()
 
     def follow(self, project: Project) -> None:
-        """Put a changed project in force, or raise UsageError and leave the old one."""
+        """Switches to a changed project, or raises UsageError and keeps the old one."""
         for guard in self.guards:
             guard(project)
         if (project.broker, project.kafka) != (self.project.broker, self.project.kafka):
             old, self.consumers = self.consumers, BrokerConsumers(project, self.take)
             with suppress(UnavailableError):
-                self.take(self.consumers.opening())
+                self.take(self.consumers.backlogs())
             old.stop()
             self.consumers.start()
         self.project = project
@@ -95,9 +103,9 @@ class Service:
 
     def take(self, items: Sequence[Payload | Rejection]) -> None:
         """Returns once they are durable."""
-        if payloads := [one for one in items if not isinstance(one, Rejection)]:
+        if payloads := [item for item in items if not isinstance(item, Rejection)]:
             self.appender.append(payloads).result()
-        self.log.reject([one for one in items if isinstance(one, Rejection)], self.clock())
+        self.log.reject([item for item in items if isinstance(item, Rejection)], self.clock())
 
     @contextmanager
     def view(self) -> Iterator[View]:
@@ -122,7 +130,7 @@ class Service:
                 if outcome := StoredHistory(self.database).outcome(entry.position):
                     return outcome
                 self.loop.stepped.wait(POLL.total_seconds())
-        raise UnavailableError("the command is logged, but the engine has not got to it yet")
+        raise UnavailableError(NOT_YET_DONE)
 
     def liveness(self) -> dict[str, object]:
         if not self.loop.is_alive:
@@ -132,13 +140,13 @@ class Service:
     def readiness(self) -> dict[str, object]:
         status = self.liveness()
         self.check_store()
-        # Read in this order, no work can slip from the log to the workers unseen.
+        # The lag is read first, so that work moving from the log to the workers is counted.
         lag = self.log.lag().entries
         owed = StoredHistory(self.database).requests_owed()
         return status | {"lag": lag, "idle": not lag and not owed}
 
     def check_store(self) -> None:
-        """Raises UnavailableError if it hangs on an entry, or refused one and still does."""
+        """Raises UnavailableError if the store hangs, or refused the last entry and still does."""
         if self.appender.is_failing or self.appender.is_stalled:
             self.take([Tick()])
 

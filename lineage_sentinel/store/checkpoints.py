@@ -1,13 +1,14 @@
 """Starting points from which the log can be run again, once its beginning is gone.
 
-A checkpoint copies only the working set. The history as it then stood is today's, less the rows
-that came later, with each revised row as it was before.
+A checkpoint copies only the working set. The history of that moment is rebuilt from today's:
+later rows are left out, and each row that has changed since is taken from `revisions`.
 """
 
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from functools import cache
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple, cast
 
 import msgspec
 import sqlalchemy as sa
@@ -19,24 +20,42 @@ from lineage_sentinel.model.state import Head, State
 from lineage_sentinel.model.tracking import Archive
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.store import tables
-from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.database import Database, chunks
 
-_ROWS_A_PART = 500
-_ROWS_A_COPY = 5_000
-# Each table of the history, with the counter that numbers its rows.
-_SHELVES = {tables.runs: "run", tables.writes: "write", tables.incidents: "incident"}
+_ROWS_PER_PART = 500
+_ROWS_PER_COPY = 5_000
 _Part = tuple[str, list[dict[str, Any]]]  # a table's name, and rows of it
-_OF = tables.checkpoints.c
+_SAVED = tables.checkpoints.c
+
+
+class HistoryTable(NamedTuple):
+    """A table whose rows outlive the working set."""
+
+    table: sa.Table
+    kind: type
+    counter: str  # the one in `Head.counters` that numbers its rows
+    subject_of: Callable[[Any], object]
+    time_field: str  # the record's field that goes in the column `at`
+
+    def archive(self, state: State) -> Archive[Any]:
+        """The state's collection has the table's name."""
+        return cast(Archive[Any], getattr(state, self.table.name))
+
+
+HISTORY_TABLES = (
+    HistoryTable(tables.runs, Run, "run", attrgetter("job", "run_id"), "touched"),
+    HistoryTable(tables.writes, Write, "write", attrgetter("dataset"), "at"),
+    HistoryTable(tables.incidents, Incident, "incident", attrgetter("root.dataset"), "opened_at"),
+)
+_BY_NAME = {history.table.name: history for history in HISTORY_TABLES}
 
 
 def keep_revisions(
     connection: sa.Connection, table: sa.Table, changed: Collection[object], position: int
 ) -> None:
-    """Call it before a commit changes these rows. Those in the working set need no copy."""
-    numbers = list(changed)
-    for start in range(0, len(numbers), _ROWS_A_COPY):
-        some = numbers[start : start + _ROWS_A_COPY]
-        connection.execute(_copying(table), {"commit": position, "numbers": some})
+    """Copies these rows before a commit changes them. Those in the working set need no copy."""
+    for numbers in chunks(list(changed), _ROWS_PER_COPY):
+        connection.execute(_copying(table), {"commit": position, "numbers": numbers})
 
 
 @cache  # nearly every commit runs it
@@ -54,17 +73,16 @@ class Checkpoints:
         self._database = database
 
     def heads(self) -> list[Head]:
-        """Of the whole ones, oldest first."""
-        query = sa.select(_OF.body).where(_OF.part == 0).order_by(_OF.position)
-        with self._database.reading() as connection:
-            return [msgspec.json.decode(body, type=Head) for body in connection.scalars(query)]
+        """The head of each checkpoint that was written completely, oldest first."""
+        query = sa.select(_SAVED.body).where(_SAVED.part == 0).order_by(_SAVED.position)
+        return self._database.records(Head, query)
 
     def take(self, pause: Callable[[], None]) -> None:
         """Reads the last commit in one go, which blocks nobody, and writes it in small parts."""
         records = tables.records.c
         with self._database.reading() as connection:
             head = connection.scalars(sa.select(records.body).where(records.kind == "head")).one()
-            parts = [zlib.compress(msgspec.msgpack.encode(one)) for one in _working_set(connection)]
+            parts = list(map(zlib.compress, map(msgspec.msgpack.encode, _working_set(connection))))
         position = msgspec.json.decode(head, type=Head).position
         for part, body in [*enumerate(parts, 1), (0, head)]:
             row = {"position": position, "part": part, "body": body}
@@ -73,21 +91,18 @@ class Checkpoints:
             pause()
 
     def drop_before(self, position: int, pause: Callable[[], None]) -> None:
-        """With what an interrupted `take` left behind."""
-        query = sa.select(_OF.position, _OF.part).where(_OF.position < position)
-        with self._database.reading() as connection:
-            parts = sorted(map(tuple, connection.execute(query)))
-        for old, part in parts:
+        """Also drops the parts that an interrupted `take` left behind."""
+        query = sa.select(_SAVED.position, _SAVED.part).where(_SAVED.position < position)
+        for old, part in sorted(self._database.rows(query)):
+            delete = tables.checkpoints.delete().where(_SAVED.position == old, _SAVED.part == part)
             with self._database.writing() as connection:
-                connection.execute(
-                    tables.checkpoints.delete().where(_OF.position == old, _OF.part == part)
-                )
+                connection.execute(delete)
             pause()
 
     def unpack(self, head: Head, scratch: Database, load: Callable[[Database], State]) -> State:
-        """Fills an empty store. The state holds its history's corrections, yet to be committed."""
-        for table, series in _SHELVES.items():
-            self._copy_history(table, head.counters.get(series, 0), scratch)
+        """Fills an empty store. The returned state has uncommitted corrections to its history."""
+        for history in HISTORY_TABLES:
+            self._copy_history(history.table, head.counters.get(history.counter, 0), scratch)
         live: list[tuple[str, bytes]] = []
         for name, rows in self._parts(head.position):
             if name == tables.records.name:
@@ -96,59 +111,53 @@ class Checkpoints:
             else:
                 live += ((name, row["body"]) for row in rows)
         state = load(scratch)
-        shelves: dict[str, tuple[Archive[Any], type]] = {
-            tables.runs.name: (state.runs, Run),
-            tables.writes.name: (state.writes, Write),
-            tables.incidents.name: (state.incidents, Incident),
-        }
-        # Read after the copy, these cover whatever a server changed during it.
+        # The revisions are read after the copy, so they cover what a server changed during it.
         for name, body in self._originals(head):
-            archive, kind = shelves[name]
-            archive.retire(msgspec.json.decode(body, type=kind))
+            history = _BY_NAME[name]
+            history.archive(state).retire(msgspec.json.decode(body, type=history.kind))
         for name, body in live:
-            archive, kind = shelves[name]
-            archive.add(msgspec.json.decode(body, type=kind))
+            history = _BY_NAME[name]
+            history.archive(state).add(msgspec.json.decode(body, type=history.kind))
         return state
 
     def answers_after(self, position: int) -> Iterator[Measured]:
         log = tables.log.c
         query = sa.select(log.position, log.body).where(log.kind == Measured.__struct_config__.tag)
-        query = query.order_by(log.position).limit(_ROWS_A_COPY)
-        while rows := self._rows(query.where(log.position > position)):
+        query = query.order_by(log.position).limit(_ROWS_PER_COPY)
+        while rows := self._database.rows(query.where(log.position > position)):
             yield from (msgspec.json.decode(row.body, type=Measured) for row in rows)
             position = rows[-1].position
 
     def _parts(self, position: int) -> Iterator[_Part]:
-        query = sa.select(_OF.body).where(_OF.position == position, _OF.part > 0)
-        for (body,) in self._rows(query.order_by(_OF.part)):
+        query = sa.select(_SAVED.body).where(_SAVED.position == position, _SAVED.part > 0)
+        for (body,) in self._database.rows(query.order_by(_SAVED.part)):
             yield msgspec.msgpack.decode(zlib.decompress(body), type=_Part)
 
     def _copy_history(self, table: sa.Table, last: int, scratch: Database) -> None:
-        query, done = table.select().order_by(table.c.id).limit(_ROWS_A_COPY), 0
-        while rows := self._rows(query.where(table.c.id > done, table.c.id <= last)):
+        query, done = table.select().order_by(table.c.id).limit(_ROWS_PER_COPY), 0
+        while rows := self._database.rows(query.where(table.c.id > done, table.c.id <= last)):
+            retired = [row._asdict() | {"live": False} for row in rows]
             with scratch.writing() as connection:
-                connection.execute(table.insert(), [r._asdict() | {"live": False} for r in rows])
+                connection.execute(table.insert(), retired)
             done = rows[-1].id
 
     def _originals(self, head: Head) -> Iterator[tuple[str, bytes]]:
-        of = tables.revisions.c
-        last = {table.name: head.counters.get(series, 0) for table, series in _SHELVES.items()}
-        query = sa.select(of.shelf, of.id, of.body).where(of.position > head.position)
-        rows = self._rows(query.order_by(of.position.desc()))
+        revisions = tables.revisions.c
+        last = {name: head.counters.get(history.counter, 0) for name, history in _BY_NAME.items()}
+        query = sa.select(revisions.shelf, revisions.id, revisions.body)
+        query = query.where(revisions.position > head.position).order_by(revisions.position.desc())
+        rows = self._database.rows(query)
         earliest = {(row.shelf, row.id): row.body for row in rows if row.id <= last[row.shelf]}
         return ((name, body) for (name, _), body in earliest.items())
-
-    def _rows(self, query: sa.Executable) -> list[sa.Row[Any]]:
-        with self._database.reading() as connection:
-            return list(connection.execute(query))
 
 
 def _working_set(connection: sa.Connection) -> Iterator[_Part]:
     queries = {tables.records: tables.records.select().order_by(*tables.records.primary_key)}
-    for table in _SHELVES:
+    for table in (history.table for history in HISTORY_TABLES):
         live = sa.select(table.c.body).where(table.c.live == sa.true())
         queries[table] = live.order_by(table.c.id)
     for table, query in queries.items():
-        streamed = connection.execute(query, execution_options={"yield_per": _ROWS_A_PART})
+        streamed = connection.execute(query, execution_options={"yield_per": _ROWS_PER_PART})
+        columns = list(map(str, streamed.keys()))
         for rows in streamed.partitions():
-            yield str(table.name), [{str(k): v for k, v in row._mapping.items()} for row in rows]
+            yield str(table.name), [dict(zip(columns, row, strict=True)) for row in rows]

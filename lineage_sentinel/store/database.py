@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import sqlalchemy as sa
@@ -20,6 +20,8 @@ from sqlalchemy.engine.interfaces import DBAPIConnection
 
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.store import tables
+
+T = TypeVar("T")
 
 SCHEMA_REVISION = "0001"
 _MIGRATION_LOCK = 0x5E271E1
@@ -44,14 +46,19 @@ encode = msgspec.json.Encoder().encode
 
 
 def digest(value: object) -> bytes:
-    """A short key for any value: names from events can outgrow what an index holds."""
+    """A short key for any value, since a name from an event can be too long for an index."""
     data = value if isinstance(value, bytes) else encode(value)
     return hashlib.blake2b(data, digest_size=16).digest()
 
 
+def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
+    """Splits a list of keys, since a database limits the parameters of one statement."""
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
 class Database:
     def __init__(self, url: str, *, as_found: bool = False) -> None:
-        """`as_found` changes nothing in opening it: ask for its `revision` before reading."""
+        """With `as_found` it is not migrated or changed, so check its `revision` before reading."""
         self._engine = _connect(url)
         if as_found and sqlite_file(url):
             sa.event.remove(self._engine, "connect", _prepare_sqlite)
@@ -93,6 +100,21 @@ class Database:
             if self._is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    def rows(self, query: sa.Executable, **values: Any) -> Sequence[Any]:
+        with self.reading() as connection:
+            return connection.execute(query, values).all()
+
+    def scalar(self, query: sa.Executable) -> Any:
+        """The first column of the first row, or None if there is no row."""
+        with self.reading() as connection:
+            return connection.scalar(query)
+
+    def records(self, kind: type[T], query: sa.Executable, **values: Any) -> list[T]:
+        """Decodes the JSON that the query selects. One call for all the rows is far quicker."""
+        with self.reading() as connection:
+            bodies = connection.scalars(query, values).all()
+        return msgspec.json.decode(b"[" + b",".join(bodies) + b"]", type=list[kind])  # type: ignore[valid-type]
 
     def upsert(
         self, connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]
@@ -179,9 +201,10 @@ def _parse(url: str) -> sa.URL:
 
 @cache
 def _upsert_into(table: sa.Table, is_sqlite: bool) -> sa.Insert:
-    """Building it costs more than running it for a few rows."""
+    """Cached, since building the statement costs more than running it for a few rows."""
     insert = sqlite.insert(table) if is_sqlite else postgresql.insert(table)
-    values = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
+    replaced = (column for column in table.columns if not column.primary_key)
+    values = {column.name: insert.excluded[column.name] for column in replaced}
     return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
 
 
@@ -194,7 +217,7 @@ def _connect(url: str) -> sa.Engine:
         return engine
     try:
         parsed = _parse(url)
-        options = {key: one for key, one in _POSTGRES_OPTIONS.items() if key not in parsed.query}
+        options = {key: _POSTGRES_OPTIONS[key] for key in _POSTGRES_OPTIONS.keys() - parsed.query}
         engine = sa.create_engine(
             parsed, pool_pre_ping=True, hide_parameters=True, connect_args=options, max_overflow=30
         )

@@ -2,13 +2,13 @@
 
 import os
 import uuid
-from collections.abc import Callable
 from datetime import datetime
 from functools import cache
 from pathlib import Path
 
 import sqlalchemy as sa
 
+from lineage_sentinel.clock import Clock
 from lineage_sentinel.model.time import EPOCH, SECOND
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.database import Database
@@ -23,7 +23,7 @@ class FencedError(Exception):
 
 
 class Lease:
-    def __init__(self, database: Database, clock: Callable[[], datetime]) -> None:
+    def __init__(self, database: Database, clock: Clock) -> None:
         self._database = database
         self._clock = clock
         self._holder = f"{_process_space() or 'unknown'} {os.getpid()} {uuid.uuid4().hex[:8]}"
@@ -33,13 +33,13 @@ class Lease:
 
     @property
     def is_held(self) -> bool:
-        """Asks no store. It turns false by itself in a process that was frozen."""
+        """Judged by the clock alone, so it also turns false in a process that was frozen."""
         return self._clock() < self._held_until
 
     def is_taken(self, now: datetime) -> bool:
-        """Whether another process holds it."""
-        with self._database.reading() as connection:
-            return self._is_anothers(*connection.execute(_CLAIM).one()[1:], now)
+        """Whether another process has it."""
+        _, holder, held_until = self._database.rows(_CLAIM)[0]
+        return self._is_anothers(holder, held_until, now)
 
     def take(self) -> bool:
         """Take the lease if it is free, or keep it if it is ours."""
@@ -54,7 +54,8 @@ class Lease:
             if self._is_anothers(holder, held_until, now):
                 self._held_until = EPOCH
                 return False
-            epoch += holder != self._holder
+            if holder != self._holder:
+                epoch += 1
             claim = {"epoch": epoch, "holder": self._holder, "held_until": now + LEASE_TIME}
             connection.execute(tables.progress.update().values(claim))
         self.epoch, self._held_until = epoch, now + LEASE_TIME
@@ -87,14 +88,14 @@ class Lease:
 
 
 def _has_died(holder: str | None) -> bool:
-    """Only a process beside ours can be seen to be gone. Its lease need not be waited out."""
+    """Whether the holder ran on this machine and is gone, so that its lease is free at once."""
     space, pid, _ = str(holder).split()
     return space == _process_space() and not Path("/proc", pid).exists()
 
 
 @cache
 def _process_space() -> str | None:
-    """The same for processes that see one another's ids. Only Linux tells."""
+    """An id shared by the processes that can see one another's pids. None except on Linux."""
     try:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         return f"{boot}/{Path('/proc/self/ns/pid').stat().st_ino}/{os.getuid()}"

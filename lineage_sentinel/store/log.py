@@ -1,4 +1,4 @@
-"""The log: everything else follows from it."""
+"""The log of events, commands and measurements, from which all other state follows."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,16 +12,16 @@ from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Downtime, Entry, Measured, Payload, Rejection, Served
 from lineage_sentinel.model.time import EPOCH, MINUTE
 from lineage_sentinel.store import tables
-from lineage_sentinel.store.database import Database, digest, encode
+from lineage_sentinel.store.database import Database, chunks, digest, encode
 from lineage_sentinel.store.retention import forgotten
 
 _decode = msgspec.json.Decoder(Payload).decode
 DOWNTIME_AFTER = 5 * MINUTE  # a running server appends a tick every minute
-_DIGESTS_PER_QUERY = 500
 _REJECTIONS_KEPT = 10_000
-# These run for every few events, and building one costs more than running it.
+# Built once: they run for every few events, and building a statement costs more than running it.
 _HEAD = sa.select(tables.log_head.c.position, tables.log_head.c.at, tables.log_head.c.served)
 _LOCK_HEAD, _MOVE_HEAD = _HEAD.with_for_update(), tables.log_head.update()
+_NEWEST_REJECTION = sa.select(sa.func.max(tables.rejections.c.id))
 _INSERT = tables.log.insert()
 _KNOWN = sa.select(tables.log.c.digest).where(tables.log.c.digest.in_(sa.bindparam("digests")))
 _READ = (
@@ -50,11 +50,10 @@ class Log:
         self._appended_at = EPOCH
 
     def head(self) -> LogHead:
-        with self._database.reading() as connection:
-            return LogHead(*connection.execute(_HEAD).one())
+        return LogHead(*self._database.rows(_HEAD)[0])
 
     def lag(self) -> Lag:
-        head, done = (sa.select(t.c.position) for t in (tables.log_head, tables.progress))
+        head, done = sa.select(tables.log_head.c.position), sa.select(tables.progress.c.position)
         with self._database.reading() as connection:
             applied = connection.scalars(done).one()
             first = sa.select(tables.log.c.at).where(tables.log.c.position == applied + 1)
@@ -68,7 +67,8 @@ class Log:
             if head.served and now - head.at > DOWNTIME_AFTER:
                 items.insert(0, (now, Downtime()))
         entries = self.append(items)
-        self._appended_at = now if any(entries) else self._appended_at
+        if any(entries):
+            self._appended_at = now
         return entries[len(items) - len(payloads) :]
 
     def append(self, items: Sequence[tuple[datetime, Payload]]) -> list[Entry | None]:
@@ -79,7 +79,9 @@ class Log:
         rows = []
         with self._database.writing() as connection:
             position, at, served = connection.execute(_LOCK_HEAD).one()
-            seen = _known(connection, [one for one in digests if one])
+            seen: set[bytes] = set()
+            for chunk in chunks([key for key in digests if key]):
+                seen.update(connection.scalars(_KNOWN, {"digests": chunk}))
             too_old = forgotten(connection, items)
             for (time, payload), body, key in zip(items, bodies, digests, strict=True):
                 if key in seen:
@@ -89,7 +91,8 @@ class Log:
                     keep_rejections(connection, [_too_old(payload)], time)
                     entries.append(None)
                     continue
-                seen.update([key] if key else ())
+                if key:
+                    seen.add(key)
                 position, at = position + 1, max(at, time)
                 served = served or isinstance(payload, Served)
                 kind = payload.__struct_config__.tag
@@ -103,8 +106,7 @@ class Log:
         return entries
 
     def read(self, after: int, limit: int) -> list[Entry]:
-        with self._database.reading() as connection:
-            rows = connection.execute(_READ, {"after": after, "limit": limit}).all()
+        rows = self._database.rows(_READ, after=after, limit=limit)
         return [Entry(position, at, _decode(body)) for position, at, body in rows]
 
     def reject(self, rejections: Sequence[Rejection], at: datetime) -> None:
@@ -113,15 +115,13 @@ class Log:
                 keep_rejections(connection, rejections, at)
 
     def rejected_ever(self) -> int:
-        with self._database.reading() as connection:
-            return connection.scalar(sa.select(sa.func.max(tables.rejections.c.id))) or 0
+        return self._database.scalar(_NEWEST_REJECTION) or 0
 
     def rejections(self, limit: int) -> list[tuple[datetime, Rejection]]:
         """The newest first."""
         table = tables.rejections.c
         query = sa.select(table.at, table.body).order_by(table.id.desc()).limit(limit)
-        with self._database.reading() as connection:
-            rows = connection.execute(query).all()
+        rows = self._database.rows(query)
         return [(at, msgspec.json.decode(body, type=Rejection)) for at, body in rows]
 
 
@@ -129,9 +129,14 @@ def keep_rejections(
     connection: sa.Connection, rejections: Sequence[Rejection], at: datetime
 ) -> None:
     table = tables.rejections
-    connection.execute(table.insert(), [{"at": at, "body": encode(one)} for one in rejections])
-    newest = connection.scalar(sa.select(sa.func.max(table.c.id))) or 0
+    connection.execute(table.insert(), [{"at": at, "body": encode(item)} for item in rejections])
+    newest = connection.scalar(_NEWEST_REJECTION) or 0
     connection.execute(table.delete().where(table.c.id <= newest - _REJECTIONS_KEPT))
+
+
+def answer_key(request: int) -> bytes:
+    """The digest under which the log keeps a request's answer, so that it takes only one."""
+    return digest(("measured", request))
 
 
 def _too_old(event: Event) -> Rejection:
@@ -142,12 +147,4 @@ def _too_old(event: Event) -> Rejection:
 def _digest_of(payload: Payload) -> bytes | None:
     if isinstance(payload, Event):
         return digest(identity(payload))
-    return digest(("measured", payload.request)) if isinstance(payload, Measured) else None
-
-
-def _known(connection: sa.Connection, digests: list[bytes]) -> set[bytes]:
-    found: set[bytes] = set()
-    for start in range(0, len(digests), _DIGESTS_PER_QUERY):
-        chunk = digests[start : start + _DIGESTS_PER_QUERY]
-        found.update(connection.scalars(_KNOWN, {"digests": chunk}))
-    return found
+    return answer_key(payload.request) if isinstance(payload, Measured) else None

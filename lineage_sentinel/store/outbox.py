@@ -33,9 +33,9 @@ class DeliveryState(Record):
 
 
 class Memo(Record):
-    """What a receiver must remember while a key is open. It may hold secrets."""
+    """What a receiver must remember while a key is open. It may contain secrets."""
 
-    settings: dict[str, str] = {}  # if given, the rest of the key goes through these
+    settings: dict[str, str] = {}  # if given, the key's later deliveries use these
     notes: dict[str, str] = {}
 
 
@@ -81,29 +81,27 @@ class Outbox:
         given = {_indexable(key): key for key in keys}
         columns = [outbox.c[name] for name in DeliveryState.__struct_fields__]
         query = sa.select(*columns).where(outbox.c.key.in_(given)).order_by(outbox.c.id)
-        with self._database.reading() as connection:
-            return [
-                DeliveryState(receiver, given[key], Action(action), OutboxState(state), *rest)
-                for receiver, key, action, state, *rest in connection.execute(query)
-            ]
+        return [
+            DeliveryState(receiver, given[key], Action(action), OutboxState(state), *rest)
+            for receiver, key, action, state, *rest in self._database.rows(query)
+        ]
 
     def backlog(self) -> tuple[int, datetime | None]:
         """How many deliveries are pending, and when the oldest was decided."""
         query = sa.select(sa.func.count(), sa.func.min(outbox.c.created)).where(_IS_PENDING)
-        with self._database.reading() as connection:
-            count, oldest = connection.execute(query).one()
+        count, oldest = self._database.rows(query)[0]
         return count, oldest
 
     def has_untried(self) -> bool:
         query = sa.select(outbox.c.id).where(_IS_PENDING & (outbox.c.attempts == 0)).limit(1)
-        with self._database.reading() as connection:
-            return connection.scalar(query) is not None
+        return self._database.scalar(query) is not None
 
     def oldest_page(self) -> datetime | None:
         """When the oldest page that has yet to be delivered was decided."""
         triggers = self._rows(_IS_PENDING & (outbox.c.action == Action.TRIGGER.value))
         wakes = (Kind.PAGE, Kind.ESCALATION)
-        return next((r.created for r in triggers if r.delivery.notification.kind in wakes), None)
+        pages = (row for row in triggers if row.delivery.notification.kind in wakes)
+        return next((row.created for row in pages), None)
 
     def pending_for(self, receiver: str) -> list[Row]:
         return self._rows(_IS_PENDING & (outbox.c.receiver == receiver))
@@ -115,14 +113,13 @@ class Outbox:
         return self._rows(outbox.c.key == _indexable(key))
 
     def memo(self, delivery: Delivery) -> Memo | None:
-        with self._database.reading() as connection:
-            body = connection.scalar(sa.select(outbox.c.memo).where(_holds_memo(delivery)))
+        body = self._database.scalar(sa.select(outbox.c.memo).where(_has_memo(delivery)))
         return None if body is None else msgspec.json.decode(body, type=Memo)
 
     def thread(self, delivery: Delivery) -> Memo | None:
         """The receiver's memo for the whole incident, which outlives each of its keys."""
-        anchor = _anchor(delivery)
-        return self.memo(anchor) if anchor else None
+        keeper = _thread_row(delivery)
+        return self.memo(keeper) if keeper else None
 
     def finish(
         self,
@@ -134,24 +131,19 @@ class Outbox:
         memo: Memo | None = None,
         threads: bool = False,
     ) -> None:
-        """A memo replaces the key's last one. A resolve erases it, whatever its fate."""
+        """A new memo replaces the key's last one. A resolve erases it, even if it was not sent."""
         with self._database.writing() as connection:
             if not _lock_if_pending(connection, row):
                 return
             if threads and memo is not None:
                 _keep_thread(connection, row.delivery, memo, now)
-            if memo is not None or row.delivery.action is Action.RESOLVE:
-                erase = outbox.update().where(_holds_memo(row.delivery)).values(memo=None)
+            is_resolve = row.delivery.action is Action.RESOLVE
+            if memo is not None or is_resolve:
+                erase = outbox.update().where(_has_memo(row.delivery)).values(memo=None)
                 connection.execute(erase)
-            keep = memo is not None and row.delivery.action is not Action.RESOLVE
-            connection.execute(
-                _attempted(row).values(
-                    state=state.value,
-                    finished=now,
-                    error=error,
-                    memo=encode(memo) if keep else None,
-                )
-            )
+            kept = None if memo is None or is_resolve else encode(memo)
+            result = {"state": state.value, "finished": now, "error": error, "memo": kept}
+            connection.execute(_attempted(row).values(result))
 
     def retry(self, row: Row, due: datetime, error: str, *, whole_receiver: bool) -> None:
         with self._database.writing() as connection:
@@ -165,34 +157,32 @@ class Outbox:
     def _rows(self, condition: sa.ColumnElement[bool]) -> list[Row]:
         columns = [outbox.c[name] for name in ("id", "body", "state", "attempts", "created", "due")]
         query = sa.select(*columns).where(condition).order_by(outbox.c.id)
-        with self._database.reading() as connection:
-            return [
-                Row(row_id, _decode(body), OutboxState(state), *rest)
-                for row_id, body, state, *rest in connection.execute(query)
-            ]
+        return [
+            Row(row_id, _decode(body), OutboxState(state), *rest)
+            for row_id, body, state, *rest in self._database.rows(query)
+        ]
 
 
-def _anchor(delivery: Delivery) -> Delivery | None:
-    incident = delivery.notification.incident
-    key = f"thread of {incident}"
-    return (
-        Delivery(delivery.receiver, key, Action.INFORM, delivery.notification) if incident else None
-    )
+def _thread_row(delivery: Delivery) -> Delivery | None:
+    """The made-up delivery on whose row the memo of an incident's thread is kept."""
+    if not delivery.notification.incident:
+        return None
+    key = f"thread of {delivery.notification.incident}"
+    return Delivery(delivery.receiver, key, Action.INFORM, delivery.notification)
 
 
 def _keep_thread(connection: sa.Connection, delivery: Delivery, memo: Memo, now: datetime) -> None:
-    """It is kept on a row of its own, which is never pending."""
-    anchor = _anchor(delivery)
+    keeper = _thread_row(delivery)
     # A follow-up may be in another incident's thread: storms share keys, and merges move them.
-    if anchor is None or delivery.action not in (Action.TRIGGER, Action.INFORM):
+    if keeper is None or delivery.action not in (Action.TRIGGER, Action.INFORM):
         return
-    connection.execute(outbox.delete().where(_holds_memo(anchor)))
+    connection.execute(outbox.delete().where(_has_memo(keeper)))
     sent = {"state": OutboxState.SENT.value, "finished": now, "memo": encode(memo)}
-    connection.execute(outbox.insert().values(_columns(anchor, now) | sent))
+    connection.execute(outbox.insert().values(_columns(keeper, now) | sent))
 
 
 def _lock_if_pending(connection: sa.Connection, row: Row) -> bool:
-    """A holder that was frozen in a call must not overwrite what its successor has recorded."""
+    """A leader that was frozen in a call must not overwrite what the next one has recorded."""
     query = sa.select(outbox.c.id).where((outbox.c.id == row.id) & _IS_PENDING)
     return connection.scalar(query.with_for_update()) is not None
 
@@ -201,7 +191,7 @@ def _attempted(row: Row) -> sa.Update:
     return outbox.update().where(outbox.c.id == row.id).values(attempts=row.attempts + 1)
 
 
-def _holds_memo(delivery: Delivery) -> sa.ColumnElement[bool]:
+def _has_memo(delivery: Delivery) -> sa.ColumnElement[bool]:
     return sa.and_(
         outbox.c.key == _indexable(delivery.key),
         outbox.c.receiver == delivery.receiver,
@@ -210,5 +200,5 @@ def _holds_memo(delivery: Delivery) -> sa.ColumnElement[bool]:
 
 
 def _indexable(key: str) -> str:
-    """Keys may hold names from events. PostgreSQL takes no NUL, and indexes no long text."""
+    """A key may contain names from events, but PostgreSQL takes no NUL and indexes no long text."""
     return key if len(key) <= 255 and "\0" not in key else digest(key).hex()

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from lineage_sentinel.backfill.bounds import Bounds, bounds_of
 from lineage_sentinel.backfill.onset import pasts_of
@@ -45,64 +45,57 @@ def prune(project: Project, database: Database, now: datetime, pause: Callable[[
     heads = checkpoints.heads()
     if not heads or state.now - heads[-1].now >= CHECKPOINT_EVERY:
         checkpoints.take(pause)
-    start = next((one for one in reversed(heads) if now - one.now >= retention.events), Head())
-    tried = {one.run for job in state.jobs.values() for one in job.tries}
-    latest = {(one.job, one.run_id) for one in state.writes.live.values() if one.job and one.run_id}
-    EventSweep(database, pause).run(start, tried, latest)
+    old_enough = [head for head in heads if now - head.now >= retention.events]
+    tried = {attempt.run for job in state.jobs.values() for attempt in job.tries}
+    writes = state.writes.live.values()
+    latest = {(write.job, write.run_id) for write in writes if write.job and write.run_id}
+    EventSweep(database, pause).run(old_enough[-1] if old_enough else Head(), tried, latest)
 
-    # Running the log again reads the history behind it.
-    horizon = min(_ago(now, retention.history), PruneMarks(database).of(LOG).at)
-    sweep = HistorySweep(database, pause, horizon - MARGIN, horizon)
+    # `what-if` runs the log again from its checkpoint, and reads the history before that.
+    oldest_wanted = now - min(retention.history, now - EPOCH)
+    whole_from = min(oldest_wanted, PruneMarks(database).of(LOG).at)
+    sweep = HistorySweep(database, pause, whole_from - MARGIN, whole_from)
     if sweep.has_work():
-        needs = RetentionPins(snapshot, sweep, horizon - MARGIN, pause)
+        pins = RetentionPins(snapshot, sweep, whole_from - MARGIN, pause)
         # Incidents go first, so that none is ever left without what its retro reads.
-        sweep.incidents(needs.spent)
-        sweep.notifications(needs.labels)
-        sweep.outbox(needs.labels, needs.keys)
+        sweep.incidents(pins.expired)
+        sweep.notifications(pins.labels)
+        sweep.outbox(pins.labels, pins.keys)
         for dataset in state.datasets:
-            sweep.writes(dataset, needs.writes_from(dataset))
+            sweep.writes(dataset, pins.writes_from(dataset))
         sweep.digests()
-
-
-def _ago(now: datetime, span: timedelta) -> datetime:
-    return now - min(span, now - EPOCH)
 
 
 class _StoppedError(Exception):
     """The lease is being given up."""
 
 
-class Pruner:
+class Pruner(Repeater):
+    """Runs `prune` once a day, and rests between its batches."""
+
     def __init__(self, project: Project, database: Database, clock: Clock) -> None:
-        self._project = project
-        self._database = database
-        self._clock = clock
-        self._thread = Repeater(
+        super().__init__(
             "pruner",
             self._round,
             DAY.total_seconds(),
+            start_after=FIRST_ROUND_AFTER.total_seconds(),
             on_error=_report,
             retry_after=HOUR.total_seconds(),
         )
-        self._rested = 0.0
-
-    def start(self) -> None:
-        self._thread.start(after=FIRST_ROUND_AFTER.total_seconds())
-
-    def stop(self) -> None:
-        self._thread.stop()
+        self._project, self._database, self._clock = project, database, clock
+        self._rested_at = 0.0
 
     def _round(self) -> None:
-        self._rested = time.monotonic()
+        self._rested_at = time.monotonic()
         with suppress(_StoppedError):
-            prune(self._project, self._database, self._clock(), self._pause)
+            prune(self._project, self._database, self._clock(), self._rest)
 
-    def _pause(self) -> None:
+    def _rest(self) -> None:
         """The slower the store answers, the longer it is left alone."""
-        if (worked := time.monotonic() - self._rested) >= _WORK_FOR:
-            self._thread.sleep(min(_REST * worked, _LONGEST_REST))
-            self._rested = time.monotonic()
-        if self._thread.is_stopping():
+        if (worked := time.monotonic() - self._rested_at) >= _WORK_FOR:
+            self.sleep(min(_REST * worked, _LONGEST_REST))
+            self._rested_at = time.monotonic()
+        if self.is_stopping():
             raise _StoppedError
 
 
@@ -114,114 +107,109 @@ def _report(error: Exception) -> None:
 
 
 class RetentionPins:
-    """Incidents that ended `before` that time may go, with whatever only they need."""
+    """What must be kept, however old. Only incidents that ended `before` that time may go."""
 
     def __init__(
         self, snapshot: Snapshot, sweep: HistorySweep, before: datetime, pause: Callable[[], None]
     ) -> None:
-        self._snapshot = snapshot
+        self._state, self._graph = snapshot.state, snapshot.graph
+        self._catalog, self._history = snapshot.catalog, snapshot.write_history
         self._sweep = sweep
         self._pause = pause
         self._writes_from: dict[Name, datetime] = {}
-        self._region_from: dict[Name, datetime] = {}
+        self._downstream_from: dict[Name, datetime] = {}
         self.labels: set[str] = set()
-        self.keys = {one.key for storm in snapshot.state.storms.values() for one in storm.alerts}
-        self.spent = self._sort_incidents(before)
-        self._keep_the_working_set()
+        self.keys = {alert.key for storm in self._state.storms.values() for alert in storm.alerts}
+        self.expired = self._sort_incidents(before)
+        self._keep_working_set()
 
     def writes_from(self, name: Name) -> datetime | None:
-        return self._writes_from.get(self._snapshot.graph.canonical(name))
+        return self._writes_from.get(self._graph.canonical(name))
 
     def _sort_incidents(self, before: datetime) -> list[int]:
+        """Pins what the kept incidents need, and returns the numbers of the rest."""
         ended: dict[int, Incident] = {}
-        heirs: list[int | None] = []
-        reports: list[Incident] = []
+        linked: list[int | None] = []
+        reported: list[Incident] = []
         for incident in self._sweep.every_incident():
-            is_live = incident.id in self._snapshot.state.incidents.live
+            is_live = incident.id in self._state.incidents.live
             if not is_live and incident.resolved_at and incident.resolved_at < before:
                 ended[incident.id] = incident
                 continue
             self._keep(incident)
-            heirs.append(incident.merged_into)
-            reports += [incident] if incident.found_by else []
-        # A retro of what a person found names the alarm that was sounding at the time.
-        heirs += (
-            one.id
-            for report in reports
-            for one in ended.values()
-            if one.opened_at <= report.opened_at <= (one.restored_at or report.opened_at)
+            linked.append(incident.merged_into)
+            if incident.found_by:
+                reported.append(incident)
+        # The retro of a fault that a person reported names the incidents that were open then.
+        linked += (
+            other.id
+            for report in reported
+            for other in ended.values()
+            if other.opened_at <= report.opened_at <= (other.restored_at or report.opened_at)
         )
-        while heirs:
-            if kept := ended.pop(heirs.pop() or 0, None):
+        while linked:
+            if kept := ended.pop(linked.pop() or 0, None):
                 self._keep(kept)
-                heirs.append(kept.merged_into)
+                linked.append(kept.merged_into)
         return list(ended)
 
     def _keep(self, incident: Incident) -> None:
-        catalog, write_history, graph = (
-            self._snapshot.catalog,
-            self._snapshot.write_history,
-            self._snapshot.graph,
-        )
+        catalog, history, graph = self._catalog, self._history, self._graph
         self.labels.add(incident_label(incident.id))
         self.keys.update(incident.keys, (alert.key for alert in incident.alerts))
-        bounds = bounds_of(incident, catalog, write_history)
+        bounds = bounds_of(incident, catalog, history)
         start = min(_start(bounds), incident.opened_at)
         roots = set(map(graph.canonical, (incident.root.dataset, *incident.roots)))
-        affected = (graph.canonical(one.dataset) for one in incident.affected)
+        affected = (graph.canonical(table.dataset) for table in incident.affected)
         above = (parent for root in roots for parent in graph.parents(root))
         for dataset in {*roots, *affected, *above}:
             self._keep_leading_up_to(dataset, start)
         for root in roots:
-            landed = [
-                w.at for w in write_history.since(root) if w.at < start and w.job and not w.backfill
-            ]
+            earlier = (write for write in history.since(root) if write.at < start)
+            landed = [write.at for write in earlier if write.job and not write.backfill]
             self._keep_from(root, min(landed[-_WRITES_BEFORE:], default=start))
-        for past in pasts_of(incident, catalog, write_history):
+        for past in pasts_of(incident, catalog, history):
             furthest = past.points[min(past.widest.limit, len(past.points) - 1)]
             self._keep_from(past.dataset, furthest.at)
-            for parent in write_history.inputs(past.first):
+            for parent in history.inputs(past.first):
                 self._keep_from(parent, start)
-        self._keep_below(roots | bounds.seeds.keys(), start)
+        self._keep_downstream(roots | bounds.seeds.keys(), start)
         if incident.resolved_at is None or incident.resolved_by:
-            self._keep_the_repair(bounds)
+            self._keep_for_backfill(bounds)
         self._pause()
 
-    def _keep_the_working_set(self) -> None:
-        state = self._snapshot.state
+    def _keep_working_set(self) -> None:
+        state = self._state
         numbers = [hold.write for holds in state.holds.values() for hold in holds]
         for breach in state.breaches.values():
             numbers += filter(None, (breach.write, *(cause.write for cause in breach.causes)))
         for write in filter(None, map(state.writes.get, numbers)):
-            self._keep_leading_up_to(self._snapshot.write_history.dataset_of(write), write.at)
+            self._keep_leading_up_to(self._history.dataset_of(write), write.at)
         for backfill in state.backfills.values():
-            bounds = bounds_for(
-                backfill.scope, self._snapshot.catalog, self._snapshot.write_history
-            )
-            self._keep_below(bounds.seeds, _start(bounds))
-            self._keep_the_repair(bounds)
+            bounds = bounds_for(backfill.scope, self._catalog, self._history)
+            self._keep_downstream(bounds.seeds, _start(bounds))
+            self._keep_for_backfill(bounds)
             self._pause()
 
-    def _keep_the_repair(self, bounds: Bounds) -> None:
+    def _keep_for_backfill(self, bounds: Bounds) -> None:
         """A tainted run may have redone an old window, on which all later ones build."""
-        taint = Taint(bounds.seeds, self._snapshot.catalog, self._snapshot.write_history).trace()
-        for dataset, tainted_ranges in taint.ranges.items():
-            if starts := [
-                tainted.window.start for tainted in tainted_ranges.standing if tainted.window
-            ]:
+        taint = Taint(bounds.seeds, self._catalog, self._history).trace()
+        for dataset, ranges in taint.ranges.items():
+            windows = filter(None, (tainted.window for tainted in ranges.standing))
+            if starts := [window.start for window in windows]:
                 self._keep_from(dataset, min(starts))
 
-    def _keep_below(self, datasets: Iterable[Name], start: datetime) -> None:
+    def _keep_downstream(self, datasets: Iterable[Name], start: datetime) -> None:
         queue = list(datasets)
         while queue:
             dataset = queue.pop()
-            if dataset not in self._region_from or start < self._region_from[dataset]:
-                self._region_from[dataset] = start
+            if dataset not in self._downstream_from or start < self._downstream_from[dataset]:
+                self._downstream_from[dataset] = start
                 self._keep_from(dataset, start)
-                queue += self._snapshot.graph.children_ever(dataset)
+                queue += self._graph.children_ever(dataset)
 
     def _keep_leading_up_to(self, dataset: Name, at: datetime) -> None:
-        names = self._snapshot.graph.spellings(dataset)
+        names = self._graph.spellings(dataset)
         self._keep_from(dataset, self._sweep.write_before(names, at, _WRITES_BEFORE) or EPOCH)
 
     def _keep_from(self, dataset: Name, at: datetime) -> None:

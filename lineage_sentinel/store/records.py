@@ -4,23 +4,19 @@ import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
 from lineage_sentinel.model.commands import Outcome
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.model.facts import Run
-from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.state import Effects, Head, State
-from lineage_sentinel.model.tracking import Archive
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.store import outbox, tables
-from lineage_sentinel.store.checkpoints import keep_revisions
+from lineage_sentinel.store.checkpoints import HISTORY_TABLES, HistoryTable, keep_revisions
 from lineage_sentinel.store.database import Database, digest, encode
-from lineage_sentinel.store.history import StoredHistory
-from lineage_sentinel.store.history_queries import verdict_columns
+from lineage_sentinel.store.history import StoredHistory, verdict_columns
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import keep_rejections
 
@@ -31,21 +27,6 @@ _DROP_RECORD = tables.records.delete().where(
     tables.records.c.kind == sa.bindparam("old_kind"),
     tables.records.c.key == sa.bindparam("old_key"),
 )
-
-
-class _Shelf(NamedTuple):
-    table: sa.Table
-    archive: Archive[Any]
-    kind: type
-    locate: Callable[[Any], tuple[object, datetime]]  # its subject and time
-
-
-def _shelves(state: State) -> Iterator[_Shelf]:
-    yield _Shelf(tables.runs, state.runs, Run, lambda run: ((run.job, run.run_id), run.touched))
-    yield _Shelf(tables.writes, state.writes, Write, lambda write: (write.dataset, write.at))
-    yield _Shelf(
-        tables.incidents, state.incidents, Incident, lambda one: (one.root.dataset, one.opened_at)
-    )
 
 
 def load_state(database: Database) -> State:
@@ -67,10 +48,12 @@ def load_state(database: Database) -> State:
                 loaded[kind].append(collections[kind][1](body))
         for kind, pairs in loaded.items():
             collections[kind][0].update(sorted(pairs, key=lambda pair: repr(pair[0])))
-        for table, archive, kind, _ in _shelves(state):
-            decode: Callable[[bytes], Any] = msgspec.json.Decoder(kind).decode
-            live = sa.select(table.c.body).where(table.c.live == sa.true()).order_by(table.c.id)
-            archive.live = {one.id: one for one in map(decode, connection.scalars(live))}
+        for history in HISTORY_TABLES:
+            columns = history.table.c
+            decode: Callable[[bytes], Any] = msgspec.json.Decoder(history.kind).decode
+            live = sa.select(columns.body).where(columns.live == sa.true()).order_by(columns.id)
+            found = map(decode, connection.scalars(live))
+            history.archive(state).live = {record.id: record for record in found}
     return state
 
 
@@ -79,15 +62,15 @@ def commit(
 ) -> Effects:
     """`position` is where the last commit left off. Returns the effects, now durable."""
     effects = state.effects
-    # Encoded first, so that the transaction holds its locks for as short a time as it can.
+    # Encoded first, so that the transaction keeps its locks for as short a time as it can.
     saved, dropped = _record_rows(state)
-    shelved = [(shelf.table, *_shelf_rows(shelf)) for shelf in _shelves(state)]
+    histories = [(history.table, *_history_rows(history, state)) for history in HISTORY_TABLES]
     with database.writing() as connection:
         lease.fence(connection, position, state.head.position)
         database.upsert(connection, tables.records, saved)
         if dropped:
             connection.execute(_DROP_RECORD, dropped)
-        for table, rows, gone in shelved:
+        for table, rows, gone in histories:
             if state.head.live and (rows or gone):  # only a served store has checkpoints
                 changed = [*gone, *(row["id"] for row in rows)]
                 keep_revisions(connection, table, changed, state.head.position)
@@ -97,8 +80,8 @@ def commit(
         _save_effects(connection, effects, state.now, set_aside)
     for collection, _ in state.records().values():
         collection.changed.clear()
-    for shelf in _shelves(state):
-        shelf.archive.changed.clear()
+    for history in HISTORY_TABLES:
+        history.archive(state).changed.clear()
     state.effects = Effects()
     return effects
 
@@ -120,22 +103,19 @@ def _record_rows(state: State) -> tuple[_Rows, _Rows]:
     return saved, dropped
 
 
-def _shelf_rows(shelf: _Shelf) -> tuple[_Rows, list[int]]:
+def _history_rows(history: HistoryTable, state: State) -> tuple[_Rows, list[int]]:
     """Those to save, and the ids of those to drop."""
+    archive = history.archive(state)
     rows: _Rows = []
     gone = []
-    for number, record in shelf.archive.changed.items():
+    for number, record in archive.changed.items():
         if record is None:
             gone.append(number)
             continue
-        subject, at = shelf.locate(record)
-        live = number in shelf.archive.live
-        body = encode(record)
-        rows.append(
-            {"id": number, "subject": digest(subject), "at": at, "live": live, "body": body}
-        )
-        if isinstance(record, Write):
-            rows[-1] |= verdict_columns(record)
+        subject, at = history.subject_of(record), getattr(record, history.time_field)
+        live, body = number in archive.live, encode(record)
+        row = {"id": number, "subject": digest(subject), "at": at, "live": live, "body": body}
+        rows.append(row | verdict_columns(record) if isinstance(record, Write) else row)
     return rows, gone
 
 
@@ -145,11 +125,12 @@ def _save_effects(
     failed = {position: Outcome(False, why) for position, why in set_aside.items()}
     inserts: dict[sa.Table, list[dict[str, object]]] = {
         tables.notifications: [
-            {"at": one.at, "incident": one.incident, "body": encode(one)}
-            for one in effects.notifications
+            {"at": notification.at, "incident": notification.incident, "body": encode(notification)}
+            for notification in effects.notifications
         ],
         tables.requests: [
-            {"id": one.id, "urgent": one.urgent, "body": encode(one)} for one in effects.requests
+            {"id": request.id, "urgent": request.urgent, "body": encode(request)}
+            for request in effects.requests
         ],
         tables.outcomes: [
             {"position": position, "set_aside": position in failed, "body": encode(outcome)}
@@ -159,8 +140,7 @@ def _save_effects(
     for table, rows in inserts.items():
         if rows:
             connection.execute(table.insert(), rows)
-    if effects.deliveries:
-        outbox.enqueue(connection, effects.deliveries, now)
+    outbox.enqueue(connection, effects.deliveries, now)
     if effects.answered:
         answered = tables.requests.c.id.in_(effects.answered)
         connection.execute(tables.requests.delete().where(answered))
@@ -170,7 +150,7 @@ def _save_effects(
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """A plan keeps nearly all that it makes, so the passes would find nothing to free."""
+    """For work that loads a large state and keeps nearly all of it, leaving nothing to collect."""
     gc.disable()
     try:
         yield
@@ -180,7 +160,7 @@ def collector_paused() -> Iterator[None]:
 
 @contextmanager
 def collecting_rarely(in_flight: int) -> Iterator[None]:
-    """Work that ends frees its own objects, so wait for more new ones than can be in flight."""
+    """Collects garbage only after `in_flight` new objects: finished work frees its own."""
     usual = gc.get_threshold()
     gc.set_threshold(in_flight, 2, 2)
     try:

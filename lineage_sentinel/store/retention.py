@@ -22,22 +22,21 @@ from lineage_sentinel.model.state import Head
 from lineage_sentinel.model.time import DAY, EPOCH
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.checkpoints import Checkpoints
-from lineage_sentinel.store.database import Database, digest, encode
+from lineage_sentinel.store.database import Database, chunks, digest, encode
 from lineage_sentinel.store.outbox import OutboxState
-from lineage_sentinel.store.tables import horizons
 
 LOG = "log"  # the checkpoint after which the log is whole
 SWEPT = "swept"  # the checkpoint up to which the log's pruning is finished
 HISTORY = "history"  # reports are whole from here on
 DIGESTS = "digests"  # an event from up to then cannot be told from a duplicate
-Subject = str | Name  # a dataset's horizon is the last of its writes that was pruned
-_NAMES_PER_QUERY = 500
+Subject = str | Name  # a dataset's mark is the last of its writes that was pruned
+_MARKS = tables.horizons
 _SURELY_KNOWN = 100 * DAY  # no retention keeps digests for less
 BATCH = 200  # rows; too low is slow to catch up, too high keeps intake waiting
 _EVENT = Event.__struct_config__.tag
-_PASSING = (Tick.__struct_config__.tag, Measured.__struct_config__.tag)
+_SHORT_LIVED = (Tick.__struct_config__.tag, Measured.__struct_config__.tag)
 # What is left of a pruned event: a tick with the event's digest, so that a duplicate is known.
-_STUB = {"kind": "pruned", "body": encode(Tick())}
+_PRUNED = {"kind": "pruned", "body": encode(Tick())}
 Rows = Sequence[sa.Row[Any]]
 
 
@@ -52,43 +51,43 @@ class PruneMarks:
 
     def of(self, subject: Subject) -> PruneMark:
         with self._database.reading() as connection:
-            return _stored(connection, subject)
+            return _read_mark(connection, subject)
 
     def latest(self, datasets: Iterable[Name]) -> datetime | None:
-        keys, found = list(map(digest, datasets)), list[datetime]()
-        with self._database.reading() as connection:
-            for start in range(0, len(keys), _NAMES_PER_QUERY):
-                named = horizons.c.subject.in_(keys[start : start + _NAMES_PER_QUERY])
-                found += connection.scalars(sa.select(horizons.c.at).where(named))
+        """The time of the last write that was pruned from any of these."""
+        found: list[datetime] = []
+        for keys in chunks(list(map(digest, datasets))):
+            query = sa.select(_MARKS.c.at).where(_MARKS.c.subject.in_(keys))
+            found += (row.at for row in self._database.rows(query))
         return max(found, default=None)
 
-    def advance(self, connection: sa.Connection, subject: Subject, horizon: PruneMark) -> None:
-        """Never back: a longer retention restores nothing."""
-        if horizon > _stored(connection, subject):
-            row = {"subject": digest(subject), **horizon._asdict()}
-            self._database.upsert(connection, horizons, [row])
+    def advance(self, connection: sa.Connection, subject: Subject, mark: PruneMark) -> None:
+        """A mark never moves back, since a longer retention brings no rows back."""
+        if mark > _read_mark(connection, subject):
+            row = {"subject": digest(subject), **mark._asdict()}
+            self._database.upsert(connection, _MARKS, [row])
 
 
 def forgotten(
     connection: sa.Connection, arrivals: Iterable[tuple[datetime, Payload]]
 ) -> set[datetime]:
-    """Those of the events' times whose digests are gone. Recent ones cost no query."""
-    old = {one.time for at, one in arrivals if type(one) is Event and at - one.time > _SURELY_KNOWN}
-    horizon = _stored(connection, DIGESTS) if old else PruneMark()
-    return {time for time in old if horizon.position and time <= horizon.at}
+    """The times of the events that are too old to be checked for duplicates."""
+    events = ((at, payload) for at, payload in arrivals if type(payload) is Event)
+    old = {event.time for at, event in events if at - event.time > _SURELY_KNOWN}
+    mark = _read_mark(connection, DIGESTS) if old else PruneMark()
+    return {time for time in old if mark.position and time <= mark.at}
 
 
-def _stored(connection: sa.Connection, subject: Subject) -> PruneMark:
-    query = sa.select(horizons.c.at, horizons.c.position)
-    return PruneMark(
-        *connection.execute(query.where(horizons.c.subject == digest(subject))).first() or ()
-    )
+def _read_mark(connection: sa.Connection, subject: Subject) -> PruneMark:
+    query = sa.select(_MARKS.c.at, _MARKS.c.position).where(_MARKS.c.subject == digest(subject))
+    row = connection.execute(query).first()
+    return PruneMark(*row) if row else PruneMark()
 
 
 class _Sweep:
     def __init__(self, database: Database, pause: Callable[[], None]) -> None:
         self._database = database
-        self._horizons = PruneMarks(database)
+        self._marks = PruneMarks(database)
         self._pause = pause
 
     def _walk(
@@ -98,85 +97,83 @@ class _Sweep:
         is_old: Callable[[sa.Row[Any]], bool],
         after: int = 0,
     ) -> Iterator[Rows]:
+        """Batches of rows in the key's order, up to the first that is not old."""
         query = sa.select(key, *columns).order_by(key).limit(BATCH)
-        while rows := list(takewhile(is_old, self._rows(query.where(key > after)))):
+        while rows := list(takewhile(is_old, self._database.rows(query.where(key > after)))):
             yield rows
             after = rows[-1][0]
             self._pause()
 
-    def _rows(self, query: sa.Executable) -> Rows:
-        with self._database.reading() as connection:
-            return connection.execute(query).all()
-
-    def _delete(self, key: sa.Column[int], numbers: list[int], *still: Any) -> None:
+    def _delete(self, key: sa.Column[int], numbers: Sequence[int], *conditions: Any) -> None:
         if numbers:
             with self._database.writing() as connection:
-                self._account(connection)
-                connection.execute(key.table.delete().where(key.in_(numbers), *still))
+                self._move_mark(connection)
+                connection.execute(key.table.delete().where(key.in_(numbers), *conditions))
 
-    def _account(self, connection: sa.Connection) -> None:
+    def _move_mark(self, connection: sa.Connection) -> None:
         """Runs in each transaction that deletes."""
 
 
 class EventSweep(_Sweep):
-    """Up to a checkpoint. Commands, projects and downtime stay in the log for good."""
+    """Prunes events up to a checkpoint. Commands, projects and downtime are never pruned."""
 
     def run(self, start: Head, runs: Collection[int], named: Collection[tuple[Name, str]]) -> None:
         """Spares the runs with these numbers, or with these jobs and ids."""
-        if start.position <= self._horizons.of(SWEPT).position:
+        if start.position <= self._marks.of(SWEPT).position:
             return
-        self._reach(LOG, start)
+        self._mark(LOG, start)
         self._log(start.position)
         self._runs(start, runs, set(map(digest, named)))
         rejections = tables.rejections.c
-        newest = self._rows(sa.select(sa.func.max(rejections.id)))[0][0]
+        newest = self._database.scalar(sa.select(sa.func.max(rejections.id)))
         for rows in self._walk(rejections.id, [rejections.at], lambda row: row.at < start.now):
-            # The newest stays, as its number counts them all.
+            # The newest stays, because its id is the count of all rejections.
             self._delete(rejections.id, [row.id for row in rows], rejections.id < newest)
         revised = tables.revisions.c.position
         for rows in self._walk(revised, [], lambda row: row.position <= start.position):
             self._delete(revised, [row.position for row in rows])
         Checkpoints(self._database).drop_before(start.position, self._pause)
-        self._reach(SWEPT, start)
+        self._mark(SWEPT, start)
 
-    def _reach(self, subject: str, start: Head) -> None:
+    def _mark(self, subject: str, start: Head) -> None:
         with self._database.writing() as connection:
-            self._horizons.advance(connection, subject, PruneMark(start.now, start.position))
+            self._marks.advance(connection, subject, PruneMark(start.now, start.position))
 
     def _log(self, last: int) -> None:
-        log, outcomes, done = tables.log, tables.outcomes, self._horizons.of(SWEPT).position
-        for rows in self._walk(log.c.position, [log.c.kind], lambda r: r.position <= last, done):
+        log, outcomes, done = tables.log, tables.outcomes, self._marks.of(SWEPT).position
+        batches = self._walk(log.c.position, [log.c.kind], lambda row: row.position <= last, done)
+        for rows in batches:
             events = [row.position for row in rows if row.kind == _EVENT]
-            passing = [row.position for row in rows if row.kind in _PASSING]
-            if not events and not passing:
+            short_lived = [row.position for row in rows if row.kind in _SHORT_LIVED]
+            if not events and not short_lived:
                 continue
             with self._database.writing() as connection:
-                connection.execute(log.update().where(log.c.position.in_(events)).values(_STUB))
-                connection.execute(log.delete().where(log.c.position.in_(passing)))
-                set_aside = outcomes.c.position.in_(events + passing)
+                connection.execute(log.update().where(log.c.position.in_(events)).values(_PRUNED))
+                connection.execute(log.delete().where(log.c.position.in_(short_lived)))
+                set_aside = outcomes.c.position.in_(events + short_lived)
                 connection.execute(outcomes.delete().where(set_aside))
 
-    def _runs(self, start: Head, numbers: Collection[int], subjects: Collection[bytes]) -> None:
+    def _runs(self, start: Head, numbers: Collection[int], named: Collection[bytes]) -> None:
         runs, last = tables.runs.c, start.counters.get("run", 0)
         for rows in self._walk(runs.id, [runs.subject], lambda row: row.id <= last):
-            unused = [r.id for r in rows if r.id not in numbers and r.subject not in subjects]
+            unused = [run.id for run in rows if run.id not in numbers and run.subject not in named]
             self._delete(runs.id, unused, runs.live != sa.true(), runs.at < start.now)
 
 
 class HistorySweep(_Sweep):
-    """Deletes what is older than `before`, and says that reports are whole from `horizon` on."""
+    """Deletes what is older than `before`, and marks reports as complete from `whole_from` on."""
 
     def __init__(
-        self, database: Database, pause: Callable[[], None], before: datetime, horizon: datetime
+        self, database: Database, pause: Callable[[], None], before: datetime, whole_from: datetime
     ) -> None:
         super().__init__(database, pause)
         self._before = before
-        self._horizon = PruneMark(horizon)
+        self._whole_from = PruneMark(whole_from)
 
     def has_work(self) -> bool:
-        """Nothing is older than the log, whose first project is never pruned."""
-        first = self._rows(sa.select(tables.log.c.at).order_by(tables.log.c.position).limit(1))
-        return any(row.at < self._before for row in first)
+        """The log's first entry is a project, which is never pruned, and nothing is older."""
+        first = sa.select(tables.log.c.at).order_by(tables.log.c.position).limit(1)
+        return any(map(self._is_old, self._database.rows(first)))
 
     def every_incident(self) -> Iterator[Incident]:
         incidents = tables.incidents.c
@@ -187,14 +184,13 @@ class HistorySweep(_Sweep):
         """When the `count`th write before that time was, if there are so many."""
         writes = tables.writes.c
         query = sa.select(writes.at).where(writes.subject.in_(map(digest, names)), writes.at < at)
-        rows = self._rows(query.order_by(writes.at.desc()).offset(count - 1).limit(1))
+        rows = self._database.rows(query.order_by(writes.at.desc()).offset(count - 1).limit(1))
         return rows[0].at if rows else None
 
     def incidents(self, numbers: Sequence[int]) -> None:
         incidents = tables.incidents.c
-        for start in range(0, len(numbers), BATCH):
-            some = list(numbers[start : start + BATCH])
-            self._delete(incidents.id, some, incidents.live != sa.true())
+        for chunk in chunks(numbers, BATCH):
+            self._delete(incidents.id, chunk, incidents.live != sa.true())
             self._pause()
 
     def writes(self, dataset: Name, needed_from: datetime | None) -> None:
@@ -202,11 +198,12 @@ class HistorySweep(_Sweep):
         writes, before = tables.writes.c, min(needed_from or self._before, self._before)
         retired = writes.live != sa.true()
         query = sa.select(writes.id, writes.at).where(writes.subject == digest(dataset), retired)
-        while rows := self._rows(query.where(writes.at < before).order_by(writes.at).limit(BATCH)):
+        query = query.where(writes.at < before).order_by(writes.at).limit(BATCH)
+        while rows := self._database.rows(query):
             chosen = writes.id.in_([row.id for row in rows])
             with self._database.writing() as connection:
-                self._account(connection)
-                self._horizons.advance(connection, dataset, PruneMark(rows[-1].at))
+                self._move_mark(connection)
+                self._marks.advance(connection, dataset, PruneMark(rows[-1].at))
                 connection.execute(tables.writes.delete().where(chosen, retired))
             self._pause()
         self._pause()
@@ -214,11 +211,11 @@ class HistorySweep(_Sweep):
     def notifications(self, labels: Collection[str]) -> None:
         """Spares those of these incidents."""
         sent = tables.notifications.c
-        for rows in self._walk(sent.id, [sent.at, sent.incident], lambda r: r.at < self._before):
+        for rows in self._walk(sent.id, [sent.at, sent.incident], self._is_old):
             self._delete(sent.id, [row.id for row in rows if row.incident not in labels])
 
     def outbox(self, labels: Collection[str], keys: Collection[str]) -> None:
-        """A key's rows stay while one is recent or pending, or holds a memo for its resolve."""
+        """A key's rows stay while one is recent or pending, or has a memo for its resolve."""
         outbox, decode = tables.outbox.c, msgspec.json.Decoder(Delivery).decode
         remembers = outbox.memo.is_not(None) & (outbox.action != Action.INFORM.value)
         in_use = (
@@ -229,7 +226,7 @@ class HistorySweep(_Sweep):
         columns = [outbox.created, outbox.key, outbox.body]
         for rows in self._walk(outbox.id, columns, lambda row: row.created < self._before):
             busy = sa.select(outbox.key).where(outbox.key.in_({row.key for row in rows}), in_use)
-            spared = {row.key for row in self._rows(busy)}
+            spared = {row.key for row in self._database.rows(busy)}
             idle = ((row.id, decode(row.body)) for row in rows if row.key not in spared)
             done = [
                 number
@@ -240,13 +237,16 @@ class HistorySweep(_Sweep):
 
     def digests(self) -> None:
         log = tables.log.c
-        for rows in self._walk(log.position, [log.at, log.kind], lambda r: r.at < self._before):
-            if stubs := [row for row in rows if row.kind == _STUB["kind"]]:
+        for rows in self._walk(log.position, [log.at, log.kind], self._is_old):
+            if pruned := [row for row in rows if row.kind == _PRUNED["kind"]]:
                 with self._database.writing() as connection:
-                    last = PruneMark(stubs[-1].at, stubs[-1].position)
-                    self._horizons.advance(connection, DIGESTS, last)
-                    chosen = log.position.in_([row.position for row in stubs])
+                    last = PruneMark(pruned[-1].at, pruned[-1].position)
+                    self._marks.advance(connection, DIGESTS, last)
+                    chosen = log.position.in_([row.position for row in pruned])
                     connection.execute(tables.log.delete().where(chosen))
 
-    def _account(self, connection: sa.Connection) -> None:
-        self._horizons.advance(connection, HISTORY, self._horizon)
+    def _is_old(self, row: sa.Row[Any]) -> bool:
+        return bool(row.at < self._before)
+
+    def _move_mark(self, connection: sa.Connection) -> None:
+        self._marks.advance(connection, HISTORY, self._whole_from)

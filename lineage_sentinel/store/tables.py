@@ -154,7 +154,7 @@ checkpoints = sa.Table(
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
 
-# What a row of the history held, until the commit that reached `position` changed it.
+# A row of the history as it was, until the commit that reached `position` changed it.
 revisions = sa.Table(
     "revisions",
     metadata,

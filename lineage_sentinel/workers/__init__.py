@@ -1,1 +1,1 @@
-"""Who measures, and where: child processes of the server, or workers behind a broker."""
+"""Runs measurements: in child processes of the server, or on workers behind a broker."""

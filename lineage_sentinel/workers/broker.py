@@ -1,6 +1,6 @@
 """What passes through the broker: request ids to the workers, and their reports back.
 
-No message is durable or acknowledged late. The store says what is owed, and the rota asks again.
+No message needs to last: the store says what is still owed, and the server offers it again.
 """
 
 import logging
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _UNUSED_SECONDS = 3600  # then the broker deletes a warehouse's queue
-# Every virtual host has it. Each server binds a queue of its own, so a frozen one steals nothing.
+# Every virtual host has it. Each server binds its own queue, so a frozen one takes no reports away.
 _REPORTS = kombu.Exchange("amq.direct", no_declare=True)
 
 
@@ -74,12 +74,12 @@ class Queues:
         self._delivered: deque[tuple[str, kombu.Message]] = deque()
 
     def wait(self, seconds: float) -> None:
-        """For one message at the most. Call it often: it keeps the heartbeat going."""
+        """Waits for at most one message. Call it often: it keeps the heartbeat going."""
         with suppress(TimeoutError):
             self._connection.drain_events(timeout=seconds)
         self._connection.heartbeat_check()
 
-    def preside(self, hear: Callable[[WorkerReport], None]) -> None:
+    def take_charge(self, hear: Callable[[WorkerReport], None]) -> None:
         """Withdraw all earlier offers, and listen to the workers."""
         for queue in self._queues.values():
             queue.declare()

@@ -33,13 +33,13 @@ logger = logging.getLogger(__name__)
 SWEEP_SECONDS = 10
 T = TypeVar("T")
 
-_BEAT = 0.05  # seconds
+_POLL_SECONDS = 0.05
 _RETRY_SECONDS = 1
-_DEADLY = f"{MOST_DEATHS} workers died while measuring it; it may use up their memory"
+_KILLS_WORKERS = f"{MOST_DEATHS} workers died while measuring it; it may use up their memory"
 
 
 class Measuring:
-    """Starts with every request that is still owed."""
+    """Starts with the requests that the store says are still unanswered."""
 
     def __init__(
         self, project: Project, database: Database, clock: Clock, record: Callable[[Measured], None]
@@ -59,11 +59,12 @@ class Measuring:
                 project, project.broker, self._history, self._pool, self._measured
             )
         self._hand_out(owed, inherited=True)
-        self._sweeper.start(after=SWEEP_SECONDS)
+        self._sweeper.start()
 
     def ask(self, requests: Sequence[MeasureRequest]) -> None:
         """Does not wait for their answers: the engine's thread calls it."""
-        if [one.id - self._newest for one in requests] == list(range(1, len(requests) + 1)):
+        # A gap in the ids means that some request was committed but never asked for.
+        if [request.id - self._newest for request in requests] == list(range(1, len(requests) + 1)):
             self._hand_out(requests)
         else:
             self._catch_up()
@@ -75,12 +76,12 @@ class Measuring:
         self._pool.close()
 
     def _catch_up(self) -> None:
-        """A commit can succeed though the engine saw it fail, and then nobody asks."""
+        """Finds the requests of a commit that succeeded although the engine saw it fail."""
         with suppress(UnavailableError):  # the engine reports it, and the next sweep tries again
             self._hand_out(self._history.requests(after=self._newest))
 
     def _hand_out(self, requests: Sequence[MeasureRequest], inherited: bool = False) -> None:
-        """Each once, in the order of their ids."""
+        """Hands out each request once, in the order of their ids."""
         shared = []
         with self._lock:
             for request in requests:
@@ -92,7 +93,7 @@ class Measuring:
                 else:
                     self._pool.submit(request, self._measured)
         if self._coordinator and shared:
-            (self._coordinator.inherit if inherited else self._coordinator.add)(shared)
+            self._coordinator.add(shared, inherited)
 
     def _measured(self, request: MeasureRequest, measurements: list[Measurement]) -> None:
         while not self._sweeper.is_stopping():
@@ -105,7 +106,10 @@ class Measuring:
 
 
 class WorkerCoordinator:
-    """The broker has a thread to itself, so one that hangs holds up no decision."""
+    """Offers requests to the workers, and has the server measure those that no worker takes.
+
+    The broker has a thread to itself, so that a broker that hangs delays no decision.
+    """
 
     def __init__(
         self,
@@ -120,87 +124,87 @@ class WorkerCoordinator:
         self._pool = pool
         self._done = done
         self._scheduler = WorkScheduler(self._warehouses, history.unanswered)
-        self._news: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()  # for the rota
+        # Only the scheduling thread touches the scheduler. Other threads queue their calls here.
+        self._updates: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._offers: queue.SimpleQueue[MeasureRequest] = queue.SimpleQueue()
-        self._is_manned: dict[str, bool] = {}  # as last logged
+        self._has_workers: dict[str, bool] = {}  # as last logged
         self._roll_call_ends = time.monotonic() + ROLL_CALL
         self._scheduling = Repeater(
-            "rota", self._follow_scheduler, _BEAT, on_error=_report, retry_after=_RETRY_SECONDS
+            "rota", self._assign, _POLL_SECONDS, on_error=_report, retry_after=_RETRY_SECONDS
         )
         self._offering = Repeater(
             "offers",
             self._send_offers,
-            _RETRY_SECONDS,
+            retry_after=_RETRY_SECONDS,
             on_error=lambda error: logger.warning("workers are out of reach: %s", error),
             report_once=True,
         )
-        self._scheduling.start(after=_BEAT)
+        self._scheduling.start()
         self._offering.start()
 
     def takes(self, request: MeasureRequest) -> bool:
         return is_shared(request, self._warehouses)
 
-    def add(self, requests: Sequence[MeasureRequest]) -> None:
-        self._news.put(partial(self._scheduler.add, requests))
-
-    def inherit(self, requests: Sequence[MeasureRequest]) -> None:
-        self._news.put(partial(self._scheduler.inherit, requests, time.monotonic()))
+    def add(self, requests: Sequence[MeasureRequest], inherited: bool) -> None:
+        if inherited:
+            self._updates.put(partial(self._scheduler.inherit, requests, time.monotonic()))
+        else:
+            self._updates.put(partial(self._scheduler.add, requests))
 
     def end(self) -> None:
-        """Workers finish what they have, and the next holder hears of it."""
+        """Workers finish what they have begun, and report it to the next leader."""
         self._scheduling.stop(wait=0)
         self._offering.stop(wait=0)
 
-    def _follow_scheduler(self) -> None:
-        for tell in _all_in(self._news):
-            tell()
+    def _assign(self) -> None:
+        for update in _drain(self._updates):
+            update()
         now = time.monotonic()
         self._log_who_measures(now)
-        orders = self._scheduler.plan(now)
-        for request in orders.offer:
+        assignments = self._scheduler.plan(now)
+        for request in assignments.offer:
             self._offers.put(request)
-        for request in orders.measure:
+        for request in assignments.measure:
             self._pool.submit(request, self._measured_here)
-        for request in orders.give_up:
-            logger.error("gave up measuring %s: %s", request.dataset, _DEADLY)
-            self._done(request, failed(request, _DEADLY))
+        for request in assignments.give_up:
+            logger.error("gave up measuring %s: %s", request.dataset, _KILLS_WORKERS)
+            self._done(request, failed(request, _KILLS_WORKERS))
 
     def _measured_here(self, request: MeasureRequest, measurements: list[Measurement]) -> None:
         try:
             self._done(request, measurements)
         finally:
-            self._news.put(partial(self._scheduler.measured_here, request.id))
+            self._updates.put(partial(self._scheduler.measured_here, request.id))
 
     def _log_who_measures(self, now: float) -> None:
-        manned = self._scheduler.manned(now)
+        covered = self._scheduler.covered(now)
         for name in self._warehouses:
-            if self._is_manned.get(name) == (name in manned):
+            if self._has_workers.get(name) == (name in covered):
                 continue
-            if name in manned:
+            if name in covered:
                 logger.info("workers are measuring %s", name)
+                self._has_workers[name] = True
             elif now >= self._roll_call_ends:
                 logger.warning("no worker answers for %s, so this server measures it", name)
-            else:
-                continue
-            self._is_manned[name] = name in manned
+                self._has_workers[name] = False
 
     def _send_offers(self) -> None:
         from lineage_sentinel.workers.broker import open_queues  # kombu is slow to import
 
         try:
             with open_queues(self._broker, self._warehouses) as queues:
-                list(_all_in(self._offers))  # the scheduler has withdrawn these
-                queues.preside(self._hear)
+                list(_drain(self._offers))  # the scheduler has withdrawn these
+                queues.take_charge(self._hear)
                 self._offering.recovered()
                 while not self._offering.is_stopping():
-                    queues.offer(list(_all_in(self._offers)))
-                    queues.wait(_BEAT)
+                    queues.offer(list(_drain(self._offers)))
+                    queues.wait(_POLL_SECONDS)
         except UnavailableError:
-            self._news.put(self._scheduler.cut_off)
+            self._updates.put(self._scheduler.cut_off)
             raise
 
     def _hear(self, report: WorkerReport) -> None:
-        self._news.put(partial(self._scheduler.hear, report, time.monotonic()))
+        self._updates.put(partial(self._scheduler.hear, report, time.monotonic()))
 
 
 def _report(error: Exception) -> None:
@@ -210,7 +214,7 @@ def _report(error: Exception) -> None:
         logger.exception("could not share out the measurements")
 
 
-def _all_in(waiting: queue.SimpleQueue[T]) -> Iterator[T]:
+def _drain(waiting: queue.SimpleQueue[T]) -> Iterator[T]:
     with suppress(queue.Empty):
         while True:
             yield waiting.get_nowait()

@@ -9,11 +9,12 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 import msgspec
 
+from lineage_sentinel.clock import Clock, utc_now
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import Measurement, MeasureRequest
@@ -29,18 +30,18 @@ Job = tuple[MeasureRequest, Done]
 MARGIN = timedelta(seconds=5)
 TRIES = 2
 CLOSE_SECONDS = 2
-FILE = ".sentinel-budget.json"
+_BUDGET_FILE = ".sentinel-budget.json"
 
 Spent = dict[str, dict[str, int]]  # by day, then by namespace
 
 
 class Budget:
-    """The count is kept in the project folder, so that a restart does not renew it."""
+    """Each warehouse's daily queries, counted in a file so that a restart does not renew them."""
 
-    def __init__(self, project: Project, clock: Callable[[], datetime]) -> None:
+    def __init__(self, project: Project, clock: Clock) -> None:
         self._project = project
         self._clock = clock
-        self._path = project.folder / FILE
+        self._path = project.folder / _BUDGET_FILE
         self._lock = threading.Lock()
         self._spent: Spent = {}
         with suppress(OSError, msgspec.DecodeError):
@@ -66,14 +67,14 @@ class Budget:
             self._save()
 
     def _cost(self, request: MeasureRequest) -> int:
-        """Known beforehand, so that a request is never cut off half way."""
-        cost = sum(
-            [
-                request.latest is not None,
-                request.trusted is not None and request.trusted.action == "stage",
-                request.partitions is not None and bool(request.profile or request.suite),
-            ]
-        )
+        """The queries that it will take, counted first so that no request is cut off half way."""
+        cost = 0
+        if request.latest is not None:
+            cost += 1
+        if request.trusted is not None and request.trusted.action == "stage":
+            cost += 1
+        if request.partitions is not None and (request.profile or request.suite):
+            cost += 1
         if profile := request.profile:
             cost += 1 + sum(rule.query is not None for rule in profile.rules)
             cost += sum(not edges for edges in profile.buckets.values())
@@ -92,20 +93,20 @@ class Budget:
 
 
 class WarehouseLane:
-    """Each child has a thread that feeds it. Both start only once there is work for them."""
+    """One warehouse's queue and child processes. A child and its thread start when needed."""
 
     def __init__(self, project: Project, budget: Budget) -> None:
-        """The project lists this warehouse alone. With none, every request is refused."""
+        """`project` lists only this warehouse. If it lists none, every request fails."""
         self._project = project
         self._settings = next(iter(project.warehouses.values()), None)
         self._budget = budget
         self._changed = threading.Condition()
         self._urgent: deque[Job] = deque()
-        self._to_settle: deque[Job] = deque()
+        self._view_steps: deque[Job] = deque()
         self._routine: deque[Job] = deque()
-        self._settling: set[Name] = set()
+        self._views_changing: set[Name] = set()
         self._threads: list[threading.Thread] = []
-        self._children: dict[int, Child] = {}  # by their thread's place
+        self._children: dict[int, Child] = {}  # by their thread's slot
         self._unanswered = 0
         self._is_warm = False
         self._closed = False
@@ -118,7 +119,9 @@ class WarehouseLane:
     def submit(self, request: MeasureRequest, done: Done) -> None:
         with self._changed:
             queue = self._urgent if request.urgent else self._routine
-            (self._to_settle if _settles(request) else queue).append((request, done))
+            if _changes_view(request):
+                queue = self._view_steps
+            queue.append((request, done))
             self._unanswered += 1
             self._grow_to(self._unanswered)
             self._changed.notify()
@@ -134,28 +137,24 @@ class WarehouseLane:
                 thread.join(CLOSE_SECONDS)
 
     def _grow_to(self, wanted: int) -> None:
-        place = len(self._threads)
-        if (
-            place < min(wanted, self._settings.concurrency if self._settings else 1)
-            and not self._closed
-        ):
-            thread = threading.Thread(
-                target=self._work, args=[place], name=f"measure-{place}", daemon=True
-            )
+        slot, most = len(self._threads), self._settings.concurrency if self._settings else 1
+        if slot < min(wanted, most) and not self._closed:
+            name = f"measure-{slot}"
+            thread = threading.Thread(target=self._work, args=[slot], name=name, daemon=True)
             thread.start()
             self._threads.append(thread)
 
-    def _work(self, place: int) -> None:
+    def _work(self, slot: int) -> None:
         while True:
-            if self._is_warm and place == 0:
+            if self._is_warm and slot == 0:
                 try:
-                    self._child(place).prepare(self._project, needs_gx=True)
+                    self._child(slot).prepare(self._project, needs_gx=True)
                 except (OSError, EOFError):  # the next request tries again, and reports it
-                    self._discard(place)
+                    self._discard(slot)
             if not (job := self._next()):
                 break
             request, done = job
-            measurements = self._measure(place, request)
+            measurements = self._measure(slot, request)
             with self._changed:
                 self._unanswered -= 1
                 if self._closed:
@@ -164,29 +163,29 @@ class WarehouseLane:
                 done(request, measurements)
             except Exception:
                 logger.exception("could not hand over the measurements of %s", request.dataset)
-            if _settles(request):
+            if _changes_view(request):
                 with self._changed:
-                    self._settling.remove(request.dataset)
+                    self._views_changing.remove(request.dataset)
                     self._changed.notify()
-        self._discard(place)
+        self._discard(slot)
 
     def _next(self) -> Job | None:
-        """Urgent requests first; then trusted views, each dataset's steps one by one, in order."""
+        """Urgent requests first. Then changes to trusted views, one at a time for each dataset."""
         with self._changed:
             while not self._closed:
                 if self._urgent:
                     return self._urgent.popleft()
-                for job in self._to_settle:
-                    if job[0].dataset not in self._settling:
-                        self._settling.add(job[0].dataset)
-                        self._to_settle.remove(job)
+                for job in self._view_steps:
+                    if job[0].dataset not in self._views_changing:
+                        self._views_changing.add(job[0].dataset)
+                        self._view_steps.remove(job)
                         return job
                 if self._routine:
                     return self._routine.popleft()
                 self._changed.wait()
         return None
 
-    def _measure(self, place: int, request: MeasureRequest) -> list[Measurement]:
+    def _measure(self, slot: int, request: MeasureRequest) -> list[Measurement]:
         if self._settings is None:
             return failed(request, unlisted(request))
         try:
@@ -197,31 +196,31 @@ class WarehouseLane:
         seconds = _seconds_for(request, timeout)
         for _ in range(TRIES):
             try:
-                return self._child(place).measure(self._project, request, seconds)
+                return self._child(slot).measure(self._project, request, seconds)
             except TimeoutError:
-                self._discard(place)
+                self._discard(slot)
                 return failed(request, timed_out(timeout))
             except (EOFError, ConnectionError):
                 reason = "the measuring process died twice; it may have run out of memory"
             except Exception as error:
                 reason = f"the measuring process failed: {cause_of(error)}"
-            self._discard(place)
+            self._discard(slot)
         return failed(request, reason)
 
-    def _child(self, place: int) -> Child:
-        if place in self._children and not self._children[place].is_alive:
-            self._discard(place)
-        if place not in self._children and not self._closed:
+    def _child(self, slot: int) -> Child:
+        if slot in self._children and not self._children[slot].is_alive:
+            self._discard(slot)
+        if slot not in self._children and not self._closed:
             child = Child()  # outside the lock, which `submit` must never wait for
             with self._changed:
-                self._children[place] = child
+                self._children[slot] = child
         if self._closed:
             raise ChildProcessError("the pool is closed")
-        return self._children[place]
+        return self._children[slot]
 
-    def _discard(self, place: int) -> None:
+    def _discard(self, slot: int) -> None:
         with self._changed:
-            child = self._children.pop(place, None)
+            child = self._children.pop(slot, None)
         if child:
             child.close()
 
@@ -229,9 +228,7 @@ class WarehouseLane:
 class Pool:
     """Each warehouse has a lane of its own, so a slow one delays no other."""
 
-    def __init__(
-        self, project: Project, clock: Callable[[], datetime] = lambda: datetime.now(UTC)
-    ) -> None:
+    def __init__(self, project: Project, clock: Clock = utc_now) -> None:
         budget = Budget(project, clock)
         bare = Project(project.folder, suites=project.suites)
         self._lanes = {
@@ -250,25 +247,25 @@ class Pool:
         self._lanes.get(request.dataset.namespace, self._unlisted).submit(request, done)
 
     def close(self) -> None:
-        """Drops whatever is unfinished, unanswered."""
+        """Unfinished requests are dropped with no answer."""
         for lane in (*self._lanes.values(), self._unlisted):
             lane.close()
 
 
-def longest(request: MeasureRequest, timeout: timedelta) -> float:
+def longest_answer(request: MeasureRequest, timeout: timedelta) -> float:
     """The seconds within which a lane answers a request that it has begun."""
     return TRIES * (START_SECONDS + _seconds_for(request, timeout))
 
 
 def _seconds_for(request: MeasureRequest, timeout: timedelta) -> float:
-    return (timeout * _sessions(request) + MARGIN).total_seconds()
+    return (timeout * _timeouts(request) + MARGIN).total_seconds()
 
 
-def _settles(request: MeasureRequest) -> bool:
+def _changes_view(request: MeasureRequest) -> bool:
     return request.trusted is not None and request.trusted.action != "stage"
 
 
-def _sessions(request: MeasureRequest) -> int:
+def _timeouts(request: MeasureRequest) -> int:
     """How many times the request may use up the timeout."""
     selects = request.profile or request.suite
     tasks = selects, request.profile, request.suite, request.latest, request.trusted

@@ -10,11 +10,11 @@ import msgspec
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.measurements import MeasureRequest
-from lineage_sentinel.workers.pool import longest
+from lineage_sentinel.workers.pool import longest_answer
 
 # In seconds.
 REPORT_EVERY = 1.0
-ROLL_CALL = 3.0  # a new holder listens this long for work that is already under way
+ROLL_CALL = 3.0  # a new leader listens this long for work that is already under way
 SILENCE = 10.0  # too low takes a busy worker for dead; too high delays the rerun of its jobs
 OFFER_LASTS = 15.0  # too low churns a backlog; too high delays the return of a lost message
 _IN_TRANSIT = 1.0  # for the report of a worker that took an offer at its last moment
@@ -25,7 +25,7 @@ MOST_RETURNS = 3
 
 
 class WorkerReport(msgspec.Struct, frozen=True):
-    """A worker's whole state, so that a lost report is made good by the next."""
+    """A worker's whole state, so that the next report makes up for a lost one."""
 
     worker: str
     warehouses: frozenset[str] = frozenset()
@@ -34,7 +34,8 @@ class WorkerReport(msgspec.Struct, frozen=True):
 
 def shared_warehouses(project: Project) -> dict[str, WarehouseSettings]:
     """A budget is counted in one place, so the server keeps a warehouse that has one."""
-    return {name: one for name, one in project.warehouses.items() if one.daily_queries is None}
+    warehouses = project.warehouses.items()
+    return {name: settings for name, settings in warehouses if settings.daily_queries is None}
 
 
 def is_shared(request: MeasureRequest, warehouses: Collection[str]) -> bool:
@@ -42,7 +43,7 @@ def is_shared(request: MeasureRequest, warehouses: Collection[str]) -> bool:
     return request.trusted is None and request.dataset.namespace in warehouses
 
 
-class _Place(Enum):
+class _Stage(Enum):
     WAITING = auto()
     OFFERED = auto()
     TAKEN = auto()
@@ -52,22 +53,22 @@ class _Place(Enum):
 @dataclass(slots=True)
 class _Job:
     request: MeasureRequest
-    place: _Place = _Place.WAITING
+    stage: _Stage = _Stage.WAITING
     until: float = 0  # when an offer or a worker's claim lapses
-    worker: str | None = None  # who has died, if the claim lapses
+    worker: str | None = None  # who has it, and is taken for dead if the claim lapses
     overdue_at: float | None = None
     deaths: int = 0
     returns: int = 0
     was_passed_over: bool = False
-    is_kept: bool = False  # from the workers, who have had their chance
+    is_for_server: bool = False  # the workers kept it too long, or gave it back too often
 
     @property
     def warehouse(self) -> str:
         return self.request.dataset.namespace
 
     @property
-    def is_out(self) -> bool:
-        return self.place in (_Place.OFFERED, _Place.TAKEN)
+    def is_with_workers(self) -> bool:
+        return self.stage in (_Stage.OFFERED, _Stage.TAKEN)
 
     @property
     def is_on_last_try(self) -> bool:
@@ -96,8 +97,9 @@ class WorkScheduler:
         self._jobs.update((request.id, _Job(request)) for request in requests)
 
     def inherit(self, requests: Iterable[MeasureRequest], now: float) -> None:
-        """A worker may still be measuring these for the last holder."""
-        self._jobs.update((one.id, _Job(one, _Place.TAKEN, now + ROLL_CALL)) for one in requests)
+        """A worker may still be measuring these for the previous leader."""
+        for request in requests:
+            self._jobs[request.id] = _Job(request, _Stage.TAKEN, now + ROLL_CALL)
 
     def measured_here(self, request: int) -> None:
         self._jobs.pop(request, None)
@@ -106,28 +108,29 @@ class WorkScheduler:
         last, _ = self._workers.get(report.worker, (WorkerReport(report.worker), now))
         self._workers[report.worker] = report, now
         for job in filter(None, map(self._jobs.get, last.requests - report.requests)):
-            if job.place is _Place.TAKEN and job.worker == report.worker:
+            if job.stage is _Stage.TAKEN and job.worker == report.worker:
                 job.worker, job.until = None, now
                 job.returns += 1
         for job in filter(None, map(self._jobs.get, report.requests)):
-            if job.place is _Place.HERE or job.is_kept:
+            if job.stage is _Stage.HERE or job.is_for_server:
                 continue
             if job.overdue_at is None:
                 timeout = self._warehouses[job.warehouse].timeout
-                job.overdue_at = now + longest(job.request, timeout)
-            job.is_kept = now > job.overdue_at
-            job.place, job.until = _Place.TAKEN, now if job.is_kept else now + SILENCE
-            job.worker = None if job.is_kept else report.worker
+                job.overdue_at = now + longest_answer(job.request, timeout)
+            job.is_for_server = now > job.overdue_at
+            job.stage, job.until, job.worker = _Stage.TAKEN, now + SILENCE, report.worker
+            if job.is_for_server:
+                job.until, job.worker = now, None
 
     def cut_off(self) -> None:
-        """The broker is lost, so the silence that follows is no worker's death."""
+        """The broker is lost, so the workers' silence does not mean that they have died."""
         self._workers.clear()
         for job in self._jobs.values():
             job.worker = None
-            if job.place is _Place.OFFERED:
+            if job.stage is _Stage.OFFERED:
                 job.until = 0
 
-    def manned(self, now: float) -> set[str]:
+    def covered(self, now: float) -> set[str]:
         """The warehouses that some living worker measures."""
         self._workers = {
             name: (report, at) for name, (report, at) in self._workers.items() if now < at + SILENCE
@@ -135,46 +138,47 @@ class WorkScheduler:
         return {name for report, _ in self._workers.values() for name in report.warehouses}
 
     def plan(self, now: float) -> Assignments:
-        manned = self.manned(now)
-        orders = Assignments(give_up=self._take_back(now, manned))
+        covered = self.covered(now)
+        assignments = Assignments(give_up=self._take_back(now, covered))
         jobs = self._jobs.values()
-        filled = Counter((job.warehouse, job.place) for job in jobs)
-        # Last tries take turns, so that a request is not condemned with a deadly neighbour.
-        is_last_try_out = any(job.is_out and job.is_on_last_try for job in jobs)
-        waiting = (job for job in jobs if job.place is _Place.WAITING)
+        filled = Counter((job.warehouse, job.stage) for job in jobs)
+        # One last try at a time, so that no request is blamed for a death that another caused.
+        last_try_is_out = any(job.is_with_workers and job.is_on_last_try for job in jobs)
+        waiting = (job for job in jobs if job.stage is _Stage.WAITING)
         for job in sorted(waiting, key=lambda job: (not job.request.urgent, job.request.id)):
-            is_ours = job.is_kept or job.warehouse not in manned
+            is_ours = job.is_for_server or job.warehouse not in covered
             is_idle = (
-                filled[job.warehouse, _Place.HERE] < self._warehouses[job.warehouse].concurrency
+                filled[job.warehouse, _Stage.HERE] < self._warehouses[job.warehouse].concurrency
             )
-            has_room = job.request.urgent or filled[job.warehouse, _Place.OFFERED] < MOST_OFFERS
+            has_room = job.request.urgent or filled[job.warehouse, _Stage.OFFERED] < MOST_OFFERS
             if is_idle and (is_ours or job.was_passed_over):
-                job.place = _Place.HERE
-                orders.measure.append(job.request)
-            elif has_room and not is_ours and not (job.is_on_last_try and is_last_try_out):
-                job.place, job.until = _Place.OFFERED, now + OFFER_LASTS + _IN_TRANSIT
-                is_last_try_out |= job.is_on_last_try
-                orders.offer.append(job.request)
-            filled[job.warehouse, job.place] += 1
-        return orders
+                job.stage = _Stage.HERE
+                assignments.measure.append(job.request)
+            elif has_room and not is_ours and not (job.is_on_last_try and last_try_is_out):
+                job.stage, job.until = _Stage.OFFERED, now + OFFER_LASTS + _IN_TRANSIT
+                last_try_is_out |= job.is_on_last_try
+                assignments.offer.append(job.request)
+            filled[job.warehouse, job.stage] += 1
+        return assignments
 
-    def _take_back(self, now: float, manned: set[str]) -> list[MeasureRequest]:
-        """Only the store says what is answered. Returns the requests that are given up."""
+    def _take_back(self, now: float, covered: set[str]) -> list[MeasureRequest]:
+        """Ends lapsed offers and claims. Returns the requests that have killed too many workers."""
         lapsed = [
             job
             for job in self._jobs.values()
-            if (job.is_out and job.until <= now)
-            or (job.place is _Place.OFFERED and job.warehouse not in manned)
+            if (job.is_with_workers and job.until <= now)
+            or (job.stage is _Stage.OFFERED and job.warehouse not in covered)
         ]
         owed = self._unanswered([job.request.id for job in lapsed]) if lapsed else ()
-        deadly = []
+        given_up = []
         for job in lapsed:
-            job.deaths += job.worker is not None
-            job.was_passed_over = job.place is _Place.OFFERED and job.until <= now
-            job.is_kept |= job.returns >= MOST_RETURNS
-            job.place, job.worker, job.overdue_at = _Place.WAITING, None, None
+            if job.worker is not None:
+                job.deaths += 1
+            job.was_passed_over = job.stage is _Stage.OFFERED and job.until <= now
+            job.is_for_server |= job.returns >= MOST_RETURNS
+            job.stage, job.worker, job.overdue_at = _Stage.WAITING, None, None
             if job.request.id not in owed:
                 del self._jobs[job.request.id]
             elif job.deaths >= MOST_DEATHS:
-                deadly.append(self._jobs.pop(job.request.id).request)
-        return deadly
+                given_up.append(self._jobs.pop(job.request.id).request)
+        return given_up

@@ -31,10 +31,10 @@ from lineage_sentinel.workers.scheduler import (
 logger = logging.getLogger(__name__)
 
 # In seconds.
-DRAIN = 5.0  # with the farewell, within the ten that Docker allows
-_FAREWELL = 2.0
+DRAIN = 5.0  # with the wait for the last report, within the ten that Docker allows for a stop
+_LAST_REPORT = 2.0
 _RETRY = 1.0
-_BUSY_BEAT, _IDLE_BEAT = 0.02, 0.2
+_BUSY_POLL, _IDLE_POLL = 0.02, 0.2
 
 
 class Worker:
@@ -42,29 +42,29 @@ class Worker:
         self,
         project: Project,
         database: Database,
-        well: Callable[[], None] = lambda: None,
+        on_healthy: Callable[[], None] = lambda: None,
         clock: Clock = utc_now,
     ) -> None:
-        """`well` is called every second or so while both the broker and the store answer."""
+        """`on_healthy` is called every second or so while both the broker and the store answer."""
         broker_of(project)
         self._project = project
         self._database = database
-        self._well = well
+        self._on_healthy = on_healthy
         self._clock = clock
         self._is_stopping = False
         self.measured = 0
 
     def run(self) -> None:
-        """Until `stop`."""
+        """Works until `stop` is called."""
         while not self._is_stopping:
             project = self._project
-            shift = WorkerSession(project, self._database, self._well, self._clock)
+            session = WorkerSession(project, self._database, self._on_healthy, self._clock)
             try:
                 while self._project is project and not self._is_stopping:
-                    time.sleep(_IDLE_BEAT)
+                    time.sleep(_IDLE_POLL)
             finally:
-                shift.end()
-                self.measured += shift.answered
+                session.end()
+                self.measured += session.answered
 
     def stop(self) -> None:
         """Takes no lock, so a signal handler may call it."""
@@ -87,7 +87,7 @@ class WorkerSession:
     """The work done with one set of connections."""
 
     def __init__(
-        self, project: Project, database: Database, well: Callable[[], None], clock: Clock
+        self, project: Project, database: Database, on_healthy: Callable[[], None], clock: Clock
     ) -> None:
         self._name = f"{socket.gethostname()} {os.getpid()} {uuid.uuid4().hex[:8]}"
         self._broker = broker_of(project)
@@ -95,7 +95,7 @@ class WorkerSession:
         self._suites = project.suites
         self._history = StoredHistory(database)
         self._log = Log(database)
-        self._well = well
+        self._on_healthy = on_healthy
         self._clock = clock
         self._pool = Pool(replace(project, warehouses=self._warehouses), clock)
         self._changed = threading.Condition()
@@ -112,7 +112,7 @@ class WorkerSession:
         self._thread = Repeater(
             "worker",
             self._work,
-            _RETRY,
+            retry_after=_RETRY,
             on_error=lambda error: logger.warning("waiting for work: %s", error),
             report_once=True,
         )
@@ -125,7 +125,7 @@ class WorkerSession:
                 logger.info("handing back %d unfinished", len(self._running))
         self._thread.stop(wait=0)
         self._pool.close()
-        self._thread.stop(wait=_FAREWELL)
+        self._thread.stop(wait=_LAST_REPORT)
 
     def _work(self) -> None:
         with open_queues(self._broker, self._warehouses) as queues:
@@ -142,11 +142,11 @@ class WorkerSession:
                 self._look_at_store()
                 self._report(queues, again=True)
                 if self._has_store:
-                    self._well()
+                    self._on_healthy()
                 due = time.monotonic() + REPORT_EVERY
             is_busy = bool(self._running)
             self._report(queues)
-            queues.wait(_BUSY_BEAT if is_busy else _IDLE_BEAT)
+            queues.wait(_BUSY_POLL if is_busy else _IDLE_POLL)
         queues.report(WorkerReport(self._name))
 
     @property
@@ -156,11 +156,11 @@ class WorkerSession:
     def _has_room(self, warehouse: str) -> bool:
         with self._changed:
             busy = list(self._running.values()).count(warehouse)
-        is_open = self._has_store and not self._is_draining
-        return is_open and busy < self._warehouses[warehouse].concurrency
+        is_taking = self._has_store and not self._is_draining
+        return is_taking and busy < self._warehouses[warehouse].concurrency
 
     def _report(self, queues: Queues, again: bool = False) -> None:
-        """With no store it claims nothing, so that a worker that has one gets the work."""
+        """Without a store it claims nothing, so that the work goes to a worker that has one."""
         report = WorkerReport(self._name)
         if self._has_store:
             with self._changed:

@@ -53,7 +53,7 @@ def test_winning_the_lease_back_does_not_let_it_send_what_it_had_read_before(dat
         project = Project(tmp_path, receivers={"pager": settings})
         pager.hang()
         ours.take()
-        duty = LeaderTasks(project, database, lambda: now, ours, Metrics(), print)
+        leader = LeaderTasks(project, database, lambda: now, ours, Metrics(), print)
         try:
             wait_until(lambda: pager.requests)
             for lease in (theirs, ours):
@@ -64,8 +64,8 @@ def test_winning_the_lease_back_does_not_let_it_send_what_it_had_read_before(dat
             woken = now
             wait_until(lambda: len(outbox.pending_for("pager")) < 2, "the first call's result")
             now += LEASE_TIME / 10
-            wait_until(lambda: duty.delivering_at > woken, "the end of the pass")
+            wait_until(lambda: leader.delivering_at > woken, "the end of the pass")
         finally:
-            duty.end()
+            leader.end()
 
     assert [one["dedup_key"] for one in pager.triggers] == ["first"]

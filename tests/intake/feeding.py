@@ -57,12 +57,12 @@ class Store:
 
     @contextmanager
     def fed(self, **settings):
-        feeds = BrokerConsumers(Project(self._folder, **settings), self.take)
-        feeds.start()
+        consumers = BrokerConsumers(Project(self._folder, **settings), self.take)
+        consumers.start()
         try:
-            yield feeds
+            yield consumers
         finally:
-            feeds.stop()
+            consumers.stop()
 
     @property
     def entries(self):

@@ -13,7 +13,7 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.intake import amqp as amqp_module
 from lineage_sentinel.intake import amqp_connection
-from lineage_sentinel.server import consumers as feeds_module
+from lineage_sentinel.server import consumers as consumers_module
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.history import StoredHistory
 from tests.intake.feeding import document, raw
@@ -46,9 +46,9 @@ def test_raw_and_kombu_messages_are_read_from_the_users_own_queue(broker, store,
     publish(broker, gzip.compress(raw("zipped")), content_encoding="gzip")
     producer = broker.connection.Producer()
     producer.publish(document("kombu"), routing_key=broker.queue, compression="gzip")
-    with store.fed(broker=settings(broker)) as feeds:
+    with store.fed(broker=settings(broker)) as consumers:
         wait_until(lambda: store.is_drained)
-        assert feeds.connected() == {"amqp": True}
+        assert consumers.connected() == {"amqp": True}
     assert store.jobs == ["bare", "text", "zipped", "kombu"]
     assert broker.waiting() == 0
 
@@ -56,7 +56,9 @@ def test_raw_and_kombu_messages_are_read_from_the_users_own_queue(broker, store,
 def test_a_backlog_is_stored_in_batches_and_called_drained_only_after_its_last_event(
     broker, store, monkeypatch
 ):
-    monkeypatch.setattr(feeds_module, "BEHIND_AFTER", 30)  # a loaded machine is no second backlog
+    monkeypatch.setattr(
+        consumers_module, "BEHIND_AFTER", 30
+    )  # a loaded machine is no second backlog
     broker.declare()
     jobs = [f"job{number}" for number in range(1100)]  # more than is prefetched
     publish(broker, *map(raw, jobs))
@@ -69,7 +71,7 @@ def test_a_backlog_is_stored_in_batches_and_called_drained_only_after_its_last_e
 
 
 def test_a_trickle_logs_nothing_but_its_events(broker, store, monkeypatch):
-    monkeypatch.setattr(feeds_module, "BEHIND_AFTER", 30)  # a loaded machine is no backlog
+    monkeypatch.setattr(consumers_module, "BEHIND_AFTER", 30)  # a loaded machine is no backlog
     with store.fed(broker=settings(broker)):
         wait_until(lambda: store.is_drained)
         for number in range(20):
@@ -85,9 +87,9 @@ def test_nothing_is_acknowledged_while_the_store_is_down(broker, store):
     with store.fed(broker=settings(broker)):
         wait_until(lambda: store.refusals > 1)
     wait_until(lambda: broker.waiting() == 2)
-    with store.fed(broker=settings(broker)) as feeds:
+    with store.fed(broker=settings(broker)) as consumers:
         wait_until(lambda: store.refusals > 3)
-        assert [one.behind for one in feeds.opening()] == [True]
+        assert [one.behind for one in consumers.backlogs()] == [True]
         store.is_down = False
         wait_until(lambda: store.is_drained)
     assert (store.jobs, broker.waiting()) == (["first", "second"], 0)
@@ -131,10 +133,10 @@ def test_a_dead_letter_that_is_refused_is_kept_and_holds_nothing_up(broker, stor
 @pytest.mark.parametrize("fault", [Relay.cut, Relay.freeze])
 def test_a_lost_broker_counts_as_a_backlog_until_it_is_back(broker, store, monkeypatch, fault):
     monkeypatch.setattr(amqp_connection, "ANSWER_WITHIN", 2)
-    with Relay() as relay, store.fed(broker=settings(broker, relay.url)) as feeds:
+    with Relay() as relay, store.fed(broker=settings(broker, relay.url)) as consumers:
         wait_until(lambda: store.is_drained)
         fault(relay)
-        wait_until(lambda: not feeds.connected()["amqp"] and not store.is_drained)
+        wait_until(lambda: not consumers.connected()["amqp"] and not store.is_drained)
         publish(broker, raw("meanwhile"))
         relay.restore()
         wait_until(lambda: store.is_drained)
@@ -153,8 +155,8 @@ def test_a_deleted_queue_is_made_again(broker, store):
 def test_the_next_node_is_tried_when_one_is_down(broker, store):
     with Relay() as down:
         down.cut()
-        with store.fed(broker=settings(broker, f"{down.url};{broker.url}")) as feeds:
-            wait_until(lambda: feeds.connected()["amqp"])
+        with store.fed(broker=settings(broker, f"{down.url};{broker.url}")) as consumers:
+            wait_until(lambda: consumers.connected()["amqp"])
 
 
 def test_a_broker_that_is_down_at_the_start_is_logged_without_its_password(broker, store, caplog):
@@ -162,9 +164,9 @@ def test_a_broker_that_is_down_at_the_start_is_logged_without_its_password(broke
     with Relay() as relay:
         relay.cut()
         url = f"amqp://app:hunter2@127.0.0.1:{relay.port}//"
-        with store.fed(broker=settings(broker, url)) as feeds:
+        with store.fed(broker=settings(broker, url)) as consumers:
             wait_until(lambda: f"the broker at 127.0.0.1:{relay.port} cannot" in caplog.text)
-            assert feeds.connected() == {"amqp": False}
+            assert consumers.connected() == {"amqp": False}
     assert "hunter2" not in caplog.text
 
 

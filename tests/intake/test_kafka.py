@@ -64,12 +64,12 @@ def test_a_new_group_reads_from_the_start_and_commits_only_what_is_stored(cluste
     with store.fed(kafka=cluster.settings):
         wait_until(lambda: store.refusals > 1)
     assert cluster.committed() == 0
-    with store.fed(kafka=cluster.settings) as feeds:
+    with store.fed(kafka=cluster.settings) as consumers:
         refusals = store.refusals
         wait_until(lambda: store.refusals > refusals)
         store.is_down = False
         wait_until(lambda: store.is_drained)
-        assert feeds.connected() == {"kafka": True}
+        assert consumers.connected() == {"kafka": True}
         assert store.entries[-1].behind is False
         assert sorted(store.jobs) == named("a", 1200)
         wait_until(lambda: cluster.committed() == 1202)
@@ -83,7 +83,7 @@ def test_servers_that_come_and_go_miss_nothing(cluster, store):
         wait_until(lambda: len(store.jobs) == 20)
         with store.fed(kafka=cluster.settings) as second:
             cluster.emit(named("b"))
-            wait_until(lambda: second.connected()["kafka"] and not second.opening())
+            wait_until(lambda: second.connected()["kafka"] and not second.backlogs())
             cluster.emit(named("c"))
         cluster.emit(named("d"))
         wait_until(lambda: len(store.jobs) == 80)
@@ -91,10 +91,10 @@ def test_servers_that_come_and_go_miss_nothing(cluster, store):
 
 
 def test_a_cluster_that_goes_away_counts_as_a_backlog(cluster, store):
-    with store.fed(kafka=cluster.settings) as feeds:
+    with store.fed(kafka=cluster.settings) as consumers:
         wait_until(lambda: store.is_drained)
         cluster.owner = None
-        wait_until(lambda: not store.is_drained and not feeds.connected()["kafka"])
+        wait_until(lambda: not store.is_drained and not consumers.connected()["kafka"])
 
 
 def test_a_cluster_that_is_down_at_the_start_is_logged_without_the_password(store, caplog):
@@ -107,9 +107,9 @@ def test_a_cluster_that_is_down_at_the_start_is_logged_without_the_password(stor
     with Relay() as relay:
         relay.cut()
         settings = KafkaSettings(servers=f"127.0.0.1:{relay.port}", topic=TOPIC, options=options)
-        with store.fed(kafka=settings) as feeds:
+        with store.fed(kafka=settings) as consumers:
             wait_until(lambda: "the kafka consumer will try again" in caplog.text)
-            assert feeds.connected() == {"kafka": False}
+            assert consumers.connected() == {"kafka": False}
     assert "hunter2" not in caplog.text + repr(settings)
 
 

@@ -103,7 +103,7 @@ def test_a_folder_that_has_gone_does_not_load_as_the_defaults(folder, caplog):
     watch = ProjectWatch(folder, SERVING)
     shutil.rmtree(folder)
     assert (loaded_by(watch), watch.is_broken) == ([], True)
-    assert "holds no project files" in caplog.text
+    assert "has no project files" in caplog.text
 
 
 def test_another_store_takes_a_restart_unless_the_command_line_overrides_it(folder, sqlite_url):

@@ -76,7 +76,7 @@ class Email(Receiver):
                 with suppress(OSError):  # the server has the message by now
                     server.quit()
         except OSError as error:  # smtplib's and ssl's errors too
-            raise _sorted(error) from None
+            raise _delivery_error(error) from None
 
     def _connect(self) -> smtplib.SMTP:
         host, security = self._settings.host, self._settings.security
@@ -87,18 +87,18 @@ class Email(Receiver):
         return smtplib.SMTP(host, port, timeout=TIMEOUT)
 
 
-def _sorted(error: OSError) -> Exception:
+def _delivery_error(error: OSError) -> Exception:
     if isinstance(error, TimeoutError) or isinstance(error.__context__, TimeoutError):
         return NoAnswerError("no answer in time")
     if isinstance(error, smtplib.SMTPRecipientsRefused):
-        lasting = all(code >= 500 for code, _ in error.recipients.values())
+        is_final = all(code >= 500 for code, _ in error.recipients.values())
         cause = _listed(error.recipients)
     elif isinstance(error, smtplib.SMTPResponseException):
-        lasting, cause = error.smtp_code >= 500, _reply(error.smtp_code, error.smtp_error)
+        is_final, cause = error.smtp_code >= 500, _reply(error.smtp_code, error.smtp_error)
     else:
-        lasting = isinstance(error, smtplib.SMTPNotSupportedError)
+        is_final = isinstance(error, smtplib.SMTPNotSupportedError)
         cause = f"{type(error).__name__}: {error}"
-    return CallRefusedError(cause) if lasting else RetryError(cause)
+    return CallRefusedError(cause) if is_final else RetryError(cause)
 
 
 def _listed(refused: dict[str, tuple[int, bytes]]) -> str:

@@ -83,12 +83,12 @@ class Jira(Receiver):
             return
         offered = self._get(f"{issue}/transitions")["transitions"]
         if wanted := self._settings.transition:
-            fitting = [one for one in offered if one["name"].casefold() == wanted.casefold()]
+            fitting = [move for move in offered if move["name"].casefold() == wanted.casefold()]
         else:
-            fitting = [one for one in offered if _is_done(one["to"])]
-            fitting.sort(key=lambda one: one["to"]["name"].casefold() not in _FINISHED)
+            fitting = [move for move in offered if _is_done(move["to"])]
+            fitting.sort(key=lambda move: move["to"]["name"].casefold() not in _FINISHED)
         if not fitting:
-            names = ", ".join(one["name"] for one in offered) or "none"
+            names = ", ".join(move["name"] for move in offered) or "none"
             raise CallRefusedError(
                 f"{issue} stays open: set `transition` to one of its own ({names})"
             )

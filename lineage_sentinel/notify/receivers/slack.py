@@ -27,7 +27,7 @@ from lineage_sentinel.notify.text import (
 from lineage_sentinel.store.outbox import Memo
 
 _BUSY = ("ratelimited", "rate_limited")
-_PASSING = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
+_TEMPORARY = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
 _THREAD_GONE = ("thread_not_found", "cannot_reply_to_message", "restricted_action_thread_locked")
 # Slack takes 3,000 characters in a section, and about 13,000 in all of a message's blocks.
 _SECTION = 2_900
@@ -43,7 +43,7 @@ class SlackWebhook(Receiver):
         self.limit = Limit(url, interval=SECOND, burst=3)
 
     def send(self, delivery: Delivery, memo: Memo | None) -> None:
-        post(self._url, message(delivery.notification))
+        post(self._url, _message(delivery.notification))
 
     def probe(self) -> str:
         reach(self._url)
@@ -68,7 +68,7 @@ class SlackBot(Receiver):
         self.limit = Limit(f"{api} {channel}", interval=SECOND, burst=3)
 
     def send(self, delivery: Delivery, memo: Memo | None) -> Memo:
-        body = {**message(delivery.notification), "channel": self._channel}
+        body = {**_message(delivery.notification), "channel": self._channel}
         if memo and memo.notes.get("channel") == self._channel:
             # Only those who follow a thread see its replies.
             broadcast = delivery.notification.kind is not Kind.UPDATE
@@ -101,10 +101,10 @@ def _accepted(answer: dict[str, Any]) -> dict[str, Any]:
     cause = f"Slack answered {error}"
     if error in _BUSY:
         raise BusyError(cause, DEFAULT_PAUSE)
-    raise RetryError(cause) if error in _PASSING else CallRefusedError(cause)
+    raise RetryError(cause) if error in _TEMPORARY else CallRefusedError(cause)
 
 
-def message(notification: Notification) -> dict[str, object]:
+def _message(notification: Notification) -> dict[str, object]:
     title = _escaped(cut(heading(notification), 150, _size))
     summary = _escaped(cut(one_line(notification.summary), _SUMMARY, _size))
     texts = [summary]
