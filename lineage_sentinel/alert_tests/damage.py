@@ -33,7 +33,11 @@ Damages = dict[Name, Damage]
 
 def written_together(dataset: Name, graph: Graph) -> list[Name]:
     job = graph.producer(dataset)
-    return [one for one in graph.outputs(job) if graph.producer(one) is job] if job else [dataset]
+    return (
+        [output for output in graph.outputs(job) if graph.producer(output) is job]
+        if job
+        else [dataset]
+    )
 
 
 def running_order(datasets: Iterable[Name], graph: Graph) -> list[list[Name]]:
@@ -62,8 +66,10 @@ def spread(injected: Damages, graph: Graph) -> Damages:
         pending += new
     damages = {name: injected.get(name) or Damage() for name in reached}
     for outputs in running_order(reached, graph):
-        late = any(damages[one].late or _is_held_back(one, damages, graph) for one in outputs)
-        fails = any(damages[one].job_fails for one in outputs)
+        late = any(
+            damages[output].late or _is_held_back(output, damages, graph) for output in outputs
+        )
+        fails = any(damages[output].job_fails for output in outputs)
         for dataset in outputs:
             damages[dataset].late, damages[dataset].job_fails = late and not fails, fails
             _inherit(dataset, damages, graph)
@@ -71,7 +77,11 @@ def spread(injected: Damages, graph: Graph) -> Damages:
 
 
 def _is_held_back(dataset: Name, damages: Damages, graph: Graph) -> bool:
-    absent = [one for one in graph.parents(dataset) if one in damages and damages[one].is_absent]
+    absent = [
+        parent
+        for parent in graph.parents(dataset)
+        if parent in damages and damages[parent].is_absent
+    ]
     job = graph.producer(dataset)
     if job is None:
         return bool(absent) and absent == graph.parents(dataset)

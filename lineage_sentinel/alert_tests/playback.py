@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from lineage_sentinel.alert_tests.damage import Damage, Damages, running_order
 from lineage_sentinel.alert_tests.sandbox import Sandbox
-from lineage_sentinel.alert_tests.table import Table
+from lineage_sentinel.alert_tests.table import SimulatedTable
+from lineage_sentinel.checks.baselines import holidays_of
 from lineage_sentinel.checks.requests import stored_as
-from lineage_sentinel.checks.seasons import holidays_of
 from lineage_sentinel.engine.deadlines import DEADLINE
 from lineage_sentinel.model.events import Event, EventType, Role
 from lineage_sentinel.model.facts import JobFacts
@@ -37,7 +37,7 @@ class Alarm:
 
 
 @dataclass
-class Outcome:
+class Playback:
     alarms: list[Alarm]
     findings: list[tuple[Name, Finding]]  # of promised checks: breaches, warnings and errors
 
@@ -47,11 +47,11 @@ class Troupe:
 
     def __init__(self, view: View) -> None:
         self.view = view
-        self._tables: dict[Name, Table] = {}
+        self._tables: dict[Name, SimulatedTable] = {}
 
-    def table(self, dataset: Name) -> Table:
+    def table(self, dataset: Name) -> SimulatedTable:
         if dataset not in self._tables:
-            self._tables[dataset] = Table(dataset, self.view.snapshot)
+            self._tables[dataset] = SimulatedTable(dataset, self.view.snapshot)
         return self._tables[dataset]
 
 
@@ -78,7 +78,7 @@ class Performance:
         start = self._midnight(self._day - self._weeks * _WEEK)
         self._stage = Sandbox(self._real, parents, start, self._measure)
 
-    def play(self) -> Outcome:
+    def play(self) -> Playback:
         """Earlier weeks give the weekday its baselines; the eve leaves everything fresh."""
         stage, day = self._stage, self._day
         for weeks in range(self._weeks, 0, -1):
@@ -150,17 +150,19 @@ class Performance:
             answers.append(table.suite(suite["expectations"], damage, now))
         return answers
 
-    def _outcome(self) -> Outcome:
+    def _outcome(self) -> Playback:
         state = self._stage.state
-        triggers = [one for one in state.effects.deliveries if one.action is Action.TRIGGER]
+        triggers = [
+            delivery for delivery in state.effects.deliveries if delivery.action is Action.TRIGGER
+        ]
         alarms = [
             Alarm(told, [one.receiver for one in triggers if one.notification is told])
             for told in state.effects.notifications
             if told.kind in (Kind.PAGE, Kind.TICKET)
         ]
-        findings = [(one.dataset, one.finding) for one in state.breaches.values()]
+        findings = [(breach.dataset, breach.finding) for breach in state.breaches.values()]
         findings += [(one.dataset, one.finding) for one in state.digest_items.values()]
-        return Outcome(alarms, findings)
+        return Playback(alarms, findings)
 
     def _damage(self, dataset: Name) -> Damage:
         return self._current.get(dataset, _HEALTHY)

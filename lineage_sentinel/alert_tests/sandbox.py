@@ -1,19 +1,26 @@
-"""An engine that keeps its state in memory, and whose effects go nowhere."""
+"""An engine on a copy of the real lineage, with its state in memory and no effects."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from datetime import datetime
+from itertools import chain
+from pathlib import Path
 from typing import Self
 
 import msgspec
 
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.config.jobs import JobRule
+from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.config.scenarios import FOLDER
 from lineage_sentinel.engine.batch import run_batch
 from lineage_sentinel.engine.engine import Engine
+from lineage_sentinel.intake.files import read_events
 from lineage_sentinel.lineage.catalog import job_names
 from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Run
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.log import Entry, Measured, Payload, Served, Tick
@@ -22,9 +29,50 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, EPOCH
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.server.replay import replay
+from lineage_sentinel.store.database import Database, sqlite_file, throwaway_store
+from lineage_sentinel.store.view import View
 
+OWN_EVENTS = f"{FOLDER}/events.jsonl"
 _NEVER = 4000 * DAY
 Warehouse = Callable[[MeasureRequest], list[Measurement]]
+
+
+@contextmanager
+def open_lineage(
+    project: Project, db: str | None, events: Sequence[Path], warn: Callable[[str], None]
+) -> Iterator[tuple[View, str]]:
+    """The given events; else the store, if it knows any; else the project's own events."""
+    if not events:
+        url = db or project.database
+        if (path := sqlite_file(url)) is None or path.exists():
+            with closing(Database(url)) as database:
+                view = View.load(project, database)
+                if view.snapshot.state.jobs or view.snapshot.graph.datasets.number_of_edges():
+                    yield view, f"the store {database.name}"
+                    return
+        if db or not (project.folder / OWN_EVENTS).is_file():
+            raise UsageError(
+                "there is no lineage to test against, as the store has seen no job: "
+                f"give --events FILE, or keep some events in {OWN_EVENTS}"
+            )
+    sources = [read_events(path) for path in events or [project.folder / OWN_EVENTS]]
+    with throwaway_store() as database:
+        if rejected := replay(database, project.rules, chain(*sources)).rejections:
+            first = rejected[0]
+            warn(f"events left out: {len(rejected):,}; the first, {first.origin}: {first.reason}")
+        yield View.load(project, database), ", ".join(map(str, events)) or OWN_EVENTS
+
+
+def muffled(view: View) -> Iterator[str]:
+    """What keeps real pages from being sent now, and is left out of the tests."""
+    rules = view.project.rules
+    today = view.now.astimezone(rules.zone).date()
+    if rules.shadow is True or (rules.shadow and today < rules.shadow):
+        yield "shadow mode is on: the tests ignore it, but no real page is sent"
+    for silence in view.snapshot.state.silences.values():
+        if silence.end > view.now:
+            yield f"{silence.label} silences {silence.pattern}: the tests ignore it"
 
 
 class _NoHistory:

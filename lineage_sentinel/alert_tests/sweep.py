@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from lineage_sentinel.alert_tests.damage import Damage
 from lineage_sentinel.alert_tests.playback import Alarm, Performance, Troupe
 from lineage_sentinel.alert_tests.results import Result, describe
-from lineage_sentinel.alert_tests.table import Table
+from lineage_sentinel.alert_tests.table import SimulatedTable
 from lineage_sentinel.alerting.routing import CONSOLE, routes, team_of
 from lineage_sentinel.checks.registry import promised_checks
 from lineage_sentinel.config.matching import Index, Pattern
@@ -42,7 +42,7 @@ def sweep(troupe: Troupe) -> Iterator[Result]:
             yield _judged(f"{label}: {check}", dataset, findings, outcome.alarms, real)
 
 
-def _checks(table: Table) -> list[str]:
+def _checks(table: SimulatedTable) -> list[str]:
     contract = table.contract
     checks = [FRESHNESS] * bool(contract.freshness)
     checks += [check.name for check, _ in promised_checks(contract)]
@@ -59,16 +59,16 @@ def _lineage(dataset: Name, tiers: dict[Name, Tier], real: Snapshot) -> dict[Nam
 def _judged(
     name: str, dataset: Name, findings: list[Finding], alarms: list[Alarm], real: Snapshot
 ) -> Result:
-    rules, off = real.catalog.rules, [one for one in findings if one.is_off]
+    rules, off = real.catalog.rules, [finding for finding in findings if finding.is_off]
     if not off:
-        errors = (one.detail for one in findings if one.status is Status.ERROR)
+        errors = (finding.detail for finding in findings if finding.status is Status.ERROR)
         why = next(errors, "neither its events nor a warehouse would show the fault")
         return Result(name, "failed", [f"reaches nobody: {why}"])
     if any(_reach_someone(alarm.receivers, rules) for alarm in alarms):
         return Result(name, "passed", alarms=alarms)
     if alarms:
         return Result(name, "failed", [f"console only: {describe(alarms[-1])}"], alarms)
-    breached = any(one.is_breach for one in off)
+    breached = any(finding.is_breach for finding in off)
     why = f"it is a P3, at tier {real.catalog.tier(dataset)}" if breached else "it only ever warns"
     team = routes(team_of(dataset, real.catalog), rules)
     if _reach_someone(team.digest or team.ticket, rules):
@@ -92,7 +92,11 @@ def _exists(dataset: Name, real: Snapshot) -> bool:
 def _missing(datasets: list[Name], real: Snapshot) -> Iterator[Result]:
     rules = real.catalog.rules
     named = [("a contract", Pattern(entry.name, entry.namespace)) for entry in rules.datasets]
-    named += [(f"consumer {one.name}", read) for one in rules.consumers for read in one.patterns]
+    named += [
+        (f"consumer {consumer.name}", read)
+        for consumer in rules.consumers
+        for read in consumer.patterns
+    ]
     index = Index((pattern for _, pattern in named), rules.aliases)
     found = {at for name in datasets for at in index.find(real.graph.spellings(name))}
     for by, pattern in dict.fromkeys(one for at, one in enumerate(named) if at not in found):

@@ -30,7 +30,7 @@ _SOME_ROWS = 10_000
 _FEWEST_ROWS = 100  # with fewer, a share of them cannot be told apart from none
 
 
-class Table:
+class SimulatedTable:
     """Its producer reports what it reported of its latest real writes, and no more."""
 
     def __init__(self, name: Name, real: Snapshot) -> None:
@@ -84,9 +84,11 @@ class Table:
         result.columns = {name: self._stats(name, damage) for name in names}
         if task.key:
             result.duplicates = round(rows * (1 if "duplicates" in failing else damage.duplicated))
-        result.orphans = {one.name: rows * ("references" in failing) for one in task.references}
+        result.orphans = {
+            reference.name: rows * ("references" in failing) for reference in task.references
+        }
         rules = self.contract.rules or ()
-        result.rules = {one.name: _rule_value(one, "rules" in failing) for one in rules}
+        result.rules = {rule.name: _rule_value(rule, "rules" in failing) for rule in rules}
         return result
 
     def _reported(self, like: Measurement | None, damage: Damage) -> DatasetRef:

@@ -1,13 +1,67 @@
-"""Finds a dataset's baselines, under whichever of its names they were learned."""
+"""Baselines, and the seasons that they are kept by: the width of data, the hour and the weekday."""
 
-from datetime import date
+from datetime import date, datetime
+from functools import cache
+from typing import NamedTuple
 
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.schedule import cadence
 from lineage_sentinel.model.baselines import Baseline
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import DAY
+from lineage_sentinel.model.time import DAY, HOUR
+from lineage_sentinel.model.writes import Write
+from lineage_sentinel.rootcause.thresholds import RUNS_TO_LEARN
 
+HOLIDAY = "holiday"
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_DAILY = "day"
+_SHORTEST_DAY, _LONGEST_DAY = 0.6 * DAY, 1.5 * DAY
 _WARNED_DAYS_KEPT = 4
+
+
+class Season(NamedTuple):
+    at: datetime
+    day: date  # of its data, in the project's zone
+    span: str  # "day", "hour 13", "month" or "3 days"
+    weekday: str | None  # or HOLIDAY; None where the span is too wide to have one
+
+    @property
+    def key(self) -> str:
+        return _key(self.span, self.weekday)
+
+
+@cache
+def weekday_keys(span: str) -> tuple[str, ...]:
+    return tuple(_key(span, weekday) for weekday in WEEKDAYS)
+
+
+def _key(span: str, weekday: str | None) -> str:
+    return f"{span}, {weekday}" if weekday else span
+
+
+def holidays_of(dataset: Name, catalog: Catalog) -> frozenset[date]:
+    own = catalog.contract(dataset).holidays
+    return catalog.rules.holidays if own is None else own
+
+
+def season_of(dataset: Name, write: Write, catalog: Catalog) -> Season:
+    window = catalog.window(write)
+    if window is not None:
+        # The middle keeps a day's weekday when the producer counts days in another zone.
+        width = window.width
+        at = window.start + width / 2
+    else:
+        job = catalog.state.jobs[write.job] if write.job else None
+        period = cadence(job) if job and len(job.tries) >= RUNS_TO_LEARN else None
+        spread = job is not None and period and job.tries[-1].started - job.tries[0].started > HOUR
+        at, width = write.slot, min(period, DAY) if period and spread else DAY
+    local = at.astimezone(catalog.rules.zone)
+    day = local.date()
+    if width > _LONGEST_DAY:
+        days = round(width / DAY)
+        return Season(at, day, "month" if 28 <= days <= 31 else f"{days} days", None)
+    weekday = HOLIDAY if day in holidays_of(dataset, catalog) else WEEKDAYS[day.weekday()]
+    return Season(at, day, _DAILY if width > _SHORTEST_DAY else f"hour {local.hour:02}", weekday)
 
 
 def baseline_of(dataset: Name, source: str, catalog: Catalog) -> Baseline:
@@ -21,7 +75,7 @@ def baseline_of(dataset: Name, source: str, catalog: Catalog) -> Baseline:
 def save_baseline(dataset: Name, source: str, baseline: Baseline, catalog: Catalog) -> None:
     stored = catalog.state.baselines
     names = catalog.graph.spellings(dataset)
-    name = next((one for one in names if stored.get((one, source)) is baseline), dataset)
+    name = next((name for name in names if stored.get((name, source)) is baseline), dataset)
     stored.save((name, source), baseline)
 
 

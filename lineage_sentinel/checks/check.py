@@ -1,10 +1,12 @@
 """What a built-in check is made of."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Generic, TypeVar
 
-from lineage_sentinel.checks.seasons import Season
+from lineage_sentinel.checks.baselines import Season
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.baselines import Baseline
 from lineage_sentinel.model.findings import Finding, Status
@@ -13,6 +15,14 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass
 
 S = TypeVar("S")
+_FAMILIES = {
+    "integer": r"(u|tiny|small|medium|big|huge|byte)?(int|serial)(eger|\d+)?|long|short|byte",
+    "float": r"float\d*|double( precision)?|real|binary_(float|double)",
+    "decimal": r"(big)?(numeric|decimal)|number|money",
+    "text": r"n?(var)?char2?|character( varying)?|(tiny|medium|long|ci)?text|string|bpchar|clob",
+    "boolean": r"bool(ean)?",
+    "timestamp": r"(timestamp|datetime).*",
+}
 
 
 @dataclass(slots=True)
@@ -92,3 +102,18 @@ def thresholds(finding: Finding, show: Callable[[float], str] = percent) -> str:
     never_warns = warn is not None and critical is not None and critical <= warn
     levels = (("warns", None if never_warns else warn), ("critical", critical))
     return ", ".join(f"{word} at {show(level)}" for word, level in levels if level is not None)
+
+
+@lru_cache(maxsize=1024)
+def family(type_name: str) -> str:
+    plain = re.sub(r"\(.*?\)| unsigned", "", type_name.lower()).strip()
+    return next((name for name, form in _FAMILIES.items() if re.fullmatch(form, plain)), plain)
+
+
+def is_same_family(one: str, other: str) -> bool:
+    """An unknown type matches any. So does a whole NUMBER, which is how Snowflake has integers."""
+    families = {family(one), family(other)}
+    if len(families) == 1 or families & {"", "any"}:
+        return True
+    whole = any(re.search(r"\(\d+(, ?0)?\)|^number$", name.lower()) for name in (one, other))
+    return families == {"integer", "decimal"} and whole

@@ -1,4 +1,4 @@
-"""Which class of alert each check belongs to."""
+"""Which class of alert each check belongs to, and whether a contract asks for it."""
 
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.config.contracts import Contract
@@ -8,7 +8,6 @@ from lineage_sentinel.model.severity import AlertClass
 RUN = "run"  # the check that a job fails when its retries are used up
 REPORTED = "reported"  # by a person, where no check saw it
 ERRORING = "erroring"  # the check that the other checks can be run
-
 _CONTRACT_CHECKS = {
     "freshness": AlertClass.FRESHNESS,
     "suite": AlertClass.CONTRACT,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cronsim import CronSim
 
-from lineage_sentinel.checks.seasons import holidays_of
+from lineage_sentinel.checks.baselines import holidays_of
 from lineage_sentinel.config.checks import Freshness
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.findings import Fault, Finding, Status

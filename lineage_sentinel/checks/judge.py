@@ -5,11 +5,10 @@ from typing import Any
 
 import msgspec
 
-from lineage_sentinel.checks.baselines import baseline_of, has_warned_lately
+from lineage_sentinel.checks.baselines import baseline_of, has_warned_lately, season_of
 from lineage_sentinel.checks.check import Check, CheckInput
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import is_comparable, needs_profile
-from lineage_sentinel.checks.seasons import season_of
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.model.findings import Finding, Status
@@ -35,7 +34,7 @@ def judge(dataset: Name, write: Write, catalog: Catalog) -> list[Finding]:
             findings += found or (_unjudged(check, write) if stated else ())
     findings += _verdicts(write, promises_tests=contract.tests)
     if write.released_by is not None:
-        return [msgspec.structs.replace(one, in_contract=False) for one in findings]
+        return [msgspec.structs.replace(finding, in_contract=False) for finding in findings]
     return findings
 
 
@@ -106,8 +105,8 @@ def _unjudged(check: Check[Any], write: Write) -> list[Finding]:
 
 def _verdicts(write: Write, *, promises_tests: bool) -> Iterator[Finding]:
     if tests := write.measurements.get(TESTS):
-        for one in tests.verdicts:
-            yield one if promises_tests else msgspec.structs.replace(one, in_contract=False)
+        for verdict in tests.verdicts:
+            yield verdict if promises_tests else msgspec.structs.replace(verdict, in_contract=False)
     for source in (SUITE, TRUSTED):
         if measured := write.measurements.get(source):
             yield from measured.verdicts

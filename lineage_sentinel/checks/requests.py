@@ -28,7 +28,7 @@ def request_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest
 
 def confirmation_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest | None:
     """A producer's count can be wrong. Before it pages anyone, the warehouse counts too."""
-    doubted = any(one.source in NUMBER_SOURCES for one in write.breaches)
+    doubted = any(breach.source in NUMBER_SOURCES for breach in write.breaches)
     if not doubted or write.awaiting or write.superseded or WAREHOUSE in write.measurements:
         return None
     if stored_as(dataset, catalog) is None or not is_comparable(dataset, write, catalog):
@@ -66,7 +66,9 @@ def stored_as(dataset: Name, catalog: Catalog) -> Name | None:
     known = catalog.rules.warehouses
     if not known or catalog.graph.facts(dataset).is_ephemeral:
         return None
-    return next((one for one in catalog.graph.spellings(dataset) if one.namespace in known), None)
+    return next(
+        (name for name in catalog.graph.spellings(dataset) if name.namespace in known), None
+    )
 
 
 def needs_profile(dataset: Name, write: Write, catalog: Catalog) -> bool:

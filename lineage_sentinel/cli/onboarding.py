@@ -88,7 +88,7 @@ def _start(session: Session, url: str, beside: str | None) -> None:
 
 
 def _propose(session: Session) -> None:
-    from lineage_sentinel.onboarding.history.adopting import adopt_history
+    from lineage_sentinel.onboarding.from_history import adopt_history
 
     with session.view() as view, working("Reading the history") as tell:
         document = adopt_history(view, lambda done: tell(f"Running the log: {done:.0%}"))

@@ -144,10 +144,10 @@ def test(
 
     Example: lineage-sentinel test --all --events events.jsonl --junit alerts.xml
     """
-    from lineage_sentinel.alert_tests.junit import junit as to_junit
-    from lineage_sentinel.alert_tests.lineage import muffled, open_lineage
     from lineage_sentinel.alert_tests.playback import Troupe
+    from lineage_sentinel.alert_tests.results import junit as to_junit
     from lineage_sentinel.alert_tests.results import results_document
+    from lineage_sentinel.alert_tests.sandbox import muffled, open_lineage
     from lineage_sentinel.alert_tests.scenarios import run_scenario
     from lineage_sentinel.alert_tests.sweep import sweep
     from lineage_sentinel.config.scenarios import FOLDER, load_scenarios

@@ -1,24 +1,93 @@
 """Sixty nights of the example: what the gateway sent and what on-call did, but no verdict."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, redirect_stderr
 from datetime import date, datetime, timedelta
+from io import StringIO
 from pathlib import Path
 from typing import NamedTuple
 
+from openlineage.client.client import Event
+from openlineage.client.serde import Serde
+from openlineage.client.transport.transport import Transport
+
 from lineage_sentinel.clock import utc_now
+from lineage_sentinel.config.loader import load_project
+from lineage_sentinel.config.project import Project
 from lineage_sentinel.demo import gateway
 from lineage_sentinel.demo.gateway import Flaw
 from lineage_sentinel.demo.jobs import JOBS
-from lineage_sentinel.demo.past import Past, past_of
 from lineage_sentinel.demo.pipeline import NAMESPACE, Pipeline, client_with
+from lineage_sentinel.events.parse import parse_event
 from lineage_sentinel.model.commands import Acknowledge, AddSilence, AnswerReview, Release
-from lineage_sentinel.model.log import Tick
+from lineage_sentinel.model.log import Measured, Payload, RulesLoaded, Served, Tick
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import DAY, HOUR, MINUTE
+from lineage_sentinel.model.time import DAY, HOUR, MINUTE, SECOND
+from lineage_sentinel.notify.dispatcher import Dispatcher
 from lineage_sentinel.quarantine.holds import Quarantine
+from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.driver import Driver
+from lineage_sentinel.store.history import StoredHistory
+from lineage_sentinel.store.lease import Lease
+from lineage_sentinel.store.log import Log
+from lineage_sentinel.store.outbox import Outbox
+from lineage_sentinel.warehouse.measure import Measurer
 
+_AFTER_EACH_EVENT = 75 * SECOND  # so a job takes this long, and so does the wait for the next
 _ON_CALL = "on-call"
 _WEEKEND_TRADE = 0.92
+
+
+class VirtualServer(Transport):
+    def __init__(
+        self, project: Project, database: Database, measurer: Measurer, start: datetime
+    ) -> None:
+        self.now = start
+        self.lease = Lease(database, lambda: start)
+        self.lease.take()
+        self.driver = Driver(database, self.lease)
+        self.history = StoredHistory(database)
+        self._log = Log(database)
+        self._measurer = measurer
+        self._dispatcher = Dispatcher(Outbox(database), project.receivers, lambda: self.now)
+        self.enter(RulesLoaded(project.rules.document), Served())
+
+    def emit(self, event: Event) -> None:
+        self.enter(parse_event(Serde.to_json(event).encode()))
+        self.wait(_AFTER_EACH_EVENT)
+
+    def enter(self, *payloads: Payload) -> None:
+        waiting = deque(payloads)
+        while waiting:
+            entries = self._log.append([(self.now, waiting.popleft())])
+            effects = self.driver.apply([entry for entry in entries if entry])
+            for request in effects.requests:
+                measurements = self._measurer.measure(request)
+                for measurement in measurements:
+                    measurement.at = self.now
+                waiting.append(Measured(request.id, request.write, measurements, request.dataset))
+            if effects.deliveries:
+                with redirect_stderr(StringIO()):  # the console's pages are old news
+                    self._dispatcher.deliver_due()
+
+    def wait(self, span: timedelta) -> None:
+        self.wait_until(self.now + span)
+
+    def wait_until(self, end: datetime) -> None:
+        while (due := self.driver.engine.next_timer) and due < end:
+            self.now = max(self.now, due)
+            self.enter(Tick())
+        self.now = max(self.now, end)
+
+
+@contextmanager
+def past_of(folder: Path, start: datetime) -> Iterator[VirtualServer]:
+    project = load_project(folder)
+    with closing(Database(project.database)) as database, closing(Measurer(project)) as measurer:
+        past = VirtualServer(project, database, measurer, start)
+        yield past
+        past.lease.release()
 
 
 class Night(NamedTuple):
@@ -32,6 +101,8 @@ class Night(NamedTuple):
 
 
 _ORDINARY = Night()
+
+
 _EVENTFUL = {
     9: Night(Flaw.NEW_STATUS),
     16: Night(late=4 * HOUR),
@@ -49,6 +120,8 @@ _EVENTFUL = {
     56: Night(trade=1.24),
     60: Night(Flaw.NO_CURRENCY),
 }
+
+
 NIGHTS = [_EVENTFUL.get(number, _ORDINARY) for number in range(1, max(_EVENTFUL) + 1)]
 
 
@@ -70,7 +143,7 @@ def live_through(folder: Path, nights: Sequence[Night], progress: Callable[[int]
 
 
 class _Shop:
-    def __init__(self, folder: Path, past: Past) -> None:
+    def __init__(self, folder: Path, past: VirtualServer) -> None:
         self._folder = folder
         self._past = past
         self._pipeline = Pipeline(folder, client_with(past), lambda: past.now)
@@ -133,7 +206,9 @@ class _Shop:
     def _excuse(self, reason: str) -> None:
         past = self._past
         past.wait(20 * MINUTE)
-        self._false_alarms |= {one.label: reason for one in past.history.incidents() if one.is_open}
+        self._false_alarms |= {
+            incident.label: reason for incident in past.history.incidents() if incident.is_open
+        }
         for job in JOBS:
             dataset = Name(NAMESPACE, job.table)
             if Quarantine(past.driver.engine.snapshot).on(dataset):

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from statistics import fmean, median, stdev
 from typing import TypedDict
 
-from lineage_sentinel.checks.baselines import baseline_of
+from lineage_sentinel.checks.baselines import WEEKDAYS, baseline_of
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.registry import CHECKS
-from lineage_sentinel.checks.seasons import WEEKDAYS
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.baselines import Baseline
 from lineage_sentinel.model.errors import UsageError

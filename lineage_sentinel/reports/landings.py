@@ -8,7 +8,7 @@ from itertools import pairwise
 from statistics import median_low
 from typing import TypeVar
 
-from lineage_sentinel.checks.seasons import WEEKDAYS
+from lineage_sentinel.checks.baselines import WEEKDAYS
 from lineage_sentinel.model.time import DAY, HOUR, MINUTE
 
 _Amount = TypeVar("_Amount", float, timedelta)

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from lineage_sentinel.checks import freshness
-from lineage_sentinel.checks.seasons import holidays_of
+from lineage_sentinel.checks.baselines import holidays_of
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.schedule import (
     JobSchedule,

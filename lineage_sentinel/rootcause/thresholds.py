@@ -29,167 +29,105 @@ def _row(value: _Value, meaning: str, too_low: str = "", too_high: str = "") -> 
 # fmt: off
 # Waiting for news
 
-LONGEST_PAGE_DELAY = _row(
-    2 * MINUTE, "A page waits at most {} for news that could change its root",
-    "children page before their root reports", "every delayed page is later",
-)
-TESTS_FOLLOW_WITHIN = _row(
-    HOUR, "A write's tests are expected within {}; a source's pass vouches for it as long",
-    "a page goes out before the parent's test", "pages wait for tests that will not come",
-)
-MOST_PROBES = _row(
-    20, "The nearest {} unmeasured ancestors of a breach are measured at a time",
-    "a far root is found late", "one breach scans many tables",
-)
+LONGEST_PAGE_DELAY = _row(2 * MINUTE, "A page waits at most {} for news that could change its root",
+    "children page before their root reports", "every delayed page is later")
+TESTS_FOLLOW_WITHIN = _row(HOUR,
+    "A write's tests are expected within {}; a source's pass vouches for it as long",
+    "a page goes out before the parent's test", "pages wait for tests that will not come")
+MOST_PROBES = _row(20, "The nearest {} unmeasured ancestors of a breach are measured at a time",
+    "a far root is found late", "one breach scans many tables")
 
 # Bad data
 
-NEARLY_OFF = _row(
-    0.5, "A parent that passes is evidence from {} of its warn threshold and of the child's fault",
-    "noise upstream takes the blame", "a child just past its threshold is blamed alone",
-)
-WEAKEST_BRANCH = _row(
-    0.5, "A branch is dropped if it is less than {} as far off as the strongest",
-    "a bystander is paged as a second root", "a real second root is missed",
-)
-USUAL_WARNING = _row(
-    1.25, "A test that warned before is no evidence until it is {} times as bad",
-    "a test that always warns takes the blame", "a worsening parent is missed",
-)
-FAIL_ALIKE_WITHIN = _row(
-    HOUR, "Unconfirmed roots are united if they fail alike within {}",
-    "one bad source pages for each reader", "unrelated faults share a page",
-)
-MOST_SUSPECTS = _row(
-    50, "An unconfirmed root names the nearest {} unmeasured writes as suspects",
-    "readers of a far source page apart", "large records",
-)
-WRITES_UNTIL_CHECK_IS_GONE = _row(
-    2, "A breach ends once {} later writes are measured without its check",
-    "one skipped test resolves it", "a deleted test keeps it open",
-)
-ERRORS_TO_REPORT = _row(
-    3, "A check that errs on {} of the last four writes is a breach",
-    "one timeout opens a ticket", "a broken check goes unseen",
-)
+NEARLY_OFF = _row(0.5,
+    "A parent that passes is evidence from {} of its warn threshold and of the child's fault",
+    "noise upstream takes the blame", "a child just past its threshold is blamed alone")
+WEAKEST_BRANCH = _row(0.5, "A branch is dropped if it is less than {} as far off as the strongest",
+    "a bystander is paged as a second root", "a real second root is missed")
+USUAL_WARNING = _row(1.25, "A test that warned before is no evidence until it is {} times as bad",
+    "a test that always warns takes the blame", "a worsening parent is missed")
+FAIL_ALIKE_WITHIN = _row(HOUR, "Unconfirmed roots are united if they fail alike within {}",
+    "one bad source pages for each reader", "unrelated faults share a page")
+MOST_SUSPECTS = _row(50, "An unconfirmed root names the nearest {} unmeasured writes as suspects",
+    "readers of a far source page apart", "large records")
+WRITES_UNTIL_CHECK_IS_GONE = _row(2,
+    "A breach ends once {} later writes are measured without its check",
+    "one skipped test resolves it", "a deleted test keeps it open")
+ERRORS_TO_REPORT = _row(3, "A check that errs on {} of the last four writes is a breach",
+    "one timeout opens a ticket", "a broken check goes unseen")
 
 # Failed jobs
 
-RETRY_WAIT = _row(
-    10 * MINUTE, "A failed run's retry is awaited for {}",
-    "a slow retry opens a ticket", "every failure's ticket is later",
-)
-UNSEEN_RETRY_RUNS = _row(
-    1.25, "Before a prediction, a retry is awaited for {} times the longest run, if that is more",
-    "a retry whose START was lost pages", "less time to fix",
-)
+RETRY_WAIT = _row(10 * MINUTE, "A failed run's retry is awaited for {}",
+    "a slow retry opens a ticket", "every failure's ticket is later")
+UNSEEN_RETRY_RUNS = _row(1.25,
+    "Before a prediction, a retry is awaited for {} times the longest run, if that is more",
+    "a retry whose START was lost pages", "less time to fix")
 UNSEEN_RETRY_SLACK = _row(5 * MINUTE, "... and a further {}")
-LONGEST_RETRY_WAIT = _row(
-    30 * MINUTE, "... but at most {}, as for a job that has never succeeded"
-)
-FAILING_FOR_GOOD = _row(
-    HOUR, "Retries count as used up after {} without success",
-    "a flaky job opens tickets", "endless retries hide a failure",
-)
+LONGEST_RETRY_WAIT = _row(30 * MINUTE, "... but at most {}, as for a job that has never succeeded")
+FAILING_FOR_GOOD = _row(HOUR, "Retries count as used up after {} without success",
+    "a flaky job opens tickets", "endless retries hide a failure")
 
 # Late jobs
 
-ATTEMPTS_KEPT = _row(
-    21, "A job's schedule is learned from its last {} attempts",
-    "its weekdays are not seen", "a new schedule is learned slowly",
-)
-RUNS_TO_LEARN = _row(
-    5, "... once {} have succeeded", "chance is taken for a schedule", "no early prediction"
-)
-SHORTEST_HISTORY = _row(
-    90 * MINUTE, "... and they span {}", "reruns set a schedule", "no early prediction"
-)
-IRREGULAR_SPREAD = _row(
-    0.125, "A job whose starts vary by over {} of its period has no schedule",
-    "a loose schedule predicts nothing", "ad hoc jobs look overdue",
-)
-START_MARGIN = _row(
-    90 * MINUTE, "A start is overdue after {}, or half the period if that is less",
-    "a clock change pages", "less time to fix",
-)
-START_MARGIN_SPREADS = _row(
-    6, "... or {} times its usual variation, if that is more",
-    "a loose job pages", "less time to fix"
-)
-HANG_RUNS = _row(
-    2, "A run hangs after {} times the longest", "a slow night pages", "less time to fix"
-)
+ATTEMPTS_KEPT = _row(21, "A job's schedule is learned from its last {} attempts",
+    "its weekdays are not seen", "a new schedule is learned slowly")
+RUNS_TO_LEARN = _row(5, "... once {} have succeeded",
+    "chance is taken for a schedule", "no early prediction")
+SHORTEST_HISTORY = _row(90 * MINUTE, "... and they span {}",
+    "reruns set a schedule", "no early prediction")
+IRREGULAR_SPREAD = _row(0.125, "A job whose starts vary by over {} of its period has no schedule",
+    "a loose schedule predicts nothing", "ad hoc jobs look overdue")
+START_MARGIN = _row(90 * MINUTE, "A start is overdue after {}, or half the period if that is less",
+    "a clock change pages", "less time to fix")
+START_MARGIN_SPREADS = _row(6, "... or {} times its usual variation, if that is more",
+    "a loose job pages", "less time to fix")
+HANG_RUNS = _row(2, "A run hangs after {} times the longest",
+    "a slow night pages", "less time to fix")
 HANG_SLACK = _row(30 * MINUTE, "... and a further {}")
-LONGEST_BUILD = _row(
-    12 * HOUR, "A build that is silent for {} is taken to have been killed",
-    "a long build's jobs look overdue", "a killed build hides overdue jobs",
-)
-GAPS_COMPARED = _row(
-    3, "An input is awaited if it landed in most of the last {} gaps between runs",
-    "one odd night changes what is awaited", "a new input is awaited late",
-)
-CATCH_UP_SLACK = _row(
-    30 * MINUTE, "Once its input lands, a job has its longest run and {} to catch up",
-    "each job pages in turn during a recovery", "a second fault waits",
-)
-LANDS_ALL_DAY = _row(
-    0.5, "... unless that input's period is under {} of its own",
-    "an hourly input excuses a daily job for ever", "a job gets no time to catch up",
-)
-BEST_TIME = _row(
-    0.9, "A miss is predicted if jobs could not make it in {} of their best times",
-    "less time to fix", "a deadline that is then met has paged",
-)
-DEADLINE_EVE = _row(
-    6 * HOUR, "A stalled job counts against a deadline from {} before that deadline's day",
-    "an evening's failure pages at midnight", "daytime work pages",
-)
-PERIODS_UNTIL_REPLACED = _row(
-    0.9, "A job is retired once a newer one writes its table, {} of its periods after it",
-    "a job that still runs is dropped", "a replaced job is blamed",
-)
-PERIODS_UNTIL_RETIRED = _row(
-    2.5, "... or after {} periods, if the two once shared the table"
-)
+LONGEST_BUILD = _row(12 * HOUR, "A build that is silent for {} is taken to have been killed",
+    "a long build's jobs look overdue", "a killed build hides overdue jobs")
+GAPS_COMPARED = _row(3, "An input is awaited if it landed in most of the last {} gaps between runs",
+    "one odd night changes what is awaited", "a new input is awaited late")
+CATCH_UP_SLACK = _row(30 * MINUTE,
+    "Once its input lands, a job has its longest run and {} to catch up",
+    "each job pages in turn during a recovery", "a second fault waits")
+LANDS_ALL_DAY = _row(0.5, "... unless that input's period is under {} of its own",
+    "an hourly input excuses a daily job for ever", "a job gets no time to catch up")
+BEST_TIME = _row(0.9, "A miss is predicted if jobs could not make it in {} of their best times",
+    "less time to fix", "a deadline that is then met has paged")
+DEADLINE_EVE = _row(6 * HOUR,
+    "A stalled job counts against a deadline from {} before that deadline's day",
+    "an evening's failure pages at midnight", "daytime work pages")
+PERIODS_UNTIL_REPLACED = _row(0.9,
+    "A job is retired once a newer one writes its table, {} of its periods after it",
+    "a job that still runs is dropped", "a replaced job is blamed")
+PERIODS_UNTIL_RETIRED = _row(2.5, "... or after {} periods, if the two once shared the table")
 
 # Many roots, and many pages
 
-FAIL_TOGETHER_WITHIN = _row(
-    15 * MINUTE, "Jobs fail together if they do so within {}",
-    "one outage pages for each job", "unrelated failures share a page",
-)
-LEAST_SILENCE = _row(
-    30 * MINUTE, "A scheduler or warehouse is silent after {}",
-    "a lull looks like an outage", "an outage pages for each job",
-)
-RECOVERY_STALLS_AFTER = _row(
-    30 * MINUTE, "Roots left behind by a common cause page once none has recovered for {}",
-    "teams are paged for jobs about to be rerun", "a team hears late of its own fault",
-)
-CATCH_UP_EVERY = _row(
-    5 * MINUTE, "What a recovery left behind is looked for every {}",
-    "wasted work", "its pages are later",
-)
-SAME_INCIDENT_WITHIN = _row(
-    30 * MINUTE, "A relapse within {} is the same incident, and pages only after that time",
-    "every flap pages", "a relapse goes unheard",
-)
-PAGES_BEFORE_A_STORM = _row(
-    5, "A team's pages fold into one after {} of them", "separate faults share a page", "a flood"
-)
-STORM_WITHIN = _row(10 * MINUTE, "... within {}", "a flood", "separate faults share a page")
+FAIL_TOGETHER_WITHIN = _row(15 * MINUTE, "Jobs fail together if they do so within {}",
+    "one outage pages for each job", "unrelated failures share a page")
+LEAST_SILENCE = _row(30 * MINUTE, "A scheduler or warehouse is silent after {}",
+    "a lull looks like an outage", "an outage pages for each job")
+RECOVERY_STALLS_AFTER = _row(30 * MINUTE,
+    "Roots left behind by a common cause page once none has recovered for {}",
+    "teams are paged for jobs about to be rerun", "a team hears late of its own fault")
+CATCH_UP_EVERY = _row(5 * MINUTE, "What a recovery left behind is looked for every {}",
+    "wasted work", "its pages are later")
+SAME_INCIDENT_WITHIN = _row(30 * MINUTE,
+    "A relapse within {} is the same incident, and pages only after that time",
+    "every flap pages", "a relapse goes unheard")
+PAGES_BEFORE_A_STORM = _row(5, "A team's pages fold into one after {} of them",
+    "separate faults share a page", "a flood")
+STORM_WITHIN = _row(10 * MINUTE, "... within {}",
+    "a flood", "separate faults share a page")
 
 # Missing events
 
-DOWNTIME_GRACE = _row(
-    10 * MINUTE, "After the sentinel's own downtime, lateness waits {}",
-    "it pages before missed events are sent again", "pages are later",
-)
-BACKLOG_WAIT = _row(
-    5 * MINUTE, "Behind a broker's backlog, lateness waits at most {}",
-    "it pages for events that are queued", "pages are later",
-)
-FURTHEST_AHEAD = _row(
-    DAY, "An event dated over {} ahead gives lineage, but no run",
-    "a producer's fast clock loses its runs", "a wrong date meets a deadline",
-)
+DOWNTIME_GRACE = _row(10 * MINUTE, "After the sentinel's own downtime, lateness waits {}",
+    "it pages before missed events are sent again", "pages are later")
+BACKLOG_WAIT = _row(5 * MINUTE, "Behind a broker's backlog, lateness waits at most {}",
+    "it pages for events that are queued", "pages are later")
+FURTHEST_AHEAD = _row(DAY, "An event dated over {} ahead gives lineage, but no run",
+    "a producer's fast clock loses its runs", "a wrong date meets a deadline")

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from lineage_sentinel.checks.types import is_same_family
+from lineage_sentinel.checks.check import is_same_family
 from tests.checks.rig import first
 
 SHAPE = {"id": "bigint", "amount": "numeric(18,2)"}

@@ -10,7 +10,7 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.handlers import Sink
 
 from lineage_sentinel.config.brokers import BrokerSettings
-from lineage_sentinel.onboarding.doctor import brokers, probes, receivers
+from lineage_sentinel.onboarding.doctor import brokers, connections
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.workers.broker import queue_name
 from tests.cli.conftest import cli as cli
@@ -102,17 +102,17 @@ def test_everything_out_of_reach_is_reported_without_its_secret(doctor, closed):
 
 
 def test_no_piece_of_a_mistyped_password_is_repeated():
-    secrets = probes.passwords_in(f"postgresql://me:pass@{SECRET}@db/shop")
+    secrets = connections.passwords_in(f"postgresql://me:pass@{SECRET}@db/shop")
 
     def attempt():
         raise OSError(f"failed to resolve host '{SECRET}@db'")
 
-    (found,) = probes.Probe("store", "the store", attempt, "", secrets).run()
+    (found,) = connections.ConnectionTest("store", "the store", attempt, "", secrets).run()
     assert found.summary == "the store: failed to resolve host '***@db'"
 
 
 def test_one_that_hangs_keeps_no_other_waiting(doctor, monkeypatch):
-    monkeypatch.setattr(probes, "PATIENCE", 0.5)
+    monkeypatch.setattr(connections, "ANSWER_SECONDS", 0.5)
     with PagerDutyStandIn() as hung:
         hung.hang()
         status, said = doctor(receivers={"a": pager(hung), "b": {"type": "console"}})
@@ -243,7 +243,7 @@ def test_a_resolve_is_retried_and_a_page_left_open_is_owned_up_to(
             self.fail(503, failures * (not self.triggers))
             return super()._judge(request, size)
 
-    monkeypatch.setattr(receivers, "RESOLVE_AFTER", (0, 0))
+    monkeypatch.setattr(connections, "RESOLVE_AFTER", (0, 0))
     with Faltering() as paged:
         ended, said = doctor("--test-page", "a", receivers={"a": pager(paged)})
     assert ended == status

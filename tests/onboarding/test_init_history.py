@@ -9,7 +9,7 @@ import yaml
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.events.parse import parse_event
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.onboarding.history.adopting import adopt_history
+from lineage_sentinel.onboarding.from_history import adopt_history
 from lineage_sentinel.reports.landings import freshness_for
 from tests.support.world import at, dataset, day, event, name, project
 

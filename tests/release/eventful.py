@@ -9,7 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from lineage_sentinel.config.loader import load_project
-from lineage_sentinel.demo.past import past_of
+from lineage_sentinel.demo.history import past_of
 from lineage_sentinel.events.parse import parse_event
 from lineage_sentinel.model import commands
 from lineage_sentinel.model.log import RulesLoaded

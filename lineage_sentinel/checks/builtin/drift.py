@@ -62,7 +62,7 @@ def accept(_: Drift, case: CheckInput, finding: Finding) -> None:
 
 def is_met_by(settings: Drift, measurement: Measurement) -> bool:
     stats = (measurement.columns.get(column) for column in settings.columns)
-    return all(getattr(one, name, None) is not None for one in stats for name in settings.of)
+    return all(getattr(stat, name, None) is not None for stat in stats for name in settings.of)
 
 
 def _value(case: CheckInput, finding: Finding) -> float | None:

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from lineage_sentinel.checks.check import Check, CheckInput, percent, verdict
-from lineage_sentinel.checks.types import family
+from lineage_sentinel.checks.check import Check, CheckInput, family, percent, verdict
 from lineage_sentinel.config.checks import Precision
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import WAREHOUSE, ProfileTask

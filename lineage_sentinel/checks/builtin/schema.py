@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from lineage_sentinel.checks.check import Check, CheckInput, verdict
-from lineage_sentinel.checks.types import is_same_family
+from lineage_sentinel.checks.check import Check, CheckInput, is_same_family, verdict
 from lineage_sentinel.config.checks import Schema
 from lineage_sentinel.lineage.columns import columns_read
 from lineage_sentinel.model.findings import Fault, Finding, Status

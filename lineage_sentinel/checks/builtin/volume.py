@@ -4,8 +4,8 @@ from datetime import datetime
 from itertools import chain
 from statistics import median, median_low
 
+from lineage_sentinel.checks.baselines import HOLIDAY, WEEKDAYS, Season, weekday_keys
 from lineage_sentinel.checks.check import Check, CheckInput, graded, percent, thresholds, verdict
-from lineage_sentinel.checks.seasons import HOLIDAY, WEEKDAYS, Season, weekday_keys
 from lineage_sentinel.config.checks import Volume
 from lineage_sentinel.model.baselines import Baseline
 from lineage_sentinel.model.findings import Fault, Finding, Status

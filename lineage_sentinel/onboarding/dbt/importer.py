@@ -1,20 +1,108 @@
-"""Imports one dbt project, and says what came of it."""
+"""Imports one dbt project into the files that the import owns."""
 
+import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from lineage_sentinel.config.loader import ProjectError, load_project
+from lineage_sentinel.config.matching import IMPORTED
 from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
-from lineage_sentinel.onboarding.dbt.consumers import add_consumers
-from lineage_sentinel.onboarding.dbt.datasets import add_datasets
-from lineage_sentinel.onboarding.dbt.draft import Draft, name_datasets
-from lineage_sentinel.onboarding.dbt.files import ImportedFiles
-from lineage_sentinel.onboarding.dbt.freshness import add_freshness, warehouses_for
-from lineage_sentinel.onboarding.dbt.jobs import add_jobs, dbt_folder
+from lineage_sentinel.onboarding.dbt.contracts import add_datasets, add_freshness, warehouses_for
+from lineage_sentinel.onboarding.dbt.draft import (
+    Entry,
+    ImportDraft,
+    add_consumers,
+    add_jobs,
+    dbt_folder,
+    name_datasets,
+)
 from lineage_sentinel.onboarding.dbt.manifest import find_manifest, read_manifest
+
+_MARK = "# Written by `lineage-sentinel import dbt`"
+_HEADER = f"""{_MARK}, which replaces this file each time.
+# To change something, put an entry of that name in a file of your own: yours wins.
+"""
+_HOMES = {"datasets": "expectations", "consumers": "routing", "jobs": "backfill"}
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True  # each entry can then be copied out alone
+
+
+class ImportedFiles:
+    def __init__(self, folder: Path, dbt_project: str) -> None:
+        self._folder = folder
+        self.names = {key: f"{home}/{dbt_project}{IMPORTED}" for key, home in _HOMES.items()}
+        self._before = {name: self._read(name) for name in self.names.values()}
+
+    def write(self, draft: ImportDraft) -> dict[str, str]:
+        """Returns what became of each file."""
+        changes = {}
+        for key, name in self.names.items():
+            old, new = self._before[name], _content(key, getattr(draft, key))
+            self._put(name, new)
+            if old and new:
+                changes[name] = "unchanged" if old == new else "updated"
+            elif old or new:
+                changes[name] = "removed" if old else "written"
+        return changes
+
+    def remove(self, name: str) -> None:
+        self._put(name, None)
+
+    @contextmanager
+    def restored_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            for name, content in self._before.items():
+                self._put(name, content)
+            raise
+
+    def _read(self, name: str) -> bytes | None:
+        path = self._folder / name
+        try:
+            content = path.read_bytes()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise UsageError(f"cannot read {path}: {error.strerror}") from None
+        if _MARK.encode() not in content.partition(b"\n")[0]:
+            raise UsageError(f"{path} was not written by `import dbt`: give it another name")
+        return content
+
+    def _put(self, name: str, content: bytes | None) -> None:
+        path = self._folder / name
+        if content == self._read(name):
+            return
+        try:
+            if content is None:
+                path.unlink()
+                return
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # A running server reads the folder at any moment, though never a hidden file.
+            partial = path.with_name(f".{path.name}.{os.getpid()}")
+            partial.write_bytes(content)
+            partial.replace(path)
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _content(key: str, entries: list[Entry]) -> bytes | None:
+    if not entries:
+        return None
+    text = yaml.dump(
+        {key: entries}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000
+    )
+    return (_HEADER + text).encode()
 
 
 def import_dbt(given: Path, folder: Path, namespace: str | None = None) -> dict[str, Any]:
@@ -22,7 +110,7 @@ def import_dbt(given: Path, folder: Path, namespace: str | None = None) -> dict[
     file = find_manifest(given)
     manifest = read_manifest(file)
     files = ImportedFiles(folder, manifest.project)
-    draft = Draft()
+    draft = ImportDraft()
     with files.restored_on_error():
         before = _rules_before(folder, files)
         names = name_datasets(manifest, draft)
@@ -55,7 +143,7 @@ def _rules_before(folder: Path, files: ImportedFiles) -> Rules:
     return load_project(folder, uses=()).rules
 
 
-def _counts(draft: Draft) -> dict[str, int]:
+def _counts(draft: ImportDraft) -> dict[str, int]:
     def having(key: str) -> int:
         return sum(key in entry for entry in (*draft.datasets, *draft.jobs))
 
@@ -70,9 +158,13 @@ def _counts(draft: Draft) -> dict[str, int]:
     }
 
 
-def _notes(draft: Draft, rules: Rules) -> Iterator[str]:
+def _notes(draft: ImportDraft, rules: Rules) -> Iterator[str]:
     """What the reader would otherwise learn only from a page that never came."""
-    owners = {one["name"]: one["owner"] for one in reversed(draft.datasets) if "owner" in one}
+    owners = {
+        dataset["name"]: dataset["owner"]
+        for dataset in reversed(draft.datasets)
+        if "owner" in dataset
+    }
     kept = [one for name, one in owners.items() if rules.contract([Name("", name)]).owner == one]
     if len(kept) < len(owners):
         yield f"Your own entries give another owner to {len(owners) - len(kept)} of the tables."
@@ -81,8 +173,8 @@ def _notes(draft: Draft, rules: Rules) -> Iterator[str]:
             f"These owners are no team under routing/, so their pages go to "
             f"{rules.fallback_team or 'another team, or the console'}: {', '.join(strangers)}."
         )
-    written = {one.name for one in rules.consumers if not one.imported}
-    if replaced := sorted(written.intersection(one["name"] for one in draft.consumers)):
+    written = {consumer.name for consumer in rules.consumers if not consumer.imported}
+    if replaced := sorted(written.intersection(consumer["name"] for consumer in draft.consumers)):
         yield f"Your own consumers replace these: {', '.join(replaced)}."
     if not any(consumer.tier <= Tier.T1 for consumer in rules.consumers):
         yield (

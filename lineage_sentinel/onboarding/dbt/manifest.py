@@ -24,7 +24,7 @@ class Constraint(Struct):
     to_columns: list[str] | None = None
 
 
-class Column(Struct):
+class DbtColumn(Struct):
     name: str
     constraints: list[Constraint] | None = None
 
@@ -84,13 +84,13 @@ class Node(Relation, kw_only=True):
     alias: str | None = None
     version: str | float | None = None
     latest_version: str | float | None = None
-    columns: dict[str, Column] = {}
+    columns: dict[str, DbtColumn] = {}
     constraints: list[Constraint] | None = None
     test_metadata: GenericTest | None = None
     attached_node: str | None = None
 
 
-class Source(Relation, kw_only=True):
+class DbtSource(Relation, kw_only=True):
     source_name: str
     identifier: str | None = None
     source_meta: Meta = None
@@ -105,7 +105,7 @@ class Owner(Struct):
     email: str | list[str] | None = None
 
 
-class Exposure(Resource, kw_only=True):
+class DbtExposure(Resource, kw_only=True):
     label: str | None = None
     owner: Owner | None = None
 
@@ -123,8 +123,8 @@ class _Artifact(Struct):
 
 class Manifest(_Artifact):
     nodes: dict[str, Node]
-    sources: dict[str, Source] = {}
-    exposures: dict[str, Exposure] = {}
+    sources: dict[str, DbtSource] = {}
+    exposures: dict[str, DbtExposure] = {}
     parent_map: dict[str, list[str]] | None = None
 
     @property

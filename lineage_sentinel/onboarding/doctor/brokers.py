@@ -11,23 +11,23 @@ from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.intake.amqp_connection import ANSWER_WITHIN, connect, disconnect
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.onboarding.doctor.findings import Finding, Verdict
-from lineage_sentinel.onboarding.doctor.probes import Probe
+from lineage_sentinel.onboarding.doctor.connections import ConnectionTest
+from lineage_sentinel.onboarding.doctor.findings import Diagnosis, Health
 from lineage_sentinel.workers.broker import queue_name
 from lineage_sentinel.workers.scheduler import shared_warehouses
 
 
-def broker_probes(project: Project) -> Iterator[Probe]:
+def broker_tests(project: Project) -> Iterator[ConnectionTest]:
     if project.broker:
         attempt = partial(_try_rabbitmq, project.broker, list(shared_warehouses(project)))
         fix = "Check `broker` in sentinel.yml: its host, its login and its virtual host."
-        yield Probe("broker", "RabbitMQ", attempt, fix)
+        yield ConnectionTest("broker", "RabbitMQ", attempt, fix)
     if project.kafka:
         fix = "Check `servers` and `options` under `kafka` in sentinel.yml."
-        yield Probe("broker", "Kafka", partial(_try_kafka, project.kafka), fix)
+        yield ConnectionTest("broker", "Kafka", partial(_try_kafka, project.kafka), fix)
 
 
-def _try_rabbitmq(settings: BrokerSettings, warehouses: list[str]) -> list[Finding]:
+def _try_rabbitmq(settings: BrokerSettings, warehouses: list[str]) -> list[Diagnosis]:
     connection = connect(settings, heartbeat=0)
     try:
         events = _events_queue(settings.queue, _counts(connection, settings.queue))
@@ -48,36 +48,36 @@ def _counts(connection: kombu.Connection, queue: str) -> tuple[int, int] | None:
     return messages, consumers
 
 
-def _events_queue(queue: str, counts: tuple[int, int] | None) -> Finding:
+def _events_queue(queue: str, counts: tuple[int, int] | None) -> Diagnosis:
     if counts is None:
         summary = f"RabbitMQ answers; `serve` will make the queue {queue}"
-        return Finding("broker", Verdict.SOUND, summary)
+        return Diagnosis("broker", Health.SOUND, summary)
     waiting, readers = counts
     summary = f"RabbitMQ answers; queue {queue}: {waiting:,} waiting, {readers} reading"
     if waiting and not readers:
-        return Finding("broker", Verdict.DOUBTFUL, summary, fix="Start `lineage-sentinel serve`.")
-    return Finding("broker", Verdict.SOUND, summary)
+        return Diagnosis("broker", Health.DOUBTFUL, summary, fix="Start `lineage-sentinel serve`.")
+    return Diagnosis("broker", Health.SOUND, summary)
 
 
-def _workers(listening: dict[str, int]) -> Finding:
+def _workers(listening: dict[str, int]) -> Diagnosis:
     """A worker that has no room stops listening, so none may mean that all are busy."""
     if not any(listening.values()):
         summary = "no worker is listening: all are busy, or there is none and `serve` measures"
         fix = "To share the measuring, start `lineage-sentinel worker`."
-        return Finding("workers", Verdict.UNTRIED, summary, fix=fix)
+        return Diagnosis("workers", Health.UNTRIED, summary, fix=fix)
     details = [f"{name}: {count}" for name, count in listening.items()]
-    return Finding("workers", Verdict.SOUND, "workers are listening", details)
+    return Diagnosis("workers", Health.SOUND, "workers are listening", details)
 
 
-def _try_kafka(settings: KafkaSettings) -> list[Finding]:
+def _try_kafka(settings: KafkaSettings) -> list[Diagnosis]:
     try:
         from lineage_sentinel.intake.kafka import KafkaConsumer
     except ModuleNotFoundError:
         raise UsageError("its client is missing: pip install 'lineage-sentinel[kafka]'") from None
     topics = KafkaConsumer(settings, lambda _: None).topics(ANSWER_WITHIN)
     if settings.topic in topics:
-        return [Finding("broker", Verdict.SOUND, f"Kafka answers, and has topic {settings.topic}")]
+        return [Diagnosis("broker", Health.SOUND, f"Kafka answers, and has topic {settings.topic}")]
     hint = did_you_mean(settings.topic, topics)
     summary = f"Kafka answers, but shows no topic {settings.topic}{hint}"
     fix = "Correct `kafka.topic`, make the topic, or let this login describe it."
-    return [Finding("broker", Verdict.DOUBTFUL, summary, fix=fix)]
+    return [Diagnosis("broker", Health.DOUBTFUL, summary, fix=fix)]

@@ -1,28 +1,31 @@
 """The whole examination: the files, then each connection, then the store against the files."""
 
+import os
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from lineage_sentinel.clock import utc_now
-from lineage_sentinel.config.problems import did_you_mean
+from lineage_sentinel.config.loader import CONNECTIONS, SERVING, load_project
+from lineage_sentinel.config.problems import ProjectError, did_you_mean
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError
-from lineage_sentinel.onboarding.doctor import service
-from lineage_sentinel.onboarding.doctor.checks import idle_checks
-from lineage_sentinel.onboarding.doctor.files import load
-from lineage_sentinel.onboarding.doctor.findings import Finding, Verdict
-from lineage_sentinel.onboarding.doctor.jobs import assumed_jobs, quiet_producers
-from lineage_sentinel.onboarding.doctor.names import named_by_events, unmatched_names
-from lineage_sentinel.onboarding.doctor.namespaces import split_tables
-from lineage_sentinel.onboarding.doctor.paging import paging
-from lineage_sentinel.onboarding.doctor.probes import Probe, side_by_side
-from lineage_sentinel.onboarding.doctor.receivers import receiver_probes
-from lineage_sentinel.onboarding.doctor.store import Store
-from lineage_sentinel.onboarding.doctor.warehouses import warehouse_probes
+from lineage_sentinel.onboarding.doctor import activity
+from lineage_sentinel.onboarding.doctor.alerts import idle_checks, paging
+from lineage_sentinel.onboarding.doctor.connections import (
+    ConnectionTest,
+    Store,
+    receiver_tests,
+    side_by_side,
+    warehouse_tests,
+)
+from lineage_sentinel.onboarding.doctor.findings import Diagnosis, Health
+from lineage_sentinel.onboarding.doctor.names import named_by_events, split_tables, unmatched_names
 from lineage_sentinel.store.view import View
 
 
-def examine(folder: Path, db: str | None = None, to_page: Collection[str] = ()) -> list[Finding]:
+def examine(folder: Path, db: str | None = None, to_page: Collection[str] = ()) -> list[Diagnosis]:
     """`to_page` names the receivers that get a test page."""
     project, url, findings = load(folder, db)
     if project is None:
@@ -30,46 +33,82 @@ def examine(folder: Path, db: str | None = None, to_page: Collection[str] = ()) 
     for name in to_page:
         if name not in (known := project.rules.receivers):
             raise NotFoundError(f"there is no receiver {name!r}{did_you_mean(name, known)}")
-    probes = list(_connections(project, to_page))
+    tests = list(_connections(project, to_page))
     if url is None:
-        return findings + side_by_side(probes)
+        return findings + side_by_side(tests)
     store = Store(url)
     try:
-        findings += side_by_side([store.probe, *probes])
+        findings += side_by_side([store.test, *tests])
         if store.readable:
             findings += mismatches(View.load(project, store.readable))
     except UnavailableError as error:
-        findings.append(store.probe.failed(Verdict.UNREACHABLE, str(error)))
+        findings.append(store.test.failed(Health.UNREACHABLE, str(error)))
     finally:
         store.close()
     return findings
 
 
-def mismatches(view: View) -> Iterator[Finding]:
+def mismatches(view: View) -> Iterator[Diagnosis]:
     snapshot = view.snapshot
     seen = named_by_events(snapshot)
-    yield from service.server(view)
-    yield from service.deliveries(view)
-    yield from service.rejections(view)
+    yield from activity.server(view)
+    yield from activity.deliveries(view)
+    yield from activity.rejections(view)
     if not seen and not snapshot.state.jobs:
-        yield service.no_events(view)
+        yield activity.no_events(view)
         return
     counts = f"datasets: {len(seen):,}, jobs: {len(snapshot.state.jobs):,}"
-    yield Finding("events", Verdict.SOUND, f"compared the project with the events ({counts})")
-    yield from quiet_producers(view)
+    yield Diagnosis("events", Health.SOUND, f"compared the project with the events ({counts})")
+    yield from activity.quiet_producers(view)
     yield from split_tables(snapshot, seen)
     yield from unmatched_names(view, seen)
     yield from idle_checks(view, seen)
     yield from paging(snapshot, seen)
-    yield from assumed_jobs(snapshot, seen)
+    yield from activity.assumed_jobs(snapshot, seen)
 
 
-def _connections(project: Project, to_page: Collection[str]) -> Iterator[Probe]:
+def _connections(project: Project, to_page: Collection[str]) -> Iterator[ConnectionTest]:
     if project.broker or project.kafka:
-        from lineage_sentinel.onboarding.doctor.brokers import (
-            broker_probes,  # kombu is slow to load
-        )
+        from lineage_sentinel.onboarding.doctor import brokers  # kombu is slow to load
 
-        yield from broker_probes(project)
-    yield from warehouse_probes(project)
-    yield from receiver_probes(project, to_page, utc_now())
+        yield from brokers.broker_tests(project)
+    yield from warehouse_tests(project)
+    yield from receiver_tests(project, to_page, utc_now())
+
+
+class Loaded(NamedTuple):
+    project: Project | None
+    store: str | None  # its URL, unless that is unknown
+    findings: list[Diagnosis]
+
+
+def load(folder: Path, db: str | None) -> Loaded:
+    try:
+        project = load_project(folder, uses=SERVING if db else CONNECTIONS)
+    except ProjectError as error:
+        return _salvage(folder, db, [str(problem) for problem in error.problems])
+    return Loaded(project, db or project.database, _warnings(project))
+
+
+def _salvage(folder: Path, db: str | None, problems: list[str]) -> Loaded:
+    """Leaves out each connection that lacks a variable. An empty one is as good as unset."""
+    environ = {name: value for name, value in os.environ.items() if value.strip()}
+    try:
+        project = load_project(folder, environ, uses=())
+    except ProjectError:
+        summary = "the project does not load, so nothing else was tried"
+        finding = Diagnosis("project", Health.MISCONFIGURED, summary, problems, "Correct each.")
+        return Loaded(None, None, [finding])
+    store = db
+    with suppress(ProjectError):  # left out, `database` would give way to the default store
+        store = db or load_project(folder, environ, uses=("database",)).database
+    summary = "connections that lack a variable were not tried"
+    fix = "Export each variable here, as it is where `serve` runs."
+    finding = Diagnosis("project", Health.MISCONFIGURED, summary, problems, fix)
+    return Loaded(project, store, [finding, *_warnings(project)])
+
+
+def _warnings(project: Project) -> list[Diagnosis]:
+    details = [str(one) for one in project.warnings]
+    summary = "the project loads, with warnings"
+    return [Diagnosis("project", Health.DOUBTFUL, summary, details)] if details else []

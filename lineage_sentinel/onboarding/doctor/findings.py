@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import yaml
 
 
-class Verdict(Enum):
+class Health(Enum):
     """Each with its status and its exit status. The first that occurs decides."""
 
     MISCONFIGURED = ("error", 2)
@@ -34,29 +34,31 @@ class Paste(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     check: str
-    verdict: Verdict
+    health: Health
     summary: str
     details: Sequence[str] = ()  # the most pressing first
     fix: str | None = None
     paste: Paste | None = None
 
     def to_json(self, at_most: int | None = None) -> dict[str, Any]:
-        details, more = list(self.details[:at_most]), len(self.details[at_most:]) if at_most else 0
+        details = list(self.details[:at_most])
+        if more := len(self.details) - len(details):
+            details.append(f"and {more:,} more, which --json lists")
         return {
             "check": self.check,
-            "status": self.verdict.value[0],
+            "status": self.health.value[0],
             "summary": self.summary,
-            "details": details + [f"and {more:,} more, which --json lists"] * bool(more),
+            "details": details,
             "fix": self.fix,
             "paste": self.paste and {"into": self.paste.home, "yaml": self.paste.text(at_most)},
         }
 
 
-def exit_status(findings: Sequence[Finding]) -> int:
-    found = {one.verdict for one in findings}
-    return next((verdict.value[1] for verdict in Verdict if verdict in found), 0)
+def exit_status(findings: Sequence[Diagnosis]) -> int:
+    found = {finding.health for finding in findings}
+    return next((health.value[1] for health in Health if health in found), 0)
 
 
 def such_as(names: Sequence[object]) -> str:

@@ -1,6 +1,9 @@
-"""Names in the project that no event has given."""
+"""Names in the project that no event has given, and tables that go by two."""
 
+import re
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from itertools import combinations
 from typing import NamedTuple
 
 from lineage_sentinel.checks.requests import stored_as
@@ -10,10 +13,16 @@ from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.facts import DatasetFacts
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
-from lineage_sentinel.onboarding.doctor.findings import Finding, Verdict
-from lineage_sentinel.onboarding.doctor.nearest import Nearest
-from lineage_sentinel.onboarding.doctor.service import is_settled
+from lineage_sentinel.onboarding.doctor.activity import is_settled
+from lineage_sentinel.onboarding.doctor.findings import Diagnosis, Health, Paste, such_as
 from lineage_sentinel.store.view import View
+
+_ALIKE = 0.8
+_MOST_SEARCHES = 25  # each compares with every name
+_DIGITS = re.compile(r"\d+")
+_SCHEMES = {"postgresql": "postgres", "mariadb": "mysql", "s3a": "s3", "s3n": "s3", "gcs": "gs"}
+_USUAL_PORTS = {"postgres": ":5432", "mysql": ":3306", "redshift": ":5439", "mssql": ":1433"}
+_MOST_NAMESPACES = 8  # a name that more of them share is a shard's or a tenant's
 
 
 class _Use(NamedTuple):
@@ -35,14 +44,14 @@ def named_by_events(snapshot: Snapshot) -> list[Name]:
     )
 
 
-def unmatched_names(view: View, seen: list[Name]) -> Iterator[Finding]:
+def unmatched_names(view: View, seen: list[Name]) -> Iterator[Diagnosis]:
     snapshot, rules = view.snapshot, view.project.rules
-    polled = [one for one in snapshot.graph.datasets if _is_polled(one, snapshot)]
+    polled = [dataset for dataset in snapshot.graph.datasets if _is_polled(dataset, snapshot)]
     datasets = [name for one in {*seen, *polled} for name in snapshot.graph.spellings(one)]
     jobs = [name for job in snapshot.state.jobs.values() for name in job_names(job)]
     contracts = [_Use(entry.pattern) for entry in rules.datasets]
     # dbt-ol reports no seed's run, except with --consume-structured-logs.
-    reported = (one for one in rules.jobs if not (one.imported and one.name.startswith("seed.")))
+    reported = (job for job in rules.jobs if not (job.imported and job.name.startswith("seed.")))
     entries = [_Use(entry.pattern) for entry in reported]
     has_waited = is_settled(view)
     reads = [
@@ -80,22 +89,26 @@ def _references(snapshot: Snapshot, seen: list[Name]) -> Iterator[_Use]:
             snapshot.catalog.contract(dataset).references,
             snapshot.write_history.latest(dataset),
         )
-        found = [one for one in write.findings if one.check == "references"] if write else []
+        found = (
+            [finding for finding in write.findings if finding.check == "references"]
+            if write
+            else []
+        )
         if references and not (found and all(one.is_verdict for one in found)):
-            for one in references:
-                if not snapshot.catalog.contract(Name(dataset.namespace, one.to)).table:
-                    yield _Use(Pattern(one.to), f"{dataset} refers to ")
+            for reference in references:
+                if not snapshot.catalog.contract(Name(dataset.namespace, reference.to)).table:
+                    yield _Use(Pattern(reference.to), f"{dataset} refers to ")
 
 
-def _finding(check: str, words: str, missed: list[_Use], names: Iterable[Name]) -> Finding:
+def _finding(check: str, words: str, missed: list[_Use], names: Iterable[Name]) -> Diagnosis:
     nearest = Nearest(names)
     guesses = [(use, nearest.to(use.pattern)) for use in missed]
     guesses.sort(key=lambda guess: guess[1] is None)
     # The warehouse may know a reference's parent by a shorter name.
     is_wrong = check != "references" and any(near or use.is_vital for use, near in guesses)
-    return Finding(
+    return Diagnosis(
         check,
-        Verdict.BROKEN if is_wrong else Verdict.DOUBTFUL,
+        Health.BROKEN if is_wrong else Health.DOUBTFUL,
         f"{words}: {len(missed):,}",
         [_line(use, near) for use, near in guesses],
         "Write each name as the events do. One that has yet to run will match once it has.",
@@ -109,3 +122,103 @@ def _line(use: _Use, near: Name | None) -> str:
         return line
     where = f" in {near.namespace}" if namespace not in (None, near.namespace) else ""
     return f"{line}; did you mean {near.name}{where}?"
+
+
+class Nearest:
+    """Compares last parts: a long shared prefix would make any two tables look alike."""
+
+    def __init__(self, names: Iterable[Name]) -> None:
+        self._tables: dict[str, list[Name]] = {}
+        self._schemas: dict[str, list[Name]] = {}
+        self._searches = 0
+        for name in sorted(names):
+            self._tables.setdefault(_last(name.name), []).append(name)
+        names = (one for some in self._tables.values() for one in some)
+        for schema in sorted(
+            {Name(name.namespace, name.name.rpartition(".")[0]) for name in names}
+        ):
+            self._schemas.setdefault(_last(schema.name), []).append(schema)
+
+    def to(self, pattern: Pattern) -> Name | None:
+        if not pattern.name.endswith(".*"):
+            return self._among(self._tables, pattern.name, pattern.namespace)
+        schema = self._among(self._schemas, pattern.name.removesuffix(".*"), pattern.namespace)
+        return Name(schema.namespace, f"{schema.name}.*") if schema and schema.name else None
+
+    def _among(self, known: dict[str, list[Name]], name: str, namespace: str | None) -> Name | None:
+        last = _last(name)
+        found = known.get(last) or [one for key in self._like(last, known) for one in known[key]]
+        if not found:
+            return None
+        spellings = {one.name for one in found}
+        best = name if name in spellings else get_close_matches(name, spellings, 1, 0)[0]
+        return min((one for one in found if one.name == best), key=lambda n: n[0] != namespace)
+
+    def _like(self, last: str, known: Iterable[str]) -> list[str]:
+        self._searches += 1
+        if self._searches > _MOST_SEARCHES:
+            return []
+        # `orders_v2` is a table that has yet to be built, not a slip for `orders_v1`.
+        others = (key for key in known if _DIGITS.sub("0", key) != _DIGITS.sub("0", last))
+        return get_close_matches(last, others, 1, _ALIKE)
+
+
+def _last(name: str) -> str:
+    return re.split(r"[./]", name.rstrip("./"))[-1].casefold()
+
+
+def split_tables(snapshot: Snapshot, seen: list[Name]) -> Iterator[Diagnosis]:
+    namesakes: dict[str, list[Name]] = {}
+    for dataset in seen:
+        namesakes.setdefault(dataset.name, []).append(dataset)
+    shared: dict[tuple[str, str], list[str]] = {}
+    for name, some in namesakes.items():
+        for first, second in combinations(some if len(some) <= _MOST_NAMESPACES else (), 2):
+            shared.setdefault((first.namespace, second.namespace), []).append(name)
+    details, aliases, health = [], {}, Health.DOUBTFUL
+    for pair, names in shared.items():
+        twins = [(Name(pair[0], name), Name(pair[1], name)) for name in names]
+        is_respelled = _plain(pair[0]) == _plain(pair[1])
+        if is_respelled or _is_cut(snapshot, twins):
+            other, kept = sorted(pair, key=lambda one: _claim(snapshot, one, names))
+            aliases[other] = kept
+            details.append(f"{other} and {kept} both have {such_as(names)}")
+            health = Health.BROKEN if is_respelled else health
+    if aliases:
+        yield Diagnosis(
+            "namespaces",
+            health,
+            "the same table seems to go by two namespaces, so no fault is traced across it",
+            details,
+            "If they are one system, say so.",
+            Paste("sentinel.yml", "aliases", aliases),
+        )
+
+
+def _is_cut(snapshot: Snapshot, twins: list[tuple[Name, Name]]) -> bool:
+    """Written under one name and only read under the other, with no job that copies it across.
+
+    Staging and production each write their own.
+    """
+    graph = snapshot.graph
+
+    def feeds(source: Name, copy: Name) -> bool:  # perhaps by way of a file
+        above = graph.datasets.pred
+        return source in above[copy] or any(source in above[one] for one in above[copy])
+
+    if any(feeds(first, second) or feeds(second, first) for first, second in twins):
+        return False
+    sides = [(bool(graph.writers(first)), bool(graph.writers(second))) for first, second in twins]
+    return 2 * sum(first != second for first, second in sides) > sum(map(all, sides))
+
+
+def _claim(snapshot: Snapshot, namespace: str, names: list[str]) -> tuple[bool, int]:
+    written = sum(bool(snapshot.graph.writers(Name(namespace, name))) for name in names)
+    return namespace in snapshot.catalog.rules.warehouses, written
+
+
+def _plain(namespace: str) -> tuple[str, str]:
+    scheme, _, place = namespace.lower().rstrip("/").removeprefix("jdbc:").partition("://")
+    scheme = _SCHEMES.get(scheme, scheme)
+    place = place.removesuffix(_USUAL_PORTS.get(scheme, ""))
+    return scheme, place.replace("127.0.0.1", "localhost")

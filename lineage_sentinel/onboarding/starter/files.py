@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lineage_sentinel.config.sources import Reader
 from lineage_sentinel.config.yaml_text import Table
-from lineage_sentinel.onboarding.new_files import write_new
+from lineage_sentinel.model.errors import UsageError
 
 _SETTINGS, _ROUTING = "sentinel.yml", "routing/routing.yml"
 _FILES = (_ROUTING, _SETTINGS, "expectations/datasets.yml", "backfill/jobs.yml")
@@ -64,3 +64,21 @@ def _names(reader: Reader, files: list[str], key: str) -> set[str]:
     """Read without loading the project, which may have mistakes or lack its variables."""
     sections = (document.get(key) for file in files for document in reader.documents(file))
     return {name for section in sections if isinstance(section, Table) for name in section}
+
+
+def write_new(path: Path, text: str) -> bool:
+    """False if something is there already, even a link that leads nowhere."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise UsageError(f"cannot make the folder {path.parent}: a file is in the way") from None
+    except OSError as error:
+        raise UsageError(f"cannot make the folder {path.parent}: {error.strerror}") from None
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        return False
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+    return True

@@ -1,28 +1,94 @@
-"""Producers that have gone quiet, and jobs of which too little is known to plan a repair."""
+"""What the server and the producers have been doing, or have stopped doing."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
 from lineage_sentinel.checks.requests import stored_as
 from lineage_sentinel.config.matching import Pattern
+from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.engine.engine import RULES
 from lineage_sentinel.events.producers import PRODUCERS
 from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.schedule import cadence, schedule_of
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import DAY, HOUR, show_duration, show_time
-from lineage_sentinel.onboarding.doctor.findings import Finding, Paste, Verdict
+from lineage_sentinel.model.time import DAY, HOUR, MINUTE, show_duration, show_time
+from lineage_sentinel.onboarding.doctor.findings import Diagnosis, Health, Paste
+from lineage_sentinel.store.lease import Lease
+from lineage_sentinel.store.log import Log
+from lineage_sentinel.store.outbox import Outbox
 from lineage_sentinel.store.view import View
 
+_STUCK_AFTER = 5 * MINUTE
+_REJECTIONS_READ = 1000
 _CORRECT_THEM = (
     "Backfills rest on these guesses, so correct them as you paste. `writes` is partition, "
     "cumulative, append, full or merge. A name may be a glob."
 )
 
 
-def quiet_producers(view: View) -> Iterator[Finding]:
+def is_settled(view: View) -> bool:
+    """Whether it has watched for long enough that every daily job should have run."""
+    first = Log(view.database).read(0, 1)
+    return bool(first) and view.now - first[0].at > DAY
+
+
+def server(view: View) -> Iterator[Diagnosis]:
+    log = Log(view.database)
+    if not log.head().served:
+        yield Diagnosis("server", Health.UNTRIED, "no server has used this store yet")
+        return
+    if not Lease(view.database, lambda: view.now).is_taken(view.now):
+        summary = "no server is running the engine, so nothing is watched and nobody is paged"
+        yield Diagnosis("server", Health.BROKEN, summary, fix="Start `lineage-sentinel serve`.")
+        return
+    lag = log.lag()
+    if lag.since and view.now - lag.since > _STUCK_AFTER:
+        summary = f"the engine is {show_duration(view.now - lag.since)} behind its log"
+        yield Diagnosis("server", Health.BROKEN, summary, fix="Read the server's log.")
+    else:
+        yield Diagnosis("server", Health.SOUND, "a server is running the engine")
+    served = view.snapshot.state.documents.get(RULES)
+    if served is not None and Rules.from_document(served).document != view.project.rules.document:
+        summary = "the server follows other rules than these files give"
+        fix = "Deploy these files. If they are deployed, its log says why it did not load them."
+        yield Diagnosis("server", Health.DOUBTFUL, summary, fix=fix)
+
+
+def deliveries(view: View) -> Iterator[Diagnosis]:
+    count, oldest = Outbox(view.database).backlog()
+    if oldest and view.now - oldest > _STUCK_AFTER:
+        waited = show_duration(view.now - oldest)
+        summary = f"notifications are not getting out: {count:,} waiting, the oldest for {waited}"
+        fix = "`lineage-sentinel incidents show` gives each delivery's error."
+        yield Diagnosis("deliveries", Health.BROKEN, summary, fix=fix)
+
+
+def no_events(view: View) -> Diagnosis:
+    health = Health.BROKEN if is_settled(view) else Health.DOUBTFUL
+    summary = "no event has named a dataset or a job, so no name could be compared"
+    fix = "Set OPENLINEAGE_URL to this server where your jobs run, and run one. Check `ignore` too."
+    return Diagnosis("events", health, summary, fix=fix)
+
+
+def rejections(view: View) -> Iterator[Diagnosis]:
+    latest = Log(view.database).rejections(_REJECTIONS_READ)
+    reasons = Counter(one.reason for at, one in latest if view.now - at <= DAY)
+    if total := reasons.total():
+        amount = f"{total:,}{' or more' * (total == _REJECTIONS_READ)}"
+        yield Diagnosis(
+            "rejected",
+            Health.DOUBTFUL,
+            f"events that could not be used in the last day: {amount}",
+            [f"{count:,}: {reason}" for reason, count in reasons.most_common()],
+            "`lineage-sentinel rejected` shows where each came from.",
+        )
+
+
+def quiet_producers(view: View) -> Iterator[Diagnosis]:
     """A producer is all the jobs of one kind in one namespace."""
     rules = view.project.rules
     producers: dict[tuple[str, str], list[JobFacts]] = {}
@@ -32,7 +98,7 @@ def quiet_producers(view: View) -> Iterator[Finding]:
             # Unknown producers count as one, since jobs stored by 0.1.0 lack their names.
             kind = job.producer if job.producer in PRODUCERS else ""
             producers.setdefault((job.key.namespace, kind), []).append(job)
-    details, verdict = [], Verdict.DOUBTFUL
+    details, health = [], Health.DOUBTFUL
     for (namespace, _), jobs in sorted(producers.items()):
         last = max(job.seen for job in jobs)
         is_overdue = any(_has_missed_two(job, last, view.now) for job in jobs)
@@ -40,13 +106,15 @@ def quiet_producers(view: View) -> Iterator[Finding]:
             since = f"{show_time(last, rules.zone)}, {show_duration(view.now - last)} ago"
             names = ", ".join(sorted({job.producer for job in jobs if job.producer}))
             details.append(f"{namespace}{f' ({names})' if names else ''}: last heard {since}")
-            verdict = Verdict.BROKEN if is_overdue else verdict
+            health = Health.BROKEN if is_overdue else health
     if details:
         fix = (
             "Check that it runs, and its OpenLineage URL and token: clients drop events silently. "
             "If it is retired, list it under `ignore.namespaces` in sentinel.yml."
         )
-        yield Finding("producers", verdict, f"producers gone quiet: {len(details):,}", details, fix)
+        yield Diagnosis(
+            "producers", health, f"producers gone quiet: {len(details):,}", details, fix
+        )
 
 
 def _has_missed_two(job: JobFacts, last: datetime, now: datetime) -> bool:
@@ -69,13 +137,13 @@ def _is_needed(snapshot: Snapshot, jobs: list[JobFacts]) -> bool:
     return not written or any(snapshot.graph.producer(output) is job for job, output in written)
 
 
-def assumed_jobs(snapshot: Snapshot, seen: list[Name]) -> Iterator[Finding]:
+def assumed_jobs(snapshot: Snapshot, seen: list[Name]) -> Iterator[Diagnosis]:
     catalog = snapshot.catalog
     details: dict[Name, str] = {}
     entries: dict[Name, dict[str, Any]] = {}
     for dataset in sorted(seen, key=catalog.tier):
         write = next(
-            (one for one in reversed(snapshot.write_history.recent(dataset)) if one.job), None
+            (write for write in reversed(snapshot.write_history.recent(dataset)) if write.job), None
         )
         facts = snapshot.graph.facts(dataset)
         if not write or not write.job or write.rebuild or facts.is_view or facts.is_dropped:
@@ -100,9 +168,9 @@ def assumed_jobs(snapshot: Snapshot, seen: list[Name]) -> Iterator[Finding]:
         if settings:
             entries.setdefault(name, {"name": name.name, "namespace": name.namespace, **settings})
     if details:
-        yield Finding(
+        yield Diagnosis(
             "assumed",
-            Verdict.DOUBTFUL,
+            Health.DOUBTFUL,
             f"jobs whose write mode or window is only assumed: {len(details):,}",
             list(details.values()),
             _CORRECT_THEM if entries else None,

@@ -1,1 +1,0 @@
-"""`init --from-history`: contracts that fit what the store has seen."""
