@@ -6,32 +6,20 @@ import logging
 import sys
 import threading
 from datetime import UTC, datetime
-from enum import StrEnum
-from typing import Annotated
 
-from typer import Option
-
+from lineage_sentinel.cli.options import LogStyle
 from lineage_sentinel.cli.output import text
-
-
-class Style(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
-LogFormat = Annotated[Style, Option(help="How to write the log, on standard error.")]
+from lineage_sentinel.events.secrets import scrub
 
 
 class _Formatter(logging.Formatter):
     """A caller adds fields with `extra={"fields": {...}}`."""
 
-    def __init__(self, style: Style) -> None:
+    def __init__(self, style: LogStyle) -> None:
         super().__init__()
-        self._is_json = style is Style.JSON
+        self._is_json = style is LogStyle.JSON
 
     def format(self, record: logging.LogRecord) -> str:
-        from lineage_sentinel.events.secrets import scrub
-
         at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         message = scrub(record.getMessage())
         trace = scrub(self.formatException(record.exc_info)) if record.exc_info else None
@@ -53,14 +41,14 @@ class _Printed(io.TextIOBase):
         return len(printed)
 
 
-def start_logging(style: Style) -> None:
+def start_logging(style: LogStyle) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(style))
     logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.raiseExceptions = False  # a log that cannot be written has nowhere to say so
     threading.excepthook = _log_death
-    if style is Style.JSON:
+    if style is LogStyle.JSON:
         sys.stderr = _Printed()
     logging.getLogger("lineage_sentinel").setLevel(logging.INFO)
 

@@ -1,5 +1,6 @@
 """The arguments and options that commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -57,3 +58,11 @@ By = Annotated[
         "--by", metavar="WHO", callback=storable, help="Who to record, if not the logged-in user."
     ),
 ]
+
+
+class LogStyle(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+LogFormat = Annotated[LogStyle, Option(help="How to write the log, on standard error.")]

@@ -11,8 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from lineage_sentinel.cli.logs import LogFormat, Style, start_logging
-from lineage_sentinel.cli.options import HERE, Db, Json, ProjectFolder, not_empty
+from lineage_sentinel.cli.options import (
+    HERE,
+    Db,
+    Json,
+    LogFormat,
+    LogStyle,
+    ProjectFolder,
+    not_empty,
+)
 from lineage_sentinel.cli.output import Lines, Listing, badge, count, emit, text, working
 from lineage_sentinel.cli.session import Session, open_project
 from lineage_sentinel.model.errors import UsageError
@@ -32,7 +39,7 @@ def serve(
     no_tokens: Annotated[
         bool, Option("--no-tokens", help="Listen beyond loopback although anyone may then operate.")
     ] = False,
-    log_format: LogFormat = Style.TEXT,
+    log_format: LogFormat = LogStyle.TEXT,
     project: ProjectFolder = HERE,
     db: Db = None,
     as_json: Annotated[bool, Option("--json", help="Print the address as JSON.")] = False,
@@ -41,6 +48,7 @@ def serve(
 
     Example: lineage-sentinel serve --port 5000
     """
+    from lineage_sentinel.cli.logs import start_logging
     from lineage_sentinel.config.loader import SERVING
     from lineage_sentinel.server.reloading import ProjectWatch
     from lineage_sentinel.server.service import Service
@@ -66,7 +74,7 @@ def worker(
         Path | None,
         Option(metavar="FILE", help="Touch it each second while the broker and the store answer."),
     ] = None,
-    log_format: LogFormat = Style.TEXT,
+    log_format: LogFormat = LogStyle.TEXT,
     project: ProjectFolder = HERE,
     db: Db = None,
     as_json: Annotated[
@@ -77,6 +85,7 @@ def worker(
 
     Example: lineage-sentinel worker --health-file /tmp/worker.alive
     """
+    from lineage_sentinel.cli.logs import start_logging
     from lineage_sentinel.server.reloading import ProjectWatch
     from lineage_sentinel.store.database import Database
     from lineage_sentinel.workers.worker import Worker, broker_of

@@ -1,6 +1,5 @@
 """What most commands share: the project, the store, and whether to print JSON."""
 
-import getpass
 import json
 import os
 import sys
@@ -124,6 +123,8 @@ def carried_out(project: "Project", database: "Database", command: "Command") ->
 
 
 def operator(by: str | None) -> str:
+    import getpass
+
     try:
         return by or getpass.getuser()
     except (OSError, KeyError):

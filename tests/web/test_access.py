@@ -149,10 +149,10 @@ def test_a_cookie_is_void_once_its_token_is_changed_or_removed(site):
 
 def test_another_server_takes_the_cookie_for_a_week_and_takes_no_altered_one(site):
     cookie, now, other = sign_in(site).cookies[SESSION_COOKIE], site.world.now, Keyring(tokens())
-    assert other.holder_of_cookie(cookie, now + timedelta(days=6)).name == "night-shift"
-    assert other.holder_of_cookie(cookie, now + timedelta(days=7)) is None
+    assert other.bearer_of_cookie(cookie, now + timedelta(days=6)).name == "night-shift"
+    assert other.bearer_of_cookie(cookie, now + timedelta(days=7)) is None
     for altered in (f"9{cookie}", cookie[:-1], f"{cookie}é", "", SECRETS["operate"]):
-        assert other.holder_of_cookie(altered, now) is None
+        assert other.bearer_of_cookie(altered, now) is None
 
 
 @pytest.mark.parametrize(

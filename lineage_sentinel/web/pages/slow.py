@@ -23,7 +23,7 @@ _MOST_KEPT = 8
 
 
 @dataclass
-class _Job:
+class _Pending:
     values: Future[Values]
     project: Project
     asked: datetime
@@ -34,7 +34,7 @@ class SlowPages:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._workers = ThreadPoolExecutor(2, "page")
-        self._jobs: dict[object, _Job] = {}
+        self._jobs: dict[object, _Pending] = {}
         self._lock = threading.Lock()
 
     def render(
@@ -61,18 +61,18 @@ class SlowPages:
         with self._lock:
             self._jobs.clear()
 
-    def _is_stale(self, job: _Job) -> bool:
+    def _is_stale(self, job: _Pending) -> bool:
         is_old = job.ended is not None and self._service.clock() - job.ended > _KEPT_FOR
         return is_old or job.project is not self._service.project
 
-    def _start(self, key: object, work: Callable[[View], Values]) -> _Job:
+    def _start(self, key: object, work: Callable[[View], Values]) -> _Pending:
         service, project = self._service, self._service.project
 
         def on_a_copy() -> Values:
             return work(copied_view(service))
 
         self._jobs = {name: kept for name, kept in self._jobs.items() if not self._is_stale(kept)}
-        job = self._jobs[key] = _Job(self._workers.submit(on_a_copy), project, service.clock())
+        job = self._jobs[key] = _Pending(self._workers.submit(on_a_copy), project, service.clock())
         job.values.add_done_callback(lambda _: setattr(job, "ended", service.clock()))
         if len(self._jobs) > _MOST_KEPT:
             self._jobs.pop(next(iter(self._jobs))).values.cancel()
