@@ -45,9 +45,8 @@ def digests(catalog: Catalog, now: datetime) -> list[Notification]:
     """One for each team that has anything to read."""
     by_team: dict[str | None, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     sources = (_digest_items, _incidents, _quarantines, _stale_consumers, _silences, _mechanics)
-    for team, label, text in dict.fromkeys(
-        line for lines in sources for line in lines(catalog, now)
-    ):
+    lines = (line for source in sources for line in source(catalog, now))
+    for team, label, text in dict.fromkeys(lines):
         by_team[team][label].append(text)
     found = []
     for team in sorted(by_team, key=lambda name: name or ""):
@@ -111,10 +110,8 @@ def _mechanics(catalog: Catalog, now: datetime) -> Iterator[Line]:
     counts: dict[str | None, Counter[str]] = defaultdict(Counter)
     for job in (job for job in catalog.state.jobs.values() if job.outputs):
         for attempt in job.tries:
-            if (
-                attempt.outcome in (RunOutcome.FAILED, RunOutcome.ABORTED)
-                and attempt.started > now - DAY
-            ):
+            went_wrong = attempt.outcome in (RunOutcome.FAILED, RunOutcome.ABORTED)
+            if went_wrong and attempt.started > now - DAY:
                 kind = "failed for good" if attempt.reported else "failed and were retried"
                 team = team_of(catalog.graph.outputs(job)[0], catalog)
                 counts[team][kind if attempt.outcome is RunOutcome.FAILED else "were aborted"] += 1

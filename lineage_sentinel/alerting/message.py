@@ -124,9 +124,8 @@ def runbook(incident: Incident, catalog: Catalog) -> str | None:
     if own := catalog.contract(root.dataset).runbook or pattern:
         return own.replace("{class}", kind).replace("{dataset}", quote(root.dataset.name, safe=""))
     worst_first = sorted(incident.affected, key=lambda entry: entry.severity)
-    return next(
-        filter(None, (catalog.contract(entry.dataset).runbook for entry in worst_first)), None
-    )
+    runbooks = (catalog.contract(entry.dataset).runbook for entry in worst_first)
+    return next(filter(None, runbooks), None)
 
 
 def first_step(incident: Incident, catalog: Catalog) -> str:
@@ -187,10 +186,8 @@ def _what_broke(incident: Incident) -> list[str]:
 
 def _consumers(incident: Incident, catalog: Catalog) -> list[tuple[Tier, str]]:
     """Of all its roots, the highest tier first."""
-    roots = {incident.root.dataset, *incident.roots}
-    return sorted(
-        {(consumer.tier, consumer.name) for root in roots for consumer in catalog.consumers(root)}
-    )
+    consumers = (found for root in incident.all_roots for found in catalog.consumers(root))
+    return sorted({(consumer.tier, consumer.name) for consumer in consumers})
 
 
 def _trail(incident: Incident) -> list[str]:

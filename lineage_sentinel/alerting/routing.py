@@ -56,11 +56,7 @@ def fallbacks_for(team: str | None, rules: Rules) -> tuple[str, ...]:
 
 def informed_of(incident: Incident, catalog: Catalog) -> list[str]:
     """The teams that asked to know, and the owners of its other roots."""
-    datasets = (
-        *incident.roots,
-        incident.root.dataset,
-        *(entry.dataset for entry in incident.affected),
-    )
+    datasets = incident.all_roots | {entry.dataset for entry in incident.affected}
     teams = {team for name in datasets for team in catalog.contract(name).inform or ()}
     teams.update(filter(None, map(catalog.owner, incident.roots)))
     return sorted(teams.intersection(catalog.rules.teams) - {incident.team})

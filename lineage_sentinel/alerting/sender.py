@@ -24,9 +24,7 @@ class Sender:
         receivers: Iterable[str],
         fallbacks: tuple[str, ...] = (),
     ) -> list[Alert]:
-        alerts = [
-            Alert(receiver, key, notification.team, self.is_sending) for receiver in receivers
-        ]
+        alerts = [Alert(name, key, notification.team, self.is_sending) for name in receivers]
         self._record(notification)
         self._state.effects.deliveries += (
             Delivery(alert.receiver, key, Action.TRIGGER, notification, fallbacks=fallbacks)

@@ -16,20 +16,14 @@ class Silences:
 
     def over(self, dataset: Name) -> Silence | None:
         now = self._state.now
-        active = (
-            silence
-            for silence in self._state.silences.values()
-            if silence.start <= now < silence.end
-        )
+        silences = self._state.silences.values()
+        active = (silence for silence in silences if silence.start <= now < silence.end)
         return next((silence for silence in active if dataset in self.covered_by(silence)), None)
 
     def unsilenced(self, breaches: list[Breach]) -> list[Breach]:
         """A silence on a root does not hide a breach below it. A backfill silences its own."""
-        return [
-            breach
-            for breach in breaches
-            if self.over(breach.dataset) is None and not is_a_backfills_own(breach, self._state)
-        ]
+        uncovered = (breach for breach in breaches if self.over(breach.dataset) is None)
+        return [breach for breach in uncovered if not is_a_backfills_own(breach, self._state)]
 
     def covered_by(self, silence: Silence) -> set[Name]:
         graph = self._catalog.graph
@@ -37,11 +31,8 @@ class Silences:
         if silence.id not in self._covered or self._covered[silence.id][0] != version:
             aliases, namespace = self._catalog.rules.aliases, silence.namespace
             pattern = Pattern(silence.pattern, namespace and aliases.get(namespace, namespace))
-            named = {
-                dataset
-                for dataset in graph.datasets
-                if any(map(pattern.matches, graph.spellings(dataset)))
-            }
+            spellings = graph.spellings
+            named = {name for name in graph.datasets if any(map(pattern.matches, spellings(name)))}
             below = [graph.downstream(name) for name in named if silence.downstream]
             self._covered[silence.id] = version, named.union(*below)
         return self._covered[silence.id][1]

@@ -34,9 +34,8 @@ class Storms:
         storm, live = self._state.storms[team or ""], self._state.incidents.live.values()
         old = [incident for incident in live if storm.alerts and storm.alerts[0] in incident.alerts]
         if old:
-            self._sender.follow_up(
-                self._listing(Kind.UPDATE, old + new), Action.UPDATE, storm.alerts
-            )
+            update = self._listing(Kind.UPDATE, old + new)
+            self._sender.follow_up(update, Action.UPDATE, storm.alerts)
         else:
             page, key = self._listing(Kind.PAGE, new), f"{new[0].keys[-1]}/storm"
             receivers = receivers_for(team, Severity.P1, rules)

@@ -35,11 +35,11 @@ class Bounds:
         return self.latest is None
 
 
-def bounds_of(incident: Incident, catalog: Catalog, history: WriteHistory) -> Bounds:
-    root, pasts = incident.root, list(pasts_of(incident, catalog, history))
-    parts = [_measured(incident, past, catalog, history) for past in pasts]
+def bounds_of(incident: Incident, history: WriteHistory) -> Bounds:
+    root, pasts = incident.root, list(pasts_of(incident, history))
+    parts = [_measured(incident, past, history) for past in pasts]
     reports = (entry for entry in incident.affected if entry.finding.check == REPORTED)
-    parts += (_reported(incident, report, catalog, history) for report in reports)
+    parts += (_reported(incident, report, history) for report in reports)
     seeds: dict[Name, Seed] = {}
     for dataset, seed in (item for part in parts for item in part.seeds.items()):
         seeds[dataset] = seed.joined(seeds[dataset]) if dataset in seeds else seed
@@ -49,7 +49,7 @@ def bounds_of(incident: Incident, catalog: Catalog, history: WriteHistory) -> Bo
         seeds[gap.dataset] = seeds[gap.dataset].joined(seed) if gap.dataset in seeds else seed
     if root.dataset not in seeds and (root.inferred or root.is_lateness):
         reads = [w.started for past in pasts for w in past.writes if w.id in past.known]
-        seeds[root.dataset] = _unwritten(incident, min(reads, default=root.since), catalog, history)
+        seeds[root.dataset] = _unwritten(incident, min(reads, default=root.since), history)
         if root.inferred:
             since = seeds[root.dataset].since
             doubt = f"Nothing measures {root.dataset}, so its fault is dated by its readers' runs."
@@ -69,9 +69,7 @@ def bounds_of(incident: Incident, catalog: Catalog, history: WriteHistory) -> Bo
     return bounds
 
 
-def _measured(
-    incident: Incident, past: RootHistory, catalog: Catalog, history: WriteHistory
-) -> Bounds:
+def _measured(incident: Incident, past: RootHistory, history: WriteHistory) -> Bounds:
     bad, limit, is_bounded = past.widest
     suspects = past.points[: limit if is_bounded else bad + 1]
     suspects = [point for point in suspects if point.write or not point.is_blank]
@@ -81,7 +79,11 @@ def _measured(
         if point.write is None and point.window is not None:
             seed.ranges.append(TaintedRange(point.window, point.window.start, skips_readers=True))
             seed.since = min(seed.since, point.window.start)
-    if restoration is None and incident.restored_at and not catalog.graph.writers(past.dataset):
+    if (
+        restoration is None
+        and incident.restored_at
+        and not history.catalog.graph.writers(past.dataset)
+    ):
         # Nothing has measured this source again. That its readers pass shows it is mended.
         written = min(point.at for point in suspects if point.write)
         seed.ranges.append(TaintedRange(None, written))
@@ -95,7 +97,7 @@ def _measured(
         latest = began.write.seen(began.findings[0])
     if not is_bounded or earliest < latest or began.write is None:
         bounds.earliest, bounds.latest = earliest if is_bounded else None, latest
-    bounds.doubts = _doubts(incident, past, bounds, catalog)
+    bounds.doubts = _doubts(incident, past, bounds, history.catalog)
     return bounds
 
 
@@ -103,7 +105,7 @@ def _doubts(incident: Incident, past: RootHistory, bounds: Bounds, catalog: Cata
     name, search, found = past.dataset, past.widest, []
     start = show_time(bounds.earliest or bounds.onset, catalog.rules.zone)
     if not bounds.is_exact and request_to_date(past, catalog):
-        why = next((f" ({probe.error})" for probe in past.partition_probes if probe.error), " yet")
+        why = next((f" ({probe.error})" for probe in past.probes if probe.error), " yet")
         found.append(f"The fault is undated: old partitions of {name} are not measured{why}.")
     if not search.is_bounded:
         found.append(
@@ -148,19 +150,15 @@ def _bad_writes(
         if incident.restored_at and write.at >= incident.restored_at and index > places[-1]:
             seed.writes.discard(write.id)  # off again, but through no fault of this root
             break
-    off = [
-        finding for write in writes if write.id in past.known for finding in past.recorded(write)
-    ]
+    off = [found for write in writes if write.id in past.known for found in past.recorded(write)]
     seed.columns = _bad_columns([finding for finding in off if finding.is_off] or off)
     return seed, good
 
 
-def _reported(
-    incident: Incident, report: Affected, catalog: Catalog, history: WriteHistory
-) -> Bounds:
+def _reported(incident: Incident, report: Affected, history: WriteHistory) -> Bounds:
     """Every write is bad from when the person said, until the first that a backfill makes."""
-    dataset, since = catalog.graph.canonical(report.dataset), report.since
-    if catalog.graph.producer(dataset) is None:
+    dataset, since = history.catalog.graph.canonical(report.dataset), report.since
+    if history.catalog.graph.producer(dataset) is None:
         seed = Seed(since, ranges=[TaintedRange(None, since)])
         seed.state_until(incident.restored_at)
         return Bounds(since, incident.restored_at, {dataset: seed})
@@ -175,20 +173,20 @@ def _reported(
             f"Only the last write of {dataset} before the report is taken to be bad, with any "
             "after it. If the fault is older, give --onset."
         )
-    bounds.seeds = {dataset: seed_between(dataset, bounds.onset, end, catalog, history)}
+    bounds.seeds = {dataset: seed_between(dataset, bounds.onset, end, history)}
     return bounds
 
 
 def seed_between(
-    dataset: Name, onset: datetime, end: datetime | None, catalog: Catalog, history: WriteHistory
+    dataset: Name, onset: datetime, end: datetime | None, history: WriteHistory
 ) -> Seed:
     """On a person's word, all that a job wrote in that time is bad, but for backfills."""
     writes = [write for write in history.since(dataset) if write.job]
     bad = (write for write in writes if onset <= write.at and (end is None or write.at < end))
     seed = Seed(onset, {write.id for write in bad if not write.backfill})
-    if writes and (oldest := catalog.window(writes[0])) and onset < writes[0].at:
+    if writes and (oldest := history.catalog.window(writes[0])) and onset < writes[0].at:
         lag = min(writes[0].at - oldest.end, oldest.width)
-        cut = cut_like(oldest, catalog.rules.zone)
+        cut = cut_like(oldest, history.catalog.rules.zone)
         for window in windows_over(Window(onset - lag - SECOND, oldest.start), cut):
             if end is None or window.end + lag < end:
                 seed.ranges.append(TaintedRange(window, window.start, skips_readers=True))
@@ -198,32 +196,23 @@ def seed_between(
 
 def _bad_columns(findings: list[Finding]) -> Columns:
     """Missing or doubled rows spoil every column."""
-    columns = [
-        finding.column.lower()
-        for finding in findings
-        if finding.column and finding.fault in _COLUMN_FAULTS
-    ]
-    return frozenset(columns) if findings and len(columns) == len(findings) else None
+    if findings and all(finding.column and finding.fault in _COLUMN_FAULTS for finding in findings):
+        return frozenset(finding.column.lower() for finding in findings if finding.column)
+    return None
 
 
-def _unwritten(
-    incident: Incident, since: datetime, catalog: Catalog, history: WriteHistory
-) -> Seed:
+def _unwritten(incident: Incident, since: datetime, history: WriteHistory) -> Seed:
     """A root with no write to blame: a source that nothing measures, or data that came late."""
     root = incident.root
     if root.inferred:
-        return Seed(
-            since,
-            ranges=[TaintedRange(None, since, _read_again(incident, since, history))],
-            is_stated=True,
-        )
+        until = _read_again(incident, since, history)
+        return Seed(since, ranges=[TaintedRange(None, since, until)], is_stated=True)
     landed = next((w for w in history.since(root.dataset, since) if w.job is not None), None)
-    window = own_window(landed, catalog) if landed else None
+    window = own_window(landed, history.catalog) if landed else None
     # Whoever read that window before it landed read nothing, however early they ran.
     since = min(since, window.start) if window else since
-    return Seed(
-        since, ranges=[TaintedRange(window, since, landed.at if landed else None, missing=True)]
-    )
+    until = landed.at if landed else None
+    return Seed(since, ranges=[TaintedRange(window, since, until, missing=True)])
 
 
 def _read_again(incident: Incident, since: datetime, history: WriteHistory) -> datetime | None:

@@ -25,10 +25,8 @@ def changes_at(bounds: Bounds, root: Name, history: WriteHistory) -> list[Change
     """From the write before the onset's range to the last one in it."""
     start, end = bounds.earliest or bounds.onset, bounds.latest or bounds.onset
     writes = _around(root, start, end, history)
-    found = [
-        *_of_runs([write for write in writes if write.job], history),
-        *_of_schema(root, writes),
-    ]
+    by_jobs = [write for write in writes if write.job]
+    found = [*_of_runs(by_jobs, history), *_of_schema(root, writes)]
     if len(writes) > 1:
         for parent in history.inputs(writes[-1]):
             read = _around(parent, writes[0].started, writes[-1].started, history)

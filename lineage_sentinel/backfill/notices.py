@@ -42,10 +42,8 @@ def exposures(plan: Plan, catalog: Catalog) -> list[Exposure]:
     for dataset, ranges in sorted(_ranges_given(plan, catalog).items()):
         for consumer in catalog.readers(dataset):
             found.setdefault(consumer, {})[dataset] = ranges
-    return [
-        _exposure(consumer, found[consumer], plan, catalog)
-        for consumer in sorted(found, key=lambda consumer: consumer.name)
-    ]
+    consumers = sorted(found, key=lambda consumer: consumer.name)
+    return [_exposure(consumer, found[consumer], plan, catalog) for consumer in consumers]
 
 
 def is_customer_facing(exposure: Exposure) -> bool:

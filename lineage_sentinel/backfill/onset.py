@@ -8,7 +8,6 @@ from itertools import accumulate, count
 from typing import NamedTuple
 
 from lineage_sentinel.checks.judge import judge
-from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Finding, Status
@@ -20,9 +19,7 @@ from lineage_sentinel.model.writes import Write
 _FURTHEST_BACK = 400 * DAY  # before the oldest recorded run
 _MOST_UNRECORDED = 4096
 _BLANKS_AT_THE_START = 3  # empty partitions in a row; two could be a weekend
-_FIRST_DRIFT = (
-    1 / 3
-)  # of the warn threshold: how far off a drift is before it stands out from noise
+_FIRST_DRIFT = 1 / 3  # of the warn threshold: from there, a drift stands out from noise
 _STEADY = 0.75  # a fault that began at this share of its size at detection did not creep in
 
 
@@ -54,37 +51,24 @@ class RootHistory:
     """One root's history before an incident."""
 
     def __init__(
-        self,
-        incident: Incident,
-        dataset: Name,
-        known: set[int],
-        catalog: Catalog,
-        history: WriteHistory,
+        self, incident: Incident, dataset: Name, known: set[int], history: WriteHistory
     ) -> None:
         self.dataset = dataset
         self.known = known
         self.writes = history.since(dataset)
-        self._catalog = catalog
+        self._catalog = history.catalog
         self._faults = set(incident.faults)
         self._place = next(n for n, write in enumerate(self.writes) if write.id in known)
         self.first = self.writes[self._place]
         own = self.recorded(self.first)
         self.shown = {finding.key: finding for finding in [f for f in own if f.is_off] or own}
-        self.partition_probes = [
-            probe for probe in incident.partition_probes if probe.dataset == dataset
-        ]
-        self._answered = {
-            probe.window: probe for probe in self.partition_probes if probe.is_answered
-        }
+        self.probes = [probe for probe in incident.partition_probes if probe.dataset == dataset]
+        self._answered = {probe.window: probe for probe in self.probes if probe.is_answered}
         self._older = self._walk_back()
         self.points = [Point(self.first.at, self._window(self.first), self.first, own)]
 
     def recorded(self, write: Write) -> list[Finding]:
-        return [
-            finding
-            for finding in write.findings
-            if finding.is_verdict and finding.key in self._faults
-        ]
+        return [found for found in write.findings if found.is_verdict and found.key in self._faults]
 
     @cached_property
     def off(self) -> Search:
@@ -218,11 +202,9 @@ def _is_critical(finding: Finding) -> bool:
     return finding.status is Status.CRITICAL and not finding.repeated
 
 
-def pasts_of(incident: Incident, catalog: Catalog, history: WriteHistory) -> Iterator[RootHistory]:
+def pasts_of(incident: Incident, history: WriteHistory) -> Iterator[RootHistory]:
     """One for each root that has a write to blame."""
     bad: dict[Name, set[int]] = {}
-    for write in filter(None, map(catalog.state.writes.get, incident.bad_writes)):
+    for write in filter(None, map(history.catalog.state.writes.get, incident.bad_writes)):
         bad.setdefault(history.dataset_of(write), set()).add(write.id)
-    return (
-        RootHistory(incident, dataset, known, catalog, history) for dataset, known in bad.items()
-    )
+    return (RootHistory(incident, dataset, known, history) for dataset, known in bad.items())

@@ -28,13 +28,13 @@ MOST_SOUNDINGS = 60  # of one root; each scans a partition
 
 
 def next_partition_probe(
-    incident: Incident, catalog: Catalog, history: WriteHistory
+    incident: Incident, history: WriteHistory
 ) -> tuple[PartitionProbe, MeasureRequest] | None:
     """None once the warehouse can tell no more."""
-    if not catalog.rules.warehouses:
+    if not history.catalog.rules.warehouses:
         return None
-    for past in pasts_of(incident, catalog, history):
-        if request := request_to_date(past, catalog):
+    for past in pasts_of(incident, history):
+        if request := request_to_date(past, history.catalog):
             assert request.window is not None
             return PartitionProbe(past.dataset, request.window), request
     return None
@@ -42,24 +42,19 @@ def next_partition_probe(
 
 def request_to_date(past: RootHistory, catalog: Catalog) -> MeasureRequest | None:
     dataset = past.dataset
-    if stored_as(dataset, catalog) is None or len(past.partition_probes) >= MOST_SOUNDINGS:
+    if stored_as(dataset, catalog) is None or len(past.probes) >= MOST_SOUNDINGS:
         return None
-    shown = [
-        finding for finding in past.shown.values() if _is_of_a_partition(finding, past, catalog)
-    ]
+    shown = [found for found in past.shown.values() if _is_of_a_partition(found, past, catalog)]
     window = past.next_window() if shown else None
     if window is None:
         return None
     request = locate(dataset, _as_if_for(window, past.first), catalog)
     if any(finding.check in CHECKS for finding in shown):
         request.profile = task = profile_for(dataset, request.dataset, catalog)
-        columns = (
-            finding.column for finding in shown if finding.column and finding.fault is Fault.NULLS
-        )
+        columns = (found.column for found in shown if found.column and found.fault is Fault.NULLS)
         task.nulls = list(dict.fromkeys([*task.nulls, *columns]))
-    if (suite := catalog.contract(dataset).suite) and any(
-        finding.source == SUITE for finding in shown
-    ):
+    suite = catalog.contract(dataset).suite
+    if suite and any(finding.source == SUITE for finding in shown):
         request.suite = SuiteTask(suite)
     return request if request.window and (request.profile or request.suite) else None
 
@@ -68,18 +63,16 @@ def answered(
     asked: PartitionProbe,
     measurements: list[Measurement],
     incident: Incident,
-    catalog: Catalog,
     history: WriteHistory,
 ) -> PartitionProbe | None:
     """None if the partition was rewritten while it waited, or the root is no longer one."""
-    pasts = pasts_of(incident, catalog, history)
+    catalog = history.catalog
+    pasts = pasts_of(incident, history)
     past = next((root for root in pasts if root.dataset == asked.dataset), None)
     if past is None or past.is_rewritten(asked.window):
         return None
     probe = PartitionProbe(asked.dataset, asked.window, at=catalog.state.now)
-    probe.error = next(
-        (measurement.error for measurement in measurements if measurement.error), None
-    )
+    probe.error = next((taken.error for taken in measurements if taken.error), None)
     # An empty partition that no run is known to have written is from before the table began.
     was_written = any(catalog.window(write) == asked.window for write in past.writes)
     if not probe.error and (was_written or any(measurement.rows for measurement in measurements)):

@@ -43,13 +43,12 @@ class Plan:
         return [name for name in bad if catalog.graph.producer(name) is None]
 
 
-def plan_for(
-    scope: Scope, catalog: Catalog, history: WriteHistory, takes_start: Callable[[JobFacts], bool]
-) -> Plan:
+def plan_for(scope: Scope, history: WriteHistory, takes_start: Callable[[JobFacts], bool]) -> Plan:
+    catalog = history.catalog
     incident = catalog.state.incidents.get(scope.incident) if scope.incident else None
-    bounds = bounds_for(scope, catalog, history)
-    taint = Taint(bounds.seeds, catalog, history).trace()
-    steps = steps_for(taint, catalog, history, takes_start)
+    bounds = bounds_for(scope, history)
+    taint = Taint(bounds.seeds, history).trace()
+    steps = steps_for(taint, history, takes_start)
     root = catalog.graph.canonical(incident.root.dataset) if incident else next(iter(bounds.seeds))
     plan = Plan(scope, incident, root, bounds, taint, steps)
     plan.prerequisites = _prerequisites(plan, catalog)

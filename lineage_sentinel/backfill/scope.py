@@ -8,7 +8,6 @@ import msgspec
 from lineage_sentinel.backfill.bounds import Bounds, bounds_of, seed_between
 from lineage_sentinel.backfill.taint import Seed
 from lineage_sentinel.backfill.taint_index import TaintedRange
-from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import extent_of, own_window
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.backfills import Scope
@@ -17,6 +16,7 @@ from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, Window, cut_like, joined, show_time, windows_over
+from lineage_sentinel.model.writes import Write
 
 
 def scope_of(
@@ -39,13 +39,14 @@ def named_scope(dataset: Name, window: Window, state: State, now: datetime) -> S
     return begun.scope if begun and (begun.ended or now) > now - DAY else scope
 
 
-def bounds_for(scope: Scope, catalog: Catalog, history: WriteHistory) -> Bounds:
+def bounds_for(scope: Scope, history: WriteHistory) -> Bounds:
+    catalog = history.catalog
     incident = catalog.state.incidents.get(scope.incident) if scope.incident else None
     if incident is None:
         assert scope.dataset and scope.window and scope.as_of
         dataset = catalog.graph.canonical(scope.dataset)
-        return _of_window(dataset, scope.window, scope.as_of, catalog, history)
-    found = bounds_of(incident, catalog, history)
+        return _of_window(dataset, scope.window, scope.as_of, history)
+    found = bounds_of(incident, history)
     if scope.onset is None and scope.restoration is None:
         return found
     onset, restoration = scope.onset or found.onset, scope.restoration or found.restoration
@@ -53,7 +54,7 @@ def bounds_for(scope: Scope, catalog: Catalog, history: WriteHistory) -> Bounds:
         ends = (show_time(at, catalog.rules.zone) for at in (restoration, onset))
         raise UsageError("the restoration, {}, must come after the onset, {}".format(*ends))
     seeds = {
-        dataset: _overridden(dataset, seed, scope.onset, restoration, catalog, history)
+        dataset: _overridden(dataset, seed, scope.onset, restoration, history)
         for dataset, seed in found.seeds.items()
     }
     if scope.onset is None:
@@ -66,7 +67,6 @@ def _overridden(
     found: Seed,
     onset: datetime | None,
     restoration: datetime | None,
-    catalog: Catalog,
     history: WriteHistory,
 ) -> Seed:
     """With no onset, the one that was found holds."""
@@ -76,13 +76,17 @@ def _overridden(
     since = onset or found.since
     kept = missing if onset else found.ranges
     writes = history.since(dataset, since)
-    if catalog.graph.producer(dataset) is None:
-        bad = (TaintedRange(own_window(w, catalog), w.at) for w in writes if w.id in found.writes)
+    if history.catalog.graph.producer(dataset) is None:
+        bad = (
+            TaintedRange(own_window(w, history.catalog), w.at)
+            for w in writes
+            if w.id in found.writes
+        )
         seed = Seed(since, ranges=[*kept, *([TaintedRange(None, onset)] if onset else bad)])
         seed.state_until(restoration)
     else:
         first = next((write.at for write in writes if write.id in found.writes), since)
-        seed = seed_between(dataset, onset or first, restoration, catalog, history)
+        seed = seed_between(dataset, onset or first, restoration, history)
         seed.ranges = [*kept, *(seed.ranges if onset else ())]
         seed.since = min(since, seed.since)
         seed.writes |= {w.id for w in writes if w.backfill and w.id in found.writes}
@@ -90,10 +94,9 @@ def _overridden(
     return seed
 
 
-def _of_window(
-    dataset: Name, window: Window, as_of: datetime, catalog: Catalog, history: WriteHistory
-) -> Bounds:
+def _of_window(dataset: Name, window: Window, as_of: datetime, history: WriteHistory) -> Bounds:
     """Every write of that data time. Where writes have no windows, it is taken as clock time."""
+    catalog = history.catalog
     if catalog.graph.producer(dataset) is None:
         tainted = TaintedRange(window, window.start, as_of)
         seed = Seed(window.start, ranges=[tainted], is_stated=True)
@@ -102,15 +105,12 @@ def _of_window(
     writes = [write for write in history.since(dataset) if write.at <= as_of and write.job]
     writes = [write for write in writes if not (write.backfill and write.at == as_of)]
     dated = {write.id: catalog.window(write) for write in writes}
-    bad = [
-        write
-        for write in writes
-        if (
-            own.overlaps(window)
-            if (own := dated[write.id])
-            else window.start <= write.at < window.end
-        )
-    ]
+
+    def is_within(write: Write) -> bool:
+        own = dated[write.id]
+        return own.overlaps(window) if own else window.start <= write.at < window.end
+
+    bad = list(filter(is_within, writes))
     seed = Seed(bad[0].at if bad else window.start, {write.id for write in bad})
     like = next(filter(None, reversed(dated.values())), None)
     if not writes or extent_of(writes[-1], catalog).is_full or like is None:

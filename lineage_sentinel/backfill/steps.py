@@ -58,20 +58,18 @@ class Step:
 
 
 def steps_for(
-    taint: Taint, catalog: Catalog, history: WriteHistory, takes_start: Callable[[JobFacts], bool]
+    taint: Taint, history: WriteHistory, takes_start: Callable[[JobFacts], bool]
 ) -> list[Step]:
     """`takes_start` says whether a job's runner can redo a merged table from a given time."""
     by_job: dict[Name, Step] = {}
     by_dataset: dict[Name, set[Name]] = {}
     for dataset, ranges in taint.ranges.items():
-        for made_it, standing in groupby(
-            ranges.standing, lambda part: part.write and part.write.job
-        ):
-            job = _job_for(dataset, made_it, catalog)
+        for made_it, standing in groupby(ranges.standing, lambda r: r.write and r.write.job):
+            job = _job_for(dataset, made_it, history.catalog)
             if job is None:
                 continue
             if job.key not in by_job:
-                by_job[job.key] = Step(job, *_mode_of(job, dataset, catalog, history))
+                by_job[job.key] = Step(job, *_mode_of(job, dataset, history))
             step = by_job[job.key]
             step.ranges += standing
             if dataset not in step.outputs:
@@ -86,7 +84,7 @@ def steps_for(
         after = list(dict.fromkeys(last[key] for key in needed))
         for step in group if len(group) == 1 else _in_turns(group):
             if step.mode is not WriteMode.MERGE or takes_start(step.job):
-                step.pieces = _pieces(step, catalog, history)
+                step.pieces = _pieces(step, history)
             step.after, step.id = after, _step_id(step)
             step.wave = 1 + max((other.wave for other in after), default=0)
             planned.append(step)
@@ -101,9 +99,8 @@ def _job_for(dataset: Name, made_it: object, catalog: Catalog) -> JobFacts | Non
     return next((job for job in writers if job.key == made_it), writers[0] if writers else None)
 
 
-def _mode_of(
-    job: JobFacts, dataset: Name, catalog: Catalog, history: WriteHistory
-) -> tuple[WriteMode, bool]:
+def _mode_of(job: JobFacts, dataset: Name, history: WriteHistory) -> tuple[WriteMode, bool]:
+    catalog = history.catalog
     own = [write for write in history.recent(dataset) if write.job == job.key]
     if own:
         extent = extent_of(own[-1], catalog)
@@ -144,22 +141,22 @@ def _in_turns(cycle: list[Step]) -> list[Step]:
     return [turn for _, turn in turns]
 
 
-def _pieces(step: Step, catalog: Catalog, history: WriteHistory) -> list[Piece]:
+def _pieces(step: Step, history: WriteHistory) -> list[Piece]:
     wrong = [tainted for tainted in step.ranges if tainted.window or not tainted.missing]
     known = {tainted.window: tainted.write for tainted in wrong if tainted.window}
     if step.mode is WriteMode.FULL or not known or any(tainted.window is None for tainted in wrong):
         return []
     runs_on = step.mode in (WriteMode.CUMULATIVE, WriteMode.MERGE) and not step.is_turn
-    if runs_on and not _reach_the_newest(known, step, catalog):
+    if runs_on and not _reach_the_newest(known, step, history.catalog):
         start = min(known).start
         since = min(tainted.since for tainted in wrong)
         recorded = (history.since(name, min(start, since)) for name in step.outputs)
-        dated = ((catalog.window(write), write) for writes in recorded for write in writes)
+        dated = ((history.catalog.window(write), write) for writes in recorded for write in writes)
         known |= {window: write for window, write in dated if window and window.start >= start}
     pieces: list[Piece] = []
     for window in sorted(known, key=lambda window: (window.start, -window.width)):
         if not pieces or not pieces[-1].window.covers(window):
-            pieces.append(_piece(window, known[window], step, catalog, history))
+            pieces.append(_piece(window, known[window], step, history))
     if step.mode is WriteMode.MERGE:
         return [pieces[-1]._replace(window=Window(pieces[0].window.start, pieces[-1].window.end))]
     return pieces
@@ -172,21 +169,16 @@ def _reach_the_newest(windows: Iterable[Window], step: Step, catalog: Catalog) -
     return len(joined(windows)) == 1 and all(slot is not None and slot <= redone for slot in slots)
 
 
-def _piece(
-    window: Window, write: Write | None, step: Step, catalog: Catalog, history: WriteHistory
-) -> Piece:
+def _piece(window: Window, write: Write | None, step: Step, history: WriteHistory) -> Piece:
     if write is not None:
         return Piece(window, write.nominal, write.slot)
     # A run that left no write stands as far from its window as the job's other runs do.
     for other in reversed(history.recent(step.outputs[0])):
-        if other.job and other.nominal and (theirs := catalog.window(other)):
+        if other.job and other.nominal and (theirs := history.catalog.window(other)):
             nominal = window.start + (other.nominal - theirs.start)
             return Piece(window, nominal, nominal)
-    tried = (
-        attempt.nominal
-        for attempt in step.job.tries
-        if attempt.nominal in (window.start, window.end)
-    )
+    edges = window.start, window.end
+    tried = (attempt.nominal for attempt in step.job.tries if attempt.nominal in edges)
     return Piece(window, found := next(tried, None), found or window.start)
 
 

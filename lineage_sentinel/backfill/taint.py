@@ -1,6 +1,5 @@
 """Follows a fault downstream through what each run really read. Derived when asked, never kept."""
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 from lineage_sentinel.backfill.taint_index import TaintedRange, TaintIndex
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.columns import Columns, columns_reached
+from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.lineage.reads import Extent, extent_of, span_read
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.events import Shape
@@ -29,9 +29,7 @@ class Seed:
 
     since: datetime
     writes: set[int] = field(default_factory=set)
-    ranges: list[TaintedRange] = field(
-        default_factory=list
-    )  # wrong or missing with no write to blame
+    ranges: list[TaintedRange] = field(default_factory=list)  # with no write to blame
     columns: Columns = None
     is_stated: bool = False  # only `ranges` count: the writes that tests imply end none
 
@@ -42,16 +40,16 @@ class Seed:
 
     def joined(self, other: "Seed") -> "Seed":
         """Two faults at one root may spoil any column."""
-        since, ranges = (min(self.since, other.since), self.ranges + other.ranges)
+        since, ranges = min(self.since, other.since), self.ranges + other.ranges
         is_stated = self.is_stated and (other.is_stated or not other.writes)
         return Seed(since, self.writes | other.writes, ranges, None, is_stated)
 
 
 class Taint:
-    def __init__(self, seeds: dict[Name, Seed], catalog: Catalog, history: WriteHistory) -> None:
+    def __init__(self, seeds: dict[Name, Seed], history: WriteHistory) -> None:
         self._seeds = seeds
-        self._catalog = catalog
-        self._graph = catalog.graph
+        self._catalog = history.catalog
+        self._graph = history.catalog.graph
         self._history = history
         self.ranges: dict[Name, TaintIndex] = {}  # of tables that were ever tainted, upstream first
         self.snapshots: list[Name] = []  # reached, but cannot be run again
@@ -105,14 +103,11 @@ class Taint:
         return [(len(self.exposed(name)), self._columns.get(name)) for name in cycle]
 
     def _map_region(self) -> None:
-        self.region.add_nodes_from(self._seeds)
-        queue = deque(self._seeds)
-        while queue:
-            parent = queue.popleft()
-            for child in self._graph.children_ever(parent):
-                if child not in self.region:
-                    queue.append(child)
-                self.region.add_edge(parent, child)
+        children = self._graph.children_ever
+        self.region.add_nodes_from(reachable(self._seeds, children))
+        self.region.add_edges_from(
+            [(name, child) for name in self.region for child in children(name)]
+        )
 
     def _visit(self, dataset: Name) -> None:
         seed = self._seeds.get(dataset)
@@ -162,13 +157,13 @@ class Taint:
         return self._writes[dataset]
 
     def _follow(self, dataset: Name, seed: Seed | None, inputs: list[Name]) -> TaintIndex:
-        ranges, catalog, history = (TaintIndex(dataset), self._catalog, self._history)
+        ranges, catalog, history = TaintIndex(dataset), self._catalog, self._history
         met = [(name, index) for name in inputs for index in self._seen_through[name]]
         seed = seed or Seed(self._since)
         for given in seed.ranges:
             ranges.add(replace(given))
         if gaps := [(name, gap) for name, index in met for gap in index.skipping]:
-            for assumed in unrecorded_reads(dataset, gaps, catalog, history):
+            for assumed in unrecorded_reads(dataset, gaps, history):
                 ranges.add(assumed)
         known = None
         writes = [] if seed.is_stated else self._writes_of(dataset)
@@ -187,9 +182,8 @@ class Taint:
             span = None if lookback is None else window
             if span and lookback:
                 span = Window(span.start - lookback, span.end)
-            tainted = (
-                TaintedRange(window, write.at, None, write) if write.id in seed.writes else None
-            )
+            is_bad = write.id in seed.writes
+            tainted = TaintedRange(window, write.at, None, write) if is_bad else None
             for name, source in sources:
                 if tainted is not None and not tainted.missing:
                     break
@@ -233,9 +227,10 @@ def in_dependency_order(graph: "nx.DiGraph[Name]") -> list[list[Name]]:
 
 
 def unrecorded_reads(
-    dataset: Name, gaps: list[tuple[Name, TaintedRange]], catalog: Catalog, history: WriteHistory
+    dataset: Name, gaps: list[tuple[Name, TaintedRange]], history: WriteHistory
 ) -> Iterator[TaintedRange]:
     """What a table would have taken in from each input's gaps. Its recorded runs overrule it."""
+    catalog = history.catalog
     recent = [write for write in history.recent(dataset) if write.job]
     if not recent:
         return

@@ -1,5 +1,6 @@
 """Each backfill's lock and tasks. Claims pass through the log, so no two can take one task."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
 from lineage_sentinel.backfill.scope import named_scope
@@ -12,16 +13,10 @@ from lineage_sentinel.lineage.backfill_writes import (
     mark,
     root_faults_at_sources,
 )
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import UsesSnapshot
+from lineage_sentinel.model import commands
 from lineage_sentinel.model.backfills import Backfill, Scope, Task, TaskAttempt, TaskState
-from lineage_sentinel.model.commands import (
-    ClaimTask,
-    EndBackfill,
-    FinishTask,
-    LockBackfill,
-    Outcome,
-    RefusedError,
-)
+from lineage_sentinel.model.commands import FinishTask, Outcome, RefusedError
 from lineage_sentinel.model.incidents import Incident, Milestone
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, MINUTE
@@ -34,19 +29,17 @@ LOCK_TIME = 2 * MINUTE  # too low lets a second apply in beside a busy one; too 
 _KEEP = 30 * DAY
 
 
-class Backfills:
-    def __init__(
-        self, snapshot: Snapshot, incidents: IncidentManager, judging: Judging, runs: RunProcessor
-    ) -> None:
-        self._state = snapshot.state
-        self._catalog = snapshot.catalog
-        self._graph = snapshot.graph
-        self._quarantine = Quarantine(snapshot)
-        self._incidents = incidents
-        self._judging = judging
-        self._run_processor = runs
+@dataclass
+class Backfills(UsesSnapshot):
+    _incidents: IncidentManager
+    _judging: Judging
+    _run_processor: RunProcessor
 
-    def lock(self, command: LockBackfill) -> Outcome:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._quarantine = Quarantine(self._snapshot)
+
+    def lock(self, command: commands.LockBackfill) -> Outcome:
         """Takes the backfill's lock. A process that names itself in `replaces` is renewing it."""
         scope, label, now = command.scope, command.scope.label, self._state.now
         backfill = self._state.backfills.get(label) or Backfill(scope, command.by, now)
@@ -64,19 +57,17 @@ class Backfills:
         self._state.timers.set(Timer(LAPSE, label), now + LOCK_TIME)
         return Outcome(True, f"Applying {label}", label)
 
-    def claim(self, command: ClaimTask) -> Outcome:
+    def claim(self, command: commands.ClaimTask) -> Outcome:
         backfill, task = self._state.backfills[command.backfill], command.task
         if backfill.holder != command.holder:
             raise RefusedError(f"another process has taken over {command.backfill}")
         for label, other in self._state.backfills.items():
             for attempt in other.attempts.values():
                 is_theirs = attempt.state is TaskState.UNKNOWN and other is not backfill
-                if (is_theirs or attempt.state is TaskState.RUNNING) and attempt.task.collides(
-                    task
-                ):
-                    raise RefusedError(
-                        f"{label} may still be writing the same rows; apply {label} first"
-                    )
+                may_be_running = is_theirs or attempt.state is TaskState.RUNNING
+                if may_be_running and attempt.task.collides(task):
+                    why = f"{label} may still be writing the same rows"
+                    raise RefusedError(f"{why}; apply {label} first")
         backfill.attempts = {
             key: attempt
             for key, attempt in backfill.attempts.items()
@@ -107,17 +98,16 @@ class Backfills:
             _judge(attempt, [write for write in reported if write.breaches])
         return Outcome(True, attempt.detail, attempt.state)
 
-    def end(self, command: EndBackfill) -> Outcome:
+    def end(self, command: commands.EndBackfill) -> Outcome:
         if self._state.backfills[command.backfill].holder == command.holder:
             self.unlock(command.backfill)
         return Outcome(True, f"{command.backfill} is no longer being applied", command.backfill)
 
     def unlock(self, label: str) -> None:
         """Its writes are silenced no longer."""
-        backfill, breaches = self._state.backfills[label], self._state.breaches.values()
-        self._incidents.breaches.reconsider(
-            b for b in breaches if is_a_backfills_own(b, self._state)
-        )
+        backfill, state = self._state.backfills[label], self._state
+        own = (breach for breach in state.breaches.values() if is_a_backfills_own(breach, state))
+        self._incidents.breaches.reconsider(own)
         backfill.holder, backfill.ended = None, self._state.now
         self._state.backfills.save(label, backfill)
         self._state.timers.drop(Timer(LAPSE, label))
@@ -126,16 +116,14 @@ class Backfills:
 
     def retire_old(self) -> None:
         for label, backfill in list(self._state.backfills.items()):
-            unfinished = any(
-                attempt.state is TaskState.RUNNING for attempt in backfill.attempts.values()
-            )
+            unfinished = TaskState.RUNNING in {task.state for task in backfill.attempts.values()}
             if backfill.ended and backfill.ended < self._state.now - _KEEP and not unfinished:
                 self._state.backfills.drop(label)
 
     def _incident(self, scope: Scope) -> Incident | None:
         return self._state.incidents.get(scope.incident) if scope.incident else None
 
-    def _begin(self, backfill: Backfill, command: LockBackfill) -> None:
+    def _begin(self, backfill: Backfill, command: commands.LockBackfill) -> None:
         scope, state = command.scope, self._state
         if scope.dataset and scope.window and scope.as_of:
             # Another apply may have begun it since this one was shown its plan.
@@ -143,7 +131,7 @@ class Backfills:
         if scope.as_of != backfill.scope.as_of:
             attempts = backfill.attempts.items()
             backfill.attempts = {
-                k: attempt for k, attempt in attempts if attempt.state is not TaskState.DONE
+                key: old for key, old in attempts if old.state is not TaskState.DONE
             }
         backfill.scope, backfill.by = scope, command.by
         if (incident := self._incident(scope)) is None:

@@ -72,10 +72,8 @@ def _attempt(
             if isinstance(error, UnavailableError) or not (can_start_over and is_new):
                 raise
             logger.exception("set aside log entry %d", entry.position)
-            set_aside[entry.position] = scrub(
-                f"log entry {entry.position} was set aside: {error!r}"
-            )
-            return set_aside[entry.position]
+            why = scrub(f"log entry {entry.position} was set aside: {error!r}")
+            return set_aside.setdefault(entry.position, why)
     return None
 
 

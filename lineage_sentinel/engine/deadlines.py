@@ -1,5 +1,6 @@
 """Freshness from timers: deadlines that pass, and those that can no longer be met."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
@@ -15,7 +16,7 @@ from lineage_sentinel.checks.freshness import Deadline, calendar_of
 from lineage_sentinel.engine.polling import Polling
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Breach
@@ -30,17 +31,14 @@ DEADLINE, WARNING, FORECAST, STALL = "deadline", "warning", "forecast", "stall"
 _LOOK_AGAIN = 30 * MINUTE  # at a job that waits for an input, or for its build to report
 
 
-class Deadlines:
-    def __init__(
-        self, snapshot: Snapshot, progress: JobProgress, breaches: Breaches, polling: Polling
-    ) -> None:
-        self._state = snapshot.state
-        self._catalog = snapshot.catalog
-        self._graph = snapshot.graph
-        self._runs = snapshot.runs
-        self._progress = progress
-        self._breaches = breaches
-        self._polling = polling
+@dataclass
+class Deadlines(UsesSnapshot):
+    _progress: JobProgress
+    _breaches: Breaches
+    _polling: Polling
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._outlooks: dict[Name, Outlook] = {}
         self._outlooks_for: tuple[int, datetime] | None = None
 

@@ -100,18 +100,12 @@ class DowntimeGrace:
 
     def _report(self, began: datetime, at: datetime, calm_until: datetime) -> None:
         state, rules = self._state, self._catalog.rules
-        missed = len(
-            [due for timer, due in state.timers.items() if timer.kind == DEADLINE and due <= at]
-        )
-        summary = (
-            f"Lineage Sentinel was down for {show_duration(at - began)}, from "
-            f"{show_time(began, rules.zone)}"
-        )
-        notification = Notification(
-            state.now, Kind.TICKET, summary, Severity.P2, rules.fallback_team
-        )
+        missed = [t for t, due in state.timers.items() if t.kind == DEADLINE and due <= at]
+        gap, team = show_duration(at - began), rules.fallback_team
+        summary = f"Lineage Sentinel was down for {gap}, from {show_time(began, rules.zone)}"
+        notification = Notification(state.now, Kind.TICKET, summary, Severity.P2, team)
         lines = [
-            f"{plural(missed, 'deadline')} passed meanwhile. What is still late at "
+            f"{plural(len(missed), 'deadline')} passed meanwhile. What is still late at "
             f"{show_time(calm_until, rules.zone)} is announced then.",
             "Events sent over HTTP in the gap are lost, so their writes were not checked. "
             "Any that were sent to a broker waited there, and are checked as they are read.",

@@ -1,12 +1,14 @@
 """A job whose retries are used up breaches at its outputs, with or without a contract."""
 
+from dataclasses import dataclass
+
 from lineage_sentinel.checks.classes import RUN
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import own_window
 from lineage_sentinel.lineage.runs import intended_writes
 from lineage_sentinel.lineage.schedule import gave_up_at, is_retry
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.facts import JobFacts, RunAttempt, RunOutcome
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Breach
@@ -18,12 +20,9 @@ RETRIES = "retries"
 _KEY = Finding(RUN, Status.CRITICAL).key
 
 
-class Failures:
-    def __init__(self, snapshot: Snapshot, breaches: Breaches) -> None:
-        self._state = snapshot.state
-        self._catalog = snapshot.catalog
-        self._history = snapshot.write_history
-        self._breaches = breaches
+@dataclass
+class Failures(UsesSnapshot):
+    _breaches: Breaches
 
     def tried(self, job: JobFacts, attempt: RunAttempt) -> None:
         timer = Timer(RETRIES, job.key)
@@ -43,9 +42,7 @@ class Failures:
 
     def landed(self, write: Write) -> None:
         breach = self._state.breaches.get((self._history.dataset_of(write), _KEY))
-        if breach is not None and reads.is_as_recent(
-            write, breach.since, breach.slot, self._catalog
-        ):
+        if breach and reads.is_as_recent(write, breach.since, breach.slot, self._catalog):
             self._breaches.clear(breach)
 
     def _unretried(self, job: JobFacts) -> list[RunAttempt]:
@@ -65,10 +62,8 @@ class Failures:
         finding = Finding(RUN, Status.CRITICAL, Fault.FAILED)
         finding.detail = f"{detail}: {failed.error}" if failed.error else detail
         for dataset, unmade in intended_writes(job, failed, at, self._catalog).items():
-            made_good = (
-                write for write in self._history.recent(dataset) if write.slot == unmade.slot
-            )
-            if not any(write.at > at for write in made_good):
+            later = (write for write in self._history.recent(dataset) if write.at > at)
+            if all(write.slot != unmade.slot for write in later):
                 window = own_window(unmade, self._catalog)
                 breach = Breach(dataset, finding, at, unmade.slot, window=window)
                 self._breaches.open(breach, delay_page=True)

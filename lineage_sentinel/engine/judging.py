@@ -10,7 +10,7 @@ from lineage_sentinel.engine.shadow import on_trial
 from lineage_sentinel.engine.trusted import TrustedViews
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.log import Measured
@@ -23,14 +23,11 @@ from lineage_sentinel.rootcause import thresholds
 _ERRORING_KEY = Finding(ERRORING, Status.ERROR).key
 
 
-class Judging:
+class Judging(UsesSnapshot):
     def __init__(
         self, snapshot: Snapshot, incidents: IncidentManager, trusted: TrustedViews
     ) -> None:
-        self._snapshot = snapshot
-        self._state = snapshot.state
-        self._catalog = snapshot.catalog
-        self._history = snapshot.write_history
+        super().__init__(snapshot)
         self._quarantine = Quarantine(snapshot)
         self._incidents = incidents
         self._trusted = trusted

@@ -1,8 +1,10 @@
 """Has old partitions measured as soon as an incident opens, while the warehouse still shows it."""
 
+from dataclasses import dataclass
+
 from lineage_sentinel.backfill.partition_probes import answered, next_partition_probe, with_probes
 from lineage_sentinel.incidents.manager import IncidentManager
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.commands import DateIncident, Outcome, RefusedError
 from lineage_sentinel.model.incidents import Incident, PartitionProbe, incident_label
 from lineage_sentinel.model.log import Measured
@@ -11,12 +13,9 @@ from lineage_sentinel.model.tracking import Timer
 ONSET_SEARCH = "dating"
 
 
-class OnsetSearch:
-    def __init__(self, snapshot: Snapshot, incidents: IncidentManager) -> None:
-        self._state = snapshot.state
-        self._catalog = snapshot.catalog
-        self._history = snapshot.write_history
-        self._incidents = incidents
+@dataclass
+class OnsetSearch(UsesSnapshot):
+    _incidents: IncidentManager
 
     def schedule(self, incident: Incident) -> None:
         if self._state.head.live and self._catalog.rules.warehouses:
@@ -26,7 +25,7 @@ class OnsetSearch:
         incident = self._state.incidents.get(number)
         if incident is None or incident.merged_into or incident.is_being_dated:
             return
-        if wanted := next_partition_probe(incident, self._catalog, self._history):
+        if wanted := next_partition_probe(incident, self._history):
             probe, request = wanted
             probe.request = self._state.ask(request)
             self._incidents.record_probes(incident, with_probes(incident, [probe]))
@@ -51,7 +50,7 @@ class OnsetSearch:
     def _answered(self, incident: Incident, asked: PartitionProbe, answer: Measured) -> None:
         others = [probe for probe in incident.partition_probes if probe is not asked]
         self._incidents.record_probes(incident, others)
-        probe = answered(asked, answer.measurements, incident, self._catalog, self._history)
+        probe = answered(asked, answer.measurements, incident, self._history)
         if probe is not None:
             self._incidents.record_probes(incident, with_probes(incident, [probe]))
         # After an error, the root's next bad write or `backfill plan` tries again.

@@ -1,11 +1,13 @@
 """A person's word against a check's: silences, releasing a quarantine, accepting a new level."""
 
+from dataclasses import dataclass
+
 from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks import learning
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model import commands
 from lineage_sentinel.model.baselines import Acceptance
 from lineage_sentinel.model.commands import Outcome, RefusedError
@@ -21,17 +23,15 @@ from lineage_sentinel.quarantine.holds import Quarantine
 SILENCE = "silence"
 
 
-class Overrides:
-    def __init__(
-        self, snapshot: Snapshot, incidents: IncidentManager, judging: Judging, silences: Silences
-    ) -> None:
-        self._state = snapshot.state
-        self._catalog = snapshot.catalog
-        self._history = snapshot.write_history
-        self._quarantine = Quarantine(snapshot)
-        self._incidents = incidents
-        self._judging = judging
-        self._silences = silences
+@dataclass
+class Overrides(UsesSnapshot):
+    _incidents: IncidentManager
+    _judging: Judging
+    _silences: Silences
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._quarantine = Quarantine(self._snapshot)
 
     def add_silence(self, command: commands.AddSilence) -> Outcome:
         now, zone = self._state.now, self._catalog.rules.zone

@@ -1,11 +1,12 @@
 """Freshness from `max(column)`, for tables whose writes no event reports in time."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
 from lineage_sentinel.checks.freshness import why_unusable
 from lineage_sentinel.checks.requests import stored_as
 from lineage_sentinel.engine.judging import Judging
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.lineage.updater import LineageUpdater
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.log import Measured
@@ -17,13 +18,10 @@ from lineage_sentinel.model.tracking import Timer
 POLL = "poll"
 
 
-class Polling:
-    def __init__(self, snapshot: Snapshot, updater: LineageUpdater, judging: Judging) -> None:
-        self._state = snapshot.state
-        self._catalog = snapshot.catalog
-        self._graph = snapshot.graph
-        self._updater = updater
-        self._judging = judging
+@dataclass
+class Polling(UsesSnapshot):
+    _updater: LineageUpdater
+    _judging: Judging
 
     def watch(self, dataset: Name) -> None:
         promise = self._catalog.contract(dataset).freshness
@@ -52,9 +50,7 @@ class Polling:
     def answered(self, answer: Measured) -> Name | None:
         """Returns the dataset that was asked about."""
         polls = self._state.polls
-        dataset = next(
-            (name for name, poll in polls.items() if poll.request == answer.request), None
-        )
+        dataset = next((name for name in polls if polls[name].request == answer.request), None)
         if dataset is None:
             return None
         poll = polls.save(dataset, polls[dataset])

@@ -1,5 +1,6 @@
 """From events to runs and writes."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
@@ -13,7 +14,7 @@ from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage.backfill_writes import stamp
 from lineage_sentinel.lineage.runs import OUTCOMES, AttemptReport, attempts
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.lineage.updater import LineageUpdater, reads_of
 from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
 from lineage_sentinel.model.facts import Run, RunOutcome
@@ -23,27 +24,17 @@ from lineage_sentinel.model.writes import Write, WriteMode
 from lineage_sentinel.rootcause.thresholds import FURTHEST_AHEAD
 
 
-class RunProcessor:
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        updater: LineageUpdater,
-        incidents: IncidentManager,
-        judging: Judging,
-        deadlines: Deadlines,
-        failures: Failures,
-    ) -> None:
-        self._state = snapshot.state
-        self._catalog = snapshot.catalog
-        self._graph = snapshot.graph
-        self._history = snapshot.write_history
-        self._runs = snapshot.runs
-        self._updater = updater
-        self._incidents = incidents
-        self._judging = judging
-        self._deadlines = deadlines
-        self._failures = failures
-        self._test_results = TestResults(snapshot, incidents, judging)
+@dataclass
+class RunProcessor(UsesSnapshot):
+    _updater: LineageUpdater
+    _incidents: IncidentManager
+    _judging: Judging
+    _deadlines: Deadlines
+    _failures: Failures
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._test_results = TestResults(self._snapshot, self._incidents, self._judging)
 
     def apply(self, given: Event) -> None:
         event = without_ignored(given, self._catalog.rules)

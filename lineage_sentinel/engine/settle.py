@@ -1,6 +1,7 @@
 """After each entry or timer: from what has changed, to pages. `model/changes.py` has the fields."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from lineage_sentinel.checks.requests import locate, profile_for
 from lineage_sentinel.engine.deadlines import DEADLINE, Deadlines
@@ -9,7 +10,7 @@ from lineage_sentinel.engine.onset_search import OnsetSearch
 from lineage_sentinel.engine.polling import Polling
 from lineage_sentinel.engine.tracing import Tracing
 from lineage_sentinel.incidents.manager import IncidentManager
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.changes import Changes
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.writes import Write
@@ -22,42 +23,32 @@ from lineage_sentinel.rootcause.probes import Probe, probes_wanted
 PAGE_DELAY = Timer("hold")
 
 
-class Settling:
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        progress: JobProgress,
-        incidents: IncidentManager,
-        judging: Judging,
-        deadlines: Deadlines,
-        polling: Polling,
-        tracing: Tracing,
-        onset_search: OnsetSearch,
-    ) -> None:
-        self._snapshot = snapshot
-        self._state = snapshot.state
-        self._graph = snapshot.graph
-        self._progress = progress
-        self._incidents = incidents
-        self._judging = judging
-        self._deadlines = deadlines
-        self._polling = polling
-        self._tracing = tracing
-        self._onset_search = onset_search
-        self._mapping_version = snapshot.graph.mapping_version
-        self._graph_version = snapshot.graph.version
+@dataclass
+class Settling(UsesSnapshot):
+    _progress: JobProgress
+    _incidents: IncidentManager
+    _judging: Judging
+    _deadlines: Deadlines
+    _polling: Polling
+    _tracing: Tracing
+    _onset_search: OnsetSearch
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._mapping_version = self._graph.mapping_version
+        self._graph_version = self._graph.version
         self._stages: list[Callable[[Changes], None]] = [
             self._follow_graph,
             self._watch_datasets,
-            tracing.watch_writes,
+            self._tracing.watch_writes,
             self._explain,
-            incidents.splitter.group_common_causes,
-            incidents.splitter.split_cleared_roots,
-            incidents.assigner.file,
-            incidents.assigner.drop_former_roots,
-            incidents.status.update_status,
-            incidents.pager.alert,
-            incidents.note_blamed,
+            self._incidents.splitter.group_common_causes,
+            self._incidents.splitter.split_cleared_roots,
+            self._incidents.assigner.file,
+            self._incidents.assigner.drop_former_roots,
+            self._incidents.status.update_status,
+            self._incidents.pager.alert,
+            self._incidents.note_blamed,
             self._schedule_delayed_pages,
             self._schedule_tracing,
         ]
@@ -77,9 +68,8 @@ class Settling:
         if graph.mapping_version != self._mapping_version:
             self._incidents.follow_names()
             Quarantine(self._snapshot).follow_contracts()
-            changes.datasets += (
-                name for name in graph.datasets if Timer(DEADLINE, name) not in timers
-            )
+            unwatched = (name for name in graph.datasets if Timer(DEADLINE, name) not in timers)
+            changes.datasets += unwatched
         if graph.version != self._graph_version:
             self._incidents.follow_lineage()
         self._mapping_version, self._graph_version = graph.mapping_version, graph.version
@@ -110,7 +100,7 @@ class Settling:
             breaches.accept(breach, explanation)
 
     def _request(self, probe: Probe) -> None:
-        (dataset, write), catalog = probe, self._snapshot.catalog
+        (dataset, write), catalog = probe, self._catalog
         if not isinstance(write, Write):
             write = self._judging.imply(dataset, write, None)
         request = locate(dataset, write, catalog)

@@ -8,7 +8,7 @@ from lineage_sentinel.alerting.routing import emergency_receivers, receivers_for
 from lineage_sentinel.alerting.sender import Sender
 from lineage_sentinel.checks.wording import title
 from lineage_sentinel.incidents.manager import IncidentManager
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import SUITE, TESTS
 from lineage_sentinel.model.names import Name
@@ -46,11 +46,9 @@ def _not_counted(finding: Finding) -> Finding:
     return msgspec.structs.replace(finding, status=Status.SKIPPED, detail=detail)
 
 
-class Shadow:
+class Shadow(UsesSnapshot):
     def __init__(self, snapshot: Snapshot, incidents: IncidentManager) -> None:
-        self._state = snapshot.state
-        self._catalog = snapshot.catalog
-        self._history = snapshot.write_history
+        super().__init__(snapshot)
         self._quarantine = Quarantine(snapshot)
         self._incidents = incidents
 

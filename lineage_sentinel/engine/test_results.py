@@ -1,5 +1,6 @@
 """Files what a producer says of a dataset that it did not write: test results, and numbers."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from lineage_sentinel.engine.judging import Judging
@@ -7,7 +8,7 @@ from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import LOOK_BACK, own_window
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.events import DatasetRef, Event, EventType
 from lineage_sentinel.model.facts import Run
 from lineage_sentinel.model.findings import Fault, Finding, Status
@@ -24,15 +25,10 @@ def numbers_in(ref: DatasetRef, source: str, at: datetime) -> Measurement | None
     return Measurement(source, at, ref.rows, ref.columns, schema)
 
 
-class TestResults:
-    def __init__(self, snapshot: Snapshot, incidents: IncidentManager, judging: Judging) -> None:
-        self._state = snapshot.state
-        self._catalog = snapshot.catalog
-        self._graph = snapshot.graph
-        self._history = snapshot.write_history
-        self._runs = snapshot.runs
-        self._incidents = incidents
-        self._judging = judging
+@dataclass
+class TestResults(UsesSnapshot):
+    _incidents: IncidentManager
+    _judging: Judging
 
     def apply(self, event: Event) -> None:
         wrote_nothing = event.run_id is None or event.type is EventType.FAIL
@@ -145,9 +141,8 @@ class TestResults:
         nominal = self._nominal(event)
         writes = self._history.recent(dataset)
         if writes and (writes[0].at > event.time or (nominal and nominal < _oldest_slot(writes))):
-            writes = self._history.since(
-                dataset, min(nominal or event.time, event.time) - LOOK_BACK
-            )
+            earliest = min(nominal or event.time, event.time)
+            writes = self._history.since(dataset, earliest - LOOK_BACK)
         before = [write for write in writes if write.at <= event.time]
         if not before:
             return writes[0] if writes and writes[0].job is None else None
@@ -181,9 +176,7 @@ class TestResults:
         write.batch = batch
         retested = {verdict.key for verdict in verdicts}
         tests = old.measurements[TESTS]
-        if failing := [
-            verdict for verdict in tests.verdicts if verdict.is_off and verdict.key not in retested
-        ]:
+        if failing := [test for test in tests.verdicts if test.is_off and test.key not in retested]:
             self._record(write, failing, tests.last_confirmed, tests.batch)
         return write
 
@@ -191,9 +184,7 @@ class TestResults:
         """When its readers last began, if they are known to have read it mended: dbt built them
         after this test, or a table that failed along with it has been rebuilt and passes."""
         readers = map(self._history.latest, reads.readers_that_run(dataset, self._graph))
-        is_same_build = batch is not None and any(
-            reader and reader.batch == batch for reader in readers
-        )
+        is_same_build = batch is not None and batch in {last.batch for last in readers if last}
         recovered = any(
             finding.key == entry.finding.key and finding.status is Status.OK
             for incident in self._incidents_at(dataset)
@@ -211,12 +202,9 @@ class TestResults:
         """The tests that show a mended source to have been read may come after its own."""
         dataset, previous = (self._history.dataset_of(write), self._history.previous(write))
         tests = previous.measurements.get(TESTS) if previous else None
-        failures = (
-            [tests.confirmed.get(f.key, tests.at) for f in tests.verdicts if f.is_off]
-            if tests
-            else []
-        )
-        if write.job is None and not write.breaches and failures:
+        if tests is None or write.job is not None or write.breaches:
+            return
+        if failures := [tests.confirmed.get(f.key, tests.at) for f in tests.verdicts if f.is_off]:
             since = self._good_since(dataset, max(failures), write.batch)
             if since is not None and since < write.at:
                 write.at, write.started = since, min(since, write.started)
@@ -224,19 +212,12 @@ class TestResults:
                 self._state.changes.mending.update(inc.id for inc in self._incidents_at(dataset))
 
     def _incidents_at(self, dataset: Name) -> list[Incident]:
-        return [
-            incident
-            for incident in self._state.incidents.live.values()
-            if dataset in incident.roots
-        ]
+        incidents = self._state.incidents.live.values()
+        return [incident for incident in incidents if dataset in incident.roots]
 
     def _last_read(self, dataset: Name, at: datetime, after: datetime | None = None) -> datetime:
         readers = map(self._history.latest, reads.readers_that_run(dataset, self._graph))
-        starts = [
-            reader.started
-            for reader in readers
-            if reader and (after is None or reader.started > after)
-        ]
+        starts = [last.started for last in readers if last and (not after or last.started > after)]
         return min([*starts, at])
 
     def _record(

@@ -9,7 +9,7 @@ from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.checks.classes import REPORTED
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage.reads import extent_of
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.changes import Changes
 from lineage_sentinel.model.incidents import Incident, IncidentStatus, RemainingTaint
 from lineage_sentinel.model.names import Name
@@ -24,11 +24,9 @@ _BURST = MINUTE  # tracing reads the history, so it waits for the rest of a burs
 _SMALL_INCIDENT = 20  # breaches; the taint of one so small is traced at once
 
 
-class Tracing:
+class Tracing(UsesSnapshot):
     def __init__(self, snapshot: Snapshot, incidents: IncidentManager) -> None:
-        self._state = snapshot.state
-        self._catalog = snapshot.catalog
-        self._history = snapshot.write_history
+        super().__init__(snapshot)
         self._incidents = incidents
         # Each restored incident keeps one piece of its taint, and waits for that to be rewritten.
         self._waiting_on = self._by_remaining_taint()
@@ -39,10 +37,8 @@ class Tracing:
             dataset = self._history.dataset_of(write)
             for incident in self._waiting_on.get(dataset, ()):
                 if incident.remaining_taint and self._may_end(incident.remaining_taint, write):
-                    is_small = len(incident.affected) <= _SMALL_INCIDENT
-                    self._state.timers.set_once(
-                        Timer(TAINT, incident.id), now if is_small else now + _BURST
-                    )
+                    due = now if len(incident.affected) <= _SMALL_INCIDENT else now + _BURST
+                    self._state.timers.set_once(Timer(TAINT, incident.id), due)
             for incident in self._may_reach_a_customer_through(dataset):
                 self._state.timers.set_once(Timer(IMPACT, incident.id), now + _BURST)
 
@@ -57,8 +53,8 @@ class Tracing:
         incident, catalog = self._state.incidents.get(number), self._catalog
         if incident is None or incident.impacted or incident.merged_into:
             return
-        seeds = bounds_of(incident, catalog, self._history).seeds
-        customers = customers_given_bad_data(Taint(seeds, catalog, self._history).trace(), catalog)
+        seeds = bounds_of(incident, self._history).seeds
+        customers = customers_given_bad_data(Taint(seeds, self._history).trace(), catalog)
         if not customers:
             return
         self._incidents.record_impact(incident, customers)
@@ -73,14 +69,14 @@ class Tracing:
         if incident is None:
             return
         if incident.status is IncidentStatus.RESTORED:
-            taint = Taint(self._bounds(incident).seeds, self._catalog, self._history)
+            taint = Taint(self._bounds(incident).seeds, self._history)
             self._incidents.record_taint(incident, taint.first_remaining())
             self._waiting_on = self._by_remaining_taint()
         elif incident.is_open and self._is_report_backfilled(incident):
             self._incidents.lifecycle.end_reports(incident)
 
     def _bounds(self, incident: Incident) -> Bounds:
-        return bounds_for(scope_of(incident, self._state), self._catalog, self._history)
+        return bounds_for(scope_of(incident, self._state), self._history)
 
     def _is_report_backfilled(self, incident: Incident) -> bool:
         breaches = self._state.breaches.under(incident.id)

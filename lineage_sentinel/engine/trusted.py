@@ -5,7 +5,7 @@ from typing import Literal
 from lineage_sentinel.checks.registry import promised_checks
 from lineage_sentinel.checks.requests import locate, profile_for
 from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.lineage.write_history import in_order
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import TRUSTED, Measurement, MeasureRequest, TrustedTask
@@ -23,11 +23,9 @@ _RESULTS: dict[_Step, CopyState] = {
 }
 
 
-class TrustedViews:
+class TrustedViews(UsesSnapshot):
     def __init__(self, snapshot: Snapshot) -> None:
-        self._state = snapshot.state
-        self._catalog = snapshot.catalog
-        self._history = snapshot.write_history
+        super().__init__(snapshot)
         self._quarantine = Quarantine(snapshot)
 
     def stage(
@@ -103,10 +101,9 @@ class TrustedViews:
                 return "publish"
         elif self._quarantine.is_unjudged(write):
             return None
-        is_needless = self._has_later_copy(dataset, write) or reads.is_replaced(
-            write, self._history
-        )
-        return "discard" if is_needless else "withhold"
+        if self._has_later_copy(dataset, write) or reads.is_replaced(write, self._history):
+            return "discard"
+        return "withhold"
 
     def _has_held_rows(self, dataset: Name, write: Write, hold: QuarantinedWrite) -> bool:
         """Whether a copy that passed as a whole may still have an earlier, held write's rows."""
@@ -116,9 +113,7 @@ class TrustedViews:
         if self._is_copied_whole(dataset, write):
             return True
         extent = reads.extent_of(write, self._catalog)
-        return (
-            extent.only_adds and extent.own_window is not None and hold.touches(extent.own_window)
-        )
+        return extent.only_adds and extent.window is not None and hold.touches(extent.window)
 
     def _has_later_copy(self, dataset: Name, write: Write) -> bool:
         """One with all the rows that this one has."""

@@ -1,20 +1,20 @@
 """Files each cause under the one incident for its root. The choice is `rootcause`'s."""
 
+from dataclasses import dataclass
+
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.incidents.lifecycle import Lifecycle
 from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.changes import Changes
 from lineage_sentinel.model.incidents import Breach, Cause, Incident, RootFault
 from lineage_sentinel.rootcause import rule4_grouping, rule5_unconfirmed
 
 
-class IncidentAssigner:
-    def __init__(self, snapshot: Snapshot, breaches: Breaches, lifecycle: Lifecycle) -> None:
-        self._snapshot = snapshot
-        self._state = snapshot.state
-        self._breaches = breaches
-        self._lifecycle = lifecycle
+@dataclass
+class IncidentAssigner(UsesSnapshot):
+    _breaches: Breaches
+    _lifecycle: Lifecycle
 
     def file(self, changes: Changes) -> None:
         # A root that has just been split off leaves its other breaches under no incident.
@@ -31,10 +31,8 @@ class IncidentAssigner:
 
     def drop_former_roots(self, changes: Changes) -> None:
         """An incident whose breaches have all moved to another becomes part of that one."""
-        for incident in filter(
-            None, map(self._state.incidents.get, sorted(changes.dirty_incidents))
-        ):
-            if not incident.root_faults:
+        for incident in map(self._state.incidents.get, sorted(changes.dirty_incidents)):
+            if incident is None or not incident.root_faults:
                 continue
             self._lifecycle.set_root_faults(incident, self._standing_faults(incident))
             moved = (self._state.breaches[key] for key in changes.reconsidered.get(incident.id, ()))
@@ -108,5 +106,5 @@ class IncidentAssigner:
         return [f for f in faults if rule4_grouping.is_still_a_cause(f, incident, self._state)]
 
     def _has_recovered(self, fault: RootFault) -> bool:
-        writes = self._snapshot.write_history.recent(fault.dataset)
-        return any(reads.ends_fault(write, fault, self._snapshot.catalog) for write in writes)
+        writes = self._history.recent(fault.dataset)
+        return any(reads.ends_fault(write, fault, self._catalog) for write in writes)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from lineage_sentinel.checks.classes import is_promised
 from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Breach, Cause
 from lineage_sentinel.model.names import Name
@@ -17,14 +17,11 @@ from lineage_sentinel.rootcause.explanation import Explanation, RootSearch
 from lineage_sentinel.rootcause.job_progress import JobProgress
 
 
-class Breaches:
+class Breaches(UsesSnapshot):
     def __init__(self, snapshot: Snapshot, progress: JobProgress) -> None:
-        self._snapshot = snapshot
+        super().__init__(snapshot)
         self._progress = progress
-        self._catalog = snapshot.catalog
-        self._state = snapshot.state
         self._table = snapshot.state.breaches
-        self._history = snapshot.write_history
 
     def open(self, breach: Breach, *, delay_page: bool = False) -> None:
         """Until it is explained, it stays under the incidents of the breach that it replaces."""

@@ -4,7 +4,7 @@ from msgspec.structs import asdict, replace
 
 from lineage_sentinel.checks.classes import REPORTED
 from lineage_sentinel.incidents.manager import IncidentManager
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model import commands
 from lineage_sentinel.model.commands import Outcome, RefusedError
 from lineage_sentinel.model.findings import Finding, Status
@@ -23,10 +23,9 @@ from lineage_sentinel.rootcause import thresholds
 from lineage_sentinel.rootcause.explanation import own_cause
 
 
-class IncidentCommands:
+class IncidentCommands(UsesSnapshot):
     def __init__(self, snapshot: Snapshot, manager: IncidentManager) -> None:
-        self._graph = snapshot.graph
-        self._state = snapshot.state
+        super().__init__(snapshot)
         self._manager = manager
         self._lifecycle = manager.lifecycle
 

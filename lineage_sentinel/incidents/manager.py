@@ -8,7 +8,7 @@ from lineage_sentinel.incidents.pager import Pager
 from lineage_sentinel.incidents.splitter import IncidentSplitter
 from lineage_sentinel.incidents.status import StatusUpdater
 from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.changes import Changes
 from lineage_sentinel.model.findings import Fault, Finding
 from lineage_sentinel.model.incidents import (
@@ -25,10 +25,9 @@ from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.job_progress import JobProgress
 
 
-class IncidentManager:
+class IncidentManager(UsesSnapshot):
     def __init__(self, snapshot: Snapshot, progress: JobProgress, silences: Silences) -> None:
-        self._snapshot = snapshot
-        self._state = snapshot.state
+        super().__init__(snapshot)
         self.breaches = Breaches(snapshot, progress)
         self.pager = Pager(snapshot, silences)
         self.lifecycle = Lifecycle(snapshot.state, self.breaches, self.pager)
@@ -40,8 +39,8 @@ class IncidentManager:
     def judged(self, write: Write, before: list[Finding]) -> None:
         """`before` are the findings that it had until now."""
         self.breaches.judged(write, before)
-        for incident, fault in self._faults_at(self._snapshot.write_history.dataset_of(write)):
-            if fault.write is not None and reads.ends_fault(write, fault, self._snapshot.catalog):
+        for incident, fault in self._faults_at(self._history.dataset_of(write)):
+            if fault.write is not None and reads.ends_fault(write, fault, self._catalog):
                 self.lifecycle.drop_root_faults(incident, [fault])
 
     def freshened(self, dataset: Name) -> None:
@@ -74,7 +73,7 @@ class IncidentManager:
         self.breaches.follow_names()
         for incident in self._state.incidents.live.values():
             for blamed in _naming_a_write(incident):
-                blamed.dataset = self._snapshot.graph.canonical(blamed.dataset)
+                blamed.dataset = self._graph.canonical(blamed.dataset)
             self._state.incidents.save(incident)
         self.blamed = self._state.blamed_datasets()
 

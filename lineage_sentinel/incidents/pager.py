@@ -5,7 +5,7 @@ from lineage_sentinel.alerting.sender import Sender
 from lineage_sentinel.alerting.severity import severity_of
 from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.alerting.storms import Storms
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.changes import Changes, GoodAgain, Handover, StillBroken
 from lineage_sentinel.model.incidents import Alert, Breach, Incident, Milestone
 from lineage_sentinel.model.notifications import Action, Kind, delivery_key, is_ticket_key
@@ -17,11 +17,9 @@ from lineage_sentinel.rootcause import thresholds
 ESCALATE, QUIET = "escalate", "quiet"
 
 
-class Pager:
+class Pager(UsesSnapshot):
     def __init__(self, snapshot: Snapshot, silences: Silences) -> None:
-        self._snapshot = snapshot
-        self._catalog = snapshot.catalog
-        self._state = snapshot.state
+        super().__init__(snapshot)
         self._silences = silences
         self._sender = Sender(snapshot.catalog)
         self._storms = Storms(snapshot.catalog)

@@ -1,11 +1,12 @@
 """Unites late roots that share a cause, and parts roots again so that no team's page is lost."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from lineage_sentinel.alerting.routing import team_of
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.incidents.lifecycle import Lifecycle
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.changes import Changes
 from lineage_sentinel.model.incidents import Cause, CommonCause, Incident, Milestone
 from lineage_sentinel.model.names import Name
@@ -18,16 +19,11 @@ from lineage_sentinel.rootcause.job_progress import JobProgress
 CATCH_UP = Timer("catch up")
 
 
-class IncidentSplitter:
-    def __init__(
-        self, snapshot: Snapshot, progress: JobProgress, breaches: Breaches, lifecycle: Lifecycle
-    ) -> None:
-        self._snapshot = snapshot
-        self._graph = snapshot.graph
-        self._state = snapshot.state
-        self._progress = progress
-        self._breaches = breaches
-        self._lifecycle = lifecycle
+@dataclass
+class IncidentSplitter(UsesSnapshot):
+    _progress: JobProgress
+    _breaches: Breaches
+    _lifecycle: Lifecycle
 
     def group_common_causes(self, changes: Changes) -> None:
         """Gives late roots that share a cause one group, and unites those announced before."""
@@ -46,9 +42,7 @@ class IncidentSplitter:
             if common := shared[cause.dataset]:
                 cause.common, cause.groups = common.key, (*cause.groups, common.key)
         heirs: dict[CommonCause, Incident] = {}
-        for incident in sorted(
-            late, key=lambda inc: (inc.notified_severity or Severity.P3, inc.id)
-        ):
+        for incident in sorted(late, key=lambda other: other.notified_severity or Severity.P3):
             if common := incident.common_cause or shared.get(incident.root.dataset):
                 heir = heirs.setdefault(common, incident)
                 self._lifecycle.share_cause(heir, common)
@@ -146,8 +140,8 @@ class IncidentSplitter:
         )
 
     def _is_teams_own(self, root: Name, incident: Incident) -> bool:
-        team = team_of(root, self._snapshot.catalog)
-        has_no_team = team not in self._snapshot.catalog.rules.teams
+        team = team_of(root, self._catalog)
+        has_no_team = team not in self._catalog.rules.teams
         return root == incident.root.dataset or team == incident.team or has_no_team
 
     def _causes_at(self, incident: Incident, roots: Collection[Name]) -> list[Cause]:

@@ -1,10 +1,12 @@
 """Brings an incident up to date with its breaches: what it affects, and whether it is over."""
 
+from dataclasses import dataclass
+
 from lineage_sentinel.alerting.severity import severity_of
 from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.incidents.lifecycle import Lifecycle
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.changes import Changes, GoodAgain, StillBroken
 from lineage_sentinel.model.incidents import (
     Affected,
@@ -18,12 +20,10 @@ from lineage_sentinel.model.incidents import (
 from lineage_sentinel.model.severity import Severity
 
 
-class StatusUpdater:
-    def __init__(self, snapshot: Snapshot, lifecycle: Lifecycle, silences: Silences) -> None:
-        self._snapshot = snapshot
-        self._state = snapshot.state
-        self._lifecycle = lifecycle
-        self._silences = silences
+@dataclass
+class StatusUpdater(UsesSnapshot):
+    _lifecycle: Lifecycle
+    _silences: Silences
 
     def update_status(self, changes: Changes) -> None:
         for number in sorted(changes.dirty_incidents):

@@ -1,6 +1,8 @@
 """The lineage graph: datasets by their canonical names, the jobs between them, their columns."""
 
+from collections.abc import Callable, Iterable
 from datetime import datetime
+from typing import TypeVar
 
 import networkx as nx
 
@@ -27,7 +29,20 @@ STATED = (
 )
 _LATEST = ("dropped_at", "written_at", "fresh_at", "newest_slot")
 
+_Node = TypeVar("_Node")
 Writer = tuple[JobFacts, Output]
+
+
+def reachable(starts: Iterable[_Node], step: Callable[[_Node], Iterable[_Node]]) -> list[_Node]:
+    """The starts, and all that repeated steps lead to from them, nearest first."""
+    found = list(dict.fromkeys(starts))
+    seen = set(found)
+    for node in found:
+        for neighbour in step(node):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                found.append(neighbour)
+    return found
 
 
 class Graph:

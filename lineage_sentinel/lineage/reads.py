@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.columns import Columns, feeding_inputs
-from lineage_sentinel.lineage.graph import Graph
+from lineage_sentinel.lineage.graph import Graph, reachable
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.incidents import RootFault
 from lineage_sentinel.model.names import Name
@@ -226,19 +226,13 @@ def inputs_read(
         at, span, batch = write.started, span_read(write, history.catalog), write.batch
     names = history.inputs(write) if write else graph.parents(read.dataset)
     for dataset, columns in feeding_inputs(read.dataset, read.columns, names, graph):
-        seen = _writes_read(dataset, at, span, history, back_to)
-        yield from (Read(dataset, source, at, span, columns, batch) for source in seen)
-        if not seen:
-            yield Read(dataset, None, at, span, columns, batch)
+        unwritten = Read(dataset, None, at, span, columns, batch)
+        seen = _writes_read(unwritten, history, back_to)
+        yield from [unwritten._replace(write=source) for source in seen] or [unwritten]
 
 
-def _writes_read(
-    dataset: Name,
-    at: datetime,
-    span: Window | None,
-    history: WriteHistory,
-    back_to: datetime | None,
-) -> list[Write]:
+def _writes_read(read: Read, history: WriteHistory, back_to: datetime | None) -> list[Write]:
+    dataset, at, span = read.dataset, read.at, read.span
     writes, catalog = history.recent(dataset), history.catalog
     if not writes:
         return []
@@ -302,12 +296,6 @@ def fresh_at(dataset: Name, graph: Graph) -> datetime | None:
 
 
 def _walk(
-    start: Name, neighbours: Callable[[Name], list[Name]], passes: Callable[[Name], bool]
+    start: Name, step: Callable[[Name], list[Name]], passes: Callable[[Name], bool]
 ) -> list[Name]:
-    found, seen = [start], {start}
-    for name in found:
-        if name == start or passes(name):
-            new = [neighbour for neighbour in neighbours(name) if neighbour not in seen]
-            seen.update(new)
-            found += new
-    return found[1:]
+    return reachable([start], lambda name: step(name) if name == start or passes(name) else [])[1:]

@@ -161,12 +161,8 @@ class Runs:
         """When the dbt invocation began that may be running a model and saying nothing yet."""
         if not traits_of(job.producer).reports_when_build_ends:
             return None
-        builds = (run.events[0] for run in self._inspecting.values())
-        starts = [
-            event.time
-            for event in builds
-            if event.role is Role.BATCH and event.job and event.job.namespace == job.key.namespace
-        ]
+        runs = (run for run in self._inspecting.values() if run.job.namespace == job.key.namespace)
+        starts = [run.events[0].time for run in runs if run.events[0].role is Role.BATCH]
         latest = max(starts, default=None)
         return latest if latest and latest > self._state.now - LONGEST_BUILD else None
 
@@ -226,11 +222,8 @@ def _fold_progress(events: list[Event]) -> None:
     """Keep the record of a stream small: it sends RUNNING for ever."""
     if len(events) <= _MOST_PROGRESS_EVENTS:
         return
-    progress = [
-        index
-        for index, event in enumerate(events[1:], 1)
-        if event.type in (EventType.RUNNING, EventType.OTHER)
-    ]
+    kinds = EventType.RUNNING, EventType.OTHER
+    progress = [index for index, event in enumerate(events[1:], 1) if event.type in kinds]
     if len(progress) > _MOST_PROGRESS_EVENTS:
         first, second = progress[:2]
         events[second] = _added(events[first], events[second])

@@ -25,3 +25,15 @@ class Snapshot:
     def of(cls, state: State, rules: Rules) -> Self:
         catalog = Catalog(state, rules)
         return cls(state, catalog, catalog.graph, WriteHistory(catalog), Runs(state))
+
+
+@dataclass
+class UsesSnapshot:
+    """The base of a class that is given a snapshot first, and whatever else it needs as fields."""
+
+    _snapshot: Snapshot
+
+    def __post_init__(self) -> None:
+        snapshot = self._snapshot
+        self._state, self._catalog, self._graph = snapshot.state, snapshot.catalog, snapshot.graph
+        self._history, self._runs = snapshot.write_history, snapshot.runs

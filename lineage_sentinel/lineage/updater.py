@@ -117,13 +117,10 @@ class LineageUpdater:
             job.outputs = sorted((*job.outputs, output), key=lambda other: other.dataset)
         inputs = reads_of(ref, said)
         if inputs or ref.inputs is not None:
-            output.announced, output.announced_at = _latest(
-                (output.announced, output.announced_at), (inputs, said.time)
-            )
+            stated, announced = (inputs, said.time), (output.announced, output.announced_at)
+            output.announced, output.announced_at = _latest(announced, stated)
             if completed:
-                output.inputs, output.inputs_at = _latest(
-                    (output.inputs, output.inputs_at), (inputs, said.time)
-                )
+                output.inputs, output.inputs_at = _latest((output.inputs, output.inputs_at), stated)
         if before != (output.inputs, output.announced):
             for parent in inputs:
                 self.declare(parent)
@@ -155,9 +152,8 @@ def _restate(
         # A reader may list only the columns that it uses, so it never overrules a writer.
         at = EPOCH if field == "schema" and is_read else time
         known, known_at = getattr(facts, field), facts.stated.get(field)
-        if known_at and (
-            at < known_at or (at == known_at and _fullness(value) <= _fullness(known))
-        ):
+        is_no_fuller = at == known_at and _fullness(value) <= _fullness(known)
+        if is_no_fuller or (known_at and at < known_at):
             continue
         facts.stated[field] = at
         changed = changed or value != known

@@ -84,9 +84,8 @@ class WriteHistory:
 
     def previous(self, write: Write) -> Write | None:
         recent = self.recent(self.dataset_of(write))
-        return next(
-            (other for other in reversed(recent) if in_order(other) < in_order(write)), None
-        )
+        earlier = [other for other in recent if in_order(other) < in_order(write)]
+        return earlier[-1] if earlier else None
 
     def inputs(self, write: Write) -> list[Name]:
         graph = self.catalog.graph

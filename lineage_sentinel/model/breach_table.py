@@ -26,10 +26,8 @@ class BreachTable(Tracked[BreachKey, Breach]):
         return self._find("under", None)
 
     def causes_at(self, root: Name) -> Iterator[Cause]:
-        causes = (
-            cause for key in self._index.keys.get(("from", root), ()) for cause in self[key].causes
-        )
-        return (cause for cause in causes if cause.dataset == root)
+        keys = self._index.keys.get(("from", root), ())
+        return (cause for key in keys for cause in self[key].causes if cause.dataset == root)
 
     def watching(self, dataset: Name) -> list[Breach]:
         return self._find("watching", dataset)

@@ -308,6 +308,11 @@ class Incident(Record, rename=_STORED_AS):
         return any(probe.request is not None for probe in self.partition_probes)
 
     @property
+    def all_roots(self) -> set[Name]:
+        """`root` may be inferred, and so never have had a root fault."""
+        return {self.root.dataset, *self.roots}
+
+    @property
     def broken_roots(self) -> set[Name]:
         return {fault.dataset for fault in self.root_faults if not fault.is_residual}
 

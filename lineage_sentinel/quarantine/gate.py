@@ -10,7 +10,7 @@ from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import extent_of, own_window
 from lineage_sentinel.lineage.runs import attempts, intended_writes
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.events import Role
 from lineage_sentinel.model.facts import JobFacts, RunAttempt
 from lineage_sentinel.model.findings import Status
@@ -32,12 +32,9 @@ class GateDecision:
     last_good: Write | None = None
 
 
-class Gate:
+class Gate(UsesSnapshot):
     def __init__(self, snapshot: Snapshot) -> None:
-        self._catalog = snapshot.catalog
-        self._graph = snapshot.graph
-        self._history = snapshot.write_history
-        self._runs = snapshot.runs
+        super().__init__(snapshot)
         self._quarantine = Quarantine(snapshot)
 
     @property
@@ -70,9 +67,7 @@ class Gate:
         outcome = attempts(run)[-1].outcome if run else None
         if outcome is None:
             return GateDecision(False, f"run {run_id} has not reported a write of it yet", True)
-        return GateDecision(
-            False, f"run {run_id} has ended ({outcome.value}), and did not write it"
-        )
+        return GateDecision(False, f"run {run_id} has ended ({outcome}), and did not write it")
 
     def has_contract(self, dataset: Name) -> bool:
         tested = any(TESTS in write.measurements for write in self._history.recent(dataset))
@@ -88,7 +83,7 @@ class Gate:
             what = f"{dataset} is in quarantine" + (f" for {days}" if days else "")
             yield GateDecision(False, f"{what}: {describe(holds[-1].findings[0])}", holds=holds)
         for job, _ in self._graph.writers(dataset):
-            for attempt in self._open_tries(job):
+            for attempt in self._open_attempts(job):
                 write = intended_writes(job, attempt, attempt.started, self._catalog).get(dataset)
                 writing = own_window(write, self._catalog) if write else None
                 if write and (window is None or writing is None or window.overlaps(writing)):
@@ -116,19 +111,13 @@ class Gate:
         write = self._catalog.state.writes.get(hold.write)
         return write is None or not extent_of(write, self._catalog).mode.has_windows
 
-    def _open_tries(self, job: JobFacts) -> list[RunAttempt]:
-        """A try that never reported its end is over once a later one for its date has begun."""
-        latest = (
-            {attempt.nominal: attempt for attempt in job.tries}
-            if job.role is not Role.STREAM
-            else {}
-        )
-        recently = job.tries[-1].started - DAY / 2 if job.tries else EPOCH
-        return [
-            attempt
-            for attempt in latest.values()
-            if attempt.outcome is None and attempt.started > recently
-        ]
+    def _open_attempts(self, job: JobFacts) -> list[RunAttempt]:
+        """An attempt that never reported its end is over once a later one for its date began."""
+        if job.role is Role.STREAM or not job.tries:
+            return []
+        latest = {attempt.nominal: attempt for attempt in job.tries}.values()
+        recently = job.tries[-1].started - DAY / 2
+        return [last for last in latest if last.outcome is None and last.started > recently]
 
     def _standing(self, dataset: Name, window: Window | None) -> list[Write]:
         """The writes whose verdicts count for this read."""
@@ -159,10 +148,7 @@ class Gate:
         if run is None and write.job and write.run_id:
             run = self._catalog.state.history.run_called(write.job, write.run_id)
         events = run.events if run else ()
-        return {
-            write.run_id,
-            *(run_id for said in events for run_id in (said.parent_id, said.root_id)),
-        }
+        return {write.run_id}.union(*((said.parent_id, said.root_id) for said in events))
 
     def _why_open(self, guarded: list[Name], window: Window | None) -> str:
         writes = [write for name in guarded for write in self._standing(name, window)]
@@ -170,13 +156,9 @@ class Gate:
         reasons = ["no write that this reads is held" if writes else f"no write{scope} is known"]
         if any(map(self._quarantine.on, guarded)):
             reasons.append("its quarantine is for other windows")
-        unproven = {
-            finding.check
-            for write in writes
-            for finding in write.findings
-            if finding.in_contract and finding.status in (Status.LEARNING, Status.SKIPPED)
-        }
-        if unproven:
+        findings = (found for write in writes for found in write.findings if found.in_contract)
+        no_verdict = Status.LEARNING, Status.SKIPPED
+        if unproven := {finding.check for finding in findings if finding.status in no_verdict}:
             reasons.append(f"not judged by {', '.join(sorted(unproven))}")
         if by := sorted({write.released_by for write in writes if write.released_by}):
             reasons.append(f"released by {', '.join(by)}")

@@ -3,7 +3,7 @@
 from lineage_sentinel.checks.classes import is_promised
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import extent_of
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.findings import Fault, Finding
 from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
@@ -13,12 +13,7 @@ from lineage_sentinel.model.writes import QuarantinedWrite, Write
 TESTS_WAIT = 10 * MINUTE  # too low lets readers in ahead of slow tests; too high stalls them
 
 
-class Quarantine:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._catalog = snapshot.catalog
-        self._state = snapshot.state
-        self._history = snapshot.write_history
-
+class Quarantine(UsesSnapshot):
     def on(self, dataset: Name) -> list[QuarantinedWrite]:
         """Oldest first."""
         names = self._catalog.graph.spellings(dataset)
@@ -67,11 +62,8 @@ class Quarantine:
         for hold in self.all():
             contract = self._catalog.contract(self._catalog.graph.canonical(hold.dataset))
             withdrawn = self._state.writes.get(hold.write) is None
-            holding = (
-                finding
-                for finding in hold.findings
-                if finding.is_breach or contract.hold_on == "warn"
-            )
+            holds_warnings = contract.hold_on == "warn"
+            holding = (finding for finding in hold.findings if finding.is_breach or holds_warnings)
             if withdrawn or not any(is_promised(contract, finding) for finding in holding):
                 self.lift(hold)
 
@@ -126,9 +118,7 @@ class Quarantine:
     def _is_gone(self, finding: Finding, write: Write) -> bool:
         """A test or expectation that has been deleted can never pass."""
         siblings = [other for other in write.findings if other.check == finding.check]
-        if not any(sibling.is_verdict for sibling in siblings) or finding.key in (
-            s.key for s in siblings
-        ):
+        if write.finding(finding.key) or not any(sibling.is_verdict for sibling in siblings):
             return False
         previous = self._history.previous(write)
         return finding.source != TESTS or (

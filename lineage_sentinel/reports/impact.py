@@ -11,6 +11,7 @@ from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.checks.freshness import calendar_of
 from lineage_sentinel.config.routing import Consumer
+from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.lineage.write_history import WriteHistory, in_order
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
@@ -59,16 +60,11 @@ class Tracer:
     def __init__(self, context: ReportContext) -> None:
         self._context = context
         self._catalog, self._graph = context.snapshot.catalog, context.snapshot.graph
-        self._write_history = _Stretch(context)
+        self._write_history = _RegionHistory(context)
         self._allowance = _WRITES_A_REPORT
         readers = ((name, self._catalog.readers(name)) for name in self._graph.datasets)
         self.readers: dict[Name, tuple[Consumer, ...]] = {n: some for n, some in readers if some}
-        self._feeding = set(self.readers)
-        queue = list(self.readers)
-        while queue:
-            above = self._graph.datasets.pred[queue.pop()].keys() - self._feeding
-            self._feeding |= above
-            queue += above
+        self._feeding = set(reachable(self.readers, self._graph.parents))
 
     def trace_all(self, incidents: list[Incident]) -> list[ImpactPeriods]:
         """The smallest first, so that one giant does not turn all the others into estimates."""
@@ -82,15 +78,13 @@ class Tracer:
         end = min(incident.resolved_at or now, now)
         bounds = Bounds(incident.root.since, incident.restored_at)
         if self._affords(self._roots(incident), Window(EPOCH, now), _DATING_COST):
-            bounds = bounds_for(
-                scope_of(incident, snapshot.state), snapshot.catalog, snapshot.write_history
-            )
+            bounds = bounds_for(scope_of(incident, snapshot.state), snapshot.write_history)
         exposure = ImpactPeriods(incident, bounds)
         self._add_lateness(exposure, end)
         since = min((seed.since for seed in bounds.seeds.values()), default=bounds.onset)
         if bounds.seeds and self._affords(region, Window(since, end)):
             self._write_history.region, self._write_history.end = region | bounds.seeds.keys(), end
-            taint = Taint(bounds.seeds, snapshot.catalog, self._write_history).trace()
+            taint = Taint(bounds.seeds, self._write_history).trace()
             for dataset in self.readers.keys() & taint.region:
                 for tainted in served(taint, dataset, self._catalog):
                     self._add_tainted(exposure, dataset, tainted, min(tainted.until or end, end))
@@ -119,13 +113,12 @@ class Tracer:
                 late = self._graph.canonical(entry.dataset)
                 start = self._overdue_from(late, entry.since)
                 spell = Window(start, min(entry.until or end, self._context.now))
-                reached, queue = {late}, [late]
-                while queue:
-                    dataset = queue.pop()
+                for dataset in reachable([late], self._readers_with_no_deadline):
                     self._add(exposure.late, dataset, spell)
-                    below = self._feeding.intersection(self._graph.children(dataset)) - reached
-                    reached |= below
-                    queue += (n for n in below if self._catalog.contract(n).freshness is None)
+
+    def _readers_with_no_deadline(self, dataset: Name) -> list[Name]:
+        below = self._feeding.intersection(self._graph.children(dataset))
+        return [name for name in below if self._catalog.contract(name).freshness is None]
 
     def _overdue_from(self, dataset: Name, since: datetime) -> datetime:
         """A breach that was foreseen dates from the forecast. Nobody waited until the deadline."""
@@ -143,33 +136,27 @@ class Tracer:
                 spells.setdefault(consumer.name, []).append(spell)
 
     def _roots(self, incident: Incident) -> set[Name]:
-        return set(map(self._graph.canonical, (incident.root.dataset, *incident.roots)))
+        return set(map(self._graph.canonical, incident.all_roots))
 
     def _region(self, incident: Incident) -> set[Name]:
         """The tables between its roots and any consumer."""
-        region = self._roots(incident) & self._feeding
-        queue = list(region)
-        while queue:
-            below = self._feeding.intersection(self._graph.children_ever(queue.pop())) - region
-            region |= below
-            queue += below
-        return region
+        roots, children = self._roots(incident) & self._feeding, self._graph.children_ever
+        return set(reachable(roots, lambda name: self._feeding.intersection(children(name))))
 
     def _affords(self, datasets: set[Name], period: Window, cost: int = 1) -> bool:
         price = len(datasets) * _TABLE_COST
         if price > self._allowance:
             return False
         names = (name for dataset in datasets for name in self._graph.spellings(dataset))
-        price += cost * self._context.history_queries.count_writes(
-            period, names, self._allowance + 1
-        )
+        writes = self._context.history_queries.count_writes(period, names, self._allowance + 1)
+        price += cost * writes
         if price > self._allowance:
             return False
         self._allowance -= price
         return True
 
 
-class _Stretch(WriteHistory):
+class _RegionHistory(WriteHistory):
     """Reads the writes of some tables only, and none after an incident's end."""
 
     def __init__(self, context: ReportContext) -> None:

@@ -177,7 +177,7 @@ class _Runner:
         alike = [
             incident
             for incident in live
-            if recorded and incident.root.dataset in (recorded.root.dataset, *recorded.roots)
+            if recorded and incident.root.dataset in recorded.all_roots
         ]
         return max(alike, key=lambda incident: incident.id).label if alike else ""
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 
 from lineage_sentinel.lineage.schedule import durations
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.facts import JobFacts, RunOutcome
 from lineage_sentinel.model.incidents import CommonCause, CommonKind
 from lineage_sentinel.model.names import Name
@@ -18,12 +18,11 @@ from lineage_sentinel.rootcause.thresholds import FAIL_TOGETHER_WITHIN, LEAST_SI
 _IDS_AND_NUMBERS = re.compile(r"\b[0-9a-f-]{8,}\b|\d+")
 
 
-class CommonCauses:
+class CommonCauses(UsesSnapshot):
     """As of one moment. `roots` are all the datasets whose jobs are blamed for lateness then."""
 
     def __init__(self, snapshot: Snapshot, progress: JobProgress, roots: set[Name]) -> None:
-        self._graph = snapshot.graph
-        self._state = snapshot.state
+        super().__init__(snapshot)
         self._enough = snapshot.catalog.rules.common_cause
         self._progress = progress
         self._roots = roots

@@ -46,15 +46,12 @@ def compare(findings: list[Finding], symptom: Finding, columns: Columns) -> Comp
     """`findings` are the upstream write's, and `columns` those of it that feed the symptom's."""
     if symptom.fault is Fault.UNKNOWN:
         return _compare_with_any_breach(findings, symptom)
-    alike = [
-        finding
-        for finding in findings
-        if finding.fault is symptom.fault and finding.is_verdict and _is_on(finding, columns)
-    ]
+    same_fault = [finding for finding in findings if finding.fault is symptom.fault]
+    alike = [finding for finding in same_fault if finding.is_verdict and _is_on(finding, columns)]
     if off := [finding for finding in alike if _is_evidence(finding, symptom)]:
         return Comparison(max(off, key=_badness))
     if not alike:
-        return _compare_without_history(findings, symptom, columns)
+        return _compare_first_readings(same_fault, symptom, columns)
     passed = {finding.column.lower() for finding in alike if finding.column}
     if not passed or symptom.column is None:
         return Comparison(is_fine=True)
@@ -89,18 +86,13 @@ def _is_evidence(finding: Finding, symptom: Finding) -> bool:
     return abs(finding.off) >= thresholds.NEARLY_OFF * max(finding.warn, abs(symptom.off))
 
 
-def _compare_without_history(
+def _compare_first_readings(
     findings: list[Finding], symptom: Finding, columns: Columns
 ) -> Comparison:
     """A table that was probed for the first time has no baseline. It is evidence if it is empty,
     or if it has more nulls than the breached column's baseline allows."""
-    first_readings = [
-        finding
-        for finding in findings
-        if finding.fault is symptom.fault
-        and finding.status is Status.LEARNING
-        and finding.source == WAREHOUSE
-    ]
+    probed = (finding for finding in findings if finding.source == WAREHOUSE)
+    first_readings = [finding for finding in probed if finding.status is Status.LEARNING]
     if symptom.fault is Fault.ROWS and (symptom.off or 0) <= 0:
         return Comparison(next((count for count in first_readings if count.value == 0), None))
     wanted = columns or {(symptom.column or "").lower()}
@@ -118,11 +110,7 @@ def _compare_without_history(
 
 def _compare_with_any_breach(findings: list[Finding], symptom: Finding) -> Comparison:
     """A failed test of no known kind is like any breach, but for its own verdict elsewhere."""
-    breaches = [
-        finding
-        for finding in findings
-        if finding.is_breach and not (symptom.shared and finding.key == symptom.key)
-    ]
-    if breaches:
+    own_key = symptom.key if symptom.shared else None
+    if breaches := [found for found in findings if found.is_breach and found.key != own_key]:
         return Comparison(min(breaches, key=lambda finding: finding.fault is Fault.UNKNOWN))
     return Comparison(is_fine=any(finding.status is Status.OK for finding in findings))

@@ -16,7 +16,7 @@ from lineage_sentinel.lineage.schedule import (
     gave_up_at,
     schedule_of,
 )
-from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.events import Role
 from lineage_sentinel.model.facts import JobFacts, RunAttempt, RunOutcome
 from lineage_sentinel.model.names import Name
@@ -54,9 +54,8 @@ class Outlook(NamedTuple):
     stalls: frozenset[Stall]
 
     def will_miss(self, deadline: freshness.Deadline, now: datetime) -> bool:
-        return now + self.least > deadline.due or any(
-            self._is_fatal(stall, deadline) for stall in self.stalls
-        )
+        is_too_late = now + self.least > deadline.due
+        return is_too_late or any(self._is_fatal(stall, deadline) for stall in self.stalls)
 
     def _is_fatal(self, stall: Stall, deadline: freshness.Deadline) -> bool:
         """A stall from before the deadline's day matters only if no run is left to mend it."""
@@ -67,12 +66,9 @@ class Outlook(NamedTuple):
         return stall.tried is not None and stall.tried >= deadline.start - thresholds.DEADLINE_EVE
 
 
-class JobProgress:
+class JobProgress(UsesSnapshot):
     def __init__(self, snapshot: Snapshot) -> None:
-        self._catalog = snapshot.catalog
-        self._graph = snapshot.graph
-        self._state = snapshot.state
-        self._runs = snapshot.runs
+        super().__init__(snapshot)
         self._schedules: dict[Name, JobSchedule] = {}
 
     def status(self, job: JobFacts) -> JobStatus:

@@ -31,9 +31,7 @@ def probes_wanted(breach: Breach, explanation: Explanation, snapshot: Snapshot) 
     stored = [read for read in explanation.unmeasured if stored_as(read.dataset, snapshot.catalog)]
     furthest_first = list({read.dataset: read for read in reversed(stored)}.values())
     nearest = furthest_first[-thresholds.MOST_PROBES :]
-    return [
-        Probe(read.dataset, subject) for read in nearest if (subject := _subject(read, snapshot))
-    ]
+    return [Probe(read.dataset, what) for read in nearest if (what := _subject(read, snapshot))]
 
 
 def _subject(read: Read, snapshot: Snapshot) -> Write | datetime | None:

@@ -11,6 +11,7 @@ from datetime import datetime
 
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.lineage.reads import Read
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Fault, Finding, Status
@@ -165,7 +166,9 @@ def _kept_from_before(
 
 def _branch_ends(visits: list[Visit], starts: list[Visit]) -> list[Visit]:
     """The last evidence on each branch, less the branches that are far weaker than the rest."""
-    explained = _explained_from_above(visits)
+    readers = (r for visit in visits if visit.evidence or visit.inherited for r in visit.readers)
+    explained = set(reachable(readers, lambda visit: visit.readers))
+    explained.update(visit for visit in visits if visit.inherited)
     ends = [visit for visit in visits if visit.evidence and visit not in explained]
     # A table with no history is blamed only if nothing that has one is off.
     ends = [end for end in ends if end.fault.is_verdict] or ends
@@ -180,17 +183,6 @@ def _branch_ends(visits: list[Visit], starts: list[Visit]) -> list[Visit]:
     strengths = {end: strength(end.fault) for end in ends}
     least = thresholds.WEAKEST_BRANCH * max((size or 0 for size in strengths.values()), default=0)
     return [end for end, size in strengths.items() if size is None or size >= least]
-
-
-def _explained_from_above(visits: list[Visit]) -> set[Visit]:
-    explained = {visit for visit in visits if visit.inherited}
-    queue = deque(visit for visit in visits if visit.evidence or visit.inherited)
-    while queue:
-        for reader in queue.popleft().readers:
-            if reader not in explained:
-                explained.add(reader)
-                queue.append(reader)
-    return explained
 
 
 def _has_breach_of_known_kind(visit: Visit) -> bool:

@@ -105,7 +105,7 @@ def _fixed_too_late(breach: Breach, search: RootSearch) -> list[Cause]:
     return [
         replace(incident.root, incident=incident.id)
         for incident in search.snapshot.state.incidents.live.values()
-        if not above.isdisjoint((incident.root.dataset, *incident.roots))
+        if not above.isdisjoint(incident.all_roots)
         and incident.root.is_lateness
         and (incident.restored_at or EPOCH) >= began
         and incident.merged_into is None

@@ -53,10 +53,8 @@ def explaining_bad_data(
 def explaining_failure(dataset: Name, search: RootSearch) -> list[Cause]:
     if dataset in search.split_by:
         return []
-    awaited = search.awaited(dataset)
-    absent = [
-        cause for name in awaited for cause in _causes_of_absence(name, search.snapshot)
-    ]  # (c)
+    snapshot, awaited = search.snapshot, search.awaited(dataset)
+    absent = [cause for name in awaited for cause in _causes_of_absence(name, snapshot)]  # (c)
     return absent + stopping_job(dataset, JobPhase.FAILED, search)
 
 

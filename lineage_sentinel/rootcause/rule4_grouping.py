@@ -57,7 +57,7 @@ def incident_relapsing(cause: Cause, state: State) -> Incident | None:
     since = state.now - thresholds.SAME_INCIDENT_WITHIN
     for incident in state.incidents.live.values():
         is_recent = incident.is_open or (incident.restored_at or EPOCH) > since
-        is_root = cause.dataset in (incident.root.dataset, *incident.roots)
+        is_root = cause.dataset in incident.all_roots
         is_same_kind = incident.root.is_lateness == cause.is_lateness
         if is_recent and is_root and is_same_kind and not incident.merged_into:
             return incident

@@ -4,10 +4,11 @@ read, if they fail alike. They part again if that write is measured and is fine.
 In doubt they stay apart: a wrong merge loses a page.
 """
 
-from collections import deque
+from itertools import product
 
 from msgspec.structs import replace
 
+from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Fault
 from lineage_sentinel.model.incidents import Cause, Evidence, Incident, Suspect
@@ -18,15 +19,9 @@ from lineage_sentinel.rootcause.rule1_same_fault import Visit
 
 def suspects_above(root: Visit) -> list[Suspect]:
     """The unmeasured writes that it was built from, nearest first."""
-    found: dict[Visit, Suspect] = {}
-    queue = deque(root.inputs)
-    while queue and len(found) < thresholds.MOST_SUSPECTS:
-        visit = queue.popleft()
-        if visit not in found:
-            dataset, write, columns = visit.read.key
-            found[visit] = Suspect(dataset, write, tuple(sorted(columns or ())))
-            queue.extend(visit.inputs)
-    return list(found.values())
+    nearest = reachable(root.inputs, lambda visit: visit.inputs)[: thresholds.MOST_SUSPECTS]
+    keys = (visit.read.key for visit in nearest)
+    return [Suspect(name, write, tuple(sorted(columns or ()))) for name, write, columns in keys]
 
 
 def may_get_a_sibling(cause: Cause, snapshot: Snapshot) -> bool:
@@ -52,17 +47,12 @@ def may_get_a_sibling(cause: Cause, snapshot: Snapshot) -> bool:
 def shared_root(incident: Incident, cause: Cause) -> Cause | None:
     """The root that an incident would have with this cause in it, if they belong together."""
     root = incident.root
-    if incident.split_by or not (
-        root.unconfirmed and cause.unconfirmed and _fail_alike(root, cause)
-    ):
+    are_unconfirmed = root.unconfirmed and cause.unconfirmed
+    if incident.split_by or not are_unconfirmed or not _fail_alike(root, cause):
         return None
     same_column = (root.finding.column or "").lower() == (cause.finding.column or "").lower()
-    common = [
-        shared
-        for ours in root.suspects
-        for theirs in cause.suspects
-        if (shared := _in_common(ours, theirs, same_column))
-    ]
+    pairs = product(root.suspects, cause.suspects)
+    common = [shared for ours, theirs in pairs if (shared := _in_common(ours, theirs, same_column))]
     if not common:
         return None
     nearest = common[0]

@@ -75,20 +75,20 @@ def date_fault(view: View, scope: Scope, send: Callable[[Command], object]) -> N
 
     What is found goes into the view and the log. An error shows in the view's plan.
     """
-    catalog, history, incidents = view.catalog, view.snapshot.write_history, view.state.incidents
+    history, incidents = view.snapshot.write_history, view.state.incidents
     incident = incidents.get(scope.incident) if scope.incident and not scope.onset else None
-    if incident is None or next_partition_probe(incident, catalog, history) is None:
+    if incident is None or next_partition_probe(incident, history) is None:
         return
     incidents.save(incident)
     found: list[PartitionProbe] = []
     with closing(Measurer(view.project)) as measurer:
-        while wanted := next_partition_probe(incident, catalog, history):
+        while wanted := next_partition_probe(incident, history):
             asked, request = wanted
             if (namespace := request.dataset.namespace) not in view.project.warehouses:
                 asked.error = f"the variables of the warehouse {namespace} are unset"
                 incident.partition_probes = with_probes(incident, [asked])
                 break
-            probe = answered(asked, measurer.measure(request), incident, catalog, history)
+            probe = answered(asked, measurer.measure(request), incident, history)
             assert probe is not None  # a view does not change
             incident.partition_probes = with_probes(incident, [probe])
             if probe.error:

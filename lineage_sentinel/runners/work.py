@@ -62,7 +62,7 @@ def work_for(view: View, scope: Scope) -> WorkPlan:
         runner = runner_of(view, job)
         return runner is not None and runner.takes_start(WriteMode.MERGE)
 
-    plan = plan_for(scope, view.catalog, view.snapshot.write_history, takes_start)
+    plan = plan_for(scope, view.snapshot.write_history, takes_start)
     return WorkPlan(plan, [_work(view, step) for step in plan.steps])
 
 

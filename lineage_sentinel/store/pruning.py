@@ -154,12 +154,12 @@ class RetentionPins:
         return list(ended)
 
     def _keep(self, incident: Incident) -> None:
-        catalog, history, graph = self._catalog, self._history, self._graph
+        history, graph = self._history, self._graph
         self.labels.add(incident_label(incident.id))
         self.keys.update(incident.keys, (alert.key for alert in incident.alerts))
-        bounds = bounds_of(incident, catalog, history)
+        bounds = bounds_of(incident, history)
         start = min(_start(bounds), incident.opened_at)
-        roots = set(map(graph.canonical, (incident.root.dataset, *incident.roots)))
+        roots = set(map(graph.canonical, incident.all_roots))
         affected = (graph.canonical(table.dataset) for table in incident.affected)
         above = (parent for root in roots for parent in graph.parents(root))
         for dataset in {*roots, *affected, *above}:
@@ -168,7 +168,7 @@ class RetentionPins:
             earlier = (write for write in history.since(root) if write.at < start)
             landed = [write.at for write in earlier if write.job and not write.backfill]
             self._keep_from(root, min(landed[-_WRITES_BEFORE:], default=start))
-        for past in pasts_of(incident, catalog, history):
+        for past in pasts_of(incident, history):
             furthest = past.points[min(past.widest.limit, len(past.points) - 1)]
             self._keep_from(past.dataset, furthest.at)
             for parent in history.inputs(past.first):
@@ -186,14 +186,14 @@ class RetentionPins:
         for write in filter(None, map(state.writes.get, numbers)):
             self._keep_leading_up_to(self._history.dataset_of(write), write.at)
         for backfill in state.backfills.values():
-            bounds = bounds_for(backfill.scope, self._catalog, self._history)
+            bounds = bounds_for(backfill.scope, self._history)
             self._keep_downstream(bounds.seeds, _start(bounds))
             self._keep_for_backfill(bounds)
             self._pause()
 
     def _keep_for_backfill(self, bounds: Bounds) -> None:
         """A tainted run may have redone an old window, on which all later ones build."""
-        taint = Taint(bounds.seeds, self._catalog, self._history).trace()
+        taint = Taint(bounds.seeds, self._history).trace()
         for dataset, ranges in taint.ranges.items():
             windows = filter(None, (tainted.window for tainted in ranges.standing))
             if starts := [window.start for window in windows]:
