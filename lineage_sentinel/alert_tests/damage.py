@@ -1,6 +1,6 @@
 """What is wrong with each dataset, and how that flows downstream."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import networkx as nx
@@ -33,11 +33,19 @@ Damages = dict[Name, Damage]
 
 def written_together(dataset: Name, graph: Graph) -> list[Name]:
     job = graph.producer(dataset)
-    return (
-        [output for output in graph.outputs(job) if graph.producer(output) is job]
-        if job
-        else [dataset]
-    )
+    if job is None:
+        return [dataset]
+    return [output for output in graph.outputs(job) if graph.producer(output) is job]
+
+
+def reachable(start: Iterable[Name], neighbours: Callable[[Name], Iterable[Name]]) -> set[Name]:
+    reached = set(start)
+    pending = list(reached)
+    while pending:
+        new = set(neighbours(pending.pop())) - reached
+        reached |= new
+        pending += new
+    return reached
 
 
 def running_order(datasets: Iterable[Name], graph: Graph) -> list[list[Name]]:
@@ -51,24 +59,16 @@ def running_order(datasets: Iterable[Name], graph: Graph) -> list[list[Name]]:
     for name in sorted(leader):
         jobs.add_edges_from((leader[p], leader[name]) for p in graph.parents(name) if p in leader)
     cycles = nx.condensation(jobs)
-    ordered = (sorted(cycles.nodes[one]["members"]) for one in nx.topological_sort(cycles))
+    ordered = (sorted(cycles.nodes[cycle]["members"]) for cycle in nx.topological_sort(cycles))
     return [members[name] for cycle in ordered for name in cycle]
 
 
 def spread(injected: Damages, graph: Graph) -> Damages:
     """The damage at every dataset, once each job has run on what it found, or has not run."""
-    reached = set(injected)
-    pending = list(reached)
-    while pending:
-        dataset = pending.pop()
-        new = {*graph.children(dataset), *written_together(dataset, graph)} - reached
-        reached |= new
-        pending += new
+    reached = reachable(injected, lambda name: graph.children(name) + written_together(name, graph))
     damages = {name: injected.get(name) or Damage() for name in reached}
     for outputs in running_order(reached, graph):
-        late = any(
-            damages[output].late or _is_held_back(output, damages, graph) for output in outputs
-        )
+        late = any(damages[name].late or _lacks_input(name, damages, graph) for name in outputs)
         fails = any(damages[output].job_fails for output in outputs)
         for dataset in outputs:
             damages[dataset].late, damages[dataset].job_fails = late and not fails, fails
@@ -76,17 +76,14 @@ def spread(injected: Damages, graph: Graph) -> Damages:
     return damages
 
 
-def _is_held_back(dataset: Name, damages: Damages, graph: Graph) -> bool:
-    absent = [
-        parent
-        for parent in graph.parents(dataset)
-        if parent in damages and damages[parent].is_absent
-    ]
-    job = graph.producer(dataset)
+def _lacks_input(dataset: Name, damages: Damages, graph: Graph) -> bool:
+    def is_absent(name: Name) -> bool:
+        return name in damages and damages[name].is_absent
+
+    job, parents = graph.producer(dataset), graph.parents(dataset)
     if job is None:
-        return bool(absent) and absent == graph.parents(dataset)
-    inputs = reads.inputs_through_views(dataset, graph)
-    suppliers = (graph.producer(n) for n in inputs if n in damages and damages[n].is_absent)
+        return bool(parents) and all(map(is_absent, parents))
+    suppliers = map(graph.producer, filter(is_absent, reads.inputs_through_views(dataset, graph)))
     return any(other and other is not job and feeds_every_run(other, job) for other in suppliers)
 
 
@@ -99,10 +96,11 @@ def _inherit(dataset: Name, damages: Damages, graph: Graph) -> None:
             continue
         own.missing = max(own.missing, above.missing)
         own.duplicated = max(own.duplicated, above.duplicated)
-        for column in (columns or set(above.nulls)) if above.nulls else ():
-            sources = feeders(dataset, [column], graph)
-            names = (
-                [column] if sources is None else [c.name for c in sources if c.dataset == parent]
-            )
+        if not above.nulls:
+            continue
+        for column in columns or set(above.nulls):
+            names = [column]
+            if (sources := feeders(dataset, [column], graph)) is not None:
+                names = [source.name for source in sources if source.dataset == parent]
             if share := max((above.nulls.get(name, 0) for name in names), default=0):
                 own.nulls[column] = max(share, own.nulls.get(column, 0))

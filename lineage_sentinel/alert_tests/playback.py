@@ -1,11 +1,12 @@
 """Plays healthy runs and then a damaged one, and notes whom the engine tells."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import cache, partial
+from typing import NamedTuple
 
 from lineage_sentinel.alert_tests.damage import Damage, Damages, running_order
-from lineage_sentinel.alert_tests.sandbox import Sandbox
+from lineage_sentinel.alert_tests.sandbox import Parents, Sandbox
 from lineage_sentinel.alert_tests.table import SimulatedTable
 from lineage_sentinel.checks.baselines import holidays_of
 from lineage_sentinel.checks.requests import stored_as
@@ -28,153 +29,135 @@ _HEALTHY = Damage()
 _TESTER = Name("alert-tests", "tests")
 
 
-@dataclass
-class Alarm:
+class Alarm(NamedTuple):
     """A page or a ticket."""
 
     notification: Notification
     receivers: list[str]
 
 
-@dataclass
-class Playback:
+class Outcome(NamedTuple):
     alarms: list[Alarm]
     findings: list[tuple[Name, Finding]]  # of promised checks: breaches, warnings and errors
 
 
-class Troupe:
-    """What the performances on one project and lineage share."""
-
-    def __init__(self, view: View) -> None:
-        self.view = view
-        self._tables: dict[Name, SimulatedTable] = {}
-
-    def table(self, dataset: Name) -> SimulatedTable:
-        if dataset not in self._tables:
-            self._tables[dataset] = SimulatedTable(dataset, self.view.snapshot)
-        return self._tables[dataset]
-
-
-class Performance:
-    """The jobs of `cast` run. `parents` is the lineage that the engine is shown."""
+class Simulation:
+    """The jobs that write `running` run. `parents` is the lineage that the engine is shown."""
 
     def __init__(
-        self,
-        troupe: Troupe,
-        damages: Damages,
-        cast: Collection[Name],
-        parents: dict[Name, list[Name]],
+        self, view: View, damages: Damages, running: Collection[Name], parents: Parents
     ) -> None:
-        self._troupe, self._real = troupe, troupe.view.snapshot
-        self._damages, self._parents = damages, parents
-        self._order = running_order(cast, self._real.graph)
-        promises = ((name, troupe.table(name).contract.freshness) for name in sorted(cast))
+        self._view, self._damages, self._parents = view, damages, parents
+        self._table = cache(partial(SimulatedTable, real=view.snapshot))
+        self._order = running_order(running, view.graph)
+        promises = ((name, view.catalog.contract(name).freshness) for name in sorted(running))
         self._polled = [name for name, promise in promises if promise and promise.check_every]
         self._current: Damages = {}
         self._landed: dict[Name, datetime] = {}
         drifts = any("drift" in damage.failing for damage in damages.values())
         self._weeks = _WEEKS_TO_LEARN_DRIFT if drifts else 1
-        self._day = self._ordinary_day(cast)
+        self._day = self._ordinary_day(running)
         start = self._midnight(self._day - self._weeks * _WEEK)
-        self._stage = Sandbox(self._real, parents, start, self._measure)
+        self._sandbox = Sandbox(view.snapshot, parents, start, self._measure)
 
-    def play(self) -> Playback:
-        """Earlier weeks give the weekday its baselines; the eve leaves everything fresh."""
-        stage, day = self._stage, self._day
+    def play(self) -> Outcome:
+        """Earlier weeks give the weekday its baselines; the night before makes all fresh."""
+        sandbox, day = self._sandbox, self._day
         for weeks in range(self._weeks, 0, -1):
             self._run_all(self._midnight(day - weeks * _WEEK) + SECOND)
         self._run_all(self._midnight(day) - MINUTE)
-        stage.wait_until(self._midnight(day))
+        sandbox.wait_until(self._midnight(day))
         absent = sorted(name for name, damage in self._damages.items() if damage.is_absent)
-        stage.watch_deadlines(absent)
-        deadlines = [stage.state.timers.get(Timer(DEADLINE, name), stage.now) for name in absent]
+        sandbox.watch_deadlines(absent)
+        timers = sandbox.state.timers
+        deadlines = [timers.get(Timer(DEADLINE, name), sandbox.now) for name in absent]
         self._current = self._damages
-        self._run_all(stage.now + SECOND)
-        stage.wait_until(max([stage.now, *deadlines]) + HOUR)
+        self._run_all(sandbox.now + SECOND)
+        sandbox.wait_until(max([sandbox.now, *deadlines]) + HOUR)
         return self._outcome()
 
     def _run_all(self, at: datetime) -> None:
-        stage = self._stage
-        stage.wait_until(at)
-        stage.poll(self._polled)
+        sandbox = self._sandbox
+        sandbox.wait_until(at)
+        sandbox.poll(self._polled)
         for outputs in self._order:
-            stage.now += _STEP
-            damage, job = self._damage(outputs[0]), self._real.graph.producer(outputs[0])
+            sandbox.now += _STEP
+            damage, job = self._damage(outputs[0]), self._view.graph.producer(outputs[0])
             if damage.late:
                 continue
             if not damage.job_fails:
-                self._landed.update(dict.fromkeys(outputs, stage.now))
+                self._landed.update(dict.fromkeys(outputs, sandbox.now))
             if job is not None:
-                stage.enter(self._run(job, outputs, fails=damage.job_fails))
+                sandbox.enter(self._run(job, outputs, fails=damage.job_fails))
             else:
-                stage.poll([name for name in outputs if name in self._polled])
-            for name in () if damage.job_fails else outputs:
-                if tested := self._troupe.table(name).as_tested(self._damage(name)):
-                    stage.now += _STEP
+                sandbox.poll([name for name in outputs if name in self._polled])
+            if damage.job_fails:
+                continue
+            for name in outputs:
+                if tested := self._table(name).as_tested(self._damage(name)):
+                    sandbox.now += _STEP
                     event = self._event(_TESTER, EventType.COMPLETE)
                     event.role, event.inputs = Role.TEST, (tested,)
-                    stage.enter(event)
-        stage.poll(self._polled)
+                    sandbox.enter(event)
+        sandbox.poll(self._polled)
 
     def _run(self, job: JobFacts, outputs: list[Name], *, fails: bool) -> Event:
         event = self._event(job.name, EventType.FAIL if fails else EventType.COMPLETE)
         event.node, event.site = job.node, job.key.name.removeprefix(f"{job.node}@")
         event.last_try = fails
-        today = event.time.astimezone(self._real.catalog.rules.zone).date()
+        today = event.time.astimezone(self._view.zone).date()
         for name in outputs:
-            ref = self._troupe.table(name).as_written(self._damage(name))
+            ref = self._table(name).as_written(self._damage(name))
             if fails:
                 ref.rows, ref.columns = None, {}
             ref.inputs = tuple(self._parents[name])
             ref.window = Window(self._midnight(today), self._midnight(today + DAY))
-            ref.mode = self._real.graph.facts(name).mode
+            ref.mode = self._view.graph.facts(name).mode
             event.outputs += (ref,)
         return event
 
     def _event(self, job: Name, kind: EventType) -> Event:
-        now = self._stage.now
-        return Event(now, kind, job, str(self._stage.state.head.position), nominal_start=now)
+        now = self._sandbox.now
+        return Event(now, kind, job, str(self._sandbox.state.head.position), nominal_start=now)
 
     def _measure(self, request: MeasureRequest) -> list[Measurement]:
-        dataset = self._real.graph.canonical(request.dataset)
+        dataset = self._view.graph.canonical(request.dataset)
         if request.latest:
             landed = self._landed.get(dataset)
             return [Measurement(LATEST, landed, latest=landed)] if landed else []
-        table, damage, now = self._troupe.table(dataset), self._damage(dataset), self._stage.now
+        table, damage, now = self._table(dataset), self._damage(dataset), self._sandbox.now
         damage = _HEALTHY if damage.is_absent else damage
         answers = [table.profile(request.profile, damage, now)] if request.profile else []
-        if request.suite and stored_as(dataset, self._real.catalog) is None:
+        if request.suite and stored_as(dataset, self._view.catalog) is None:
             answers.append(Measurement(SUITE, now, error="no warehouse is set for its namespace"))
         elif request.suite:
-            suite = self._troupe.view.project.suite(request.suite.path)
+            suite = self._view.project.suite(request.suite.path)
             answers.append(table.suite(suite["expectations"], damage, now))
         return answers
 
-    def _outcome(self) -> Playback:
-        state = self._stage.state
-        triggers = [
-            delivery for delivery in state.effects.deliveries if delivery.action is Action.TRIGGER
-        ]
+    def _outcome(self) -> Outcome:
+        state = self._sandbox.state
+        triggers = [sent for sent in state.effects.deliveries if sent.action is Action.TRIGGER]
         alarms = [
-            Alarm(told, [one.receiver for one in triggers if one.notification is told])
+            Alarm(told, [sent.receiver for sent in triggers if sent.notification is told])
             for told in state.effects.notifications
             if told.kind in (Kind.PAGE, Kind.TICKET)
         ]
         findings = [(breach.dataset, breach.finding) for breach in state.breaches.values()]
-        findings += [(one.dataset, one.finding) for one in state.digest_items.values()]
-        return Playback(alarms, findings)
+        findings += [(item.dataset, item.finding) for item in state.digest_items.values()]
+        return Outcome(alarms, findings)
 
     def _damage(self, dataset: Name) -> Damage:
         return self._current.get(dataset, _HEALTHY)
 
-    def _ordinary_day(self, cast: Collection[Name]) -> date:
+    def _ordinary_day(self, running: Collection[Name]) -> date:
         """A Wednesday after all that has really happened, in a run of them with no holiday."""
-        holidays = {day for name in cast for day in holidays_of(name, self._real.catalog)}
-        day = self._troupe.view.now.date() + (self._weeks + 1) * _WEEK
+        holidays = {day for name in running for day in holidays_of(name, self._view.catalog)}
+        day = self._view.now.date() + (self._weeks + 1) * _WEEK
         day += (_WEDNESDAY - day.weekday()) % 7 * DAY
         while any(day - weeks * _WEEK in holidays for weeks in range(self._weeks + 1)):
             day += _WEEK
         return day
 
     def _midnight(self, day: date) -> datetime:
-        return datetime.combine(day, time.min, self._real.catalog.rules.zone).astimezone(UTC)
+        return datetime.combine(day, time.min, self._view.zone).astimezone(UTC)

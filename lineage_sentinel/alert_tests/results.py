@@ -80,5 +80,5 @@ def junit(results: list[Result]) -> bytes:
 
 
 def _text(words: str) -> str:
-    """XML has no way at all to hold some characters."""
+    """XML cannot contain some characters, even escaped."""
     return _NOT_XML.sub(lambda match: match[0].encode("unicode_escape").decode(), words)

@@ -35,7 +35,8 @@ from lineage_sentinel.store.view import View
 
 OWN_EVENTS = f"{FOLDER}/events.jsonl"
 _NEVER = 4000 * DAY
-Warehouse = Callable[[MeasureRequest], list[Measurement]]
+Measure = Callable[[MeasureRequest], list[Measurement]]
+Parents = dict[Name, list[Name]]  # the datasets to copy from the real lineage, with what they read
 
 
 @contextmanager
@@ -48,7 +49,7 @@ def open_lineage(
         if (path := sqlite_file(url)) is None or path.exists():
             with closing(Database(url)) as database:
                 view = View.load(project, database)
-                if view.snapshot.state.jobs or view.snapshot.graph.datasets.number_of_edges():
+                if view.state.jobs or view.graph.datasets.number_of_edges():
                     yield view, f"the store {database.name}"
                     return
         if db or not (project.folder / OWN_EVENTS).is_file():
@@ -64,13 +65,13 @@ def open_lineage(
         yield View.load(project, database), ", ".join(map(str, events)) or OWN_EVENTS
 
 
-def muffled(view: View) -> Iterator[str]:
+def ignored_mutes(view: View) -> Iterator[str]:
     """What keeps real pages from being sent now, and is left out of the tests."""
     rules = view.project.rules
     today = view.now.astimezone(rules.zone).date()
     if rules.shadow is True or (rules.shadow and today < rules.shadow):
         yield "shadow mode is on: the tests ignore it, but no real page is sent"
-    for silence in view.snapshot.state.silences.values():
+    for silence in view.state.silences.values():
         if silence.end > view.now:
             yield f"{silence.label} silences {silence.pattern}: the tests ignore it"
 
@@ -96,26 +97,26 @@ class _NoHistory:
         return None
 
 
-class _StagedRules(Rules):
-    """The project's rules, with deadlines only for the datasets that are held back.
+class _SandboxRules(Rules):
+    """The project's rules, with deadlines only for the datasets that are made late.
 
     The others would meet theirs, and need not be run hour after hour to show it.
     """
 
     real: Rules
-    held_back: frozenset[Name]
+    late: frozenset[Name]
 
     @classmethod
-    def of(cls, real: Rules, held_back: Iterable[Name] = ()) -> Self:
+    def of(cls, real: Rules, late: Iterable[Name] = ()) -> Self:
         settings = {key: getattr(real, key) for key in Rules.model_fields} | {"shadow": False}
-        return cls.model_construct(None, **settings, real=real, held_back=frozenset(held_back))
+        return cls.model_construct(None, **settings, real=real, late=frozenset(late))
 
     def contract(self, names: Sequence[Name]) -> Contract:
         contract = self.real.contract(names)
         promise = contract.freshness
         if promise is not None:
-            days = promise.days if self.held_back.intersection(names) else frozenset()
-            polled = promise.check_every and _NEVER  # `Stage.poll` says when
+            days = promise.days if self.late.intersection(names) else frozenset()
+            polled = promise.check_every and _NEVER  # `Sandbox.poll` says when
             promise = promise.model_copy(update={"days": days, "check_every": polled})
         return contract.model_copy(update={"freshness": promise, "trusted": None})
 
@@ -127,20 +128,16 @@ class _StagedRules(Rules):
 
 
 class Sandbox:
-    """`parents` holds the datasets to copy from the real lineage, each with those that it reads."""
-
-    def __init__(
-        self, real: Snapshot, parents: dict[Name, list[Name]], start: datetime, warehouse: Warehouse
-    ) -> None:
+    def __init__(self, real: Snapshot, parents: Parents, start: datetime, measure: Measure) -> None:
         self.now = start
         self.state = State(_NoHistory())
         self._rules = real.catalog.rules
-        self._warehouse = warehouse
+        self._measure = measure
         for dataset, inputs in parents.items():
             self._copy(dataset, inputs, real)
         self._engine = Engine(self.state)
-        self.catalog = self._engine.snapshot.catalog
-        self.catalog.follow(_StagedRules.of(self._rules))
+        self._catalog = self._engine.snapshot.catalog
+        self._catalog.follow(_SandboxRules.of(self._rules))
         self.enter(Served())
 
     def enter(self, payload: Payload) -> None:
@@ -153,21 +150,21 @@ class Sandbox:
             self.enter(Tick())
 
     def poll(self, datasets: Collection[Name]) -> None:
-        """Have the engine take these up afresh, and so read their freshness columns."""
+        """Marks them as changed, so that the engine reads their freshness columns."""
         if datasets:
             self.state.changes.datasets += datasets
             self.enter(Tick())
 
     def watch_deadlines(self, datasets: Collection[Name]) -> None:
         if datasets:
-            self.catalog.follow(_StagedRules.of(self._rules, datasets))
+            self._catalog.follow(_SandboxRules.of(self._rules, datasets))
             self.poll(datasets)
 
     def _with_answers(self, payload: Payload) -> Iterator[Entry]:
         yield Entry(self.state.head.position + 1, self.now, payload)
         while requests := self.state.effects.requests:
             request = requests.pop(0)
-            answer = Measured(request.id, request.write, self._warehouse(request))
+            answer = Measured(request.id, request.write, self._measure(request))
             yield Entry(self.state.head.position + 1, self.now, answer)
 
     def _copy(self, dataset: Name, inputs: list[Name], real: Snapshot) -> None:

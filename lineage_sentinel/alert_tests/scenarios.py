@@ -1,10 +1,11 @@
-"""Runs one of the project's scenarios, and holds what was sent against what it expects."""
+"""Runs one of the project's scenarios, and compares what was sent with what it expects."""
 
 from collections.abc import Iterator
 
-from lineage_sentinel.alert_tests.damage import Damage, Damages, spread
-from lineage_sentinel.alert_tests.playback import Alarm, Performance, Troupe
+from lineage_sentinel.alert_tests.damage import Damage, Damages, reachable, spread
+from lineage_sentinel.alert_tests.playback import Alarm, Simulation
 from lineage_sentinel.alert_tests.results import Result, describe
+from lineage_sentinel.alert_tests.table import SimulatedTable
 from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.config.scenarios import Expected, FaultKind, Injection, Placed
 from lineage_sentinel.model.errors import UsageError
@@ -12,36 +13,32 @@ from lineage_sentinel.model.facts import DatasetFacts
 from lineage_sentinel.model.measurements import SUITE, TESTS
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Kind
+from lineage_sentinel.store.view import View
 
 
-def run_scenario(troupe: Troupe, placed: Placed) -> Result:
-    scenario, graph = placed.scenario, troupe.view.snapshot.graph
+def run_scenario(view: View, placed: Placed) -> Result:
+    scenario, graph = placed.scenario, view.graph
     result = Result(scenario.name, "failed", file=placed.file, line=placed.line)
     injected: Damages = {}
     try:
         for fault in scenario.faults:
-            dataset = troupe.view.dataset(fault.dataset, fault.namespace)
-            _inject(fault, dataset, injected.setdefault(dataset, Damage()), troupe)
-        wanted = [(troupe.view.dataset(one.root, one.namespace), one) for one in scenario.expect]
+            dataset = view.dataset(fault.dataset, fault.namespace)
+            _inject(fault, dataset, injected.setdefault(dataset, Damage()), view)
+        wanted = [(view.dataset(page.root, page.namespace), page) for page in scenario.expect]
     except UsageError as error:
         # A fault that cannot happen must not pass for one that pages nobody.
         result.reasons = [str(error).replace("--namespace", "`namespace`")]
         return result
     damages = spread(injected, graph)
-    parents = {name: graph.parents(name) for name in damages}
-    pending = list(parents)
-    while pending:
-        new = [name for name in parents[pending.pop()] if name not in parents]
-        parents.update((name, graph.parents(name)) for name in new)
-        pending += new
-    result.alarms = Performance(troupe, damages, parents, parents).play().alarms
+    parents = {name: graph.parents(name) for name in sorted(reachable(damages, graph.parents))}
+    result.alarms = Simulation(view, damages, parents, parents).play().alarms
     result.reasons = list(_differences(wanted, result.alarms))
     result.status = "failed" if result.reasons else "passed"
     return result
 
 
-def _inject(fault: Injection, dataset: Name, damage: Damage, troupe: Troupe) -> None:
-    graph, table = troupe.view.snapshot.graph, troupe.table(dataset)
+def _inject(fault: Injection, dataset: Name, damage: Damage, view: View) -> None:
+    graph, table = view.graph, SimulatedTable(dataset, view.snapshot)
     if graph.facts(dataset).is_dropped:
         raise UsageError(f"{dataset} has been dropped")
     match fault.fault:
@@ -78,13 +75,13 @@ def _differences(wanted: list[tuple[Name, Expected]], alarms: list[Alarm]) -> It
     """A ticket that is not listed wakes nobody, and fails no test."""
     left, unmet = list(alarms), []
     for root, expected in wanted:
-        rooted = (one for one in left if one.notification.root == root)
-        if match := next((one for one in rooted if not _mismatches(expected, one)), None):
+        rooted = (alarm for alarm in left if alarm.notification.root == root)
+        if match := next((alarm for alarm in rooted if not _mismatches(expected, alarm)), None):
             left.remove(match)
         else:
             unmet.append((root, expected))
     for root, expected in unmet:
-        if near := [one for one in left if one.notification.root == root]:
+        if near := [alarm for alarm in left if alarm.notification.root == root]:
             left.remove(near[-1])
             yield f"{root}: {'; '.join(_mismatches(expected, near[-1]))}"
         else:

@@ -10,22 +10,13 @@ from lineage_sentinel.config.checks import Rule
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.events.assertions import fault_of
 from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.model import measurements
 from lineage_sentinel.model.events import DatasetRef
 from lineage_sentinel.model.findings import Fault, Finding, Status
-from lineage_sentinel.model.measurements import (
-    DBT_TOTAL,
-    DBT_WRITTEN,
-    EVENTS,
-    INSPECTION,
-    SUITE,
-    TESTS,
-    WAREHOUSE,
-    ColumnStats,
-    Measurement,
-    ProfileTask,
-)
+from lineage_sentinel.model.measurements import SUITE, ColumnStats, Measurement, ProfileTask
 from lineage_sentinel.model.names import Name
 
+_OF_WRITES = (measurements.EVENTS, measurements.DBT_WRITTEN, measurements.DBT_TOTAL)
 _SOME_ROWS = 10_000
 _FEWEST_ROWS = 100  # with fewer, a share of them cannot be told apart from none
 
@@ -36,13 +27,13 @@ class SimulatedTable:
     def __init__(self, name: Name, real: Snapshot) -> None:
         self.name = name
         self.contract = contract = real.catalog.contract(name)
-        seen = {
-            s: one for w in real.write_history.recent(name) for s, one in w.measurements.items()
-        }
-        self._written = next((seen[s] for s in (EVENTS, DBT_WRITTEN, DBT_TOTAL) if s in seen), None)
-        self._inspected = seen.get(INSPECTION)
-        self.tests = seen[TESTS].verdicts if TESTS in seen else []
-        counts = [one.rows for one in seen.values() if (one.rows or 0) >= _FEWEST_ROWS]
+        seen: dict[str, Measurement] = {}
+        for write in real.write_history.recent(name):
+            seen |= write.measurements
+        self._written = next((seen[source] for source in _OF_WRITES if source in seen), None)
+        self._inspected = seen.get(measurements.INSPECTION)
+        self.tests = seen[measurements.TESTS].verdicts if measurements.TESTS in seen else []
+        counts = [given.rows for given in seen.values() if (given.rows or 0) >= _FEWEST_ROWS]
         expected = contract.volume and contract.volume.expected
         self._usual_rows = expected or next(iter(counts), None)
         stated = contract.null_rate.columns if contract.null_rate else {}
@@ -57,7 +48,7 @@ class SimulatedTable:
             return None
         ref = self._reported(self._inspected, damage)
         for test in self.tests:
-            fails = TESTS in damage.failing or self._fails(test, {}, damage)
+            fails = measurements.TESTS in damage.failing or self._fails(test, {}, damage)
             ref.verdicts += (_verdict(test, fails, mild=test.status is Status.WARN),)
         return ref
 
@@ -65,28 +56,28 @@ class SimulatedTable:
         self, expectations: list[dict[str, Any]], damage: Damage, at: datetime
     ) -> Measurement:
         result = Measurement(SUITE, at)
-        for number, one in enumerate(expectations):
-            kind, arguments = one["type"], one.get("kwargs", {})
+        for number, expectation in enumerate(expectations):
+            kind, arguments = expectation["type"], expectation.get("kwargs", {})
             column = arguments.get("column") and str(arguments["column"])
             test = Finding(SUITE, Status.OK, fault_of(kind), column, f"{kind}#{number}")
             test.source = SUITE
             fails = SUITE in damage.failing or self._fails(test, arguments, damage)
-            severity = str(one.get("severity") or arguments.get("severity")).lower()
+            severity = str(expectation.get("severity") or arguments.get("severity")).lower()
             result.verdicts.append(_verdict(test, fails, mild=severity in ("warning", "info")))
         return result
 
     def profile(self, task: ProfileTask, damage: Damage, at: datetime) -> Measurement:
         rows, failing = self._rows(damage), damage.failing
         names = [*task.nulls, *task.summaries, *task.distinct, *task.large]
-        names += [*task.buckets, *task.enumerations, *(self._schema if task.all_nulls else ())]
-        names += damage.nulls if task.all_nulls and not self._schema else ()
-        result = Measurement(WAREHOUSE, at, rows, schema=self._columns(damage))
+        names += [*task.buckets, *task.enumerations]
+        if task.all_nulls:
+            names += self._schema or damage.nulls
+        result = Measurement(measurements.WAREHOUSE, at, rows, schema=self._columns(damage))
         result.columns = {name: self._stats(name, damage) for name in names}
         if task.key:
             result.duplicates = round(rows * (1 if "duplicates" in failing else damage.duplicated))
-        result.orphans = {
-            reference.name: rows * ("references" in failing) for reference in task.references
-        }
+        orphans = rows if "references" in failing else 0
+        result.orphans = {reference.name: orphans for reference in task.references}
         rules = self.contract.rules or ()
         result.rules = {rule.name: _rule_value(rule, "rules" in failing) for rule in rules}
         return result
@@ -127,7 +118,7 @@ class SimulatedTable:
             buckets=(0, _SOME_ROWS) if "distribution" in failing else (_SOME_ROWS, 0),
             unlisted=0,
             large=_SOME_ROWS,
-            large_floats=_SOME_ROWS * ("precision" in failing),
+            large_floats=_SOME_ROWS if "precision" in failing else 0,
         )
 
     def _fails(self, test: Finding, arguments: dict[str, Any], damage: Damage) -> bool:

@@ -4,7 +4,7 @@ import shlex
 from urllib.parse import quote
 
 from lineage_sentinel.alerting.routing import is_left_to_pagerduty, rungs_left
-from lineage_sentinel.checks.classes import ERRORING, alert_class
+from lineage_sentinel.checks.registry import ERRORING, alert_class
 from lineage_sentinel.checks.wording import describe, headline
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.findings import Fault, Finding

@@ -1,6 +1,6 @@
 """How urgent a breach is."""
 
-from lineage_sentinel.checks.classes import alert_class
+from lineage_sentinel.checks.registry import alert_class
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.severity import AlertClass, Severity, Tier

@@ -7,7 +7,7 @@ from lineage_sentinel.backfill.onset import RootHistory, pasts_of
 from lineage_sentinel.backfill.partition_probes import request_to_date
 from lineage_sentinel.backfill.taint import Seed
 from lineage_sentinel.backfill.taint_index import TaintedRange
-from lineage_sentinel.checks.classes import REPORTED
+from lineage_sentinel.checks.registry import REPORTED
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.columns import Columns
 from lineage_sentinel.lineage.reads import own_window

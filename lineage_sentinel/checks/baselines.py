@@ -68,8 +68,10 @@ def baseline_of(dataset: Name, source: str, catalog: Catalog) -> Baseline:
     stored, names = catalog.state.baselines, catalog.graph.spellings(dataset)
     if len(names) == 1:
         return stored.get((names[0], source)) or Baseline()
-    known = (one for name in names if (one := stored.get((name, source))))
-    return max(known, key=lambda one: sum(map(len, one.rows.values())), default=Baseline())
+    known = filter(None, (stored.get((name, source)) for name in names))
+    return max(
+        known, key=lambda baseline: sum(map(len, baseline.rows.values())), default=Baseline()
+    )
 
 
 def save_baseline(dataset: Name, source: str, baseline: Baseline, catalog: Catalog) -> None:

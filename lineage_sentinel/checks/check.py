@@ -27,12 +27,12 @@ _FAMILIES = {
 
 @dataclass(slots=True)
 class CheckInput:
-    """One measurement of one write, and what to hold it against."""
+    """One measurement of one write, and what to compare it with."""
 
     dataset: Name
     measurement: Measurement
     baseline: Baseline
-    slot: Season
+    season: Season
     catalog: Catalog
     is_whole: bool  # the write is known to have replaced the whole dataset
     is_rebuild: bool  # and its job does not normally do that
@@ -88,6 +88,13 @@ def graded(value: float, warn: float | None, critical: float | None) -> Status:
     return Status.OK
 
 
+def share_verdict(finding: Finding, count: int, rows: int, fault: str) -> Finding:
+    """Grades the share of the rows that have a fault, by the finding's thresholds."""
+    share = finding.value = finding.off = count / rows
+    detail = f"{count:,} of {rows:,} rows ({percent(share)}) {fault} ({thresholds(finding)})"
+    return verdict(finding, graded(share, finding.warn, finding.critical), detail)
+
+
 def percent(share: float | None) -> str:
     return f"{100 * (share or 0):.3g}%" if abs(share or 0) < 9.99 else f"{share:,.0%}"
 
@@ -110,10 +117,10 @@ def family(type_name: str) -> str:
     return next((name for name, form in _FAMILIES.items() if re.fullmatch(form, plain)), plain)
 
 
-def is_same_family(one: str, other: str) -> bool:
+def is_same_family(first: str, second: str) -> bool:
     """An unknown type matches any. So does a whole NUMBER, which is how Snowflake has integers."""
-    families = {family(one), family(other)}
+    families = {family(first), family(second)}
     if len(families) == 1 or families & {"", "any"}:
         return True
-    whole = any(re.search(r"\(\d+(, ?0)?\)|^number$", name.lower()) for name in (one, other))
+    whole = any(re.search(r"\(\d+(, ?0)?\)|^number$", name.lower()) for name in (first, second))
     return families == {"integer", "decimal"} and whole

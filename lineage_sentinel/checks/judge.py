@@ -22,61 +22,64 @@ _RANK = {status: rank for rank, status in enumerate((*_WORST_FIRST, Status.SKIPP
 
 def judge(dataset: Name, write: Write, catalog: Catalog) -> list[Finding]:
     contract = catalog.contract(dataset)
-    cases = cases_of(dataset, write, catalog)
-    confirming = _lend_baseline(dataset, write, cases, catalog)
+    inputs = check_inputs(dataset, write, catalog)
+    confirming = _lend_baseline(write, inputs)
     findings: list[Finding] = []
     for check in CHECKS.values():
         stated = getattr(contract, check.name)
-        if stated or (check.unpromised and cases):
-            found = [one for case in cases for one in findings_of(check, stated, case)]
-            if len(cases) > 1:
+        if stated or (check.unpromised and inputs):
+            found = [finding for given in inputs for finding in findings_of(check, stated, given)]
+            if len(inputs) > 1:
                 found = _reconciled(found, confirming)
-            findings += found or (_unjudged(check, write) if stated else ())
+            if stated and not found:
+                found = _unjudged(check, write)
+            findings += found
     findings += _verdicts(write, promises_tests=contract.tests)
     if write.released_by is not None:
         return [msgspec.structs.replace(finding, in_contract=False) for finding in findings]
     return findings
 
 
-def cases_of(dataset: Name, write: Write, catalog: Catalog) -> list[CheckInput]:
+def check_inputs(dataset: Name, write: Write, catalog: Catalog) -> list[CheckInput]:
     """One for each source that gave numbers, the warehouse first."""
-    measured = [one for s in NUMBER_SOURCES if (one := write.measurements.get(s)) and not one.error]
-    if not measured:
+    measurements = (write.measurements.get(source) for source in NUMBER_SOURCES)
+    usable = [measurement for measurement in measurements if measurement and not measurement.error]
+    if not usable:
         return []
-    slot, whole = season_of(dataset, write, catalog), extent_of(write, catalog).is_known_full
+    season, whole = season_of(dataset, write, catalog), extent_of(write, catalog).is_known_full
     rebuild = write.rebuild and not whole
-    return [
-        CheckInput(
-            dataset, one, baseline_of(dataset, one.source, catalog), slot, catalog, whole, rebuild
-        )
-        for one in measured
-    ]
+    inputs = []
+    for measurement in usable:
+        baseline = baseline_of(dataset, measurement.source, catalog)
+        inputs.append(CheckInput(dataset, measurement, baseline, season, catalog, whole, rebuild))
+    return inputs
 
 
-def findings_of(check: Check[Any], stated: object, case: CheckInput) -> list[Finding]:
-    findings = list(check.judge(stated or check.unpromised, case))
+def findings_of(check: Check[Any], stated: object, given: CheckInput) -> list[Finding]:
+    findings = list(check.judge(stated or check.unpromised, given))
     for finding in findings:
-        finding.source = case.measurement.source
+        finding.source = given.measurement.source
         if not stated:
             finding.in_contract = False
         elif check.repeats and finding.status is Status.WARN and finding.in_contract:
-            finding.repeated = has_warned_lately(case.baseline, finding.key, case.slot.day)
+            finding.repeated = has_warned_lately(given.baseline, finding.key, given.season.day)
             finding.status = Status.CRITICAL if finding.repeated else Status.WARN
     return findings
 
 
-def _lend_baseline(dataset: Name, write: Write, cases: list[CheckInput], catalog: Catalog) -> bool:
+def _lend_baseline(write: Write, inputs: list[CheckInput]) -> bool:
     """Returns whether the warehouse counted the very rows that the events did.
 
     Where it is asked only now and then, it has no baseline. Its number then stands in for the
-    events' own, and is held against theirs.
+    events' own, and is compared with their baseline.
     """
-    if len(cases) < 2 or cases[0].measurement.source != WAREHOUSE:
+    if len(inputs) < 2 or inputs[0].measurement.source != WAREHOUSE:
         return False
+    dataset, catalog = inputs[0].dataset, inputs[0].catalog
     if not is_comparable(dataset, write, catalog):
         return False
     if not needs_profile(dataset, write, catalog):
-        cases[0].baseline = cases[1].baseline
+        inputs[0].baseline = inputs[1].baseline
     return True
 
 

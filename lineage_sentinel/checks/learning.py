@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lineage_sentinel.checks.baselines import note_warning, save_baseline
 from lineage_sentinel.checks.check import CheckInput
-from lineage_sentinel.checks.judge import cases_of, findings_of
+from lineage_sentinel.checks.judge import check_inputs, findings_of
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import needs_profile
 from lineage_sentinel.lineage.catalog import Catalog
@@ -35,74 +35,74 @@ def learn_pending(
 def learn_from(dataset: Name, write: Write, catalog: Catalog, *, blamed: bool) -> None:
     """`blamed`: the dataset is the root of an open incident, so what is off there stays off."""
     is_bad = bool(write.breaches) or write.released_by is not None
-    cases = cases_of(dataset, write, catalog)
-    for case in cases:
-        source = case.measurement.source
+    inputs = check_inputs(dataset, write, catalog)
+    for given in inputs:
+        source = given.measurement.source
         if source == WAREHOUSE and not needs_profile(dataset, write, catalog):
             continue
-        for finding in write.findings if len(cases) == 1 else _rejudged(case):
+        for finding in write.findings if len(inputs) == 1 else _rejudged(given):
             if finding.source == source:
-                _learn(case, finding, is_bad=is_bad, blamed=blamed)
-        save_baseline(dataset, source, case.baseline, catalog)
+                _learn(given, finding, is_bad=is_bad, blamed=blamed)
+        save_baseline(dataset, source, given.baseline, catalog)
 
 
 def accept(dataset: Name, write: Write, catalog: Catalog, acceptance: Acceptance) -> list[str]:
     """Make a write the new level of the given checks, or of all. Returns those that changed."""
     changed: dict[str, None] = {}
-    for case in cases_of(dataset, write, catalog):
-        accepted = []
-        for finding in _rejudged(case):
+    for given in check_inputs(dataset, write, catalog):
+        accepted: dict[str, None] = {}
+        for finding in _rejudged(given):
             check = CHECKS[finding.check]
             is_wanted = not acceptance.checks or check.name in acceptance.checks
-            if finding.is_off and check.accept and is_wanted and _would_pass(case, finding):
-                check.accept(_settings(case, finding), case, finding)
-                case.baseline.warned.pop(finding.key, None)
-                accepted += [check.name] * (check.name not in accepted)
+            if finding.is_off and check.accept and is_wanted and _would_pass(given, finding):
+                check.accept(_settings(given, finding), given, finding)
+                given.baseline.warned.pop(finding.key, None)
+                accepted[check.name] = None
         if accepted:
-            record = Acceptance(acceptance.at, acceptance.by, acceptance.reason, accepted)
-            case.baseline.accepted = [*case.baseline.accepted[-9:], record]
-            save_baseline(dataset, case.measurement.source, case.baseline, catalog)
-        changed.update(dict.fromkeys(accepted))
+            record = Acceptance(acceptance.at, acceptance.by, acceptance.reason, list(accepted))
+            given.baseline.accepted = [*given.baseline.accepted[-9:], record]
+            save_baseline(dataset, given.measurement.source, given.baseline, catalog)
+        changed |= accepted
     return list(changed)
 
 
-def _would_pass(case: CheckInput, finding: Finding) -> bool:
-    """No new level makes good a promise that the contract states, such as a required column."""
-    check, trial = CHECKS[finding.check], replace(case, baseline=deepcopy(case.baseline))
+def _would_pass(given: CheckInput, finding: Finding) -> bool:
+    """A new level cannot mend what the contract states outright, such as a required column."""
+    check, trial = CHECKS[finding.check], replace(given, baseline=deepcopy(given.baseline))
     if check.accept:
-        check.accept(_settings(case, finding), trial, finding)
-    again = check.judge(_settings(case, finding), trial)
-    return not any(one.key == finding.key and one.is_off for one in again)
+        check.accept(_settings(given, finding), trial, finding)
+    again = check.judge(_settings(given, finding), trial)
+    return not any(other.key == finding.key and other.is_off for other in again)
 
 
-def _learn(case: CheckInput, finding: Finding, *, is_bad: bool, blamed: bool) -> None:
-    check, baseline = CHECKS[finding.check], case.baseline
+def _learn(given: CheckInput, finding: Finding, *, is_bad: bool, blamed: bool) -> None:
+    check, baseline = CHECKS[finding.check], given.baseline
     if finding.in_contract and (finding.status is Status.WARN or finding.repeated):
-        note_warning(baseline, finding.key, case.slot.day)
+        note_warning(baseline, finding.key, given.season.day)
     if is_bad or check.learn is None:
         return
     is_good = finding.status is Status.OK or finding.status is Status.LEARNING
     if is_good or (finding.status is Status.WARN and check.learns_warnings):
-        check.learn(_settings(case, finding), case, finding)
+        check.learn(_settings(given, finding), given, finding)
         if baseline.off_streaks:
             baseline.off_streaks.pop(finding.key, None)
     elif finding.is_off and not finding.in_contract and not blamed and check.accept:
         streak = baseline.off_streaks[finding.key] = baseline.off_streaks.get(finding.key, 0) + 1
         if streak >= _WRITES_TO_A_NEW_LEVEL or check.learns_warnings:
-            check.accept(_settings(case, finding), case, finding)
+            check.accept(_settings(given, finding), given, finding)
             del baseline.off_streaks[finding.key]
 
 
-def _settings(case: CheckInput, finding: Finding) -> object:
-    stated = getattr(case.catalog.contract(case.dataset), finding.check)
+def _settings(given: CheckInput, finding: Finding) -> object:
+    stated = getattr(given.catalog.contract(given.dataset), finding.check)
     return stated or CHECKS[finding.check].unpromised
 
 
-def _rejudged(case: CheckInput) -> list[Finding]:
-    contract = case.catalog.contract(case.dataset)
+def _rejudged(given: CheckInput) -> list[Finding]:
+    contract = given.catalog.contract(given.dataset)
     return [
         finding
         for check in CHECKS.values()
         if (stated := getattr(contract, check.name)) or check.unpromised
-        for finding in findings_of(check, stated, case)
+        for finding in findings_of(check, stated, given)
     ]

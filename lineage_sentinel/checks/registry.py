@@ -1,4 +1,4 @@
-"""Every built-in check that judges a write's numbers."""
+"""Every check: its code, its class of alert, and whether a contract asks for it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,21 +16,48 @@ from lineage_sentinel.checks.builtin import (
 )
 from lineage_sentinel.checks.check import Check
 from lineage_sentinel.config.contracts import Contract
+from lineage_sentinel.model.findings import Finding
+from lineage_sentinel.model.severity import AlertClass
 
-_MODULES = (
-    volume,
-    null_rate,
-    duplicates,
-    references,
-    distribution,
-    drift,
-    schema,
-    precision,
-    rules,
-)
-CHECKS: dict[str, Check[Any]] = {module.CHECK.name: module.CHECK for module in _MODULES}
+_FILES = (volume, null_rate, duplicates, references, distribution, drift, schema, precision, rules)
+CHECKS: dict[str, Check[Any]] = {module.CHECK.name: module.CHECK for module in _FILES}
+RUN = "run"  # the check that a job fails when its retries are used up
+REPORTED = "reported"  # by a person, where no check saw it
+ERRORING = "erroring"  # the check that the other checks can be run
+_CONTRACT_CHECKS = {
+    "freshness": AlertClass.FRESHNESS,
+    "suite": AlertClass.CONTRACT,
+    **{check.name: check.alert_class for check in CHECKS.values()},
+}
 
 
 def promised_checks(contract: Contract) -> Iterator[tuple[Check[Any], Any]]:
-    """Each check that a contract names, with its settings."""
-    return ((one, given) for one in CHECKS.values() if (given := getattr(contract, one.name)))
+    """Each built-in check that a contract names, with its settings."""
+    return ((CHECKS[name], settings) for name in CHECKS if (settings := getattr(contract, name)))
+
+
+def alert_class(finding: Finding) -> AlertClass:
+    if finding.check == "test":
+        return AlertClass.CONTRACT
+    if finding.harmless:
+        return AlertClass.MECHANICS
+    return _CONTRACT_CHECKS.get(finding.check, AlertClass.MECHANICS)
+
+
+def checks_named(contract: Contract) -> list[str]:
+    return [check for check in _CONTRACT_CHECKS if getattr(contract, check)]
+
+
+def classes_covered(contract: Contract, *, tested: bool) -> list[AlertClass]:
+    """`tested` says that the dataset's producer runs tests on it."""
+    found = {_CONTRACT_CHECKS[check] for check in checks_named(contract)}
+    if tested and contract.tests:
+        found.add(AlertClass.CONTRACT)
+    return [kind for kind in AlertClass if kind in found]
+
+
+def is_promised(contract: Contract, finding: Finding) -> bool:
+    """Whether the contract still asks for the check that gave a finding."""
+    if finding.check == "test":
+        return contract.tests
+    return finding.check not in _CONTRACT_CHECKS or bool(getattr(contract, finding.check))

@@ -66,21 +66,20 @@ def stored_as(dataset: Name, catalog: Catalog) -> Name | None:
     known = catalog.rules.warehouses
     if not known or catalog.graph.facts(dataset).is_ephemeral:
         return None
-    return next(
-        (name for name in catalog.graph.spellings(dataset) if name.namespace in known), None
-    )
+    names = catalog.graph.spellings(dataset)
+    return next((name for name in names if name.namespace in known), None)
 
 
 def needs_profile(dataset: Name, write: Write, catalog: Catalog) -> bool:
     """Whether some check lacks numbers that a warehouse could give."""
     if stored_as(dataset, catalog) is None:
         return False
-    sources = (write.measurements.get(one) for one in NUMBER_SOURCES if one != WAREHOUSE)
-    given = [measurement for measurement in sources if measurement is not None]
-    return any(
-        check.is_met_by is None or not any(check.is_met_by(settings, one) for one in given)
-        for check, settings in promised_checks(catalog.contract(dataset))
-    )
+    sources = (source for source in NUMBER_SOURCES if source != WAREHOUSE)
+    reported = [write.measurements[source] for source in sources if source in write.measurements]
+    for check, settings in promised_checks(catalog.contract(dataset)):
+        if not any(check.is_met_by and check.is_met_by(settings, numbers) for numbers in reported):
+            return True
+    return False
 
 
 def is_comparable(dataset: Name, write: Write, catalog: Catalog) -> bool:

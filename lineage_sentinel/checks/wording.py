@@ -1,7 +1,6 @@
 """Findings in words."""
 
-from lineage_sentinel.checks.classes import ERRORING, REPORTED, RUN
-from lineage_sentinel.checks.registry import CHECKS
+from lineage_sentinel.checks.registry import CHECKS, ERRORING, REPORTED, RUN
 from lineage_sentinel.model.findings import Fault, Finding
 
 _PLAINLY = {
@@ -41,14 +40,12 @@ def title(finding: Finding) -> str:
 def explanation(finding: Finding) -> str:
     """What was seen, against what was expected."""
     check = CHECKS.get(finding.check)
-    words = finding.detail or (
-        check.explain(finding) if check and check.explain else finding.status
-    )
-    return (
-        f"{words}; critical since it also warned in the last two days"
-        if finding.repeated
-        else words
-    )
+    words = finding.detail or finding.status
+    if not finding.detail and check and check.explain:
+        words = check.explain(finding)
+    if finding.repeated:
+        return f"{words}; critical since it also warned in the last two days"
+    return words
 
 
 def describe(finding: Finding) -> str:

@@ -46,7 +46,7 @@ def demo(
 
     Example: lineage-sentinel demo --keep sentinel-demo
     """
-    from lineage_sentinel.demo.story import staged
+    from lineage_sentinel.demo.story import served_example
 
     # By default this signal skips every `finally`, which would leave the server running.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -55,7 +55,7 @@ def demo(
         return
     narrator = Narrator(silent=as_json)
     narrator.opening()
-    with staged(keep, port) as story:
+    with served_example(keep, port) as story:
         narrator.healthy_nights(story.server.url)
         for day in story.healthy_days:
             narrator.ran(story.night(day))
@@ -78,11 +78,11 @@ def _serve(keep: Path | None, port: int, *, as_json: bool) -> None:
 
     from lineage_sentinel.demo.history import NIGHTS, live_through
     from lineage_sentinel.demo.server import free_port, serving
-    from lineage_sentinel.demo.story import furnished
+    from lineage_sentinel.demo.story import example_copy
 
     port = free_port(port)  # before the wait, so that one in use is refused at once
     count = len(NIGHTS)
-    with furnished(keep) as folder:
+    with example_copy(keep) as folder:
         with working(f"Running {count} nights of jobs and checks") as say:
             live_through(folder, NIGHTS, lambda night: say(f"Night {night} of {count}"))
         with serving(folder, port) as server:

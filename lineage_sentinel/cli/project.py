@@ -144,10 +144,9 @@ def test(
 
     Example: lineage-sentinel test --all --events events.jsonl --junit alerts.xml
     """
-    from lineage_sentinel.alert_tests.playback import Troupe
     from lineage_sentinel.alert_tests.results import junit as to_junit
     from lineage_sentinel.alert_tests.results import results_document
-    from lineage_sentinel.alert_tests.sandbox import muffled, open_lineage
+    from lineage_sentinel.alert_tests.sandbox import ignored_mutes, open_lineage
     from lineage_sentinel.alert_tests.scenarios import run_scenario
     from lineage_sentinel.alert_tests.sweep import sweep
     from lineage_sentinel.config.scenarios import FOLDER, load_scenarios
@@ -164,12 +163,11 @@ def test(
         open_lineage(loaded, session.db, events or [], warn) as (view, source),
         working("Rehearsing"),
     ):
-        for warning in muffled(view):
+        for warning in ignored_mutes(view):
             warn(warning)
-        troupe = Troupe(view)
-        results = [run_scenario(troupe, placed) for placed in chosen]
+        results = [run_scenario(view, placed) for placed in chosen]
         if everything:
-            results += sweep(troupe)
+            results += sweep(view)
     if junit:
         try:
             junit.parent.mkdir(parents=True, exist_ok=True)

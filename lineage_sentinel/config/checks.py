@@ -172,6 +172,10 @@ class Reference(Check):
     critical: Share = 0.02
     """The share of rows with no parent that is a breach."""
 
+    @property
+    def name(self) -> str:
+        return f"{self.column} to {self.to}"
+
 
 class Distribution(OnColumns):
     _short: ClassVar[str] = "column"

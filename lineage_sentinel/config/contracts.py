@@ -29,9 +29,7 @@ _Item = TypeVar("_Item", Reference, Rule)
 
 
 def _distinct(items: tuple[_Item, ...]) -> tuple[_Item, ...]:
-    names = [
-        item.name if isinstance(item, Rule) else f"{item.column} to {item.to}" for item in items
-    ]
+    names = [item.name for item in items]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise ValueError(f"{twice} is given twice")
     return items

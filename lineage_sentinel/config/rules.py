@@ -1,7 +1,7 @@
 """The settings that the engine follows. They are stored in the log, so they contain no secret."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, time
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -171,6 +171,10 @@ class Rules(General):
     def consumers_reading(self, names: Sequence[Name]) -> tuple[Consumer, ...]:
         index, readers = self._reads
         return tuple(self.consumers[at] for at in sorted({readers[at] for at in index.find(names)}))
+
+    def reach_someone(self, receivers: Iterable[str]) -> bool:
+        """Whether any of them is a known receiver other than the console."""
+        return any(kind and kind.type != "console" for kind in map(self.receivers.get, receivers))
 
     @cached_property
     def _contracts(self) -> Merger[Contract]:

@@ -1,29 +1,26 @@
 """Runs one of the example's jobs again: what the commands in `backfill/jobs.yml` call."""
 
-import argparse
 import os
 import sqlite3
 import sys
+from argparse import ArgumentParser, ArgumentTypeError
 from datetime import date, datetime, time
 from pathlib import Path
 
 from lineage_sentinel.demo import gateway
-from lineage_sentinel.demo.jobs import JOBS
-from lineage_sentinel.demo.pipeline import Pipeline, client_for
+from lineage_sentinel.demo.pipeline import JOBS, Pipeline, client_for
 
 
 def day(text: str) -> date:
     edge = datetime.fromisoformat(text)
     if edge.time() != time.min or edge.utcoffset():
-        raise argparse.ArgumentTypeError(
-            f"{text} is not midnight in UTC: the jobs write whole days"
-        )
+        raise ArgumentTypeError(f"{text} is not midnight in UTC: the jobs write whole days")
     return edge.date()
 
 
 def main() -> None:
     jobs = {job.name: job for job in JOBS}
-    parser = argparse.ArgumentParser(prog="python -m lineage_sentinel.demo")
+    parser = ArgumentParser(prog="python -m lineage_sentinel.demo")
     parser.add_argument("job", choices=jobs)
     parser.add_argument("start", type=day, help="the first day")
     parser.add_argument("end", type=day, help="the day after the last")

@@ -24,7 +24,7 @@ class Flaw(Enum):
 
 
 def export(folder: Path, day: date, flaw: Flaw | None = None, trade: float = 1) -> None:
-    """Publish a day, or publish it again. `trade` is its size beside a usual day's."""
+    """Publish a day, or publish it again. `trade` is its size, as a share of a usual day's."""
     chance = random.Random(day.toordinal())
     key = day.isoformat()
     rates: list[tuple[str, str, float | None]] = [
@@ -37,16 +37,11 @@ def export(folder: Path, day: date, flaw: Flaw | None = None, trade: float = 1) 
     payments = []
     for number in range(round(chance.randint(1150, 1250) * trade)):
         [currency] = chance.choices(list(_USD_RATES), weights=(66, 18, 10, 6))
-        payments.append(
-            (
-                key,
-                f"pay_{day:%Y%m%d}_{number:04}",
-                f"mer_{chance.randrange(_MERCHANTS):02}",
-                round(chance.lognormvariate(3.6, 0.7) / _USD_RATES[currency], 2),
-                None if flaw is Flaw.NO_CURRENCY and currency != "USD" else currency,
-                refused if chance.random() < 0.04 else "captured",
-            )
-        )
+        merchant = f"mer_{chance.randrange(_MERCHANTS):02}"
+        amount = round(chance.lognormvariate(3.6, 0.7) / _USD_RATES[currency], 2)
+        named = None if flaw is Flaw.NO_CURRENCY and currency != "USD" else currency
+        status = refused if chance.random() < 0.04 else "captured"
+        payments.append((key, f"pay_{day:%Y%m%d}_{number:04}", merchant, amount, named, status))
     if flaw is Flaw.REPEATS:
         payments += payments[:90]
     with closing(sqlite3.connect(folder / FILE)) as gateway, gateway:

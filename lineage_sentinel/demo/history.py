@@ -17,8 +17,7 @@ from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.demo import gateway
 from lineage_sentinel.demo.gateway import Flaw
-from lineage_sentinel.demo.jobs import JOBS
-from lineage_sentinel.demo.pipeline import NAMESPACE, Pipeline, client_with
+from lineage_sentinel.demo.pipeline import JOBS, NAMESPACE, Pipeline, client_with
 from lineage_sentinel.events.parse import parse_event
 from lineage_sentinel.model.commands import Acknowledge, AddSilence, AnswerReview, Release
 from lineage_sentinel.model.log import Measured, Payload, RulesLoaded, Served, Tick
@@ -40,6 +39,8 @@ _WEEKEND_TRADE = 0.92
 
 
 class VirtualServer(Transport):
+    """The engine on the real store, with a clock that jumps. Jobs send their events to it."""
+
     def __init__(
         self, project: Project, database: Database, measurer: Measurer, start: datetime
     ) -> None:
@@ -92,7 +93,7 @@ def past_of(folder: Path, start: datetime) -> Iterator[VirtualServer]:
 
 class Night(NamedTuple):
     flaw: Flaw | None = None
-    trade: float = 1  # real payments, beside a usual day's
+    trade: float = 1  # real payments, as a share of a usual day's
     sent: float = 1  # the share of them in the export
     late: timedelta = timedelta(0)
     mended_after: int | None = None  # nights
@@ -101,8 +102,6 @@ class Night(NamedTuple):
 
 
 _ORDINARY = Night()
-
-
 _EVENTFUL = {
     9: Night(Flaw.NEW_STATUS),
     16: Night(late=4 * HOUR),
@@ -120,8 +119,6 @@ _EVENTFUL = {
     56: Night(trade=1.24),
     60: Night(Flaw.NO_CURRENCY),
 }
-
-
 NIGHTS = [_EVENTFUL.get(number, _ORDINARY) for number in range(1, max(_EVENTFUL) + 1)]
 
 
@@ -130,19 +127,19 @@ def live_through(folder: Path, nights: Sequence[Night], progress: Callable[[int]
     last = utc_now().replace(second=0, microsecond=0) - 45 * MINUTE
     last = min(last, last.replace(hour=18, minute=0))  # a late night still lands on its own day
     with past_of(folder, last - (len(nights) - 1) * DAY - MINUTE) as past:
-        shop = _Shop(folder, past)
+        shift = _NightShift(folder, past)
         for number, night in enumerate(nights, 1):
             progress(number)
-            shop.night(night, last - (len(nights) - number) * DAY)
+            shift.night(night, last - (len(nights) - number) * DAY)
             if number % 7 == 0:
-                shop.review()
+                shift.review()
         why = "Its query is being rewritten"
         past.enter(AddSilence(_ON_CALL, "revenue_7d", why, past.now + 2 * DAY))
         past.wait_until(utc_now())
         past.enter(Tick())  # or the server would take the time since for its own downtime
 
 
-class _Shop:
+class _NightShift:
     def __init__(self, folder: Path, past: VirtualServer) -> None:
         self._folder = folder
         self._past = past
@@ -206,9 +203,8 @@ class _Shop:
     def _excuse(self, reason: str) -> None:
         past = self._past
         past.wait(20 * MINUTE)
-        self._false_alarms |= {
-            incident.label: reason for incident in past.history.incidents() if incident.is_open
-        }
+        still_open = (incident for incident in past.history.incidents() if incident.is_open)
+        self._false_alarms |= {incident.label: reason for incident in still_open}
         for job in JOBS:
             dataset = Name(NAMESPACE, job.table)
             if Quarantine(past.driver.engine.snapshot).on(dataset):

@@ -1,7 +1,8 @@
-"""Runs the example's jobs on its SQLite warehouse, and reports each run as any producer would."""
+"""The example's nightly jobs, which run on SQLite and report each run as any producer would."""
 
 import sqlite3
 from contextlib import closing
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 
@@ -16,12 +17,131 @@ from openlineage.client.uuid import generate_new_uuid
 
 from lineage_sentinel.clock import Clock, utc_now
 from lineage_sentinel.demo import gateway
-from lineage_sentinel.demo.jobs import Job
 
 FILE = "warehouse.db"
 NAMESPACE = "sqlite://warehouse"
 _JOBS = "nightly"
 _PRODUCER = "https://example.com/nightly"
+
+
+@dataclass(frozen=True)
+class Job:
+    """Replaces the days from `:start` up to `:end` in one table."""
+
+    name: str
+    table: str
+    columns: dict[str, str]  # each with its type, then every `table.column` that feeds it
+    select: str
+
+    @property
+    def types(self) -> dict[str, str]:
+        return {column: text.split()[0] for column, text in self.columns.items()}
+
+    @property
+    def sources(self) -> dict[str, list[list[str]]]:
+        return {
+            column: [source.split(".") for source in text.split()[1:]]
+            for column, text in self.columns.items()
+        }
+
+    @property
+    def inputs(self) -> list[str]:
+        return sorted({table for sources in self.sources.values() for table, _ in sources})
+
+
+LOAD_PAYMENTS = Job(
+    "load_payments",
+    "raw_payments",
+    {
+        "day": "date",
+        "payment_id": "text",
+        "merchant_id": "text",
+        "amount": "real",
+        "currency": "text",
+        "status": "text",
+    },
+    "select * from gateway.payments where day >= :start and day < :end",
+)
+
+
+# In an order that can be run.
+JOBS = (
+    LOAD_PAYMENTS,
+    Job(
+        "load_fx_rates",
+        "raw_fx_rates",
+        {"day": "date", "currency": "text", "usd_rate": "real"},
+        "select * from gateway.fx_rates where day >= :start and day < :end",
+    ),
+    Job(
+        "stage_payments",
+        "stg_payments",
+        {
+            "day": "date raw_payments.day",
+            "payment_id": "text raw_payments.payment_id",
+            "merchant_id": "text raw_payments.merchant_id",
+            "currency": "text raw_payments.currency",
+            "amount_usd": "real raw_payments.amount raw_payments.currency raw_fx_rates.usd_rate",
+        },
+        """
+        select day, payment_id, merchant_id, currency, round(amount * usd_rate, 2)
+        from raw_payments left join raw_fx_rates using (day, currency)
+        where day >= :start and day < :end and status = 'captured'
+        """,
+    ),
+    Job(
+        "build_payouts",
+        "merchant_payouts",
+        {
+            "day": "date stg_payments.day",
+            "merchant_id": "text stg_payments.merchant_id",
+            "currency": "text stg_payments.currency",
+            "payments": "integer stg_payments.payment_id",
+            "payout_usd": "real stg_payments.amount_usd",
+        },
+        """
+        select day, merchant_id, currency, count(payment_id), round(sum(amount_usd) * 0.98, 2)
+        from stg_payments where day >= :start and day < :end
+        group by day, merchant_id, currency
+        """,
+    ),
+    Job(
+        "post_ledger",
+        "ledger_entries",
+        {
+            "day": "date stg_payments.day",
+            "payment_id": "text stg_payments.payment_id",
+            "account": "text stg_payments.merchant_id",
+            "credit_usd": "real stg_payments.amount_usd",
+        },
+        """
+        select day, payment_id, 'payable:' || merchant_id, round(amount_usd * 0.98, 2)
+        from stg_payments where day >= :start and day < :end
+        """,
+    ),
+    Job(
+        "sum_revenue",
+        "daily_revenue",
+        {"day": "date stg_payments.day", "revenue_usd": "real stg_payments.amount_usd"},
+        """
+        select day, round(sum(amount_usd) * 0.02, 2)
+        from stg_payments where day >= :start and day < :end
+        group by day
+        """,
+    ),
+    Job(
+        "roll_revenue",
+        "revenue_7d",
+        {"day": "date daily_revenue.day", "revenue_usd": "real daily_revenue.revenue_usd"},
+        """
+        select latest.day, round(sum(week.revenue_usd), 2)
+        from daily_revenue latest
+        join daily_revenue week on week.day between date(latest.day, '-6 days') and latest.day
+        where latest.day >= :start and latest.day < :end
+        group by latest.day
+        """,
+    ),
+)
 
 
 def client_for(url: str) -> OpenLineageClient:
@@ -37,14 +157,12 @@ def client_with(transport: Transport) -> OpenLineageClient:
     return client
 
 
+@dataclass
 class Pipeline:
-    def __init__(
-        self, folder: Path, client: OpenLineageClient | None, clock: Clock = utc_now
-    ) -> None:
-        self._clock = clock
-        self._folder = folder
-        self._client = client
-        self.events = 0
+    folder: Path
+    client: OpenLineageClient | None
+    clock: Clock = utc_now
+    events: int = 0  # how many it has sent
 
     def run(self, job: Job, start: date, end: date) -> int:
         """Rebuild the days from `start` up to `end`. Returns how many rows that wrote."""
@@ -62,26 +180,25 @@ class Pipeline:
 
     def _rebuild(self, job: Job, days: dict[str, str]) -> int:
         columns = ", ".join(f"{column} {kind}" for column, kind in job.types.items())
-        with closing(sqlite3.connect(self._folder / FILE, timeout=30)) as warehouse, warehouse:
-            warehouse.execute("attach ? as gateway", [str(self._folder / gateway.FILE)])
+        with closing(sqlite3.connect(self.folder / FILE, timeout=30)) as warehouse, warehouse:
+            warehouse.execute("attach ? as gateway", [str(self.folder / gateway.FILE)])
             warehouse.execute(f"create table if not exists {job.table} ({columns})")
             warehouse.execute(f"delete from {job.table} where day >= :start and day < :end", days)
             return warehouse.execute(f"insert into {job.table} {job.select}", days).rowcount
 
     def _emit(self, state: RunState, job: Job, run: Run, rows: int | None = None) -> None:
-        if self._client is None:
+        if self.client is None:
             return
-        self._client.emit(
-            RunEvent(
-                eventType=state,
-                eventTime=self._clock().isoformat(),
-                producer=_PRODUCER,
-                run=run,
-                job=event_v2.Job(_JOBS, job.name),
-                inputs=[InputDataset(NAMESPACE, table) for table in job.inputs],
-                outputs=[_output(job, rows)],
-            )
+        event = RunEvent(
+            eventType=state,
+            eventTime=self.clock().isoformat(),
+            producer=_PRODUCER,
+            run=run,
+            job=event_v2.Job(_JOBS, job.name),
+            inputs=[InputDataset(NAMESPACE, table) for table in job.inputs],
+            outputs=[_output(job, rows)],
         )
+        self.client.emit(event)
         self.events += 1
 
 

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,33 +15,33 @@ import httpx
 from lineage_sentinel.model.errors import UnavailableError
 
 LOG = "server.log"
-_PATIENCE_SECONDS = 90  # a first run compiles Great Expectations, which a slow machine feels
+_PATIENCE_SECONDS = 90  # a first run compiles Great Expectations, which is slow on a small machine
 _STOP_SECONDS = 10
 _POLL_SECONDS = 0.1
 _LOG_LINES = 60
 
 
+@dataclass
 class Server:
-    def __init__(self, url: str, process: subprocess.Popen[bytes], http: httpx.Client) -> None:
-        self.url = url
-        self._process = process
-        self._http = http
+    url: str
+    process: subprocess.Popen[bytes]
+    http: httpx.Client
 
     def get(self, path: str) -> Any:
-        return self._http.get(f"/api/v1/{path}").raise_for_status().json()
+        return self.http.get(f"/api/v1/{path}").raise_for_status().json()
 
     def wait_until_stopped(self) -> None:
-        if status := self._process.wait():
+        if status := self.process.wait():
             raise UnavailableError(f"the server stopped with status {status}")
 
     def wait_until_idle(self) -> None:
         """Until every event has been judged. A write that comes sooner supersedes a measurement."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
-            if (status := self._process.poll()) is not None:
+            if (status := self.process.poll()) is not None:
                 raise UnavailableError(f"the server stopped with status {status}")
             with suppress(httpx.ConnectError):
-                health = self._http.get("/readyz")
+                health = self.http.get("/readyz")
                 if health.status_code == httpx.codes.OK and health.json().get("idle"):
                     return
             time.sleep(_POLL_SECONDS)
@@ -52,14 +53,11 @@ def serving(folder: Path, port: int | None = None) -> Iterator[Server]:
     """Whatever goes wrong meanwhile is raised with the end of the server's log."""
     port = port or free_port()
     url = f"http://127.0.0.1:{port}"
-    command = [sys.executable, "-m", "lineage_sentinel", "serve", "--project", str(folder)]
+    command = [sys.executable, "-m", "lineage_sentinel", "serve"]
+    command += ["--project", str(folder), "--port", str(port)]
     with (folder / LOG).open("wb") as log:
         process = subprocess.Popen(
-            [*command, "--port", str(port)],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
+            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
         )
     try:
         with httpx.Client(base_url=url, trust_env=False, timeout=30) as http:

@@ -1,5 +1,8 @@
-"""What happens in the demo. It acts only on the warehouse; every verdict is the server's."""
+"""What happens in the demo, on a copy of the example project. Every verdict is the server's."""
 
+import json
+import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, date, datetime
@@ -8,13 +11,33 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from lineage_sentinel.demo import gateway
-from lineage_sentinel.demo.example import copy_example, pin_python
-from lineage_sentinel.demo.jobs import JOBS, LOAD_PAYMENTS, Job
-from lineage_sentinel.demo.pipeline import Pipeline, client_for
+from lineage_sentinel.demo.pipeline import JOBS, LOAD_PAYMENTS, Job, Pipeline, client_for
 from lineage_sentinel.demo.server import Server, free_port, serving
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.queries.incidents import IncidentJson
+
+PARTS = ("sentinel.yml", "expectations", "routing", "backfill", "alert-tests")
+
+
+def example_folder() -> Path:
+    """The folder that holds `PARTS`. In a checkout it is the top, which holds much else."""
+    here = Path(__file__).resolve().parent
+    for folder in (here / "project", here.parents[1]):
+        if all((folder / part).exists() for part in PARTS):
+            return folder
+    raise UnavailableError("this installation lacks the example project: install it again")
+
+
+def copy_example(target: Path) -> None:
+    """Contents only: the copy can be edited even where the installation is read-only."""
+    source = example_folder()
+    for part in PARTS:
+        for path in (source / part, *(source / part).rglob("*")):
+            if path.is_file():
+                copy = target / path.relative_to(source)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
 
 
 class Story:
@@ -35,23 +58,17 @@ class Story:
         gateway.export(self._folder, self.bad_day)
         return self._run([LOAD_PAYMENTS], self.bad_day)
 
-    def incidents(self) -> list[IncidentJson]:
-        listed = self.server.get("incidents")["incidents"]
-        return [self.server.get(f"incidents/{one['id']}") for one in listed]
-
     def incident(self) -> IncidentJson:
-        incidents = self.incidents()
-        if len(incidents) != 1:
-            raise UnavailableError(f"one fault should open one incident, not {len(incidents)}")
-        return incidents[0]
+        listed = self.server.get("incidents")["incidents"]
+        if len(listed) != 1:
+            raise UnavailableError(f"one fault should open one incident, not {len(listed)}")
+        incident: IncidentJson = self.server.get(f"incidents/{listed[0]['id']}")
+        return incident
 
     def summary(self) -> dict[str, Any]:
         incident = self.incident()
-        return {
-            "events": self._pipeline.events,
-            "incident": incident,
-            "plan": self.server.get(f"incidents/{incident['id']}/plan"),
-        }
+        plan = self.server.get(f"incidents/{incident['id']}/plan")
+        return {"events": self._pipeline.events, "incident": incident, "plan": plan}
 
     def _run(self, jobs: Sequence[Job], day: date) -> dict[str, Any]:
         rows = sum(self._pipeline.run(job, day, day + DAY) for job in jobs)
@@ -61,28 +78,28 @@ class Story:
 
 
 @contextmanager
-def staged(keep: Path | None, port: int = 0) -> Iterator[Story]:
+def served_example(keep: Path | None, port: int = 0) -> Iterator[Story]:
     """A copy of the example project, with a server running on it."""
-    with furnished(keep) as folder, serving(folder, free_port(port)) as server:
+    with example_copy(keep) as folder, serving(folder, free_port(port)) as server:
         client = client_for(server.url)
         with closing(client.transport):
             yield Story(folder, server, Pipeline(folder, client))
 
 
 @contextmanager
-def furnished(keep: Path | None) -> Iterator[Path]:
+def example_copy(keep: Path | None) -> Iterator[Path]:
+    """A copy of the example project, in `keep` or else in a temporary folder."""
     with TemporaryDirectory(prefix="lineage-sentinel-demo-") as scratch:
         folder = (keep or Path(scratch)).resolve()
-        _furnish(folder)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if any(folder.iterdir()):
+                raise UsageError(f"{folder} is not empty: give --keep a new or empty folder")
+            copy_example(folder)
+            # Its commands must use this Python, which may not be the one on the PATH.
+            jobs = folder / "backfill" / "jobs.yml"
+            python = json.dumps(sys.executable, ensure_ascii=False)
+            jobs.write_text(jobs.read_text("utf-8").replace("[python,", f"[{python},"), "utf-8")
+        except OSError as error:
+            raise UsageError(f"cannot put the demo in {folder}: {error.strerror}") from None
         yield folder
-
-
-def _furnish(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
-            raise UsageError(f"{folder} is not empty: give --keep a new or empty folder")
-        copy_example(folder)
-        pin_python(folder)
-    except OSError as error:
-        raise UsageError(f"cannot put the demo in {folder}: {error.strerror}") from None

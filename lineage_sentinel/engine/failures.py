@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lineage_sentinel.checks.classes import RUN
+from lineage_sentinel.checks.registry import RUN
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import own_window

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from lineage_sentinel.checks.classes import ERRORING
 from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.checks.learning import learn_pending
+from lineage_sentinel.checks.registry import ERRORING
 from lineage_sentinel.checks.requests import confirmation_for, request_for
 from lineage_sentinel.engine.shadow import on_trial
 from lineage_sentinel.engine.trusted import TrustedViews

@@ -6,7 +6,7 @@ from lineage_sentinel.backfill.bounds import Bounds, bounds_of
 from lineage_sentinel.backfill.exposure import customers_given_bad_data, customers_reading
 from lineage_sentinel.backfill.scope import bounds_for, scope_of
 from lineage_sentinel.backfill.taint import Taint
-from lineage_sentinel.checks.classes import REPORTED
+from lineage_sentinel.checks.registry import REPORTED
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot

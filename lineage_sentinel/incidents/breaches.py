@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from lineage_sentinel.checks.classes import is_promised
+from lineage_sentinel.checks.registry import is_promised
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.findings import Finding, Status

@@ -2,7 +2,7 @@
 
 from msgspec.structs import asdict, replace
 
-from lineage_sentinel.checks.classes import REPORTED
+from lineage_sentinel.checks.registry import REPORTED
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model import commands

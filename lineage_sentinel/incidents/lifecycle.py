@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from lineage_sentinel.alerting import message
-from lineage_sentinel.checks.classes import REPORTED
+from lineage_sentinel.checks.registry import REPORTED
 from lineage_sentinel.checks.wording import headline
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.incidents.pager import Pager

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 
 from lineage_sentinel.checks import freshness
-from lineage_sentinel.checks.classes import classes_covered
+from lineage_sentinel.checks.registry import classes_covered
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import extent_of, own_window

@@ -1,6 +1,6 @@
 """Holds the writes that breached, until they are rewritten well or a person releases them."""
 
-from lineage_sentinel.checks.classes import is_promised
+from lineage_sentinel.checks.registry import is_promised
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.snapshot import UsesSnapshot

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from lineage_sentinel.checks import freshness
 from lineage_sentinel.checks.builtin import distribution
-from lineage_sentinel.checks.judge import cases_of, judge
+from lineage_sentinel.checks.judge import check_inputs, judge
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.requests import is_comparable, locate, request_for, stored_as
 from lineage_sentinel.config.project import Project
@@ -182,7 +182,7 @@ class _Checking:
             edges, usual, seen = zip(*finding.buckets, strict=True)
             return bucket_documents(edges[:-1], usual=usual, seen=seen)
         if finding.check == distribution.CHECK.name:
-            for given in cases_of(self._dataset, write, self._catalog):
+            for given in check_inputs(self._dataset, write, self._catalog):
                 if (stats := given.column(finding.column or "")) and any(stats.buckets):
                     return bucket_documents(stats.edges, usual=(), seen=stats.buckets)
         return []

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypedDict
 
 from pydantic import BaseModel
 
-from lineage_sentinel.checks.classes import checks_named
+from lineage_sentinel.checks.registry import checks_named
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.log import RulesLoaded

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TypedDict
 
-from lineage_sentinel.checks.classes import classes_covered
+from lineage_sentinel.checks.registry import classes_covered
 from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.config.scenarios import load_scenarios

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lineage_sentinel.alerting.silences import Silences
-from lineage_sentinel.checks.classes import checks_named
+from lineage_sentinel.checks.registry import checks_named
 from lineage_sentinel.checks.wording import explanation
 from lineage_sentinel.config.matching import Index
 from lineage_sentinel.model.commands import AddSilence

@@ -5,7 +5,7 @@ from typing import Any
 import yaml
 
 from lineage_sentinel.checks.baselines import holidays_of
-from lineage_sentinel.checks.classes import REPORTED, alert_class
+from lineage_sentinel.checks.registry import REPORTED, alert_class
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.lineage import schedule
 from lineage_sentinel.lineage.catalog import Catalog

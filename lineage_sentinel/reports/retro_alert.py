@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import chain
 from typing import NamedTuple
 
-from lineage_sentinel.checks.classes import REPORTED, checks_named, is_promised
+from lineage_sentinel.checks.registry import REPORTED, checks_named, is_promised
 from lineage_sentinel.checks.wording import describe, title
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.config.rules import Rules

@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from lineage_sentinel.checks.baselines import holidays_of
-from lineage_sentinel.checks.classes import REPORTED
 from lineage_sentinel.checks.freshness import Calendar
 from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.checks.learning import learn_from
-from lineage_sentinel.checks.registry import CHECKS
+from lineage_sentinel.checks.registry import CHECKS, REPORTED
 from lineage_sentinel.config.checks import Freshness
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.lineage.catalog import Catalog

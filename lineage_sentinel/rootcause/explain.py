@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from lineage_sentinel.checks.classes import ERRORING, REPORTED, RUN
+from lineage_sentinel.checks.registry import ERRORING, REPORTED, RUN
 from lineage_sentinel.lineage.reads import Read, own_window
 from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.incidents import Breach, Cause, Evidence

@@ -12,8 +12,8 @@ from lineage_sentinel.cli.main import app
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.config.scenarios import FOLDER
 from lineage_sentinel.demo import gateway, pipeline
-from lineage_sentinel.demo.example import PARTS, copy_example, example_folder
-from lineage_sentinel.demo.jobs import JOBS
+from lineage_sentinel.demo.pipeline import JOBS
+from lineage_sentinel.demo.story import PARTS, copy_example, example_folder
 from lineage_sentinel.intake.files import read_events
 from lineage_sentinel.model.names import Name
 

@@ -24,13 +24,13 @@ def stability_index(usual: Sequence[float], seen: Sequence[float]) -> float:
     return sum((after - before) * math.log(after / before) for before, after in pairs)
 
 
-def judge(settings: Distribution, case: CheckInput) -> Iterator[Finding]:
+def judge(settings: Distribution, given: CheckInput) -> Iterator[Finding]:
     for column in settings.column:
         finding = Finding(CHECK.name, Status.LEARNING, Fault.VALUES, column)
         finding.warn, finding.critical = settings.warn, settings.critical
-        stats, usual = case.column(column), case.baseline.histograms.get(column)
+        stats, usual = given.column(column), given.baseline.histograms.get(column)
         if stats is None or not stats.buckets:
-            yield from case.unmeasured(finding)
+            yield from given.unmeasured(finding)
         elif (count := sum(stats.buckets)) < FEWEST_VALUES:
             why = f"{count:,} values are too few to compare; it takes {FEWEST_VALUES}"
             yield verdict(finding, Status.SKIPPED, why)
@@ -46,31 +46,32 @@ def judge(settings: Distribution, case: CheckInput) -> Iterator[Finding]:
 
 def ask(settings: Distribution, task: ProfileTask, dataset: Name, catalog: Catalog) -> None:
     baseline = baseline_of(catalog.graph.canonical(dataset), WAREHOUSE, catalog)
-    known = {k: one for k, one in baseline.histograms.items() if not _is_outgrown(k, baseline)}
-    task.buckets = {name: known[name].edges if name in known else () for name in settings.column}
+    for column in settings.column:
+        usual = baseline.histograms.get(column)
+        task.buckets[column] = usual.edges if usual and not _is_outgrown(column, baseline) else ()
 
 
-def learn(settings: Distribution, case: CheckInput, finding: Finding) -> None:
-    column, baseline = finding.column or "", case.baseline
-    stats, usual = case.column(column), baseline.histograms.get(column)
+def learn(settings: Distribution, given: CheckInput, finding: Finding) -> None:
+    column, baseline = finding.column or "", given.baseline
+    stats, usual = given.column(column), baseline.histograms.get(column)
     if stats is None:
         return
     if usual is None or (stats.edges != usual.edges and _is_outgrown(column, baseline)):
-        accept(settings, case, finding)
-    elif stats.edges == usual.edges and (case.slot.day - usual.since).days < DAYS_UNTIL_FROZEN:
+        accept(settings, given, finding)
+    elif stats.edges == usual.edges and (given.season.day - usual.since).days < DAYS_UNTIL_FROZEN:
         usual.counts = [sum(pair) for pair in zip(usual.counts, stats.buckets, strict=True)]
 
 
-def accept(_: Distribution, case: CheckInput, finding: Finding) -> None:
+def accept(_: Distribution, given: CheckInput, finding: Finding) -> None:
     """Values that have crowded into an outer bucket could move on unseen, so need new edges."""
-    if finding.column and (stats := case.column(finding.column)):
-        histogram = Histogram(stats.edges, list(stats.buckets), case.slot.day)
-        case.baseline.histograms[finding.column] = histogram
+    if finding.column and (stats := given.column(finding.column)):
+        histogram = Histogram(stats.edges, list(stats.buckets), given.season.day)
+        given.baseline.histograms[finding.column] = histogram
         key = f"{CHECK.name} {finding.column}"
-        case.baseline.outgrown.pop(key, None)
+        given.baseline.outgrown.pop(key, None)
         outer = finding.buckets[:1] + finding.buckets[-1:]
-        if crowded := [one.seen for one in outer if one.seen > _CROWDED >= one.usual]:
-            case.baseline.outgrown[key] = crowded[0]
+        if crowded := [bucket.seen for bucket in outer if bucket.seen > _CROWDED >= bucket.usual]:
+            given.baseline.outgrown[key] = crowded[0]
 
 
 def _is_outgrown(column: str, baseline: Baseline) -> bool:

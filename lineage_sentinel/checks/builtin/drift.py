@@ -14,19 +14,19 @@ FEWEST_WRITES = 5
 _FURTHEST = 99.0  # standard deviations; any change in what has never changed is this far
 
 
-def judge(settings: Drift, case: CheckInput) -> Iterator[Finding]:
+def judge(settings: Drift, given: CheckInput) -> Iterator[Finding]:
     for column in settings.columns:
         for statistic in settings.of:
             finding = Finding(CHECK.name, Status.LEARNING, Fault.VALUES, column, statistic)
             finding.warn, finding.critical = settings.warn, settings.critical
-            value = _value(case, finding)
-            yield from (
-                case.unmeasured(finding) if value is None else [_judged(finding, value, case)]
-            )
+            if (value := _value(given, finding)) is None:
+                yield from given.unmeasured(finding)
+            else:
+                yield _judged(finding, value, given)
 
 
-def _judged(finding: Finding, value: float, case: CheckInput) -> Finding:
-    past = case.baseline.statistics.get(_key(finding), [])
+def _judged(finding: Finding, value: float, given: CheckInput) -> Finding:
+    past = given.baseline.statistics.get(_key(finding), [])
     if len(past) < FEWEST_WRITES:
         return verdict(finding, Status.LEARNING, f"{len(past)} of {FEWEST_WRITES} writes learned")
     usual, spread = fmean(past), stdev(past)
@@ -36,7 +36,7 @@ def _judged(finding: Finding, value: float, case: CheckInput) -> Finding:
     side = f"{abs(finding.off):.1f} sigma {'below' if finding.off < 0 else 'above'}"
     detail = f"{side} the last {len(past)} writes"
     # A minimum or maximum is some row's value.
-    if finding.name in ("mean", "distinct") or case.catalog.contract(case.dataset).show_values:
+    if finding.name in ("mean", "distinct") or given.catalog.contract(given.dataset).show_values:
         finding.value, finding.baseline = value, usual
         detail = f"{number(value)}, {side} the usual {number(usual)}"
     detail += f" ({thresholds(finding, '{:g} sigma'.format)})"
@@ -44,19 +44,21 @@ def _judged(finding: Finding, value: float, case: CheckInput) -> Finding:
 
 
 def ask(settings: Drift, task: ProfileTask, *_: object) -> None:
-    task.distinct += settings.columns if "distinct" in settings.of else ()
-    task.summaries += settings.columns if set(settings.of) - {"distinct"} else ()
+    if "distinct" in settings.of:
+        task.distinct += settings.columns
+    if set(settings.of) - {"distinct"}:
+        task.summaries += settings.columns
 
 
-def learn(_: Drift, case: CheckInput, finding: Finding) -> None:
-    past = case.baseline.statistics.setdefault(_key(finding), [])
-    past[:] = [*past[1 - WRITES_KEPT :], _value(case, finding) or 0]
+def learn(_: Drift, given: CheckInput, finding: Finding) -> None:
+    past = given.baseline.statistics.setdefault(_key(finding), [])
+    past[:] = [*past[1 - WRITES_KEPT :], _value(given, finding) or 0]
 
 
-def accept(_: Drift, case: CheckInput, finding: Finding) -> None:
+def accept(_: Drift, given: CheckInput, finding: Finding) -> None:
     """The spread is kept, around the new level."""
-    past = case.baseline.statistics[_key(finding)]
-    shift = (_value(case, finding) or 0) - fmean(past)
+    past = given.baseline.statistics[_key(finding)]
+    shift = (_value(given, finding) or 0) - fmean(past)
     past[:] = [value + shift for value in past]
 
 
@@ -65,11 +67,11 @@ def is_met_by(settings: Drift, measurement: Measurement) -> bool:
     return all(getattr(stat, name, None) is not None for stat in stats for name in settings.of)
 
 
-def _value(case: CheckInput, finding: Finding) -> float | None:
-    value: float | None = getattr(case.column(finding.column or ""), finding.name or "", None)
+def _value(given: CheckInput, finding: Finding) -> float | None:
+    value: float | None = getattr(given.column(finding.column or ""), finding.name or "", None)
     if finding.name != "distinct" or value is None:
         return value
-    return value / case.measurement.rows if case.measurement.rows else None
+    return value / given.measurement.rows if given.measurement.rows else None
 
 
 def _key(finding: Finding) -> str:

@@ -12,23 +12,23 @@ from lineage_sentinel.model.severity import AlertClass
 RATES_KEPT = 7
 
 
-def judge(settings: NullRate, case: CheckInput) -> Iterator[Finding]:
+def judge(settings: NullRate, given: CheckInput) -> Iterator[Finding]:
     """Columns that the contract leaves out are judged too, as evidence."""
     named = {column.lower() for column in settings.columns}
-    others = (name for name in case.measurement.columns if name.lower() not in named)
+    others = (name for name in given.measurement.columns if name.lower() not in named)
     for column in (*settings.columns, *others):
         finding = Finding(CHECK.name, Status.LEARNING, Fault.NULLS, column)
         finding.in_contract = not named or column in settings.columns
-        stats, rows = case.column(column), case.measurement.rows
+        stats, rows = given.column(column), given.measurement.rows
         if stats is not None and stats.nulls is not None and rows:
-            yield _judged(finding, min(stats.nulls / rows, 1), settings, case)
+            yield _judged(finding, min(stats.nulls / rows, 1), settings, given)
         elif column in settings.columns or (stats is not None and stats.nulls is not None):
-            yield from case.unmeasured(finding)
+            yield from given.unmeasured(finding)
 
 
-def _judged(finding: Finding, rate: float, settings: NullRate, case: CheckInput) -> Finding:
+def _judged(finding: Finding, rate: float, settings: NullRate, given: CheckInput) -> Finding:
     finding.value = rate
-    usual = finding.baseline = _usual(finding.column or "", settings, case)
+    usual = finding.baseline = _usual(finding.column or "", settings, given)
     if usual is None:
         return finding
     finding.off, finding.warn = rate - usual, settings.warn
@@ -40,11 +40,11 @@ def _judged(finding: Finding, rate: float, settings: NullRate, case: CheckInput)
     return finding
 
 
-def _usual(column: str, settings: NullRate, case: CheckInput) -> float | None:
+def _usual(column: str, settings: NullRate, given: CheckInput) -> float | None:
     stated = settings.columns.get(column)
-    if isinstance(stated, float) and case.baseline.outgrown.get(column) != stated:
+    if isinstance(stated, float) and given.baseline.outgrown.get(column) != stated:
         return stated
-    learned = case.baseline.null_rates.get(column)
+    learned = given.baseline.null_rates.get(column)
     return median(learned) if learned else None
 
 
@@ -52,9 +52,8 @@ def explain(finding: Finding) -> str:
     if finding.baseline is None:
         return f"{percent(finding.value)} null; no usual rate to compare with yet"
     levels = thresholds(finding, lambda points: f"+{100 * points:.3g} pp")
-    return (
-        f"{percent(finding.value)} null, against the usual {percent(finding.baseline)} ({levels})"
-    )
+    usual = percent(finding.baseline)
+    return f"{percent(finding.value)} null, against the usual {usual} ({levels})"
 
 
 def ask(settings: NullRate, task: ProfileTask, *_: object) -> None:
@@ -62,20 +61,21 @@ def ask(settings: NullRate, task: ProfileTask, *_: object) -> None:
     task.all_nulls = not settings.columns
 
 
-def learn(_: NullRate, case: CheckInput, finding: Finding) -> None:
-    rates = case.baseline.null_rates.setdefault(finding.column or "", [])
+def learn(_: NullRate, given: CheckInput, finding: Finding) -> None:
+    rates = given.baseline.null_rates.setdefault(finding.column or "", [])
     rates[:] = [*rates[1 - RATES_KEPT :], round(finding.value or 0, 6)]
 
 
-def accept(settings: NullRate, case: CheckInput, finding: Finding) -> None:
+def accept(settings: NullRate, given: CheckInput, finding: Finding) -> None:
     column = finding.column or ""
-    case.baseline.null_rates[column] = [finding.value or 0]
+    given.baseline.null_rates[column] = [finding.value or 0]
     if isinstance(stated := settings.columns.get(column), float):
-        case.baseline.outgrown[column] = stated
+        given.baseline.outgrown[column] = stated
 
 
 def is_met_by(settings: NullRate, measurement: Measurement) -> bool:
-    counted = {name.lower() for name, one in measurement.columns.items() if one.nulls is not None}
+    columns = measurement.columns
+    counted = {name.lower() for name in columns if columns[name].nulls is not None}
     wanted = {name.lower() for name in settings.columns}
     return measurement.rows is not None and bool(counted) and wanted <= counted
 

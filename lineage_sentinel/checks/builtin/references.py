@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lineage_sentinel.checks.check import Check, CheckInput, graded, percent, thresholds, verdict
+from lineage_sentinel.checks.check import Check, CheckInput, share_verdict
 from lineage_sentinel.config.checks import Reference
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.findings import Fault, Finding, Status
@@ -10,38 +10,27 @@ from lineage_sentinel.model.measurements import ProfileTask, ReferenceTask
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass
 
+References = tuple[Reference, ...]
 
-def judge(references: tuple[Reference, ...], case: CheckInput) -> Iterator[Finding]:
-    rows = case.measurement.rows
-    for one in references:
-        finding = Finding(CHECK.name, Status.OK, Fault.REFERENCES, one.column, _name(one))
-        finding.warn, finding.critical = one.warn, one.critical
-        orphans = case.measurement.orphans.get(_name(one))
+
+def judge(references: References, given: CheckInput) -> Iterator[Finding]:
+    rows = given.measurement.rows
+    for reference in references:
+        finding = Finding(CHECK.name, Status.OK, Fault.REFERENCES, reference.column, reference.name)
+        finding.warn, finding.critical = reference.warn, reference.critical
+        orphans = given.measurement.orphans.get(reference.name)
         if not rows or orphans is None:
-            yield from case.unmeasured(finding, f"reference {_name(one)}")
-            continue
-        finding.value = finding.off = orphans / rows
-        detail = (
-            f"{orphans:,} of {rows:,} rows ({percent(finding.value)}) match nothing in {one.to} "
-            f"({thresholds(finding)})"
-        )
-        yield verdict(finding, graded(finding.value, one.warn, one.critical), detail)
+            yield from given.unmeasured(finding, f"reference {reference.name}")
+        else:
+            yield share_verdict(finding, orphans, rows, f"match nothing in {reference.to}")
 
 
-def ask(
-    references: tuple[Reference, ...], task: ProfileTask, dataset: Name, catalog: Catalog
-) -> None:
-    for one in references:
-        parent = Name(dataset.namespace, one.to)
+def ask(references: References, task: ProfileTask, dataset: Name, catalog: Catalog) -> None:
+    for reference in references:
+        parent = Name(dataset.namespace, reference.to)
         table = catalog.contract(catalog.graph.canonical(parent)).table
-        key = one.key or one.column
-        task.references.append(ReferenceTask(_name(one), one.column, parent, table, key))
+        key = reference.key or reference.column
+        task.references.append(ReferenceTask(reference.name, reference.column, parent, table, key))
 
 
-def _name(reference: Reference) -> str:
-    return f"{reference.column} to {reference.to}"
-
-
-CHECK: Check[tuple[Reference, ...]] = Check(
-    "references", AlertClass.CONTRACT, judge, ask, repeats=True
-)
+CHECK: Check[References] = Check("references", AlertClass.CONTRACT, judge, ask, repeats=True)

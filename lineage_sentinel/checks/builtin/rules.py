@@ -9,19 +9,19 @@ from lineage_sentinel.model.measurements import ProfileTask, RuleTask
 from lineage_sentinel.model.severity import AlertClass
 
 
-def judge(rules: tuple[Rule, ...], case: CheckInput) -> Iterator[Finding]:
+def judge(rules: tuple[Rule, ...], given: CheckInput) -> Iterator[Finding]:
     for rule in rules:
         finding = Finding(CHECK.name, Status.OK, name=rule.name)
-        value = case.measurement.rules.get(rule.name)
+        value = given.measurement.rules.get(rule.name)
         if value is not None:
-            yield _judged(finding, rule, value, is_vacuous=case.measurement.rows == 0)
-        elif missing := case.unmeasured(finding, f"rule {rule.name}"):
+            yield _judged(finding, rule, value, has_no_rows=given.measurement.rows == 0)
+        elif missing := given.unmeasured(finding, f"rule {rule.name}"):
             yield from missing
-        elif rule.name in case.measurement.rules:
+        elif rule.name in given.measurement.rules:
             yield verdict(finding, Status.ERROR, "its SQL gave null")
 
 
-def _judged(finding: Finding, rule: Rule, value: float, *, is_vacuous: bool) -> Finding:
+def _judged(finding: Finding, rule: Rule, value: float, *, has_no_rows: bool) -> Finding:
     finding.value = value
     is_low = any(bound is not None and value < bound for bound in (rule.min, rule.warn_min))
     shows_low = is_low or (rule.max is None and rule.warn_max is None)
@@ -32,15 +32,16 @@ def _judged(finding: Finding, rule: Rule, value: float, *, is_vacuous: bool) -> 
     elif _is_outside(value, rule.warn_min, rule.warn_max):
         status = Status.WARN
     else:
-        status = Status.SKIPPED if is_vacuous else Status.OK
+        status = Status.SKIPPED if has_no_rows else Status.OK
     bounds = {
         "critical below": rule.min,
         "warns below": rule.warn_min,
         "warns above": rule.warn_max,
         "critical above": rule.max,
     }
-    terms = ", ".join(f"{word} {number(one)}" for word, one in bounds.items() if one is not None)
-    return verdict(finding, status, f"{number(value)}{', from no rows' * is_vacuous} ({terms})")
+    terms = ", ".join(f"{word} {number(at)}" for word, at in bounds.items() if at is not None)
+    note = ", from no rows" if has_no_rows else ""
+    return verdict(finding, status, f"{number(value)}{note} ({terms})")
 
 
 def _is_outside(value: float, low: float | None, high: float | None) -> bool:

@@ -10,20 +10,20 @@ from lineage_sentinel.model.measurements import Measurement, ProfileTask
 from lineage_sentinel.model.severity import AlertClass
 
 
-def judge(settings: Schema, case: CheckInput) -> Iterator[Finding]:
-    if case.measurement.schema:
-        yield _shape(settings, case, case.measurement.schema)
+def judge(settings: Schema, given: CheckInput) -> Iterator[Finding]:
+    if given.measurement.schema:
+        yield _shape(settings, given, given.measurement.schema)
     for column in settings.required:
         finding = Finding(CHECK.name, Status.OK, Fault.NULLS, column, "required")
-        yield from _counted(finding, case, "nulls", "are null, and none may be")
+        yield from _counted(finding, given, "nulls", "are null, and none may be")
     for column, allowed in settings.values.items():
         finding = Finding(CHECK.name, Status.OK, Fault.VALUES, column, "values")
-        yield from _counted(finding, case, "unlisted", f"are not one of {', '.join(allowed[:8])}")
+        yield from _counted(finding, given, "unlisted", f"are not one of {', '.join(allowed[:8])}")
 
 
-def _shape(settings: Schema, case: CheckInput, columns: dict[str, str]) -> Finding:
+def _shape(settings: Schema, given: CheckInput, columns: dict[str, str]) -> Finding:
     finding = Finding(CHECK.name, Status.OK, Fault.SCHEMA)
-    last = case.baseline.schema
+    last = given.baseline.schema
     if columns == last and not (settings.columns or settings.required or settings.values):
         return finding
     seen = {name.lower(): kind for name, kind in columns.items()}
@@ -38,7 +38,7 @@ def _shape(settings: Schema, case: CheckInput, columns: dict[str, str]) -> Findi
     }
     added = [f"{name} is new" for name in seen if known and name not in known | promised]
     if broken:
-        finding.harmless = promised.keys().isdisjoint(broken) and not _is_used(case, set(broken))
+        finding.harmless = promised.keys().isdisjoint(broken) and not _is_used(given, set(broken))
         return verdict(finding, Status.CRITICAL, "; ".join([*broken.values(), *added][:10]))
     if added:
         return verdict(finding, Status.WARN, "; ".join(added[:10]))
@@ -47,21 +47,21 @@ def _shape(settings: Schema, case: CheckInput, columns: dict[str, str]) -> Findi
     return finding
 
 
-def _is_used(case: CheckInput, columns: set[str]) -> bool:
+def _is_used(given: CheckInput, columns: set[str]) -> bool:
     """Unless lineage shows that nothing reads a column, something may."""
-    graph = case.catalog.graph
-    for child in graph.children(case.dataset):
-        read = columns_read(child, case.dataset, graph)
+    graph = given.catalog.graph
+    for child in graph.children(given.dataset):
+        read = columns_read(child, given.dataset, graph)
         if read is None or read & columns:
             return True
-    return bool(case.catalog.readers(case.dataset))
+    return bool(given.catalog.readers(given.dataset))
 
 
-def _counted(finding: Finding, case: CheckInput, counter: str, words: str) -> list[Finding]:
-    count: int | None = getattr(case.column(finding.column or ""), counter, None)
-    rows = case.measurement.rows
+def _counted(finding: Finding, given: CheckInput, counter: str, words: str) -> list[Finding]:
+    count: int | None = getattr(given.column(finding.column or ""), counter, None)
+    rows = given.measurement.rows
     if count is None or not rows:
-        return case.unmeasured(finding)
+        return given.unmeasured(finding)
     finding.value = count
     status = Status.CRITICAL if count else Status.OK
     return [verdict(finding, status, f"{count:,} of {rows:,} values {words}")]
@@ -72,9 +72,9 @@ def ask(settings: Schema, task: ProfileTask, *_: object) -> None:
     task.enumerations = dict(settings.values)
 
 
-def learn(_: Schema, case: CheckInput, finding: Finding) -> None:
+def learn(_: Schema, given: CheckInput, finding: Finding) -> None:
     if finding.fault is Fault.SCHEMA:
-        case.baseline.schema = case.measurement.schema
+        given.baseline.schema = given.measurement.schema
 
 
 def is_met_by(settings: Schema, measurement: Measurement) -> bool:

@@ -1,4 +1,4 @@
-"""Rows, against the median of the last seven like slots."""
+"""Rows, against the median of the last seven writes of the same season."""
 
 from datetime import datetime
 from itertools import chain
@@ -13,20 +13,22 @@ from lineage_sentinel.model.measurements import DBT_WRITTEN
 from lineage_sentinel.model.severity import AlertClass
 from lineage_sentinel.model.time import DAY
 
-SLOTS_KEPT = 7
-_SEEDED_BELOW = 3  # like slots; from then on `expected` has no say
+WRITES_KEPT = 7
+_SEEDED_BELOW = 3  # writes of one season; from then on `expected` is not used
 _LOOKS_LIKE_A_TOTAL = 2.5  # times the baseline; a day loaded twice is still a breach
 
 
-def usual_rows(baseline: Baseline, slot: Season, settings: Volume) -> float | None:
-    samples = baseline.rows.get(slot.key, [])
-    if slot.weekday not in (None, HOLIDAY) and len(samples) > 1:
-        samples = _every_weekday(baseline, slot, settings.warn / 2) or samples
-    counts = [rows for at, rows in samples if at != slot.at] or [rows for _, rows in samples]
+def usual_rows(baseline: Baseline, season: Season, settings: Volume) -> float | None:
+    samples = baseline.rows.get(season.key, [])
+    if season.weekday not in (None, HOLIDAY) and len(samples) > 1:
+        samples = _every_weekday(baseline, season, settings.warn / 2) or samples
+    counts = [rows for at, rows in samples if at != season.at] or [rows for _, rows in samples]
     expected = _expected(baseline, settings)
-    is_new_kind = baseline.rows and all(not key.startswith(slot.span[:3]) for key in baseline.rows)
+    is_new_kind = baseline.rows and all(
+        not key.startswith(season.span[:3]) for key in baseline.rows
+    )
     is_seeded = len(counts) < _SEEDED_BELOW and all(counts)
-    if expected and is_seeded and slot.weekday != HOLIDAY and not is_new_kind:
+    if expected and is_seeded and season.weekday != HOLIDAY and not is_new_kind:
         counts.append(expected)
     if not counts:
         return None
@@ -39,10 +41,10 @@ def _expected(baseline: Baseline, settings: Volume) -> int | None:
 
 
 def _every_weekday(
-    baseline: Baseline, slot: Season, tolerance: float
+    baseline: Baseline, season: Season, tolerance: float
 ) -> list[tuple[datetime, float]] | None:
-    """The latest slots of any weekday, once two weeks have shown that weekdays do not differ."""
-    days = list(filter(None, map(baseline.rows.get, weekday_keys(slot.span))))
+    """The latest writes of any weekday, once two weeks have shown that weekdays do not differ."""
+    days = list(filter(None, map(baseline.rows.get, weekday_keys(season.span))))
     if min(map(len, days)) < 2:
         return None
     levels = [median([rows for _, rows in samples]) for samples in days]
@@ -52,23 +54,23 @@ def _every_weekday(
     pooled = sorted(chain.from_iterable(days))
     if pooled[-1][0] - pooled[0][0] < 11 * DAY:
         return None
-    return [sample for sample in pooled if sample[0] < slot.at][-SLOTS_KEPT:]
+    return [sample for sample in pooled if sample[0] < season.at][-WRITES_KEPT:]
 
 
-def judge(settings: Volume, case: CheckInput) -> list[Finding]:
-    rows = case.measurement.rows
+def judge(settings: Volume, given: CheckInput) -> list[Finding]:
+    rows = given.measurement.rows
     if rows is None:
         return []
     finding = Finding(CHECK.name, Status.LEARNING, Fault.ROWS, value=rows, warn=settings.warn)
     finding.critical = settings.critical
-    if case.is_rebuild:
+    if given.is_rebuild:
         return [verdict(finding, Status.SKIPPED, "a full refresh is like no ordinary write")]
-    usual = finding.baseline = usual_rows(case.baseline, case.slot, settings)
+    usual = finding.baseline = usual_rows(given.baseline, given.season, settings)
     if not usual:
         if usual == rows == 0:
             return [verdict(finding, Status.LEARNING, "no rows, as usual for this slot")]
         return [finding]
-    is_ambiguous = case.measurement.source == DBT_WRITTEN and not case.is_whole
+    is_ambiguous = given.measurement.source == DBT_WRITTEN and not given.is_whole
     if is_ambiguous and rows >= _LOOKS_LIKE_A_TOTAL * usual:
         why = f"dbt gave {rows:,}, which looks like the table's total rather than the rows written"
         return [verdict(finding, Status.SKIPPED, why)]
@@ -87,27 +89,27 @@ def explain(finding: Finding) -> str:
     return f"{rows}, {change} the usual {finding.baseline:,.0f} ({thresholds(finding)})"
 
 
-def learn(_: Volume, case: CheckInput, finding: Finding) -> None:
-    slot, rows = case.slot, case.baseline.rows
-    others = [sample for sample in rows.get(slot.key, ()) if sample[0] != slot.at]
-    rows[slot.key] = sorted([*others, (slot.at, finding.value or 0)])[-SLOTS_KEPT:]
+def learn(_: Volume, given: CheckInput, finding: Finding) -> None:
+    season, rows = given.season, given.baseline.rows
+    others = [sample for sample in rows.get(season.key, ()) if sample[0] != season.at]
+    rows[season.key] = sorted([*others, (season.at, finding.value or 0)])[-WRITES_KEPT:]
 
 
-def accept(settings: Volume, case: CheckInput, finding: Finding) -> None:
-    """Every slot moves by the same factor, so that the weekly rhythm is kept."""
-    baseline, slot = case.baseline, case.slot
+def accept(settings: Volume, given: CheckInput, finding: Finding) -> None:
+    """Every season moves by the same factor, so that the weekly rhythm is kept."""
+    baseline, season = given.baseline, given.season
     factor = (finding.value or 0) / (finding.baseline or 1)
-    may_differ = slot.weekday in WEEKDAYS[5:] or slot.span.startswith("hour")
-    if may_differ and slot.key not in baseline.rows:
-        baseline.expected = 0  # the table has a rhythm, so no one number fits every slot
-    elif not factor or slot.weekday == HOLIDAY:
-        baseline.rows.pop(slot.key, None)  # it says nothing of the other slots
+    may_differ = season.weekday in WEEKDAYS[5:] or season.span.startswith("hour")
+    if may_differ and season.key not in baseline.rows:
+        baseline.expected = 0  # the table has a rhythm, so no one number fits every season
+    elif not factor or season.weekday == HOLIDAY:
+        baseline.rows.pop(season.key, None)  # it says nothing of the other seasons
     else:
         for key, samples in baseline.rows.items():
             baseline.rows[key] = [(at, rows * factor) for at, rows in samples]
         if expected := _expected(baseline, settings):
             baseline.expected = round(expected * factor)
-    learn(settings, case, finding)
+    learn(settings, given, finding)
 
 
 CHECK: Check[Volume] = Check(

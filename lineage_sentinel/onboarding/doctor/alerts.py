@@ -161,11 +161,8 @@ def _with_owner(dataset: Name, owner: str | None) -> str:
 
 
 def _console_only(rules: Rules, teams: set[str]) -> Iterator[Diagnosis]:
-    def is_heard(team: str) -> bool:
-        kinds = map(rules.receivers.get, receivers_for(team, Severity.P1, rules))
-        return any(kind and kind.type != "console" for kind in kinds)
-
-    if unheard := [team for team in sorted(teams & rules.teams.keys()) if not is_heard(team)]:
+    paged = {team: receivers_for(team, Severity.P1, rules) for team in teams & rules.teams.keys()}
+    if unheard := [team for team in sorted(paged) if not rules.reach_someone(paged[team])]:
         yield Diagnosis(
             "routing",
             Health.DOUBTFUL,
