@@ -7,6 +7,7 @@ from pydantic import Field
 
 from lineage_sentinel.config.matching import Pattern, Scoped
 from lineage_sentinel.config.values import AnyCaseTier, Duration, Names, Settings, Share
+from lineage_sentinel.model.names import Name
 
 
 class ReceiverKind(Settings):
@@ -43,6 +44,9 @@ class Ignored(Settings):
     """Names or globs of jobs."""
     namespaces: Names = ()
     """Names or globs of the namespaces of either."""
+
+    def has_namespace(self, namespace: str) -> bool:
+        return any(Pattern(glob).matches(Name("", namespace)) for glob in self.namespaces)
 
 
 class Consumer(Scoped):

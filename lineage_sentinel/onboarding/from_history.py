@@ -129,11 +129,8 @@ def depended_on(snapshot: Snapshot) -> list[Name]:
 
 
 def propose(dataset: Name, snapshot: Snapshot, period: Window) -> Proposed:
-    writes = [
-        write
-        for write in snapshot.write_history.since(dataset, period.start)
-        if write.job is not None
-    ]
+    recent = snapshot.write_history.since(dataset, period.start)
+    writes = [write for write in recent if write.job is not None]
     proposed = Proposed(dataset, first_write=writes[0].at if writes else None)
     obstacle = _obstacle(dataset, writes, snapshot, period.end)
     decided = snapshot.catalog.contract(dataset).model_fields_set  # `false` is a decision too
@@ -186,19 +183,17 @@ def _freshness(dataset: Name, writes: list[Write], snapshot: Snapshot, now: date
 def adopt_history(view: View, progress: Callable[[float], None] = lambda _: None) -> dict[str, Any]:
     datasets = _datasets(view)
     # A server that has been off since then saw nothing, which is not the same as nothing landing.
-    view = replace(view, now=view.snapshot.state.now)
+    view = replace(view, now=view.state.now)
     context = report_context(view, _LOOK_BACK)
     proposals = [propose(dataset, view.snapshot, context.period) for dataset in datasets]
-    made = [one for one in proposals if one.checks]
+    made = [proposal for proposal in proposals if proposal.checks]
     trial = _trial(view, context, made, progress) if made else None
-    return {
-        "written": [str(_write(view, made))] if made else [],
-        "datasets": [
-            {**one.dataset.to_json(), "checks": one.checks, "left_out": one.left_out}
-            for one in proposals
-        ],
-        "trial": trial,
-    }
+    written = [str(_write(view, made))] if made else []
+    listed = [
+        {**proposal.dataset.to_json(), "checks": proposal.checks, "left_out": proposal.left_out}
+        for proposal in proposals
+    ]
+    return {"written": written, "datasets": listed, "trial": trial}
 
 
 def _datasets(view: View) -> list[Name]:
@@ -206,7 +201,7 @@ def _datasets(view: View) -> list[Name]:
         raise UsageError(
             "contracts are proposed for what consumers depend on: name one under routing/ first"
         )
-    if not view.snapshot.state.jobs:
+    if not view.state.jobs:
         raise UsageError("the store has no history yet: `serve` or `replay --db` records it")
     if found := depended_on(view.snapshot):
         return found
@@ -217,11 +212,11 @@ def _trial(
     view: View, context: ReportContext, made: list[Proposed], progress: Callable[[float], None]
 ) -> dict[str, Any]:
     """The pages of the whole project, with the proposals in it."""
-    earliest = min(one.first_write or view.now for one in made)
+    earliest = min(proposal.first_write or view.now for proposal in made)
     kept_from = PruneMarks(view.database).of(LOG).at + MINUTE
     period = Window(min(max(earliest, kept_from), view.now), view.now)
     document = view.project.rules.document
-    entries = [*document.get("datasets", ()), *(one.entry for one in made)]
+    entries = [*document.get("datasets", ()), *(proposal.entry for proposal in made)]
     rules = Rules.from_document(document | {"datasets": entries})
     report = what_if(view, replace(context, period=period), rules, progress)
     pages = [page for page in report.document["after"] if not _is_before_its_table(page, view)]
@@ -230,15 +225,15 @@ def _trial(
 
 def _is_before_its_table(page: PageJson, view: View) -> bool:
     """The trial has every contract from its first day, but a table not yet made was not late."""
-    writers = view.snapshot.graph.writers(Name(**page["root"])) if page["root"] else []
+    writers = view.graph.writers(Name(**page["root"])) if page["root"] else []
     first = min((output.first_write for _, output in writers if output.first_write), default=None)
     return first is not None and datetime.fromisoformat(page["at"]) < first
 
 
 def _write(view: View, made: list[Proposed]) -> Path:
-    listed = {"datasets": [one.entry for one in made]}
+    listed = {"datasets": [proposal.entry for proposal in made]}
     text = _HEADER.format(day=view.now.astimezone(view.project.rules.zone).date())
     text += yaml.safe_dump(listed, sort_keys=False, allow_unicode=True)
-    names = (f"from-history{f'-{n}' if n > 1 else ''}.yml" for n in count(1))
+    names = ("from-history.yml" if n == 1 else f"from-history-{n}.yml" for n in count(1))
     paths = (view.project.folder / "expectations" / name for name in names)
     return next(path for path in paths if write_new(path, text))

@@ -2,21 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.events.names import owner_name
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.onboarding.dbt.draft import Entry, ImportDraft, is_text, qualified
-from lineage_sentinel.onboarding.dbt.manifest import (
-    Age,
-    Constraint,
-    DbtSource,
-    Manifest,
-    Node,
-    Relation,
-)
+from lineage_sentinel.onboarding.dbt.draft import Entry, ImportDraft, is_text
+from lineage_sentinel.onboarding.dbt.manifest import Age, Constraint, DbtSource, Node, Relation
 
 _TWO_NAMES = (
     "an ephemeral model reads it by its identifier, and its tests go by its name, so they will "
@@ -39,27 +34,23 @@ _SCHEMES = {
 }
 
 
-def add_datasets(manifest: Manifest, names: dict[str, str], draft: ImportDraft) -> None:
-    keys = Keys(manifest, names, draft)
-    entries = {
-        node.unique_id: _owner(node, draft) | keys.checks(node)
-        for node in manifest.built
-        if node.unique_id in names
-    }
-    ephemeral = (one for one in manifest.of_kind("model") if one.config.materialized == "ephemeral")
-    inlined = {key for one in ephemeral for key in one.depends_on.nodes}
+def add_datasets(draft: ImportDraft) -> None:
+    manifest, names, keys = draft.manifest, draft.names, Keys(draft)
+    named = (node for node in manifest.built if node.unique_id in names)
+    entries = {node.unique_id: _owner(node, draft) | keys.checks(node) for node in named}
+    models = manifest.of_kind("model")
+    ephemeral = (model for model in models if model.config.materialized == "ephemeral")
+    inlined = {key for model in ephemeral for key in model.depends_on.nodes}
     # A source that is also a model comes second, so that the model's owner stands.
     for key in sorted(manifest.sources.keys() & names.keys()):
-        entries[key] = _source(manifest.sources[key], draft)
-        if key in inlined and "table" in entries[key]:
-            draft.skip("lineage", manifest.sources[key], _TWO_NAMES)
+        source = manifest.sources[key]
+        entries[key] = _owner(source, draft)
+        table = source.qualified(source.identifier or source.name)
+        if table != source.qualified(source.name) and is_text(table):
+            entries[key]["table"] = table
+            if key in inlined:
+                draft.skip("lineage", source, _TWO_NAMES)
     draft.datasets += [{"name": names[key], **entry} for key, entry in entries.items() if entry]
-
-
-def _source(source: DbtSource, draft: ImportDraft) -> Entry:
-    table = qualified(source, source.identifier or source.name)
-    is_renamed = table != qualified(source, source.name) and is_text(table)
-    return _owner(source, draft) | ({"table": table} if is_renamed else {})
 
 
 def _owner(relation: Relation, draft: ImportDraft) -> Entry:
@@ -79,12 +70,12 @@ def is_column(name: str | None) -> bool:
 
 
 class Keys:
-    def __init__(self, manifest: Manifest, names: dict[str, str], draft: ImportDraft) -> None:
-        self._manifest, self._names, self._draft = manifest, names, draft
-        self._built = manifest.built
+    def __init__(self, draft: ImportDraft) -> None:
+        self._draft, self._manifest = draft, draft.manifest
+        self._built = draft.manifest.built
         self._unique: dict[str, list[set[str]]] = defaultdict(list)
         self._related: dict[str, list[set[str]]] = defaultdict(list)
-        for test in manifest.of_kind("test"):
+        for test in draft.manifest.of_kind("test"):
             self._note(test)
 
     def checks(self, node: Node) -> Entry:
@@ -106,8 +97,9 @@ class Keys:
         self._draft.skip(what, test, _TESTED)
 
     def _duplicates(self, node: Node) -> Entry | None:
-        declared = [one.columns for kind in ("primary_key", "unique") for one in _of(node, kind)]
-        key = next(filter(None, declared), None) or self._merge_key(node)
+        declared = _constraints(node, "primary_key") + _constraints(node, "unique")
+        key = next((rule.columns for rule in declared if rule.columns), None)
+        key = key or self._merge_key(node)
         if not key or any(tested <= _folded(key) for tested in self._unique[node.unique_id]):
             return None
         if not all(map(is_column, key)):
@@ -130,13 +122,13 @@ class Keys:
 
     def _references(self, node: Node) -> list[Entry]:
         found: dict[tuple[str, str], Entry] = {}
-        for one in _of(node, "foreign_key"):
-            columns, keys = one.columns or [], one.to_columns or one.columns or []
+        for rule in _constraints(node, "foreign_key"):
+            columns, keys = rule.columns or [], rule.to_columns or rule.columns or []
             if _folded(columns) in self._related[node.unique_id]:
                 continue
             if len(columns) != 1 or len(keys) != 1 or not all(map(is_column, columns + keys)):
                 self._draft.skip("relationship", node, "its key is not one plain column")
-            elif (parent := self._parent(one.to or "")) is None:
+            elif (parent := self._parent(rule.to or "")) is None:
                 reason = "its `to` does not name one model or source"
                 self._draft.skip("relationship", node, reason)
             else:
@@ -148,37 +140,31 @@ class Keys:
         built, sources = self._built, self._manifest.sources.values()
         call = _CALL.fullmatch(to)
         words = re.findall(r"[\w.-]+", call[2]) if call else []
+        found: list[Relation]
         if call is None:
-            found = [one.unique_id for one in (*built, *sources) if one.relation_name == to]
+            found = [table for table in (*built, *sources) if table.relation_name == to]
         elif call[1] == "source":
-            found = [
-                source.unique_id for source in sources if [source.source_name, source.name] == words
-            ]
+            found = [source for source in sources if [source.source_name, source.name] == words]
         else:
-            found = [
-                one.unique_id
-                for one in built
-                if words in ([one.name], one.unique_id.split(".")[1:3])
-                and one.version == one.latest_version
-            ]
-        names = {self._names.get(key) for key in found}
+            latest = (node for node in built if node.version == node.latest_version)
+            found = [n for n in latest if words in ([n.name], n.unique_id.split(".")[1:3])]
+        names = {self._draft.names.get(table.unique_id) for table in found}
         return names.pop() if len(names) == 1 else None
 
 
-def _of(node: Node, kind: str) -> Iterator[Constraint]:
+def _constraints(node: Node, kind: str) -> list[Constraint]:
     """The model's constraints of one kind, and then its columns'."""
-    yield from (one for one in node.constraints or () if one.type == kind)
+    found = list(node.constraints or ())
     for column in node.columns.values():
-        for one in column.constraints or ():
-            if one.type == kind:
-                yield Constraint(kind, [column.name], one.to, one.to_columns)
+        found += [replace(rule, columns=[column.name]) for rule in column.constraints or ()]
+    return [rule for rule in found if rule.type == kind]
 
 
 def _folded(columns: Sequence[object]) -> set[str]:
     return {str(column).strip('"`').casefold() for column in columns}
 
 
-def warehouses_for(manifest: Manifest, rules: Rules, chosen: str | None) -> list[str]:
+def warehouses_for(draft: ImportDraft, rules: Rules, chosen: str | None) -> list[str]:
     """The namespaces of the project's warehouses that could be the one that dbt builds in."""
     if chosen is not None:
         namespace = rules.aliases.get(chosen, chosen)
@@ -186,48 +172,39 @@ def warehouses_for(manifest: Manifest, rules: Rules, chosen: str | None) -> list
             hint = did_you_mean(namespace, rules.warehouses)
             raise UsageError(f"--namespace is not one of the `warehouses` in sentinel.yml{hint}")
         return [namespace]
-    adapter = manifest.metadata.adapter_type or ""
+    adapter = draft.manifest.metadata.adapter_type or ""
     spellings = {name: name for name in rules.warehouses} | rules.aliases
     scheme = _SCHEMES.get(adapter, adapter)
     found = {name for given, name in spellings.items() if given.partition(":")[0] == scheme}
     return sorted(found & rules.warehouses)
 
 
-def add_freshness(
-    manifest: Manifest, names: dict[str, str], warehouses: list[str], draft: ImportDraft
-) -> None:
-    for key in sorted(manifest.sources.keys() & names.keys()):
-        source = manifest.sources[key]
+def add_freshness(draft: ImportDraft, warehouses: list[str]) -> None:
+    for key in sorted(draft.manifest.sources.keys() & draft.names.keys()):
+        source = draft.manifest.sources[key]
         promise = source.freshness
         if promise is None or not (_minutes(promise.error_after) or _minutes(promise.warn_after)):
             continue
         age = _minutes(promise.error_after)
-        if reason := _obstacle(source, age, promise.filter) or _lack(warehouses):
+        if reason := _obstacle(source, age, promise.filter, warehouses):
             draft.skip("freshness", source, reason)
             continue
-        freshness = {
-            "max_age": _duration(age),
-            "column": source.loaded_at_field,
-            "check_every": _duration(min(max(age // 4, 1), 60)),
-        }
+        freshness = {"max_age": _duration(age), "column": source.loaded_at_field}
+        freshness["check_every"] = _duration(min(max(age // 4, 1), 60))
         # In any other namespace, such as a developer's, nothing would ever show it fresh.
-        entry = {"name": names[key], "namespace": warehouses[0], "freshness": freshness}
+        entry = {"name": draft.names[key], "namespace": warehouses[0], "freshness": freshness}
         draft.datasets.append(entry)
 
 
-def _obstacle(source: DbtSource, age: int, where: str | None) -> str | None:
+def _obstacle(source: DbtSource, age: int, where: str | None, warehouses: list[str]) -> str | None:
     if not age:
         return "it has only a warn_after, and a missed deadline here is a breach"
     if not is_column(source.loaded_at_field):
         return "its loaded_at_field is missing, or is not a plain column"
     if where:
         return "it has a filter, and the whole table would be read without it"
-    if not is_text(qualified(source, source.identifier or source.name)):
+    if not is_text(source.qualified(source.identifier or source.name)):
         return "its identifier is not a plain name"
-    return None
-
-
-def _lack(warehouses: list[str]) -> str | None:
     if not warehouses:
         return "no event reports it: add dbt's warehouse to sentinel.yml, and import again"
     if len(warehouses) > 1:

@@ -12,22 +12,17 @@ from lineage_sentinel.config.yaml_text import parse_yaml
 from lineage_sentinel.events.names import locate
 from lineage_sentinel.events.producers.dbt import BUILT_NODE, write_mode
 from lineage_sentinel.model.severity import Tier
-from lineage_sentinel.onboarding.dbt.manifest import (
-    DbtExposure,
-    DbtSource,
-    Manifest,
-    Node,
-    Relation,
-    Resource,
-)
+from lineage_sentinel.onboarding.dbt.manifest import DbtExposure, Manifest, Relation, Resource
 
 Entry = dict[str, Any]
-NOT_PLAIN = "would be read as a glob or a variable, or cannot be printed"
+_NOT_PLAIN = "its name would be read as a glob or a variable, or cannot be printed"
 _OLDEST_RUNNER = (1, 9)
 
 
 @dataclass
 class ImportDraft:
+    manifest: Manifest
+    names: dict[str, str] = field(default_factory=dict)  # as events give them, by unique id
     datasets: list[Entry] = field(default_factory=list)
     consumers: list[Entry] = field(default_factory=list)
     jobs: list[Entry] = field(default_factory=list)
@@ -44,28 +39,17 @@ def is_text(value: object) -> bool:
     return text.strip() != "" and text.isprintable() and "${" not in text
 
 
-def is_name(value: str) -> bool:
-    return is_text(value) and not Pattern(value).is_glob
-
-
-def qualified(relation: Relation, table: str) -> str:
-    """dbt-ol leaves out a part that an adapter does not have, such as Spark's database."""
-    return ".".join(filter(None, (relation.database, relation.schema, table)))
-
-
-def name_datasets(manifest: Manifest, draft: ImportDraft) -> dict[str, str]:
-    """The name that events give each table, by its unique id."""
-    names = {}
-    relations: list[Node | DbtSource] = [*manifest.built, *manifest.sources.values()]
-    for one in relations:
-        # dbt-ol calls a source by its `name`, even where its `identifier` differs.
-        given = qualified(one, (one.alias or one.name) if isinstance(one, Node) else one.name)
-        located = locate("", given)
-        if located and is_name(located[0].name):
-            names[one.unique_id] = located[0].name
+def name_datasets(draft: ImportDraft) -> None:
+    tables: list[tuple[Relation, str]] = []
+    tables += [(node, node.alias or node.name) for node in draft.manifest.built]
+    # dbt-ol calls a source by its `name`, even where its `identifier` differs.
+    tables += [(source, source.name) for source in draft.manifest.sources.values()]
+    for relation, table in tables:
+        located = locate("", relation.qualified(table))
+        if located and is_text(name := located[0].name) and not Pattern(name).is_glob:
+            draft.names[relation.unique_id] = name
         else:
-            draft.skip("dataset", one, f"its name {NOT_PLAIN}")
-    return names
+            draft.skip("dataset", relation, _NOT_PLAIN)
 
 
 def dbt_folder(manifest: Manifest, file: Path, project: Path) -> str | None:
@@ -75,22 +59,21 @@ def dbt_folder(manifest: Manifest, file: Path, project: Path) -> str | None:
             documents, _ = parse_yaml((folder / "dbt_project.yml").read_bytes())
         except OSError:
             continue
-        if any(isinstance(one, dict) and one.get("name") == manifest.project for one in documents):
+        if any(isinstance(top, dict) and top.get("name") == manifest.project for top in documents):
             return Path(os.path.relpath(folder, project.resolve())).as_posix()
     return None
 
 
-def add_jobs(manifest: Manifest, folder: str | None, draft: ImportDraft) -> None:
-    obstacle = _obstacle(manifest, folder)
+def add_jobs(draft: ImportDraft, folder: str | None) -> None:
+    obstacle = _why_no_runner(draft.manifest, folder)
     run = {"dbt": {"project": folder, "executable": "dbt-ol"}}  # only dbt-ol reports the rerun
-    for node in manifest.built:
+    for node in draft.manifest.built:
         if not BUILT_NODE.fullmatch(node.unique_id):
             draft.skip("job", node, "dbt could not select it alone by that name")
             continue
         entry: Entry = {}
-        if mode := write_mode(
-            node.config.materialized or "", node.config.incremental_strategy or ""
-        ):
+        config = node.config
+        if mode := write_mode(config.materialized or "", config.incremental_strategy or ""):
             entry["writes"] = mode.value
         else:
             draft.skip("write mode", node, "its materialization is not one of dbt's own")
@@ -104,7 +87,7 @@ def add_jobs(manifest: Manifest, folder: str | None, draft: ImportDraft) -> None
             draft.jobs.append({"name": node.unique_id, **entry})
 
 
-def _obstacle(manifest: Manifest, folder: str | None) -> str | None:
+def _why_no_runner(manifest: Manifest, folder: str | None) -> str | None:
     release = re.match(r"(\d{1,4})\.(\d{1,4})\.", manifest.metadata.dbt_version)
     if release and (int(release[1]), int(release[2])) < _OLDEST_RUNNER:
         return "running a model again needs dbt 1.9 or later"
@@ -113,11 +96,9 @@ def _obstacle(manifest: Manifest, folder: str | None) -> str | None:
     return None if is_text(folder) else "the path of the dbt project is not a plain one"
 
 
-def add_consumers(
-    manifest: Manifest, names: dict[str, str], default: Tier, draft: ImportDraft
-) -> None:
-    for _, exposure in sorted(manifest.exposures.items()):
-        reads = _tables_behind(exposure, manifest, names)
+def add_consumers(draft: ImportDraft, default: Tier) -> None:
+    for _, exposure in sorted(draft.manifest.exposures.items()):
+        reads = _tables_behind(exposure, draft)
         if not is_text(exposure.name):
             draft.skip("consumer", exposure, "its name is not a plain one")
         elif not reads:
@@ -128,14 +109,15 @@ def add_consumers(
             draft.consumers.append(entry | _for_notices(exposure))
 
 
-def _tables_behind(exposure: DbtExposure, manifest: Manifest, names: dict[str, str]) -> list[str]:
+def _tables_behind(exposure: DbtExposure, draft: ImportDraft) -> list[str]:
     """A metric or an ephemeral model stands for the tables that it is made from."""
-    parents = manifest.parent_map or {}
+    parents, names = draft.manifest.parent_map or {}, draft.names
     waiting, seen = list(exposure.depends_on.nodes), set()
     while waiting:
         if (key := waiting.pop()) not in seen:
             seen.add(key)
-            waiting += [] if key in names else parents.get(key, [])
+            if key not in names:
+                waiting += parents.get(key, [])
     return sorted({names[key] for key in seen & names.keys()})
 
 
@@ -151,6 +133,6 @@ def _tier(exposure: DbtExposure, default: Tier, draft: ImportDraft) -> Tier:
 
 def _for_notices(exposure: DbtExposure) -> Entry:
     email = exposure.owner.email if exposure.owner else None
-    contact = [one for one in (email if isinstance(email, list) else [email]) if is_text(one)]
+    contact = list(filter(is_text, email if isinstance(email, list) else [email]))
     given = {"product": is_text(exposure.label) and exposure.label, "contact": contact}
     return {key: value for key, value in given.items() if value}

@@ -14,21 +14,16 @@ from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
+from lineage_sentinel.onboarding.dbt import draft as drafting
 from lineage_sentinel.onboarding.dbt.contracts import add_datasets, add_freshness, warehouses_for
-from lineage_sentinel.onboarding.dbt.draft import (
-    Entry,
-    ImportDraft,
-    add_consumers,
-    add_jobs,
-    dbt_folder,
-    name_datasets,
-)
+from lineage_sentinel.onboarding.dbt.draft import ImportDraft
 from lineage_sentinel.onboarding.dbt.manifest import find_manifest, read_manifest
 
 _MARK = "# Written by `lineage-sentinel import dbt`"
 _HEADER = f"""{_MARK}, which replaces this file each time.
 # To change something, put an entry of that name in a file of your own: yours wins.
 """
+_LAYOUT: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 1000}
 _HOMES = {"datasets": "expectations", "consumers": "routing", "jobs": "backfill"}
 
 
@@ -47,16 +42,16 @@ class ImportedFiles:
         """Returns what became of each file."""
         changes = {}
         for key, name in self.names.items():
-            old, new = self._before[name], _content(key, getattr(draft, key))
-            self._put(name, new)
+            old, new = self._before[name], None
+            if entries := getattr(draft, key):
+                text = yaml.dump({key: entries}, Dumper=_Dumper, **_LAYOUT)
+                new = (_HEADER + text).encode()
+            self.put(name, new)
             if old and new:
                 changes[name] = "unchanged" if old == new else "updated"
             elif old or new:
                 changes[name] = "removed" if old else "written"
         return changes
-
-    def remove(self, name: str) -> None:
-        self._put(name, None)
 
     @contextmanager
     def restored_on_error(self) -> Iterator[None]:
@@ -64,7 +59,7 @@ class ImportedFiles:
             yield
         except BaseException:
             for name, content in self._before.items():
-                self._put(name, content)
+                self.put(name, content)
             raise
 
     def _read(self, name: str) -> bytes | None:
@@ -79,7 +74,8 @@ class ImportedFiles:
             raise UsageError(f"{path} was not written by `import dbt`: give it another name")
         return content
 
-    def _put(self, name: str, content: bytes | None) -> None:
+    def put(self, name: str, content: bytes | None) -> None:
+        """None removes the file."""
         path = self._folder / name
         if content == self._read(name):
             return
@@ -96,33 +92,24 @@ class ImportedFiles:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _content(key: str, entries: list[Entry]) -> bytes | None:
-    if not entries:
-        return None
-    text = yaml.dump(
-        {key: entries}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000
-    )
-    return (_HEADER + text).encode()
-
-
 def import_dbt(given: Path, folder: Path, namespace: str | None = None) -> dict[str, Any]:
     """Leaves the project valid, or else as it was. Raises UsageError."""
     file = find_manifest(given)
     manifest = read_manifest(file)
     files = ImportedFiles(folder, manifest.project)
-    draft = ImportDraft()
+    draft = ImportDraft(manifest)
     with files.restored_on_error():
         before = _rules_before(folder, files)
-        names = name_datasets(manifest, draft)
-        add_datasets(manifest, names, draft)
-        add_freshness(manifest, names, warehouses_for(manifest, before, namespace), draft)
-        add_consumers(manifest, names, before.default_tier, draft)
-        add_jobs(manifest, dbt_folder(manifest, file, folder), draft)
+        drafting.name_datasets(draft)
+        add_datasets(draft)
+        add_freshness(draft, warehouses_for(draft, before, namespace))
+        drafting.add_consumers(draft, before.default_tier)
+        drafting.add_jobs(draft, drafting.dbt_folder(manifest, file, folder))
         changes = files.write(draft)
         rules = load_project(folder, uses=()).rules
     return {
         "dbt_project": manifest.project,
-        "schemas": sorted({name.rpartition(".")[0] for name in names.values()}),
+        "schemas": sorted({name.rpartition(".")[0] for name in draft.names.values()}),
         "files": [{"file": str(folder / name), "change": how} for name, how in changes.items()],
         "imported": _counts(draft),
         "skipped": [
@@ -139,7 +126,7 @@ def _rules_before(folder: Path, files: ImportedFiles) -> Rules:
         return load_project(folder, uses=()).rules
     except ProjectError as error:
         for name in {problem.file for problem in error.problems} & set(files.names.values()):
-            files.remove(name)
+            files.put(name, None)
     return load_project(folder, uses=()).rules
 
 
@@ -160,19 +147,14 @@ def _counts(draft: ImportDraft) -> dict[str, int]:
 
 def _notes(draft: ImportDraft, rules: Rules) -> Iterator[str]:
     """What the reader would otherwise learn only from a page that never came."""
-    owners = {
-        dataset["name"]: dataset["owner"]
-        for dataset in reversed(draft.datasets)
-        if "owner" in dataset
-    }
-    kept = [one for name, one in owners.items() if rules.contract([Name("", name)]).owner == one]
+    owners = {entry["name"]: entry["owner"] for entry in draft.datasets[::-1] if "owner" in entry}
+    kept = [team for name, team in owners.items() if rules.contract([Name("", name)]).owner == team]
     if len(kept) < len(owners):
         yield f"Your own entries give another owner to {len(owners) - len(kept)} of the tables."
     if strangers := sorted(set(kept) - rules.teams.keys()):
-        yield (
-            f"These owners are no team under routing/, so their pages go to "
-            f"{rules.fallback_team or 'another team, or the console'}: {', '.join(strangers)}."
-        )
+        paged = rules.fallback_team or "another team, or the console"
+        listed = ", ".join(strangers)
+        yield f"These owners are no team under routing/, so their pages go to {paged}: {listed}."
     written = {consumer.name for consumer in rules.consumers if not consumer.imported}
     if replaced := sorted(written.intersection(consumer["name"] for consumer in draft.consumers)):
         yield f"Your own consumers replace these: {', '.join(replaced)}."

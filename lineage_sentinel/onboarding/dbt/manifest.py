@@ -79,6 +79,10 @@ class Relation(Resource, kw_only=True):
     schema: str | None = None
     relation_name: str | None = None
 
+    def qualified(self, table: str) -> str:
+        """dbt-ol leaves out a part that an adapter does not have, such as Spark's database."""
+        return ".".join(filter(None, (self.database, self.schema, table)))
+
 
 class Node(Relation, kw_only=True):
     alias: str | None = None

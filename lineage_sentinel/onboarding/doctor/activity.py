@@ -6,7 +6,6 @@ from datetime import datetime
 from typing import Any
 
 from lineage_sentinel.checks.requests import stored_as
-from lineage_sentinel.config.matching import Pattern
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.engine.engine import RULES
 from lineage_sentinel.events.producers import PRODUCERS
@@ -51,7 +50,7 @@ def server(view: View) -> Iterator[Diagnosis]:
         yield Diagnosis("server", Health.BROKEN, summary, fix="Read the server's log.")
     else:
         yield Diagnosis("server", Health.SOUND, "a server is running the engine")
-    served = view.snapshot.state.documents.get(RULES)
+    served = view.state.documents.get(RULES)
     if served is not None and Rules.from_document(served).document != view.project.rules.document:
         summary = "the server follows other rules than these files give"
         fix = "Deploy these files. If they are deployed, its log says why it did not load them."
@@ -76,25 +75,21 @@ def no_events(view: View) -> Diagnosis:
 
 def rejections(view: View) -> Iterator[Diagnosis]:
     latest = Log(view.database).rejections(_REJECTIONS_READ)
-    reasons = Counter(one.reason for at, one in latest if view.now - at <= DAY)
+    reasons = Counter(rejection.reason for at, rejection in latest if view.now - at <= DAY)
     if total := reasons.total():
-        amount = f"{total:,}{' or more' * (total == _REJECTIONS_READ)}"
-        yield Diagnosis(
-            "rejected",
-            Health.DOUBTFUL,
-            f"events that could not be used in the last day: {amount}",
-            [f"{count:,}: {reason}" for reason, count in reasons.most_common()],
-            "`lineage-sentinel rejected` shows where each came from.",
-        )
+        amount = f"{total:,} or more" if total == _REJECTIONS_READ else f"{total:,}"
+        summary = f"events that could not be used in the last day: {amount}"
+        details = [f"{count:,}: {reason}" for reason, count in reasons.most_common()]
+        fix = "`lineage-sentinel rejected` shows where each came from."
+        yield Diagnosis("rejected", Health.DOUBTFUL, summary, details, fix)
 
 
 def quiet_producers(view: View) -> Iterator[Diagnosis]:
     """A producer is all the jobs of one kind in one namespace."""
     rules = view.project.rules
     producers: dict[tuple[str, str], list[JobFacts]] = {}
-    for job in view.snapshot.state.jobs.values():
-        space = Name("", job.key.namespace)
-        if not any(Pattern(glob).matches(space) for glob in rules.ignore.namespaces):
+    for job in view.state.jobs.values():
+        if not rules.ignore.has_namespace(job.key.namespace):
             # Unknown producers count as one, since jobs stored by 0.1.0 lack their names.
             kind = job.producer if job.producer in PRODUCERS else ""
             producers.setdefault((job.key.namespace, kind), []).append(job)
@@ -112,9 +107,8 @@ def quiet_producers(view: View) -> Iterator[Diagnosis]:
             "Check that it runs, and its OpenLineage URL and token: clients drop events silently. "
             "If it is retired, list it under `ignore.namespaces` in sentinel.yml."
         )
-        yield Diagnosis(
-            "producers", health, f"producers gone quiet: {len(details):,}", details, fix
-        )
+        summary = f"producers gone quiet: {len(details):,}"
+        yield Diagnosis("producers", health, summary, details, fix)
 
 
 def _has_missed_two(job: JobFacts, last: datetime, now: datetime) -> bool:
@@ -142,19 +136,18 @@ def assumed_jobs(snapshot: Snapshot, seen: list[Name]) -> Iterator[Diagnosis]:
     details: dict[Name, str] = {}
     entries: dict[Name, dict[str, Any]] = {}
     for dataset in sorted(seen, key=catalog.tier):
-        write = next(
-            (write for write in reversed(snapshot.write_history.recent(dataset)) if write.job), None
-        )
+        writes = snapshot.write_history.recent(dataset)
+        write = next((write for write in reversed(writes) if write.job), None)
         facts = snapshot.graph.facts(dataset)
         if not write or not write.job or write.rebuild or facts.is_view or facts.is_dropped:
             continue
         job, extent = snapshot.state.jobs[write.job], extent_of(write, catalog)
-        mode, is_assumed = extent.mode, extent.is_assumed
+        mode = extent.mode
         name = Name(job.key.namespace, job.node or job.name.name)
         column = catalog.contract(dataset).partition_by or facts.time_column
-        lacks_window = mode.has_windows and catalog.window(write) is None
+        lacks_window = mode.has_windows and extent.window is None
         settings = {}
-        if is_assumed:
+        if extent.is_assumed:
             how = "replace one window" if mode.has_windows else "rewrite its whole table"
             doubt, settings = f"is assumed to {how}", {"writes": mode.value}
         elif lacks_window and not column:
@@ -168,11 +161,7 @@ def assumed_jobs(snapshot: Snapshot, seen: list[Name]) -> Iterator[Diagnosis]:
         if settings:
             entries.setdefault(name, {"name": name.name, "namespace": name.namespace, **settings})
     if details:
-        yield Diagnosis(
-            "assumed",
-            Health.DOUBTFUL,
-            f"jobs whose write mode or window is only assumed: {len(details):,}",
-            list(details.values()),
-            _CORRECT_THEM if entries else None,
-            Paste("backfill/", "jobs", list(entries.values())) if entries else None,
-        )
+        summary = f"jobs whose write mode or window is only assumed: {len(details):,}"
+        paste = Paste("backfill/", "jobs", list(entries.values())) if entries else None
+        fix = _CORRECT_THEM if entries else None
+        yield Diagnosis("assumed", Health.DOUBTFUL, summary, list(details.values()), fix, paste)

@@ -27,15 +27,29 @@ def broker_tests(project: Project) -> Iterator[ConnectionTest]:
         yield ConnectionTest("broker", "Kafka", partial(_try_kafka, project.kafka), fix)
 
 
-def _try_rabbitmq(settings: BrokerSettings, warehouses: list[str]) -> list[Diagnosis]:
+def _try_rabbitmq(settings: BrokerSettings, warehouses: list[str]) -> Iterator[Diagnosis]:
     connection = connect(settings, heartbeat=0)
     try:
-        events = _events_queue(settings.queue, _counts(connection, settings.queue))
-        counts = {one: _counts(connection, queue_name(settings, one)) for one in warehouses}
+        events = _counts(connection, settings.queue)
+        work = {name: _counts(connection, queue_name(settings, name)) for name in warehouses}
     finally:
         disconnect(connection, politely=True)
-    workers = {name: found[1] if found else 0 for name, found in counts.items()}
-    return [events, _workers(workers)] if workers else [events]
+    waiting, readers = events or (0, 0)
+    summary = f"RabbitMQ answers; queue {settings.queue}: {waiting:,} waiting, {readers} reading"
+    if events is None:
+        summary = f"RabbitMQ answers; `serve` will make the queue {settings.queue}"
+    if waiting and not readers:
+        yield Diagnosis("broker", Health.DOUBTFUL, summary, fix="Start `lineage-sentinel serve`.")
+    else:
+        yield Diagnosis("broker", Health.SOUND, summary)
+    listening = {name: counts[1] if counts else 0 for name, counts in work.items()}
+    if any(listening.values()):
+        details = [f"{name}: {count}" for name, count in listening.items()]
+        yield Diagnosis("workers", Health.SOUND, "workers are listening", details)
+    elif listening:  # a worker that has no room stops listening
+        summary = "no worker is listening: all are busy, or there is none and `serve` measures"
+        fix = "To share the measuring, start `lineage-sentinel worker`."
+        yield Diagnosis("workers", Health.UNTRIED, summary, fix=fix)
 
 
 def _counts(connection: kombu.Connection, queue: str) -> tuple[int, int] | None:
@@ -46,27 +60,6 @@ def _counts(connection: kombu.Connection, queue: str) -> tuple[int, int] | None:
         except NotFound:
             return None
     return messages, consumers
-
-
-def _events_queue(queue: str, counts: tuple[int, int] | None) -> Diagnosis:
-    if counts is None:
-        summary = f"RabbitMQ answers; `serve` will make the queue {queue}"
-        return Diagnosis("broker", Health.SOUND, summary)
-    waiting, readers = counts
-    summary = f"RabbitMQ answers; queue {queue}: {waiting:,} waiting, {readers} reading"
-    if waiting and not readers:
-        return Diagnosis("broker", Health.DOUBTFUL, summary, fix="Start `lineage-sentinel serve`.")
-    return Diagnosis("broker", Health.SOUND, summary)
-
-
-def _workers(listening: dict[str, int]) -> Diagnosis:
-    """A worker that has no room stops listening, so none may mean that all are busy."""
-    if not any(listening.values()):
-        summary = "no worker is listening: all are busy, or there is none and `serve` measures"
-        fix = "To share the measuring, start `lineage-sentinel worker`."
-        return Diagnosis("workers", Health.UNTRIED, summary, fix=fix)
-    details = [f"{name}: {count}" for name, count in listening.items()]
-    return Diagnosis("workers", Health.SOUND, "workers are listening", details)
 
 
 def _try_kafka(settings: KafkaSettings) -> list[Diagnosis]:

@@ -5,28 +5,24 @@ import re
 import threading
 import time
 import uuid
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing
-from datetime import datetime, timedelta
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from msgspec.structs import replace
 
+from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.events.secrets import MASK
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.notifications import Action, Delivery, Kind, Notification
 from lineage_sentinel.model.severity import Severity
-from lineage_sentinel.notify.receiver import (
-    CallRefusedError,
-    NotNeededError,
-    Receiver,
-    RetryError,
-    open_receiver,
-)
+from lineage_sentinel.notify import receiver as sending
+from lineage_sentinel.notify.receiver import Receiver, open_receiver
 from lineage_sentinel.onboarding.doctor.findings import Diagnosis, Health
 from lineage_sentinel.store.database import SCHEMA_REVISION, Database, sqlite_file
 from lineage_sentinel.store.outbox import Memo
@@ -42,14 +38,14 @@ _FIX = "Check its settings under routing/, and that this host can reach it."
 class ConnectionTest(NamedTuple):
     check: str
     subject: str
-    attempt: Callable[[], list[Diagnosis]]
+    attempt: Callable[[], Iterable[Diagnosis]]
     fix: str  # for when it is out of reach
     secrets: Sequence[str] = ()
     rounds: int = 1  # of ANSWER_SECONDS
 
     def run(self) -> list[Diagnosis]:
         try:
-            return self.attempt()
+            return list(self.attempt())
         except UsageError as error:
             return [self.failed(Health.MISCONFIGURED, str(error))]
         except Exception as error:  # each driver has its own
@@ -114,9 +110,8 @@ class Store:
             raise UsageError("it was written by a newer Lineage Sentinel: upgrade this one")
         if revision < SCHEMA_REVISION:
             summary = f"{database.name} is from an earlier release, so it was not read"
-            return [
-                Diagnosis("store", Health.DOUBTFUL, summary, fix="Start `serve` to migrate it.")
-            ]
+            fix = "Start `serve` to migrate it."
+            return [Diagnosis("store", Health.DOUBTFUL, summary, fix=fix)]
         self.readable = database
         return [Diagnosis("store", Health.SOUND, f"{database.name} can be read")]
 
@@ -130,11 +125,12 @@ def warehouse_tests(project: Project) -> Iterator[ConnectionTest]:
     fix = "Check its URL under `warehouses` in sentinel.yml, and that it lets this user in."
     for namespace, settings in project.warehouses.items():
         arguments = settings.connect_args.get_secret_value().values()
+        texts = [value for value in arguments if isinstance(value, str)]
         urls = {namespace: settings.url, f"{namespace}, as its writer": settings.writer}
         for subject, secret in urls.items():
             if secret is not None:
                 url = secret.get_secret_value()
-                secrets = [*passwords_in(url), *(one for one in arguments if isinstance(one, str))]
+                secrets = [*passwords_in(url), *texts]
                 attempt = partial(_try_warehouse, subject, url, settings)
                 yield ConnectionTest("warehouse", subject, attempt, fix, secrets)
 
@@ -151,14 +147,12 @@ def _try_warehouse(subject: str, url: str, settings: WarehouseSettings) -> list[
     return [Diagnosis("warehouse", Health.SOUND, f"{subject}: it answers a query")]
 
 
-def receiver_tests(
-    project: Project, to_page: Collection[str], now: datetime
-) -> Iterator[ConnectionTest]:
+def receiver_tests(project: Project, to_page: Collection[str]) -> Iterator[ConnectionTest]:
     for name, settings in project.receivers.items():
         receiver = open_receiver(settings)
         if name in to_page:
             summary = f"Test page from {project.rules.name}: nothing is wrong"
-            page = Notification(now, Kind.PAGE, summary, Severity.P1)
+            page = Notification(utc_now(), Kind.PAGE, summary, Severity.P1)
             key = f"{project.rules.name}/test/{uuid.uuid4().hex}"
             attempt = partial(_page, receiver, Delivery(name, key, Action.TRIGGER, page))
             yield ConnectionTest("receiver", name, attempt, _FIX, receiver.secrets, _PAGE_ROUNDS)
@@ -183,7 +177,7 @@ def _page(receiver: Receiver, page: Delivery) -> list[Diagnosis]:
     try:
         memo = receiver.send(page, None)
     except Exception as error:
-        if isinstance(error, RetryError):
+        if isinstance(error, sending.RetryError):
             _resolve(receiver, page, None, RESOLVE_AFTER[:1])  # it may have arrived all the same
         return [_failure(f"{name}, given a test page", receiver, error)]
     if failure := _resolve(receiver, page, memo, RESOLVE_AFTER):
@@ -201,18 +195,18 @@ def _resolve(
     for pause in pauses:
         time.sleep(pause)
         try:
-            receiver.send(replace(page, action=Action.RESOLVE, notification=over), memo)
-        except NotNeededError:
+            with suppress(sending.NotNeededError):
+                receiver.send(replace(page, action=Action.RESOLVE, notification=over), memo)
             return None
-        except RetryError as error:
+        except sending.RetryError as error:
             failure = error
         except Exception as error:
             return error
-        else:
-            return None
     return failure
 
 
 def _failure(subject: str, receiver: Receiver, error: Exception, fix: str = _FIX) -> Diagnosis:
-    health = Health.MISCONFIGURED if isinstance(error, CallRefusedError) else Health.UNREACHABLE
+    health = (
+        Health.MISCONFIGURED if isinstance(error, sending.CallRefusedError) else Health.UNREACHABLE
+    )
     return Diagnosis("receiver", health, f"{subject}: {receiver.describe(error)}", fix=fix)

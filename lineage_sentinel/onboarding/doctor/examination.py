@@ -6,20 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.loader import CONNECTIONS, SERVING, load_project
 from lineage_sentinel.config.problems import ProjectError, did_you_mean
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError
-from lineage_sentinel.onboarding.doctor import activity
+from lineage_sentinel.onboarding.doctor import activity, connections
 from lineage_sentinel.onboarding.doctor.alerts import idle_checks, paging
-from lineage_sentinel.onboarding.doctor.connections import (
-    ConnectionTest,
-    Store,
-    receiver_tests,
-    side_by_side,
-    warehouse_tests,
-)
 from lineage_sentinel.onboarding.doctor.findings import Diagnosis, Health
 from lineage_sentinel.onboarding.doctor.names import named_by_events, split_tables, unmatched_names
 from lineage_sentinel.store.view import View
@@ -33,12 +25,16 @@ def examine(folder: Path, db: str | None = None, to_page: Collection[str] = ()) 
     for name in to_page:
         if name not in (known := project.rules.receivers):
             raise NotFoundError(f"there is no receiver {name!r}{did_you_mean(name, known)}")
-    tests = list(_connections(project, to_page))
+    tests = [*connections.warehouse_tests(project), *connections.receiver_tests(project, to_page)]
+    if project.broker or project.kafka:
+        from lineage_sentinel.onboarding.doctor.brokers import broker_tests  # kombu is slow to load
+
+        tests = [*broker_tests(project), *tests]
     if url is None:
-        return findings + side_by_side(tests)
-    store = Store(url)
+        return findings + connections.side_by_side(tests)
+    store = connections.Store(url)
     try:
-        findings += side_by_side([store.test, *tests])
+        findings += connections.side_by_side([store.test, *tests])
         if store.readable:
             findings += mismatches(View.load(project, store.readable))
     except UnavailableError as error:
@@ -65,15 +61,6 @@ def mismatches(view: View) -> Iterator[Diagnosis]:
     yield from idle_checks(view, seen)
     yield from paging(snapshot, seen)
     yield from activity.assumed_jobs(snapshot, seen)
-
-
-def _connections(project: Project, to_page: Collection[str]) -> Iterator[ConnectionTest]:
-    if project.broker or project.kafka:
-        from lineage_sentinel.onboarding.doctor import brokers  # kombu is slow to load
-
-        yield from brokers.broker_tests(project)
-    yield from warehouse_tests(project)
-    yield from receiver_tests(project, to_page, utc_now())
 
 
 class Loaded(NamedTuple):
@@ -109,6 +96,6 @@ def _salvage(folder: Path, db: str | None, problems: list[str]) -> Loaded:
 
 
 def _warnings(project: Project) -> list[Diagnosis]:
-    details = [str(one) for one in project.warnings]
+    details = [str(warning) for warning in project.warnings]
     summary = "the project loads, with warnings"
     return [Diagnosis("project", Health.DOUBTFUL, summary, details)] if details else []

@@ -47,27 +47,23 @@ def named_by_events(snapshot: Snapshot) -> list[Name]:
 def unmatched_names(view: View, seen: list[Name]) -> Iterator[Diagnosis]:
     snapshot, rules = view.snapshot, view.project.rules
     polled = [dataset for dataset in snapshot.graph.datasets if _is_polled(dataset, snapshot)]
-    datasets = [name for one in {*seen, *polled} for name in snapshot.graph.spellings(one)]
+    datasets = [name for known in {*seen, *polled} for name in view.graph.spellings(known)]
     jobs = [name for job in snapshot.state.jobs.values() for name in job_names(job)]
     contracts = [_Use(entry.pattern) for entry in rules.datasets]
     # dbt-ol reports no seed's run, except with --consume-structured-logs.
     reported = (job for job in rules.jobs if not (job.imported and job.name.startswith("seed.")))
     entries = [_Use(entry.pattern) for entry in reported]
-    has_waited = is_settled(view)
+    settled = is_settled(view)
     reads = [
-        _Use(pattern, f"{one.name} ({one.tier}) reads ", has_waited and one.tier <= Tier.T1)
-        for one in sorted(rules.consumers, key=lambda one: one.tier)
-        for pattern in one.patterns
+        _Use(pattern, f"{reader.name} ({reader.tier}) reads ", settled and reader.tier <= Tier.T1)
+        for reader in sorted(rules.consumers, key=lambda consumer: consumer.tier)
+        for pattern in reader.patterns
     ]
+    references = list(_references(snapshot, seen))
     kinds = (
         ("contracts", contracts, datasets, "entries under expectations/ that match no dataset"),
         ("consumers", reads, datasets, "`reads` that match no dataset, and so set no tier"),
-        (
-            "references",
-            list(_references(snapshot, seen)),
-            datasets,
-            "references to no known dataset",
-        ),
+        ("references", references, datasets, "references to no known dataset"),
         ("jobs", entries, jobs, "entries under backfill/ that match no job"),
     )
     for check, uses, names, words in kinds:
@@ -85,34 +81,26 @@ def _is_polled(dataset: Name, snapshot: Snapshot) -> bool:
 def _references(snapshot: Snapshot, seen: list[Name]) -> Iterator[_Use]:
     """A parent need only be in the warehouse, so one that has been measured against is right."""
     for dataset in seen:
-        references, write = (
-            snapshot.catalog.contract(dataset).references,
-            snapshot.write_history.latest(dataset),
-        )
-        found = (
-            [finding for finding in write.findings if finding.check == "references"]
-            if write
-            else []
-        )
-        if references and not (found and all(one.is_verdict for one in found)):
+        references = snapshot.catalog.contract(dataset).references
+        write = snapshot.write_history.latest(dataset)
+        findings = write.findings if write else []
+        judged = [finding.is_verdict for finding in findings if finding.check == "references"]
+        if references and not (judged and all(judged)):
             for reference in references:
                 if not snapshot.catalog.contract(Name(dataset.namespace, reference.to)).table:
                     yield _Use(Pattern(reference.to), f"{dataset} refers to ")
 
 
-def _finding(check: str, words: str, missed: list[_Use], names: Iterable[Name]) -> Diagnosis:
+def _finding(check: str, words: str, missed: list[_Use], names: list[Name]) -> Diagnosis:
     nearest = Nearest(names)
     guesses = [(use, nearest.to(use.pattern)) for use in missed]
     guesses.sort(key=lambda guess: guess[1] is None)
     # The warehouse may know a reference's parent by a shorter name.
     is_wrong = check != "references" and any(near or use.is_vital for use, near in guesses)
-    return Diagnosis(
-        check,
-        Health.BROKEN if is_wrong else Health.DOUBTFUL,
-        f"{words}: {len(missed):,}",
-        [_line(use, near) for use, near in guesses],
-        "Write each name as the events do. One that has yet to run will match once it has.",
-    )
+    health = Health.BROKEN if is_wrong else Health.DOUBTFUL
+    details = [_line(use, near) for use, near in guesses]
+    fix = "Write each name as the events do. One that has yet to run will match once it has."
+    return Diagnosis(check, health, f"{words}: {len(missed):,}", details, fix)
 
 
 def _line(use: _Use, near: Name | None) -> str:
@@ -127,16 +115,14 @@ def _line(use: _Use, near: Name | None) -> str:
 class Nearest:
     """Compares last parts: a long shared prefix would make any two tables look alike."""
 
-    def __init__(self, names: Iterable[Name]) -> None:
+    def __init__(self, names: list[Name]) -> None:
         self._tables: dict[str, list[Name]] = {}
         self._schemas: dict[str, list[Name]] = {}
         self._searches = 0
         for name in sorted(names):
             self._tables.setdefault(_last(name.name), []).append(name)
-        names = (one for some in self._tables.values() for one in some)
-        for schema in sorted(
-            {Name(name.namespace, name.name.rpartition(".")[0]) for name in names}
-        ):
+        schemas = {Name(namespace, name.rpartition(".")[0]) for namespace, name in names}
+        for schema in sorted(schemas):
             self._schemas.setdefault(_last(schema.name), []).append(schema)
 
     def to(self, pattern: Pattern) -> Name | None:
@@ -147,12 +133,12 @@ class Nearest:
 
     def _among(self, known: dict[str, list[Name]], name: str, namespace: str | None) -> Name | None:
         last = _last(name)
-        found = known.get(last) or [one for key in self._like(last, known) for one in known[key]]
+        found = known.get(last) or [near for key in self._like(last, known) for near in known[key]]
         if not found:
             return None
-        spellings = {one.name for one in found}
+        spellings = {near.name for near in found}
         best = name if name in spellings else get_close_matches(name, spellings, 1, 0)[0]
-        return min((one for one in found if one.name == best), key=lambda n: n[0] != namespace)
+        return min((near for near in found if near.name == best), key=lambda n: n[0] != namespace)
 
     def _like(self, last: str, known: Iterable[str]) -> list[str]:
         self._searches += 1
@@ -173,26 +159,23 @@ def split_tables(snapshot: Snapshot, seen: list[Name]) -> Iterator[Diagnosis]:
         namesakes.setdefault(dataset.name, []).append(dataset)
     shared: dict[tuple[str, str], list[str]] = {}
     for name, some in namesakes.items():
-        for first, second in combinations(some if len(some) <= _MOST_NAMESPACES else (), 2):
-            shared.setdefault((first.namespace, second.namespace), []).append(name)
+        if len(some) <= _MOST_NAMESPACES:
+            for first, second in combinations(some, 2):
+                shared.setdefault((first.namespace, second.namespace), []).append(name)
     details, aliases, health = [], {}, Health.DOUBTFUL
     for pair, names in shared.items():
         twins = [(Name(pair[0], name), Name(pair[1], name)) for name in names]
         is_respelled = _plain(pair[0]) == _plain(pair[1])
         if is_respelled or _is_cut(snapshot, twins):
-            other, kept = sorted(pair, key=lambda one: _claim(snapshot, one, names))
+            other, kept = sorted(pair, key=lambda namespace: _claim(snapshot, namespace, names))
             aliases[other] = kept
             details.append(f"{other} and {kept} both have {such_as(names)}")
             health = Health.BROKEN if is_respelled else health
     if aliases:
-        yield Diagnosis(
-            "namespaces",
-            health,
-            "the same table seems to go by two namespaces, so no fault is traced across it",
-            details,
-            "If they are one system, say so.",
-            Paste("sentinel.yml", "aliases", aliases),
-        )
+        summary = "the same table seems to go by two namespaces, so no fault is traced across it"
+        fix = "If they are one system, say so."
+        paste = Paste("sentinel.yml", "aliases", aliases)
+        yield Diagnosis("namespaces", health, summary, details, fix, paste)
 
 
 def _is_cut(snapshot: Snapshot, twins: list[tuple[Name, Name]]) -> bool:
@@ -204,7 +187,7 @@ def _is_cut(snapshot: Snapshot, twins: list[tuple[Name, Name]]) -> bool:
 
     def feeds(source: Name, copy: Name) -> bool:  # perhaps by way of a file
         above = graph.datasets.pred
-        return source in above[copy] or any(source in above[one] for one in above[copy])
+        return source in above[copy] or any(source in above[between] for between in above[copy])
 
     if any(feeds(first, second) or feeds(second, first) for first, second in twins):
         return False

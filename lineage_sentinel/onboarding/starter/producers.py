@@ -14,6 +14,15 @@ _ENDPOINT = "/api/v1/lineage"
 _ADDRESS = re.compile(r"https?://([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?(/[\w.~%/-]*)?", re.IGNORECASE)
 _SPARK_LISTENER = "io.openlineage.spark.agent.OpenLineageSparkListener"
 _FLINK_LISTENER = "io.openlineage.flink.listener.OpenLineageJobStatusChangedListenerFactory"
+_HOW = {
+    "Airflow": "Install apache-airflow-providers-openlineage. For the scheduler and every worker:",
+    "dbt": "Install openlineage-dbt, and run dbt-ol in place of dbt, with:",
+    "Spark": "Add the package io.openlineage:openlineage-spark_2.12 (or _2.13). "
+    "In spark-defaults.conf, or each as a --conf:",
+    "Flink": "Put io.openlineage:openlineage-flink on the class path of Flink 2. In config.yaml:",
+    "Dagster": "Install dagster-openlineage. Add openlineage_sensor(include_asset_events=True) "
+    "to your Definitions, and turn it on. For the daemon and the code server:",
+}
 
 Transport = dict[str, Any]
 
@@ -26,43 +35,21 @@ class Instructions(NamedTuple):
 
 def instructions(url: str, beside: str | None, *, needs_token: bool) -> list[Instructions]:
     """`beside` is a catalogue that is to get every event too."""
-    python = _as_json(_transport(url, beside, needs_token, "continue_on_failure"))
+    python = shlex.quote(json.dumps(_transport(url, beside, needs_token, "continue_on_failure")))
     java = list(_flattened(_transport(url, beside, needs_token, "continueOnFailure")))
     # Not OPENLINEAGE_URL: any openlineage.yml beats it, and Dagster then never tries twice.
     exported = f"export OPENLINEAGE__TRANSPORT={python}"
-    return [
-        Instructions(
-            "Airflow",
-            "Install apache-airflow-providers-openlineage. For the scheduler and every worker:",
-            [f"export AIRFLOW__OPENLINEAGE__TRANSPORT={python}"],
-        ),
-        Instructions(
-            "dbt", "Install openlineage-dbt, and run dbt-ol in place of dbt, with:", [exported]
-        ),
-        Instructions(
-            "Spark",
-            "Add the package io.openlineage:openlineage-spark_2.12 (or _2.13). "
-            "In spark-defaults.conf, or each as a --conf:",
-            [
-                f"spark.extraListeners={_SPARK_LISTENER}",
-                *(f"spark.{key}={value}" for key, value in java),
-            ],
-        ),
-        Instructions(
-            "Flink",
-            "Put io.openlineage:openlineage-flink on the class path of Flink 2. In config.yaml:",
-            [
-                f"execution.job-status-changed-listeners: {_FLINK_LISTENER}",
-                *(f"{key}: {value}" for key, value in java),
-            ],
-        ),
-        Instructions(
-            "Dagster",
-            "Install dagster-openlineage. Add openlineage_sensor(include_asset_events=True) "
-            "to your Definitions, and turn it on. For the daemon and the code server:",
-            ["unset OPENLINEAGE_URL", exported],
-        ),
-    ]
+    spark = [f"spark.{key}={value}" for key, value in [("extraListeners", _SPARK_LISTENER), *java]]
+    flink = [f"execution.job-status-changed-listeners: {_FLINK_LISTENER}"]
+    flink += [f"{key}: {value}" for key, value in java]
+    lines = {
+        "Airflow": [f"export AIRFLOW__OPENLINEAGE__TRANSPORT={python}"],
+        "dbt": [exported],
+        "Spark": spark,
+        "Flink": flink,
+        "Dagster": ["unset OPENLINEAGE_URL", exported],
+    }
+    return [Instructions(producer, _HOW[producer], lines[producer]) for producer in lines]
 
 
 def _transport(url: str, beside: str | None, needs_token: bool, carry_on: str) -> Transport:
@@ -95,10 +82,6 @@ def _http(url: str, option: str) -> Transport:
 
 def _place(transport: Transport) -> tuple[str, str | None]:
     return transport["url"].lower().replace("//localhost", "//127.0.0.1"), transport.get("endpoint")
-
-
-def _as_json(transport: Transport) -> str:
-    return shlex.quote(json.dumps(transport))
 
 
 def _flattened(value: object, key: str = "openlineage.transport") -> Iterator[tuple[str, str]]:
