@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from lineage_sentinel.events.values import Json, count, label, objects, word
-from lineage_sentinel.events.wire import Facets, facet
+from lineage_sentinel.events.values import Facets, Json, count, facet, label, objects, word
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import TESTS
 

@@ -7,8 +7,7 @@ from typing import Any
 from lineage_sentinel.events import limits
 from lineage_sentinel.events.datasets import Dataset, EventDraft
 from lineage_sentinel.events.names import dataset_name
-from lineage_sentinel.events.values import Json, at, label, mapping, objects, word
-from lineage_sentinel.events.wire import facet
+from lineage_sentinel.events.values import Json, at, facet, label, mapping, objects, word
 from lineage_sentinel.model.events import DatasetRef, Shape
 from lineage_sentinel.model.names import Column, Name
 
@@ -80,9 +79,8 @@ class _Linker:
 
     def resolve(self, name: Name, output: DatasetRef) -> Name | None:
         inputs = [dataset.ref for dataset in self.draft.inputs]
-        self._comparisons += sum(
-            1 + len(ref.symlinks) + len(ref.inputs or ()) for ref in (output, *inputs)
-        )
+        sizes = (1 + len(ref.symlinks) + len(ref.inputs or ()) for ref in (output, *inputs))
+        self._comparisons += sum(sizes)
         things = "comparisons to make between its column lineage and its datasets"
         limits.check_count(self._comparisons, limits.MOST_COMPARISONS, things)
         if matches := _matches(name, inputs):

@@ -4,8 +4,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lineage_sentinel.events.names import dataset_name, locate, owners, spanning, subset_window
-from lineage_sentinel.events.values import Json, count, label, mapping, number, objects, word
-from lineage_sentinel.events.wire import Facets, Part, facet, facets_of
+from lineage_sentinel.events.values import (
+    Facets,
+    Json,
+    count,
+    facet,
+    facets_of,
+    label,
+    mapping,
+    number,
+    objects,
+    word,
+)
 from lineage_sentinel.model.events import DatasetRef, Event, Shape
 from lineage_sentinel.model.measurements import ColumnStats
 from lineage_sentinel.model.writes import WriteMode
@@ -37,18 +47,16 @@ class EventDraft:
 
 
 def read_datasets(parts: object, *, written: bool) -> list[Dataset]:
-    if type(parts) is not list:
-        return []
     found = []
-    for part in parts:
-        if type(part) is Part and (located := locate(part.namespace, part.name)):
+    for part in objects(parts):
+        if located := locate(part.get("namespace"), part.get("name")):
             ref, facets = DatasetRef(*located), facets_of(part)
             if facets:
                 _describe(ref, facets)
                 _measure(ref, facets)
                 if written:
                     _record_change(ref, facets)
-            found.append(Dataset(ref, facets, part.name))
+            found.append(Dataset(ref, facets, part["name"]))
     return found
 
 

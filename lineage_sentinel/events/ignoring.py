@@ -15,10 +15,8 @@ def without_ignored(event: Event, rules: Rules) -> Event | None:
         return event
 
     def is_ignored(name: Name, globs: tuple[str, ...]) -> bool:
-        space = Name("", name.namespace)
-        return any(Pattern(glob).matches(name) for glob in globs) or any(
-            Pattern(glob).matches(space) for glob in ignore.namespaces
-        )
+        is_named = any(Pattern(glob).matches(name) for glob in globs)
+        return is_named or ignore.has_namespace(name.namespace)
 
     if event.job is not None and is_ignored(event.job, ignore.jobs):
         return None

@@ -5,8 +5,6 @@ import io
 import zlib
 from itertools import accumulate
 
-from lineage_sentinel.events.errors import OverLimit, UnusableEvent
-
 MOST_BYTES = 64 * 2**20  # before and after gzip; Spark sends plans of 25 MB
 MOST_VALUES = 2_000_000
 MOST_DEPTH = 256
@@ -26,6 +24,14 @@ _MOST_READS = 20_000  # 64 MiB of ordinary gzip takes about 8,000
 _PIECE = 2**14
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # as signed bytes, one level in or out
+
+
+class UnusableEvent(Exception):
+    """The bytes cannot be read as an event. The message says why."""
+
+
+class OverLimit(UnusableEvent):
+    """The event is too large, or has too many of something."""
 
 
 def check_count(count: int, most: int, things: str) -> None:

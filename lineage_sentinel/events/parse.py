@@ -6,24 +6,14 @@ from typing import Any
 
 import msgspec
 
-from lineage_sentinel.events import assertions, columns, limits, wire
+from lineage_sentinel.events import assertions, columns, limits, values
 from lineage_sentinel.events.datasets import EventDraft, merged, read_datasets
-from lineage_sentinel.events.errors import UnusableEvent
+from lineage_sentinel.events.limits import UnusableEvent
 from lineage_sentinel.events.names import job_name, owners
 from lineage_sentinel.events.producers import identify, producer_called
 from lineage_sentinel.events.producers.base import Producer
 from lineage_sentinel.events.secrets import scrub, summarize_error
-from lineage_sentinel.events.values import (
-    YEARS,
-    at,
-    fingerprint_sql,
-    instant,
-    label,
-    mapping,
-    storable,
-    word,
-)
-from lineage_sentinel.events.wire import Envelope, Part, facet, facets_of
+from lineage_sentinel.events.values import Json, at, facet, facets_of, instant, label, word
 from lineage_sentinel.model.events import Event, EventType, Role
 from lineage_sentinel.model.log import Rejection
 
@@ -39,15 +29,16 @@ _UUID = re.compile(r"[0-9a-fA-F-]{36}").fullmatch
 def parse_event(data: bytes) -> Event:
     """Raises `UnusableEvent`, and nothing else. A bad facet or dataset is only left out."""
     limits.check_shape(data)
-    return _parse(wire.envelope_of(wire.load(data)))
+    return _parse(values.load(data))
 
 
-def _parse(envelope: Envelope) -> Event:
-    event = Event(_event_time(envelope.event_time), _event_type(envelope.event_type))
-    if envelope.job is None and envelope.dataset is not None:
-        draft = _dataset_draft(event, envelope)
-    else:
-        draft = _job_draft(event, envelope)
+def _parse(body: Any) -> Event:
+    if type(body) is not dict:
+        raise UnusableEvent("not an OpenLineage event: it is not a JSON object")
+    limits.check_count(max(_lengths(body)), limits.MOST_DATASETS, "datasets")
+    event = Event(_event_time(body.get("eventTime")), _event_type(body.get("eventType")))
+    is_dataset_event = body.get("job") is None and body.get("dataset") is not None
+    draft = _dataset_draft(event, body) if is_dataset_event else _job_draft(event, body)
     producer = producer_called(event.producer)
     if producer.refine:
         producer.refine(draft)
@@ -62,9 +53,9 @@ def _parse(envelope: Envelope) -> Event:
         if ref.verdicts:
             ref.verdicts = assertions.worst_of_each(ref.verdicts)
     if draft.sql:
-        event.code = fingerprint_sql(storable(draft.sql))
+        event.code = values.fingerprint_sql(values.storable(draft.sql))
     if draft.error and event.role is not Role.TEST:  # a test's error quotes what it found
-        event.error = summarize_error(storable(draft.error[:_LONGEST_TEXT]))
+        event.error = summarize_error(values.storable(draft.error[:_LONGEST_TEXT]))
     return event
 
 
@@ -79,7 +70,7 @@ def read_batch(data: bytes) -> list[Event | Rejection]:
     """Raises `UnusableEvent` if it is no JSON array, or is past a limit as a whole."""
     limits.check_shape(data, nesting=False)  # an event that is too deep is refused alone
     may_be_too_deep = not limits.has_allowed_shape(data)
-    elements = wire.load(data)
+    elements = values.load(data)
     if type(elements) is not list:
         raise UnusableEvent("not a JSON array")
     limits.check_count(len(elements), limits.MOST_IN_BATCH, "events")
@@ -88,10 +79,10 @@ def read_batch(data: bytes) -> list[Event | Rejection]:
     for index, element in enumerate(elements):
         try:
             if may_be_too_deep:
-                limits.check_shape(wire.dump(element))
-            results.append(_parse(wire.envelope_of(element)))
+                limits.check_shape(values.dump(element))
+            results.append(_parse(element))
         except UnusableEvent as error:
-            results.append(rejection(wire.dump(element), f"batch index {index}", str(error)))
+            results.append(rejection(values.dump(element), f"batch index {index}", str(error)))
         size += len(msgspec.json.encode(results[-1]))
         limits.check_size(size, state=" as it would be stored")
     return results
@@ -128,9 +119,8 @@ def _event_time(value: Any) -> datetime:
         raise UnusableEvent("it has no eventTime")
     if time := instant(value):
         return time
-    raise UnusableEvent(
-        f"eventTime {_quoted(value)} is not an ISO 8601 time between {YEARS[0]} and {YEARS[-1]}"
-    )
+    years = f"between {values.YEARS[0]} and {values.YEARS[-1]}"
+    raise UnusableEvent(f"eventTime {_quoted(value)} is not an ISO 8601 time {years}")
 
 
 def _event_type(value: Any) -> EventType:
@@ -145,36 +135,38 @@ def _quoted(value: Any) -> str:
     return scrub(repr(value[:1000] if type(value) is str else value)[:1000])[:60]
 
 
-def _dataset_draft(event: Event, envelope: Envelope) -> EventDraft:
+def _dataset_draft(event: Event, body: Json) -> EventDraft:
     event.type = EventType.OTHER
-    outputs = read_datasets([envelope.dataset], written=True)
+    outputs = read_datasets([body["dataset"]], written=True)
     if not outputs:
         raise UnusableEvent("its dataset lacks a namespace or a name")
     return EventDraft(event, {}, {}, [], outputs)
 
 
-def _job_draft(event: Event, envelope: Envelope) -> EventDraft:
-    job, run = envelope.job, envelope.run
+def _job_draft(event: Event, body: Json) -> EventDraft:
+    job, run = body.get("job"), body.get("run")
     if job is None:
         raise UnusableEvent("it has neither a job nor a dataset")
-    event.job = job_name(job.namespace, job.name) if type(job) is Part else None
+    event.job = job_name(at(job, "namespace"), at(job, "name"))
     if event.job is None:
         raise UnusableEvent("its job lacks a namespace or a name")
-    if run is not None:
-        event.run_id = _run_id(run.run_id) if type(run) is Part else None
-        if event.run_id is None:
-            raise UnusableEvent("its run has no runId")
-    listed = sum(len(side) for side in (envelope.inputs, envelope.outputs) if type(side) is list)
-    limits.check_count(listed, limits.MOST_DATASETS, "datasets")
-    inputs = read_datasets(envelope.inputs, written=False)
-    outputs = read_datasets(envelope.outputs, written=True)
-    draft = EventDraft(
-        event, facets_of(run), facets_of(job), inputs, outputs, word(envelope.producer)
-    )
+    event.run_id = _run_id(at(run, "runId"))
+    if run is not None and event.run_id is None:
+        raise UnusableEvent("its run has no runId")
+    limits.check_count(sum(_lengths(body)), limits.MOST_DATASETS, "datasets")
+    inputs = read_datasets(body.get("inputs"), written=False)
+    outputs = read_datasets(body.get("outputs"), written=True)
+    url = word(body.get("producer"))
+    draft = EventDraft(event, facets_of(run), facets_of(job), inputs, outputs, url)
     _read_run(draft)
     integration = _read_job(draft) if draft.job else ""
     event.producer = identify(integration, draft.producer_url, draft.run)
     return draft
+
+
+def _lengths(body: Json) -> list[int]:
+    sides = (body.get("inputs"), body.get("outputs"))
+    return [len(side) if type(side) is list else 0 for side in sides]
 
 
 def _run_id(value: Any) -> str | None:
@@ -189,7 +181,7 @@ def _read_run(draft: EventDraft) -> None:
     if parent := facet(draft.run, "parent") or facet(draft.run, "parentRun"):
         event.parent_id = _run_id(at(parent, "run", "runId"))
         event.root_id = _run_id(at(parent, "root", "run", "runId"))
-        nominal = nominal or mapping(at(parent, "run", "facets", "nominalTime"))
+        nominal = nominal or values.mapping(at(parent, "run", "facets", "nominalTime"))
     if start := instant(nominal.get("nominalStartTime")):
         end = instant(nominal.get("nominalEndTime"))
         event.nominal_start, event.nominal_end = start, end if end and end > start else None

@@ -1,15 +1,23 @@
-"""Reads JSON values of any type. A value of the wrong type counts as absent."""
+"""Decodes an event's JSON, and reads its values. A value of the wrong type counts as absent."""
 
 import hashlib
+import json
 import re
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from lineage_sentinel.events import limits
+from lineage_sentinel.events.limits import UnusableEvent
 from lineage_sentinel.events.secrets import scrub
 
 Json = dict[str, Any]
+Facets = Json
+
+# Python producers write NaN, which counts as null. Some leave raw line breaks inside strings.
+_DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 LONGEST_LABEL = 1000
 _LONGEST_TIME = 200
@@ -22,6 +30,43 @@ _TIME_OR_ID = re.compile(
     r"|\d\d:\d\d:\d\d(?:\.\d+)?"
     r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
+
+
+def load(data: bytes) -> Any:
+    """Any JSON value, with no limit on its size. Raises `UnusableEvent`."""
+    try:
+        return _DECODER.decode(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise UnusableEvent(
+            f"not JSON: byte {error.start + 1} is not UTF-8. "
+            "It may be compressed, or in another encoding"
+        ) from None
+    except ValueError as error:
+        raise UnusableEvent(f"not JSON: {error}") from None
+    except RecursionError:
+        raise UnusableEvent(limits.TOO_DEEP) from None
+
+
+def dump(value: Any) -> bytes:
+    """What `load` gave, as JSON again. UTF-8 has no lone surrogates, so those are escaped."""
+    try:
+        return _ENCODER.encode(value).encode(errors="backslashreplace")
+    except RecursionError:
+        raise UnusableEvent(limits.TOO_DEEP) from None
+
+
+def facets_of(part: Any) -> Facets:
+    """Those of a run, a job or a dataset."""
+    facets: Facets = {}
+    for place in ("facets", "inputFacets", "outputFacets"):  # producers disagree on which is where
+        facets |= mapping(at(part, place))
+    return facets
+
+
+def facet(facets: Facets, name: str) -> Json:
+    """Empty where the facet is absent, deleted or malformed."""
+    value = facets.get(name)
+    return value if type(value) is dict and value.get("_deleted") is not True else {}
 
 
 def at(value: Any, *path: str) -> Any:

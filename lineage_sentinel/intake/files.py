@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from lineage_sentinel.events import wire
-from lineage_sentinel.events.errors import UnusableEvent
+from lineage_sentinel.events import values
+from lineage_sentinel.events.limits import UnusableEvent
 from lineage_sentinel.events.parse import read_event, rejection
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.events import Event
@@ -72,10 +72,10 @@ def _read_document(data: bytes, name: str) -> Results:
     if not data.removeprefix(BOM_UTF8).strip():
         return
     try:
-        document = wire.load(data)
+        document = values.load(data)
         if isinstance(document, list):
             for index, element in enumerate(document):
-                yield read_event(wire.dump(element), f"{name} index {index}")
+                yield read_event(values.dump(element), f"{name} index {index}")
         else:
             yield read_event(data, f"{name} line 1")
     except UnusableEvent as error:
@@ -87,6 +87,6 @@ def _read_document(data: bytes, name: str) -> Results:
 
 def _is_json_object(line: bytes) -> bool:
     try:
-        return line.rstrip().endswith(b"}") and isinstance(wire.load(line), dict)
+        return line.rstrip().endswith(b"}") and isinstance(values.load(line), dict)
     except UnusableEvent:
         return False

@@ -13,8 +13,13 @@ from typing import Any
 
 from kombu.utils.json import loads as kombu_loads
 
-from lineage_sentinel.events.errors import UnusableEvent
-from lineage_sentinel.events.limits import MOST_BYTES, check_size, gunzipped, has_allowed_shape
+from lineage_sentinel.events.limits import (
+    MOST_BYTES,
+    UnusableEvent,
+    check_size,
+    gunzipped,
+    has_allowed_shape,
+)
 from lineage_sentinel.events.parse import read_event, rejection
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Rejection

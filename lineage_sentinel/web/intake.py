@@ -9,8 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from lineage_sentinel.events.errors import OverLimit, UnusableEvent
-from lineage_sentinel.events.limits import gunzipped
+from lineage_sentinel.events.limits import OverLimit, UnusableEvent, gunzipped
 from lineage_sentinel.events.parse import parse_event, read_batch, rejection
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.events import Event

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lineage_sentinel.events import limits
-from lineage_sentinel.events.errors import OverLimit, UnusableEvent
+from lineage_sentinel.events.limits import OverLimit, UnusableEvent
 from lineage_sentinel.events.parse import read_batch, read_event
 from lineage_sentinel.intake.files import read_events
 from lineage_sentinel.model.events import Event

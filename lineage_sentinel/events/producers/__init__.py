@@ -6,8 +6,7 @@ import msgspec
 
 from lineage_sentinel.events.producers import airflow, dbt, spark
 from lineage_sentinel.events.producers.base import Producer, ProducerTraits
-from lineage_sentinel.events.values import label
-from lineage_sentinel.events.wire import Facets
+from lineage_sentinel.events.values import Facets, label
 from lineage_sentinel.model.events import Event
 
 PRODUCERS = {"dbt": dbt.PRODUCER, "airflow": airflow.PRODUCER, "spark": spark.PRODUCER}

@@ -4,9 +4,8 @@ import re
 
 from lineage_sentinel.events.datasets import EventDraft
 from lineage_sentinel.events.names import owners
-from lineage_sentinel.events.producers.base import Producer, ProducerTraits
-from lineage_sentinel.events.values import at, label
-from lineage_sentinel.events.wire import facet
+from lineage_sentinel.events.producers.base import Producer
+from lineage_sentinel.events.values import at, facet, label
 from lineage_sentinel.model.events import EventType, Role
 
 # A backfill puts it in a URL, where `~` would mean every DAG and `..` another route.
@@ -31,4 +30,4 @@ def _refine(draft: EventDraft) -> None:
         event.task = (dag, task)
 
 
-PRODUCER = Producer(ProducerTraits(), refine=_refine)
+PRODUCER = Producer(refine=_refine)

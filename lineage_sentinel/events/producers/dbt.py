@@ -7,8 +7,7 @@ from lineage_sentinel.events.datasets import Dataset, EventDraft
 from lineage_sentinel.events.names import owner_name
 from lineage_sentinel.events.producers.base import Producer, ProducerTraits
 from lineage_sentinel.events.producers.dbt_sql import complete_lineage
-from lineage_sentinel.events.values import Json, at, label, mapping, objects, word
-from lineage_sentinel.events.wire import facet
+from lineage_sentinel.events.values import Json, at, facet, label, mapping, objects, word
 from lineage_sentinel.model.events import DatasetRef, EventType, Role, Shape
 from lineage_sentinel.model.findings import Status
 from lineage_sentinel.model.measurements import DBT_TOTAL, DBT_WRITTEN

@@ -1,9 +1,8 @@
 """Spark, through OpenLineage's listener."""
 
 from lineage_sentinel.events.datasets import EventDraft
-from lineage_sentinel.events.producers.base import Producer, ProducerTraits
-from lineage_sentinel.events.values import word
-from lineage_sentinel.events.wire import facet
+from lineage_sentinel.events.producers.base import Producer
+from lineage_sentinel.events.values import facet, word
 from lineage_sentinel.model.events import EventType
 
 
@@ -20,4 +19,4 @@ def _refine(draft: EventDraft) -> None:
                 ref.untouched = True
 
 
-PRODUCER = Producer(ProducerTraits(), refine=_refine)
+PRODUCER = Producer(refine=_refine)
