@@ -23,8 +23,8 @@ from great_expectations.data_context.types.base import (
     ProgressBarsConfig,
 )
 
+from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.measurements import MeasureRequest, ProfileTask, SuiteTask
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.warehouse.measure import Measurer

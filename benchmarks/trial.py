@@ -15,8 +15,8 @@ import numpy as np
 
 from benchmarks.trial_data import USUAL_NULLS, WARN_BY, Fault, Load, Table, Warehouse, generate
 from lineage_sentinel.checks import freshness
+from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.quarantine.gate import Gate
 from lineage_sentinel.quarantine.holds import Quarantine

@@ -23,7 +23,7 @@ import sqlalchemy as sa
 
 from benchmarks.processes import PATIENCE, QuietServer
 from benchmarks.rows import Row
-from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.connections import BrokerSettings
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.store.database import Database

@@ -10,7 +10,7 @@ from openlineage.client.serde import Serde
 from openlineage.client.transport import Config, Transport
 from pydantic import NonNegativeInt, ValidationError
 
-from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.connections import BrokerSettings
 from lineage_sentinel.intake.amqp_connection import Publisher
 from lineage_sentinel.model.errors import UnavailableError
 

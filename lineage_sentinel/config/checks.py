@@ -2,13 +2,8 @@
 
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
-    model_validator,
-)
+import pydantic
+from pydantic import BeforeValidator, Field, model_validator
 
 from lineage_sentinel.config.spelling import read_share
 from lineage_sentinel.config.values import (
@@ -30,7 +25,7 @@ from lineage_sentinel.config.values import (
 )
 
 Positive = Annotated[Number, Field(gt=0)]
-Statistic = Literal["mean", "min", "max", "distinct"]
+Statistic = Annotated[Literal["mean", "min", "max", "distinct"], ANY_CASE]
 
 
 class Check(Settings):
@@ -115,12 +110,10 @@ class Volume(Check):
 
 def _usual_rates(given: object) -> object:
     names = one_or_many(given)
-    if isinstance(names, list):
-        return dict.fromkeys(map(str, names), "learned")
-    return names
+    return dict.fromkeys(map(str, names), "learned") if isinstance(names, list) else names
 
 
-def _usual_rate(given: object, read: ValidatorFunctionWrapHandler) -> object:
+def _usual_rate(given: object, read: pydantic.ValidatorFunctionWrapHandler) -> object:
     """Checked first, because pydantic would report a mistake once for each type of the union."""
     if is_word(given, "learned"):
         return "learned"
@@ -129,15 +122,14 @@ def _usual_rate(given: object, read: ValidatorFunctionWrapHandler) -> object:
     return read(given)
 
 
-UsualRate = Annotated[Literal["learned"] | Share, WrapValidator(_usual_rate)]
+UsualRate = Annotated[Literal["learned"] | Share, pydantic.WrapValidator(_usual_rate)]
+UsualRates = Annotated[dict[str, UsualRate], BeforeValidator(_usual_rates)]
 
 
 class NullRate(OnColumns):
     """With no columns, all of them."""
 
-    columns: Annotated[dict[str, UsualRate], BeforeValidator(_usual_rates)] = Field(
-        default_factory=dict
-    )
+    columns: UsualRates = Field(default_factory=dict)
     """A list, or each column's usual rate: a share, or `learned`."""
     warn: Points = 0.05
     """The rise over the usual rate that warns."""
@@ -191,9 +183,7 @@ class Distribution(OnColumns):
 class Drift(OnColumns):
     columns: Annotated[Names, Field(min_length=1)]
     """One column, or a list."""
-    of: Annotated[tuple[Annotated[Statistic, ANY_CASE], ...], BeforeValidator(one_or_many)] = (
-        "mean",
-    )
+    of: Annotated[tuple[Statistic, ...], BeforeValidator(one_or_many)] = ("mean",)
     """The statistics to follow. `distinct` is the share of distinct values."""
     warn: Positive = 2
     """The number of standard deviations that warns."""

@@ -2,21 +2,14 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.contracts import DatasetEntry
 from lineage_sentinel.config.matching import IMPORTED, Entry, Merger, Pattern, is_removal
 from lineage_sentinel.config.problems import did_you_mean
-from lineage_sentinel.config.routing import Consumer, Team
+from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.config.sources import Reader, Source
 from lineage_sentinel.config.values import Settings
-from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.names import Name
-
-
-def check_receivers(reader: Reader, teams: Iterable[Source], receivers: Collection[str]) -> None:
-    for team in teams:
-        for key in Team.model_fields.keys() - {"escalate_after"}:
-            if team.get(key):
-                check_names(reader, team.at(key), "receiver", receivers)
 
 
 def check_names(reader: Reader, source: Source, kind: str, known: Collection[str]) -> None:
@@ -69,9 +62,8 @@ def check_consumers(reader: Reader, consumers: Iterable[tuple[Consumer, Source]]
             continue
         first = seen.setdefault((consumer.name, consumer.namespace), source)
         if first is not source:
-            reader.error(
-                source, f"consumer {consumer.name!r} is given twice: also at {first.place}"
-            )
+            twice = f"consumer {consumer.name!r} is given twice: also at {first.place}"
+            reader.error(source, twice)
 
 
 def check_ties(

@@ -5,19 +5,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from lineage_sentinel.config.checks import (
-    Distribution,
-    Drift,
-    Duplicates,
-    Freshness,
-    NullRate,
-    Precision,
-    Reference,
-    Rule,
-    Schema,
-    Trusted,
-    Volume,
-)
+from lineage_sentinel.config import checks
 from lineage_sentinel.config.matching import Entry
 from lineage_sentinel.config.values import ANY_CASE, AnyCaseSeverity, Dates, Names, Settings
 from lineage_sentinel.model.severity import AlertClass
@@ -25,7 +13,7 @@ from lineage_sentinel.model.severity import AlertClass
 # The key `schema` hides a method that pydantic has deprecated.
 warnings.filterwarnings("ignore", 'Field name "schema" in "(Contract|DatasetEntry)"')
 
-_Item = TypeVar("_Item", Reference, Rule)
+_Item = TypeVar("_Item", checks.Reference, checks.Rule)
 
 
 def _distinct(items: tuple[_Item, ...]) -> tuple[_Item, ...]:
@@ -39,7 +27,7 @@ def _listed(given: object) -> object:
     return [given] if isinstance(given, dict) else given
 
 
-_LISTED = BeforeValidator(_listed)
+_Several = Annotated[tuple[_Item, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
 
 
 class Contract(Settings):
@@ -75,30 +63,30 @@ class Contract(Settings):
     """Its own dates, in place of the project's."""
     hold_on: Annotated[Literal["critical", "warn"], ANY_CASE] = "critical"
     """`warn` puts a write in [quarantine](../guides/gate.md#quarantine) on a warning too."""
-    trusted: Trusted | None = None
+    trusted: checks.Trusted | None = None
     """`{view: NAME}` keeps a [trusted view](../guides/trusted-views.md)."""
     tests: bool = True
     """`false` keeps the producer's own tests as evidence that breaches nothing."""
 
-    freshness: Freshness | None = None
+    freshness: checks.Freshness | None = None
     """Checks that it is [written on time](checks.md#freshness)."""
-    volume: Volume | None = None
+    volume: checks.Volume | None = None
     """Checks its [row count](checks.md#volume) against the usual one."""
-    null_rate: NullRate | None = None
+    null_rate: checks.NullRate | None = None
     """Checks each column's [share of nulls](checks.md#null_rate) against the usual one."""
-    duplicates: Duplicates | None = None
+    duplicates: checks.Duplicates | None = None
     """Checks for [repeats of a key](checks.md#duplicates)."""
-    references: Annotated[tuple[Reference, ...], _LISTED, AfterValidator(_distinct)] | None = None
+    references: _Several[checks.Reference] | None = None
     """Checks for [rows with no parent](checks.md#references) in another dataset."""
-    distribution: Distribution | None = None
+    distribution: checks.Distribution | None = None
     """Checks the [shape of a numeric column](checks.md#distribution)."""
-    drift: Drift | None = None
+    drift: checks.Drift | None = None
     """Checks a [column's statistics](checks.md#drift) against recent writes."""
-    schema: Schema | None = None  # type: ignore[assignment]
+    schema: checks.Schema | None = None  # type: ignore[assignment]
     """Checks its [columns, their types and their values](checks.md#schema)."""
-    precision: Precision | None = None
+    precision: checks.Precision | None = None
     """Checks that [ids have not been rounded](checks.md#precision)."""
-    rules: Annotated[tuple[Rule, ...], _LISTED, AfterValidator(_distinct)] | None = None
+    rules: _Several[checks.Rule] | None = None
     """Checks [numbers that your own SQL gives](checks.md#rules)."""
     suite: str | None = None
     """A Great Expectations [suite](checks.md#suite), by its path from this file."""
@@ -108,4 +96,4 @@ class DatasetEntry(Entry, Contract):
     """One item of `datasets`."""
 
     # Inherited, it would get the hidden method as its default in pydantic 2.10.
-    schema: Schema | None = None
+    schema: checks.Schema | None = None

@@ -5,15 +5,8 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    JsonValue,
-    StringConstraints,
-    model_serializer,
-    model_validator,
-)
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from lineage_sentinel.config.matching import Entry
@@ -74,7 +67,9 @@ def _airflow_address(url: str) -> str:
 
 
 _FILLED_IN = AfterValidator(_known_placeholders)
-_Argument = Annotated[str, StringConstraints(strip_whitespace=False, min_length=0), _FILLED_IN]
+_AS_WRITTEN = pydantic.StringConstraints(strip_whitespace=False, min_length=0)
+_Argument = Annotated[str, _AS_WRITTEN, _FILLED_IN]
+_Variable = Annotated[JsonValue, _FILLED_IN, AfterValidator(_typed)]
 _Command = Annotated[
     tuple[_Argument, ...], BeforeValidator(_as_list), AfterValidator(_names_a_program)
 ]
@@ -94,7 +89,7 @@ class WindowRule(Settings):
             raise ValueError(f"{given!r} is not hour, day, week or month, alone or after previous")
         return {"grain": match[2], "previous": bool(match[1])}
 
-    @model_serializer
+    @pydantic.model_serializer
     def __str__(self) -> str:
         return f"previous {self.grain}" if self.previous else self.grain
 
@@ -110,9 +105,7 @@ class Dbt(Settings):
     """The dbt target, if not the profile's own."""
     select: str | None = None
     """A selection that includes the job's model, if not that model alone."""
-    vars: dict[str, Annotated[JsonValue, _FILLED_IN, AfterValidator(_typed)]] = Field(
-        default_factory=dict
-    )
+    vars: dict[str, _Variable] = Field(default_factory=dict)
     """dbt's variables. Values may hold `{start}` and `{end}`."""
 
 

@@ -8,15 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from lineage_sentinel.config import consistency
-from lineage_sentinel.config.environment import CONNECTIONS, SERVING, withhold
-from lineage_sentinel.config.expectation_files import read_expectations
+from lineage_sentinel.config.folders import read_expectations, read_routing
 from lineage_sentinel.config.jobs import JobEntry
 from lineage_sentinel.config.problems import Problem, ProjectError, in_order
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.config.routing_files import read_routing
 from lineage_sentinel.config.rules import General, Rules
 from lineage_sentinel.config.sentinel_file import SentinelFile, read_settings, read_warehouses
-from lineage_sentinel.config.sources import Reader, Source
+from lineage_sentinel.config.sources import CONNECTIONS, SERVING, Reader, Source, withhold
 from lineage_sentinel.config.yaml_text import Table
 
 __all__ = ["CONNECTIONS", "SERVING", "ProjectError", "load_project"]
@@ -106,10 +104,8 @@ def load_project(
 
 def _ignored_files(folder: Path) -> Iterator[Problem]:
     """Warns of each file or folder that is not read, but has nearly the name of one that is."""
-    for path in [
-        *folder.glob("*"),
-        *(path for name in _FOLDERS for path in folder.glob(f"{name}/**/*.txt")),
-    ]:
+    texts = [path for name in _FOLDERS for path in folder.glob(f"{name}/**/*.txt")]
+    for path in [*folder.glob("*"), *texts]:
         if advice := _advice(path, folder):
             yield Problem(path.relative_to(folder).as_posix(), None, f"is not read: {advice}")
 

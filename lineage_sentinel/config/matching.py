@@ -145,10 +145,6 @@ class Entry(Scoped):
         """The keys that this entry sets, with their values."""
         return {key: getattr(self, key) for key in self.model_fields_set - _SELECTING_KEYS}
 
-    def matches(self, name: Name) -> bool:
-        """`name` must have its namespace after aliases."""
-        return self.pattern.matches(name)
-
 
 Merged = TypeVar("Merged", bound=Settings)
 

@@ -12,14 +12,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
 
 from lineage_sentinel.config import spelling
-from lineage_sentinel.config.brokers import BrokerSettings, KafkaSettings
+from lineage_sentinel.config.connections import BrokerSettings, KafkaSettings, WarehouseSettings
 from lineage_sentinel.config.jobs import JobEntry, JobRule
 from lineage_sentinel.config.matching import Merger
 from lineage_sentinel.config.problems import Problem
 from lineage_sentinel.config.receivers import ReceiverSettings
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.config.values import ANY_CASE, Secret, Settings, is_word
-from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY

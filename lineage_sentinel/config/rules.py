@@ -7,34 +7,16 @@ from functools import cached_property
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    PlainSerializer,
-    ValidationError,
-    ValidationInfo,
-    field_validator,
-)
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
+from lineage_sentinel.config import values
 from lineage_sentinel.config.contracts import Contract, DatasetEntry
 from lineage_sentinel.config.jobs import JobEntry, JobRule
 from lineage_sentinel.config.matching import Index, Merger, Scoped
 from lineage_sentinel.config.problems import describe, did_you_mean, unknown_key
 from lineage_sentinel.config.routing import Consumer, Ignored, ReceiverKind, Team
-from lineage_sentinel.config.values import (
-    AnyCaseTier,
-    Clock,
-    Count,
-    Dates,
-    Names,
-    Namespace,
-    PublicUrl,
-    Settings,
-    is_switch,
-    is_word,
-    one_or_many,
-)
+from lineage_sentinel.config.values import AnyCaseTier, Count, Names, Namespace, Settings
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass, Tier
@@ -66,8 +48,12 @@ def _follow_chains(aliases: dict[str, str]) -> dict[str, str]:
     return resolved
 
 
+_Aliases = Annotated[dict[Namespace, Namespace], AfterValidator(_follow_chains)]
+_SORTED = pydantic.PlainSerializer(lambda names: sorted(names))
+
+
 def _switch_or_day(given: object) -> object:
-    if is_word(given, "true") or is_word(given, "false") or is_switch(given):
+    if values.is_word(given, "true") or values.is_word(given, "false") or values.is_switch(given):
         return str(given).strip()
     try:
         return date.fromisoformat(str(given).strip())
@@ -79,17 +65,15 @@ def _by_class(given: object) -> object:
     """One pattern alone serves every class."""
     patterns = {"default": given} if isinstance(given, str) else given
     known = [*AlertClass, "default"]
-    if isinstance(patterns, dict):
-        for key in patterns:
-            if key not in known:
-                raise ValueError(unknown_key(str(key), known))
+    if isinstance(patterns, dict) and (unknown := [key for key in patterns if key not in known]):
+        raise ValueError(unknown_key(str(unknown[0]), known))
     return patterns
 
 
 class AutoBackfill(Settings):
     """Which plans may start by themselves, once their root is restored."""
 
-    tiers: Annotated[tuple[AnyCaseTier, ...], BeforeValidator(one_or_many)]
+    tiers: Annotated[tuple[AnyCaseTier, ...], BeforeValidator(values.one_or_many)]
     """The tiers of the roots whose plans may start."""
     max_runs: Count = 20
     """The most runs that such a plan may have, extensions included."""
@@ -102,11 +86,11 @@ class General(Settings):
     """Part of every delivery's key. Projects that share a receiver need different names."""
     timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
     """The IANA zone of deadlines, schedules and days, such as `Europe/Paris`."""
-    url: Annotated[PublicUrl, AfterValidator(lambda url: url.rstrip("/"))] | None = None
+    url: Annotated[values.PublicUrl, AfterValidator(lambda url: url.rstrip("/"))] | None = None
     """This server's public address, for links in notifications."""
     default_tier: AnyCaseTier = Tier.T2
     """The tier of a dataset that only undeclared readers use."""
-    holidays: Dates = frozenset()
+    holidays: values.Dates = frozenset()
     """Dates such as `2026-12-25`. Nothing is due on them, and their row counts are compared only
     with each other."""
     shadow: Annotated[date | bool, BeforeValidator(_switch_or_day)] = False
@@ -123,23 +107,19 @@ class General(Settings):
     """How many roots that [fail alike](../concepts/roots.md) are one incident. At least 2."""
     auto_backfill: AutoBackfill | None = None
     """Which plans may [start by themselves](../guides/backfills.md)."""
-    digest_at: Clock = time(9, 5)
+    digest_at: values.Clock = time(9, 5)
     """The local time of the [digest](../guides/on-call.md#the-digest)."""
     runbooks: Annotated[dict[str, str], BeforeValidator(_by_class)] = Field(default_factory=dict)
     """A link with `{class}` and `{dataset}` in it; or one for each
     [class](../guides/on-call.md#severity), and `default`."""
-    aliases: Annotated[dict[Namespace, Namespace], AfterValidator(_follow_chains)] = Field(
-        default_factory=dict
-    )
+    aliases: _Aliases = Field(default_factory=dict)
     """Other spellings of a namespace, each with the one it stands for. Chains are followed."""
 
 
 class Rules(General):
     """Its methods take every known spelling of one dataset or job."""
 
-    warehouses: Annotated[frozenset[Namespace], PlainSerializer(lambda names: sorted(names))] = (
-        frozenset()
-    )
+    warehouses: Annotated[frozenset[Namespace], _SORTED] = frozenset()
     receivers: dict[str, ReceiverKind] = Field(default_factory=dict)
     teams: dict[str, Team] = Field(default_factory=dict)
     consumers: tuple[Consumer, ...] = ()
@@ -150,7 +130,7 @@ class Rules(General):
     def from_document(cls, document: Mapping[str, Any]) -> Self:
         try:
             return cls.model_validate(dict(document))
-        except ValidationError as failure:
+        except pydantic.ValidationError as failure:
             raise UsageError("\n".join(map(describe, failure.errors()))) from None
 
     @property

@@ -7,13 +7,11 @@ from typing import Any
 
 from pydantic import Field, SecretStr
 
-from lineage_sentinel.config.brokers import BrokerSettings, KafkaSettings
-from lineage_sentinel.config.environment import Withheld
+from lineage_sentinel.config.connections import BrokerSettings, KafkaSettings, WarehouseSettings
 from lineage_sentinel.config.project import DEFAULT_DATABASE, Retention, Tokens
 from lineage_sentinel.config.rules import General
-from lineage_sentinel.config.sources import Reader, Source
+from lineage_sentinel.config.sources import Reader, Source, Withheld
 from lineage_sentinel.config.values import ConnectionUrl, Namespace, SecretUrl, Settings
-from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.config.yaml_text import Table
 
 _RELATIVE_SQLITE = re.compile(r"(sqlite[\w+]*:///(?:file:)?+)(?![/?]|:memory:|\w:[/\\])([^?]+)(.*)")

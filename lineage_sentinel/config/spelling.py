@@ -1,7 +1,6 @@
 """Times and amounts as people type them. What could mean two things raises ValueError."""
 
 import re
-from collections.abc import Iterable
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 
@@ -9,17 +8,14 @@ from cronsim import CronSim, CronSimError
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
-_SECONDS = {
-    unit: seconds
-    for units, seconds in (
-        ("s sec secs second seconds", 1),
-        ("m min mins minute minutes", 60),
-        ("h hr hrs hour hours", 3600),
-        ("d day days", 86400),
-        ("w week weeks", 604800),
-    )
-    for unit in units.split()
+_UNITS = {
+    "s sec secs second seconds": 1,
+    "m min mins minute minutes": 60,
+    "h hr hrs hour hours": 3600,
+    "d day days": 86400,
+    "w week weeks": 604800,
 }
+_SECONDS = {unit: seconds for units, seconds in _UNITS.items() for unit in units.split()}
 _LONGEST = timedelta(days=36500)
 _NUMBER = r"\d+(?:\.\d+|,\d\d?)?|\.\d+"  # 1,500 could be a decimal or thousands
 _AMOUNT = re.compile(rf"({_NUMBER})\s*([A-Za-z]+)\s*")
@@ -86,9 +82,7 @@ def _weekday(word: str) -> int:
 
 
 def read_days(value: object) -> frozenset[int]:
-    parts: Iterable[object] = (
-        value if isinstance(value, list | tuple | set | frozenset) else [value]
-    )
+    parts = value if isinstance(value, list | tuple | set | frozenset) else [value]
     text = ",".join(_text(part) for part in parts).lower()
     days: set[int] = set()
     for span in re.findall(r"[^,\s]+", re.sub(r"\s*(?:-|\u2013|\bto\b)\s*", "-", text)):

@@ -16,18 +16,8 @@ from lineage_sentinel.config.yaml_text import Items, parse_yaml
 from lineage_sentinel.model.errors import UsageError
 
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d*)(\.\d*)?|(\.\d+))([eE][-+]?\d+)?")
-_KEYS = (
-    "type",
-    "kwargs",
-    "severity",
-    "description",
-    "notes",
-    "meta",
-    "id",
-    "rendered_content",
-    "expectation_context",
-    "success_on_last_run",
-)
+_KEYS_OF_GX = ("id", "rendered_content", "expectation_context", "success_on_last_run")
+_KEYS = ("type", "kwargs", "severity", "description", "notes", "meta", *_KEYS_OF_GX)
 _SEVERITIES = ("critical", "warning", "info")
 
 

@@ -3,22 +3,11 @@
 import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
-from functools import partial
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import urlsplit
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainSerializer,
-    SecretStr,
-    ValidationError,
-    model_validator,
-)
-from pydantic.functional_validators import ModelWrapValidatorHandler
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, SecretStr
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
 from lineage_sentinel.config import spelling
@@ -27,14 +16,14 @@ from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.severity import Severity, Tier
 
 
-class Settings(BaseModel):
+class Settings(pydantic.BaseModel):
     """Frozen, with no unknown keys. A key whose value is None counts as absent.
 
     The text under each field describes its key in the editors' schema and in the manual.
     After changing either, run `python -m tests.config.published`.
     """
 
-    model_config = ConfigDict(
+    model_config = pydantic.ConfigDict(
         frozen=True,
         extra="forbid",
         str_strip_whitespace=True,
@@ -57,14 +46,14 @@ class Settings(BaseModel):
             return {key: value for key, value in given.items() if value is not None}
         return given
 
-    @model_validator(mode="wrap")
+    @pydantic.model_validator(mode="wrap")
     @classmethod
-    def _validate(cls, given: object, handler: ModelWrapValidatorHandler[Self]) -> Self:
+    def _validate(cls, given: object, handler: pydantic.ModelWrapValidatorHandler[Self]) -> Self:
         try:
             return handler(given if isinstance(given, cls) else cls._prepare(given))
-        except ValidationError as failure:
+        except pydantic.ValidationError as failure:
             errors = [cls._reword(error) for error in failure.errors()]
-            raise ValidationError.from_exception_data(cls.__name__, errors) from None
+            raise pydantic.ValidationError.from_exception_data(cls.__name__, errors) from None
 
     @classmethod
     def _reword(cls, error: ErrorDetails) -> InitErrorDetails:
@@ -76,8 +65,12 @@ class Settings(BaseModel):
         return {"type": reworded, "loc": error["loc"], "input": None}
 
 
-def _scaled(unit: str, factor: int, amount: float) -> str:
-    return f"{(Decimal(repr(amount)) * factor).normalize():f}{unit}"
+def _stored_in(unit: str, factor: int) -> PlainSerializer:
+    def write(amount: float | timedelta) -> str:
+        number = amount.total_seconds() if isinstance(amount, timedelta) else amount
+        return f"{(Decimal(repr(number)) * factor).normalize():f}{unit}"
+
+    return PlainSerializer(write, return_type=Any)
 
 
 def _upper(value: object) -> object:
@@ -150,11 +143,7 @@ def _connection(secret: SecretStr) -> SecretStr:
     return secret
 
 
-Duration = Annotated[
-    timedelta,
-    BeforeValidator(spelling.read_duration),
-    PlainSerializer(lambda span: _scaled("s", 1, span.total_seconds())),
-]
+Duration = Annotated[timedelta, BeforeValidator(spelling.read_duration), _stored_in("s", 1)]
 Clock = Annotated[time, BeforeValidator(spelling.read_clock)]
 Days = Annotated[  # Monday is 0
     frozenset[int],
@@ -163,16 +152,8 @@ Days = Annotated[  # Monday is 0
 ]
 EVERY_DAY = frozenset(range(7))
 Cron = Annotated[str, BeforeValidator(spelling.read_cron)]
-Share = Annotated[  # 15% is 0.15
-    float,
-    BeforeValidator(spelling.read_share),
-    PlainSerializer(partial(_scaled, "%", 100)),
-]
-Points = Annotated[  # 5pp is 0.05
-    float,
-    BeforeValidator(spelling.read_points),
-    PlainSerializer(partial(_scaled, "pp", 100)),
-]
+Share = Annotated[float, BeforeValidator(spelling.read_share), _stored_in("%", 100)]  # 15% is 0.15
+Points = Annotated[float, BeforeValidator(spelling.read_points), _stored_in("pp", 100)]  # likewise
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(spelling.read_number)]
 Count = Annotated[int, BeforeValidator(spelling.read_count)]
 
@@ -219,9 +200,8 @@ def parse_instant(text: str, zone: tzinfo) -> datetime:
     """The instant in UTC. Without an offset it is local to `zone`, and a date is its midnight."""
     match = _INSTANT.fullmatch(text.strip().upper())
     if match is None:
-        cause = next(
-            (why for pattern, why in _UNCLEAR if re.search(pattern, text)), "is not a date or time"
-        )
+        causes = (why for pattern, why in _UNCLEAR if re.search(pattern, text))
+        cause = next(causes, "is not a date or time")
         raise UsageError(
             f"{text!r} {cause}: write 2026-01-31, '2026-01-31 09:00' or 2026-01-31T09:00:00Z"
         )

@@ -24,11 +24,9 @@ _HINTS = (
     (re.compile(r"[:\[,-]\s*\*"), "put a value that starts with * in quotes"),
 )
 # Characters that come with pasted text. A name with one looks right, and matches nothing.
+_CURLY = re.compile(r"^[\u2018\u201c\u201e].*[\u2019\u201c\u201d]$")
 _PASTED = (
-    (
-        re.compile(r"^[\u2018\u201c\u201e].*[\u2019\u201c\u201d]$"),
-        "use straight quotes, not curly ones",
-    ),
+    (_CURLY, "use straight quotes, not curly ones"),
     (re.compile(r"[\u00ad\u200b\u2060\ufeff]"), "this line has an invisible character: retype it"),
 )
 
@@ -130,10 +128,8 @@ def _rejoin_numbers(pairs: list[Pair]) -> list[Pair]:
             after_comma = (start.end_mark.line, start.end_mark.column + 1)
             if _is_plain(start) and after_comma == (key.start_mark.line, key.start_mark.column):
                 number = f"{start.value},{key.value}"
-                joined[-1] = (
-                    name,
-                    yaml.ScalarNode(start.tag, number, start.start_mark, key.end_mark),
-                )
+                whole = yaml.ScalarNode(start.tag, number, start.start_mark, key.end_mark)
+                joined[-1] = (name, whole)
                 continue
         joined.append((key, value))
     return joined
@@ -160,9 +156,8 @@ class _Builder:
 
     def _check_pasted(self, node: yaml.Node) -> None:
         if _is_plain(node) and not node.value.isascii():
-            self.mistakes += [
-                (_line(node), why) for pattern, why in _PASTED if pattern.search(node.value)
-            ]
+            found = [why for pattern, why in _PASTED if pattern.search(node.value)]
+            self.mistakes += [(_line(node), why) for why in found]
 
     def _table(self, node: yaml.Node) -> Table:
         table = Table()

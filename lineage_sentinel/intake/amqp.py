@@ -7,7 +7,7 @@ from contextlib import suppress
 import amqp
 import kombu
 
-from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.connections import BrokerSettings
 from lineage_sentinel.intake.amqp_connection import (
     BROKER_ERRORS,
     Publisher,

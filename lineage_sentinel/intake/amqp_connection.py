@@ -9,7 +9,7 @@ import kombu
 from amqp.exceptions import AMQPError, MessageNacked, NotFound
 from kombu.exceptions import KombuError
 
-from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.connections import BrokerSettings
 from lineage_sentinel.events.secrets import MASK, scrub
 from lineage_sentinel.model.errors import UnavailableError
 

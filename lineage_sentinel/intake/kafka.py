@@ -10,7 +10,7 @@ from typing import Any
 from confluent_kafka import Consumer as Client
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from lineage_sentinel.config.brokers import KafkaSettings
+from lineage_sentinel.config.connections import KafkaSettings
 from lineage_sentinel.events.secrets import MASK, scrub
 from lineage_sentinel.intake.consumer import BATCH, IDLE, EventConsumer, Take
 from lineage_sentinel.intake.messages import read_message

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from lineage_sentinel.config.environment import expand
 from lineage_sentinel.config.jobs import Airflow
+from lineage_sentinel.config.sources import expand
 from lineage_sentinel.model.backfills import Task
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError, UsageError
 from lineage_sentinel.model.time import show_duration

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lineage_sentinel.config.environment import VARIABLE, expand
 from lineage_sentinel.config.jobs import Dbt, placeholders_in
+from lineage_sentinel.config.sources import VARIABLE, expand
 from lineage_sentinel.model.backfills import Task
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.writes import WriteMode

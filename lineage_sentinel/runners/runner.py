@@ -11,8 +11,8 @@ from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
-from lineage_sentinel.config.environment import VARIABLE, expand
 from lineage_sentinel.config.jobs import PLACEHOLDER, Cleanup, Run, placeholders_in
+from lineage_sentinel.config.sources import VARIABLE, expand
 from lineage_sentinel.events.secrets import MASK, scrub
 from lineage_sentinel.model.backfills import Task
 from lineage_sentinel.model.errors import UsageError

@@ -11,14 +11,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.warehouse.adapters.base import (
-    Adapter,
-    Sql,
-    all_present,
-    count_if,
-    has_type,
-    is_numeric,
-)
+from lineage_sentinel.warehouse.adapters import base
+from lineage_sentinel.warehouse.adapters.base import Adapter, Sql, count_if, has_type
 from lineage_sentinel.warehouse.rules import number_from
 from lineage_sentinel.warehouse.selection import Selection
 
@@ -98,7 +92,7 @@ def deciles(found: Sequence[Sequence[Any]]) -> tuple[float, ...]:
 
 def unlisted(adapter: Adapter, column: Sql, values: tuple[str, ...]) -> Aggregate:
     listed: Sql = adapter.as_text(column).in_(values)
-    if is_numeric(column):  # so that 1.50 is 1.5
+    if base.is_numeric(column):  # so that 1.50 is 1.5
         numbers: list[Sql] = []
         for value in values:
             with suppress(InvalidOperation):
@@ -116,7 +110,7 @@ def large(adapter: Adapter, column: Sql) -> Aggregate:
 
 
 def duplicates(adapter: Adapter, key: Sequence[Sql]) -> Aggregate:
-    keyed = count_if(all_present(key))
+    keyed = count_if(base.all_present(key))
     return Aggregate([keyed - adapter.count_distinct(key)], int)
 
 

@@ -91,19 +91,16 @@ def _read_cells(file: Path, text: str, delimiter: str) -> pd.DataFrame:
 
 def _named(file: Path, frame: pd.DataFrame) -> pd.DataFrame:
     """Drops the unnamed columns that are not data: pandas' index, and trailing delimiters."""
-    kept = [
-        at
-        for at, name in enumerate(frame.columns)
-        if name or not _is_filler(frame.iloc[:, at].dropna(), is_first=at == 0)
-    ]
+    kept = [at for at, name in enumerate(frame.columns) if name or not _is_filler(frame, at)]
     frame = frame.iloc[:, kept]
     if not kept or not all(frame.columns) or frame.columns.has_duplicates:
         raise UsageError(f"{file} must start with a header that names each column once")
     return frame
 
 
-def _is_filler(cells: pd.Series, *, is_first: bool) -> bool:
-    return cells.empty or (is_first and bool(cells.str.isdecimal().all()))
+def _is_filler(frame: pd.DataFrame, at: int) -> bool:
+    cells = frame.iloc[:, at].dropna()
+    return bool(cells.empty or (at == 0 and cells.str.isdecimal().all()))
 
 
 def _typed(cells: pd.Series, decimal_comma: bool) -> pd.Series:

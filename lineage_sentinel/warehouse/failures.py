@@ -6,15 +6,9 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 
 from lineage_sentinel.events.secrets import scrub
+from lineage_sentinel.model import measurements
 from lineage_sentinel.model.errors import UnavailableError, UsageError
-from lineage_sentinel.model.measurements import (
-    LATEST,
-    SUITE,
-    TRUSTED,
-    WAREHOUSE,
-    Measurement,
-    MeasureRequest,
-)
+from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 from lineage_sentinel.model.time import show_duration
 
 LONGEST = 300
@@ -30,10 +24,10 @@ def failure(source: str, reason: str) -> Measurement:
 def failed(request: MeasureRequest, reason: str) -> list[Measurement]:
     """The same error for each of the request's tasks."""
     tasks = {
-        TRUSTED: request.trusted,
-        WAREHOUSE: request.profile,
-        SUITE: request.suite,
-        LATEST: request.latest,
+        measurements.TRUSTED: request.trusted,
+        measurements.WAREHOUSE: request.profile,
+        measurements.SUITE: request.suite,
+        measurements.LATEST: request.latest,
     }
     return [failure(source, reason) for source, task in tasks.items() if task]
 

@@ -4,12 +4,11 @@ the same SQL can measure it. Importing this module loads pandas."""
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
@@ -32,8 +31,7 @@ PARQUET = (".parquet", ".pq")
 CSV = (".csv", ".tsv")
 
 
-@dataclass(frozen=True)
-class Contents:
+class Contents(NamedTuple):
     frame: pd.DataFrame
     schema: dict[str, str]
     is_windowed: bool  # only the folders of the window were read
@@ -52,12 +50,9 @@ class Folder:
         root = self._locate(name)
         files = self._files(root, name)
         covered = {file: split_path(f"/{file.relative_to(root)}")[1] for file in files}
-        chosen, is_windowed = files, False
-        if window and any(covered.values()):
-            chosen = [
-                file for file, span in covered.items() if span and _overlaps(span, window, zone)
-            ]
-            is_windowed = True
+        chosen, is_windowed = files, window is not None and any(covered.values())
+        if window and is_windowed:
+            chosen = [file for file in files if _overlaps(covered[file], window, zone)]
         # A window with no file is empty, but still has columns.
         keyed = {file: _keys(file.relative_to(root)) for file in chosen or files[-1:]}
         if files[0].suffix.lower() in CSV:
@@ -95,11 +90,11 @@ class Folder:
         return files
 
 
-def _overlaps(span: Window, window: Window, zone: ZoneInfo) -> bool:
+def _overlaps(span: Window | None, window: Window, zone: ZoneInfo) -> bool:
     """A folder of whole days is compared with the window's days, as a column of dates is."""
-    if span.end - span.start >= DAY:
+    if span and span.width >= DAY:
         window = Window(*(datetime.combine(day, time.min, UTC) for day in days_of(window, zone)))
-    return span.overlaps(window)
+    return span is not None and span.overlaps(window)
 
 
 def _keys(path: Path) -> dict[str, str]:
@@ -131,11 +126,8 @@ def _read_parquet(files: dict[Path, dict[str, str]]) -> tuple[pd.DataFrame, dict
 
     def nullable(kind: Any) -> Any:
         """By default, one null would turn a column of ids into floats."""
-        if pa.types.is_integer(kind):
-            return pd.api.types.pandas_dtype(
-                str(kind).replace("uint", "UInt").replace("int", "Int")
-            )
-        return None
+        name = str(kind).replace("uint", "UInt").replace("int", "Int")
+        return pd.api.types.pandas_dtype(name) if pa.types.is_integer(kind) else None
 
     frame = whole.to_pandas(types_mapper=nullable, ignore_metadata=True)
     return frame, {field.name: str(field.type).removeprefix("large_") for field in whole.schema}

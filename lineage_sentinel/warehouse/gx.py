@@ -14,11 +14,7 @@ import pandas as pd
 import sqlalchemy as sa
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.data_context.data_context.abstract_data_context import AbstractDataContext
-from great_expectations.data_context.types.base import (
-    DataContextConfig,
-    InMemoryStoreBackendDefaults,
-    ProgressBarsConfig,
-)
+from great_expectations.data_context.types import base as settings
 from great_expectations.exceptions.exceptions import ExpectationNotFoundError
 from great_expectations.execution_engine.execution_engine import ExecutionEngine
 from great_expectations.execution_engine.pandas_execution_engine import PandasExecutionEngine
@@ -32,7 +28,7 @@ from great_expectations.validator.validator import Validator
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.warehouse.failures import cause_of
 from lineage_sentinel.warehouse.selection import Selection
-from lineage_sentinel.warehouse.verdicts import GxOutcome
+from lineage_sentinel.warehouse.verdicts import GxOutcome, Results, Suite
 
 EXAMPLES = 5
 # Joins the query that counts for the other expectations, so it costs no scan.
@@ -60,9 +56,8 @@ class SuiteRunner(SqlAlchemyExecutionEngine):
             raise
 
     def run(
-        self, session: sa.Connection, rows: Selection, suite: dict[str, Any], show_values: bool
-    ) -> tuple[int, list[GxOutcome]]:
-        """The number of rows, and an outcome for each of the suite's expectations, in order."""
+        self, session: sa.Connection, rows: Selection, suite: Suite, show_values: bool
+    ) -> Results:
         self._session = session
         self._inspector = sa.inspect(session)
         self._metric_cache = {}
@@ -79,17 +74,15 @@ class SuiteRunner(SqlAlchemyExecutionEngine):
             return _run(self, rows.table.columns.keys(), suite, show_values)
 
 
-def run_on_frame(
-    frame: pd.DataFrame, suite: dict[str, Any], show_values: bool
-) -> tuple[int, list[GxOutcome]]:
+def run_on_frame(frame: pd.DataFrame, suite: Suite, show_values: bool) -> Results:
     with _quietly():
         engine = PandasExecutionEngine(batch_data_dict={"rows": frame})
         return _run(engine, list(frame.columns), suite, show_values)
 
 
 def _run(
-    engine: ExecutionEngine[Any], columns: list[str], suite: dict[str, Any], show_values: bool
-) -> tuple[int, list[GxOutcome]]:
+    engine: ExecutionEngine[Any], columns: list[str], suite: Suite, show_values: bool
+) -> Results:
     entries = [*suite["expectations"], ROW_COUNT]
     outcomes = [GxOutcome(entry, error="Great Expectations gave no result") for entry in entries]
     configurations = []
@@ -97,7 +90,10 @@ def _run(
         try:
             configurations.append(_configure(entry, position, suite))
         except Exception as error:
-            outcomes[position] = GxOutcome(entry, error=_why_unusable(error), mistake=True)
+            why = f"the expectation is not valid: {error}"
+            if isinstance(error, ExpectationNotFoundError):
+                why = f"Great Expectations {gx.__version__} has no such expectation"
+            outcomes[position] = GxOutcome(entry, error=why, mistake=True)
     examples = EXAMPLES if show_values else 0
     result_format = {"result_format": "BASIC", "partial_unexpected_count": examples}
     validator = Validator(engine, data_context=_context())
@@ -105,9 +101,8 @@ def _run(
         assert result.expectation_config
         position = result.expectation_config.meta["position"]  # results come reordered
         entry = entries[position] | {"kwargs": result.expectation_config.kwargs}
-        outcomes[position] = GxOutcome(
-            entry, bool(result.success), _plain(result.result), _error_in(result, columns)
-        )
+        problem = _error_in(result, columns)
+        outcomes[position] = GxOutcome(entry, bool(result.success), _plain(result.result), problem)
     count = outcomes.pop()
     if count.error:
         raise UnavailableError(f"cannot count the rows: {count.reason(show_values)}")
@@ -124,10 +119,10 @@ def _plain(result: dict[str, Any]) -> dict[str, Any]:
 def _context() -> AbstractDataContext:
     # Failures come back as results. GX would also log each one, with cell values, many times.
     logging.getLogger("great_expectations").setLevel(logging.CRITICAL + 1)
-    config = DataContextConfig(
-        store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+    config = settings.DataContextConfig(
+        store_backend_defaults=settings.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
         analytics_enabled=False,
-        progress_bars=ProgressBarsConfig(globally=False),
+        progress_bars=settings.ProgressBarsConfig(globally=False),
     )
     return gx.get_context(project_config=config, mode="ephemeral")
 
@@ -140,9 +135,7 @@ def _quietly() -> Iterator[None]:
         yield
 
 
-def _configure(
-    entry: dict[str, Any], position: int, suite: dict[str, Any]
-) -> ExpectationConfiguration:
+def _configure(entry: dict[str, Any], position: int, suite: Suite) -> ExpectationConfiguration:
     """Built one by one, because a GX suite drops the expectations that it cannot use."""
     marked: dict[str, Any] = entry | {"meta": {"position": position}}
     configuration = ExpectationConfiguration(**marked).to_domain_obj().configuration
@@ -150,30 +143,18 @@ def _configure(
     return configuration
 
 
-def _why_unusable(error: Exception) -> str:
-    if isinstance(error, ExpectationNotFoundError):
-        return f"Great Expectations {gx.__version__} has no such expectation"
-    return f"the expectation is not valid: {error}"
-
-
 def _error_in(result: ExpectationValidationResult, columns: list[str]) -> str | None:
     """GX's own words, but for two common errors that it words badly."""
-    error = _exception_in(result)
-    if error is None:
+    # Only its details tell an exception from a failure. They come alone, or by metric.
+    info = result.exception_info or {}
+    every = [info] if "raised_exception" in info else info.values()
+    raised = next((details for details in every if details["raised_exception"]), None)
+    if raised is None:
         return None
+    error = cause_of(raised["exception_message"] or "Great Expectations failed")
     if error.startswith("No provider found"):
         return "Great Expectations cannot run this expectation on this kind of dataset"
     column = result.expectation_config and result.expectation_config.kwargs.get("column")
     if column and str(column).casefold() not in map(str.casefold, columns):
         return f"the table has no column {column}"
     return error
-
-
-def _exception_in(result: ExpectationValidationResult) -> str | None:
-    """Only its details tell an exception from a failure. They come alone, or by metric."""
-    info = result.exception_info or {}
-    every = [info] if "raised_exception" in info else info.values()
-    for details in every:
-        if details["raised_exception"]:
-            return cause_of(details["exception_message"] or "Great Expectations failed")
-    return None

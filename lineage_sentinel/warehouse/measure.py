@@ -3,36 +3,29 @@
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
+from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.config.warehouses import WarehouseSettings
+from lineage_sentinel.model import measurements as sources
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.model.measurements import (
-    LATEST,
-    SUITE,
-    TRUSTED,
-    WAREHOUSE,
-    LatestTask,
-    Measurement,
-    MeasureRequest,
-    SuiteTask,
-)
+from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 from lineage_sentinel.warehouse.adapters.base import DATE_LENGTH
 from lineage_sentinel.warehouse.connections import Warehouse
 from lineage_sentinel.warehouse.failures import failed, failure, reason_for, unlisted
 from lineage_sentinel.warehouse.profile import profile
 from lineage_sentinel.warehouse.selection import Selection, find_column, find_table, select_rows
 from lineage_sentinel.warehouse.trusted import TrustedCopies
-from lineage_sentinel.warehouse.verdicts import GxOutcome, findings_of
+from lineage_sentinel.warehouse.verdicts import Results, Suite, findings_of
 
 if TYPE_CHECKING:
     from lineage_sentinel.warehouse.gx import SuiteRunner
 
-Validate = Callable[[Selection, dict[str, Any]], tuple[int, list[GxOutcome]]]
+Task = Callable[[Selection], Measurement]
+Validate = Callable[[Selection, Suite], Results]
 
 
 class Measurer:
@@ -50,16 +43,16 @@ class Measurer:
         if settings is None:
             return failed(request, unlisted(request))
         if request.trusted and request.trusted.action != "stage":
-            return [_attempt(TRUSTED, request, partial(self._copies.settle, request))]
+            return [_attempt(sources.TRUSTED, request, partial(self._copies.settle, request))]
         staging = []
         if request.trusted:
             try:
                 request = self._copies.stage(request)
-                staging.append(Measurement(TRUSTED, datetime.now(UTC)))
+                staging.append(Measurement(sources.TRUSTED, datetime.now(UTC)))
             except Exception as error:
-                staging.append(failure(TRUSTED, reason_for(error, request)))
+                staging.append(failure(sources.TRUSTED, reason_for(error, request)))
             request = replace(request, trusted=None)
-        measure = self._measure_files if settings.is_folder else self._measure_table
+        measure = self._in_files if settings.is_folder else self._in_table
         try:
             return staging + measure(settings, request)
         except Exception as error:
@@ -72,16 +65,14 @@ class Measurer:
         self._runners.clear()
         self._copies.close()
 
-    def _measure_table(
-        self, settings: WarehouseSettings, request: MeasureRequest
-    ) -> list[Measurement]:
+    def _in_table(self, settings: WarehouseSettings, request: MeasureRequest) -> list[Measurement]:
         namespace = request.dataset.namespace
         if namespace not in self._warehouses:
             url, args = settings.url.get_secret_value(), settings.connect_args.get_secret_value()
             self._warehouses[namespace] = Warehouse(url, settings.timeout, args)
         warehouse = self._warehouses[namespace]
 
-        def validate(rows: Selection, suite: dict[str, Any]) -> tuple[int, list[GxOutcome]]:
+        def validate(rows: Selection, suite: Suite) -> Results:
             # Before the session begins, so that the import does not count against its timeout.
             from lineage_sentinel.warehouse.gx import SuiteRunner
 
@@ -92,12 +83,10 @@ class Measurer:
 
         return self._run_tasks(warehouse, request, validate)
 
-    def _measure_files(
-        self, settings: WarehouseSettings, request: MeasureRequest
-    ) -> list[Measurement]:
+    def _in_files(self, settings: WarehouseSettings, request: MeasureRequest) -> list[Measurement]:
         from lineage_sentinel.warehouse.files import file_table
 
-        def validate(rows: Selection, suite: dict[str, Any]) -> tuple[int, list[GxOutcome]]:
+        def validate(rows: Selection, suite: Suite) -> Results:
             from lineage_sentinel.warehouse.gx import run_on_frame
 
             return run_on_frame(table.frame_of(rows), suite, request.show_values)
@@ -112,32 +101,30 @@ class Measurer:
         self, warehouse: Warehouse, request: MeasureRequest, validate: Validate
     ) -> list[Measurement]:
         """Each has its own session and timeout, so that the others survive its failure."""
-        tasks: dict[str, Callable[[Selection], Measurement]] = {}
+        tasks: dict[str, Task] = {}
         if request.profile:
-            tasks[WAREHOUSE] = partial(profile, warehouse, request=request, task=request.profile)
+            tasks[sources.WAREHOUSE] = partial(profile, warehouse, request, request.profile)
         if request.suite:
-            tasks[SUITE] = partial(self._run_suite, validate, request, request.suite)
+            tasks[sources.SUITE] = partial(self._run_suite, validate, request, request.suite.path)
         measurements = _on_same_rows(warehouse, request, tasks) if tasks else []
         if request.latest:
-            read = partial(_read_latest, warehouse, request, request.latest)
-            measurements.append(_attempt(LATEST, request, read))
+            read = partial(_read_latest, warehouse, request, request.latest.column)
+            measurements.append(_attempt(sources.LATEST, request, read))
         return measurements
 
     def _run_suite(
-        self, validate: Validate, request: MeasureRequest, task: SuiteTask, rows: Selection
+        self, validate: Validate, request: MeasureRequest, path: str, rows: Selection
     ) -> Measurement:
-        suite = self._project.suite(task.path)
+        suite = self._project.suite(path)
         if not suite.get("expectations"):
-            raise UsageError(f"the suite {task.path} has no expectations, so it checks nothing")
+            raise UsageError(f"the suite {path} has no expectations, so it checks nothing")
         count, outcomes = validate(rows, suite)
         verdicts = findings_of(suite["expectations"], outcomes, count, request.show_values)
-        return Measurement(source=SUITE, at=datetime.now(UTC), rows=count, verdicts=verdicts)
+        return Measurement(sources.SUITE, datetime.now(UTC), rows=count, verdicts=verdicts)
 
 
 def _on_same_rows(
-    warehouse: Warehouse,
-    request: MeasureRequest,
-    tasks: dict[str, Callable[[Selection], Measurement]],
+    warehouse: Warehouse, request: MeasureRequest, tasks: dict[str, Task]
 ) -> list[Measurement]:
     try:
         with warehouse.session() as session:
@@ -151,16 +138,16 @@ def _on_same_rows(
     return measurements
 
 
-def _read_latest(warehouse: Warehouse, request: MeasureRequest, task: LatestTask) -> Measurement:
+def _read_latest(warehouse: Warehouse, request: MeasureRequest, column: str) -> Measurement:
     """When a table last got data, by its own column. An empty table has no such time."""
     with warehouse.session() as session:
         table = find_table(session, request.table or request.dataset.name)
-        value = session.scalar(warehouse.adapter.latest(find_column(table, task.column)))
+        value = session.scalar(warehouse.adapter.latest(find_column(table, column)))
     try:
         latest = None if value is None else _instant_of(value, ZoneInfo(request.timezone))
     except (ValueError, OverflowError):
-        raise UsageError(f"column {task.column} holds neither dates nor timestamps") from None
-    return Measurement(source=LATEST, at=datetime.now(UTC), latest=latest)
+        raise UsageError(f"column {column} holds neither dates nor timestamps") from None
+    return Measurement(source=sources.LATEST, at=datetime.now(UTC), latest=latest)
 
 
 def _instant_of(value: object, zone: ZoneInfo) -> datetime:

@@ -38,7 +38,7 @@ class Partition:
     def bounds(self, window: Window) -> Bounds:
         """The window's edges, as values that compare correctly with the column."""
         if self.kind is TimeKind.ZONED_TIME:
-            return instant_bounds(self.adapter, window)
+            return self.adapter.instants(window)
         if self.kind is TimeKind.UTC_TIME:
             return sa.literal(plain_utc(window.start)), sa.literal(plain_utc(window.end))
         first, after = days_of(window, self.zone)
@@ -87,7 +87,3 @@ def days_of(window: Window, zone: ZoneInfo) -> tuple[date, date]:
     if not start.time() == end.time() == time.min:
         start, end = start.astimezone(zone), end.astimezone(zone)
     return start.date(), end.date() if end.time() == time.min else end.date() + DAY
-
-
-def instant_bounds(adapter: Adapter, window: Window) -> Bounds:
-    return adapter.instant(window.start), adapter.instant(window.end)

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from msgspec import structs
 
+from lineage_sentinel.model import measurements
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError, UsageError
 from lineage_sentinel.model.measurements import (
-    WAREHOUSE,
-    ColumnStats,
     Measurement,
     MeasureRequest,
     ProfileTask,
@@ -29,15 +29,14 @@ from lineage_sentinel.warehouse.rules import OwnSql, number_from, run_query
 from lineage_sentinel.warehouse.selection import Selection, find_column, find_table
 
 
-@dataclass(frozen=True)
-class _Part:
+class _Part(NamedTuple):
     name: str  # as `Measurement.problems` has it
     aggregate: Aggregate
     keep: Callable[[Any], None]
 
 
 def profile(
-    warehouse: Warehouse, rows: Selection, request: MeasureRequest, task: ProfileTask
+    warehouse: Warehouse, request: MeasureRequest, task: ProfileTask, rows: Selection
 ) -> Measurement:
     with warehouse.session() as session:
         profiler = _Profiler(session, rows, request, task)
@@ -64,7 +63,7 @@ class _Profiler:
         self._task = task
         self._parts: list[_Part] = []
         schema = {str(column.name): self._adapter.type_name(column) for column in rows.table.c}
-        self.result = Measurement(source=WAREHOUSE, at=datetime.now(UTC), schema=schema)
+        self.result = Measurement(measurements.WAREHOUSE, datetime.now(UTC), schema=schema)
 
     def scan(self) -> None:
         self._plan_columns()
@@ -140,9 +139,8 @@ class _Profiler:
 
     def _plan_column(self, name: str, build: Callable[[Sql], Aggregate]) -> None:
         def keep(numbers: dict[str, Any]) -> None:
-            stats = self.result.columns.setdefault(name, ColumnStats())
-            for field, number in numbers.items():
-                setattr(stats, field, number)
+            stats = self.result.columns.get(name, measurements.ColumnStats())
+            self.result.columns[name] = structs.replace(stats, **numbers)
 
         try:
             column = find_column(self._rows.table, name)

@@ -13,7 +13,7 @@ from lineage_sentinel.model.measurements import MeasureRequest
 from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import summable_hash
-from lineage_sentinel.warehouse.partitions import Partition, instant_bounds, partition_of
+from lineage_sentinel.warehouse.partitions import Partition, partition_of
 from lineage_sentinel.warehouse.rules import Bounds
 
 MOST_DAYS = 400
@@ -35,7 +35,7 @@ def select_rows(connection: sa.Connection, request: MeasureRequest) -> Selection
     table = find_table(connection, request.table or request.dataset.name)
     connection.execute(sa.select(table).where(sa.false()))  # is the role allowed to read it?
     if not request.partition_by or (request.window is None and request.partitions is None):
-        bounds = request.window and instant_bounds(adapter_for(connection.dialect), request.window)
+        bounds = request.window and adapter_for(connection.dialect).instants(request.window)
         return Selection(table, sa.true(), bounds)
     zone = ZoneInfo(request.timezone)
     partition = partition_of(connection, find_column(table, request.partition_by), zone)
@@ -60,11 +60,8 @@ def find_table(connection: sa.Connection, name: str) -> sa.TableClause:
             continue
         if not columns:  # how some dialects say that there is no such table
             continue
-        return sa.table(
-            quoted(table),
-            *(sa.column(_stored(connection, found["name"]), found["type"]) for found in columns),
-            schema=quoted(schema) if schema else None,
-        )
+        typed = (sa.column(_stored(connection, found["name"]), found["type"]) for found in columns)
+        return sa.table(quoted(table), *typed, schema=quoted(schema) if schema else None)
     raise NotFoundError(
         f"the warehouse has no table {name}; if it goes by another name, set `table` for it"
     )

@@ -84,6 +84,10 @@ class GxOutcome:
         return without_values(self.error or "", known=str(self.arguments))
 
 
+Suite = dict[str, Any]
+Results = tuple[int, list[GxOutcome]]  # the number of rows, and each expectation's outcome in order
+
+
 def findings_of(
     written: list[dict[str, Any]], outcomes: list[GxOutcome], rows: int, show_values: bool
 ) -> list[Finding]:
@@ -91,18 +95,9 @@ def findings_of(
     findings = []
     for name, outcome in zip(_names(list(map(GxOutcome, written))), outcomes, strict=True):
         status, value, detail = _judge(outcome, rows, show_values)
-        findings.append(
-            Finding(
-                check="suite",
-                source=SUITE,
-                name=name,
-                column=outcome.column,
-                fault=fault_of(outcome.type),
-                status=status,
-                value=value,
-                detail=brief(detail),
-            )
-        )
+        finding = Finding(SUITE, status, fault_of(outcome.type), outcome.column, name, value)
+        finding.source, finding.detail = SUITE, brief(detail)
+        findings.append(finding)
     return findings
 
 
@@ -126,12 +121,11 @@ def _names(entries: list[GxOutcome]) -> list[str]:
 def _judge(outcome: GxOutcome, rows: int, show_values: bool) -> tuple[Status, float | None, str]:
     if outcome.error:
         return Status.ERROR, None, f"could not be checked: {outcome.reason(show_values)}"
-    is_vacuous = outcome.type not in ABOUT_THE_TABLE and (
-        rows == 0 or outcome.result.get("element_count") == 0
-    )
+    has_no_rows = rows == 0 or outcome.result.get("element_count") == 0
+    is_vacuous = has_no_rows and outcome.type not in ABOUT_THE_TABLE
     if is_vacuous and outcome.success:
         return Status.SKIPPED, None, "there are no rows to check"
-    value, detail = _describe(outcome.type, outcome.arguments, outcome.result, show_values)
+    value, detail = _describe(outcome, show_values)
     if value is not None and not math.isfinite(value):
         value = None
     if outcome.success:
@@ -143,33 +137,31 @@ def _judge(outcome: GxOutcome, rows: int, show_values: bool) -> tuple[Status, fl
     return Status.WARN if mild else Status.CRITICAL, value, detail
 
 
-def _describe(
-    kind: str, arguments: dict[str, Any], result: dict[str, Any], show_values: bool
-) -> tuple[float | None, str]:
+def _describe(outcome: GxOutcome, show_values: bool) -> tuple[float | None, str]:
     """The number that was judged, if it may be shown, and a sentence."""
+    kind, arguments, result = outcome.type, outcome.arguments, outcome.result
     if result.get("unexpected_count") is not None and "element_count" in result:
-        return _describe_rows(kind, arguments, result, show_values)
+        return _describe_rows(outcome, show_values)
     if "_distinct_values_" in kind:
-        return _describe_set(arguments, result, show_values)
+        return _describe_set(outcome, show_values)
     promise = "0" if kind == "unexpected_rows_expectation" else _promise(arguments)
     if promise and "observed_value" in result and (show_values or kind in SAFE_TO_SHOW):
         observed = result["observed_value"]
-        subject = SAFE_TO_SHOW.get(kind) or _subject(kind)
+        statistic = _words(kind).removeprefix("column ").partition(" to ")[0]
+        subject = SAFE_TO_SHOW.get(kind, f"the {statistic}")
         value = float(observed) if isinstance(observed, int | float | Decimal) else None
         return value, f"{subject} is {_show(observed)}; it must be {promise}"
     return None, f"the suite expects {_words(kind)}" + (f": {promise}" if promise else "")
 
 
-def _describe_rows(
-    kind: str, arguments: dict[str, Any], result: dict[str, Any], show_values: bool
-) -> tuple[float, str]:
+def _describe_rows(outcome: GxOutcome, show_values: bool) -> tuple[float, str]:
+    kind, arguments, result = outcome.type, outcome.arguments, outcome.result
     unexpected = result["unexpected_count"]
     judged = result["element_count"] - (result.get("missing_count") or 0)
     fault = next((text for end, text in ROW_FAULTS.items() if kind.endswith(end)), None)
     shown = {name: _show(value) for name, value in arguments.items()}
-    fault = (fault or f"break the rule for {_words(kind)}").format_map(
-        shown | {"promise": _promise(arguments)}
-    )
+    shown["promise"] = _promise(arguments)
+    fault = (fault or f"break the rule for {_words(kind)}").format_map(shown)
     if columns := arguments.get("column_list"):
         fault += f" in {_show(columns)}"
     allowed = 1 - float(arguments.get("mostly", 1))
@@ -180,14 +172,10 @@ def _describe_rows(
     return unexpected / judged if judged else 0.0, sentence + _examples(result, show_values)
 
 
-def _describe_set(
-    arguments: dict[str, Any], result: dict[str, Any], show_values: bool
-) -> tuple[float, str]:
-    counts = {
-        "are not in": result.get("unexpected_count"),
-        "are missing from": result.get("missing_count"),
-    }
-    known = {fault: count for fault, count in counts.items() if count is not None}
+def _describe_set(outcome: GxOutcome, show_values: bool) -> tuple[float, str]:
+    arguments, result = outcome.arguments, outcome.result
+    keys = {"are not in": "unexpected_count", "are missing from": "missing_count"}
+    known = {fault: result[key] for fault, key in keys.items() if result.get(key) is not None}
     faults = " and ".join(f"{count:,} distinct values {fault}" for fault, count in known.items())
     sentence = f"{faults} the set {_promise(arguments)}; none may be"
     return float(sum(known.values())), sentence + _examples(result, show_values)
@@ -213,10 +201,6 @@ def _promise(arguments: dict[str, Any]) -> str:
 
 def _words(kind: str) -> str:
     return kind.removeprefix("expect_").replace("_", " ")
-
-
-def _subject(kind: str) -> str:
-    return "the " + _words(kind).removeprefix("column ").partition(" to ")[0]
 
 
 def _show(value: object) -> str:

@@ -15,7 +15,7 @@ from typing import Annotated, TypeVar
 import kombu
 import msgspec
 
-from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.connections import BrokerSettings
 from lineage_sentinel.intake.amqp_connection import ANSWER_WITHIN, connect, disconnect, explain
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.measurements import MeasureRequest

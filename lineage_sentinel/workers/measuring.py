@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from lineage_sentinel.background import Repeater
 from lineage_sentinel.clock import Clock
-from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.connections import BrokerSettings
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.log import Measured

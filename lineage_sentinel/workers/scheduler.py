@@ -7,8 +7,8 @@ from enum import Enum, auto
 
 import msgspec
 
+from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.measurements import MeasureRequest
 from lineage_sentinel.workers.pool import longest_answer
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from lineage_sentinel.background import Repeater
 from lineage_sentinel.clock import Clock, utc_now
-from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.connections import BrokerSettings
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.log import Measured

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 
 import httpx
 
-from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.connections import BrokerSettings
 from lineage_sentinel.intake.amqp_connection import Publisher
 from lineage_sentinel.model.errors import UnavailableError
 

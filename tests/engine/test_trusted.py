@@ -3,8 +3,8 @@
 import pytest
 import sqlalchemy as sa
 
+from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.commands import Release
 from lineage_sentinel.warehouse.measure import Measurer
 from tests.support.world import NAMESPACE, at, day, name, project

@@ -15,7 +15,7 @@ import httpx
 import psycopg
 import pytest
 
-from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.connections import BrokerSettings
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.intake.amqp_connection import Publisher
 from lineage_sentinel.web.access import check_exposure

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
+from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.rootcause.thresholds import MOST_PROBES
 from lineage_sentinel.warehouse.measure import Measurer
 from tests.support.world import NAMESPACE, at, dataset, project

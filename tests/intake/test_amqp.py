@@ -8,7 +8,7 @@ from datetime import timedelta
 import amqp
 import pytest
 
-from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.connections import BrokerSettings
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.intake import amqp as amqp_module

@@ -7,7 +7,7 @@ import pytest
 from openlineage.client import OpenLineageClient
 from pydantic import ValidationError
 
-from lineage_sentinel.config.brokers import KafkaSettings
+from lineage_sentinel.config.connections import KafkaSettings
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.server.consumers import BrokerConsumers

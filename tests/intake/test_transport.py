@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 from openlineage.client import OpenLineageClient
 
-from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.connections import BrokerSettings
 from tests.intake.feeding import client_event
 from tests.support.broker import Relay
 from tests.support.waiting import wait_until

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from aiosmtpd.controller import Controller
 from aiosmtpd.handlers import Sink
 
-from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.connections import BrokerSettings
 from lineage_sentinel.onboarding.doctor import brokers, connections
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.workers.broker import queue_name

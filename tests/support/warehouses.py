@@ -6,8 +6,8 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.measurements import MeasureRequest, ProfileTask, SuiteTask
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window

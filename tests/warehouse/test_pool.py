@@ -110,7 +110,7 @@ def test_children_end_when_the_parent_is_killed(sqlite):
         "import pathlib, time\n"
         "from lineage_sentinel.config.project import Project\n"
         "from lineage_sentinel.workers.pool import Pool\n"
-        "from lineage_sentinel.config.warehouses import WarehouseSettings\n"
+        "from lineage_sentinel.config.connections import WarehouseSettings\n"
         "warehouses = {'w': WarehouseSettings(url='sqlite://')}\n"
         "pool = Pool(Project(pathlib.Path(), warehouses=warehouses))\n"
         "pool.warm()\n"

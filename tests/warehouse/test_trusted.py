@@ -7,8 +7,8 @@ import pytest
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.measurements import TRUSTED, MeasureRequest, TrustedTask
 from lineage_sentinel.model.time import Window

@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from lineage_sentinel.clock import utc_now
-from lineage_sentinel.config.brokers import BrokerSettings
+from lineage_sentinel.config.connections import BrokerSettings
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.model.log import Measured
 from lineage_sentinel.model.measurements import MeasureRequest, ProfileTask

@@ -1,6 +1,6 @@
 import pytest
 
-from lineage_sentinel.config.warehouses import WarehouseSettings
+from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.model.measurements import MeasureRequest, ProfileTask
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.workers.scheduler import (

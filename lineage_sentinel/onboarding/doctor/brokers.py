@@ -6,7 +6,7 @@ from functools import partial
 import kombu
 from amqp.exceptions import NotFound
 
-from lineage_sentinel.config.brokers import BrokerSettings, KafkaSettings
+from lineage_sentinel.config.connections import BrokerSettings, KafkaSettings
 from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.intake.amqp_connection import ANSWER_WITHIN, connect, disconnect

@@ -15,8 +15,8 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from lineage_sentinel.clock import utc_now
+from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.events.secrets import MASK
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.notifications import Action, Delivery, Kind, Notification

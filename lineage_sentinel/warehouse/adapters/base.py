@@ -72,6 +72,9 @@ class Adapter:
     def instant(self, time: datetime) -> Sql:
         return sa.literal(time.astimezone(UTC), sa.TIMESTAMP(timezone=True))
 
+    def instants(self, window: Window) -> tuple[Sql, Sql]:
+        return self.instant(window.start), self.instant(window.end)
+
     def local_day(self, column: Sql, zone: str, *, has_zone: bool) -> Sql:
         """The date in the zone, of a timestamp that is in UTC unless it has a zone."""
         if has_zone or zone != "UTC":

@@ -74,9 +74,8 @@ class Writer(ABC):
         self.run(f"drop table if exists {self.name(table)}")
 
     def define(self, name: sa.TableClause, *columns: sa.Column[Any]) -> sa.Table:
-        return sa.Table(
-            name.name, sa.MetaData(), *columns, schema=name.schema, **self.table_options
-        )
+        options = {"schema": name.schema, **self.table_options}
+        return sa.Table(name.name, sa.MetaData(), *columns, **options)
 
 
 def with_connect_timeout(url: sa.URL) -> sa.URL:

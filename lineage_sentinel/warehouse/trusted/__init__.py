@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.config.warehouses import WarehouseSettings
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import TRUSTED, Measurement, MeasureRequest, TrustedTask
 from lineage_sentinel.warehouse.adapters import open_engine, parse_url

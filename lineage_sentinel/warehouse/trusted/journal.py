@@ -64,9 +64,8 @@ class Journal:
         self.entries[entry.write_id] = entry
 
     def forget(self, entry: JournalEntry) -> None:
-        self._connection.execute(
-            self._table.delete().where(self._table.c.write_id == entry.write_id)
-        )
+        is_its_row = self._table.c.write_id == entry.write_id
+        self._connection.execute(self._table.delete().where(is_its_row))
         self.entries.pop(entry.write_id, None)
 
     def served_over(self, entry: JournalEntry) -> list[JournalEntry]:

@@ -14,6 +14,7 @@ from lineage_sentinel.warehouse.partitions import partition_of
 from lineage_sentinel.warehouse.selection import Selection, find_column, find_table, quoted
 from lineage_sentinel.warehouse.trusted.journal import Fate, Journal, JournalEntry
 
+Condition = sa.ColumnElement[bool]
 FLAGS = ("is_stale", "as_of")
 LONGEST_NAME = 42  # bytes: PostgreSQL cuts a name at 63, and a staging table's suffix must fit
 
@@ -59,10 +60,8 @@ class TrustedView:
         columns = self._writer.columns(self._staging(entry))
         is_whole = entry.window is None and not self.journal.served_over(entry)
         self._fit_columns(columns, is_whole)
-        copy, staging = (
-            find_table(self._connection, self._spelling(table))
-            for table in (self._copy, self._staging(entry))
-        )
+        copy = find_table(self._connection, self._spelling(self._copy))
+        staging = find_table(self._connection, self.staging_name(entry))
         self._connection.execute(sa.delete(copy).where(self._rows_of(entry, copy)))
         self._insert(copy, staging, columns, self._rows_of(entry, staging))
         entry.is_served = True
@@ -132,9 +131,8 @@ class TrustedView:
             for name in retyped:
                 self._retype(name, wanted[name])
             for name in added:
-                writer.run(
-                    f"alter table {writer.name(copy)} add {writer.quote(name)} {wanted[name]}"
-                )
+                column = f"{writer.quote(name)} {wanted[name]}"
+                writer.run(f"alter table {writer.name(copy)} add {column}")
 
     def _retype(self, column: str, kind: str) -> None:
         try:
@@ -146,34 +144,30 @@ class TrustedView:
                 f" convert that column of {self._label}__copy ({cause})"
             ) from error
 
-    def _rows_of(self, entry: JournalEntry, table: sa.TableClause) -> sa.ColumnElement[bool]:
+    def _rows_of(self, entry: JournalEntry, table: sa.TableClause) -> Condition:
         """The rows of a table that are this write's to replace."""
         newer = self.journal.served_over(entry)
-        condition: sa.ColumnElement[bool] = sa.true()
+        condition: Condition = sa.true()
         if entry.window:
             condition = self._within([entry], table)
         if newer:  # a row with no date is in no window, and `not` would lose it
             condition &= sa.case((self._within(newer, table), 1), else_=0) == 0
         return condition
 
-    def _within(self, entries: list[JournalEntry], table: sa.TableClause) -> sa.ColumnElement[bool]:
+    def _within(self, entries: list[JournalEntry], table: sa.TableClause) -> Condition:
         windows: dict[tuple[str, str], list[Window]] = {}
         for entry in entries:
             if entry.window:
                 key = str(entry.partition_by), entry.timezone
                 windows.setdefault(key, []).append(entry.window)
-        conditions: list[sa.ColumnElement[bool]] = []
+        conditions: list[Condition] = []
         for column, zone in sorted(windows):
             partition = partition_of(self._connection, find_column(table, column), ZoneInfo(zone))
             conditions += map(partition.within, joined(windows[column, zone]))
         return sa.or_(*conditions)
 
     def _insert(
-        self,
-        target: sa.TableClause,
-        source: sa.TableClause,
-        columns: Columns,
-        condition: sa.ColumnElement[bool],
+        self, target: sa.TableClause, source: sa.TableClause, columns: Columns, condition: Condition
     ) -> None:
         names = [quoted(name) for name in columns]
         into = sa.table(target.name, *map(sa.column, names), schema=target.schema)

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, SecretStr, TypeAdapter
 
+from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.contracts import DatasetEntry
 from lineage_sentinel.config.jobs import JobEntry
 from lineage_sentinel.config.receivers import ReceiverSettings
@@ -17,7 +18,6 @@ from lineage_sentinel.config.routing import Consumer, Team
 from lineage_sentinel.config.scenarios import Scenario
 from lineage_sentinel.config.sentinel_file import SentinelFile
 from lineage_sentinel.config.values import Settings
-from lineage_sentinel.config.warehouses import WarehouseSettings
 
 
 class Sentinel(SentinelFile):

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic.json_schema import GenerateJsonSchema
 
 import lineage_sentinel
-from lineage_sentinel.config import brokers, checks, contracts, scenarios, values, warehouses
+from lineage_sentinel.config import checks, connections, contracts, scenarios, values
 from lineage_sentinel.config.jobs import WindowRule
 from lineage_sentinel.config.matching import Entry
 from lineage_sentinel.config.receivers import AnyReceiver
@@ -39,7 +39,7 @@ KEYWORDS = {
 SHORT_FORMS = {
     checks.OnColumns: [TEXT, forms.LIST],
     checks.Volume | checks.Schema: [forms.TRUE],
-    brokers.BrokerSettings | warehouses.WarehouseSettings: [{"type": "string"}],
+    connections.BrokerSettings | connections.WarehouseSettings: [{"type": "string"}],
 }
 
 

@@ -1,11 +1,14 @@
-"""The brokers that bring events, and that carry work to the workers."""
+"""How to reach the warehouses, and the brokers that bring events and carry work to the workers."""
 
-from typing import Annotated
+from datetime import timedelta
+from typing import Annotated, Any, Self
 from urllib.parse import parse_qs, urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
-from lineage_sentinel.config.values import ConnectionUrl, Names, Secret, Settings
+from lineage_sentinel.config import values
+from lineage_sentinel.config.values import ConnectionUrl, Count, Secret, Settings, is_word
 
 _AMQP_SCHEMES = ("amqp", "amqps", "pyamqp")
 _URL_OPTIONS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
@@ -19,6 +22,58 @@ _RESERVED_OPTIONS = {
     "enable.partition.eof": "the server uses it to tell whether there is a backlog",
     "statistics.interval.ms": "the server uses it to tell whether there is a backlog",
 }
+
+
+class ConnectArgs(pydantic.Secret[dict[str, Any]]):
+    """Any of them may be a secret."""
+
+
+def _typed(given: object, *, key: str = "") -> object:
+    """Files give only text. A password may be all digits, so the key decides what is a number."""
+    if isinstance(given, dict):
+        return {name: _typed(value, key=str(name).lower()) for name, value in given.items()}
+    if is_word(given, "true") or is_word(given, "false"):
+        return is_word(given, "true")
+    is_number = key.endswith(("timeout", "seconds", "port"))
+    return int(given) if is_number and isinstance(given, str) and given.isdecimal() else given
+
+
+class WarehouseSettings(Settings):
+    """A URL alone stands for `{url: URL}`."""
+
+    url: ConnectionUrl
+    """A SQLAlchemy URL for a role that may only read, or a `file://` folder."""
+    writer: ConnectionUrl | None = None
+    """The URL of the role that keeps trusted views."""
+    connect_args: Annotated[ConnectArgs, BeforeValidator(_typed)] = ConnectArgs({})
+    """Keyword arguments for the driver."""
+    timeout: values.Duration = timedelta(minutes=5)
+    """For each of a write's profile, suite and `query` rules."""
+    concurrency: Annotated[Count, Field(ge=1)] = 2
+    """How many writes the server, and each worker, measures at once."""
+    daily_queries: Annotated[Count, Field(ge=1)] | None = None
+    """The most queries in a day."""
+
+    @property
+    def is_folder(self) -> bool:
+        return self.url.get_secret_value().startswith("file://")
+
+    @classmethod
+    def _prepare(cls, given: object) -> object:
+        return {"url": given} if isinstance(given, str) else super()._prepare(given)
+
+    @pydantic.field_validator("timeout")
+    @classmethod
+    def _allows_some_time(cls, timeout: timedelta) -> timedelta:
+        if not timeout:
+            raise ValueError("must be more than zero")
+        return timeout
+
+    @model_validator(mode="after")
+    def _folder_is_only_read(self) -> Self:
+        if self.is_folder and (self.writer or self.connect_args.get_secret_value()):
+            raise ValueError("writer and connect_args go only with a database")
+        return self
 
 
 def _amqp(secret: SecretStr) -> SecretStr:
@@ -76,7 +131,7 @@ class BrokerSettings(Settings):
 
 
 class KafkaSettings(Settings):
-    servers: Annotated[Names, Field(min_length=1), BeforeValidator(_split)]
+    servers: Annotated[values.Names, Field(min_length=1), BeforeValidator(_split)]
     """The bootstrap servers, each as `host:port`."""
     topic: str
     """The topic that events arrive on."""
