@@ -77,7 +77,7 @@ def ignored_mutes(view: View) -> Iterator[str]:
 
 
 class _NoHistory:
-    """Nothing is ever committed, so the state itself holds all that has happened."""
+    """Nothing is ever committed, so the state itself has all that has happened."""
 
     def write(self, number: int) -> Write | None:
         return None

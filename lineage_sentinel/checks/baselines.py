@@ -69,9 +69,7 @@ def baseline_of(dataset: Name, source: str, catalog: Catalog) -> Baseline:
     if len(names) == 1:
         return stored.get((names[0], source)) or Baseline()
     known = filter(None, (stored.get((name, source)) for name in names))
-    return max(
-        known, key=lambda baseline: sum(map(len, baseline.rows.values())), default=Baseline()
-    )
+    return max(known, key=lambda kept: sum(map(len, kept.rows.values())), default=Baseline())
 
 
 def save_baseline(dataset: Name, source: str, baseline: Baseline, catalog: Catalog) -> None:

@@ -3,13 +3,8 @@
 from lineage_sentinel.checks.registry import promised_checks
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import extent_of
-from lineage_sentinel.model.measurements import (
-    NUMBER_SOURCES,
-    WAREHOUSE,
-    MeasureRequest,
-    ProfileTask,
-    SuiteTask,
-)
+from lineage_sentinel.model import measurements
+from lineage_sentinel.model.measurements import NUMBER_SOURCES, WAREHOUSE, MeasureRequest
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
 
@@ -21,7 +16,7 @@ def request_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest
     if not (suite or profiled) or catalog.graph.facts(dataset).is_ephemeral:
         return None
     request = locate(dataset, write, catalog)
-    request.suite = SuiteTask(suite) if suite else None
+    request.suite = measurements.SuiteTask(suite) if suite else None
     request.profile = profile_for(dataset, request.dataset, catalog) if profiled else None
     return request
 
@@ -53,8 +48,8 @@ def locate(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest:
     return request
 
 
-def profile_for(dataset: Name, stored: Name, catalog: Catalog) -> ProfileTask:
-    task = ProfileTask()
+def profile_for(dataset: Name, stored: Name, catalog: Catalog) -> measurements.ProfileTask:
+    task = measurements.ProfileTask()
     for check, settings in promised_checks(catalog.contract(dataset)):
         check.ask(settings, task, stored, catalog)
     task.nulls = list(dict.fromkeys(task.nulls))

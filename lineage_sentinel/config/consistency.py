@@ -84,8 +84,6 @@ def check_ties(
         for tie in merger.ties(Name(namespace or "", name)):
             ties.setdefault(tie, name)
     for (key, first, second), name in ties.items():
-        reader.error(
-            entries[second][1].at(key),
-            f"{key}: disagrees with {entries[first][1].at(key).place} about {name!r}, "
-            "and neither entry is the more specific",
-        )
+        earlier, later = entries[first][1].at(key), entries[second][1].at(key)
+        clash = f"{key}: disagrees with {earlier.place} about {name!r}"
+        reader.error(later, f"{clash}, and neither entry is the more specific")

@@ -21,7 +21,7 @@ PARTS = ("sentinel.yml", "expectations", "routing", "backfill", "alert-tests")
 
 
 def example_folder() -> Path:
-    """The folder that holds `PARTS`. In a checkout it is the top, which holds much else."""
+    """The folder with `PARTS` in it. In a checkout that is the top, which has much else."""
     here = Path(__file__).resolve().parent
     for folder in (here / "project", here.parents[1]):
         if all((folder / part).exists() for part in PARTS):

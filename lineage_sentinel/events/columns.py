@@ -180,13 +180,12 @@ def _matches(name: Name, refs: list[DatasetRef]) -> list[Name]:
     if "/" in name.name:
         return []  # in a path, case and every folder count
     table = "." + name.name.lower().replace("__dbt__cte__", "")
-    matches = {
-        ref.name: True
-        for ref in refs
-        for known in (ref.name, *ref.symlinks)
-        if known.namespace == name.namespace
-        and (f".{known.name.lower()}".endswith(table) or table.endswith(f".{known.name.lower()}"))
-    }
+    matches = {}
+    for ref in refs:
+        for namespace, known in (ref.name, *ref.symlinks):
+            other = f".{known.lower()}"
+            if namespace == name.namespace and (other.endswith(table) or table.endswith(other)):
+                matches[ref.name] = True
     return list(matches)
 
 

@@ -3,19 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from lineage_sentinel.events import values
 from lineage_sentinel.events.names import dataset_name, locate, owners, spanning, subset_window
-from lineage_sentinel.events.values import (
-    Facets,
-    Json,
-    count,
-    facet,
-    facets_of,
-    label,
-    mapping,
-    number,
-    objects,
-    word,
-)
+from lineage_sentinel.events.values import Facets, Json, count, facet, label, mapping, objects, word
 from lineage_sentinel.model.events import DatasetRef, Event, Shape
 from lineage_sentinel.model.measurements import ColumnStats
 from lineage_sentinel.model.writes import WriteMode
@@ -50,7 +40,7 @@ def read_datasets(parts: object, *, written: bool) -> list[Dataset]:
     found = []
     for part in objects(parts):
         if located := locate(part.get("namespace"), part.get("name")):
-            ref, facets = DatasetRef(*located), facets_of(part)
+            ref, facets = DatasetRef(*located), values.facets_of(part)
             if facets:
                 _describe(ref, facets)
                 _measure(ref, facets)
@@ -74,8 +64,8 @@ def _merge(group: list[Dataset]) -> DatasetRef:
     refs = [dataset.ref for dataset in group]
     whole = DatasetRef(refs[0].name)
     for field in DatasetRef.__struct_fields__:
-        values = (getattr(ref, field) for ref in refs)
-        setattr(whole, field, next(filter(None, values), getattr(refs[0], field)))
+        given = [getattr(ref, field) for ref in refs]
+        setattr(whole, field, next(filter(None, given), given[0]))
     whole.window = spanning(ref.window for ref in refs)
     whole.verdicts = tuple(verdict for ref in refs for verdict in ref.verdicts)
     whole.untouched = all(ref.untouched for ref in refs)
@@ -120,18 +110,19 @@ def _measure(ref: DatasetRef, facets: Facets) -> None:
     if not metrics:
         return
     ref.rows = count(metrics.get("rowCount"))
-    for column, values in mapping(metrics.get("columnMetrics")).items():
-        if (name := label(column)) and (stats := _column_stats(mapping(values))) != _NO_STATS:
+    for column, given in mapping(metrics.get("columnMetrics")).items():
+        if (name := label(column)) and (stats := _column_stats(mapping(given))) != _NO_STATS:
             ref.columns[name] = stats
 
 
-def _column_stats(values: Json) -> ColumnStats:
-    stats = ColumnStats(count(values.get("nullCount")))
-    if len(values) > 1 or stats.nulls is None:
-        stats.distinct = count(values.get("distinctCount"))
-        stats.min, stats.max = number(values.get("min")), number(values.get("max"))
-        total, size = number(values.get("sum")), count(values.get("count"))
-        stats.mean = total / size if total is not None and size else number(values.get("mean"))
+def _column_stats(given: Json) -> ColumnStats:
+    stats = ColumnStats(count(given.get("nullCount")))
+    if len(given) > 1 or stats.nulls is None:
+        stats.distinct = count(given.get("distinctCount"))
+        stats.min, stats.max = values.number(given.get("min")), values.number(given.get("max"))
+        total, size = values.number(given.get("sum")), count(given.get("count"))
+        mean = values.number(given.get("mean"))
+        stats.mean = total / size if total is not None and size else mean
     return stats
 
 

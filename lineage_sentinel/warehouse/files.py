@@ -23,8 +23,7 @@ from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.warehouse.adapters.base import ANY_TYPE
 from lineage_sentinel.warehouse.connections import Warehouse
 from lineage_sentinel.warehouse.csv_files import read_csv
-from lineage_sentinel.warehouse.partitions import days_of
-from lineage_sentinel.warehouse.selection import Selection
+from lineage_sentinel.warehouse.selection import Selection, days_of
 
 TABLE = "dataset"
 PARQUET = (".parquet", ".pq")

@@ -13,12 +13,7 @@ from msgspec import structs
 
 from lineage_sentinel.model import measurements
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError, UsageError
-from lineage_sentinel.model.measurements import (
-    Measurement,
-    MeasureRequest,
-    ProfileTask,
-    ReferenceTask,
-)
+from lineage_sentinel.model.measurements import Measurement, MeasureRequest, ProfileTask
 from lineage_sentinel.warehouse import aggregates
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import Sql
@@ -170,7 +165,7 @@ class _Profiler:
                 keep_orphans = partial(self.result.orphans.__setitem__, reference.name)
                 self._parts.append(_Part(name, orphans, keep_orphans))
 
-    def _parent_key(self, reference: ReferenceTask) -> Sql:
+    def _parent_key(self, reference: measurements.ReferenceTask) -> Sql:
         if reference.parent.namespace != self._request.dataset.namespace:
             raise UsageError(f"{reference.parent} is in another warehouse, so it cannot be joined")
         parent = find_table(self._session, reference.table or reference.parent.name)

@@ -10,9 +10,13 @@ import sqlalchemy as sa
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.warehouse import aggregates
 from lineage_sentinel.warehouse.adapters import adapter_for
-from lineage_sentinel.warehouse.partitions import partition_of
 from lineage_sentinel.warehouse.rules import OwnSql, run_query
-from lineage_sentinel.warehouse.selection import Selection, find_table, fingerprint_days
+from lineage_sentinel.warehouse.selection import (
+    Selection,
+    find_table,
+    fingerprint_days,
+    partition_of,
+)
 from tests.support.warehouses import MARCH_2
 
 pytestmark = pytest.mark.filterwarnings("error::sqlalchemy.exc.SAWarning")

@@ -31,11 +31,10 @@ def _shape(settings: Schema, given: CheckInput, columns: dict[str, str]) -> Find
     promised = {name.lower(): kind for name, kind in declared.items()}
     known = {name.lower(): kind for name, kind in (last or {}).items()}
     expected = promised if settings.columns else known | {k: known.get(k, "") for k in promised}
-    broken = {name: f"{name} is gone" for name in expected if name not in seen} | {
-        name: f"{name} is {seen[name]}, not {kind}"
-        for name, kind in expected.items()
-        if name in seen and not is_same_family(kind, seen[name])
-    }
+    broken = {name: f"{name} is gone" for name in expected if name not in seen}
+    for name, kind in expected.items():
+        if name in seen and not is_same_family(kind, seen[name]):
+            broken[name] = f"{name} is {seen[name]}, not {kind}"
     added = [f"{name} is new" for name in seen if known and name not in known | promised]
     if broken:
         finding.harmless = promised.keys().isdisjoint(broken) and not _is_used(given, set(broken))

@@ -24,9 +24,8 @@ def usual_rows(baseline: Baseline, season: Season, settings: Volume) -> float | 
         samples = _every_weekday(baseline, season, settings.warn / 2) or samples
     counts = [rows for at, rows in samples if at != season.at] or [rows for _, rows in samples]
     expected = _expected(baseline, settings)
-    is_new_kind = baseline.rows and all(
-        not key.startswith(season.span[:3]) for key in baseline.rows
-    )
+    kind = season.span[:3]  # so that every hour of the day is one kind
+    is_new_kind = baseline.rows and not any(key.startswith(kind) for key in baseline.rows)
     is_seeded = len(counts) < _SEEDED_BELOW and all(counts)
     if expected and is_seeded and season.weekday != HOLIDAY and not is_new_kind:
         counts.append(expected)

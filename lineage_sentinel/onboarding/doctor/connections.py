@@ -206,7 +206,6 @@ def _resolve(
 
 
 def _failure(subject: str, receiver: Receiver, error: Exception, fix: str = _FIX) -> Diagnosis:
-    health = (
-        Health.MISCONFIGURED if isinstance(error, sending.CallRefusedError) else Health.UNREACHABLE
-    )
+    is_refused = isinstance(error, sending.CallRefusedError)
+    health = Health.MISCONFIGURED if is_refused else Health.UNREACHABLE
     return Diagnosis("receiver", health, f"{subject}: {receiver.describe(error)}", fix=fix)

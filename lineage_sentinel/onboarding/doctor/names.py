@@ -1,6 +1,7 @@
 """Names in the project that no event has given, and tables that go by two."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from itertools import combinations
@@ -154,14 +155,14 @@ def _last(name: str) -> str:
 
 
 def split_tables(snapshot: Snapshot, seen: list[Name]) -> Iterator[Diagnosis]:
-    namesakes: dict[str, list[Name]] = {}
+    namespaces: dict[str, list[str]] = defaultdict(list)
     for dataset in seen:
-        namesakes.setdefault(dataset.name, []).append(dataset)
-    shared: dict[tuple[str, str], list[str]] = {}
-    for name, some in namesakes.items():
+        namespaces[dataset.name].append(dataset.namespace)
+    shared: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for name, some in namespaces.items():
         if len(some) <= _MOST_NAMESPACES:
-            for first, second in combinations(some, 2):
-                shared.setdefault((first.namespace, second.namespace), []).append(name)
+            for pair in combinations(some, 2):
+                shared[pair].append(name)
     details, aliases, health = [], {}, Health.DOUBTFUL
     for pair, names in shared.items():
         twins = [(Name(pair[0], name), Name(pair[1], name)) for name in names]

@@ -88,10 +88,9 @@ class Journal:
 
     @property
     def is_stale(self) -> bool:
-        return any(
-            entry.fate in (Fate.WITHHELD, Fate.DISCARDED) and not self.is_outdated(entry)
-            for entry in self.entries.values()
-        )
+        refused = (Fate.WITHHELD, Fate.DISCARDED)
+        bad = (entry for entry in self.entries.values() if entry.fate in refused)
+        return not all(map(self.is_outdated, bad))
 
     @property
     def as_of(self) -> datetime | None:

@@ -10,8 +10,13 @@ from lineage_sentinel.model.time import Window, joined
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.writer import Columns, Writer
 from lineage_sentinel.warehouse.failures import cause_of, without_values
-from lineage_sentinel.warehouse.partitions import partition_of
-from lineage_sentinel.warehouse.selection import Selection, find_column, find_table, quoted
+from lineage_sentinel.warehouse.selection import (
+    Selection,
+    find_column,
+    find_table,
+    partition_of,
+    quoted,
+)
 from lineage_sentinel.warehouse.trusted.journal import Fate, Journal, JournalEntry
 
 Condition = sa.ColumnElement[bool]
