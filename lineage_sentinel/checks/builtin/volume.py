@@ -63,7 +63,9 @@ def judge(settings: Volume, given: CheckInput) -> list[Finding]:
     finding = Finding(CHECK.name, Status.LEARNING, Fault.ROWS, value=rows, warn=settings.warn)
     finding.critical = settings.critical
     if given.is_rebuild:
-        return [verdict(finding, Status.SKIPPED, "a full refresh is like no ordinary write")]
+        return [
+            verdict(finding, Status.SKIPPED, "a full refresh has no usual count to compare with")
+        ]
     usual = finding.baseline = usual_rows(given.baseline, given.season, settings)
     if not usual:
         if usual == rows == 0:
@@ -83,7 +85,7 @@ def judge(settings: Volume, given: CheckInput) -> list[Finding]:
 def explain(finding: Finding) -> str:
     rows = f"{finding.value or 0:,.0f} rows"
     if finding.off is None:
-        return f"{rows}; no like write to compare with yet"
+        return f"{rows}; no earlier write of that weekday or period to compare with yet"
     change = f"{percent(abs(finding.off))} {'below' if finding.off < 0 else 'above'}"
     return f"{rows}, {change} the usual {finding.baseline:,.0f} ({thresholds(finding)})"
 
