@@ -63,9 +63,8 @@ def judge(settings: Volume, given: CheckInput) -> list[Finding]:
     finding = Finding(CHECK.name, Status.LEARNING, Fault.ROWS, value=rows, warn=settings.warn)
     finding.critical = settings.critical
     if given.is_rebuild:
-        return [
-            verdict(finding, Status.SKIPPED, "a full refresh has no usual count to compare with")
-        ]
+        why = "a full refresh has no usual count to compare with"
+        return [verdict(finding, Status.SKIPPED, why)]
     usual = finding.baseline = usual_rows(given.baseline, given.season, settings)
     if not usual:
         if usual == rows == 0:
