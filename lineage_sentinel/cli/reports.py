@@ -159,9 +159,7 @@ def what_if(
         raise UsageError(f"--against takes a project folder, and {against} has no project in it")
     with session.view() as view, working("Running the log") as say:
         context = report_context(view, 30 * DAY, since, until, team)
-        report = rerunning.what_if(
-            view, context, other, lambda done: say(f"Running the log: {done:.0%}")
-        )
+        report = rerunning.what_if(context, other, lambda done: say(f"Running the log: {done:.0%}"))
     _print_report(session, report, format_, table)
     raise Exit(1 if fail_on_missed and report.document["missed"] else 0)
 

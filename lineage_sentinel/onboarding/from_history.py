@@ -218,7 +218,7 @@ def _trial(
     document = view.project.rules.document
     entries = [*document.get("datasets", ()), *(proposal.entry for proposal in made)]
     rules = Rules.from_document(document | {"datasets": entries})
-    report = what_if(view, replace(context, period=period), rules, progress)
+    report = what_if(replace(context, period=period), rules, progress)
     pages = [page for page in report.document["after"] if not _is_before_its_table(page, view)]
     return {"period": period.to_json(), "pages": pages}
 

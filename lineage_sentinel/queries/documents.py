@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NotRequired, TypedDict
 
 from lineage_sentinel.checks.wording import explanation
+from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.model.commands import Outcome
 from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.incidents import TimelineEntry
@@ -86,6 +87,10 @@ def bucket_documents(
         if seen is not None:
             buckets[-1]["seen"] = share(seen, index)
     return buckets
+
+
+def consumer_document(consumer: Consumer) -> ConsumerJson:
+    return {"name": consumer.name, "tier": consumer.tier.value}
 
 
 def section_documents(sections: Iterable[Section]) -> list[SectionJson]:

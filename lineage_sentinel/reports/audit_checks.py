@@ -1,6 +1,7 @@
 """How often each check fails, and which have stopped failing."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import TypedDict
 
 from lineage_sentinel.model.incidents import Incident
@@ -13,28 +14,40 @@ _STAGES = ("source", "intermediate", "serving")
 _QUIET_FOR = 30 * DAY
 _USED_TO_FAIL = 2  # separate times; once is an accident, not a habit
 
-
-FailureRateJson = TypedDict(
-    "FailureRateJson", {"check": str, "stage": str, "judged": int, "failed": int, "rate": float}
+RateJson = TypedDict(
+    "RateJson", {"check": str, "stage": str, "judged": int, "failed": int, "rate": float}
 )
 StoppedJson = TypedDict(
     "StoppedJson", {"dataset": NameJson, "check": str, "failures": int, "passing_since": str}
 )
+ChecksJson = TypedDict(
+    "ChecksJson", {"failure_rates": list[RateJson], "stopped_failing": list[StoppedJson]}
+)
+_Tallies = dict[Name, list[Tally]]
+_Breached = dict[tuple[Name, str], list[Window]]  # by dataset and check
 
 
-def tallies_of(context: ReportContext) -> dict[Name, list[Tally]]:
+def audit_checks(context: ReportContext, incidents: list[Incident]) -> ChecksJson:
+    tallies, breached = _tallies(context), _breached(context, incidents)
+    return {
+        "failure_rates": list(_failure_rates(context, tallies, breached)),
+        "stopped_failing": list(_stopped(context, tallies, breached)),
+    }
+
+
+def _tallies(context: ReportContext) -> _Tallies:
     graph = context.graph
     ours = filter(context.concerns, graph.datasets)
     known_as = {name: dataset for dataset in ours for name in graph.spellings(dataset)}
-    found: dict[Name, list[Tally]] = {}
+    found: _Tallies = {}
     for name, of_dataset in context.history_queries.tallies(context.period, known_as).items():
         found.setdefault(known_as[name], []).extend(of_dataset)
     return found
 
 
-def failure_rates(
-    context: ReportContext, tallies: dict[Name, list[Tally]], incidents: list[Incident]
-) -> list[FailureRateJson]:
+def _failure_rates(
+    context: ReportContext, tallies: _Tallies, breached: _Breached
+) -> Iterator[RateJson]:
     """Failures per write judged. For freshness, missed deadlines per write that landed."""
     catalog, start = context.catalog, context.period.start
     judged: Counter[tuple[str, str]] = Counter()
@@ -50,50 +63,35 @@ def failure_rates(
         if (dataset := catalog.graph.canonical(write.dataset)) in tallies:
             stage = _stage(dataset, context)
             failed.update((check, stage) for check in {finding.check for finding in write.breaches})
-    for (dataset, check), periods in _breached(context, incidents).items():
+    for (dataset, check), periods in breached.items():
         if check == "freshness" and context.concerns(dataset):
-            failed[check, _stage(dataset, context)] += sum(
-                start < period.start for period in periods
-            )
+            failed[check, _stage(dataset, context)] += sum(start < since for since, _ in periods)
     judged |= failed
-    return [
-        {
-            "check": key[0],
-            "stage": key[1],
-            "judged": judged[key],
-            "failed": failed[key],
-            "rate": round(failed[key] / judged[key], 6),
-        }
-        for key in sorted(judged, key=lambda key: (key[0], _STAGES.index(key[1])))
-    ]
+    for check, stage in sorted(judged, key=lambda key: (key[0], _STAGES.index(key[1]))):
+        writes, failures = judged[check, stage], failed[check, stage]
+        rate = round(failures / writes, 6)
+        yield {"check": check, "stage": stage, "judged": writes, "failed": failures, "rate": rate}
 
 
-def stopped_failing(
-    context: ReportContext, tallies: dict[Name, list[Tally]], incidents: list[Incident]
-) -> list[StoppedJson]:
+def _stopped(
+    context: ReportContext, tallies: _Tallies, breached: _Breached
+) -> Iterator[StoppedJson]:
     """Checks that used to fail and still run: either the fault was cured, or they went blind."""
-    catalog, end = context.catalog, context.period.end
-    found: list[StoppedJson] = []
-    for (dataset, check), periods in sorted(_breached(context, incidents).items()):
-        is_due = check == "freshness" and catalog.contract(dataset).freshness is not None
+    quiet_from = context.period.end - _QUIET_FOR
+    for (dataset, check), periods in sorted(breached.items()):
+        is_due = check == "freshness" and context.catalog.contract(dataset).freshness is not None
         runs = (tally.last for tally in tallies.get(dataset, ()) if is_due or check in tally.checks)
-        last = periods[-1].end
-        is_running = any(at > end - _QUIET_FOR for at in runs)
-        if len(periods) >= _USED_TO_FAIL and last < end - _QUIET_FOR and is_running:
-            found.append(
-                {
-                    "dataset": dataset.to_json(),
-                    "check": check,
-                    "failures": len(periods),
-                    "passing_since": last.isoformat(),
-                }
-            )
-    return found
+        is_running = any(at > quiet_from for at in runs)
+        if len(periods) >= _USED_TO_FAIL and periods[-1].end < quiet_from and is_running:
+            yield {
+                "dataset": dataset.to_json(),
+                "check": check,
+                "failures": len(periods),
+                "passing_since": periods[-1].end.isoformat(),
+            }
 
 
-def _breached(
-    context: ReportContext, incidents: list[Incident]
-) -> dict[tuple[Name, str], list[Window]]:
+def _breached(context: ReportContext, incidents: list[Incident]) -> _Breached:
     """When each check stood breached. One that moved between incidents counts once."""
     end, periods = context.period.end, defaultdict(list)
     for incident in incidents:

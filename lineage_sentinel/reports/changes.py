@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from datetime import datetime, time
+from functools import cache
 from itertools import pairwise
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 from pydantic import BaseModel
 
@@ -12,9 +13,10 @@ from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.log import RulesLoaded
 from lineage_sentinel.model.names import Name, NameJson
-from lineage_sentinel.model.time import EPOCH, Window
+from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.reports.report import ReportContext
 from lineage_sentinel.store.history import HistoryQueries
+from lineage_sentinel.store.view import View
 
 Loaded = tuple[datetime, dict[str, Any]]
 _LOOSER_IF_HIGHER = (
@@ -36,32 +38,34 @@ class BalanceJson(TypedDict):
     not_offset: int
 
 
-class SettingChange(NamedTuple):
-    at: datetime
-    entry: str  # a dataset's name or glob
-    key: str
-    before: Any  # None where it was absent
-    after: Any
+SettingChangeJson = TypedDict(
+    "SettingChangeJson", {"at": str, "entry": str, "key": str, "before": object, "after": object}
+)
 
 
-def projects(history_queries: HistoryQueries) -> list[Loaded]:
-    entries = history_queries.entries(RulesLoaded)
+def projects(view: View) -> list[Loaded]:
+    entries = HistoryQueries(view.database).entries(RulesLoaded)
     return [(at, entry.document) for _, at, entry in entries if isinstance(entry, RulesLoaded)]
 
 
-def project_at(history_queries: HistoryQueries, at: datetime) -> dict[str, Any] | None:
-    return next(
-        (document for since, document in reversed(projects(history_queries)) if since <= at), None
-    )
+def project_at(loaded: list[Loaded], at: datetime) -> dict[str, Any] | None:
+    return next((document for since, document in reversed(loaded) if since <= at), None)
 
 
-def changes_in(history_queries: HistoryQueries, period: Window) -> Iterator[SettingChange]:
-    for (_, old), (at, new) in pairwise(projects(history_queries)):
-        if period.start <= at <= period.end and old != new:
-            before, after = _settings(old), _settings(new)
-            for place in sorted(before.keys() | after.keys()):
-                if before.get(place) != after.get(place):
-                    yield SettingChange(at, place[0], place[2], before.get(place), after.get(place))
+def setting_changes(context: ReportContext) -> Iterator[SettingChangeJson]:
+    """`entry` is a dataset's name or glob. A value is None where it was absent."""
+    for (_, earlier), (at, later) in pairwise(projects(context)):
+        if context.period.start <= at <= context.period.end and earlier != later:
+            old, new, when = _settings(earlier), _settings(later), at.isoformat()
+            for place in sorted(old.keys() | new.keys()):
+                (entry, _, key), before, after = place, old.get(place), new.get(place)
+                if before != after and _is_ours(entry, context):
+                    yield {"at": when, "entry": entry, "key": key, "before": before, "after": after}
+
+
+def _is_ours(entry: str, context: ReportContext) -> bool:
+    owner = context.catalog.rules.contract([Name("", entry)]).owner
+    return context.team is None or owner in (None, context.team)
 
 
 def _settings(document: dict[str, Any]) -> dict[tuple[str, str, str], Any]:
@@ -75,20 +79,13 @@ def _settings(document: dict[str, Any]) -> dict[tuple[str, str, str], Any]:
     return found | {("*", "", f"runbooks.{kind}"): link for kind, link in patterns.items()}
 
 
-class Altered(NamedTuple):
-    dataset: Name
-    before: Contract
-    after: Contract
-
-
 class Churn:
     """Compares whole contracts, so a `false` or a looser key that overrides a glob shows too."""
 
     def __init__(self, context: ReportContext) -> None:
         self._context = context
-        loaded = projects(context.history_queries)
-        self._loaded = [(at, project) for at, project in loaded if at <= context.period.end]
-        self._rules: dict[int, Rules] = {}
+        self._loaded = [loaded for loaded in projects(context) if loaded[0] <= context.period.end]
+        self._parsed = cache(lambda number: Rules.from_document(self._loaded[number][1]))
 
     @property
     def first_loaded(self) -> datetime:
@@ -133,29 +130,22 @@ class Churn:
         """The index of the project in force then. The first ever is the start, and adds nothing."""
         return max((n for n, (since, _) in enumerate(self._loaded) if since <= at), default=0)
 
-    def _altered(self, first: int, last: int) -> Iterator[Altered]:
-        if first >= last:
-            return
-        if self._loaded[first][1].get("datasets") == self._loaded[last][1].get("datasets"):
+    def _altered(self, first: int, last: int) -> Iterator[tuple[Name, Contract, Contract]]:
+        """Each dataset whose contract differs between two projects, with both contracts."""
+        loaded = self._loaded
+        if first >= last or loaded[first][1].get("datasets") == loaded[last][1].get("datasets"):
             return
         old, new, graph = self._parsed(first), self._parsed(last), self._context.graph
         for dataset in sorted(filter(self._context.concerns, graph.datasets)):
             before, after = (rules.contract(graph.spellings(dataset)) for rules in (old, new))
             if before != after:
-                yield Altered(dataset, before, after)
-
-    def _parsed(self, number: int) -> Rules:
-        if number not in self._rules:
-            self._rules[number] = Rules.from_document(self._loaded[number][1])
-        return self._rules[number]
+                yield dataset, before, after
 
 
 def _alerts(contract: Contract) -> dict[str, Any]:
     found = {check: getattr(contract, check) for check in checks_named(contract)}
     found |= {f"rules {rule.name}": rule for rule in found.pop("rules", ())}
-    found |= {
-        f"references {reference.column}": reference for reference in found.pop("references", ())
-    }
+    found |= {f"references {link.column}": link for link in found.pop("references", ())}
     return found
 
 

@@ -1,7 +1,6 @@
 """What watches each dataset, what would reach a consumer unseen, and what to add."""
 
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import replace
 from typing import TypedDict
 
@@ -15,21 +14,12 @@ from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.severity import AlertClass
 from lineage_sentinel.model.time import DAY
-from lineage_sentinel.reports.changes import project_at
-from lineage_sentinel.reports.dead_alerts import Dead, dead_alerts
+from lineage_sentinel.queries.documents import consumer_document
+from lineage_sentinel.reports.changes import project_at, projects
+from lineage_sentinel.reports.dead_alerts import dead_alerts
 from lineage_sentinel.reports.edits import Keys, as_yaml, can_be_checked, settings_for
-from lineage_sentinel.reports.report import (
-    Block,
-    Cell,
-    Code,
-    HeaderJson,
-    Report,
-    ReportContext,
-    Table,
-    report_context,
-)
+from lineage_sentinel.reports.report import HeaderJson, Report, ReportContext, report_context
 from lineage_sentinel.reports.unseen import Unseen
-from lineage_sentinel.store.history import HistoryQueries
 from lineage_sentinel.store.view import View
 
 USUAL_PERIOD = 35 * DAY  # long enough that a monthly table does not look abandoned
@@ -47,6 +37,7 @@ class WatchedJson(NameJson):
 
 GapJson = TypedDict("GapJson", {"class": str, "paths": int, "example": list[NameJson]})
 ExposedJson = TypedDict("ExposedJson", {"name": str, "tier": str, "unseen": list[GapJson]})
+# `name` may be a glob, so it is not given as a dataset.
 DeadJson = TypedDict("DeadJson", {"name": str, "check": str, "why": str, "detail": str})
 ProposalJson = TypedDict(
     "ProposalJson", {"dataset": NameJson, "class": str, "closes": int, "settings": Keys}
@@ -67,7 +58,7 @@ def coverage_report(
 ) -> Report[CoverageJson]:
     if at is not None:
         then = parse_instant(at, view.project.rules.zone)
-        document = project_at(HistoryQueries(view.database), then)
+        document = project_at(projects(view), then)
         if document is None:
             raise NotFoundError(f"the store had no project yet at {at}")
         view = View.load(replace(view.project, rules=Rules.from_document(document)), view.database)
@@ -77,12 +68,9 @@ def coverage_report(
     return coverage(context, with_tests, is_past=at is not None)
 
 
-def coverage(
-    context: ReportContext, with_tests: Collection[str] = (), *, is_past: bool = False
-) -> Report[CoverageJson]:
+def coverage(context: ReportContext, with_tests: set[str], is_past: bool) -> Report[CoverageJson]:
     """`with_tests`: the datasets that have an alert test. `is_past`: as of the period's end."""
-    snapshot = context.snapshot
-    graph, catalog = snapshot.graph, snapshot.catalog
+    snapshot, graph, catalog = context.snapshot, context.graph, context.catalog
     tested = _tested(context, is_past)
     watched = {
         name: classes_covered(catalog.contract(name), tested=name in tested)
@@ -100,19 +88,16 @@ def coverage(
     tiers = {name: [reader.tier for reader in found] for name, found in read_by.items()}
     unseen = Unseen(graph.datasets, watched, tiers)
     proposals = unseen.proposals(
-        _MOST_PROPOSALS, lambda name, _: context.concerns(name) and can_be_checked(name, snapshot)
+        _MOST_PROPOSALS, lambda name: context.concerns(name) and can_be_checked(name, snapshot)
     )
     urgent = [row for row in rows if row["tier"] in ("T0", "T1")] or rows
+    dead = [] if is_past else dead_alerts(context, ours)
     document: CoverageJson = {
         **context.header(),
         "score": sum(bool(row["classes"]) for row in urgent) / len(urgent) if urgent else None,
         "datasets": rows,
         "consumers": [
-            {
-                "name": reader.name,
-                "tier": reader.tier.value,
-                "unseen": _unseen(unseen, reads[reader]),
-            }
+            {**consumer_document(reader), "unseen": _unseen(unseen, reads[reader])}
             for reader in sorted(reads, key=lambda reader: (reader.tier, reader.name))
         ],
         "proposals": [
@@ -125,14 +110,12 @@ def coverage(
             for proposal in proposals
         ],
         "yaml": as_yaml(proposals, snapshot) if proposals else "",
-        "dead": [] if is_past else list(map(_dead, dead_alerts(context, ours))),
+        "dead": [
+            {"name": name, "check": check, "why": why, "detail": detail}
+            for name, check, why, detail in dead
+        ],
     }
-    return Report("Coverage", document, _blocks(document, is_past))
-
-
-def _dead(alert: Dead) -> DeadJson:
-    """`name` may be a glob, so it is not given as a dataset."""
-    return {"name": alert.dataset, "check": alert.check, "why": alert.why, "detail": alert.detail}
+    return _laid_out(document, is_past)
 
 
 def _tested(context: ReportContext, is_past: bool) -> set[Name]:
@@ -155,7 +138,7 @@ def _existed(context: ReportContext, dataset: Name, is_past: bool) -> bool:
 
 
 def _row(
-    context: ReportContext, dataset: Name, classes: list[AlertClass], with_tests: Collection[str]
+    context: ReportContext, dataset: Name, classes: list[AlertClass], with_tests: set[str]
 ) -> WatchedJson:
     catalog = context.catalog
     return {
@@ -179,54 +162,45 @@ def _unseen(unseen: Unseen, reads: list[Name]) -> list[GapJson]:
     return found
 
 
-def _blocks(document: CoverageJson, is_past: bool) -> list[Block]:
+def _laid_out(document: CoverageJson, is_past: bool) -> Report[CoverageJson]:
     datasets = document["datasets"]
     if not datasets and not document["dead"]:
-        return ["No event has named a dataset yet."]
+        return Report("Coverage", document, ["No event has named a dataset yet."])
     watched = sum(bool(row["classes"]) for row in datasets)
     summary = f"{watched:,} of {len(datasets):,} datasets are watched."
     if any(row["tier"] in ("T0", "T1") for row in datasets):
         summary += f" Of those at T0 and T1, {document['score']:.0%} are."
+    report = Report("Coverage", document, [summary])
+
     columns = ("Dataset", "Tier", "Owner", "Runbook", "Alert test", "Watched for")
+    table = report.table("datasets", "Datasets", columns)
     namesakes = Counter(row["name"] for row in datasets)
-    rows = [_cells(row, is_ambiguous=namesakes[row["name"]] > 1) for row in datasets]
-    paths: list[tuple[Cell, ...]] = [
-        (row["name"], row["tier"], gap["class"], gap["paths"], _trail(gap["example"]))
-        for row in document["consumers"]
-        for gap in row["unseen"]
-    ]
-    proposals: list[tuple[Cell, ...]] = [
-        (row["dataset"]["name"], row["class"], row["closes"]) for row in document["proposals"]
-    ]
-    dead: list[tuple[Cell, ...]] = [
-        (row["name"], row["check"], row["why"], row["detail"]) for row in document["dead"]
-    ]
-    blocks: list[Block] = [
-        summary,
-        Table("datasets", "Datasets", columns, rows),
-        Table(
-            "consumers",
-            "Faults that would reach a consumer unseen",
-            ("Consumer", "Tier", "Class", "Paths", "Such as"),
-            paths,
-            "None." if document["consumers"] else "No declared consumer reads any of these.",
-        ),
-    ]
-    if proposals:
+    for row in datasets:
+        name = f"{row['name']} in {row['namespace']}" if namesakes[row["name"]] > 1 else row["name"]
+        marks = ("yes" if has else None for has in (row["runbook"], row["alert_test"]))
+        table.add(name, row["tier"], row["owner"], *marks, ", ".join(row["classes"]) or "nothing")
+
+    title = "Faults that would reach a consumer unseen"
+    table = report.table("consumers", title, ("Consumer", "Tier", "Class", "Paths", "Such as"))
+    if not document["consumers"]:
+        table.if_empty = "No declared consumer reads any of these."
+    for reader in document["consumers"]:
+        for gap in reader["unseen"]:
+            table.add(reader["name"], reader["tier"], gap["class"], gap["paths"], _trail(gap))
+
+    if document["proposals"]:
         title = "The checks that would close the most paths"
-        blocks += [Table("proposals", title, ("Dataset", "Class", "Closes"), proposals)]
-        blocks += [Code("To paste under expectations/", document["yaml"])]
+        table = report.table("proposals", title, ("Dataset", "Class", "Closes"))
+        for proposal in document["proposals"]:
+            table.add(proposal["dataset"]["name"], proposal["class"], proposal["closes"])
+        report.code("To paste under expectations/", document["yaml"])
     if not is_past:
-        blocks += [Table("dead", "Dead alerts", ("Dataset", "Check", "Why", "Detail"), dead)]
-    return blocks
+        table = report.table("dead", "Dead alerts", ("Dataset", "Check", "Why", "Detail"))
+        for dead in document["dead"]:
+            table.add(dead["name"], dead["check"], dead["why"], dead["detail"])
+    return report
 
 
-def _cells(row: WatchedJson, *, is_ambiguous: bool) -> tuple[Cell, ...]:
-    name = f"{row['name']} in {row['namespace']}" if is_ambiguous else row["name"]
-    marks = ("yes" if has else None for has in (row["runbook"], row["alert_test"]))
-    return name, row["tier"], row["owner"], *marks, ", ".join(row["classes"]) or "nothing"
-
-
-def _trail(path: list[NameJson]) -> str:
-    names = [step["name"] for step in path]
+def _trail(gap: GapJson) -> str:
+    names = [step["name"] for step in gap["example"]]
     return " -> ".join(names if len(names) <= 5 else [*names[:2], "…", *names[-2:]])

@@ -10,7 +10,7 @@ from lineage_sentinel.config.matching import Index
 from lineage_sentinel.model.commands import AddSilence
 from lineage_sentinel.model.findings import Status
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import DAY, Window, joined, show_duration, show_time
+from lineage_sentinel.model.time import DAY, HOUR, Window, joined, show_duration, show_time
 from lineage_sentinel.reports.report import ReportContext
 
 LONGEST_SILENCE = 30 * DAY
@@ -44,12 +44,10 @@ def _of_dataset(context: ReportContext, dataset: Name) -> Iterator[Dead]:
         yield Dead(dataset.name, ", ".join(checks), "gone", f"it was last written {last}")
     elif writes:
         judged = {finding.check for finding in writes[-1].findings if finding.is_verdict}
+        findings = [finding for write in writes for finding in write.findings]
         for check in (check for check in checks if check not in judged and check != "freshness"):
             found = [
-                finding
-                for write in writes
-                for finding in write.findings
-                if finding.check == check and finding.in_contract
+                finding for finding in findings if finding.check == check and finding.in_contract
             ]
             statuses = {finding.status for finding in found}
             if found and statuses <= {Status.ERROR, Status.SKIPPED}:
@@ -79,7 +77,7 @@ def _silenced(context: ReportContext) -> Iterator[Dead]:
             for _, at, command in logged
             if isinstance(command, AddSilence) and command.pattern == silence.pattern
         ]
-        stretched = joined(Window(start, end + DAY / 24) for start, end in spans if start < end)
+        stretched = joined(Window(start, end + HOUR) for start, end in spans if start < end)
         start = next((span.start for span in stretched if span.end >= silence.end), silence.start)
         is_ours = any(map(context.concerns, silences.covered_by(silence)))
         if silence.end - start > LONGEST_SILENCE and is_ours:

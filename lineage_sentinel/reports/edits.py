@@ -53,10 +53,7 @@ def as_yaml(proposals: list[Proposal], snapshot: Snapshot) -> str:
 
 
 def entries_as_yaml(entries: dict[Name, Keys]) -> str:
-    listed = [
-        {"name": dataset.name, "namespace": dataset.namespace, **keys}
-        for dataset, keys in entries.items()
-    ]
+    listed = [{"name": name, "namespace": space, **keys} for (space, name), keys in entries.items()]
     return yaml.safe_dump({"datasets": listed}, sort_keys=False, allow_unicode=True)
 
 

@@ -1,6 +1,7 @@
 """The fever chart: each table's worst state on each day, and how many were in trouble."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple, TypedDict
 
@@ -73,7 +74,7 @@ def fever(context: ReportContext, page: int = 1) -> FeverJson:
         "false_alarms": chart.false_alarms.total(),
         "page": page,
         "pages": pages,
-        "datasets": chart.rows(ranked[(page - 1) * TABLES_PER_PAGE : page * TABLES_PER_PAGE]),
+        "datasets": list(chart.rows(ranked[(page - 1) * TABLES_PER_PAGE :][:TABLES_PER_PAGE])),
     }
 
 
@@ -108,9 +109,8 @@ class _Chart:
         return self._last not in failed, -len(failed), -len(marks), dataset.name, dataset.namespace
 
     def totals(self) -> list[FeverDayJson]:
-        counts = Counter(
-            (day, mark.state) for marks in self.marks.values() for day, mark in marks.items()
-        )
+        marks = (dated for of_table in self.marks.values() for dated in of_table.items())
+        counts = Counter((day, mark.state) for day, mark in marks)
         return [
             {
                 "day": day.isoformat(),
@@ -125,10 +125,9 @@ class _Chart:
             for day in self._days
         ]
 
-    def rows(self, datasets: list[Name]) -> list[FeverRowJson]:
+    def rows(self, datasets: list[Name]) -> Iterator[FeverRowJson]:
         names = [name for dataset in datasets for name in self._graph.spellings(dataset)]
         times = self._context.history_queries.write_times(self.period, names)
-        rows: list[FeverRowJson] = []
         for dataset in datasets:
             spellings, marks = self._graph.spellings(dataset), self.marks.get(dataset, {})
             written = {self._day(at) for name in spellings for at in times.get(name, ())}
@@ -138,10 +137,7 @@ class _Chart:
             ]
             incidents = {str(day): mark.incident for day, mark in marks.items() if mark.incident}
             team = team_of(dataset, self._context.catalog)
-            rows.append(
-                {**dataset.to_json(), "team": team, "states": states, "incidents": incidents}
-            )
-        return rows
+            yield {**dataset.to_json(), "team": team, "states": states, "incidents": incidents}
 
     def _count(self, incident: Incident) -> None:
         is_ours = self._context.team in (None, incident.team) and incident.merged_into is None

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from functools import partial
 from typing import TypedDict
 
@@ -11,12 +11,13 @@ from lineage_sentinel.alerting import message
 from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.model.backfills import TaskState
-from lineage_sentinel.model.names import Name, NameJson
+from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.model.severity import Severity
+from lineage_sentinel.model.silences import Silence
 from lineage_sentinel.model.time import WindowJson, show_json_time, show_json_window, show_time
 from lineage_sentinel.quarantine.holds import Quarantine
-from lineage_sentinel.reports.changes import changes_in
-from lineage_sentinel.reports.report import Block, Cell, HeaderJson, Report, ReportContext, Table
+from lineage_sentinel.reports.changes import SettingChangeJson, setting_changes
+from lineage_sentinel.reports.report import Cell, HeaderJson, Report, ReportContext
 
 RunCountJson = TypedDict("RunCountJson", {"state": str, "count": int})
 HeldJson = TypedDict(
@@ -30,11 +31,6 @@ class UnfinishedJson(TypedDict):
     by: str
     since: str
     runs: list[RunCountJson]
-
-
-SettingChangeJson = TypedDict(
-    "SettingChangeJson", {"at": str, "entry": str, "key": str, "before": object, "after": object}
-)
 
 
 class UnresolvedJson(TypedDict):
@@ -68,29 +64,25 @@ class HandoffJson(HeaderJson):
 
 
 def handoff(context: ReportContext) -> Report[HandoffJson]:
-    silences = list(_silences(context))
-    planned = [
-        silence for silence in silences if datetime.fromisoformat(silence["start"]) > context.now
-    ]
+    silences = _standing_silences(context)
     document: HandoffJson = {
         **context.header(),
         "at": context.now.isoformat(),
         "incidents": list(_incidents(context)),
         "quarantines": list(_quarantines(context)),
         "backfills": list(_backfills(context)),
-        "silences": [silence for silence in silences if silence not in planned],
-        "maintenance": planned,
-        "changes": list(_changes(context)),
+        "silences": [_silence(silence) for silence in silences if silence.start <= context.now],
+        "maintenance": [_silence(silence) for silence in silences if silence.start > context.now],
+        "changes": list(setting_changes(context)),
     }
-    title = f"Handoff, {show_time(context.now, context.zone)}"
-    return Report(title, document, list(_tables(document, context.zone)))
+    report = Report(f"Handoff, {show_time(context.now, context.zone)}", document)
+    _lay_out(report, context.zone)
+    return report
 
 
 def _incidents(context: ReportContext) -> Iterator[UnresolvedJson]:
     live = context.state.incidents.live.values()
-    for incident in sorted(
-        live, key=lambda incident: (not incident.is_open, incident.severity, incident.id)
-    ):
+    for incident in sorted(live, key=lambda other: (not other.is_open, other.severity, other.id)):
         is_ours = context.team in (None, incident.team)
         if is_ours and incident.resolved_at is None and incident.severity is not Severity.P3:
             yield {
@@ -135,77 +127,61 @@ def _backfills(context: ReportContext) -> Iterator[UnfinishedJson]:
             }
 
 
-def _silences(context: ReportContext) -> Iterator[StandingSilenceJson]:
-    silences = Silences(context.catalog)
-    for silence in sorted(
-        context.state.silences.values(), key=lambda silence: (silence.end, silence.id)
-    ):
-        is_ours = context.team is None or any(map(context.concerns, silences.covered_by(silence)))
-        if silence.end > context.now and is_ours:
-            yield {
-                "silence": silence.label,
-                "pattern": silence.pattern,
-                "downstream": silence.downstream,
-                "start": silence.start.isoformat(),
-                "end": silence.end.isoformat(),
-                "by": silence.by,
-                "reason": silence.reason,
-            }
+def _standing_silences(context: ReportContext) -> list[Silence]:
+    silences = [silence for silence in context.state.silences.values() if silence.end > context.now]
+    if context.team is not None:
+        covered_by = Silences(context.catalog).covered_by
+        silences = [kept for kept in silences if any(map(context.concerns, covered_by(kept)))]
+    return sorted(silences, key=lambda silence: (silence.end, silence.id))
 
 
-def _changes(context: ReportContext) -> Iterator[SettingChangeJson]:
-    for at, entry, key, before, after in changes_in(context.history_queries, context.period):
-        owner = context.catalog.rules.contract([Name("", entry)]).owner
-        if context.team is None or owner in (None, context.team):
-            yield {
-                "at": at.isoformat(),
-                "entry": entry,
-                "key": key,
-                "before": before,
-                "after": after,
-            }
+def _silence(silence: Silence) -> StandingSilenceJson:
+    return {
+        "silence": silence.label,
+        "pattern": silence.pattern,
+        "downstream": silence.downstream,
+        "start": silence.start.isoformat(),
+        "end": silence.end.isoformat(),
+        "by": silence.by,
+        "reason": silence.reason,
+    }
 
 
-def _tables(document: HandoffJson, zone: tzinfo) -> Iterator[Block]:
-    when = partial(show_json_time, zone=zone)
-
-    def incident(row: UnresolvedJson) -> tuple[Cell, ...]:
-        state = row["incident"], row["severity"], row["status"], when(row["opened_at"])
-        return *state, row["team"], row["acknowledged_by"], row["summary"]
-
-    def held(row: HeldJson) -> tuple[Cell, ...]:
-        windows = ", ".join(show_json_window(window, zone) for window in row["windows"]) or "all"
-        return row["dataset"]["name"], windows, when(row["since"]), row["why"]
-
-    def backfill(row: UnfinishedJson) -> tuple[Cell, ...]:
-        runs = ", ".join(f"{tally['count']} {tally['state']}" for tally in row["runs"])
-        return row["backfill"], row["state"], row["by"], when(row["since"]), runs
-
-    def silence(row: StandingSilenceJson) -> tuple[Cell, ...]:
-        pattern = row["pattern"] + (" and downstream" if row["downstream"] else "")
-        period = when(row["start"]), when(row["end"])
-        return row["silence"], pattern, *period, row["by"], row["reason"]
-
-    def change(row: SettingChangeJson) -> tuple[Cell, ...]:
-        values = _setting(row["before"]), _setting(row["after"])
-        return when(row["at"]), row["entry"], row["key"], *values
-
+def _lay_out(report: Report[HandoffJson], zone: tzinfo) -> None:
+    document, when = report.document, partial(show_json_time, zone=zone)
     columns: tuple[str, ...]
     columns = ("Incident", "Severity", "Status", "Opened", "Team", "Acknowledged by", "Summary")
-    title = "P1s and P2s that are not resolved"
-    yield Table("incidents", title, columns, list(map(incident, document["incidents"])))
-    columns = ("Dataset", "Windows", "Since", "Why")
-    yield Table("quarantines", "Quarantines", columns, list(map(held, document["quarantines"])))
+    table = report.table("incidents", "P1s and P2s that are not resolved", columns)
+    for row in document["incidents"]:
+        state = row["incident"], row["severity"], row["status"], when(row["opened_at"])
+        table.add(*state, row["team"], row["acknowledged_by"], row["summary"])
+
+    table = report.table("quarantines", "Quarantines", ("Dataset", "Windows", "Since", "Why"))
+    for hold in document["quarantines"]:
+        windows = ", ".join(show_json_window(window, zone) for window in hold["windows"])
+        table.add(hold["dataset"]["name"], windows or "all", when(hold["since"]), hold["why"])
+
     columns = ("Backfill", "State", "By", "Since", "Runs")
-    title = "Backfills that are running or have halted"
-    yield Table("backfills", title, columns, list(map(backfill, document["backfills"])))
+    table = report.table("backfills", "Backfills that are running or have halted", columns)
+    for begun in document["backfills"]:
+        runs = ", ".join(f"{tally['count']} {tally['state']}" for tally in begun["runs"])
+        table.add(begun["backfill"], begun["state"], begun["by"], when(begun["since"]), runs)
+
     columns = ("Silence", "Pattern", "Start", "End", "By", "Reason")
-    yield Table("silences", "Silences", columns, list(map(silence, document["silences"])))
-    title = "Planned maintenance"
-    yield Table("maintenance", title, columns, list(map(silence, document["maintenance"])))
+    for table, silences in (
+        (report.table("silences", "Silences", columns), document["silences"]),
+        (report.table("maintenance", "Planned maintenance", columns), document["maintenance"]),
+    ):
+        for silence in silences:
+            pattern = silence["pattern"] + (" and downstream" if silence["downstream"] else "")
+            period = when(silence["start"]), when(silence["end"])
+            table.add(silence["silence"], pattern, *period, silence["by"], silence["reason"])
+
     columns = ("At", "Entry", "Key", "Before", "After")
-    title = "Changes to contracts and runbooks"
-    yield Table("changes", title, columns, list(map(change, document["changes"])))
+    table = report.table("changes", "Changes to contracts and runbooks", columns)
+    for change in document["changes"]:
+        values = _setting(change["before"]), _setting(change["after"])
+        table.add(when(change["at"]), change["entry"], change["key"], *values)
 
 
 def _setting(value: object) -> Cell:

@@ -24,32 +24,32 @@ _DATING_COST = 3  # a root's writes are read whole, and some are judged again
 _TABLE_COST = 5  # in writes
 _LONGEST_CYCLE = 35 * DAY
 
-Spells = dict[str, list[Window]]  # by consumer, in clock time
+Periods = dict[str, list[Window]]  # by consumer, in clock time
 
 
 @dataclass
 class ImpactPeriods:
     incident: Incident
     bounds: Bounds
-    wrong: Spells = field(default_factory=dict)
-    late: Spells = field(default_factory=dict)  # past a promised deadline
-    missing: Spells = field(default_factory=dict)  # never written, or built without an input
+    wrong: Periods = field(default_factory=dict)
+    late: Periods = field(default_factory=dict)  # past a promised deadline
+    missing: Periods = field(default_factory=dict)  # never written, or built without an input
     is_estimate: bool = False
 
     @property
-    def spells(self) -> Spells:
+    def periods(self) -> Periods:
         kinds = (self.wrong, self.late, self.missing)
-        names = sorted({name for kind in kinds for name in kind})
-        return {
-            name: joined(spell for kind in kinds for spell in kind.get(name, ())) for name in names
-        }
+        found: Periods = {}
+        for name in sorted({name for kind in kinds for name in kind}):
+            found[name] = joined(period for kind in kinds for period in kind.get(name, ()))
+        return found
 
 
-def hours_in(spells: Iterable[Window], period: Window | None = None) -> float:
-    """Time that two spells share counts once."""
+def hours_in(periods: Iterable[Window], within: Window | None = None) -> float:
+    """Time that two periods share counts once."""
     total = 0.0
-    for start, end in joined(spells):
-        first, last = (max(start, period.start), min(end, period.end)) if period else (start, end)
+    for start, end in joined(periods):
+        first, last = (max(start, within.start), min(end, within.end)) if within else (start, end)
         total += max((last - first) / HOUR, 0)
     return total
 
@@ -59,7 +59,7 @@ class Tracer:
 
     def __init__(self, context: ReportContext) -> None:
         self._context = context
-        self._catalog, self._graph = context.snapshot.catalog, context.snapshot.graph
+        self._catalog, self._graph = context.catalog, context.graph
         self._write_history = _RegionHistory(context)
         self._allowance = _WRITES_A_REPORT
         readers = ((name, self._catalog.readers(name)) for name in self._graph.datasets)
@@ -79,42 +79,42 @@ class Tracer:
         bounds = Bounds(incident.root.since, incident.restored_at)
         if self._affords(self._roots(incident), Window(EPOCH, now), _DATING_COST):
             bounds = bounds_for(scope_of(incident, snapshot.state), snapshot.write_history)
-        exposure = ImpactPeriods(incident, bounds)
-        self._add_lateness(exposure, end)
+        impact = ImpactPeriods(incident, bounds)
+        self._add_lateness(impact, end)
         since = min((seed.since for seed in bounds.seeds.values()), default=bounds.onset)
         if bounds.seeds and self._affords(region, Window(since, end)):
             self._write_history.region, self._write_history.end = region | bounds.seeds.keys(), end
             taint = Taint(bounds.seeds, self._write_history).trace()
             for dataset in self.readers.keys() & taint.region:
                 for tainted in served(taint, dataset, self._catalog):
-                    self._add_tainted(exposure, dataset, tainted, min(tainted.until or end, end))
+                    self._add_tainted(impact, dataset, tainted, end)
         elif not incident.root.is_lateness:
             for dataset in self.readers.keys() & region:
-                exposure.is_estimate = True
-                self._add(exposure.wrong, dataset, Window(bounds.onset, end))
-        exposure.wrong = {name: joined(spells) for name, spells in exposure.wrong.items()}
-        return exposure
+                impact.is_estimate = True
+                self._add(impact.wrong, dataset, Window(bounds.onset, end))
+        impact.wrong = {name: joined(periods) for name, periods in impact.wrong.items()}
+        return impact
 
     def _add_tainted(
-        self, exposure: ImpactPeriods, dataset: Name, tainted: TaintedRange, end: datetime
+        self, impact: ImpactPeriods, dataset: Name, tainted: TaintedRange, end: datetime
     ) -> None:
         """Absent data is not missed until due."""
-        contract = self._catalog.contract(dataset)
+        end = min(tainted.until or end, end)
         if not tainted.missing:
-            self._add(exposure.wrong, dataset, Window(tainted.since, end))
-        elif tainted.write or contract.freshness is None:
-            start = max(tainted.since, exposure.bounds.onset)
-            self._add(exposure.missing, dataset, Window(start, end))
+            self._add(impact.wrong, dataset, Window(tainted.since, end))
+        elif tainted.write or self._catalog.contract(dataset).freshness is None:
+            start = max(tainted.since, impact.bounds.onset)
+            self._add(impact.missing, dataset, Window(start, end))
 
-    def _add_lateness(self, exposure: ImpactPeriods, end: datetime) -> None:
+    def _add_lateness(self, impact: ImpactPeriods, end: datetime) -> None:
         """A table that promises no freshness is taken to be late while one above it is."""
-        for entry in exposure.incident.affected:
+        for entry in impact.incident.affected:
             if entry.was_late:
                 late = self._graph.canonical(entry.dataset)
                 start = self._overdue_from(late, entry.since)
-                spell = Window(start, min(entry.until or end, self._context.now))
+                period = Window(start, min(entry.until or end, self._context.now))
                 for dataset in reachable([late], self._readers_with_no_deadline):
-                    self._add(exposure.late, dataset, spell)
+                    self._add(impact.late, dataset, period)
 
     def _readers_with_no_deadline(self, dataset: Name) -> list[Name]:
         below = self._feeding.intersection(self._graph.children(dataset))
@@ -130,10 +130,10 @@ class Tracer:
         deadline = calendar.unmet(since, max(map(max, landings), default=None))
         return max(since, deadline.due) if deadline else since
 
-    def _add(self, spells: Spells, dataset: Name, spell: Window) -> None:
-        if spell.start < spell.end:
+    def _add(self, periods: Periods, dataset: Name, period: Window) -> None:
+        if period.start < period.end:
             for consumer in self.readers.get(dataset, ()):
-                spells.setdefault(consumer.name, []).append(spell)
+                periods.setdefault(consumer.name, []).append(period)
 
     def _roots(self, incident: Incident) -> set[Name]:
         return set(map(self._graph.canonical, incident.all_roots))
@@ -160,8 +160,8 @@ class _RegionHistory(WriteHistory):
     """Reads the writes of some tables only, and none after an incident's end."""
 
     def __init__(self, context: ReportContext) -> None:
-        super().__init__(context.snapshot.catalog)
-        self._history, self._graph = context.history, context.snapshot.graph
+        super().__init__(context.catalog)
+        self._history, self._graph = context.history, context.graph
         self.region: set[Name] = set()
         self.end = context.now
 

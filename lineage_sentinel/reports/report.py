@@ -1,12 +1,13 @@
 """What a report is asked, and what it answers: a JSON document, and the same laid out to read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Generic, NamedTuple, TypedDict, TypeVar
 
 from lineage_sentinel.alerting.routing import team_of
 from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.model.errors import NotFoundError, UsageError
+from lineage_sentinel.model.incidents import Incident, Milestone, TimelineEntry
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH, MINUTE, Window, WindowJson
 from lineage_sentinel.queries.times import read_instant, read_since
@@ -53,13 +54,11 @@ def report_context(
         raise UsageError("the period must start before it ends")
     need_kept(view, start)
     if team is not None and team not in view.project.rules.teams:
-        owners = {team_of(name, view.catalog) or "" for name in view.graph.datasets}
-        if team not in owners - {""}:
-            known = {*view.project.rules.teams, *owners} - {""}
+        owners = filter(None, (team_of(name, view.catalog) for name in view.graph.datasets))
+        if team not in (known := {*view.project.rules.teams, *owners}):
             raise NotFoundError(f"there is no team {team!r}{did_you_mean(team, known)}")
-    return ReportContext(
-        view.project, view.database, view.snapshot, view.now, Window(start, end), team
-    )
+    period = Window(start, end)
+    return ReportContext(view.project, view.database, view.snapshot, view.now, period, team)
 
 
 def need_kept(view: View, start: datetime, subject: str = HISTORY) -> None:
@@ -73,23 +72,36 @@ def need_kept(view: View, start: datetime, subject: str = HISTORY) -> None:
         )
 
 
-class Table(NamedTuple):
+def pages_and_tickets(incident: Incident) -> list[TimelineEntry]:
+    told = (Milestone.PAGED, Milestone.TICKETED)
+    return [entry for entry in incident.timeline if entry.what in told]
+
+
+@dataclass
+class Table:
     name: str  # picks it for CSV; the same as its key in the document
     title: str
     columns: tuple[str, ...]
-    rows: list[tuple[Cell, ...]]
+    rows: list[tuple[Cell, ...]] = field(default_factory=list)
     if_empty: str = "None."
 
+    def add(self, *cells: Cell) -> None:
+        self.rows.append(cells)
 
-class Facts(NamedTuple):
+
+@dataclass
+class Facts:
     title: str
-    rows: list[tuple[str, Cell]]
+    rows: list[tuple[str, Cell]] = field(default_factory=list)
+
+    def add(self, name: str, value: Cell) -> None:
+        self.rows.append((name, value))
 
 
 class Code(NamedTuple):
     title: str
     text: str
-    language: str = "yaml"
+    language: str
 
 
 Block = str | Table | Facts | Code
@@ -97,8 +109,19 @@ Block = str | Table | Facts | Code
 
 @dataclass
 class Report(Generic[_Json]):
-    """All its text is plain. Each format escapes it."""
+    """Each method adds a block at the end. All its text is plain: each format escapes it."""
 
     title: str
     document: _Json
-    blocks: list[Block]
+    blocks: list[Block] = field(default_factory=list)
+
+    def table(self, name: str, title: str, columns: tuple[str, ...]) -> Table:
+        self.blocks.append(table := Table(name, title, columns))
+        return table
+
+    def facts(self, title: str = "") -> Facts:
+        self.blocks.append(facts := Facts(title))
+        return facts
+
+    def code(self, title: str, text: str, language: str = "yaml") -> None:
+        self.blocks.append(Code(title, text, language))

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -21,18 +20,17 @@ from lineage_sentinel.model.log import Entry, Measured, Payload, RulesLoaded, Ti
 from lineage_sentinel.model.measurements import LATEST, SUITE, TRUSTED, MeasureRequest
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Notification
-from lineage_sentinel.model.state import Head, State
+from lineage_sentinel.model.state import Head
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.reports.report import Report, ReportContext, need_kept
 from lineage_sentinel.reports.what_if import WhatIfJson, what_if_report
 from lineage_sentinel.store.checkpoints import Checkpoints
-from lineage_sentinel.store.database import Database, throwaway_store
+from lineage_sentinel.store.database import throwaway_store
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import Log
 from lineage_sentinel.store.records import commit, load_state
 from lineage_sentinel.store.retention import LOG, PruneMarks
-from lineage_sentinel.store.view import View
 
 _BATCH = 5_000
 _RUN_UP = 7 * DAY  # for the other project to settle in, before the period begins
@@ -41,40 +39,32 @@ Question = tuple[Name | None, datetime | None, str]
 _Waiting = dict[Question, deque[MeasureRequest]]
 
 
-@dataclass
-class Rerun:
-    notifications: list[Notification] = field(default_factory=list)
-    unknown: set[tuple[Name, str]] = field(default_factory=set)  # checks with nothing to judge
-
-
 def what_if(
-    view: View,
-    context: ReportContext,
-    other: Rules,
-    progress: Callable[[float], None] = lambda _: None,
+    context: ReportContext, other: Rules, progress: Callable[[float], None] = lambda _: None
 ) -> Report[WhatIfJson]:
     """If the project changed during the log, the other one is held against today's, run again."""
-    start = _starting_point(view, context)
+    start = _starting_point(context)
     documents: list[dict[str, Any]] = []
     for position, _, loaded in context.history_queries.entries(RulesLoaded):
         if isinstance(loaded, RulesLoaded):
             documents = [*(documents if position > start.position else ()), loaded.document]
     is_unchanged = not documents or other.document == documents[-1]
-    after = _Runner(view, context, start, None if is_unchanged else other.document).run(progress)
-    before = view.history.notifications(since=context.period.start)
+    runner = _Runner(context, start, None if is_unchanged else other.document)
+    after = runner.run(progress)
+    before = context.history.notifications(since=context.period.start)
     is_recorded = is_unchanged or all(document == documents[-1] for document in documents)
     if not is_recorded:
-        before = _Runner(view, context, start, documents[-1]).run(progress).notifications
-    if PruneMarks(view.database).of(LOG).position > start.position:
+        before = _Runner(context, start, documents[-1]).run(progress)
+    if PruneMarks(context.database).of(LOG).position > start.position:
         raise UnavailableError("the log was pruned while it was being run; ask again")
-    return what_if_report(context, before, after.notifications, after.unknown, is_recorded)
+    return what_if_report(context, before, after, runner.unknown, is_recorded)
 
 
-def _starting_point(view: View, context: ReportContext) -> Head:
+def _starting_point(context: ReportContext) -> Head:
     """The last checkpoint that leaves a run-up, or else wherever the log begins."""
-    pruned_to = PruneMarks(view.database).of(LOG).position
-    heads = [Head(), *Checkpoints(view.database).heads()]
-    need_kept(view, context.period.start, LOG)
+    pruned_to = PruneMarks(context.database).of(LOG).position
+    heads = [Head(), *Checkpoints(context.database).heads()]
+    need_kept(context, context.period.start, LOG)
     usable = [head for head in heads if head.position >= pruned_to]
     early = (head for head in reversed(usable) if head.now + _RUN_UP <= context.period.start)
     return next(early, usable[0])
@@ -82,41 +72,37 @@ def _starting_point(view: View, context: ReportContext) -> Head:
 
 class _Runner:
     def __init__(
-        self, view: View, context: ReportContext, start: Head, document: dict[str, Any] | None
+        self, context: ReportContext, start: Head, document: dict[str, Any] | None
     ) -> None:
         self._start = start
-        self._view = view
         self._context = context
         self._document = document
-        self._checkpoints = Checkpoints(view.database)
-        self._result = Rerun()
+        self._checkpoints = Checkpoints(context.database)
+        self.unknown: set[tuple[Name, str]] = set()  # checks with nothing to judge
         self._asked: _Waiting = {}
         answers = () if document is None else self._checkpoints.answers_after(start.position)
         self._answered = set(map(self._question, answers))
 
-    def run(self, progress: Callable[[float], None]) -> Rerun:
-        first, last = self._start.position, self._view.snapshot.state.head.position
+    def run(self, progress: Callable[[float], None]) -> list[Notification]:
+        sent: list[Notification] = []
+        first, last = self._start.position, self._context.state.head.position
         with throwaway_store() as scratch:
             lease = Lease(scratch, utc_now)
             lease.take()
-            engine = Engine(self._state_at_the_start(scratch, lease))
+            if first:
+                state = self._checkpoints.unpack(self._start, scratch, load_state)
+                commit(scratch, lease, state, 0, {})
+            engine = Engine(load_state(scratch))
             for entries in self._batches(last):
                 position = engine.state.head.position
                 script = partial(self._script, entries, self._asked)
                 engine, set_aside = run_batch(engine, script, partial(load_state, scratch))
-                effects = commit(scratch, lease, engine.state, position, set_aside)
-                self._result.notifications += effects.notifications
+                sent += commit(scratch, lease, engine.state, position, set_aside).notifications
                 progress((entries[-1].position - first) / max(last - first, 1))
-        return self._result
-
-    def _state_at_the_start(self, scratch: Database, lease: Lease) -> State:
-        if self._start.position:
-            state = self._checkpoints.unpack(self._start, scratch, load_state)
-            commit(scratch, lease, state, 0, {})
-        return load_state(scratch)
+        return sent
 
     def _batches(self, last: int) -> Iterator[list[Entry]]:
-        log, position = Log(self._view.database), self._start.position
+        log, position = Log(self._context.database), self._start.position
         if position and self._document is not None:
             yield [Entry(position, self._start.now, RulesLoaded(self._document))]
         while position < last and (entries := log.read(position, min(_BATCH, last - position))):
@@ -161,10 +147,8 @@ class _Runner:
             case Measured():
                 return Tick()
             case Merge():
-                labels = (
-                    self._counterpart(engine, label) for label in (payload.incident, payload.into)
-                )
-                return Merge(payload.by, *labels)
+                into = self._counterpart(engine, payload.into)
+                return Merge(payload.by, self._counterpart(engine, payload.incident), into)
             case Acknowledge() | Resolve() | Split():
                 label = self._counterpart(engine, payload.incident)
                 return msgspec.structs.replace(payload, incident=label)
@@ -172,17 +156,14 @@ class _Runner:
 
     def _counterpart(self, engine: Engine, label: str) -> str:
         """The latest incident at the same root. With none, the engine refuses the command."""
-        recorded = self._view.history.incident(incident_number(label) or 0)
+        recorded = self._context.history.incident(incident_number(label) or 0)
+        roots = recorded.all_roots if recorded else ()
         live = engine.state.incidents.live.values()
-        alike = [
-            incident
-            for incident in live
-            if recorded and incident.root.dataset in recorded.all_roots
-        ]
+        alike = [incident for incident in live if incident.root.dataset in roots]
         return max(alike, key=lambda incident: incident.id).label if alike else ""
 
     def _question(self, answer: Measured) -> Question:
-        write = self._view.history.write(answer.write) if answer.write else None
+        write = self._context.history.write(answer.write) if answer.write else None
         sources = {measurement.source for measurement in answer.measurements}
         kind = next((source for source in (LATEST, TRUSTED) if sources == {source}), "")
         return answer.dataset, write.at if write else None, kind
@@ -190,18 +171,14 @@ class _Runner:
     def _note_unjudged(self, engine: Engine, write: Write) -> None:
         if write.awaiting or write.job is None or write.at < self._context.period.start:
             return
-        if write.released_by is not None:
-            return  # it was judged before its release, which withdraws every promise
+        if write.released_by is not None or write.superseded:
+            return  # a released write was judged before its release, which withdraws every promise
         dataset = engine.snapshot.write_history.dataset_of(write)
         contract = engine.snapshot.catalog.contract(dataset)
-        judged = {
-            finding.check for finding in write.findings if finding.in_contract and finding.source
-        }
+        judged = {found.check for found in write.findings if found.in_contract and found.source}
         promised = {check.name for check, _ in promised_checks(contract)}
         promised |= {SUITE} if contract.suite else set()
-        self._result.unknown.update(
-            (dataset, check) for check in promised - judged if not write.superseded
-        )
+        self.unknown.update((dataset, check) for check in promised - judged)
 
 
 def _kind_asked(request: MeasureRequest) -> str:

@@ -1,35 +1,32 @@
 """One incident in hindsight: what caught it, how late, whom it reached, and what to add."""
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from itertools import groupby
 from typing import TypedDict
 
 from lineage_sentinel.checks.wording import describe, headline, title
 from lineage_sentinel.model.findings import Fault
-from lineage_sentinel.model.incidents import Incident, TimelineEntry, incident_label
+from lineage_sentinel.model.incidents import Incident, Milestone, TimelineEntry, incident_label
 from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.model.severity import Tier
 from lineage_sentinel.model.time import HOUR, MINUTE, show_duration, show_json_time, show_time
 from lineage_sentinel.queries.documents import TimelineJson, timeline_documents
 from lineage_sentinel.reports.edits import entries_as_yaml
 from lineage_sentinel.reports.impact import ImpactPeriods, Tracer, hours_in
-from lineage_sentinel.reports.report import Block, Cell, Code, Facts, Report, ReportContext, Table
-from lineage_sentinel.reports.retro_alert import IN_WORDS, AlertVerdict, verdict_on
+from lineage_sentinel.reports.report import Report, ReportContext, pages_and_tickets
+from lineage_sentinel.reports.retro_alert import IN_WORDS, AlertVerdictJson, verdict_on
 from lineage_sentinel.reports.retro_trial import Catch, earliest_catch
 
 _LONGEST_DELAY = 2 * MINUTE  # a page is delayed this long for its root, whichever check breaches
 _ESTIMATED = (
-    "too many writes to trace, so every consumer downstream is counted, from the onset to the "
-    "resolution"
+    "at most {}: too many writes to trace, so every consumer downstream is counted, from the onset "
+    "to the resolution"
 )
 _LONGEST_RUN, _SHOWN = 4, 2  # a longer run of breaches in a timeline shows only its first few
 
 
-MissJson = TypedDict("MissJson", {"reason": str, "detail": str})
-AlertVerdictJson = TypedDict(
-    "AlertVerdictJson", {"configured": bool, "fired": bool, "why_not": list[MissJson]}
-)
+_Waits = dict[str, timedelta | None]  # to detect, to acknowledge and to restore
 ReachedJson = TypedDict("ReachedJson", {"name": str, "tier": str, "hours": float, "served": str})
 
 
@@ -70,19 +67,17 @@ class RetroJson(TypedDict):
 
 
 def retro(context: ReportContext, incident: Incident) -> Report[RetroJson]:
-    (exposure,) = Tracer(context).trace_all([incident])
-    bounds, root = exposure.bounds, incident.root
+    (impact,) = Tracer(context).trace_all([incident])
+    bounds, root = impact.bounds, incident.root
     onset = min(bounds.onset, incident.opened_at)
     catch = earliest_catch(incident, onset, context.snapshot)
     verdict = verdict_on(incident, onset, catch, context)
-    if catch and verdict.fired and catch.at + _LONGEST_DELAY >= incident.opened_at:
+    if catch and verdict["fired"] and catch.at + _LONGEST_DELAY >= incident.opened_at:
         catch = None
-    consumers = _consumers(exposure, context)
+    consumers = _consumers(impact, context)
     waits = _waits(incident, onset, bounds.restoration)
-    timeline = sorted(
-        [TimelineEntry(onset, "began", "" if bounds.is_exact else "estimated"), *incident.timeline],
-        key=lambda moment: moment.at,
-    )
+    began = TimelineEntry(onset, "began", "" if bounds.is_exact else "estimated")
+    timeline = sorted([began, *incident.timeline], key=lambda moment: moment.at)
     document: RetroJson = {
         "incident": incident.label,
         "summary": f"{root.dataset} {headline(root.finding)}",
@@ -93,11 +88,7 @@ def retro(context: ReportContext, incident: Incident) -> Report[RetroJson]:
         "merged_into": incident_label(incident.merged_into) if incident.merged_into else None,
         "caught_by": "person" if incident.found_by else "alert",
         "found_by": incident.found_by,
-        "alert": {
-            "configured": verdict.configured,
-            "fired": verdict.fired,
-            "why_not": [{"reason": reason, "detail": detail} for reason, detail in verdict.misses],
-        },
+        "alert": verdict,
         "customer_impacting": bool(incident.impacted)
         or any(consumer["tier"] is Tier.T0 for consumer in consumers),
         "onset": onset.isoformat(),
@@ -106,59 +97,45 @@ def retro(context: ReportContext, incident: Incident) -> Report[RetroJson]:
         "hours_to_acknowledge": _hours(waits["acknowledge"]),
         "hours_to_restore": _hours(waits["restore"]),
         "consumers": consumers,
-        "consumer_hours": round(sum(map(hours_in, exposure.spells.values())), 2),
-        "estimated": exposure.is_estimate,
+        "consumer_hours": round(sum(map(hours_in, impact.periods.values())), 2),
+        "estimated": impact.is_estimate,
         "doubts": bounds.doubts,
         "earliest_check": catch and _catch(catch, incident),
         "timeline": timeline_documents(timeline),
     }
-    blocks: list[Block] = [
-        Facts("", _facts(document, incident, waits, onset, context)),
-        *(f"As `backfill plan` says: {doubt}" for doubt in bounds.doubts),
-        Facts("Was there an alert?", _alert(verdict, incident)),
-        *_remedy(catch, document, onset, context),
-        Table(
-            "timeline",
-            "Timeline",
-            ("When", "What", "Detail"),
-            [
-                (show_json_time(entry["at"], context.zone), entry["what"], entry["text"])
-                for entry in folded(document["timeline"])
-            ],
-        ),
-        Table(
-            "consumers",
-            "Consumers reached",
-            ("Consumer", "Tier", "Hours", "Served"),
-            [
-                (consumer["name"], consumer["tier"], consumer["hours"], consumer["served"])
-                for consumer in consumers
-            ],
-        ),
-    ]
-    return Report(f"Retro of {incident.label}: {document['summary']}", document, blocks)
+    report = Report(f"Retro of {incident.label}: {document['summary']}", document)
+    _add_facts(report, incident, waits, context.zone)
+    report.blocks += (f"As `backfill plan` says: {doubt}" for doubt in bounds.doubts)
+    _add_verdict(report)
+    _add_remedy(report, catch, onset, context.zone)
+    table = report.table("timeline", "Timeline", ("When", "What", "Detail"))
+    for entry in folded(document["timeline"]):
+        table.add(show_json_time(entry["at"], context.zone), entry["what"], entry["text"])
+    table = report.table("consumers", "Consumers reached", ("Consumer", "Tier", "Hours", "Served"))
+    for consumer in consumers:
+        table.add(consumer["name"], consumer["tier"], consumer["hours"], consumer["served"])
+    return report
 
 
-def _consumers(exposure: ImpactPeriods, context: ReportContext) -> list[ReachedJson]:
+def _consumers(impact: ImpactPeriods, context: ReportContext) -> list[ReachedJson]:
     tiers = {consumer.name: consumer.tier for consumer in context.catalog.rules.consumers}
     found: list[ReachedJson] = [
         {
             "name": name,
             "tier": tiers[name],
-            "hours": round(hours_in(spells), 2),
-            "served": "wrong data" if name in exposure.wrong else "late or missing data",
+            "hours": round(hours_in(periods), 2),
+            "served": "wrong data" if name in impact.wrong else "late or missing data",
         }
-        for name, spells in exposure.spells.items()
+        for name, periods in impact.periods.items()
     ]
     return sorted(found, key=lambda consumer: (consumer["tier"], -consumer["hours"]))
 
 
-def _waits(
-    incident: Incident, onset: datetime, restoration: datetime | None
-) -> dict[str, timedelta | None]:
+def _waits(incident: Incident, onset: datetime, restoration: datetime | None) -> _Waits:
     """Read from the timeline, since an incident forgets its acknowledgement if it pages again."""
-    answered = next((entry.at for entry in incident.timeline if entry.what == "acknowledged"), None)
-    told = (entry.at for entry in incident.timeline if entry.what in ("paged", "ticketed"))
+    answers = (entry.at for entry in incident.timeline if entry.what == Milestone.ACKNOWLEDGED)
+    answered = next(answers, None)
+    told = (entry.at for entry in pages_and_tickets(incident))
     asked = next((at for at in told if answered and at <= answered), incident.opened_at)
     restored = incident.restored_at or restoration
     return {
@@ -185,20 +162,8 @@ def _catch(catch: Catch, incident: Incident) -> CatchJson:
     }
 
 
-def _facts(
-    document: RetroJson,
-    incident: Incident,
-    waits: dict[str, timedelta | None],
-    onset: datetime,
-    context: ReportContext,
-) -> list[tuple[str, Cell]]:
-    def lasted(step: str, otherwise: str) -> str:
-        wait = waits[step]
-        if wait is None:
-            return otherwise
-        hours = f" ({wait / HOUR:,.0f} hours)" if wait >= 48 * HOUR else ""
-        return show_duration(wait) + hours
-
+def _add_facts(report: Report[RetroJson], incident: Incident, waits: _Waits, zone: tzinfo) -> None:
+    document, facts = report.document, report.facts()
     breaches = (f"{title(breach.finding)} at {breach.dataset}" for breach in incident.affected)
     alert = f"an alert: {next(breaches, title(incident.root.finding))}"
     count = len(document["consumers"])
@@ -207,50 +172,51 @@ def _facts(
     if incident.resolved_at is None and count:
         radius += " so far"
     status = f"part of {document['merged_into']}" if incident.merged_into else incident.status
-    return [
-        ("Incident", ", ".join(filter(None, (incident.severity, status, incident.team)))),
-        ("Caught by", f"a person ({incident.found_by})" if incident.found_by else alert),
-        ("Impact", "customer-impacting" if document["customer_impacting"] else "contained"),
-        ("Onset", show_time(onset, context.zone)),
-        ("Onset to detection", lasted("detect", "")),
-        ("Time to acknowledge", lasted("acknowledge", "not acknowledged")),
-        ("Time to restore", lasted("restore", "not restored")),
-        ("Blast radius", f"at most {radius}: {_ESTIMATED}" if document["estimated"] else radius),
-    ]
+    facts.add("Incident", ", ".join(filter(None, (incident.severity, status, incident.team))))
+    facts.add("Caught by", f"a person ({incident.found_by})" if incident.found_by else alert)
+    facts.add("Impact", "customer-impacting" if document["customer_impacting"] else "contained")
+    facts.add("Onset", show_json_time(document["onset"], zone))
+    facts.add("Onset to detection", _lasted(waits["detect"]))
+    facts.add("Time to acknowledge", _lasted(waits["acknowledge"]) or "not acknowledged")
+    facts.add("Time to restore", _lasted(waits["restore"]) or "not restored")
+    facts.add("Blast radius", _ESTIMATED.format(radius) if document["estimated"] else radius)
 
 
-def _alert(verdict: AlertVerdict, incident: Incident) -> list[tuple[str, Cell]]:
-    elsewhere = "no" if incident.found_by else "not at the root, only further down"
-    was_late = any(
-        miss.reason in ("no_contract", "learning", "too_loose") for miss in verdict.misses
-    )
-    return [
-        ("Configured", "yes" if verdict.configured else "no"),
-        ("Fired", ("yes, but not at first" if was_late else "yes") if verdict.fired else elsewhere),
-        *((IN_WORDS[miss.reason], miss.detail) for miss in verdict.misses),
-    ]
+def _lasted(wait: timedelta | None) -> str:
+    if wait is None:
+        return ""
+    return show_duration(wait) + (f" ({wait / HOUR:,.0f} hours)" if wait >= 48 * HOUR else "")
 
 
-def _remedy(
-    catch: Catch | None, document: RetroJson, onset: datetime, context: ReportContext
-) -> list[Block]:
-    heading = "The check that would have caught it earliest"
-    found = document["earliest_check"]
-    if catch is None or found is None:
-        why = "no check would have breached sooner on what was recorded"
-        if document["caught_by"] == "person" and not document["alert"]["fired"]:
-            why = "nothing that was recorded shows this fault; it needs a rule or a suite"
-        return [Facts(heading, [("None", why)])]
-    sooner = show_duration(found["hours_earlier"] * HOUR)
-    rows: list[tuple[str, Cell]] = [
-        ("At", catch.dataset.name),
-        ("When", f"{show_time(catch.at, context.zone)}, {sooner} sooner"),
-        ("Finding", found["finding"]),
-        ("False alarms", f"none in the {catch.good_writes:,} writes that it judged before"),
-    ]
-    if catch.at < onset and catch.finding.fault is not Fault.LATE:
-        rows.append(("Note", "this is before the onset on record, so the fault may be older"))
-    return [Facts(heading, rows), Code("", found["yaml"])]
+def _add_verdict(report: Report[RetroJson]) -> None:
+    verdict, facts = report.document["alert"], report.facts("Was there an alert?")
+    misses = {miss["reason"]: miss["detail"] for miss in verdict["why_not"]}
+    was_late = misses.keys() & {"no_contract", "learning", "too_loose"}
+    yes = "yes, but not at first" if was_late else "yes"
+    no = "no" if report.document["found_by"] else "not at the root, only further down"
+    facts.add("Configured", "yes" if verdict["configured"] else "no")
+    facts.add("Fired", yes if verdict["fired"] else no)
+    facts.rows += ((IN_WORDS[reason], detail) for reason, detail in misses.items())
+
+
+def _add_remedy(
+    report: Report[RetroJson], catch: Catch | None, onset: datetime, zone: tzinfo
+) -> None:
+    facts = report.facts("The check that would have caught it earliest")
+    found = report.document["earliest_check"]
+    if catch and found:
+        sooner = show_duration(found["hours_earlier"] * HOUR)
+        facts.add("At", catch.dataset.name)
+        facts.add("When", f"{show_time(catch.at, zone)}, {sooner} sooner")
+        facts.add("Finding", found["finding"])
+        facts.add("False alarms", f"none in the {catch.good_writes:,} writes that it judged before")
+        if catch.at < onset and catch.finding.fault is not Fault.LATE:
+            facts.add("Note", "this is before the onset on record, so the fault may be older")
+        report.code("", found["yaml"])
+    elif report.document["found_by"] and not report.document["alert"]["fired"]:
+        facts.add("None", "nothing that was recorded shows this fault; it needs a rule or a suite")
+    else:
+        facts.add("None", "no check would have breached sooner on what was recorded")
 
 
 def folded(timeline: Iterable[TimelineJson]) -> list[TimelineJson]:
@@ -258,7 +224,7 @@ def folded(timeline: Iterable[TimelineJson]) -> list[TimelineJson]:
     lines: list[TimelineJson] = []
     for what, group in groupby(timeline, lambda moment: moment["what"]):
         run = list(group)
-        if what in ("breach", "predicted") and len(run) > _LONGEST_RUN:
+        if what in (Milestone.BREACH, Milestone.PREDICTED) and len(run) > _LONGEST_RUN:
             run[_SHOWN:] = [run[-1] | {"text": f"{len(run) - _SHOWN:,} more of these"}]
         lines += run
     return lines

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import chain
-from typing import NamedTuple
+from typing import TypedDict
 
 from lineage_sentinel.checks.registry import REPORTED, checks_named, is_promised
 from lineage_sentinel.checks.wording import describe, title
@@ -17,10 +17,11 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Action, Kind
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import show_time
-from lineage_sentinel.reports.changes import projects
-from lineage_sentinel.reports.report import ReportContext
+from lineage_sentinel.reports.changes import project_at, projects
+from lineage_sentinel.reports.report import ReportContext, pages_and_tickets
 from lineage_sentinel.reports.retro_trial import Catch
 from lineage_sentinel.store.outbox import OutboxState
+from lineage_sentinel.store.view import View
 
 IN_WORDS = {
     "no_contract": "No contract",
@@ -42,21 +43,20 @@ _BY_STATUS = {
     Status.OK: "too_loose",
 }
 
+_Miss = tuple[str, str]  # a key of IN_WORDS, and the detail
+_Recorded = list[list[Finding]]  # what the contract's checks found, write by write
+MissJson = TypedDict("MissJson", {"reason": str, "detail": str})
 
-class Miss(NamedTuple):
-    reason: str  # a key of IN_WORDS
-    detail: str
 
-
-class AlertVerdict(NamedTuple):
+class AlertVerdictJson(TypedDict):
     configured: bool  # at the root, when the fault began
     fired: bool  # at the root, then or later
-    misses: list[Miss]  # in the order in which they stood in the way
+    why_not: list[MissJson]  # in the order in which they stood in the way
 
 
 def verdict_on(
     incident: Incident, onset: datetime, catch: Catch | None, context: ReportContext
-) -> AlertVerdict:
+) -> AlertVerdictJson:
     root = context.graph.canonical(incident.root.dataset)
     fault: Finding | None = incident.root.finding
     alarms = [incident]
@@ -68,7 +68,11 @@ def verdict_on(
         onset = min(onset, catch.at) if catch else onset
     contract = _contract_at(root, onset, context)
     writes = context.snapshot.write_history.since(root, onset)
-    recorded = [write.findings for write in writes if write.at <= incident.opened_at]
+    recorded = [
+        [finding for finding in write.findings if finding.in_contract]
+        for write in writes
+        if write.at <= incident.opened_at
+    ]
     if fault is None:
         configured, misses = _of_an_unseen_fault(root, contract, recorded)
     else:
@@ -76,24 +80,25 @@ def verdict_on(
         misses = [] if configured else [_no_contract(root, contract, title(fault), recorded)]
         if fault.check != "freshness":
             misses += _before_the_breach(fault, recorded)
-    fired = any(_fired_at(root, alarm, context) for alarm in alarms)
+    fired = any(_has_breach_at(root, alarm, context) for alarm in alarms)
     if alarms:
         misses += _why_nobody_heard(alarms[0], context)
     for _, at, _ in context.history_queries.entries(Downtime):
         if onset < at <= incident.opened_at:
             until = show_time(at, context.zone)
-            misses.append(Miss("downtime", f"nothing was watching for a time, until {until}"))
-    first = {miss.reason: miss for miss in reversed(misses)}
-    return AlertVerdict(configured, fired, [miss for miss in misses if first[miss.reason] is miss])
+            misses.append(("downtime", f"nothing was watching for a time, until {until}"))
+    firsts: dict[str, MissJson] = {}
+    for reason, detail in misses:
+        firsts.setdefault(reason, {"reason": reason, "detail": detail})
+    return {"configured": configured, "fired": fired, "why_not": list(firsts.values())}
 
 
 def _contract_at(dataset: Name, at: datetime, context: ReportContext) -> Contract:
     """Nothing was promised before the first project was loaded."""
-    loaded = projects(context.history_queries)
-    if not loaded:
+    if not (loaded := projects(context)):
         return context.catalog.contract(dataset)
-    document = next((project for since, project in reversed(loaded) if since <= at), {})
-    return Rules.from_document(document).contract(context.graph.spellings(dataset))
+    rules = Rules.from_document(project_at(loaded, at) or {})
+    return rules.contract(context.graph.spellings(dataset))
 
 
 def _watches(contract: Contract, fault: Finding) -> bool:
@@ -105,78 +110,65 @@ def _watches(contract: Contract, fault: Finding) -> bool:
     return is_check and is_promised(contract, fault)
 
 
-def _no_contract(
-    dataset: Name, contract: Contract, wanted: str, recorded: list[list[Finding]]
-) -> Miss:
-    is_tested = any(finding.check == "test" and finding.in_contract for finding in chain(*recorded))
+def _no_contract(dataset: Name, contract: Contract, wanted: str, recorded: _Recorded) -> _Miss:
+    is_tested = any(finding.check == "test" for finding in chain(*recorded))
     tests = ["its producer's tests"] if is_tested else []
     named = ", ".join(checks_named(contract) + tests)
     had = f"checks ({named}), but none for {wanted}" if named else "no checks"
-    return Miss("no_contract", f"when it began, {dataset} had {had}")
+    return "no_contract", f"when it began, {dataset} had {had}"
 
 
-def _before_the_breach(fault: Finding, recorded: list[list[Finding]]) -> Iterator[Miss]:
+def _before_the_breach(fault: Finding, recorded: _Recorded) -> Iterator[_Miss]:
     for findings in recorded:
-        own = [
-            finding for finding in findings if finding.in_contract and finding.check == fault.check
-        ]
+        own = [found for found in findings if found.check == fault.check]
         # A check that could not run at all names no column.
-        own = [
-            finding
-            for finding in own
-            if finding.key == fault.key or not (finding.column or finding.name)
-        ]
+        own = [found for found in own if found.key == fault.key or not (found.column or found.name)]
         if any(finding.is_breach for finding in own):
             return
-        yield from (Miss(_BY_STATUS[finding.status], describe(finding)) for finding in own)
+        yield from ((_BY_STATUS[finding.status], describe(finding)) for finding in own)
 
 
 def _of_an_unseen_fault(
-    dataset: Name, contract: Contract, recorded: list[list[Finding]]
-) -> tuple[bool, list[Miss]]:
+    dataset: Name, contract: Contract, recorded: _Recorded
+) -> tuple[bool, list[_Miss]]:
     """No measurement shows the fault, so a check that passed was not about it."""
-    promised = (finding for findings in recorded for finding in findings if finding.in_contract)
-    troubled = [
-        finding for finding in promised if finding.status not in (Status.OK, Status.CRITICAL)
-    ]
-    blind = [finding for finding in troubled if finding.status is not Status.WARN]
+    verdicts = (Status.OK, Status.WARN, Status.CRITICAL)
+    blind = [finding for finding in chain(*recorded) if finding.status not in verdicts]
     if checks_named(contract) and 2 * len(blind) >= len(recorded) > 0:
-        return True, [Miss(_BY_STATUS[finding.status], describe(finding)) for finding in blind]
+        return True, [(_BY_STATUS[finding.status], describe(finding)) for finding in blind]
     return False, [_no_contract(dataset, contract, "this kind of fault", recorded)]
 
 
-def _earlier_incidents(
-    report: Incident, onset: datetime, context: ReportContext
-) -> Iterator[Incident]:
-    canonical = context.graph.canonical
-    for other in context.history.incidents(onset):
+def _earlier_incidents(report: Incident, onset: datetime, view: View) -> Iterator[Incident]:
+    root = view.graph.canonical(report.root.dataset)
+    for other in view.history.incidents(onset):
         is_earlier = other.id < report.id and other.found_by is None
-        is_there = canonical(report.root.dataset) in {canonical(a.dataset) for a in other.affected}
-        if is_earlier and is_there and (other.restored_at or report.opened_at) >= report.opened_at:
+        was_still_open = (other.restored_at or report.opened_at) >= report.opened_at
+        if is_earlier and was_still_open and _has_breach_at(root, other, view):
             yield other
 
 
-def _fired_at(dataset: Name, incident: Incident, context: ReportContext) -> bool:
-    return any(context.graph.canonical(breach.dataset) == dataset for breach in incident.affected)
+def _has_breach_at(dataset: Name, incident: Incident, view: View) -> bool:
+    return any(view.graph.canonical(breach.dataset) == dataset for breach in incident.affected)
 
 
-def _why_nobody_heard(incident: Incident, context: ReportContext) -> Iterator[Miss]:
-    told = next((entry for entry in incident.timeline if entry.what in ("paged", "ticketed")), None)
+def _why_nobody_heard(incident: Incident, context: ReportContext) -> Iterator[_Miss]:
+    told = next(iter(pages_and_tickets(incident)), None)
     for moment in incident.timeline:
         silence = re.search(r"\(silenced by (SIL-\d+)\)$", moment.text)
         if silence and (told is None or told.at > moment.at):
             lifted = f"until {show_time(told.at, context.zone)}" if told else "from everybody"
-            yield Miss("silenced", f"{silence[1]} kept {incident.label} {lifted}")
+            yield "silenced", f"{silence[1]} kept {incident.label} {lifted}"
     if incident.severity is Severity.P3:
-        yield Miss("digest", f"{incident.label} is a P3, which neither pages nor opens a ticket")
+        yield "digest", f"{incident.label} is a P3, which neither pages nor opens a ticket"
     sent = context.history.notifications(incident.label)
     first = next((notice for notice in sent if notice.kind in (Kind.PAGE, Kind.TICKET)), None)
     if first is not None and first.shadow:
-        yield Miss("shadow", f"the {first.kind} of {incident.label} was decided, and not sent")
+        yield "shadow", f"the {first.kind} of {incident.label} was decided, and not sent"
     states = context.history_queries.deliveries(incident.keys[:1])
     triggers = [delivery for delivery in states if delivery.action is Action.TRIGGER]
     given_up = (OutboxState.REFUSED, OutboxState.EXPIRED)
     failed = [delivery for delivery in triggers if delivery.error or delivery.state in given_up]
     if not any(delivery.state is OutboxState.SENT for delivery in triggers):
         for delivery in failed or triggers:
-            yield Miss("undelivered", f"to {delivery.receiver}: {delivery.error or delivery.state}")
+            yield "undelivered", f"to {delivery.receiver}: {delivery.error or delivery.state}"

@@ -59,11 +59,9 @@ def earliest_catch(incident: Incident, onset: datetime, snapshot: Snapshot) -> C
         # A person reports the table that they see, which may only have passed the fault on.
         above = snapshot.graph.parents(root) if is_reported else []
         below = (breach.dataset for breach in incident.affected)
-        named = dict.fromkeys(
-            map(snapshot.graph.canonical, (root, *incident.roots, *above, *below))
-        )
+        named = map(snapshot.graph.canonical, (root, *incident.roots, *above, *below))
         judged = 0
-        for dataset in list(named)[:_MOST_DATASETS]:
+        for dataset in list(dict.fromkeys(named))[:_MOST_DATASETS]:
             trial = _Trial(dataset, incident, onset, snapshot, is_above=dataset in above)
             if judged < _MOST_JUDGED:
                 catches += trial.catches()
@@ -86,13 +84,7 @@ class _TrialCatalog(Catalog):
 
 class _Trial:
     def __init__(
-        self,
-        dataset: Name,
-        incident: Incident,
-        onset: datetime,
-        snapshot: Snapshot,
-        *,
-        is_above: bool,
+        self, dataset: Name, incident: Incident, onset: datetime, snapshot: Snapshot, is_above: bool
     ) -> None:
         self._dataset, self._catalog = dataset, snapshot.catalog
         history = snapshot.write_history.since(dataset)

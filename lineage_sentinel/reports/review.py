@@ -1,27 +1,19 @@
 """The weekly review: each alert that fired, four questions about it, and the load on on-call."""
 
-from datetime import datetime
+from datetime import datetime, tzinfo
+from functools import partial
 from typing import TypedDict
 
 from lineage_sentinel.checks.wording import headline, title
-from lineage_sentinel.model.incidents import Incident, TimelineEntry
+from lineage_sentinel.model.incidents import Incident, Milestone, TimelineEntry
 from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.model.notifications import Kind
 from lineage_sentinel.model.time import DAY, Window, WindowJson, show_time
 from lineage_sentinel.queries.documents import OutcomeJson
-from lineage_sentinel.reports.audit import AuditJson, audit
+from lineage_sentinel.reports.audit import AuditJson, audit, lay_out_audit
 from lineage_sentinel.reports.changes import BalanceJson, Churn
 from lineage_sentinel.reports.edits import edit_for
-from lineage_sentinel.reports.report import (
-    Block,
-    Cell,
-    Code,
-    Facts,
-    HeaderJson,
-    Report,
-    ReportContext,
-    Table,
-)
+from lineage_sentinel.reports.report import HeaderJson, Report, ReportContext, pages_and_tickets
 
 WEEK = 7 * DAY
 QUESTIONS = {
@@ -76,40 +68,36 @@ def review(context: ReportContext) -> Report[ReviewJson]:
     start, end = context.period
     everything = context.history.incidents()
     incidents = [incident for incident in everything if _is_ours(incident, context)]
-    fired = [
-        (told, incident) for incident in incidents if (told := _told_in(incident, context.period))
-    ]
-    fired.sort(key=lambda pair: pair[0][0].at)
-    alerts = [_alert(incident, told, context) for told, incident in fired]
+    fired = [incident for incident in incidents if _told_in(incident, context.period)]
+    fired.sort(key=lambda incident: _told_in(incident, context.period)[0].at)
     count = min(max(-(-context.period.width // WEEK), _WEEKS_SHOWN[0]), _WEEKS_SHOWN[-1])
     weeks = [Window(end - (n + 1) * WEEK, end - n * WEEK) for n in reversed(range(count))]
     sent = context.history.notifications(since=min(start, weeks[0].start))
-    pages = [
-        notice.at
-        for notice in sent
-        if notice.kind is Kind.PAGE and context.team in (None, notice.team)
-    ]
-    load, churn = _load(context.period, pages, incidents, context), Churn(context)
+    ours = (notice for notice in sent if context.team in (None, notice.team))
+    pages = [notice.at for notice in ours if notice.kind is Kind.PAGE]
+    load_in = partial(_load, pages, incidents, context.zone)
+    load, churn = load_in(context.period), Churn(context)
     # Weeks before the first project was loaded must not count as quiet ones.
     watched = max(end - max(start, churn.first_loaded), min(end - start, WEEK))
+    is_long = context.period.width > _LONGEST_MONTH
     document: ReviewJson = {
         **context.header(),
-        "alerts": alerts,
+        "alerts": [_alert(incident, context) for incident in fired],
         **load,
         "pages_per_week": round(load["pages"] / (watched / WEEK), 1),
-        "weeks": [{**week.to_json(), **_load(week, pages, incidents, context)} for week in weeks],
+        "weeks": [{**week.to_json(), **load_in(week)} for week in weeks],
         "month": churn.balance(end - _MONTH),
-        "audit": None,
+        "audit": audit(context, everything, incidents, churn) if is_long else None,
     }
-    blocks = [_summary(document), *_alerts(alerts, context), _weeks(document, weeks, context)]
-    blocks += _month(document["month"])
-    if context.period.width > _LONGEST_MONTH:
-        document["audit"], more = audit(context, everything, incidents, churn)
-        blocks += more
-    name = "Page audit" if document["audit"] else "Alert review"
     whose = f" for {context.team}" if context.team else ""
     when = " to ".join(show_time(edge, context.zone) for edge in context.period)
-    return Report(f"{name}{whose}, {when}", document, blocks)
+    report = Report(f"{'Page audit' if is_long else 'Alert review'}{whose}, {when}", document)
+    _add_summary(report)
+    _add_alerts(report, context.zone)
+    _add_trends(report, context.zone)
+    if document["audit"]:
+        lay_out_audit(report, document["audit"], context.zone)
+    return report
 
 
 def _is_ours(incident: Incident, context: ReportContext) -> bool:
@@ -119,18 +107,15 @@ def _is_ours(incident: Incident, context: ReportContext) -> bool:
 
 
 def _told_in(incident: Incident, period: Window) -> list[TimelineEntry]:
-    told = (entry for entry in incident.timeline if entry.what in ("paged", "ticketed"))
-    return [entry for entry in told if period.start < entry.at <= period.end]
+    return [entry for entry in pages_and_tickets(incident) if period.start < entry.at <= period.end]
 
 
-def _alert(
-    incident: Incident, told: list[TimelineEntry], context: ReportContext
-) -> ReviewedAlertJson:
-    root, answered = incident.root, incident.review
+def _alert(incident: Incident, context: ReportContext) -> ReviewedAlertJson:
+    root, answered, told = incident.root, incident.review, _told_in(incident, context.period)
     return {
         "incident": incident.label,
         "at": told[0].at.isoformat(),
-        "kind": "page" if any(entry.what == "paged" for entry in told) else "ticket",
+        "kind": "page" if any(entry.what == Milestone.PAGED for entry in told) else "ticket",
         "severity": incident.severity,
         "team": incident.team,
         "root": root.dataset.to_json(),
@@ -144,97 +129,70 @@ def _alert(
     }
 
 
-def _load(
-    period: Window, pages: list[datetime], incidents: list[Incident], context: ReportContext
-) -> LoadJson:
+def _load(pages: list[datetime], ours: list[Incident], zone: tzinfo, period: Window) -> LoadJson:
     within = [at for at in pages if period.start < at <= period.end]
-    told = [(incident, _told_in(incident, period)) for incident in incidents]
+    told = [(incident, _told_in(incident, period)) for incident in ours]
     return {
         "pages": len(within),
-        "night_pages": sum(at.astimezone(context.zone).hour not in _DAYTIME for at in within),
-        "tickets": sum(entry.what == "ticketed" for _, moments in told for entry in moments),
-        "false_alarms": sum(incident.was_false_alarm for incident, moments in told if moments),
+        "night_pages": sum(at.astimezone(zone).hour not in _DAYTIME for at in within),
+        "tickets": sum(entry.what == Milestone.TICKETED for _, sent in told for entry in sent),
+        "false_alarms": sum(incident.was_false_alarm for incident, sent in told if sent),
     }
 
 
-def _summary(document: ReviewJson) -> Block:
+def _add_summary(report: Report[ReviewJson]) -> None:
+    document, facts = report.document, report.facts()
     alerts, month = document["alerts"], document["month"]
-    answered = sum(alert["answers"]["needed_action"] is not None for alert in alerts)
     pages = f"{document['pages']:,}, of which {document['night_pages']:,} at night"
     if document["pages_per_week"] != document["pages"]:
         pages += f"; {document['pages_per_week']:g} a week"
-    rows: list[tuple[str, Cell]] = [
-        ("Pages", pages),
-        ("Tickets", document["tickets"]),
-        (
-            "False alarms",
-            f"{document['false_alarms']:,} ({answered:,} of {len(alerts):,} answered)",
-        ),
-        ("Still to decide", sum(alert["decision"] is None for alert in alerts)),
-        ("Alerts in 30 days", f"{len(month['added']):,} added, {len(month['removed']):,} removed"),
-    ]
+    facts.add("Pages", pages)
+    facts.add("Tickets", document["tickets"])
+    answered = sum(alert["answers"]["needed_action"] is not None for alert in alerts)
+    out_of = f"{answered:,} of {len(alerts):,} answered"
+    facts.add("False alarms", f"{document['false_alarms']:,} ({out_of})")
+    facts.add("Still to decide", sum(alert["decision"] is None for alert in alerts))
+    added, removed = len(month["added"]), len(month["removed"])
+    facts.add("Alerts in 30 days", f"{added:,} added, {removed:,} removed")
     if month["more_added"]:
-        rows.append(("Flag", "more alerts were added than removed"))
-    if count := month["not_offset"]:
-        some = f"{count:,} new alerts neither replace one nor retire two"
-        rows.append(
-            ("Flag", some if count > 1 else "a new alert neither replaces one nor retires two")
-        )
-    return Facts("", rows)
+        facts.add("Flag", "more alerts were added than removed")
+    if month["not_offset"] == 1:
+        facts.add("Flag", "a new alert neither replaces one nor retires two")
+    elif month["not_offset"]:
+        facts.add("Flag", f"{month['not_offset']:,} new alerts neither replace one nor retire two")
 
 
-def _alerts(alerts: list[ReviewedAlertJson], context: ReportContext) -> list[Block]:
-    rows: list[tuple[Cell, ...]] = [
-        (
-            alert["incident"],
-            f"{datetime.fromisoformat(alert['at']).astimezone(context.zone):%Y-%m-%d %H:%M}",
-            alert["severity"],
-            *(_YES_NO[answer] for answer in alert["answers"].values()),
-            alert["decision"] or "?",
-            alert["summary"],
-        )
-        for alert in alerts
-    ]
-    answers = ("Action", "Severity", "Runbook", "Context")
-    columns = ("Incident", "When", "Level", *answers, "Decision", "What")
-    blocks: list[Block] = [Table("alerts", "Alerts that fired", columns, rows)]
+def _add_alerts(report: Report[ReviewJson], zone: tzinfo) -> None:
+    alerts, topics = report.document["alerts"], ("Action", "Severity", "Runbook", "Context")
+    columns = ("Incident", "When", "Level", *topics, "Decision", "What")
+    table = report.table("alerts", "Alerts that fired", columns)
+    for alert in alerts:
+        when = f"{datetime.fromisoformat(alert['at']).astimezone(zone):%Y-%m-%d %H:%M}"
+        answers = *(_YES_NO[said] for said in alert["answers"].values()), alert["decision"] or "?"
+        table.add(alert["incident"], when, alert["severity"], *answers, alert["summary"])
     if waiting := next((alert["incident"] for alert in alerts if alert["decision"] is None), None):
-        blocks.append(Facts("Ask of each", list(zip(answers, QUESTIONS.values(), strict=True))))
+        report.facts("Ask of each").rows += zip(topics, QUESTIONS.values(), strict=True)
         command = (
             f"lineage-sentinel report review --answer {waiting} --decision keep \\\n"
             "  --needed-action --severity-right --no-runbook-useful --context-ready"
         )
-        blocks.append(Code("Answer like this", command, "sh"))
+        report.code("Answer like this", command, "sh")
     for alert in alerts:
         if alert["edit"]:
             aim = f"To {alert['decision']} {alert['incident']}"
-            blocks.append(Code(f"{aim}, set these keys under expectations/", alert["edit"]))
-    return blocks
+            report.code(f"{aim}, set these keys under expectations/", alert["edit"])
 
 
-def _weeks(document: ReviewJson, weeks: list[Window], context: ReportContext) -> Block:
-
-    rows: list[tuple[Cell, ...]] = [
-        (
-            f"{week.end.astimezone(context.zone):%Y-%m-%d}",
-            load["pages"],
-            load["night_pages"],
-            load["tickets"],
-            load["false_alarms"],
-        )
-        for week, load in zip(weeks, document["weeks"], strict=True)
-    ]
+def _add_trends(report: Report[ReviewJson], zone: tzinfo) -> None:
     columns = ("Week to", "Pages", "At night", "Tickets", "False alarms")
-    return Table("weeks", "Week by week", columns, rows)
+    table = report.table("weeks", "Week by week", columns)
+    for week in report.document["weeks"]:
+        end = f"{datetime.fromisoformat(week['end']).astimezone(zone):%Y-%m-%d}"
+        table.add(end, week["pages"], week["night_pages"], week["tickets"], week["false_alarms"])
 
-
-def _month(month: BalanceJson) -> list[Block]:
-    rows: list[tuple[Cell, ...]] = [
-        ("added", alert["dataset"]["name"], alert["check"], alert["offset"] or "nothing")
-        for alert in month["added"]
-    ]
-    rows += (
-        ("removed", alert["dataset"]["name"], alert["check"], None) for alert in month["removed"]
-    )
-    columns = ("Change", "Dataset", "Check", "In return")
-    return [Table("month", "Alerts added and removed in the last 30 days", columns, rows)]
+    title = "Alerts added and removed in the last 30 days"
+    table = report.table("month", title, ("Change", "Dataset", "Check", "In return"))
+    for added in report.document["month"]["added"]:
+        table.add("added", added["dataset"]["name"], added["check"], added["offset"] or "nothing")
+    for removed in report.document["month"]["removed"]:
+        table.add("removed", removed["dataset"]["name"], removed["check"], None)

@@ -43,7 +43,7 @@ class Unseen:
             path.append(max(above, key=lambda name: (counts[name], name)))
         return path[::-1]
 
-    def proposals(self, most: int, can_add: Callable[[Name, AlertClass], bool]) -> list[Proposal]:
+    def proposals(self, most: int, can_add: Callable[[Name], bool]) -> list[Proposal]:
         remaining = dict(self._open)
         best = {kind: self._best(kind, names, can_add) for kind, names in remaining.items()}
         chosen: list[Proposal] = []
@@ -62,7 +62,7 @@ class Unseen:
         return counts
 
     def _best(
-        self, kind: AlertClass, names: list[Name], can_add: Callable[[Name, AlertClass], bool]
+        self, kind: AlertClass, names: list[Name], can_add: Callable[[Name], bool]
     ) -> tuple[int, Proposal] | None:
         ending = self._count_ending(names)
         onward, weight = dict.fromkeys(names, 0), dict.fromkeys(names, 0)
@@ -74,10 +74,8 @@ class Unseen:
                 if onward[name] and parent in onward:
                     onward[parent] += onward[name]
                     weight[parent] += weight[name]
-        ranked = sorted(
-            filter(weight.get, names), key=lambda n: ending[n] * weight[n], reverse=True
-        )
-        top = next((name for name in ranked if can_add(name, kind)), None)
+        ranked = sorted(filter(weight.get, names), key=lambda name: -ending[name] * weight[name])
+        top = next(filter(can_add, ranked), None)
         return top and (ending[top] * weight[top], Proposal(top, kind, ending[top] * onward[top]))
 
 

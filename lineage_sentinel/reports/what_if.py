@@ -8,10 +8,11 @@ from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.notifications import Kind, Notification
 from lineage_sentinel.model.time import DAY, HOUR, SECOND, show_duration, show_time
 from lineage_sentinel.reports.changes import AlertRefJson
-from lineage_sentinel.reports.report import Cell, Facts, HeaderJson, Report, ReportContext, Table
+from lineage_sentinel.reports.report import Cell, HeaderJson, Report, ReportContext
 
 Pair = tuple[Notification, Notification]
-_COLUMNS = ("When", "Root", "Team", "Page")
+_Match = Callable[[Notification, Notification], bool]
+_PLACE = ("When", "Root", "Team")
 
 
 PageJson = TypedDict(
@@ -68,32 +69,23 @@ def what_if_report(
         "missed": [{**_page(page), "instead": _instead(page, after)} for page in missed],
         "unknown": [{"dataset": name.to_json(), "check": check} for name, check in unjudged],
     }
-    first = "Pages sent" if is_recorded else "Pages under today's project"
-    counts: list[tuple[str, Cell]] = [(first, len(old)), ("Under the other project", len(new))]
-    blocks = [
-        Table("gone", "Would go", _COLUMNS, [_row(context, page) for page in gone]),
-        Table("new", "Would appear", _COLUMNS, [_row(context, page) for page in added]),
-        Table(
-            "moved",
-            "Would move",
-            (*_COLUMNS[:3], "How"),
-            [(*_row(context, a)[:3], _move(a, b)) for a, b in moved],
-        ),
-        Table(
-            "missed",
-            "Real incidents that would have paged nobody",
-            (*_COLUMNS[:3], "Instead"),
-            [(*_row(context, page)[:3], _instead(page, after)) for page in missed],
-        ),
-        Table(
-            "unknown",
-            "Unknown: nothing was recorded for these checks to judge",
-            ("Dataset", "Check"),
-            [(name.name, check) for name, check in unjudged],
-        ),
-    ]
-    title = f"What if, since {show_time(context.period.start, context.zone)}"
-    return Report(title, document, [Facts("", [*counts, ("Unchanged", len(same))]), *blocks])
+    report = Report(f"What if, since {show_time(context.period.start, context.zone)}", document)
+    counts = report.facts()
+    counts.add("Pages sent" if is_recorded else "Pages under today's project", len(old))
+    counts.add("Under the other project", len(new))
+    counts.add("Unchanged", len(same))
+    for name, title, pages in (("gone", "Would go", gone), ("new", "Would appear", added)):
+        table = report.table(name, title, (*_PLACE, "Page"))
+        table.rows = [_row(context, page, page.summary) for page in pages]
+    table = report.table("moved", "Would move", (*_PLACE, "How"))
+    table.rows = [_row(context, page, _move(page, moved_to)) for page, moved_to in moved]
+    title = "Real incidents that would have paged nobody"
+    table = report.table("missed", title, (*_PLACE, "Instead"))
+    table.rows = [_row(context, page, _instead(page, after)) for page in missed]
+    title = "Unknown: nothing was recorded for these checks to judge"
+    table = report.table("unknown", title, ("Dataset", "Check"))
+    table.rows = [(dataset.name, check) for dataset, check in unjudged]
+    return report
 
 
 def _pages(context: ReportContext, notifications: list[Notification]) -> list[Notification]:
@@ -101,11 +93,7 @@ def _pages(context: ReportContext, notifications: list[Notification]) -> list[No
     return [sent for sent in notifications if sent.kind is Kind.PAGE and start <= sent.at <= end]
 
 
-def _paired(
-    old: list[Notification],
-    new: list[Notification],
-    matches: Callable[[Notification, Notification], bool],
-) -> list[Pair]:
+def _paired(old: list[Notification], new: list[Notification], matches: _Match) -> list[Pair]:
     """Matches pages with the nearest in time, and removes each pair from the two lists."""
     pairs = []
     for before in list(old):
@@ -156,5 +144,5 @@ def _page(page: Notification) -> PageJson:
     return {"at": page.at.isoformat(), "root": root, "team": page.team, "summary": page.summary}
 
 
-def _row(context: ReportContext, page: Notification) -> tuple[Cell, ...]:
-    return show_time(page.at, context.zone), str(page.root), page.team, page.summary
+def _row(context: ReportContext, page: Notification, words: str) -> tuple[Cell, ...]:
+    return show_time(page.at, context.zone), str(page.root), page.team, words

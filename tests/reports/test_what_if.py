@@ -38,7 +38,7 @@ def recorded(world):
 
 def ask(platform, other):
     view = platform.view
-    return what_if(view, report_context(view, 30 * DAY), Rules.from_document(other)).document
+    return what_if(report_context(view, 30 * DAY), Rules.from_document(other)).document
 
 
 def days(pages):

@@ -58,4 +58,4 @@ def retro_of(w, label):
 
 def rerun(w, other, since):
     view = w.view
-    return what_if(view, report_context(view, DAY, since), Rules.from_document(other)).document
+    return what_if(report_context(view, DAY, since), Rules.from_document(other)).document

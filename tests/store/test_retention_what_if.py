@@ -80,4 +80,4 @@ def test_pruning_under_a_run_is_noticed(world):
     view = w.view
 
     with pytest.raises(UnavailableError, match="pruned while"):
-        what_if(view, report_context(view, 30 * DAY), w.project.rules, lambda _: pruned(w))
+        what_if(report_context(view, 30 * DAY), w.project.rules, lambda _: pruned(w))
