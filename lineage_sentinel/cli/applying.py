@@ -1,20 +1,19 @@
 """The conversation around `backfill apply`: what to run, whether to, and how it is going."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from datetime import datetime
 from functools import cache
-from typing import NamedTuple
 
 import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from typer import Exit
 
 from lineage_sentinel.backfill.scope import named_scope
-from lineage_sentinel.cli.output import badge, console, count, one_line, say, text, warn, working
+from lineage_sentinel.cli.backfill import Asked, Choices
+from lineage_sentinel.cli.output import badge, count, one_line, text
 from lineage_sentinel.cli.plans import render_status, render_steps
-from lineage_sentinel.cli.session import Session
+from lineage_sentinel.cli.session import Session, console, operator, say, warn, working
 from lineage_sentinel.model.backfills import Scope, Task
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
@@ -29,56 +28,41 @@ from lineage_sentinel.server.operator import Operator
 from lineage_sentinel.store.view import View
 
 
-class Asked(NamedTuple):
-    incident: str | None
-    dataset: str | None
-    namespace: str | None
-    start: str | None
-    end: str | None
-    onset: str | None
-    restoration: str | None
+def _scope(view: View, asked: Asked) -> Scope:
+    def instant(given: str | None) -> datetime | None:
+        if given is None or given.strip().lower() == "now":
+            return just_after(view) if given else None
+        return read_instant(given, view.zone)
 
-    def scope(self, view: View) -> Scope:
-        def instant(given: str | None) -> datetime | None:
-            if given is None or given.strip().lower() == "now":
-                return just_after(view) if given else None
-            return read_instant(given, view.zone)
-
-        start, end = instant(self.start), instant(self.end)
-        if self.incident is not None and not (self.dataset or start or end):
-            return scope_called(view, self.incident, instant(self.onset), instant(self.restoration))
-        if self.incident or self.onset or self.restoration or not (self.dataset and start and end):
-            raise UsageError("give an INCIDENT, or else all of --dataset, --from and --to")
-        if end <= start:
-            raise UsageError(
-                "--to is exclusive and must come after --from: one day ends on the next"
-            )
-        dataset = view.dataset(self.dataset, self.namespace)
-        return named_scope(dataset, Window(start, end), view.state, just_after(view))
-
-    def dated_scope(self, view: View) -> Scope:
-        """Measures old partitions first, while the warehouse still shows the fault.
-
-        What it finds is saved in the view, which must be a scratch one.
-        """
-        scope = self.scope(view)
-        with redirect_stdout(sys.stderr):  # with no server up, a console receiver prints from here
-            date_fault(view, scope, Operator(view.project, view.database, warn).carry_out)
-        return scope
+    start, end = instant(asked.start), instant(asked.end)
+    if asked.incident is not None and not (asked.dataset or start or end):
+        return scope_called(view, asked.incident, instant(asked.onset), instant(asked.restoration))
+    if asked.incident or asked.onset or asked.restoration or not (asked.dataset and start and end):
+        raise UsageError("give an INCIDENT, or else all of --dataset, --from and --to")
+    if end <= start:
+        raise UsageError("--to is exclusive and must come after --from: one day ends on the next")
+    dataset = view.dataset(asked.dataset, asked.namespace)
+    return named_scope(dataset, Window(start, end), view.state, just_after(view))
 
 
-class Choices(NamedTuple):
-    dry_run: bool
-    yes: bool
-    approve: bool
+def dated_scope(view: View, asked: Asked) -> Scope:
+    """Measures old partitions first, while the warehouse still shows the fault.
+
+    What it finds is saved in the view, which must be a scratch one.
+    """
+    scope = _scope(view, asked)
+    with redirect_stdout(sys.stderr):  # with no server up, a console receiver prints from here
+        date_fault(view, scope, Operator(view.project, view.database, warn).carry_out)
+    return scope
 
 
-def run_apply(
-    session: Session, view: View, asked: Asked, options: ApplyOptions, choices: Choices
-) -> bool:
+def run_apply(session: Session, view: View, asked: Asked, choices: Choices) -> bool:
     """Returns whether nothing is left to do."""
+    options = ApplyOptions(operator(choices.by), choices.concurrency)
+    options.retry = frozenset(choices.retry or ())
+    options.assume_done = frozenset(choices.assume_done or ())
     with working("Planning"):
-        scope, zone = asked.dated_scope(view), view.zone
+        scope, zone = dated_scope(view, asked), view.zone
         planned = work_for(view, scope)
     if choices.dry_run:
         plan = plan_document(view, planned)
@@ -146,10 +130,6 @@ def _run(view: View, scope: Scope, options: ApplyOptions) -> str | None:
     progress = Progress(*columns, console=screen, transient=True, disable=not sys.stderr.isatty())
     bar = progress.add_task("", total=0)
 
-    @contextmanager
-    def fresh_view() -> Iterator[View]:
-        yield View.load(project, database)
-
     def planned(tasks: int, extends: bool) -> None:
         if extends:
             more = count(tasks, "more run")
@@ -163,9 +143,8 @@ def _run(view: View, scope: Scope, options: ApplyOptions) -> str | None:
         if what == "done":
             progress.advance(bar)
 
-    context = ApplyContext(
-        fresh_view, Operator(project, database, cache(warn)).carry_out, tell, planned
-    )
+    send = Operator(project, database, cache(warn)).carry_out
+    context = ApplyContext(lambda: nullcontext(View.load(project, database)), send, tell, planned)
     # With no server up, a console receiver prints from this process.
     with redirect_stdout(sys.stderr), progress:
         try:

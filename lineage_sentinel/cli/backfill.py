@@ -1,116 +1,96 @@
 """The `backfill` commands."""
 
 import re
-from enum import StrEnum
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from typer import Argument, Exit, Option, Typer
 
 from lineage_sentinel.cli import plans
-from lineage_sentinel.cli.options import By, IncidentId, Namespace
-from lineage_sentinel.cli.output import Lines, emit, heading, text, working
-from lineage_sentinel.cli.session import Session, operator
+from lineage_sentinel.cli.options import FORMAT, By, IncidentId, Namespace, time_option
+from lineage_sentinel.cli.output import Lines, heading, text
+from lineage_sentinel.cli.session import Session, emit, working
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 
 if TYPE_CHECKING:
     from lineage_sentinel.queries.drafts import DraftJson, DraftsJson, NoticesJson
 
 app = Typer(help="Plan and run the backfill that a fault needs.", no_args_is_help=True)
-
-Subject = Annotated[
-    str | None, Argument(metavar="INCIDENT", help="Such as INC-7; or give --dataset instead.")
-]
-Dataset = Annotated[
-    str | None, Option(metavar="DATASET", help="Repair this dataset, without an incident.")
-]
-From = Annotated[str | None, Option("--from", metavar="TIME", help="The start of its bad data.")]
-To = Annotated[str | None, Option("--to", metavar="TIME", help="The end of it, exclusive.")]
-Onset = Annotated[str | None, Option(metavar="TIME", help="When the first bad write was made.")]
-Restoration = Annotated[
-    str | None, Option(metavar="TIME", help="When the root was good again; `now` will do.")
-]
+PlanFormat = Annotated[Literal["text", "markdown", "mermaid"], FORMAT]
 
 
-class PlanFormat(StrEnum):
-    TEXT = "text"
-    MARKDOWN = "markdown"
-    MERMAID = "mermaid"
+class Asked(NamedTuple):
+    """What is to be backfilled: an incident, or a dataset and a period."""
+
+    incident: Annotated[
+        str | None, Argument(metavar="INCIDENT", help="Such as INC-7; or give --dataset instead.")
+    ] = None
+    dataset: Annotated[
+        str | None, Option(metavar="DATASET", help="Backfill this dataset, without an incident.")
+    ] = None
+    start: Annotated[str | None, time_option("The start of its bad data.", "--from")] = None
+    end: Annotated[str | None, time_option("The end of it, exclusive.", "--to")] = None
+    onset: Annotated[str | None, time_option("When the first bad write was made.")] = None
+    restoration: Annotated[
+        str | None, time_option("When the root was good again; `now` will do.")
+    ] = None
+    namespace: Namespace = None
+
+
+class Choices(NamedTuple):
+    """How to run it."""
+
+    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, and run nothing.")] = False
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False
+    approve: Annotated[
+        bool, Option("--approve", help="Allow full refreshes and whole-DAG reruns.")
+    ] = False
+    concurrency: Annotated[
+        int, Option(metavar="N", min=1, help="How many steps may run at once.")
+    ] = 2
+    retry: Annotated[
+        list[str] | None, Option(metavar="STEP", help="Run again what was rejected or is unknown.")
+    ] = None
+    assume_done: Annotated[
+        list[str] | None, Option(metavar="STEP", help="An unknown or unchecked step went well.")
+    ] = None
+    by: By = None
 
 
 @app.command()
-def plan(
-    session: Session,
-    incident: Subject = None,
-    dataset: Dataset = None,
-    start: From = None,
-    end: To = None,
-    onset: Onset = None,
-    restoration: Restoration = None,
-    format_: Annotated[PlanFormat, Option("--format", help="How to print it.")] = PlanFormat.TEXT,
-    namespace: Namespace = None,
-) -> None:
+def plan(session: Session, asked: Asked, format_: PlanFormat = "text") -> None:
     """Say what to run again and in what order, and draft the customer notices.
 
     Example: lineage-sentinel backfill plan INC-7 --format markdown
     """
-    from lineage_sentinel.cli.applying import Asked
+    from lineage_sentinel.cli.applying import dated_scope
     from lineage_sentinel.queries.plans import plan_document
     from lineage_sentinel.runners.work import work_for
     from lineage_sentinel.store.records import collector_paused
 
-    asked = Asked(incident, dataset, namespace, start, end, onset, restoration)
     with working("Planning"), collector_paused(), session.view(scratch=True) as view:
-        document = plan_document(view, work_for(view, asked.dated_scope(view)))
-    if session.as_json or format_ is PlanFormat.TEXT:
+        document = plan_document(view, work_for(view, dated_scope(view, asked)))
+    if session.as_json or format_ == "text":
         steps = plans.render_steps(document, view.zone)
         session.show(document, chain(steps, plans.render_notices(document)))
-    elif format_ is PlanFormat.MARKDOWN:
+    elif format_ == "markdown":
         emit(plans.markdown(document, view.zone))
     else:
         emit(plans.flowchart(document, view.zone))
 
 
 @app.command()
-def apply(
-    session: Session,
-    incident: Subject = None,
-    dataset: Dataset = None,
-    start: From = None,
-    end: To = None,
-    onset: Onset = None,
-    restoration: Restoration = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Show the plan, and run nothing.")] = False,
-    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
-    approve: Annotated[
-        bool, Option("--approve", help="Allow full refreshes and whole-DAG reruns.")
-    ] = False,
-    concurrency: Annotated[
-        int, Option(metavar="N", min=1, help="How many steps may run at once.")
-    ] = 2,
-    retry: Annotated[
-        list[str] | None, Option(metavar="STEP", help="Run again what was rejected or is unknown.")
-    ] = None,
-    assume_done: Annotated[
-        list[str] | None, Option(metavar="STEP", help="An unknown or unchecked step went well.")
-    ] = None,
-    by: By = None,
-    namespace: Namespace = None,
-) -> None:
+def apply(session: Session, asked: Asked, choices: Choices) -> None:
     """Show the plan, ask, and run it. It is safe to kill and to run twice. Exits 1 if it halts.
 
     Example: lineage-sentinel backfill apply INC-7 --yes
     """
-    from lineage_sentinel.cli.applying import Asked, Choices, run_apply
-    from lineage_sentinel.runners.steps import ApplyOptions
+    from lineage_sentinel.cli.applying import run_apply
 
-    asked = Asked(incident, dataset, namespace, start, end, onset, restoration)
-    options = ApplyOptions(operator(by), concurrency)
-    options.retry, options.assume_done = frozenset(retry or ()), frozenset(assume_done or ())
-    uses = () if dry_run else ("warehouses",)
+    uses = () if choices.dry_run else ("warehouses",)
     with session.view(*uses, scratch=True) as view:
-        is_done = run_apply(session, view, asked, options, Choices(dry_run, yes, approve))
+        is_done = run_apply(session, view, asked, choices)
     raise Exit(0 if is_done else 1)
 
 
@@ -177,12 +157,11 @@ def _render_drafts(drafts: "NoticesJson") -> Lines:
 
 def write_drafts(label: str, drafts: "DraftsJson", folder: Path) -> list[Path]:
     """A draft that is there already may have been edited, so it is never overwritten."""
-    named: list[tuple[str, DraftJson, list[str]]] = [
-        (f"{draft['kind']}-{draft['consumer']}", draft, draft["to"]) for draft in drafts["notices"]
-    ]
-    named += [
-        (f"vendor-{draft['dataset']['name']}", draft, []) for draft in drafts["vendor_requests"]
-    ]
+    named: list[tuple[str, DraftJson, list[str]]] = []
+    for notice in drafts["notices"]:
+        named.append((f"{notice['kind']}-{notice['consumer']}", notice, notice["to"]))
+    for request in drafts["vendor_requests"]:
+        named.append((f"vendor-{request['dataset']['name']}", request, []))
     written = []
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,24 +1,14 @@
 """The commands about checks and what they expect: `check` and `baseline`."""
 
-from collections.abc import Iterator
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option, Typer
 
-from lineage_sentinel.cli.options import By, DatasetName, Namespace, Reason
-from lineage_sentinel.cli.output import (
-    Lines,
-    Listing,
-    badge,
-    count,
-    heading,
-    one_line,
-    table,
-    text,
-    working,
-)
-from lineage_sentinel.cli.session import Session, operator
+from lineage_sentinel.cli.options import By, Named, Reason
+from lineage_sentinel.cli.output import Lines, Listing, badge, count, heading, one_line, table, text
+from lineage_sentinel.cli.session import Session, operator, working
+from lineage_sentinel.model.commands import AcceptBaseline
 from lineage_sentinel.model.time import show_json_time, show_json_window
 
 if TYPE_CHECKING:
@@ -36,24 +26,20 @@ baseline = Typer(help="See what the checks expect, or accept a new level.", no_a
 
 def check(
     session: Session,
-    dataset: DatasetName,
+    named: Named,
     day: Annotated[
         str | None, Option(metavar="DATE", help="Check this day, not the last one written.")
     ] = None,
-    namespace: Namespace = None,
 ) -> None:
     """Measure a dataset now and judge it. Exits 1 on a breach, 3 if a check could not run.
 
     Example: lineage-sentinel check shop.public.payments --day 2026-03-01
     """
     from lineage_sentinel.queries import check as checking
-    from lineage_sentinel.queries.times import read_instant
 
-    with working("Measuring"), session.store("warehouses", or_empty=True) as (loaded, database):
-        zone = loaded.rules.zone
-        date = None if day is None else read_instant(day, zone).astimezone(zone).date()
-        document = checking.check(loaded, database, dataset, namespace, date)
-    session.show(document, _render_check(document, zone))
+    with working("Measuring"), session.view("warehouses", scratch=True) as view:
+        document = checking.check(view, *named, day)
+    session.show(document, _render_check(document, view.zone))
     statuses = {finding["status"] for finding in document["findings"]}
     raise Exit(1 if "critical" in statuses else 3 if "error" in statuses else 0)
 
@@ -61,14 +47,10 @@ def check(
 def _render_check(result: "CheckJson", zone: tzinfo) -> Lines:
     scope = show_json_window(result["window"], zone) if result["window"] else "all rows"
     yield text(f"{result['dataset']['name']}, {scope}", "bold")
-    if not result["findings"]:
-        yield "Its contract names no check that can be run now."
-        return
-    rows = (
-        (badge(finding["status"]), check_name(finding), finding["column"], finding["detail"])
-        for finding in result["findings"]
-    )
-    yield Listing(("Status", "Check", "Column", "Seen"), rows)
+    listing = Listing("Status", "Check", "Column", "Seen")
+    for found in result["findings"]:
+        listing.add(badge(found["status"]), check_name(found), found["column"], found["detail"])
+    yield listing or "Its contract names no check that can be run now."
     for finding in result["findings"]:
         if finding["buckets"]:
             yield heading(f"Distribution of {finding['column']}")
@@ -87,24 +69,23 @@ def _bucket_table(buckets: list["BucketJson"]) -> "Table":
     series = [name for name in _SERIES if buckets[0].get(name) is not None]
     rows = []
     for bucket in buckets:
-        edges = (
-            None if edge is None else number(edge) for edge in (bucket["from"], bucket["below"])
-        )
-        rows.append((*edges, *(percent(bucket[name]) for name in series)))
+        edges = bucket["from"], bucket["below"]
+        shown = (None if edge is None else number(edge) for edge in edges)
+        rows.append((*shown, *(percent(bucket[name]) for name in series)))
     return table(("From", "Below", *map(str.capitalize, series)), rows)
 
 
 @baseline.command("show")
-def show_(session: Session, dataset: DatasetName, namespace: Namespace = None) -> None:
+def show_(session: Session, named: Named) -> None:
     """Show what a dataset's next write will be compared with.
 
     Example: lineage-sentinel baseline show shop.public.payments
     """
     from lineage_sentinel.queries.baselines import show_baseline
 
-    with working("Reading the store"), session.store(or_empty=True) as (loaded, database):
-        document = show_baseline(loaded, database, dataset, namespace)
-    session.show(document, _render_baselines(document, loaded.rules.zone))
+    with working("Reading the store"), session.view(scratch=True) as view:
+        document = show_baseline(view, *named)
+    session.show(document, _render_baselines(document, view.zone))
 
 
 def _render_baselines(result: "BaselinesJson", zone: tzinfo) -> Lines:
@@ -120,8 +101,8 @@ def _render_baselines(result: "BaselinesJson", zone: tzinfo) -> Lines:
         yield "No good write of it has been measured yet."
     for learned in result["baselines"]:
         yield heading(f"Learned from {learned['source']}")
-        if rows := list(_levels(learned)):
-            yield Listing(("Check", "Of", "Usual", "From"), rows)
+        if listing := _levels(learned):
+            yield listing
         for accepted in learned["accepted"]:
             checks, at = ", ".join(accepted["checks"]), show_json_time(accepted["at"], zone)
             yield f"{accepted['by']} accepted {checks} at {at}: {accepted['reason']}"
@@ -130,46 +111,48 @@ def _render_baselines(result: "BaselinesJson", zone: tzinfo) -> Lines:
             yield _bucket_table(histogram["buckets"])
 
 
-def _levels(learned: "BaselineJson") -> Iterator[tuple[str, str, str, str | None]]:
+def _levels(learned: "BaselineJson") -> Listing:
     from lineage_sentinel.checks.check import number, percent
 
+    listing = Listing("Check", "Of", "Usual", "From")
     for volume in learned["volume"]:
         seen = "; ".join(f"{rows:,.0f}" for rows in volume["rows"])
-        yield "volume", volume["slot"], count(round(volume["median"]), "row"), seen
+        listing.add("volume", volume["slot"], count(round(volume["median"]), "row"), seen)
     for rate in learned["null_rate"]:
-        yield "null_rate", rate["column"], percent(rate["median"]), count(rate["writes"], "write")
+        writes = count(rate["writes"], "write")
+        listing.add("null_rate", rate["column"], percent(rate["median"]), writes)
     for drift in learned["drift"]:
         usual = "hidden without show_values" if drift["mean"] is None else number(drift["mean"])
         if drift["sigma"] is not None:
             usual += f", sigma {number(drift['sigma'])}"
-        yield f"drift {drift['statistic']}", drift["column"], usual, count(drift["writes"], "write")
+        writes = count(drift["writes"], "write")
+        listing.add(f"drift {drift['statistic']}", drift["column"], usual, writes)
     for precision in learned["precision"]:
         usual = f"{percent(precision['float_share'])} of large ids fit a float64"
-        yield "precision", precision["column"], usual, None
+        listing.add("precision", precision["column"], usual, None)
     for column, kind in (learned["schema"] or {}).items():
-        yield "schema", column, kind, None
+        listing.add("schema", column, kind, None)
+    return listing
 
 
 @baseline.command()
 def accept(
     session: Session,
-    dataset: DatasetName,
+    named: Named,
     reason: Reason,
     check: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only this check. May be repeated.")
     ] = None,
     by: By = None,
-    namespace: Namespace = None,
 ) -> None:
     """Make the last write the new normal, and release the held writes that meet it.
 
     Example: lineage-sentinel baseline accept shop.public.payments --reason "a new market"
     """
-    from lineage_sentinel.model.commands import AcceptBaseline
     from lineage_sentinel.queries.baselines import checks_to_accept
 
     def command(view: "View") -> AcceptBaseline:
         checks = checks_to_accept(check or ())
-        return AcceptBaseline(operator(by), view.dataset(dataset, namespace), reason, checks)
+        return AcceptBaseline(operator(by), view.dataset(*named), reason, checks)
 
     session.operate(command)

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from lineage_sentinel.cli.options import Json
-from lineage_sentinel.cli.output import badge, count, emit, indented, say, table, text, working
+from lineage_sentinel.cli.options import Json, Port
+from lineage_sentinel.cli.output import badge, count, indented, table, text
 from lineage_sentinel.cli.plans import render_notices, render_steps
-from lineage_sentinel.cli.session import Session
+from lineage_sentinel.cli.session import Session, emit, say, working
 from lineage_sentinel.model.severity import Severity
 
 if TYPE_CHECKING:
@@ -36,10 +36,7 @@ def demo(
     serve: Annotated[
         bool, Option("--serve", help="Serve the web pages, with sixty days of history.")
     ] = False,
-    port: Annotated[
-        int,
-        Option(metavar="N", min=0, max=65535, help="The port to listen on; 0 picks a free one."),
-    ] = 0,
+    port: Port = 0,
     as_json: Json = False,
 ) -> None:
     """Break a small example warehouse, and watch one page and a backfill plan come of it.
@@ -54,17 +51,29 @@ def demo(
         _serve(keep, port, as_json=as_json)
         return
     narrator = Narrator(silent=as_json)
-    narrator.opening()
+    narrator.say(text("Lineage Sentinel demo", "bold"))
+    narrator.say(_prose("Starting a server for a small payments warehouse in SQLite..."))
     with served_example(keep, port) as story:
-        narrator.healthy_nights(story.server.url)
+        narrator.scene(
+            "All is well",
+            f"The nightly jobs send OpenLineage events to {story.server.url}. As each table lands, "
+            "Great Expectations checks the day that was written.",
+        )
         for day in story.healthy_days:
             narrator.ran(story.night(day))
 
-        narrator.fault()
+        narrator.scene(
+            "A source goes bad",
+            "The payment gateway's export leaves out the currency of foreign payments. Every job "
+            "still succeeds.",
+        )
         narrator.ran(story.night(story.bad_day, faulty=True))
         narrator.alarm(story.incident())
 
-        narrator.correction()
+        narrator.scene(
+            "The source is corrected",
+            "The gateway sends the day again and it is loaded. The next night runs as usual.",
+        )
         narrator.ran(story.correct_source())
         narrator.ran(story.night(story.next_day))
         summary = story.summary()
@@ -75,7 +84,6 @@ def demo(
 
 
 def _serve(keep: Path | None, port: int, *, as_json: bool) -> None:
-
     from lineage_sentinel.demo.history import NIGHTS, live_through
     from lineage_sentinel.demo.server import free_port, serving
     from lineage_sentinel.demo.story import example_copy
@@ -86,17 +94,12 @@ def _serve(keep: Path | None, port: int, *, as_json: bool) -> None:
         with working(f"Running {count} nights of jobs and checks") as say:
             live_through(folder, NIGHTS, lambda night: say(f"Night {night} of {count}"))
         with serving(folder, port) as server:
-            addresses: dict[str, Any] = {
-                "url": server.url,
-                "incidents": [
-                    f"{server.url}/incidents/{incident['id']}"
-                    for incident in server.get("incidents?status=open")["incidents"]
-                ],
-                "project": str(folder),
-            }
+            open_now = server.get("incidents?status=open")["incidents"]
+            urls = [f"{server.url}/incidents/{incident['id']}" for incident in open_now]
+            addresses = {"url": server.url, "incidents": urls, "project": str(folder)}
             lines = (
                 text(f"A small payments warehouse, after {count} nights", "bold"),
-                *(text(f"  Open now:     {url}") for url in addresses["incidents"]),
+                *(text(f"  Open now:     {url}") for url in urls),
                 text(f"  Fever chart:  {server.url}/fever"),
                 text("Ctrl-C stops it."),
             )
@@ -110,31 +113,11 @@ class Narrator:
         self._silent = silent
         self._scenes = 0
 
-    def opening(self) -> None:
-        self._print(
-            text("Lineage Sentinel demo", "bold"),
-            _prose("Starting a server for a small payments warehouse in SQLite..."),
-        )
-
-    def healthy_nights(self, url: str) -> None:
-        self._scene(
-            "All is well",
-            f"The nightly jobs send OpenLineage events to {url}. As each table lands, Great "
-            "Expectations checks the day that was written.",
-        )
-
     def ran(self, runs: dict[str, Any]) -> None:
         open_now = runs["open_incidents"]
         work = f"{runs['day']}  {count(runs['jobs'], 'job'):<6}  {count(runs['rows'], 'row')}  "
         verdict = count(open_now, "open incident") if open_now else "no open incident"
         self._indented(text(work) + text(verdict, "bold red" if open_now else "green"))
-
-    def fault(self) -> None:
-        self._scene(
-            "A source goes bad",
-            "The payment gateway's export leaves out the currency of foreign payments. Every job "
-            "still succeeds.",
-        )
 
     def alarm(self, incident: "IncidentJson") -> None:
         failures = (
@@ -143,47 +126,36 @@ class Narrator:
         )
         self._indented("", table(("GX says", "Table", "Column", "Seen"), failures))
         pages = [sent for sent in incident["notifications"] if sent["kind"] == "page"]
-        self._scene(
+        self.scene(
             "On-call hears of the root",
             f"{count(len(incident['affected']), 'table')} failed. That makes "
             f"{count(len(pages), 'page')}, to the team that owns the source.",
         )
         self._notifications(incident, "page", "bold red")
 
-    def correction(self) -> None:
-        self._scene(
-            "The source is corrected",
-            "The gateway sends the day again and it is loaded. The next night runs as usual.",
-        )
-
     def plan(self, summary: dict[str, Any]) -> None:
-        self._print("")
+        self.say("")
         self._notifications(summary["incident"], "resolve", "bold green")
-        self._scene(
+        self.scene(
             "What to run again",
             "New data is good, but whatever was built on the bad day is still wrong, even in "
             "tables that passed their checks.",
         )
         self._indented(*render_steps(summary["plan"], UTC))
-        self._scene("What to tell customers")
+        self.scene("What to tell customers")
         self._indented(*render_notices(summary["plan"]))
 
     def closing(self, summary: dict[str, Any], kept: Path | None) -> None:
         if kept is None:
-            self._print("", "To try the other commands: lineage-sentinel demo --keep sentinel-demo")
+            self.say("", "To try the other commands: lineage-sentinel demo --keep sentinel-demo")
             return
         incident = summary["incident"]
-        root = incident["root"]["name"]
-        commands = (
-            f"incidents show {incident['id']}",
-            f"backfill plan {incident['id']}",
-            f"lineage {root}",
-            "report coverage",
-        )
-        self._print("", "The project, its warehouse and its store are kept. Try:", "")
-        self._indented(
-            f"cd {shlex.quote(str(kept))}", *(f"lineage-sentinel {command}" for command in commands)
-        )
+        label, root = incident["id"], incident["root"]["name"]
+        self.say("", "The project, its warehouse and its store are kept. Try:", "")
+        self._indented(f"cd {shlex.quote(str(kept))}")
+        for command in (f"incidents show {label}", f"backfill plan {label}", f"lineage {root}"):
+            self._indented(f"lineage-sentinel {command}")
+        self._indented("lineage-sentinel report coverage")
 
     def _notifications(self, incident: "IncidentJson", kind: str, style: str) -> None:
         for sent in incident["notifications"]:
@@ -191,17 +163,17 @@ class Narrator:
                 first, _, rest = _as_sent(sent).partition("\n")
                 self._indented(text(first, style), rest)
 
-    def _scene(self, title: str, words: str = "") -> None:
+    def scene(self, title: str, words: str = "") -> None:
         self._scenes += 1
-        self._print(text(f"\n{self._scenes}. {title}", "bold cyan"))
+        self.say(text(f"\n{self._scenes}. {title}", "bold cyan"))
         if words:
             self._indented(_prose(words), "")
 
     def _indented(self, *parts: "RenderableType") -> None:
         plain = (text(part or " ") if isinstance(part, str) else part for part in parts)
-        self._print(*(indented(part, 3) for part in plain))
+        self.say(*(indented(part, 3) for part in plain))
 
-    def _print(self, *parts: "RenderableType") -> None:
+    def say(self, *parts: "RenderableType") -> None:
         if not self._silent:
             say(*parts)
 

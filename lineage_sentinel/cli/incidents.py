@@ -2,22 +2,15 @@
 
 from collections.abc import Iterator
 from datetime import tzinfo
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from lineage_sentinel.cli.options import (
-    By,
-    DatasetName,
-    IncidentId,
-    Namespace,
-    Reason,
-    said,
-    storable,
-)
+from lineage_sentinel.cli.options import By, IncidentId, Named, Reason, said, storable
 from lineage_sentinel.cli.output import Lines, Listing, badge, heading, table, text
 from lineage_sentinel.cli.session import Session, operator
+from lineage_sentinel.model.commands import Acknowledge, Merge, Open, Resolve, Split
+from lineage_sentinel.model.incidents import IncidentStatus
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import show_json_time
 
@@ -25,12 +18,7 @@ if TYPE_CHECKING:
     from rich.text import Text
     from rich.tree import Tree
 
-    from lineage_sentinel.queries.incidents import (
-        BreachJson,
-        IncidentBriefJson,
-        IncidentJson,
-        IncidentsJson,
-    )
+    from lineage_sentinel.queries import incidents
     from lineage_sentinel.store.view import View
 
 app = Typer(
@@ -38,42 +26,26 @@ app = Typer(
 )
 
 
-class StatusChoice(StrEnum):
-    OPEN = "open"
-    RESTORED = "restored"
-    RESOLVED = "resolved"
-
-
 @app.command("list")
 def list_(
     session: Session,
-    status: Annotated[StatusChoice | None, Option(help="Only those in this state.")] = None,
+    status: Annotated[IncidentStatus | None, Option(help="Only those in this state.")] = None,
 ) -> None:
     """List incidents, oldest first.
 
     Example: lineage-sentinel incidents list --status open
     """
-    from lineage_sentinel.model.incidents import IncidentStatus
     from lineage_sentinel.queries.incidents import list_incidents
 
-    wanted = IncidentStatus(status) if status else None
-    session.ask(lambda view: list_incidents(view, wanted), _render_list)
+    session.ask(lambda view: list_incidents(view, status), _render_list)
 
 
-def _render_list(result: "IncidentsJson", zone: tzinfo) -> Lines:
-    rows = [
-        (
-            incident["id"],
-            badge(incident["severity"]),
-            _status(incident),
-            show_json_time(incident["opened_at"], zone),
-            incident["team"],
-            incident["summary"],
-        )
-        for incident in result["incidents"]
-    ]
-    headers = ("Incident", "", "Status", "Opened", "Team", "What")
-    yield Listing(headers, rows) if rows else "No incidents."
+def _render_list(result: "incidents.IncidentsJson", zone: tzinfo) -> Lines:
+    listing = Listing("Incident", "", "Status", "Opened", "Team", "What")
+    for row in result["incidents"]:
+        severity, opened = badge(row["severity"]), show_json_time(row["opened_at"], zone)
+        listing.add(row["id"], severity, _status(row), opened, row["team"], row["summary"])
+    yield listing or "No incidents."
 
 
 @app.command("show")
@@ -87,7 +59,7 @@ def show_(session: Session, incident: IncidentId) -> None:
     session.ask(lambda view: show_incident(view, incident), _render_incident)
 
 
-def _render_incident(incident: "IncidentJson", zone: tzinfo) -> Lines:
+def _render_incident(incident: "incidents.IncidentJson", zone: tzinfo) -> Lines:
     team = text(f"team {incident['team'] or 'unknown'}")
     top = [text(incident["id"], "bold"), badge(incident["severity"]), _status(incident)]
     yield text("  ").join([*top, team])
@@ -95,13 +67,9 @@ def _render_incident(incident: "IncidentJson", zone: tzinfo) -> Lines:
     if incident["merged_into"]:
         yield f"Merged into {incident['merged_into']}."
     yield ""
-    rows = [
-        (text(part["label"], "bold"), "\n".join(part["lines"])) for part in incident["sections"]
-    ]
-    if incident["runbook"]:
-        rows.append((text("Runbook", "bold"), incident["runbook"]))
-    rows += [(text(label, "bold"), words) for label, words in _notes(incident, zone) if words]
-    yield table(("", ""), rows)
+    notes = [(part["label"], "\n".join(part["lines"])) for part in incident["sections"]]
+    notes += ((label, words) for label, words in _notes(incident, zone) if words)
+    yield table(("", ""), ((text(label, "bold"), words) for label, words in notes))
     yield _evidence(incident["breaches"])
     yield heading("Timeline")
     entries = (
@@ -118,7 +86,7 @@ def _render_incident(incident: "IncidentJson", zone: tzinfo) -> Lines:
         yield table(("",) * 4, deliveries)
 
 
-def _status(incident: "IncidentBriefJson") -> "Text":
+def _status(incident: "incidents.IncidentBriefJson") -> "Text":
     marks = {
         "acknowledged": incident["acknowledged_by"],
         "predicted": incident["predicted"],
@@ -128,9 +96,10 @@ def _status(incident: "IncidentBriefJson") -> "Text":
     return badge(incident["status"]) + "".join(f", {mark}" for mark, on in marks.items() if on)
 
 
-def _notes(incident: "IncidentJson", zone: tzinfo) -> Iterator[tuple[str, str | None]]:
+def _notes(incident: "incidents.IncidentJson", zone: tzinfo) -> Iterator[tuple[str, str | None]]:
     reached = ", ".join(incident["impacted"])
     contained = "contained: no bad data is known to have reached a T0 consumer"
+    yield "Runbook", incident["runbook"]
     yield "Impact", f"bad data has reached {reached}" if reached else contained
     yield "Found by", incident["found_by"]
     yield "Common cause", incident["common_cause"]
@@ -148,7 +117,7 @@ def _notes(incident: "IncidentJson", zone: tzinfo) -> Iterator[tuple[str, str | 
     yield "Predicted", "\n".join(predicted)
 
 
-def _evidence(breaches: list["BreachJson"]) -> "Tree":
+def _evidence(breaches: list["incidents.BreachJson"]) -> "Tree":
     """The chains from the root to each breach, drawn as one tree."""
     from rich.tree import Tree
 
@@ -169,8 +138,6 @@ def ack(session: Session, incident: IncidentId, by: By = None) -> None:
 
     Example: lineage-sentinel incidents ack INC-7
     """
-    from lineage_sentinel.model.commands import Acknowledge
-
     session.operate(Acknowledge(operator(by), incident))
 
 
@@ -187,15 +154,13 @@ def resolve(
 
     Example: lineage-sentinel incidents resolve INC-7 --reason "rebuilt by hand"
     """
-    from lineage_sentinel.model.commands import Resolve
-
     session.operate(Resolve(operator(by), incident, reason))
 
 
 @app.command("open")
 def open_(
     session: Session,
-    dataset: DatasetName,
+    named: Named,
     reason: Reason,
     found_by: Annotated[
         str, Option(metavar="WHO", callback=said, help="Such as customer or audit.")
@@ -205,41 +170,28 @@ def open_(
     ] = None,
     severity: Annotated[Severity, Option(case_sensitive=False, help="P1 pages.")] = Severity.P2,
     by: By = None,
-    namespace: Namespace = None,
 ) -> None:
     """Record a fault that no check found. It stays open until someone resolves it.
 
     Example: lineage-sentinel incidents open shop.public.payouts --found-by audit --reason "no fees"
     """
-    from lineage_sentinel.model.commands import Open
     from lineage_sentinel.queries.times import read_since
 
     def command(view: "View") -> Open:
         began = None if since is None else read_since(since, view.zone, view.now)
-        found = view.dataset(dataset, namespace)
+        found = view.dataset(*named)
         return Open(operator(by), found, reason, found_by, severity, began)
 
     session.operate(command)
 
 
 @app.command()
-def split(
-    session: Session,
-    incident: IncidentId,
-    dataset: DatasetName,
-    by: By = None,
-    namespace: Namespace = None,
-) -> None:
+def split(session: Session, incident: IncidentId, named: Named, by: By = None) -> None:
     """Make one of an incident's datasets the root of an incident of its own.
 
     Example: lineage-sentinel incidents split INC-7 shop.public.payouts
     """
-    from lineage_sentinel.model.commands import Split
-
-    def command(view: "View") -> Split:
-        return Split(operator(by), incident, view.dataset(dataset, namespace))
-
-    session.operate(command)
+    session.operate(lambda view: Split(operator(by), incident, view.dataset(*named)))
 
 
 @app.command()
@@ -253,6 +205,4 @@ def merge(
 
     Example: lineage-sentinel incidents merge INC-8 INC-7
     """
-    from lineage_sentinel.model.commands import Merge
-
     session.operate(Merge(operator(by), incident, into))

@@ -1,24 +1,14 @@
 """The `lineage` command."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import tzinfo
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from lineage_sentinel.cli.options import DatasetName, Namespace
-from lineage_sentinel.cli.output import (
-    Lines,
-    emit,
-    heading,
-    mermaid_label,
-    one_line,
-    table,
-    text,
-    working,
-)
-from lineage_sentinel.cli.session import Session
+from lineage_sentinel.cli.options import FORMAT, Named
+from lineage_sentinel.cli.output import Lines, heading, mermaid_label, one_line, table, text
+from lineage_sentinel.cli.session import Session, emit, working
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import show_json_time, show_json_window
 
@@ -27,34 +17,20 @@ if TYPE_CHECKING:
     from rich.tree import Tree
 
     from lineage_sentinel.model.names import NameJson
-    from lineage_sentinel.queries.lineage import (
-        EdgeJson,
-        GraphJson,
-        LineageJson,
-        ReaderJson,
-        WriteJson,
-    )
+    from lineage_sentinel.queries.lineage import EdgeJson, GraphJson, LineageJson, ReaderJson
 
 _Node = tuple[str, str]  # a namespace and a name
 _End = Literal["from", "to"]
 
 
-class LineageFormat(StrEnum):
-    TEXT = "text"
-    MERMAID = "mermaid"
-
-
 def lineage(
     session: Session,
-    dataset: DatasetName,
+    named: Named,
     column: Annotated[str | None, Option(metavar="NAME", help="Follow one column.")] = None,
     depth: Annotated[
         int | None, Option(metavar="N", min=1, help="How many datasets away to go.")
     ] = None,
-    format_: Annotated[
-        LineageFormat, Option("--format", help="How to print it.")
-    ] = LineageFormat.TEXT,
-    namespace: Namespace = None,
+    format_: Annotated[Literal["text", "mermaid"], FORMAT] = "text",
 ) -> None:
     """Draw what a dataset is built from, and what is built from it.
 
@@ -65,7 +41,7 @@ def lineage(
     if column is not None and depth is not None:
         raise UsageError("--column follows a column all the way: leave --depth out")
     with working("Reading the store"), session.view() as view:
-        found = view.dataset(dataset, namespace)
+        found = view.dataset(*named)
         document: GraphJson
         if column is None:
             document = whole = asking.lineage(view, found, depth)
@@ -73,7 +49,7 @@ def lineage(
         else:
             document = asking.column_lineage(view, found, column)
             lines, readers = _render_column(document), []
-    if format_ is LineageFormat.MERMAID and not session.as_json:
+    if format_ == "mermaid" and not session.as_json:
         emit(_flowchart(document, readers))
     else:
         session.show(document, lines)
@@ -90,8 +66,15 @@ def _render_dataset(result: "LineageJson", zone: tzinfo) -> Lines:
     yield _tree("Downstream", result, "from", "to", result["consumers"])
     if result["writes"]:
         yield heading("Latest writes")
-        rows = (_write(write, zone) for write in result["writes"])
-        yield table(("When", "Window", "Mode", "Job"), rows)
+        yield table(("When", "Window", "Mode", "Job"), _writes(result, zone))
+
+
+def _writes(result: "LineageJson", zone: tzinfo) -> Iterator[tuple[str, ...]]:
+    for write in result["writes"]:
+        mode = write["mode"] + (" (assumed)" if write["mode_assumed"] else "")
+        job = write["job"]["name"] if write["job"] else "none: implied by a test or measurement"
+        window = show_json_window(write["window"], zone) if write["window"] else "unknown window"
+        yield show_json_time(write["at"], zone), window, mode, job
 
 
 def _render_column(result: "GraphJson") -> Lines:
@@ -105,9 +88,8 @@ def _flowchart(result: "GraphJson", readers: list["ReaderJson"]) -> str:
     nodes = map(_node, (result["dataset"], *result["upstream"], *result["downstream"]))
     ids = {node: f"d{index}" for index, node in enumerate(dict.fromkeys(nodes))}
     lines = [f"{key}[{mermaid_label(name)}]" for (_, name), key in ids.items()]
-    lines += (
-        f"{ids[_node(edge['from'])]} --> {ids[_node(edge['to'])]}" for edge in result["edges"]
-    )
+    for edge in result["edges"]:
+        lines.append(f"{ids[_node(edge['from'])]} --> {ids[_node(edge['to'])]}")
     consumers: dict[str, str] = {}
     for consumer in readers:
         key = consumers.setdefault(consumer["name"], f"c{len(consumers)}")
@@ -153,13 +135,6 @@ def _line(node: _Node, edge: "EdgeJson", top: _Node, *, again: bool) -> "Text":
         "(unfolded elsewhere)" if again else "",
     ]
     return one_line(node[1]) + one_line(f"  {' '.join(filter(None, notes))}", "dim")
-
-
-def _write(write: "WriteJson", zone: tzinfo) -> tuple[str, ...]:
-    mode = write["mode"] + (" (assumed)" if write["mode_assumed"] else "")
-    job = write["job"]["name"] if write["job"] else "none: implied by a test or measurement"
-    window = show_json_window(write["window"], zone) if write["window"] else "unknown window"
-    return show_json_time(write["at"], zone), window, mode, job
 
 
 def _reader(consumer: "ReaderJson") -> str:

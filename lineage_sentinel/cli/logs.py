@@ -17,7 +17,7 @@ class _Formatter(logging.Formatter):
 
     def __init__(self, style: LogStyle) -> None:
         super().__init__()
-        self._is_json = style is LogStyle.JSON
+        self._is_json = style == "json"
 
     def format(self, record: logging.LogRecord) -> str:
         at = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
@@ -48,7 +48,7 @@ def start_logging(style: LogStyle) -> None:
     logging.captureWarnings(True)
     logging.raiseExceptions = False  # a log that cannot be written has nowhere to say so
     threading.excepthook = _log_death
-    if style is LogStyle.JSON:
+    if style == "json":
         sys.stderr = _Printed()
     logging.getLogger("lineage_sentinel").setLevel(logging.INFO)
 

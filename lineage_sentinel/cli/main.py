@@ -21,8 +21,9 @@ from lineage_sentinel.cli import (
     running,
     silences,
 )
-from lineage_sentinel.cli.output import emit, text
-from lineage_sentinel.cli.session import with_session
+from lineage_sentinel.cli.options import with_groups
+from lineage_sentinel.cli.output import text
+from lineage_sentinel.cli.session import emit
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 
 app = typer.Typer(
@@ -54,13 +55,13 @@ def _options(
 
 
 def _finish(app: typer.Typer) -> None:
-    """Gives each command its shared options, and lays out its docstring as its help.
+    """Spells out each command's groups of options, and lays out its docstring as its help.
 
     Left alone, Typer cuts a summary short, and wraps an example so that it cannot be pasted.
     """
     for command in app.registered_commands:
         assert command.callback is not None
-        command.callback = with_session(command.callback)
+        command.callback = with_groups(command.callback)
         words = getdoc(command.callback) or ""
         command.short_help = " ".join(words.partition("\n\n")[0].split()).partition(". ")[0]
         command.short_help = command.short_help.removesuffix(".") + "."

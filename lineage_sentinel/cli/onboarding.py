@@ -3,31 +3,17 @@
 import json
 from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option, Typer
 
-from lineage_sentinel.cli.output import (
-    Lines,
-    Listing,
-    count,
-    emit,
-    heading,
-    one_line,
-    say,
-    text,
-    working,
-)
-from lineage_sentinel.cli.session import Session
+from lineage_sentinel.cli.output import Lines, Listing, count, heading, one_line, text
+from lineage_sentinel.cli.session import Session, emit, say, working
 from lineage_sentinel.model.time import DAY, show_json_time
-
-if TYPE_CHECKING:
-    pass
 
 _DEFAULT_URL = "http://127.0.0.1:5000"
 _NODES_LISTED = 3
 _SCHEMAS_LISTED = 20  # a consumer's `reads` is written from this list
-
 
 importing = Typer(help="Write project files from what another tool declares.", no_args_is_help=True)
 
@@ -111,9 +97,11 @@ def _render_history(result: dict[str, Any], zone: tzinfo) -> Lines:
     start, end = (datetime.fromisoformat(period[edge]) for edge in ("start", "end"))
     days = count(round((end - start) / DAY), "day")
     yield f"\nWith these, the project would have sent {count(len(pages), 'page')} in {days}."
-    if pages:
-        rows = [(show_json_time(page["at"], zone), page["summary"]) for page in pages]
-        yield Listing(("When", "Page"), rows)
+    listing = Listing("When", "Page")
+    for page in pages:
+        listing.add(show_json_time(page["at"], zone), page["summary"])
+    if listing:
+        yield listing
     for file in result["written"]:
         yield text(f"\nWrote {file}. It is in force: edit it, or delete it to undo.", "green")
 

@@ -1,20 +1,16 @@
-"""Prints for people, or for programs. Names from events are always text, never markup.
+"""The pieces that terminal output is made of. Names from events are always text, never markup.
 
 Rich is slow to import and `--help` does not need it, so each function imports its own part.
 """
 
-import os
 import re
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.console import Console, ConsoleOptions, RenderableType
     from rich.table import Table
     from rich.text import Text
-    from rich.tree import Tree
 
 
 Lines = Iterator["RenderableType"]
@@ -26,63 +22,6 @@ _STYLES = {
     **dict.fromkeys(("P3", "skipped", "learning"), "dim"),
 }
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def console(*, stderr: bool = False) -> "Console":
-    """A pipe gets whole lines, however long."""
-    from rich.console import Console
-
-    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
-    width = None if is_terminal else 1000
-    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
-
-
-def say(*parts: "RenderableType") -> None:
-    from rich.tree import Tree
-
-    screen = console()
-    width = screen.width
-    with screen.capture() as captured:
-        for part in parts:
-            # Rich drops the branches of a tree that are indented past the edge.
-            screen.width = max(width, _tree_width(part)) if isinstance(part, Tree) else width
-            screen.print(text(part) if isinstance(part, str) else part)
-    emit("\n".join(line.rstrip() for line in captured.get().splitlines()))
-
-
-def emit(output: str) -> None:
-    """A reader that has had enough, such as `head`, does not change the exit status."""
-    try:
-        print(output, flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _tree_width(tree: "Tree") -> int:
-    level, width = [tree], 40
-    while level := [child for branch in level for child in branch.children]:
-        width += 4
-    return width
-
-
-def warn(message: str) -> None:
-    screen = console(stderr=True)
-    with screen.capture() as captured:
-        screen.print(text(f"warning: {message}", "yellow"), soft_wrap=True)
-    sys.stderr.write(captured.get())  # written this way, it goes above a spinner and not through it
-
-
-@contextmanager
-def working(words: str) -> Iterator[Callable[[str], None]]:
-    """A spinner on standard error, if that is a terminal. Yields a way to change its words.
-
-    Print the result after it: meanwhile, standard output goes to the spinner's screen.
-    """
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    with console(stderr=True).status(text(words)) as status:
-        yield lambda news: status.update(text(news))
 
 
 def text(value: object, style: str = "") -> "Text":
@@ -127,9 +66,15 @@ def table(headers: Iterable[str], rows: Iterable[Iterable[object]]) -> "Table":
 class Listing:
     """A table whose last column is a sentence. On a narrow screen that goes under its row."""
 
-    def __init__(self, headers: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-        self._headers = list(headers)
-        self._rows = [list(map(_cell, row)) for row in rows]
+    def __init__(self, *headers: str) -> None:
+        self._headers = headers
+        self._rows: list[list[Text]] = []
+
+    def add(self, *cells: object) -> None:
+        self._rows.append(list(map(_cell, cells)))
+
+    def __len__(self) -> int:
+        return len(self._rows)
 
     def __rich_console__(self, screen: "Console", options: "ConsoleOptions") -> Lines:
         rows = [[text(header, "bold") for header in self._headers], *self._rows]

@@ -58,20 +58,13 @@ def render_status(status: "BackfillStatusJson", zone: tzinfo) -> Lines:
     yield heading(f"Backfill {status['id']}: {status['state']}, {done} of {runs}")
     if status["reason"]:
         yield text(status["reason"], "yellow")
-    if tasks:
-        yield Listing(
-            ("State", "Job", "For", "Step", "Why"),
-            (
-                (
-                    badge(task["state"]),
-                    one_line(task["job"]["name"]),
-                    show_json_window(task["window"], zone) if task["window"] else "one run",
-                    task["step"],
-                    task["detail"],
-                )
-                for task in tasks
-            ),
-        )
+    listing = Listing("State", "Job", "For", "Step", "Why")
+    for task in tasks:
+        job = one_line(task["job"]["name"])
+        window = show_json_window(task["window"], zone) if task["window"] else "one run"
+        listing.add(badge(task["state"]), job, window, task["step"], task["detail"])
+    if listing:
+        yield listing
     if status["incident_status"]:
         yield f"{status['id']} is {status['incident_status']}."
 
@@ -107,15 +100,12 @@ def _title(plan: "PlanJson") -> str:
 def _facts(plan: "PlanJson", zone: tzinfo) -> list[tuple[str, str]]:
     restoration = show_json_time(plan["restoration"], zone) if plan["restoration"] else "not yet"
     rows = [("Onset", _onset(plan, zone))]
-    rows += (
-        ("Changed", f"{show_json_time(change['at'], zone)}: {change['detail']}")
-        for change in plan["changes"]
-    )
+    for change in plan["changes"]:
+        rows.append(("Changed", f"{show_json_time(change['at'], zone)}: {change['detail']}"))
     rows.append(("Restoration", restoration))
     if plan["contained"]:
-        rows.append(
-            ("Contained", "nothing downstream took it in, so only the root needs rewriting")
-        )
+        why = "nothing downstream took it in, so only the root needs rewriting"
+        rows.append(("Contained", why))
     if plan["estimated_seconds"]:
         rows.append(("Takes", f"{_duration(plan)}, with every wave run side by side"))
     return rows

@@ -6,18 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from lineage_sentinel.cli.output import (
-    Lines,
-    badge,
-    count,
-    emit,
-    indented,
-    one_line,
-    text,
-    warn,
-    working,
-)
-from lineage_sentinel.cli.session import Session, open_project
+from lineage_sentinel.cli.output import Lines, badge, count, indented, one_line, text
+from lineage_sentinel.cli.session import Session, emit, open_project, warn, working
 from lineage_sentinel.model.errors import UsageError
 
 if TYPE_CHECKING:
@@ -144,11 +134,7 @@ def test(
 
     Example: lineage-sentinel test --all --events events.jsonl --junit alerts.xml
     """
-    from lineage_sentinel.alert_tests.results import junit as to_junit
-    from lineage_sentinel.alert_tests.results import results_document
-    from lineage_sentinel.alert_tests.sandbox import ignored_mutes, open_lineage
-    from lineage_sentinel.alert_tests.scenarios import run_scenario
-    from lineage_sentinel.alert_tests.sweep import sweep
+    from lineage_sentinel.alert_tests import results, sandbox, scenarios, sweep
     from lineage_sentinel.config.scenarios import FOLDER, load_scenarios
 
     if events and session.db:
@@ -156,28 +142,24 @@ def test(
     loaded = open_project(session.folder, uses=() if events or session.db else ("database",))
     chosen = _chosen(load_scenarios(session.folder), names or [])
     if not chosen and not everything:
-        raise UsageError(
-            f"there are no tests in {session.folder / FOLDER}: write one, or try --all"
-        )
-    with (
-        open_lineage(loaded, session.db, events or [], warn) as (view, source),
-        working("Rehearsing"),
-    ):
-        for warning in ignored_mutes(view):
+        folder = session.folder / FOLDER
+        raise UsageError(f"there are no tests in {folder}: write one, or try --all")
+    lineage = sandbox.open_lineage(loaded, session.db, events or [], warn)
+    with lineage as (view, source), working("Rehearsing"):
+        for warning in sandbox.ignored_mutes(view):
             warn(warning)
-        results = [run_scenario(view, placed) for placed in chosen]
+        outcomes = [scenarios.run_scenario(view, placed) for placed in chosen]
         if everything:
-            results += sweep(view)
+            outcomes += sweep.sweep(view)
     if junit:
         try:
             junit.parent.mkdir(parents=True, exist_ok=True)
-            junit.write_bytes(to_junit(results))
+            junit.write_bytes(results.junit(outcomes))
         except OSError as error:
             raise UsageError(f"cannot write {junit}: {error.strerror}") from None
-    document = results_document(results, source)
+    document = results.results_document(outcomes, source)
     session.show(document, _render_tests(document))
-    if any(result.status == "failed" for result in results):
-        raise Exit(1)
+    raise Exit(1 if document["counts"]["failed"] else 0)
 
 
 def _chosen(tests: "list[Placed]", names: list[str]) -> "list[Placed]":

@@ -1,17 +1,17 @@
 """The commands about held writes: `gate` and `quarantine`."""
 
-import sys
 import time
-from contextlib import nullcontext, redirect_stdout
+from contextlib import nullcontext
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option, Typer
 
 from lineage_sentinel.cli.checks import check_name
-from lineage_sentinel.cli.options import By, DatasetName, Namespace, Reason, not_empty
-from lineage_sentinel.cli.output import Lines, Listing, one_line, text, warn, working
-from lineage_sentinel.cli.session import Session, operator
+from lineage_sentinel.cli.options import By, Named, Reason, not_empty
+from lineage_sentinel.cli.output import Lines, Listing, one_line, text
+from lineage_sentinel.cli.session import Session, carry_out, operator, warn, working
+from lineage_sentinel.model.commands import Release, TurnedAway
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.time import SECOND, show_duration, show_json_time, show_json_window
 
@@ -24,7 +24,7 @@ app = Typer(help="See which writes are held, and vouch for them.", no_args_is_he
 
 def gate(
     session: Session,
-    dataset: DatasetName,
+    named: Named,
     window: Annotated[
         str | None, Option(metavar="START/END", help="The data to be read. END is exclusive.")
     ] = None,
@@ -35,37 +35,31 @@ def gate(
     wait: Annotated[
         str, Option(metavar="DURATION", help="How long to wait for a pending verdict.")
     ] = "0s",
-    namespace: Namespace = None,
 ) -> None:
     """Tell a job whether it may read a dataset. Exits 0 if so, 1 if not, 3 if nobody can say.
 
     Example: lineage-sentinel gate shop.public.payments --window 2026-03-01/2026-03-02 --wait 10m
     """
     from lineage_sentinel.config.values import parse_duration
-    from lineage_sentinel.model.commands import TurnedAway
     from lineage_sentinel.queries.quarantine import GateRequest, Question
-    from lineage_sentinel.server.operator import Operator
     from lineage_sentinel.store.log import Log
     from lineage_sentinel.store.view import View
 
-    if not dataset.strip():
+    if not named.dataset.strip():
         raise UsageError("the dataset's name is empty")
-    question = Question(dataset, namespace, window, run, parse_duration(wait))
+    question = Question(*named, window, run, parse_duration(wait))
     with working("Waiting for the verdict"), session.store() as (loaded, database):
 
         def record(refusal: TurnedAway) -> None:
             try:
-                with redirect_stdout(sys.stderr):  # a console receiver may print from here
-                    Operator(loaded, database, warn).carry_out(refusal)
+                carry_out(loaded, database, refusal)
             except UnavailableError as error:  # a caller might go on to read after exit 3
                 warn(f"on-call may not hear that a reader was turned away: {error}")
 
-        gate_request = GateRequest(
-            question,
-            Log(database),
-            lambda: nullcontext(View.load(loaded, database, as_served=True)),
-            record,
-        )
+        def view() -> nullcontext[View]:
+            return nullcontext(View.load(loaded, database, as_served=True))
+
+        gate_request = GateRequest(question, Log(database), view, record)
         while (document := gate_request.poll()) is None:
             time.sleep(gate_request.pause)
     session.show(document, _render_gate(document, loaded.rules.zone))
@@ -94,42 +88,34 @@ def list_(session: Session) -> None:
 
 
 def _render_quarantines(result: "QuarantinesJson", zone: tzinfo) -> Lines:
-    rows = [
-        (
-            one_line(hold["dataset"]["name"]),
-            ", ".join(show_json_window(window, zone) for window in hold["windows"]) or "all rows",
-            show_duration(hold["age_seconds"] * SECOND),
-            hold["incident"],
-            check_name(finding) + (f" on {finding['column']}" if finding["column"] else ""),
-            finding["detail"],
-        )
-        for hold in result["quarantines"]
-        for finding in hold["findings"]
-    ]
-    headers = ("Dataset", "Window", "Age", "Incident", "Check", "Seen")
-    yield Listing(headers, rows) if rows else "Nothing is in quarantine."
+    listing = Listing("Dataset", "Window", "Age", "Incident", "Check", "Seen")
+    for hold in result["quarantines"]:
+        name, age = one_line(hold["dataset"]["name"]), show_duration(hold["age_seconds"] * SECOND)
+        rows = ", ".join(show_json_window(window, zone) for window in hold["windows"]) or "all rows"
+        for finding in hold["findings"]:
+            check = check_name(finding) + (f" on {finding['column']}" if finding["column"] else "")
+            listing.add(name, rows, age, hold["incident"], check, finding["detail"])
+    yield listing or "Nothing is in quarantine."
 
 
 @app.command()
 def release(
     session: Session,
-    dataset: DatasetName,
+    named: Named,
     reason: Reason,
     window: Annotated[
         str | None, Option(metavar="START/END", help="Only the writes that touch this window.")
     ] = None,
     by: By = None,
-    namespace: Namespace = None,
 ) -> None:
     """Let readers have a dataset's held writes as they are. Its baselines do not change.
 
     Example: lineage-sentinel quarantine release shop.public.payments --reason "a quiet holiday"
     """
-    from lineage_sentinel.model.commands import Release
     from lineage_sentinel.queries.times import read_window
 
     def command(view: "View") -> Release:
         touching = read_window(window, view.zone)
-        return Release(operator(by), view.dataset(dataset, namespace), reason, touching)
+        return Release(operator(by), view.dataset(*named), reason, touching)
 
     session.operate(command)

@@ -5,30 +5,19 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import tzinfo
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from typer import Exit, Option, Typer
 
-from lineage_sentinel.cli.options import By, IncidentId, storable
-from lineage_sentinel.cli.output import (
-    Lines,
-    Listing,
-    badge,
-    emit,
-    heading,
-    one_line,
-    table,
-    text,
-    working,
-)
-from lineage_sentinel.cli.session import Session, carried_out, open_project, operator
+from lineage_sentinel.cli.options import FORMAT, By, IncidentId, storable, time_option
+from lineage_sentinel.cli.output import Lines, Listing, badge, heading, one_line, table, text
+from lineage_sentinel.cli.session import Session, carried_out, emit, open_project, operator, working
+from lineage_sentinel.model.commands import AnswerReview
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import DAY
 
 if TYPE_CHECKING:
-    from lineage_sentinel.model.commands import AnswerReview
     from lineage_sentinel.queries.on_call import DigestsJson
     from lineage_sentinel.reports.report import Report
     from lineage_sentinel.reports.review import AnsweredJson
@@ -36,22 +25,17 @@ if TYPE_CHECKING:
 
 app = Typer(help="Learn from the history.", no_args_is_help=True)
 
-
-class ReportFormat(StrEnum):
-    TEXT = "text"
-    MARKDOWN = "markdown"
-    CSV = "csv"
-
-
-Since = Annotated[str | None, Option(metavar="TIME", help="A time, or how long ago, as in 30d.")]
-Until = Annotated[str | None, Option(metavar="TIME", help="The period's end, if not now.")]
+Since = Annotated[str | None, time_option("A time, or how long ago, as in 30d.")]
+Until = Annotated[str | None, time_option("The period's end, if not now.")]
 Team = Annotated[str | None, Option(metavar="NAME", help="Only what this team owns.")]
-As = Annotated[ReportFormat, Option("--format", help="How to print it.")]
-TableName = Annotated[
-    str | None,
-    Option("--table", metavar="NAME", help="The table to give as CSV, if not the first."),
-]
 Decision = Literal["keep", "downgrade", "delete"]
+
+
+class Layout(NamedTuple):
+    format_: Annotated[Literal["text", "markdown", "csv"], FORMAT] = "text"
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="The table to give as CSV, if not the first.")
+    ] = None
 
 
 def _asks(question: str, **more: Any) -> Any:
@@ -61,6 +45,7 @@ def _asks(question: str, **more: Any) -> Any:
 @app.command()
 def review(
     session: Session,
+    layout: Layout,
     since: Since = None,
     until: Until = None,
     team: Team = None,
@@ -76,30 +61,25 @@ def review(
         str | None, _asks("Kept with the answers.", metavar="TEXT", callback=storable)
     ] = None,
     by: By = None,
-    format_: As = ReportFormat.TEXT,
-    table: TableName = None,
 ) -> None:
     """Review the week's alerts, or answer for one. More than a month adds the page audit.
 
     Example: lineage-sentinel report review --answer INC-7 --no-needed-action --decision downgrade
     """
-    from lineage_sentinel.model.commands import AnswerReview
-    from lineage_sentinel.reports import review as reviewing
-    from lineage_sentinel.reports.report import report_context
+    from lineage_sentinel.reports.review import review_report
 
     answers = (needed_action, severity_right, runbook_useful, context_ready)
     if answer is not None:
-        command = AnswerReview(operator(by), answer, *answers, decision, note)
-        _answer(session, command)
+        _answer(session, AnswerReview(operator(by), answer, *answers, decision, note))
         return
     if any(given is not None for given in (*answers, decision, note)):
         raise UsageError("say which incident these answers are for, as in --answer INC-7")
     with _report_view(session) as view:
-        report = reviewing.review(report_context(view, reviewing.WEEK, since, until, team))
-    _print_report(session, report, format_, table)
+        report = review_report(view, since, until, team)
+    _print_report(session, report, layout)
 
 
-def _answer(session: Session, command: "AnswerReview") -> None:
+def _answer(session: Session, command: AnswerReview) -> None:
     from lineage_sentinel.reports.edits import edit_for
     from lineage_sentinel.store.view import View
 
@@ -117,24 +97,22 @@ def _answer(session: Session, command: "AnswerReview") -> None:
 
 
 @app.command()
-def retro(
-    session: Session, incident: IncidentId, format_: As = ReportFormat.TEXT, table: TableName = None
-) -> None:
+def retro(session: Session, layout: Layout, incident: IncidentId) -> None:
     """Show what caught an incident, how late, whom it reached, and the check to add.
 
     Example: lineage-sentinel report retro INC-7 --format markdown
     """
-    from lineage_sentinel.reports import retro as looking_back
-    from lineage_sentinel.reports.report import report_context
+    from lineage_sentinel.reports.retro import retro_report
 
     with _report_view(session) as view:
-        report = looking_back.retro(report_context(view, DAY), view.incident(incident))
-    _print_report(session, report, format_, table)
+        report = retro_report(view, incident)
+    _print_report(session, report, layout)
 
 
 @app.command("what-if")
 def what_if(
     session: Session,
+    layout: Layout,
     against: Annotated[Path, Option(metavar="DIR", help="The changed project folder.")],
     since: Since = None,
     until: Until = None,
@@ -142,14 +120,12 @@ def what_if(
     fail_on_missed: Annotated[
         bool, Option("--fail-on-missed", help="Exit 1 if a real incident would page nobody.")
     ] = False,
-    format_: As = ReportFormat.TEXT,
-    table: TableName = None,
 ) -> None:
     """Run the recorded log under a changed project, and compare the pages. Writes nothing.
 
     Example: lineage-sentinel report what-if --since 30d --against ../my-branch
     """
-    from lineage_sentinel.reports import rerun as rerunning
+    from lineage_sentinel.reports import rerun
     from lineage_sentinel.reports.report import report_context
 
     if not os.path.isdir(against):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
@@ -159,25 +135,22 @@ def what_if(
         raise UsageError(f"--against takes a project folder, and {against} has no project in it")
     with session.view() as view, working("Running the log") as say:
         context = report_context(view, 30 * DAY, since, until, team)
-        report = rerunning.what_if(context, other, lambda done: say(f"Running the log: {done:.0%}"))
-    _print_report(session, report, format_, table)
+        report = rerun.what_if(context, other, lambda done: say(f"Running the log: {done:.0%}"))
+    _print_report(session, report, layout)
     raise Exit(1 if fail_on_missed and report.document["missed"] else 0)
 
 
 @app.command()
 def coverage(
     session: Session,
-    at: Annotated[
-        str | None, Option(metavar="TIME", help="Answer for the project as it was then.")
-    ] = None,
+    layout: Layout,
+    at: Annotated[str | None, time_option("Answer for the project as it was then.")] = None,
     fail_under: Annotated[
         str | None,
         Option(metavar="PERCENT", help="Exit 1 if fewer of the T0 and T1 datasets are watched."),
     ] = None,
     since: Since = None,
     team: Team = None,
-    format_: As = ReportFormat.TEXT,
-    table: TableName = None,
 ) -> None:
     """Show what watches each dataset, what would go unseen, what to add, and what is dead.
 
@@ -188,7 +161,7 @@ def coverage(
     least = None if fail_under is None else _share(fail_under)
     with _report_view(session) as view:
         report = coverage_report(view, since, team, at)
-    _print_report(session, report, format_, table)
+    _print_report(session, report, layout)
     raise Exit(1 if least is not None and (report.document["score"] or 0) < least else 0)
 
 
@@ -201,23 +174,16 @@ def _share(percent: str) -> float:
 
 
 @app.command()
-def handoff(
-    session: Session,
-    since: Since = None,
-    team: Team = None,
-    format_: As = ReportFormat.TEXT,
-    table: TableName = None,
-) -> None:
+def handoff(session: Session, layout: Layout, since: Since = None, team: Team = None) -> None:
     """Show what the next person on call inherits, and what changed this week.
 
     Example: lineage-sentinel report handoff --team payments --format markdown
     """
-    from lineage_sentinel.reports import handoff as handing_off
-    from lineage_sentinel.reports.report import report_context
+    from lineage_sentinel.reports.handoff import handoff_report
 
     with _report_view(session) as view:
-        report = handing_off.handoff(report_context(view, 7 * DAY, since, team=team))
-    _print_report(session, report, format_, table)
+        report = handoff_report(view, since, team)
+    _print_report(session, report, layout)
 
 
 @app.command()
@@ -252,17 +218,16 @@ def _report_view(session: Session) -> Iterator["View"]:
         gc.freeze()
 
 
-def _print_report(
-    session: Session, report: "Report[Any]", format_: ReportFormat, table: str | None
-) -> None:
+def _print_report(session: Session, report: "Report[Any]", layout: Layout) -> None:
     from lineage_sentinel.reports.formats import as_csv, as_markdown
 
-    if table is not None and (session.as_json or format_ is ReportFormat.MARKDOWN):
+    format_, table = layout
+    if table is not None and (session.as_json or format_ == "markdown"):
         raise UsageError("--table picks the table of --format csv; other formats show them all")
-    if session.as_json or (format_ is ReportFormat.TEXT and table is None):
+    if session.as_json or (format_ == "text" and table is None):
         session.show(report.document, _render_report(report))
     else:
-        emit(as_markdown(report) if format_ is ReportFormat.MARKDOWN else as_csv(report, table))
+        emit(as_markdown(report) if format_ == "markdown" else as_csv(report, table))
 
 
 def _render_report(report: "Report[Any]") -> Lines:
@@ -280,8 +245,9 @@ def _render_report(report: "Report[Any]") -> Lines:
         elif isinstance(block, Code):
             yield block.text.rstrip()
         elif block.rows:
-            # A line break in a name must not pass for another row.
-            rows = ([badge(shown(cell).replace("\n", "\\n")) for cell in row] for row in block.rows)
-            yield Listing(block.columns, rows)
+            listing = Listing(*block.columns)
+            for row in block.rows:  # a line break in a name must not pass for another row
+                listing.add(*(badge(shown(cell).replace("\n", "\\n")) for cell in row))
+            yield listing
         else:
             yield text(block.if_empty, "dim")

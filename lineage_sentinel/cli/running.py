@@ -11,17 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from lineage_sentinel.cli.options import (
-    HERE,
-    Db,
-    Json,
-    LogFormat,
-    LogStyle,
-    ProjectFolder,
-    not_empty,
-)
-from lineage_sentinel.cli.output import Lines, Listing, badge, count, emit, text, working
-from lineage_sentinel.cli.session import Session, open_project
+from lineage_sentinel.cli.options import HERE, Db, Json, LogFormat, Port, ProjectFolder, not_empty
+from lineage_sentinel.cli.output import Lines, Listing, badge, count, text
+from lineage_sentinel.cli.session import Session, emit, open_project, working
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import show_json_time
 
@@ -32,14 +24,11 @@ if TYPE_CHECKING:
 
 def serve(
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[
-        int,
-        Option(metavar="N", min=0, max=65535, help="The port to listen on; 0 picks a free one."),
-    ] = 5000,
+    port: Port = 5000,
     no_tokens: Annotated[
         bool, Option("--no-tokens", help="Listen beyond loopback although anyone may then operate.")
     ] = False,
-    log_format: LogFormat = LogStyle.TEXT,
+    log_format: LogFormat = "text",
     project: ProjectFolder = HERE,
     db: Db = None,
     as_json: Annotated[bool, Option("--json", help="Print the address as JSON.")] = False,
@@ -74,7 +63,7 @@ def worker(
         Path | None,
         Option(metavar="FILE", help="Touch it each second while the broker and the store answer."),
     ] = None,
-    log_format: LogFormat = LogStyle.TEXT,
+    log_format: LogFormat = "text",
     project: ProjectFolder = HERE,
     db: Db = None,
     as_json: Annotated[
@@ -145,7 +134,7 @@ def replay(
     """
     from lineage_sentinel.config.values import parse_instant
     from lineage_sentinel.intake.files import read_events
-    from lineage_sentinel.server import replay as replaying
+    from lineage_sentinel.server.replay import replay
     from lineage_sentinel.store.database import Database, throwaway_store
 
     if not files and sys.stdin.isatty():
@@ -153,46 +142,29 @@ def replay(
     rules = open_project(project, uses=()).rules
     end = None if until is None else parse_instant(until, rules.zone)
     sources = [read_events(None if str(path) == "-" else path) for path in files or [Path("-")]]
-    with (
-        closing(Database(db)) if db else throwaway_store() as database,
-        working("Replaying") as say,
-    ):
-        result = replaying.replay(
-            database, rules, chain(*sources), end, lambda n: say(f"Replayed {n:,} events")
-        )
+    events = chain(*sources)
+    store = closing(Database(db)) if db else throwaway_store()
+    with store as database, working("Replaying") as say:
+        result = replay(database, rules, events, end, lambda n: say(f"Replayed {n:,} events"))
     document = result.document()
     Session(project, db, as_json).show(document, _render_replay(document, rules.zone))
 
 
 def _render_replay(result: "ReplayJson", zone: tzinfo) -> Lines:
-    events = result["events"]
-    left_out = result["after_until"]
-    yield (
-        f"{count(events['accepted'], 'event')} accepted, {events['duplicate']:,} duplicate, "
-        f"{events['rejected']:,} rejected"
-        + (f", {left_out:,} left out as later than --until" if left_out else "")
-    )
+    events, later = result["events"], result["after_until"]
+    unused = f"{events['duplicate']:,} duplicate, {events['rejected']:,} rejected"
+    left_out = f", {later:,} left out as later than --until" if later else ""
+    yield f"{count(events['accepted'], 'event')} accepted, {unused}{left_out}"
     for label, refusals in (("rejected", result["rejections"]), ("flagged", result["flagged"])):
         for refusal in refusals:
             yield text(f"{label}: {refusal['origin']}: {refusal['reason']}", "yellow")
     yield ""
-    if not result["notifications"]:
-        yield "Nobody would have been told anything."
-        return
-    yield Listing(
-        ("When", "What", "", "Incident", "Team", "Summary"),
-        (
-            (
-                show_json_time(sent["at"], zone),
-                badge(sent["kind"]) + (" (shadow)" if sent["shadow"] else ""),
-                badge(sent["severity"]),
-                sent["incident"],
-                sent["team"],
-                sent["summary"],
-            )
-            for sent in result["notifications"]
-        ),
-    )
+    listing = Listing("When", "What", "", "Incident", "Team", "Summary")
+    for sent in result["notifications"]:
+        when, severity = show_json_time(sent["at"], zone), badge(sent["severity"])
+        kind = badge(sent["kind"]) + (" (shadow)" if sent["shadow"] else "")
+        listing.add(when, kind, severity, sent["incident"], sent["team"], sent["summary"])
+    yield listing or "Nobody would have been told anything."
 
 
 def rejected(
@@ -213,8 +185,7 @@ def rejected(
 
 
 def _render_rejections(result: "RejectionsJson", zone: tzinfo) -> Lines:
-    rows = [
-        (show_json_time(event["at"], zone), event["origin"], event["reason"])
-        for event in result["rejections"]
-    ]
-    yield Listing(("When", "From", "Why"), rows) if rows else "No event has been rejected."
+    listing = Listing("When", "From", "Why")
+    for event in result["rejections"]:
+        listing.add(show_json_time(event["at"], zone), event["origin"], event["reason"])
+    yield listing or "No event has been rejected."

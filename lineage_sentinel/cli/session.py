@@ -1,4 +1,4 @@
-"""What most commands share: the project, the store, and whether to print JSON."""
+"""What most commands share: the project, the store, and the terminal to print on."""
 
 import json
 import os
@@ -6,20 +6,19 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, redirect_stdout
 from datetime import tzinfo
-from functools import update_wrapper
-from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from lineage_sentinel.cli.options import HERE, Db, Json, ProjectFolder
-from lineage_sentinel.cli.output import Lines, emit, say, warn, working
+from lineage_sentinel.cli.output import Lines, text
+from lineage_sentinel.model.commands import Command, Outcome
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from rich.console import Console, RenderableType
+    from rich.tree import Tree
 
     from lineage_sentinel.config.project import Project
-    from lineage_sentinel.model.commands import Command
     from lineage_sentinel.queries.documents import OutcomeJson
     from lineage_sentinel.store.database import Database
     from lineage_sentinel.store.view import View
@@ -28,11 +27,11 @@ _Json = TypeVar("_Json", bound=Mapping[str, object])
 
 
 class Session(NamedTuple):
-    """What `--project`, `--db` and `--json` say. `with_session` builds it for each command."""
+    """What `--project`, `--db` and `--json` say."""
 
-    folder: Path
-    db: str | None
-    as_json: bool
+    folder: ProjectFolder = HERE
+    db: Db = None
+    as_json: Json = False
 
     @contextmanager
     def store(self, *uses: str, or_empty: bool = False) -> Iterator[tuple["Project", "Database"]]:
@@ -73,7 +72,7 @@ class Session(NamedTuple):
         self.show(document, render(document, view.zone))
         return document
 
-    def operate(self, command: "Command | Callable[[View], Command]") -> None:
+    def operate(self, command: Command | Callable[["View"], Command]) -> None:
         """A command that names a dataset or a time is given as a function of the view."""
         from lineage_sentinel.store.view import View
 
@@ -84,21 +83,61 @@ class Session(NamedTuple):
         self.show(outcome, [outcome["message"]])
 
 
-def with_session(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the three options that make a `Session`, in place of its first argument."""
+def console(*, stderr: bool = False) -> "Console":
+    """A pipe gets whole lines, however long."""
+    from rich.console import Console
 
-    def run(
-        *, project: ProjectFolder = HERE, db: Db = None, as_json: Json = False, **own: object
-    ) -> None:
-        command(Session(project, db, as_json), **own)
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    width = None if is_terminal else 1000
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
 
-    first, *own = signature(command).parameters.values()
-    if first.annotation is not Session:
-        return command
-    *shared, _ = signature(run).parameters.values()
-    update_wrapper(run, command)
-    run.__signature__ = Signature([*own, *shared])  # type: ignore[attr-defined]
-    return run
+
+def say(*parts: "RenderableType") -> None:
+    from rich.tree import Tree
+
+    screen = console()
+    width = screen.width
+    with screen.capture() as captured:
+        for part in parts:
+            # Rich drops the branches of a tree that are indented past the edge.
+            screen.width = max(width, _tree_width(part)) if isinstance(part, Tree) else width
+            screen.print(text(part) if isinstance(part, str) else part)
+    emit("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def emit(output: str) -> None:
+    """A reader that has had enough, such as `head`, does not change the exit status."""
+    try:
+        print(output, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _tree_width(tree: "Tree") -> int:
+    level, width = [tree], 40
+    while level := [child for branch in level for child in branch.children]:
+        width += 4
+    return width
+
+
+def warn(message: str) -> None:
+    screen = console(stderr=True)
+    with screen.capture() as captured:
+        screen.print(text(f"warning: {message}", "yellow"), soft_wrap=True)
+    sys.stderr.write(captured.get())  # written this way, it goes above a spinner and not through it
+
+
+@contextmanager
+def working(words: str) -> Iterator[Callable[[str], None]]:
+    """A spinner on standard error, if that is a terminal. Yields a way to change its words.
+
+    Print the result after it: meanwhile, standard output goes to the spinner's screen.
+    """
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    with console(stderr=True).status(text(words)) as status:
+        yield lambda news: status.update(text(news))
 
 
 def open_project(folder: Path, uses: Collection[str]) -> "Project":
@@ -111,13 +150,18 @@ def open_project(folder: Path, uses: Collection[str]) -> "Project":
     return project
 
 
-def carried_out(project: "Project", database: "Database", command: "Command") -> "OutcomeJson":
-    from lineage_sentinel.queries.documents import outcome_document
+def carry_out(project: "Project", database: "Database", command: Command) -> Outcome:
     from lineage_sentinel.server.operator import Operator
 
     with redirect_stdout(sys.stderr):  # with no server up, a console receiver prints from here
-        outcome = Operator(project, database, warn).carry_out(command)
-    if not outcome.done:
+        return Operator(project, database, warn).carry_out(command)
+
+
+def carried_out(project: "Project", database: "Database", command: Command) -> "OutcomeJson":
+    """Raises UsageError if the engine refuses."""
+    from lineage_sentinel.queries.documents import outcome_document
+
+    if not (outcome := carry_out(project, database, command)).done:
         raise UsageError(outcome.message)
     return outcome_document(outcome)
 

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from lineage_sentinel.cli.options import By, Reason, said, storable
+from lineage_sentinel.cli.options import By, Reason, said, storable, time_option
 from lineage_sentinel.cli.output import Lines, Listing, count, one_line
 from lineage_sentinel.cli.session import Session, operator
+from lineage_sentinel.model.commands import AddSilence, EndSilence
 from lineage_sentinel.model.time import show_json_time
 
 if TYPE_CHECKING:
@@ -27,10 +28,8 @@ def add(
     duration: Annotated[
         str | None, Option("--for", metavar="DURATION", help="How long it lasts, from its start.")
     ] = None,
-    until: Annotated[str | None, Option(metavar="TIME", help="Or when it ends.")] = None,
-    start: Annotated[
-        str | None, Option("--from", metavar="TIME", help="When it starts, if not now.")
-    ] = None,
+    until: Annotated[str | None, time_option("Or when it ends.")] = None,
+    start: Annotated[str | None, time_option("When it starts, if not now.", "--from")] = None,
     downstream: Annotated[
         bool, Option("--downstream", help="Cover all that is built from them too.")
     ] = False,
@@ -43,7 +42,6 @@ def add(
 
     Example: lineage-sentinel silence add 'shop.raw.*' --for 2h --downstream --reason migration
     """
-    from lineage_sentinel.model.commands import AddSilence
     from lineage_sentinel.queries.silences import period
 
     def command(view: "View") -> AddSilence:
@@ -65,19 +63,13 @@ def list_(session: Session) -> None:
 
 
 def _render_silences(result: "SilencesJson", zone: tzinfo) -> Lines:
-    rows = [
-        (
-            silence["id"],
-            one_line(silence["pattern"] + (" and downstream" if silence["downstream"] else "")),
-            count(len(silence["covers"]), "dataset"),
-            "now" if silence["active"] else show_json_time(silence["start"], zone),
-            show_json_time(silence["end"], zone),
-            f"{silence['by']}: {silence['reason']}",
-        )
-        for silence in result["silences"]
-    ]
-    headers = ("Silence", "On", "Covers", "From", "Until", "Why")
-    yield Listing(headers, rows) if rows else "No silences."
+    listing = Listing("Silence", "On", "Covers", "From", "Until", "Why")
+    for silence in result["silences"]:
+        on = one_line(silence["pattern"] + (" and downstream" if silence["downstream"] else ""))
+        start = "now" if silence["active"] else show_json_time(silence["start"], zone)
+        until, why = show_json_time(silence["end"], zone), f"{silence['by']}: {silence['reason']}"
+        listing.add(silence["id"], on, count(len(silence["covers"]), "dataset"), start, until, why)
+    yield listing or "No silences."
 
 
 @app.command()
@@ -90,6 +82,4 @@ def end(
 
     Example: lineage-sentinel silence end SIL-3
     """
-    from lineage_sentinel.model.commands import EndSilence
-
     session.operate(EndSilence(operator(by), silence))

@@ -7,13 +7,11 @@ from typing import TypedDict
 from lineage_sentinel.checks.baselines import WEEKDAYS, baseline_of
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.registry import CHECKS
-from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.baselines import Baseline
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import NUMBER_SOURCES
 from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.queries.documents import BucketJson, bucket_documents
-from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.view import View
 
 StatedJson = TypedDict("StatedJson", {"rows": int | None, "null_rates": dict[str, float]})
@@ -50,11 +48,8 @@ BaselinesJson = TypedDict(
 )
 
 
-def show_baseline(
-    project: Project, database: Database, name: str, namespace: str | None
-) -> BaselinesJson:
-    """The baselines that the next write will meet. Pending writes are learned in a private copy."""
-    view = View.load(project, database, scratch=True)
+def show_baseline(view: View, name: str, namespace: str | None) -> BaselinesJson:
+    """What the next write will meet. Pending writes are learned, so give it a scratch view."""
     dataset = view.dataset(name, namespace)
     catalog = view.catalog
     learn_pending(dataset, view.snapshot, blamed=dataset in view.state.blamed_datasets())

@@ -11,7 +11,6 @@ from lineage_sentinel.checks.builtin import distribution
 from lineage_sentinel.checks.judge import check_inputs, judge
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.requests import is_comparable, locate, request_for, stored_as
-from lineage_sentinel.config.project import Project
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import extent_of, own_window
 from lineage_sentinel.model.errors import NotFoundError, UsageError
@@ -20,20 +19,15 @@ from lineage_sentinel.model.measurements import NUMBER_SOURCES, WAREHOUSE, Lates
 from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.time import Window, WindowJson, window_around
 from lineage_sentinel.model.writes import Write, WriteMode
-from lineage_sentinel.queries.documents import (
-    BucketJson,
-    FindingJson,
-    bucket_documents,
-    finding_document,
-)
-from lineage_sentinel.store.database import Database
+from lineage_sentinel.queries import documents
+from lineage_sentinel.queries.times import read_instant
 from lineage_sentinel.store.view import View
 from lineage_sentinel.warehouse.measure import Measurer
 
 
-class CheckedFindingJson(FindingJson):
+class CheckedFindingJson(documents.FindingJson):
     source: str | None
-    buckets: list[BucketJson]
+    buckets: list[documents.BucketJson]
 
 
 class CheckJson(TypedDict):
@@ -42,17 +36,15 @@ class CheckJson(TypedDict):
     findings: list[CheckedFindingJson]
 
 
-def check(
-    project: Project, database: Database, name: str, namespace: str | None, day: date | None
-) -> CheckJson:
+def check(view: View, name: str, namespace: str | None, day: str | None) -> CheckJson:
     """Without a day: the last window written, else the table's newest day, else all of it.
 
-    Pending writes are learned first, in a private copy of the state.
+    Pending writes are learned first, so give it a scratch view.
     """
-    view = View.load(project, database, scratch=True)
+    wanted = None if day is None else read_instant(day, view.zone).astimezone(view.zone).date()
     dataset = _dataset_to_check(view, name, namespace)
-    with closing(Measurer(project)) as measurer:
-        return _Checking(view, dataset, measurer).document(day)
+    with closing(Measurer(view.project)) as measurer:
+        return _Checking(view, dataset, measurer).document(wanted)
 
 
 def _dataset_to_check(view: View, name: str, namespace: str | None) -> Name:
@@ -84,8 +76,8 @@ class _Checking:
         self._view = view
         self._catalog = view.catalog
         self._history = view.snapshot.write_history
-        self._zone = self._catalog.rules.zone
         self._dataset = dataset
+        self._blank = Write(0, dataset, view.now, view.now)  # stands in where no write is known
         self._measurer = measurer
         contract, facts = self._catalog.contract(dataset), self._catalog.graph.facts(dataset)
         self._partition_by = contract.partition_by or facts.time_column
@@ -104,38 +96,32 @@ class _Checking:
         return {
             "dataset": dataset.to_json(),
             "window": window.to_json() if window else None,
-            "findings": [
-                {
-                    **finding_document(finding),
-                    "source": finding.source or None,
-                    "buckets": self._buckets(finding, write),
-                }
-                for finding in findings
-            ],
+            "findings": [self._finding(finding, write) for finding in findings],
         }
 
+    def _finding(self, finding: Finding, write: Write) -> CheckedFindingJson:
+        source, buckets = finding.source or None, self._buckets(finding, write)
+        return {**documents.finding_document(finding), "source": source, "buckets": buckets}
+
     def _last_write(self) -> Write:
-        catalog, now = self._catalog, self._view.now
-        write = self._history.latest(self._dataset) or Write(0, self._dataset, now, now)
+        catalog, write = self._catalog, self._history.latest(self._dataset) or self._blank
         is_whole = extent_of(write, catalog).is_known_to_replace_all
         if is_whole or catalog.window(write) or not self._partition_by:
             return write
         newest = self._latest(self._partition_by)
         if newest is None or newest.latest is None or not 1 < newest.latest.year < 9999:
             return write
-        return self._write_of(newest.latest.astimezone(self._zone).date())
+        return self._write_of(newest.latest.astimezone(self._view.zone).date())
 
     def _write_of(self, day: date) -> Write:
         if not self._partition_by:
             raise UsageError(f"--day needs `partition_by` in the contract of {self._dataset}")
-        catalog, now = self._catalog, self._view.now
-        window = window_around(datetime.combine(day, time(12), self._zone), "day", self._zone)
-        writes = reversed(self._history.since(self._dataset, window.start))
-        known = (
-            write for write in writes if own_window(write, catalog) == window and not write.rebuild
-        )
-        unknown = Write(0, self._dataset, now, now, window=window, mode=WriteMode.PARTITION)
-        return next(known, unknown)
+        catalog, zone = self._catalog, self._view.zone
+        window = window_around(datetime.combine(day, time(12), zone), "day", zone)
+        for write in reversed(self._history.since(self._dataset, window.start)):
+            if own_window(write, catalog) == window and not write.rebuild:
+                return write
+        return replace(self._blank, window=window, mode=WriteMode.PARTITION)
 
     def _measure(self, write: Write, known: Write) -> Window | None:
         """Returns the window that was measured."""
@@ -155,8 +141,7 @@ class _Checking:
     def _latest(self, column: str) -> Measurement | None:
         if stored_as(self._dataset, self._catalog) is None:
             return None
-        now = self._view.now
-        request = locate(self._dataset, Write(0, self._dataset, now, now), self._catalog)
+        request = locate(self._dataset, self._blank, self._catalog)
         request.partition_by, request.partitions, request.latest = None, None, LatestTask(column)
         return self._measurer.measure(request)[0]
 
@@ -176,13 +161,13 @@ class _Checking:
             finding = calendar.judge(asked.at, landed)
         return replace(finding, column=column, source=WAREHOUSE)
 
-    def _buckets(self, finding: Finding, write: Write) -> list[BucketJson]:
+    def _buckets(self, finding: Finding, write: Write) -> list[documents.BucketJson]:
         """With no baseline yet, only the buckets that were seen."""
         if finding.buckets:
             edges, usual, seen = zip(*finding.buckets, strict=True)
-            return bucket_documents(edges[:-1], usual=usual, seen=seen)
+            return documents.bucket_documents(edges[:-1], usual=usual, seen=seen)
         if finding.check == distribution.CHECK.name:
             for given in check_inputs(self._dataset, write, self._catalog):
                 if (stats := given.column(finding.column or "")) and any(stats.buckets):
-                    return bucket_documents(stats.edges, usual=(), seen=stats.buckets)
+                    return documents.bucket_documents(stats.edges, usual=(), seen=stats.buckets)
         return []

@@ -118,13 +118,13 @@ def check_histories(
 ) -> list[SeriesJson]:
     """`only` is a finding's key. Checks that are off now come first, then those promised."""
     contract = view.catalog.contract(dataset)
-    series: dict[str, list[tuple[Write, Finding]]] = {}
+    series: dict[str, list[tuple[datetime, Finding]]] = {}
     for write in writes:
         for finding in write.findings:
             if only in (None, finding.key):
-                series.setdefault(finding.key, []).append((write, finding))
+                series.setdefault(finding.key, []).append((write.at, finding))
 
-    def rank(points: list[tuple[Write, Finding]]) -> tuple[bool, ...]:
+    def rank(points: list[tuple[datetime, Finding]]) -> tuple[bool, ...]:
         latest = points[-1][1]
         return not latest.in_contract, not latest.is_off, latest.value is None
 
@@ -134,12 +134,8 @@ def check_histories(
             "promised": points[-1][1].in_contract,
             "unit": "share" if is_share(points[-1][1]) else "number",
             "points": [
-                {
-                    "at": write.at.isoformat(),
-                    **finding_document(point),
-                    **limits(view, contract, point),
-                }
-                for write, point in points
+                {"at": at.isoformat(), **finding_document(point), **limits(view, contract, point)}
+                for at, point in points
             ],
         }
         for points in sorted(series.values(), key=rank)

@@ -7,14 +7,8 @@ from typing import TypedDict
 from lineage_sentinel.checks.wording import headline
 from lineage_sentinel.model.incidents import Affected, Incident
 from lineage_sentinel.model.names import Name, NameJson
-from lineage_sentinel.queries.datasets import (
-    RunJson,
-    SeriesJson,
-    check_histories,
-    latest_runs,
-    writes_leading_to,
-)
-from lineage_sentinel.queries.documents import ConsumerJson
+from lineage_sentinel.queries import datasets
+from lineage_sentinel.queries.documents import ConsumerJson, consumer_document
 from lineage_sentinel.store.view import View
 
 _WRITES_BEFORE, _WRITES_AFTER = 30, 15
@@ -34,23 +28,21 @@ NodeJson = TypedDict(
 )
 
 
-class MeasurementJson(SeriesJson):
+class MeasurementJson(datasets.SeriesJson):
     dataset: NameJson
 
 
 class EvidenceJson(TypedDict):
     datasets: list[NodeJson]
     measurement: MeasurementJson | None
-    runs: list[RunJson]
+    runs: list[datasets.RunJson]
 
 
 def incident_evidence(view: View, label: str) -> EvidenceJson:
     """`datasets` is a tree: each one's `from` is the index of its parent in the list."""
     incident, canonical = view.incident(label), view.graph.canonical
     root = canonical(incident.root.dataset)
-    worst_first = sorted(
-        incident.affected, key=lambda breach: (breach.severity, -len(breach.chain))
-    )
+    worst_first = sorted(incident.affected, key=lambda fault: (fault.severity, -len(fault.chain)))
     faults = {canonical(breach.dataset): breach for breach in reversed(worst_first)}
     chains = [[canonical(link.dataset) for link in breach.chain] for breach in worst_first]
     notes = {link.dataset: link.note for breach in reversed(worst_first) for link in breach.chain}
@@ -71,16 +63,13 @@ def incident_evidence(view: View, label: str) -> EvidenceJson:
             "on_evidence": name in evident,
             "severity": fault.severity.value if fault else None,
             "note": headline(fault.finding) if fault else notes.get(name),
-            "consumers": [
-                {"name": reader.name, "tier": reader.tier.value}
-                for reader in view.catalog.readers(name)
-            ],
+            "consumers": list(map(consumer_document, view.catalog.readers(name))),
         }
 
     return {
         "datasets": [node(name, parent) for name, parent in parents.items()],
         "measurement": _measurement(view, incident, worst_first[:1]),
-        "runs": latest_runs(view, root) if incident.root.is_lateness else [],
+        "runs": datasets.latest_runs(view, root) if incident.root.is_lateness else [],
     }
 
 
@@ -112,9 +101,9 @@ def _measurement(view: View, incident: Incident, worst: list[Affected]) -> Measu
     suspects += [(breach.dataset, breach.finding, breach.since) for breach in worst]
     for name, finding, seen in suspects:
         dataset = view.graph.canonical(name)
-        writes = writes_leading_to(view, dataset, seen, _WRITES_BEFORE)
+        writes = datasets.writes_leading_to(view, dataset, seen, _WRITES_BEFORE)
         shown = sum(write.at <= seen for write in writes)
         around = writes[max(shown - _WRITES_BEFORE, 0) : shown + _WRITES_AFTER]
-        if found := check_histories(view, dataset, around, finding.key):
+        if found := datasets.check_histories(view, dataset, around, finding.key):
             return {"dataset": dataset.to_json(), **found[0]}
     return None

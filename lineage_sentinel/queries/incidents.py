@@ -11,18 +11,7 @@ from lineage_sentinel.model.incidents import (
     incident_label,
 )
 from lineage_sentinel.model.names import NameJson
-from lineage_sentinel.queries.documents import (
-    ConsumerJson,
-    FindingJson,
-    NotificationJson,
-    SectionJson,
-    TimelineJson,
-    finding_document,
-    instant,
-    notification_document,
-    section_documents,
-    timeline_documents,
-)
+from lineage_sentinel.queries import documents
 from lineage_sentinel.queries.silences import silence_over
 from lineage_sentinel.store.outbox import Outbox
 from lineage_sentinel.store.view import View
@@ -65,7 +54,7 @@ class DeliveryJson(TypedDict):
     error: str | None
 
 
-class BreachJson(FindingJson):
+class BreachJson(documents.FindingJson):
     dataset: NameJson
     severity: str
     since: str
@@ -78,12 +67,12 @@ class BreachJson(FindingJson):
 
 class IncidentJson(IncidentBriefJson):
     reason: str
-    sections: list[SectionJson]
+    sections: list[documents.SectionJson]
     runbook: str | None
-    consumers: list[ConsumerJson]
+    consumers: list[documents.ConsumerJson]
     breaches: list[BreachJson]
-    timeline: list[TimelineJson]
-    notifications: list[NotificationJson]
+    timeline: list[documents.TimelineJson]
+    notifications: list[documents.NotificationJson]
     deliveries: list[DeliveryJson]
 
 
@@ -96,24 +85,21 @@ def list_incidents(view: View, status: IncidentStatus | None = None) -> Incident
 
 def show_incident(view: View, label: str) -> IncidentJson:
     incident, catalog = view.incident(label), view.catalog
+    consumers = catalog.consumers(incident.root.dataset)
+    sent = view.history.notifications(incident.label)
     active = {breach.key: breach for breach in view.state.breaches.under(incident.id)}
     return {
         **_brief(view, incident),
         "reason": incident.root.reason,
-        "sections": section_documents(message.sections(incident, catalog)),
+        "sections": documents.section_documents(message.sections(incident, catalog)),
         "runbook": message.runbook(incident, catalog),
-        "consumers": [
-            {"name": consumer.name, "tier": consumer.tier.value}
-            for consumer in catalog.consumers(incident.root.dataset)
-        ],
+        "consumers": list(map(documents.consumer_document, consumers)),
         "breaches": [
             _breach(view, breach, active.get((breach.dataset, breach.finding.key)))
             for breach in sorted(incident.affected, key=lambda breach: len(breach.chain))
         ],
-        "timeline": timeline_documents(incident.timeline),
-        "notifications": list(
-            map(notification_document, view.history.notifications(incident.label))
-        ),
+        "timeline": documents.timeline_documents(incident.timeline),
+        "notifications": list(map(documents.notification_document, sent)),
         "deliveries": [
             {
                 "receiver": delivery.receiver,
@@ -127,18 +113,18 @@ def show_incident(view: View, label: str) -> IncidentJson:
     }
 
 
-def _breach(view: View, affected: Affected, active: Breach | None) -> BreachJson:
+def _breach(view: View, breach: Affected, active: Breach | None) -> BreachJson:
     return {
-        "dataset": affected.dataset.to_json(),
-        **finding_document(affected.finding),
-        "severity": affected.severity.value,
-        "since": affected.since.isoformat(),
+        "dataset": breach.dataset.to_json(),
+        **documents.finding_document(breach.finding),
+        "severity": breach.severity.value,
+        "since": breach.since.isoformat(),
         "active": active is not None,
         "silenced_by": silence_over(view, active.dataset) if active else None,
         "predicted": active is not None and active.predicted,
-        "fix_by": instant(active.fix_by) if active and active.predicted else None,
+        "fix_by": documents.instant(active.fix_by) if active and active.predicted else None,
         "evidence": [
-            {"dataset": link.dataset.to_json(), "note": link.note} for link in affected.chain
+            {"dataset": link.dataset.to_json(), "note": link.note} for link in breach.chain
         ],
     }
 
@@ -163,8 +149,8 @@ def _brief(view: View, incident: Incident) -> IncidentBriefJson:
         "silenced": bool(active) and all(silence_over(view, breach.dataset) for breach in active),
         "predicted": bool(active) and all(breach.predicted for breach in active),
         "opened_at": incident.opened_at.isoformat(),
-        "restored_at": instant(incident.restored_at),
-        "resolved_at": instant(incident.resolved_at),
+        "restored_at": documents.instant(incident.restored_at),
+        "resolved_at": documents.instant(incident.resolved_at),
         "acknowledged_by": incident.acknowledged_by,
         "merged_into": incident_label(incident.merged_into) if incident.merged_into else None,
     }

@@ -11,7 +11,7 @@ from lineage_sentinel.model.errors import NotFoundError
 from lineage_sentinel.model.names import Column, Name, NameJson
 from lineage_sentinel.model.time import WindowJson
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.queries.documents import ConsumerJson
+from lineage_sentinel.queries.documents import ConsumerJson, consumer_document
 from lineage_sentinel.store.view import View
 
 
@@ -70,7 +70,7 @@ def lineage(view: View, dataset: Name, depth: int | None = None) -> LineageJson:
         for parent, job in _jobs_by_parent(graph, child).items()
         if parent in side
     }
-    facts = graph.facts(dataset)
+    facts, writes = graph.facts(dataset), view.snapshot.write_history.recent(dataset)
     return {
         "dataset": dataset.to_json(),
         "also_called": [name.to_json() for name in graph.spellings(dataset)[1:]],
@@ -85,13 +85,11 @@ def lineage(view: View, dataset: Name, depth: int | None = None) -> LineageJson:
             for parent, child in sorted(edges)
         ],
         "consumers": [
-            {"name": consumer.name, "tier": consumer.tier.value, "reads": named[name]}
+            {**consumer_document(consumer), "reads": named[name]}
             for name in (dataset, *below)
             for consumer in view.catalog.readers(name)
         ],
-        "writes": [
-            _write(view, write) for write in reversed(view.snapshot.write_history.recent(dataset))
-        ],
+        "writes": [_write(view, write) for write in reversed(writes)],
     }
 
 

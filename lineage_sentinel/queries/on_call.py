@@ -46,18 +46,13 @@ ActionsJson = TypedDict("ActionsJson", {"actions": list[ActionJson]})
 
 def now_summary(view: View) -> NowJson:
     """Incidents come worst first, and those that nobody has taken before the rest."""
-    live = [
-        incident for incident in view.state.incidents.live.values() if incident.merged_into is None
-    ]
-    live.sort(
-        key=lambda incident: (incident.severity, incident.acknowledged_by is not None, -incident.id)
-    )
+    live = [found for found in view.state.incidents.live.values() if found.merged_into is None]
+    live.sort(key=lambda found: (found.severity, found.acknowledged_by is not None, -found.id))
+    restored = (incident for incident in live if incident.status is IncidentStatus.RESTORED)
     return {
         "datasets": len(view.graph.datasets),
         "open": [_row(view, incident) for incident in live if incident.is_open],
-        "restored": [
-            _row(view, incident) for incident in live if incident.status is IncidentStatus.RESTORED
-        ],
+        "restored": [_row(view, incident) for incident in restored],
         **list_quarantines(view),
         **list_silences(view),
     }

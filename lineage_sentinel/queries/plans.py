@@ -138,9 +138,7 @@ def backfill_status(view: View, scope: Scope) -> BackfillStatusJson:
         state = "running"
     elif not (stuck or planned.work or sources):
         state, reason = "done", _still_held(view, tried)
-    elif backfill and (
-        backfill.holder or any(attempt.state is TaskState.RUNNING for attempt in stuck)
-    ):
+    elif backfill and (backfill.holder or TaskState.RUNNING in (run.state for run in stuck)):
         reason = "its apply was interrupted; apply again to go on"
     incident = planned.plan.incident
     return {

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import NamedTuple, TypedDict
 
@@ -96,25 +96,21 @@ class Question(NamedTuple):
     wait: timedelta = timedelta(0)
 
 
+@dataclass
 class GateRequest:
     """Call `poll` until it gives a document, sleeping for `pause` seconds in between.
 
     The caller sleeps, so that a wait ties up neither the engine's lock nor a server's thread.
     """
 
-    def __init__(
-        self,
-        question: Question,
-        log: Log,
-        view: Callable[[], AbstractContextManager[View]],
-        record: Callable[[TurnedAway], object],
-    ) -> None:
-        self._question = question
-        self._log = log
-        self._view = view
-        self._record = record
+    question: Question
+    log: Log
+    view: Callable[[], AbstractContextManager[View]]
+    record: Callable[[TurnedAway], object]
+
+    def __post_init__(self) -> None:
         self._asked = time.monotonic()
-        self._head = log.head().position  # whatever was acknowledged before the question
+        self._head = self.log.head().position  # whatever was acknowledged before the question
 
     @property
     def pause(self) -> float:
@@ -125,9 +121,9 @@ class GateRequest:
         return (time.monotonic() - self._asked) * SECOND
 
     def poll(self) -> GateJson | None:
-        wait = self._question.wait
-        with self._view() as view:
-            dataset, answer = _ask(view, self._question)
+        wait = self.question.wait
+        with self.view() as view:
+            dataset, answer = _ask(view, self.question)
             if (behind := self._head - view.state.head.position) > 0:
                 why = f"the engine has yet to read {behind:,} of the log's entries"
                 answer, wait = GateDecision(False, why, pending=True), max(wait, CATCH_UP)
@@ -137,14 +133,14 @@ class GateRequest:
                 self._check_server_is_up(view)
             document, refusals = _answer(view, dataset, answer), _first_refusals(view, answer)
         for refusal in refusals:
-            self._record(refusal)
+            self.record(refusal)
         return document
 
     def _check_server_is_up(self, view: View) -> None:
         """A store whose server is down knows nothing of what has been written since."""
-        head = self._log.head()
+        head = self.log.head()
         # Commands are logged with no server up too, so they do not show that one is.
-        entries = (entry for n in reversed(range(head.position)) for entry in self._log.read(n, 1))
+        entries = (entry for n in reversed(range(head.position)) for entry in self.log.read(n, 1))
         heard = (entry.at for entry in entries if not isinstance(entry.payload, Command | Downtime))
         if head.served and view.now - (last := next(heard, head.at)) > DOWNTIME_AFTER:
             since = show_time(last, view.catalog.rules.zone)
@@ -188,12 +184,8 @@ def _answer(view: View, dataset: Name | None, answer: GateDecision) -> GateJson:
     incidents = (_incident_of(view, hold) for hold in reversed(answer.holds))
     last_good: LastGoodJson | None = None
     if good := answer.last_good:
-        window = view.catalog.window(good)
-        last_good = {
-            "at": good.at.isoformat(),
-            "run": good.run_id,
-            "window": window and window.to_json(),
-        }
+        at, window = good.at.isoformat(), view.catalog.window(good)
+        last_good = {"at": at, "run": good.run_id, "window": window and window.to_json()}
     return {
         "dataset": dataset.to_json() if dataset else None,
         "open": answer.is_open,

@@ -14,10 +14,11 @@ from lineage_sentinel.model.backfills import TaskState
 from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.silences import Silence
-from lineage_sentinel.model.time import WindowJson, show_json_time, show_json_window, show_time
+from lineage_sentinel.model.time import DAY, WindowJson, show_json_time, show_json_window, show_time
 from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.reports.changes import SettingChangeJson, setting_changes
-from lineage_sentinel.reports.report import Cell, HeaderJson, Report, ReportContext
+from lineage_sentinel.reports.report import Cell, HeaderJson, Report, ReportContext, report_context
+from lineage_sentinel.store.view import View
 
 RunCountJson = TypedDict("RunCountJson", {"state": str, "count": int})
 HeldJson = TypedDict(
@@ -63,7 +64,10 @@ class HandoffJson(HeaderJson):
     changes: list[SettingChangeJson]
 
 
-def handoff(context: ReportContext) -> Report[HandoffJson]:
+def handoff_report(
+    view: View, since: str | None = None, team: str | None = None
+) -> Report[HandoffJson]:
+    context = report_context(view, 7 * DAY, since, team=team)
     silences = _standing_silences(context)
     document: HandoffJson = {
         **context.header(),

@@ -10,13 +10,14 @@ from lineage_sentinel.model.findings import Fault
 from lineage_sentinel.model.incidents import Incident, Milestone, TimelineEntry, incident_label
 from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.model.severity import Tier
-from lineage_sentinel.model.time import HOUR, MINUTE, show_duration, show_json_time, show_time
+from lineage_sentinel.model.time import DAY, HOUR, MINUTE, show_duration, show_json_time, show_time
 from lineage_sentinel.queries.documents import TimelineJson, timeline_documents
 from lineage_sentinel.reports.edits import entries_as_yaml
 from lineage_sentinel.reports.impact import ImpactPeriods, Tracer, hours_in
-from lineage_sentinel.reports.report import Report, ReportContext, pages_and_tickets
+from lineage_sentinel.reports.report import Report, ReportContext, pages_and_tickets, report_context
 from lineage_sentinel.reports.retro_alert import IN_WORDS, AlertVerdictJson, verdict_on
 from lineage_sentinel.reports.retro_trial import Catch, earliest_catch
+from lineage_sentinel.store.view import View
 
 _LONGEST_DELAY = 2 * MINUTE  # a page is delayed this long for its root, whichever check breaches
 _ESTIMATED = (
@@ -66,7 +67,8 @@ class RetroJson(TypedDict):
     timeline: list[TimelineJson]
 
 
-def retro(context: ReportContext, incident: Incident) -> Report[RetroJson]:
+def retro_report(view: View, label: str) -> Report[RetroJson]:
+    context, incident = report_context(view, DAY), view.incident(label)
     (impact,) = Tracer(context).trace_all([incident])
     bounds, root = impact.bounds, incident.root
     onset = min(bounds.onset, incident.opened_at)

@@ -13,7 +13,14 @@ from lineage_sentinel.queries.documents import OutcomeJson
 from lineage_sentinel.reports.audit import AuditJson, audit, lay_out_audit
 from lineage_sentinel.reports.changes import BalanceJson, Churn
 from lineage_sentinel.reports.edits import edit_for
-from lineage_sentinel.reports.report import HeaderJson, Report, ReportContext, pages_and_tickets
+from lineage_sentinel.reports.report import (
+    HeaderJson,
+    Report,
+    ReportContext,
+    pages_and_tickets,
+    report_context,
+)
+from lineage_sentinel.store.view import View
 
 WEEK = 7 * DAY
 QUESTIONS = {
@@ -64,7 +71,10 @@ class AnsweredJson(OutcomeJson):
     edit: str | None
 
 
-def review(context: ReportContext) -> Report[ReviewJson]:
+def review_report(
+    view: View, since: str | None = None, until: str | None = None, team: str | None = None
+) -> Report[ReviewJson]:
+    context = report_context(view, WEEK, since, until, team)
     start, end = context.period
     everything = context.history.incidents()
     incidents = [incident for incident in everything if _is_ours(incident, context)]

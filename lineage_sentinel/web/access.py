@@ -4,7 +4,7 @@ import hashlib
 import hmac
 import ipaddress
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -40,6 +40,7 @@ _NEEDS: dict[tuple[str, str], Right | None] = {
     ("POST", "/sign-in"): None,
     ("POST", "/sign-out"): None,
 }
+_Refuse = Callable[[Request, HTTPException], Awaitable[Response]]
 _READING = ("GET", "HEAD", "OPTIONS")
 
 
@@ -79,11 +80,8 @@ class Keyring:
         if not cookie.isascii():
             return None
         lapses, _, signed = cookie.partition(".")
-        found = [
-            reader
-            for reader in self._readers
-            if hmac.compare_digest(reader.signature(lapses), signed)
-        ]
+        signatures = ((reader, reader.signature(lapses)) for reader in self._readers)
+        found = [reader for reader, own in signatures if hmac.compare_digest(own, signed)]
         if found and lapses.isdigit() and now.timestamp() < float(lapses):
             return found[0]
         return None
@@ -111,9 +109,7 @@ class Guard:
     Also sets `operator` and `may_operate` in each request's state.
     """
 
-    def __init__(
-        self, app: ASGIApp, service: Service, refuse: Callable[[Request, HTTPException], Response]
-    ) -> None:
+    def __init__(self, app: ASGIApp, service: Service, refuse: _Refuse) -> None:
         self._app = app
         self._service = service
         self._refuse = refuse
@@ -133,7 +129,8 @@ class Guard:
             usual: Right = "read" if method in ("GET", "HEAD") else "operate"
             needed = _NEEDS.get((method, scope["path"]), usual)
             if needed and not (bearer and bearer.token.allows(needed)):
-                answer = self._refusal(Request(scope), bearer, needed)
+                request = Request(scope)
+                answer = await self._refuse(request, self._refusal(request, bearer, needed))
         elif tokens and scope["type"] == "websocket":
             answer = WebSocketClose()
         await answer(scope, receive, send)
@@ -148,7 +145,7 @@ class Guard:
         cookie = HTTPConnection(scope).cookies.get(SESSION_COOKIE, "")
         return self._keyring.bearer_of_cookie(cookie, self._service.clock())
 
-    def _refusal(self, request: Request, bearer: Bearer | None, needed: Right) -> Response:
+    def _refusal(self, request: Request, bearer: Bearer | None, needed: Right) -> HTTPException:
         if bearer:
             error = HTTPException(403, f"the token {bearer.name!r} may not {needed}")
         else:
@@ -159,7 +156,7 @@ class Guard:
             self._warned_at = now
             sender = request.client.host if request.client else "an unknown address"
             logger.warning("refusing events from %s: %s", sender, error.detail)
-        return self._refuse(request, error)
+        return error
 
 
 class SameOriginOnly:

@@ -125,21 +125,18 @@ def incident_routes(service: Service) -> APIRouter:
         zone = service.project.rules.zone
         since = read_since(act.since, zone, service.clock()) if act.since else None
         dataset = dataset_of(service, act)
-        return carry_out(
-            request, Open(act.by, dataset, act.reason, act.found_by, act.severity, since)
-        )
+        command = Open(act.by, dataset, act.reason, act.found_by, act.severity, since)
+        return carry_out(request, command)
 
     @routes.post("/{incident}/split")
     def split(request: Request, incident: str, act: OnDataset) -> OutcomeJson:
-        return carry_out(
-            request, Split(act.by, label_of(service, incident), dataset_of(service, act))
-        )
+        label = label_of(service, incident)
+        return carry_out(request, Split(act.by, label, dataset_of(service, act)))
 
     @routes.post("/{incident}/merge")
     def merge(request: Request, incident: str, act: Merging) -> OutcomeJson:
-        return carry_out(
-            request, Merge(act.by, label_of(service, incident), label_of(service, act.into))
-        )
+        label = label_of(service, incident)
+        return carry_out(request, Merge(act.by, label, label_of(service, act.into)))
 
     return routes
 

@@ -19,6 +19,7 @@ from lineage_sentinel.server.service import Service
 EVENT_PATH, BATCH_PATH = "/api/v1/lineage", "/api/v1/lineage/batch"
 LONGEST_WAIT = 3.0  # seconds, for a large body's turn; OpenLineage's client waits for five
 _SMALL = 256 * 2**10  # a larger body would delay every other request
+_Take = Callable[[bytes], Awaitable[Response]]
 
 
 class Intake:
@@ -33,9 +34,7 @@ class Intake:
     async def batch(self, request: Request) -> Response:
         return await self._take(request, self._batch)
 
-    async def _take(
-        self, request: Request, take: Callable[[bytes], Awaitable[Response]]
-    ) -> Response:
+    async def _take(self, request: Request, take: _Take) -> Response:
         is_packed, body = _is_gzip(request), b""
         try:
             sent = await _body(request)
@@ -68,9 +67,8 @@ class Intake:
 
     async def _event(self, body: bytes) -> Response:
         is_small = len(body) <= _SMALL
-        await self._store(
-            [parse_event(body) if is_small else await run_in_threadpool(parse_event, body)]
-        )
+        event = parse_event(body) if is_small else await run_in_threadpool(parse_event, body)
+        await self._store([event])
         return Response()
 
     async def _batch(self, body: bytes) -> Response:

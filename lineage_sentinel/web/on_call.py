@@ -10,19 +10,14 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from lineage_sentinel.config.values import parse_duration
-from lineage_sentinel.model.commands import (
-    AcceptBaseline,
-    AddSilence,
-    EndSilence,
-    Release,
-    TurnedAway,
-)
+from lineage_sentinel.model import commands
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.queries import baselines, quarantine, silences
 from lineage_sentinel.queries.documents import OutcomeJson
 from lineage_sentinel.queries.quarantine import GateJson, GateRequest, QuarantinesJson, Question
 from lineage_sentinel.queries.times import read_window
 from lineage_sentinel.server.service import Service
+from lineage_sentinel.store.view import View
 from lineage_sentinel.web.api import DocumentRouter, OnDataset, Signed, Words, carry_out, dataset_of
 
 
@@ -46,51 +41,46 @@ class Accepting(OnDataset):
     checks: list[Words] = []
 
 
-def silence_routes(service: Service) -> APIRouter:
-    routes = DocumentRouter(prefix="/silences", tags=["silences"])
+def override_routes(service: Service) -> APIRouter:
+    routes = DocumentRouter()
 
-    @routes.get("")
+    @routes.get("/silences", tags=["silences"])
     def list_silences() -> silences.SilencesJson:
         with service.view() as view:
             return silences.list_silences(view)
 
-    @routes.post("")
+    @routes.post("/silences", tags=["silences"])
     def add_silence(request: Request, act: Silencing) -> OutcomeJson:
         with service.view() as view:
             start, end = silences.period(view, act.start, act.duration, act.until)
-        return carry_out(
-            request,
-            AddSilence(act.by, act.pattern, act.reason, end, start, act.namespace, act.downstream),
-        )
+        covers = act.namespace, act.downstream
+        command = commands.AddSilence(act.by, act.pattern, act.reason, end, start, *covers)
+        return carry_out(request, command)
 
-    @routes.post("/{silence}/end")
+    @routes.post("/silences/{silence}/end", tags=["silences"])
     def end_silence(request: Request, silence: str, act: Signed) -> OutcomeJson:
-        return carry_out(request, EndSilence(act.by, silence))
+        return carry_out(request, commands.EndSilence(act.by, silence))
 
-    return routes
-
-
-def override_routes(service: Service) -> APIRouter:
-    routes = DocumentRouter(tags=["datasets"])
-
-    @routes.get("/quarantines")
+    @routes.get("/quarantines", tags=["datasets"])
     def list_quarantines() -> QuarantinesJson:
         with service.view() as view:
             return quarantine.list_quarantines(view)
 
-    @routes.post("/quarantines/release")
+    @routes.post("/quarantines/release", tags=["datasets"])
     def release(request: Request, act: Releasing) -> OutcomeJson:
         window = read_window(act.window, service.project.rules.zone)
-        return carry_out(request, Release(act.by, dataset_of(service, act), act.reason, window))
+        dataset = dataset_of(service, act)
+        return carry_out(request, commands.Release(act.by, dataset, act.reason, window))
 
-    @routes.get("/datasets/baseline")
+    @routes.get("/datasets/baseline", tags=["datasets"])
     def show_baseline(name: str, namespace: str | None = None) -> baselines.BaselinesJson:
-        return baselines.show_baseline(service.project, service.database, name, namespace)
+        view = View.load(service.project, service.database, scratch=True)
+        return baselines.show_baseline(view, name, namespace)
 
-    @routes.post("/datasets/baseline/accept")
+    @routes.post("/datasets/baseline/accept", tags=["datasets"])
     def accept_baseline(request: Request, act: Accepting) -> OutcomeJson:
         dataset, checks = dataset_of(service, act), baselines.checks_to_accept(act.checks)
-        return carry_out(request, AcceptBaseline(act.by, dataset, act.reason, checks))
+        return carry_out(request, commands.AcceptBaseline(act.by, dataset, act.reason, checks))
 
     return routes
 
@@ -99,7 +89,7 @@ def gate_routes(service: Service) -> APIRouter:
     """A reader that waits ties up no thread."""
     routes = DocumentRouter(tags=["datasets"])
 
-    def record(refusal: TurnedAway) -> None:
+    def record(refusal: commands.TurnedAway) -> None:
         # A closed gate must not become a 503. If this is lost, the next refusal records it.
         with suppress(UnavailableError):
             service.appender.append([refusal]).result()
@@ -115,11 +105,9 @@ def gate_routes(service: Service) -> APIRouter:
     ) -> GateJson:
         """Answers 200 whether the gate is open or closed: read `open`."""
         question = Question(name, namespace, window, run, parse_duration(wait))
-        gate_request = await run_in_threadpool(
-            GateRequest, question, service.log, service.view, record
-        )
-        while (document := await run_in_threadpool(gate_request.poll)) is None:
-            await asyncio.sleep(gate_request.pause)
+        asking = await run_in_threadpool(GateRequest, question, service.log, service.view, record)
+        while (document := await run_in_threadpool(asking.poll)) is None:
+            await asyncio.sleep(asking.pause)
             if await request.is_disconnected():
                 raise ClientDisconnect
         return document

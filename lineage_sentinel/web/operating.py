@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from fastapi import APIRouter, Response
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -34,7 +34,8 @@ def operating_routes(service: Service) -> APIRouter:
 
     @routes.get("/metrics")
     def prometheus_metrics() -> Response:
-        return Response(_exposition(service), media_type=CONTENT_TYPE_LATEST)
+        exposition = generate_latest(service.metrics.registry) + generate_latest(_Gauges(service))
+        return Response(exposition, media_type=CONTENT_TYPE_LATEST)
 
     return routes
 
@@ -72,34 +73,23 @@ class _Gauges(Collector):
     def _from_store(self) -> list[Metric]:
         service = self._service
         lag, outbox = service.log.lag(), Outbox(service.database)
-        (pending, oldest), page = outbox.backlog(), outbox.oldest_page()
+        (pending, since), page = outbox.backlog(), outbox.oldest_page()
         owed = StoredHistory(service.database).requests_owed()
 
-        def age(since: datetime | None) -> float:
-            return max((service.clock() - since).total_seconds(), 0) if since else 0
+        def age(at: datetime | None) -> float:
+            return max((service.clock() - at).total_seconds(), 0) if at else 0
 
+        unusable = "Events that could not be used, on all servers"
         return [
-            CounterMetricFamily(
-                "sentinel_rejections",
-                "Events that could not be used, on all servers",
-                service.log.rejected_ever(),
-            ),
+            CounterMetricFamily("sentinel_rejections", unusable, service.log.rejected_ever()),
             _gauge("lag_entries", "Log entries that the engine has yet to apply", lag.entries),
             _gauge("lag_seconds", "The age of the oldest entry not yet applied", age(lag.since)),
             _gauge("measurements_owed", "Measurements asked for and not yet answered", owed),
             _gauge("outbox_pending", "Deliveries not yet made", pending),
-            _gauge(
-                "outbox_age_seconds", "The age of the oldest delivery not yet made", age(oldest)
-            ),
+            _gauge("outbox_age_seconds", "The age of the oldest delivery not yet made", age(since)),
             _gauge("page_age_seconds", "The age of the oldest page not yet delivered", age(page)),
         ]
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:
     return GaugeMetricFamily(f"sentinel_{name}", meaning, value)
-
-
-def _exposition(service: Service) -> bytes:
-    gauges = CollectorRegistry()
-    gauges.register(_Gauges(service))
-    return generate_latest(service.metrics.registry) + generate_latest(gauges)

@@ -10,10 +10,10 @@ from lineage_sentinel.model.commands import AnswerReview
 from lineage_sentinel.reports.coverage import CoverageJson, coverage_report
 from lineage_sentinel.reports.edits import edit_for
 from lineage_sentinel.reports.fever import USUAL_PERIOD, FeverJson, fever
-from lineage_sentinel.reports.handoff import HandoffJson, handoff
+from lineage_sentinel.reports.handoff import HandoffJson, handoff_report
 from lineage_sentinel.reports.report import report_context
-from lineage_sentinel.reports.retro import RetroJson, retro
-from lineage_sentinel.reports.review import WEEK, AnsweredJson, ReviewJson, review
+from lineage_sentinel.reports.retro import RetroJson, retro_report
+from lineage_sentinel.reports.review import AnsweredJson, ReviewJson, review_report
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.api import DocumentRouter, Signed, carry_out, copied_view, label_of
 
@@ -40,7 +40,7 @@ def report_routes(service: Service) -> APIRouter:
     @routes.get("/reports/handoff")
     def get_handoff(since: str | None = None, team: str | None = None) -> HandoffJson:
         with service.view() as view:
-            return handoff(report_context(view, WEEK, since, team=team)).document
+            return handoff_report(view, since, team).document
 
     @routes.get("/reports/fever")
     def get_fever(
@@ -52,7 +52,7 @@ def report_routes(service: Service) -> APIRouter:
     @routes.get("/reports/retro/{incident}")
     def get_retro(incident: str) -> RetroJson:
         with service.view() as view:
-            return retro(report_context(view, WEEK), view.incident(incident)).document
+            return retro_report(view, incident).document
 
     @routes.get("/reports/review")
     def get_review(
@@ -60,7 +60,7 @@ def report_routes(service: Service) -> APIRouter:
     ) -> ReviewJson:
         # A long period adds the page audit, which is slow.
         with nullcontext(copied_view(service)) if since else service.view() as view:
-            return review(report_context(view, WEEK, since, until, team)).document
+            return review_report(view, since, until, team).document
 
     @routes.post("/incidents/{incident}/review")
     def answer_review(request: Request, incident: str, answers: Answers) -> AnsweredJson:

@@ -16,12 +16,12 @@ from starlette.requests import ClientDisconnect
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError, UsageError
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web import api, on_call, reports
-from lineage_sentinel.web.access import Guard, check_exposure
+from lineage_sentinel.web.access import Guard, SameOriginOnly, check_exposure
 from lineage_sentinel.web.intake import BATCH_PATH, EVENT_PATH, Intake
 from lineage_sentinel.web.limits import BoundedBodies, BoundedHeaders
 from lineage_sentinel.web.operating import operating_routes
 from lineage_sentinel.web.pagerduty import pagerduty_routes
-from lineage_sentinel.web.pages.site import mount_pages, turn_away
+from lineage_sentinel.web.pages.site import is_for_person, page_routes, refusal_page
 
 logger = logging.getLogger(__name__)
 _STATUSES = {NotFoundError: 404, UsageError: 400, ClientDisconnect: 400, UnavailableError: 503}
@@ -38,6 +38,7 @@ def create_app(service: Service) -> FastAPI:
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
+    app.state.service = service
     intake = Intake(service)
     app.post(EVENT_PATH, tags=["OpenLineage"])(intake.event)
     app.post(BATCH_PATH, tags=["OpenLineage"])(intake.batch)
@@ -46,18 +47,18 @@ def create_app(service: Service) -> FastAPI:
         api.query_routes,
         on_call.gate_routes,
         reports.report_routes,
-        on_call.silence_routes,
         on_call.override_routes,
     ):
         app.include_router(routes(service), prefix="/api/v1")
     app.include_router(pagerduty_routes(service))
     app.include_router(operating_routes(service))
-    for kind in (*_STATUSES, HTTPException):
+    app.include_router(api.document_routes(service))
+    app.include_router(page_routes(service))
+    for kind in (*_STATUSES, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
-    app.add_exception_handler(RequestValidationError, _refuse)
     app.add_middleware(BoundedBodies)
-    mount_pages(app, service)
-    app.add_middleware(Guard, service=service, refuse=_turn_away)  # the last added runs first
+    app.add_middleware(SameOriginOnly, service=service)
+    app.add_middleware(Guard, service=service, refuse=_refuse)  # the last added runs first
     return app
 
 
@@ -108,28 +109,22 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _turn_away(request: Request, error: HTTPException) -> Response:
-    return _counted(request, turn_away(request, error))
-
-
 async def _refuse(request: Request, error: Exception) -> Response:
-    return _counted(request, _refusal(error))
-
-
-def _counted(request: Request, refusal: Response) -> Response:
-    """A producer drops an event that is refused, and carries on. So the metrics count it."""
+    refusal = _as_http(error)
+    # A producer drops an event that is refused, and carries on. So the metrics count it.
     if request.scope["path"] in (EVENT_PATH, BATCH_PATH):
         request.app.state.service.metrics.turned_away(refusal.status_code)
-    return refusal
+    if is_for_person(request):
+        return refusal_page(request, refusal)
+    return JSONResponse({"error": refusal.detail}, refusal.status_code, refusal.headers)
 
 
-def _refusal(error: Exception) -> Response:
+def _as_http(error: Exception) -> HTTPException:
     if isinstance(error, HTTPException):
-        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+        return error
     if isinstance(error, RequestValidationError):
         # FastAPI's own answer quotes the input, and fails on any that is not valid JSON text.
         causes = (f"{'.'.join(map(str, cause['loc']))}: {cause['msg']}" for cause in error.errors())
-        return JSONResponse({"error": "; ".join(causes).encode(errors="replace").decode()}, 422)
+        return HTTPException(422, "; ".join(causes).encode(errors="replace").decode())
     status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))
-    headers = {"Retry-After": "1"} if status == 503 else None
-    return JSONResponse({"error": str(error)}, status, headers)
+    return HTTPException(status, str(error), {"Retry-After": "1"} if status == 503 else None)

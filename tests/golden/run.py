@@ -24,15 +24,14 @@ from lineage_sentinel.intake.files import read_events
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Payload, Tick
-from lineage_sentinel.model.time import DAY, HOUR
+from lineage_sentinel.model.time import HOUR
 from lineage_sentinel.quarantine.gate import Gate
 from lineage_sentinel.queries.datasets import dataset_history
 from lineage_sentinel.queries.evidence import incident_evidence
 from lineage_sentinel.queries.incidents import show_incident
 from lineage_sentinel.queries.plans import backfill_plan
 from lineage_sentinel.queries.quarantine import list_quarantines
-from lineage_sentinel.reports.report import report_context
-from lineage_sentinel.reports.retro import retro
+from lineage_sentinel.reports.retro import retro_report
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.driver import Driver
@@ -103,7 +102,7 @@ def answers(database):
             yield line("plan", str(refusal))
         if number <= MOST_INCIDENTS:
             yield line("evidence", incident_evidence(view, label))
-            yield line("retro", retro(report_context(view, DAY), view.incident(label)).document)
+            yield line("retro", retro_report(view, label).document)
     yield line("quarantines", list_quarantines(view))
     for dataset in sorted(view.snapshot.graph.datasets)[:MOST_DATASETS]:
         yield line("dataset", dataset_history(view, dataset))

@@ -2,8 +2,7 @@ import pytest
 
 from lineage_sentinel.model.commands import Open, Resolve
 from lineage_sentinel.model.severity import Severity
-from lineage_sentinel.reports.report import report_context
-from lineage_sentinel.reports.review import WEEK, review
+from lineage_sentinel.reports.review import review_report
 from tests.support.world import World, at, name, project
 
 CONSUMER = {"name": "statements", "tier": "T0", "reads": ["mart"]}
@@ -43,7 +42,7 @@ def quarter(folder):
 @pytest.fixture(scope="module")
 def audit(tmp_path_factory):
     platform = quarter(tmp_path_factory.mktemp("quarter"))
-    yield review(report_context(platform.view, WEEK, since="90d")).document["audit"]
+    yield review_report(platform.view, since="90d").document["audit"]
     platform.database.close()
 
 
@@ -100,7 +99,7 @@ def test_a_young_store_and_a_team_whose_tables_no_consumer_reads(world):
         platform.run("mart", ["raw"])
     platform.until(at(14))
 
-    found = review(report_context(platform.view, WEEK, since="90d", team="other")).document
+    found = review_report(platform.view, since="90d", team="other").document
 
     assert found["pages_per_week"] == 0.5
     assert [one["name"] for one in found["audit"]["consumers"]] == ["statements"]

@@ -1,8 +1,6 @@
 from lineage_sentinel.model.commands import AddSilence
-from lineage_sentinel.model.time import DAY
 from lineage_sentinel.reports.formats import as_csv, as_markdown
-from lineage_sentinel.reports.handoff import handoff
-from lineage_sentinel.reports.report import report_context
+from lineage_sentinel.reports.handoff import handoff_report
 from tests.support.world import at, project
 
 HOSTILE = "=1+1|<b>"
@@ -22,7 +20,7 @@ def busy_week(world):
 
 
 def test_the_handoff_lists_what_is_open_and_what_changed(world):
-    document = handoff(report_context(busy_week(world).view, 7 * DAY, team="data")).document
+    document = handoff_report(busy_week(world).view, team="data").document
 
     assert [(one["incident"], one["severity"]) for one in document["incidents"]] == [
         ("INC-1", "P1")
@@ -37,13 +35,13 @@ def test_the_handoff_lists_what_is_open_and_what_changed(world):
 
 
 def test_names_stay_text_in_csv_and_markdown(world):
-    report = handoff(report_context(busy_week(world).view, 7 * DAY, team="other"))
+    report = handoff_report(busy_week(world).view, team="other")
 
     assert as_csv(report, "quarantines").splitlines()[1].startswith(f"'{HOSTILE},")
     assert r"| =1+1\|\<b\> |" in as_markdown(report)
 
 
 def test_an_empty_table_keeps_its_csv_header(world):
-    report = handoff(report_context(world().view, 7 * DAY))
+    report = handoff_report(world().view)
 
     assert as_csv(report, "backfills") == "Backfill,State,By,Since,Runs"

@@ -5,11 +5,9 @@ import yaml
 from lineage_sentinel.model.commands import Acknowledge, AddSilence, Open
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.severity import Severity
-from lineage_sentinel.model.time import DAY
 from lineage_sentinel.reports import impact as exposure
 from lineage_sentinel.reports.formats import as_markdown
-from lineage_sentinel.reports.report import report_context
-from lineage_sentinel.reports.retro import retro
+from lineage_sentinel.reports.retro import retro_report
 from lineage_sentinel.store import tables
 from tests.support.world import NAMESPACE, at, day, name, project
 
@@ -45,7 +43,7 @@ def report(platform, table="raw", since=None):
 
 def retro_of(platform, label="INC-1"):
     view = platform.view
-    return retro(report_context(view, DAY), view.incident(label))
+    return retro_report(view, label)
 
 
 def reasons(platform, label="INC-1"):

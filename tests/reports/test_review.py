@@ -3,8 +3,7 @@ import yaml
 
 from lineage_sentinel.model.commands import AnswerReview
 from lineage_sentinel.reports.formats import as_csv
-from lineage_sentinel.reports.report import report_context
-from lineage_sentinel.reports.review import WEEK, review
+from lineage_sentinel.reports.review import review_report
 from tests.support.world import NAMESPACE, at, project
 
 CONSUMERS = [
@@ -40,7 +39,7 @@ def busy_week(world):
 
 
 def reviewed(platform, **asked):
-    return review(report_context(platform.view, WEEK, **asked))
+    return review_report(platform.view, **asked)
 
 
 def test_the_week_lists_every_page_and_ticket(world):

@@ -10,7 +10,7 @@ from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.reports.report import report_context
 from lineage_sentinel.reports.rerun import what_if
-from lineage_sentinel.reports.retro import retro
+from lineage_sentinel.reports.retro import retro_report
 from lineage_sentinel.store.outbox import Outbox, OutboxState
 from lineage_sentinel.store.pruning import prune
 from tests.support.world import at
@@ -53,7 +53,7 @@ def column(w, of, *where):
 
 def retro_of(w, label):
     view = w.view
-    return retro(report_context(view, DAY), view.incident(label)).document
+    return retro_report(view, label).document
 
 
 def rerun(w, other, since):

@@ -1,7 +1,6 @@
 """Lays out the two drawings: a check's history, and an incident's graph."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from math import isfinite
 from typing import NamedTuple, TypeGuard
 
@@ -43,12 +42,10 @@ def chart(check: SeriesJson) -> Chart:
     """
     points = check["points"]
     slot = 100 / len(points)
-    centres = [round((index + 0.5) * slot, 2) for index in range(len(points))]
+    placed = [(round((index + 0.5) * slot, 2), point) for index, point in enumerate(points)]
     values: list[float] = [point["value"] for point in points if _is_number(point["value"])]
     if not values:
-        return Chart(
-            20, [ChartMark(x, 10, point) for x, point in zip(centres, points, strict=True)], [], []
-        )
+        return Chart(20, [ChartMark(x, 10, point) for x, point in placed], [], [])
     limits = [edge for point in points for edge in (*point["warn_at"], *point["critical_at"])]
     levels: list[float] = values + list(filter(_is_number, limits))
     if not any(levels):
@@ -80,9 +77,7 @@ def chart(check: SeriesJson) -> Chart:
             continue
         if all(abs(y_of(level) - y) > 14 for y, _ in ticks):
             ticks.append((y_of(level), show(level)))
-    marks = [
-        ChartMark(x, y_of(point["value"]), point) for x, point in zip(centres, points, strict=True)
-    ]
+    marks = [ChartMark(x, y_of(point["value"]), point) for x, point in placed]
     return Chart(HEIGHT, marks, bands, ticks)
 
 
@@ -97,14 +92,13 @@ def _briefly(value: float) -> str:
     return number(round(value) if abs(value) >= 100 else float(f"{value:.3g}"))
 
 
-@dataclass
-class GraphRow:
+class GraphRow(NamedTuple):
     node: NodeJson
     lane: int
     from_lane: int | None  # that of its parent
     hidden: int  # datasets below it that are not drawn
-    rails: dict[int, bool] = field(default_factory=dict)  # lane -> carries evidence; above it
-    onward: dict[int, bool] = field(default_factory=dict)  # the same, below it
+    rails: dict[int, bool]  # lane -> carries evidence; above it
+    onward: dict[int, bool]  # the same, below it
 
 
 def stops(nodes: list[NodeJson]) -> list[GraphRow]:
@@ -122,9 +116,8 @@ def stops(nodes: list[NodeJson]) -> list[GraphRow]:
         below = sorted(children[place], key=lambda child: (drawn[child], -child))
         hidden = size[place] - 1 - sum(size[child] for child in below)
         rails = dict(rows[-1].onward) if rows else {}
-        rows.append(
-            GraphRow(nodes[place], lane, from_lane, hidden, rails, passing | rail(lane, below))
-        )
+        onward = passing | rail(lane, below)
+        rows.append(GraphRow(nodes[place], lane, from_lane, hidden, rails, onward))
         for index, child in enumerate(below, 1):
             rest = below[index:]
             draw(child, lane + 1 if rest else lane, lane, passing | rail(lane, rest))

@@ -63,15 +63,16 @@ def sign_in_pages(service: Service) -> APIRouter:
         if not service.project.tokens:
             return _back_to(page)
         cause = "You were not signed in, so that was not done. Do it again once you are."
-        return _form(request, 200, cause if undone else "")
+        return render(request, "sign_in.html", 200, cause=cause if undone else "")
 
     @routes.post("/sign-in")
     def sign_in(request: Request, form: Form, page: Next = "") -> Response:
         bearer = Keyring(service.project.tokens).bearer_of_token(form.text("token").encode())
         if bearer is None:
-            return _form(request, 401, "That is not one of this server's tokens.")
+            cause = "That is not one of this server's tokens."
+            return render(request, "sign_in.html", 401, cause=cause)
         if not bearer.token.allows("read"):
-            return _form(request, 403, "That token may only send events.")
+            return render(request, "sign_in.html", 403, cause="That token may only send events.")
         cookie = bearer.cookie(service.clock())
         return _with_cookie(request, _back_to(page), cookie, int(SIGNED_IN_FOR.total_seconds()))
 
@@ -92,10 +93,6 @@ def to_sign_in(request: Request) -> Response:
     else:
         query = {"next": page}
     return RedirectResponse(f"{root_of(request)}/sign-in?{urlencode(query)}", 303)
-
-
-def _form(request: Request, status: int, cause: str) -> Response:
-    return render(request, "sign_in.html", status, cause=cause)
 
 
 def _back_to(page: str) -> Response:

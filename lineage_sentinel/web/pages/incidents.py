@@ -93,10 +93,8 @@ def incident_forms(service: Service) -> APIRouter:
 
 
 def _backfill(view: View, label: str) -> Values:
-    return {
-        "plan": backfill_plan(view, label),
-        "progress": backfill_status(view, scope_called(view, label)),
-    }
+    plan = backfill_plan(view, label)
+    return {"plan": plan, "progress": backfill_status(view, scope_called(view, label))}
 
 
 def _small_backfill(view: View, label: str, tables: int) -> Values | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, timedelta
 from hashlib import sha256
 from importlib.resources import files
 from typing import NamedTuple
@@ -15,9 +15,18 @@ from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from lineage_sentinel.model.names import NameJson
-from lineage_sentinel.model.time import WindowJson, show_duration, show_json_window, show_time
+from lineage_sentinel.model.time import (
+    DAY,
+    HOUR,
+    MINUTE,
+    WindowJson,
+    show_duration,
+    show_json_window,
+    show_time,
+)
 from lineage_sentinel.reports.formats import shown
 from lineage_sentinel.reports.retro import folded
+from lineage_sentinel.reports.review import QUESTIONS
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.pages.drawing import chart
 
@@ -31,7 +40,6 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-cache",
 }
-_UNITS = (timedelta(days=1), timedelta(hours=1), timedelta(minutes=1))
 
 
 def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
@@ -75,14 +83,13 @@ def _time(context: Context, at: str | datetime) -> Markup:
 
 @pass_context
 def _clock(context: Context, at: str | datetime, pattern: str) -> str:
-    zone: tzinfo = context["zone"]
-    return _instant(at).astimezone(zone).strftime(pattern)
+    return _instant(at).astimezone(context["zone"]).strftime(pattern)
 
 
 @pass_context
 def _ago(context: Context, at: str | datetime) -> str:
     span: timedelta = context["now"] - _instant(at)
-    unit = next((size for size in _UNITS[:2] if abs(span) >= 2 * size), _UNITS[2])
+    unit = next((size for size in (DAY, HOUR) if abs(span) >= 2 * size), MINUTE)
     rounded = abs(span) // unit * unit
     if not rounded:
         return "just now"
@@ -152,6 +159,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals["style_version"] = sha256(STYLESHEET).hexdigest()[:12]
+_templates.globals["questions"] = QUESTIONS
 _templates.filters.update(
     time=_time,
     clock=_clock,

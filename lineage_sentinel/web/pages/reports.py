@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date
+from functools import partial
 from itertools import groupby
 from typing import Any
 from urllib.parse import urlencode
@@ -15,10 +16,10 @@ from lineage_sentinel.queries.datasets import dataset_history, find_datasets
 from lineage_sentinel.queries.lineage import lineage
 from lineage_sentinel.reports.coverage import coverage_report
 from lineage_sentinel.reports.fever import USUAL_PERIOD, fever
-from lineage_sentinel.reports.handoff import handoff
+from lineage_sentinel.reports.handoff import handoff_report
 from lineage_sentinel.reports.report import Report, report_context
-from lineage_sentinel.reports.retro import retro
-from lineage_sentinel.reports.review import QUESTIONS, WEEK, ReviewJson, review
+from lineage_sentinel.reports.retro import retro_report
+from lineage_sentinel.reports.review import QUESTIONS, review_report
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.view import View
 from lineage_sentinel.web.api import label_of
@@ -34,7 +35,7 @@ def report_pages(service: Service) -> APIRouter:
     def show(request: Request, page: str, make: Callable[[View], Report[Any]]) -> Response:
         with service.view() as view:
             report = make(view)
-        return render(request, f"{page}.html", 200, report=report, questions=QUESTIONS)
+        return render(request, f"{page}.html", report=report)
 
     @routes.get("/coverage")
     def coverage_page(request: Request, team: str = "") -> Response:
@@ -42,29 +43,20 @@ def report_pages(service: Service) -> APIRouter:
 
     @routes.get("/handoff")
     def handoff_page(request: Request, team: str = "") -> Response:
-        return show(
-            request, "handoff", lambda view: handoff(report_context(view, WEEK, team=team or None))
-        )
+        return show(request, "handoff", lambda view: handoff_report(view, None, team or None))
 
     @routes.get("/incidents/{label}/retro")
     def retro_page(request: Request, label: str) -> Response:
-        return show(
-            request, "retro", lambda view: retro(report_context(view, WEEK), view.incident(label))
-        )
+        return show(request, "retro", lambda view: retro_report(view, label))
 
     @routes.get("/review")
     def review_page(request: Request, since: str = "", team: str = "") -> Response:
-        def make(view: View) -> Report[ReviewJson]:
-            return review(report_context(view, WEEK, since, team=team or None))
-
+        make = partial(review_report, since=since, team=team or None)
         if not since:
             return show(request, "review", make)
-        return slow.render(  # a long period adds the page audit, which is slow
-            request,
-            "review.html",
-            (since, team),
-            lambda view: {"report": make(view), "questions": QUESTIONS},
-        )
+        # A long period adds the page audit, which is slow.
+        key = since, team
+        return slow.render(request, "review.html", key, lambda view: {"report": make(view)})
 
     @routes.post("/incidents/{incident}/review")
     def answer(request: Request, incident: str, form: Form) -> Response:
@@ -83,7 +75,7 @@ def report_pages(service: Service) -> APIRouter:
     return routes
 
 
-def fever_pages(service: Service) -> APIRouter:
+def dataset_pages(service: Service) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/fever")
@@ -91,26 +83,13 @@ def fever_pages(service: Service) -> APIRouter:
         request: Request, since: str = "", until: str = "", team: str = "", page: int = 1
     ) -> Response:
         with service.view() as view:
-            chart = fever(
-                report_context(view, USUAL_PERIOD, since, until or None, team or None), page
-            )
+            context = report_context(view, USUAL_PERIOD, since, until or None, team or None)
+            chart = fever(context, page)
         dates = [date.fromisoformat(totals["day"]) for totals in chart["days"]]
         weeks = [list(days) for _, days in groupby(dates, lambda day: day.isocalendar().week)]
         asked = {"since": since, "until": until, "team": team}
-        return render(
-            request,
-            "fever.html",
-            chart=chart,
-            dates=dates,
-            weeks=weeks,
-            asked={key: value for key, value in asked.items() if value},
-        )
-
-    return routes
-
-
-def dataset_pages(service: Service) -> APIRouter:
-    routes = APIRouter()
+        asked = {key: value for key, value in asked.items() if value}
+        return render(request, "fever.html", chart=chart, dates=dates, weeks=weeks, asked=asked)
 
     @routes.get("/datasets")
     def find(request: Request, q: str = "") -> Response:

@@ -67,12 +67,9 @@ class SlowPages:
 
     def _start(self, key: object, work: Callable[[View], Values]) -> _Pending:
         service, project = self._service, self._service.project
-
-        def on_a_copy() -> Values:
-            return work(copied_view(service))
-
         self._jobs = {name: kept for name, kept in self._jobs.items() if not self._is_stale(kept)}
-        job = self._jobs[key] = _Pending(self._workers.submit(on_a_copy), project, service.clock())
+        values = self._workers.submit(lambda: work(copied_view(service)))
+        job = self._jobs[key] = _Pending(values, project, service.clock())
         job.values.add_done_callback(lambda _: setattr(job, "ended", service.clock()))
         if len(self._jobs) > _MOST_KEPT:
             self._jobs.pop(next(iter(self._jobs))).values.cancel()
