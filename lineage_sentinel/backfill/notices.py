@@ -50,15 +50,15 @@ def is_customer_facing(exposure: Exposure) -> bool:
     return exposure.consumer.tier is Tier.T0
 
 
-def period_of(ranges: list[TaintedRange], zone: tzinfo) -> str:
+def period_of(ranges: list[TaintedRange], zone: tzinfo, verb: str = "shown") -> str:
     windows = [tainted.window for tainted in ranges if tainted.window]
     if len(windows) == len(ranges):
         return "data for " + ", ".join(show_window(window, zone) for window in joined(windows))
     start = show_time(min(tainted.since for tainted in ranges), zone)
     ends = [tainted.until for tainted in ranges if tainted.until]
     if len(ends) < len(ranges):
-        return f"data shown since {start}"
-    return f"data shown from {start} to {show_time(max(ends), zone)}"
+        return f"data {verb} since {start}"
+    return f"data {verb} from {start} to {show_time(max(ends), zone)}"
 
 
 def _ranges_given(plan: Plan, catalog: Catalog) -> dict[Name, list[TaintedRange]]:

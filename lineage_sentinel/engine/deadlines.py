@@ -5,13 +5,7 @@ from datetime import datetime
 
 import msgspec
 
-from lineage_sentinel.checks import freshness
-from lineage_sentinel.checks.baselines import (
-    baseline_of,
-    has_warned_lately,
-    note_warning,
-    save_baseline,
-)
+from lineage_sentinel.checks import baselines, freshness
 from lineage_sentinel.checks.freshness import Deadline, calendar_of
 from lineage_sentinel.engine.polling import Polling
 from lineage_sentinel.incidents.breaches import Breaches
@@ -90,12 +84,12 @@ class Deadlines(UsesSnapshot):
         finding = calendar.finding(Status.WARN, reads.fresh_at(dataset, self._graph))
         self._state.add_to_digest(dataset, finding, now)
         today = now.astimezone(calendar.zone).date()
-        baseline = baseline_of(dataset, freshness.CHECK, self._catalog)
-        if has_warned_lately(baseline, finding.key, today):
+        baseline = baselines.baseline_of(dataset, freshness.CHECK, self._catalog)
+        if baselines.has_warned_lately(baseline, finding.key, today):
             repeated = msgspec.structs.replace(finding, status=Status.CRITICAL, repeated=True)
             self._breach(dataset, repeated, deadline)
-        note_warning(baseline, finding.key, today)
-        save_baseline(dataset, freshness.CHECK, baseline, self._catalog)
+        baselines.note_warning(baseline, finding.key, today)
+        baselines.save_baseline(dataset, freshness.CHECK, baseline, self._catalog)
 
     def forecast(self, dataset: Name) -> None:
         """Predicts a miss, or else looks again when the slack is gone or a rerun is overdue."""

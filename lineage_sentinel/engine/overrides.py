@@ -92,10 +92,8 @@ class Overrides(UsesSnapshot):
         acceptance = Acceptance(self._state.now, command.by, command.reason, command.checks)
         checks = measured and learning.accept(dataset, measured[-1], self._catalog, acceptance)
         if not checks:
-            raise RefusedError(
-                f"the last write of {dataset} is off by no check that has a baseline, so there is "
-                "no new level to accept"
-            )
+            why = f"the last write of {dataset} is within its baselines"
+            raise RefusedError(f"{why}, so there is no new level to accept")
         writes = list({w.id: w for w in (*self._held_writes(dataset, None), measured[-1])}.values())
         self._vouch(dataset, writes, Milestone.ACCEPTED, f"by {command.by}: {command.reason}")
         for write in writes:

@@ -9,6 +9,7 @@ from lineage_sentinel.incidents.lifecycle import Lifecycle
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.changes import Changes, GoodAgain, StillBroken
 from lineage_sentinel.model.incidents import (
+    SILENCED_TAG,
     Affected,
     Breach,
     BreachKey,
@@ -82,6 +83,6 @@ class StatusUpdater(UsesSnapshot):
     def _note_breach(self, incident: Incident, breach: Breach) -> None:
         text = f"{breach.dataset}: {describe(breach.finding)}"
         if silence := self._silences.over(breach.dataset):
-            text += f" (silenced by {silence.label})"
+            text += f"{SILENCED_TAG}{silence.label})"
         what = Milestone.PREDICTED if breach.predicted else Milestone.BREACH
         self._lifecycle.note(incident, what, text)

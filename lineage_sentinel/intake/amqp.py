@@ -8,14 +8,7 @@ import amqp
 import kombu
 
 from lineage_sentinel.config.connections import BrokerSettings
-from lineage_sentinel.intake.amqp_connection import (
-    BROKER_ERRORS,
-    Publisher,
-    connect,
-    disconnect,
-    ensure_queue,
-    explain,
-)
+from lineage_sentinel.intake import amqp_connection
 from lineage_sentinel.intake.consumer import BATCH, BATCH_BYTES, IDLE, EventConsumer, Take
 from lineage_sentinel.intake.messages import read_message
 from lineage_sentinel.model.errors import UnavailableError
@@ -40,7 +33,7 @@ class _Subscription:
         self._arrived: list[amqp.Message] = []
         self._size = 0
         self.unusable: list[tuple[amqp.Message, Rejection]] = []  # yet to be dead-lettered
-        ensure_queue(connection, queue)
+        amqp_connection.ensure_queue(connection, queue)
         # kombu's own messages would decompress a body, with no limit, before it is handed over.
         self._channel = connection.channel()
         self._channel.auto_decode = False
@@ -93,17 +86,17 @@ class AmqpConsumer(EventConsumer):
         self._origin = f"queue {settings.queue}"
         # On a connection of its own: a broker that is short of memory stops reading from one
         # that publishes, and only our acknowledgements can relieve it.
-        self._dead_letters = Publisher(settings, f"{settings.queue}.dead")
+        self._dead_letters = amqp_connection.Publisher(settings, f"{settings.queue}.dead")
         self._dead_letter_at = -math.inf
 
     def _consume(self) -> None:
-        connection = connect(self._settings)
+        connection = amqp_connection.connect(self._settings)
         try:
             self._follow(_Subscription(connection, self._settings.queue))
-        except BROKER_ERRORS as error:
-            raise UnavailableError(explain(error, self._settings)) from None
+        except amqp_connection.BROKER_ERRORS as error:
+            raise UnavailableError(amqp_connection.explain(error, self._settings)) from None
         finally:
-            disconnect(connection, politely=self._thread.is_stopping())
+            amqp_connection.disconnect(connection, politely=self._thread.is_stopping())
             self._dead_letters.close(politely=self._thread.is_stopping())
 
     def _follow(self, subscription: _Subscription) -> None:

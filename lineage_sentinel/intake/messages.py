@@ -13,13 +13,7 @@ from typing import Any
 
 from kombu.utils.json import loads as kombu_loads
 
-from lineage_sentinel.events.limits import (
-    MOST_BYTES,
-    UnusableEvent,
-    check_size,
-    gunzipped,
-    has_allowed_shape,
-)
+from lineage_sentinel.events import limits
 from lineage_sentinel.events.parse import read_event, rejection
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Rejection
@@ -48,7 +42,7 @@ def read_message(
         result = read_event(body, origin)
         if isinstance(result, Rejection) and (inner := _unwrapped(body)) is not body:
             result = read_event(inner, origin)
-    except UnusableEvent as error:
+    except limits.UnusableEvent as error:
         return rejection(b"", origin, str(error))
     if isinstance(result, Rejection) and (serializer := _OTHER_SERIALIZERS.get(content_type or "")):
         return rejection(b"", origin, f"it is serialized as {serializer}, and only JSON is read")
@@ -57,18 +51,18 @@ def read_message(
 
 def _decompressed(body: bytes, headers: object) -> bytes:
     if body.startswith(b"\x1f\x8b"):  # the manual asks for no header with plain gzip
-        return gunzipped(body)
+        return limits.gunzipped(body)
     compression = headers.get("compression") if isinstance(headers, dict) else None
     if not isinstance(compression, str) or compression not in _DECOMPRESSORS:
         return body
     decompressor = _DECOMPRESSORS[compression]()
     try:
-        plain: bytes = decompressor.decompress(body, MOST_BYTES + 1)
+        plain: bytes = decompressor.decompress(body, limits.MOST_BYTES + 1)
     except (OSError, zlib.error, lzma.LZMAError) as error:
-        raise UnusableEvent(f"it cannot be decompressed: {error}") from None
-    check_size(len(plain), state=" unpacked")
+        raise limits.UnusableEvent(f"it cannot be decompressed: {error}") from None
+    limits.check_size(len(plain), state=" unpacked")
     if not decompressor.eof:
-        raise UnusableEvent("it cannot be decompressed: it is cut short")
+        raise limits.UnusableEvent("it cannot be decompressed: it is cut short")
     return plain
 
 
@@ -96,7 +90,7 @@ def _unwrapped(body: bytes) -> bytes:
 
 def _kombu_json(body: bytes) -> Any:
     """None if it is not JSON as kombu writes it, or is too large to try."""
-    if len(body) > _MOST_WRAPPED_BYTES or not has_allowed_shape(body):
+    if len(body) > _MOST_WRAPPED_BYTES or not limits.has_allowed_shape(body):
         return None
     try:
         return kombu_loads(body)

@@ -73,6 +73,7 @@ class Cause(Record):
         return self.finding.fault in (Fault.LATE, Fault.FAILED)
 
 
+SILENCED_TAG = " (silenced by "  # stored in a breach's timeline entry, before the silence's label
 BreachKey = tuple[Name, str]
 
 
@@ -193,6 +194,11 @@ class TimelineEntry(Record):
     at: datetime
     what: str  # a `Milestone`
     text: str = ""  # for INFORMED, the team's name; otherwise only for people to read
+
+    @property
+    def silenced_by(self) -> str | None:
+        _, tag, label = self.text.rpartition(SILENCED_TAG)
+        return label.removesuffix(")") if tag and label.startswith("SIL-") else None
 
 
 class RemainingTaint(Record):

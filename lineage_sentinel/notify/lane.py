@@ -206,9 +206,8 @@ class _EndOfPassError(Exception):
 
 def _marked_as_over(delivery: Delivery) -> Delivery:
     summary = f"Already over: {delivery.notification.summary}"
-    return replace(
-        delivery, notification=replace(delivery.notification, kind=Kind.UPDATE, summary=summary)
-    )
+    update = replace(delivery.notification, kind=Kind.UPDATE, summary=summary)
+    return replace(delivery, notification=update)
 
 
 def _title(row: Row) -> str:

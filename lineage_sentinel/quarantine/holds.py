@@ -129,7 +129,7 @@ class Quarantine(UsesSnapshot):
         left = reads.not_rewritten(hold.windows, extent_of(write, self._catalog))
         if left is None:
             self.lift(hold)
-        else:
+        elif left is not hold.windows:
             hold.windows = left
             self._save(hold)
 

@@ -90,7 +90,7 @@ def _commitment_warning(view: View, exposure: Exposure, planned: WorkPlan) -> st
     if (exposure.corrected_at or view.now + takes) <= exposure.promised_by:
         return None
     due = show_time(exposure.promised_by, view.project.rules.zone)
-    outlook = f"will be missed, as its repair takes about {show_duration(takes)}"
+    outlook = f"will be missed, as its backfill takes about {show_duration(takes)}"
     if (exposure.corrected_at or view.now) > exposure.promised_by:
         outlook = "has been missed"
     return f"The commitment to correct {exposure.consumer.name} by {due} {outlook}."
@@ -109,7 +109,7 @@ def _vendor_requests(view: View, planned: WorkPlan) -> list[VendorRequestJson]:
                 "vendor",
                 vendor=vendor,
                 feed=dataset.name.rpartition(".")[2],
-                period=period_of(tainted_ranges, catalog.rules.zone).replace("shown", "delivered"),
+                period=period_of(tainted_ranges, catalog.rules.zone, "delivered"),
                 fault=headline(finding),
                 seen=explanation(finding),
             )

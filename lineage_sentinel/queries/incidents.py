@@ -145,7 +145,7 @@ def _brief(view: View, incident: Incident) -> IncidentBriefJson:
         "customer_impacting": bool(incident.impacted),
         "impacted": list(incident.impacted),
         "found_by": incident.found_by,
-        "common_cause": incident.common,
+        "common_cause": message.common_cause(common) if (common := incident.common_cause) else None,
         "silenced": bool(active) and all(silence_over(view, breach.dataset) for breach in active),
         "predicted": bool(active) and all(breach.predicted for breach in active),
         "opened_at": incident.opened_at.isoformat(),

@@ -1,6 +1,5 @@
 """Was an alert configured for a fault, did it fire, and what kept it from a person?"""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import chain
@@ -155,10 +154,9 @@ def _has_breach_at(dataset: Name, incident: Incident, view: View) -> bool:
 def _why_nobody_heard(incident: Incident, context: ReportContext) -> Iterator[_Miss]:
     told = next(iter(pages_and_tickets(incident)), None)
     for moment in incident.timeline:
-        silence = re.search(r"\(silenced by (SIL-\d+)\)$", moment.text)
-        if silence and (told is None or told.at > moment.at):
+        if moment.silenced_by and (told is None or told.at > moment.at):
             lifted = f"until {show_time(told.at, context.zone)}" if told else "from everybody"
-            yield "silenced", f"{silence[1]} kept {incident.label} {lifted}"
+            yield "silenced", f"{moment.silenced_by} kept {incident.label} {lifted}"
     if incident.severity is Severity.P3:
         yield "digest", f"{incident.label} is a P3, which neither pages nor opens a ticket"
     sent = context.history.notifications(incident.label)

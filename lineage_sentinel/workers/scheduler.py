@@ -132,9 +132,8 @@ class WorkScheduler:
 
     def covered(self, now: float) -> set[str]:
         """The warehouses that some living worker measures."""
-        self._workers = {
-            name: (report, at) for name, (report, at) in self._workers.items() if now < at + SILENCE
-        }
+        heard = self._workers.items()
+        self._workers = {name: (report, at) for name, (report, at) in heard if now < at + SILENCE}
         return {name for report, _ in self._workers.values() for name in report.warehouses}
 
     def plan(self, now: float) -> Assignments:

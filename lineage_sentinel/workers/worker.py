@@ -19,14 +19,9 @@ from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.log import Log
+from lineage_sentinel.workers import scheduler
 from lineage_sentinel.workers.broker import Queues, open_queues
 from lineage_sentinel.workers.pool import Pool
-from lineage_sentinel.workers.scheduler import (
-    REPORT_EVERY,
-    WorkerReport,
-    is_shared,
-    shared_warehouses,
-)
 
 logger = logging.getLogger(__name__)
 
@@ -91,7 +86,7 @@ class WorkerSession:
     ) -> None:
         self._name = f"{socket.gethostname()} {os.getpid()} {uuid.uuid4().hex[:8]}"
         self._broker = broker_of(project)
-        self._warehouses = shared_warehouses(project)
+        self._warehouses = scheduler.shared_warehouses(project)
         self._suites = project.suites
         self._history = StoredHistory(database)
         self._log = Log(database)
@@ -103,7 +98,7 @@ class WorkerSession:
         self._unstored: set[int] = set()
         self._can_read = True
         self._is_draining = False
-        self._reported: WorkerReport | None = None
+        self._reported: scheduler.WorkerReport | None = None
         self.answered = 0
         if not self._warehouses:
             logger.warning("nothing to measure: every warehouse, if any, has `daily_queries`")
@@ -143,11 +138,11 @@ class WorkerSession:
                 self._report(queues, again=True)
                 if self._has_store:
                     self._on_healthy()
-                due = time.monotonic() + REPORT_EVERY
+                due = time.monotonic() + scheduler.REPORT_EVERY
             is_busy = bool(self._running)
             self._report(queues)
             queues.wait(_BUSY_POLL if is_busy else _IDLE_POLL)
-        queues.report(WorkerReport(self._name))
+        queues.report(scheduler.WorkerReport(self._name))
 
     @property
     def _has_store(self) -> bool:
@@ -161,11 +156,11 @@ class WorkerSession:
 
     def _report(self, queues: Queues, again: bool = False) -> None:
         """Without a store it claims nothing, so that the work goes to a worker that has one."""
-        report = WorkerReport(self._name)
+        report = scheduler.WorkerReport(self._name)
         if self._has_store:
             with self._changed:
                 warehouses = frozenset(() if self._is_draining else self._warehouses)
-                report = WorkerReport(self._name, warehouses, frozenset(self._running))
+                report = scheduler.WorkerReport(self._name, warehouses, frozenset(self._running))
         if again or report != self._reported:
             queues.report(report)
             self._reported = report
@@ -193,7 +188,7 @@ class WorkerSession:
             return None
         if request and request.suite and request.suite.path not in self._suites:
             return None  # the server has loaded a changed project before us
-        return request if request and is_shared(request, [warehouse]) else None
+        return request if request and scheduler.is_shared(request, [warehouse]) else None
 
     def _look_at_store(self) -> None:
         try:

@@ -68,7 +68,7 @@ def judge(settings: Volume, given: CheckInput) -> list[Finding]:
     usual = finding.baseline = usual_rows(given.baseline, given.season, settings)
     if not usual:
         if usual == rows == 0:
-            return [verdict(finding, Status.LEARNING, "no rows, as usual for this slot")]
+            return [verdict(finding, Status.LEARNING, "no rows, as is usual at this time")]
         return [finding]
     is_ambiguous = given.measurement.source == DBT_WRITTEN and not given.is_whole
     if is_ambiguous and rows >= _LOOKS_LIKE_A_TOTAL * usual:

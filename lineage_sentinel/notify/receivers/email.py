@@ -9,13 +9,7 @@ from email.message import EmailMessage
 
 from lineage_sentinel.config.receivers import EmailSettings
 from lineage_sentinel.model.notifications import Delivery
-from lineage_sentinel.notify.receiver import (
-    CallRefusedError,
-    NoAnswerError,
-    Receiver,
-    RetryError,
-    delivery_id,
-)
+from lineage_sentinel.notify import receiver
 from lineage_sentinel.notify.text import cut, one_line, plain_text, title
 from lineage_sentinel.store.outbox import Memo
 
@@ -26,7 +20,7 @@ _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _BODY = 1_000_000
 
 
-class Email(Receiver):
+class Email(receiver.Receiver):
     def __init__(self, settings: EmailSettings) -> None:
         self._settings = settings
         self._password = settings.password.get_secret_value() if settings.password else ""
@@ -34,7 +28,7 @@ class Email(Receiver):
 
     def send(self, delivery: Delivery, memo: Memo | None) -> Memo:
         # The same on every try, so that a mailbox can drop a repeat.
-        message_id = f"<{delivery_id(delivery)}@{self._settings.sender.partition('@')[2]}>"
+        message_id = f"<{receiver.delivery_id(delivery)}@{self._settings.sender.partition('@')[2]}>"
         first = memo.notes.get("message_id") if memo else None
         message = self._message(delivery, message_id, first)
         with self._session() as server:
@@ -89,7 +83,7 @@ class Email(Receiver):
 
 def _delivery_error(error: OSError) -> Exception:
     if isinstance(error, TimeoutError) or isinstance(error.__context__, TimeoutError):
-        return NoAnswerError("no answer in time")
+        return receiver.NoAnswerError("no answer in time")
     if isinstance(error, smtplib.SMTPRecipientsRefused):
         is_final = all(code >= 500 for code, _ in error.recipients.values())
         cause = _listed(error.recipients)
@@ -98,7 +92,7 @@ def _delivery_error(error: OSError) -> Exception:
     else:
         is_final = isinstance(error, smtplib.SMTPNotSupportedError)
         cause = f"{type(error).__name__}: {error}"
-    return CallRefusedError(cause) if is_final else RetryError(cause)
+    return receiver.CallRefusedError(cause) if is_final else receiver.RetryError(cause)
 
 
 def _listed(refused: dict[str, tuple[int, bytes]]) -> str:

@@ -9,15 +9,8 @@ import httpx
 from lineage_sentinel.config.receivers import JiraSettings
 from lineage_sentinel.model.notifications import Action, Delivery, Notification
 from lineage_sentinel.model.time import MINUTE, SECOND
+from lineage_sentinel.notify import receiver
 from lineage_sentinel.notify.http import call, json_object
-from lineage_sentinel.notify.receiver import (
-    CallRefusedError,
-    Limit,
-    NotNeededError,
-    Receiver,
-    RetryError,
-    delivery_id,
-)
 from lineage_sentinel.notify.text import cut, fitted, is_web_address, links, title
 from lineage_sentinel.store.outbox import Memo
 
@@ -32,25 +25,25 @@ _LINE_MARKUP = 60
 _FINISHED = ("done", "resolved", "closed")
 
 
-class Jira(Receiver):
+class Jira(receiver.Receiver):
     def __init__(self, settings: JiraSettings) -> None:
         self._settings = settings
         self._site = settings.url.rstrip("/")
         self._token = settings.token.get_secret_value()
         self.secrets = [self._token]
-        self.limit = Limit(self._site, interval=SECOND, burst=10)
+        self.limit = receiver.Limit(self._site, interval=SECOND, burst=10)
 
     def send(self, delivery: Delivery, memo: Memo | None) -> Memo | None:
         if memo is None or memo.notes.get("site") != self._site:
             if delivery.action not in (Action.TRIGGER, Action.INFORM):
-                raise NotNeededError("no issue was made for it")
+                raise receiver.NotNeededError("no issue was made for it")
             return Memo(notes={"site": self._site, "issue": self._find_or_create(delivery)})
         issue = f"issue/{memo.notes['issue']}"
         comment = {"body": _document(delivery.notification)}
         try:
             if delivery.action is Action.RESOLVE:
                 self._close(issue)  # first, since only this can be repeated without harm
-        except CallRefusedError:
+        except receiver.CallRefusedError:
             self._call("POST", f"{issue}/comment", json=comment)
             raise
         self._call("POST", f"{issue}/comment", json=comment)
@@ -61,7 +54,7 @@ class Jira(Receiver):
         return "its login sees the project; making and closing an issue are untried"
 
     def _find_or_create(self, delivery: Delivery) -> str:
-        label = f"sentinel-{delivery_id(delivery)}"
+        label = f"sentinel-{receiver.delivery_id(delivery)}"
         search = {"jql": f'labels = "{label}"', "fields": "id", "maxResults": 1}
         if found := self._get("search/jql", **search).get("issues"):
             return str(found[0]["id"])
@@ -74,7 +67,7 @@ class Jira(Receiver):
         }
         try:
             return str(json_object(self._call("POST", "issue", json={"fields": fields}))["id"])
-        except RetryError as error:
+        except receiver.RetryError as error:
             error.not_within = _INDEXING  # the issue may have been made all the same
             raise
 
@@ -89,7 +82,7 @@ class Jira(Receiver):
             fitting.sort(key=lambda move: move["to"]["name"].casefold() not in _FINISHED)
         if not fitting:
             names = ", ".join(move["name"] for move in offered) or "none"
-            raise CallRefusedError(
+            raise receiver.CallRefusedError(
                 f"{issue} stays open: set `transition` to one of its own ({names})"
             )
         self._call("POST", f"{issue}/transitions", json={"transition": {"id": fitting[0]["id"]}})

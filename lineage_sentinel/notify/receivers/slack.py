@@ -7,14 +7,8 @@ from typing import Any
 from lineage_sentinel.config.receivers import SlackSettings
 from lineage_sentinel.model.notifications import Delivery, Kind, Notification, Section
 from lineage_sentinel.model.time import SECOND
+from lineage_sentinel.notify import receiver
 from lineage_sentinel.notify.http import DEFAULT_PAUSE, json_object, post, reach, url_secrets
-from lineage_sentinel.notify.receiver import (
-    BusyError,
-    CallRefusedError,
-    Limit,
-    Receiver,
-    RetryError,
-)
 from lineage_sentinel.notify.text import (
     byte_size,
     cut,
@@ -36,11 +30,11 @@ _SUMMARY = 1_000
 _LINK = 1_100
 
 
-class SlackWebhook(Receiver):
+class SlackWebhook(receiver.Receiver):
     def __init__(self, url: str) -> None:
         self._url = url
         self.secrets = url_secrets(url)
-        self.limit = Limit(url, interval=SECOND, burst=3)
+        self.limit = receiver.Limit(url, interval=SECOND, burst=3)
 
     def send(self, delivery: Delivery, memo: Memo | None) -> None:
         post(self._url, _message(delivery.notification))
@@ -50,14 +44,14 @@ class SlackWebhook(Receiver):
         return "its host answers; the webhook's path is untried"
 
 
-def _webhook_or_bot(settings: SlackSettings) -> Receiver:
+def _webhook_or_bot(settings: SlackSettings) -> receiver.Receiver:
     url = settings.url.get_secret_value() if settings.url else "https://slack.com/api"
     if settings.token and settings.channel:
         return SlackBot(url, settings.token.get_secret_value(), settings.channel)
     return SlackWebhook(url)
 
 
-class SlackBot(Receiver):
+class SlackBot(receiver.Receiver):
     threads = True
 
     def __init__(self, api: str, token: str, channel: str) -> None:
@@ -65,7 +59,7 @@ class SlackBot(Receiver):
         self._headers = {"Authorization": f"Bearer {token}"}
         self._channel = channel
         self.secrets = [token, *url_secrets(api)]
-        self.limit = Limit(f"{api} {channel}", interval=SECOND, burst=3)
+        self.limit = receiver.Limit(f"{api} {channel}", interval=SECOND, burst=3)
 
     def send(self, delivery: Delivery, memo: Memo | None) -> Memo:
         body = {**_message(delivery.notification), "channel": self._channel}
@@ -100,8 +94,8 @@ def _accepted(answer: dict[str, Any]) -> dict[str, Any]:
     error = answer.get("error")
     cause = f"Slack answered {error}"
     if error in _BUSY:
-        raise BusyError(cause, DEFAULT_PAUSE)
-    raise RetryError(cause) if error in _TEMPORARY else CallRefusedError(cause)
+        raise receiver.BusyError(cause, DEFAULT_PAUSE)
+    raise receiver.RetryError(cause) if error in _TEMPORARY else receiver.CallRefusedError(cause)
 
 
 def _message(notification: Notification) -> dict[str, object]:
