@@ -42,11 +42,10 @@ class Sender:
     ) -> None:
         """Whatever was really triggered hears the rest, even once shadow mode has begun."""
         self._record(notification)
-        self._state.effects.deliveries += (
-            Delivery(alert.receiver, alert.key, action, notification, after)
-            for alert in alerts
-            if alert.sent
-        )
+        for alert in alerts:
+            if alert.sent:
+                delivery = Delivery(alert.receiver, alert.key, action, notification, after)
+                self._state.effects.deliveries.append(delivery)
 
     def inform(self, notification: Notification, topic: str, receivers: Iterable[str]) -> None:
         self._record(notification)

@@ -5,7 +5,7 @@ from lineage_sentinel.lineage.backfill_writes import is_a_backfills_own
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.silences import Silence
+from lineage_sentinel.model.notifications import Silence
 
 
 class Silences:

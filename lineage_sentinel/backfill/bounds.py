@@ -79,11 +79,8 @@ def _measured(incident: Incident, past: RootHistory, history: WriteHistory) -> B
         if point.write is None and point.window is not None:
             seed.ranges.append(TaintedRange(point.window, point.window.start, skips_readers=True))
             seed.since = min(seed.since, point.window.start)
-    if (
-        restoration is None
-        and incident.restored_at
-        and not history.catalog.graph.writers(past.dataset)
-    ):
+    is_source = not history.catalog.graph.writers(past.dataset)
+    if restoration is None and incident.restored_at and is_source:
         # Nothing has measured this source again. That its readers pass shows it is mended.
         written = min(point.at for point in suspects if point.write)
         seed.ranges.append(TaintedRange(None, written))

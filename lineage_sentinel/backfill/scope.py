@@ -77,11 +77,8 @@ def _overridden(
     kept = missing if onset else found.ranges
     writes = history.since(dataset, since)
     if history.catalog.graph.producer(dataset) is None:
-        bad = (
-            TaintedRange(own_window(w, history.catalog), w.at)
-            for w in writes
-            if w.id in found.writes
-        )
+        known = (write for write in writes if write.id in found.writes)
+        bad = (TaintedRange(own_window(write, history.catalog), write.at) for write in known)
         seed = Seed(since, ranges=[*kept, *([TaintedRange(None, onset)] if onset else bad)])
         seed.state_until(restoration)
     else:

@@ -104,10 +104,9 @@ class Taint:
 
     def _map_region(self) -> None:
         children = self._graph.children_ever
-        self.region.add_nodes_from(reachable(self._seeds, children))
-        self.region.add_edges_from(
-            [(name, child) for name in self.region for child in children(name)]
-        )
+        names = reachable(self._seeds, children)
+        self.region.add_nodes_from(names)
+        self.region.add_edges_from((name, child) for name in names for child in children(name))
 
     def _visit(self, dataset: Name) -> None:
         seed = self._seeds.get(dataset)

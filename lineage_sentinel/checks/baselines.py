@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.schedule import cadence
-from lineage_sentinel.model.baselines import Baseline
+from lineage_sentinel.model.measurements import Baseline
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, HOUR
 from lineage_sentinel.model.writes import Write

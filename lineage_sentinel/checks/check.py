@@ -8,9 +8,8 @@ from typing import Generic, TypeVar
 
 from lineage_sentinel.checks.baselines import Season
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.model.baselines import Baseline
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.measurements import ColumnStats, Measurement, ProfileTask
+from lineage_sentinel.model.measurements import Baseline, ColumnStats, Measurement, ProfileTask
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass
 

@@ -10,9 +10,8 @@ from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import needs_profile
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.snapshot import Snapshot
-from lineage_sentinel.model.baselines import Acceptance
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.measurements import WAREHOUSE
+from lineage_sentinel.model.measurements import WAREHOUSE, Acceptance
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
 

@@ -8,11 +8,7 @@ from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.run_processor import RunProcessor
 from lineage_sentinel.incidents.manager import IncidentManager
-from lineage_sentinel.lineage.backfill_writes import (
-    is_a_backfills_own,
-    mark,
-    root_faults_at_sources,
-)
+from lineage_sentinel.lineage.backfill_writes import is_a_backfills_own, mark, source_faults
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model import commands
 from lineage_sentinel.model.backfills import Backfill, Scope, Task, TaskAttempt, TaskState
@@ -129,10 +125,8 @@ class Backfills(UsesSnapshot):
             # Another apply may have begun it since this one was shown its plan.
             scope = named_scope(scope.dataset, scope.window, state, scope.as_of)
         if scope.as_of != backfill.scope.as_of:
-            attempts = backfill.attempts.items()
-            backfill.attempts = {
-                key: old for key, old in attempts if old.state is not TaskState.DONE
-            }
+            old = backfill.attempts
+            backfill.attempts = {key: old[key] for key in old if old[key].state != TaskState.DONE}
         backfill.scope, backfill.by = scope, command.by
         if (incident := self._incident(scope)) is None:
             return
@@ -179,7 +173,7 @@ class Backfills(UsesSnapshot):
 
     def _take_as_corrected(self, incident: Incident, restoration: datetime) -> None:
         """No run will ever report that a source was put right, so a stated restoration does."""
-        for root_fault in root_faults_at_sources(incident, self._catalog):
+        for root_fault in source_faults(incident, self._catalog):
             if root_fault.since < restoration and root_fault.write is not None:
                 self._judging.imply(root_fault.dataset, self._state.now, None)
                 for hold in self._quarantine.on(root_fault.dataset):

@@ -9,11 +9,11 @@ from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model import commands
-from lineage_sentinel.model.baselines import Acceptance
 from lineage_sentinel.model.commands import Outcome, RefusedError
 from lineage_sentinel.model.incidents import Milestone
+from lineage_sentinel.model.measurements import Acceptance
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.silences import Silence
+from lineage_sentinel.model.notifications import Silence
 from lineage_sentinel.model.time import Window, show_time
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.words import plural

@@ -12,9 +12,8 @@ from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import SUITE, TESTS
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.notifications import Kind, Notification, Section
+from lineage_sentinel.model.notifications import Kind, Notification, Section, Trial
 from lineage_sentinel.model.severity import Severity
-from lineage_sentinel.model.silences import Trial
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.quarantine.holds import Quarantine

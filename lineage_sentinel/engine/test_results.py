@@ -15,6 +15,7 @@ from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.measurements import INSPECTION, TESTS, WAREHOUSE, Measurement
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import END_OF_TIME
 from lineage_sentinel.model.writes import Write
 
 
@@ -54,17 +55,12 @@ class TestResults(UsesSnapshot):
     def claim_early_results(self, write: Write) -> None:
         """Take over the results of tests that ran after this write but arrived before it."""
         recent = self._history.recent(self._history.dataset_of(write))
-        next_at = min((w.at for w in recent if w.job and w.at > write.at), default=None)
+        until = min((w.at for w in recent if w.job and w.at > write.at), default=END_OF_TIME)
         for other in list(recent):
             tests = other.measurements.get(TESTS)
             if tests is None or other is write or (other.job and other.at >= write.at):
                 continue
-            ours = [
-                verdict
-                for verdict in tests.verdicts
-                if write.at <= (at := tests.confirmed.get(verdict.key, tests.at))
-                and (next_at is None or at < next_at)
-            ]
+            ours = [test for test in tests.verdicts if write.at <= tests.confirmed_at(test) < until]
             if not ours or self._is_for_another_date(tests, other, write):
                 continue
             self._record(write, ours, max(tests.at, write.at), tests.batch)
@@ -159,7 +155,7 @@ class TestResults(UsesSnapshot):
             return None
         known = {old.key: old for old in tests.verdicts if old.is_verdict}
         flipped = [
-            tests.confirmed.get(new.key, tests.at)
+            tests.confirmed_at(new)
             for new in verdicts
             if new.is_verdict and new.key in known and known[new.key].status is not new.status
         ]
@@ -204,7 +200,7 @@ class TestResults(UsesSnapshot):
         tests = previous.measurements.get(TESTS) if previous else None
         if tests is None or write.job is not None or write.breaches:
             return
-        if failures := [tests.confirmed.get(f.key, tests.at) for f in tests.verdicts if f.is_off]:
+        if failures := [tests.confirmed_at(test) for test in tests.verdicts if test.is_off]:
             since = self._good_since(dataset, max(failures), write.batch)
             if since is not None and since < write.at:
                 write.at, write.started = since, min(since, write.started)

@@ -12,7 +12,6 @@ from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.changes import Changes
 from lineage_sentinel.model.findings import Fault, Finding
 from lineage_sentinel.model.incidents import (
-    Cause,
     Incident,
     Milestone,
     PartitionProbe,
@@ -63,7 +62,7 @@ class IncidentManager(UsesSnapshot):
         for incident in self._state.incidents.live.values():
             if old.id in incident.bad_writes:
                 incident.bad_writes[incident.bad_writes.index(old.id)] = write.id
-                for blamed in _naming_a_write(incident):
+                for blamed in incident.blames:
                     if blamed.write == old.id:
                         blamed.write, blamed.since = write.id, write.at
                 self._state.incidents.save(incident)
@@ -72,7 +71,7 @@ class IncidentManager(UsesSnapshot):
         """After a change of aliases, links or contracts."""
         self.breaches.follow_names()
         for incident in self._state.incidents.live.values():
-            for blamed in _naming_a_write(incident):
+            for blamed in incident.blames:
                 blamed.dataset = self._graph.canonical(blamed.dataset)
             self._state.incidents.save(incident)
         self.blamed = self._state.blamed_datasets()
@@ -119,10 +118,4 @@ class IncidentManager(UsesSnapshot):
         if dataset not in self.blamed:
             return []
         broken = self._state.broken_incidents()
-        return [
-            (inc, fault) for inc in broken for fault in inc.root_faults if fault.dataset == dataset
-        ]
-
-
-def _naming_a_write(incident: Incident) -> list[Cause | RootFault]:
-    return [incident.root, *incident.root_faults]
+        return [(incident, fault) for incident in broken for fault in incident.faults_at(dataset)]

@@ -25,7 +25,6 @@ class Pager(UsesSnapshot):
         self._storms = Storms(snapshot.catalog)
 
     def alert(self, changes: Changes) -> None:
-        folded: dict[str, list[Incident]] = {}  # by team
         for status in changes.statuses:
             incident = status.incident
             if isinstance(status, GoodAgain):
@@ -33,8 +32,8 @@ class Pager(UsesSnapshot):
             elif incident.is_quiet(status.severity, self._state.now):
                 self._state.timers.set(Timer(QUIET, incident.id), incident.quiet_until)
             else:
-                self._announce(status, changes.news.get(incident.id), folded)
-        for incidents in folded.values():
+                self._announce(status, changes)
+        for incidents in changes.folded.values():
             alerts = self._storms.announce(incidents)
             for incident in incidents:
                 incident.alerts += alerts
@@ -122,11 +121,10 @@ class Pager(UsesSnapshot):
             incident.notified_severity = Severity.P2  # its ticket went out, and its page did not
         self._state.incidents.save(incident)
 
-    def _announce(
-        self, status: StillBroken, news: str | None, folded: dict[str, list[Incident]]
-    ) -> None:
+    def _announce(self, status: StillBroken, changes: Changes) -> None:
         """Says it once for each episode, and again only if it gets worse or changes hands."""
         incident, severity, breaches = status
+        news = changes.news.get(incident.id)
         team = routing.team_for(incident, self._catalog)
         notified = incident.notified_severity or Severity.P3
         changes_hands = incident.notified_severity is not None and team != incident.team
@@ -135,24 +133,18 @@ class Pager(UsesSnapshot):
         incident.team = team
         if former := [alert for alert in incident.alerts if alert.team != team]:
             handover = Handover(incident, former, f"Handed over to {team}", incident)
-            self._state.changes.handovers.append(handover)
+            changes.handovers.append(handover)
         if changes_hands and not breaches:
             self._fall_silent(incident)  # the new team hears when the silence ends
         elif severity < notified or changes_hands:
-            self._trigger(incident, min(severity, notified), breaches, folded)
+            self._trigger(incident, min(severity, notified), breaches)
         elif news is not None and incident.notified_severity is not None:
             notification = message.alarm(Kind.UPDATE, incident, breaches, self._catalog, news)
             self._sender.follow_up(notification, Action.UPDATE, self._own_alerts(incident))
         if incident.notified_severity is not None:
             self._inform_other_teams(incident, breaches)
 
-    def _trigger(
-        self,
-        incident: Incident,
-        severity: Severity,
-        breaches: list[Breach],
-        folded: dict[str, list[Incident]],
-    ) -> None:
+    def _trigger(self, incident: Incident, severity: Severity, breaches: list[Breach]) -> None:
         now, rules = self._state.now, self._catalog.rules
         if incident.notified_severity is None:
             incident.episode += 1
@@ -167,7 +159,7 @@ class Pager(UsesSnapshot):
             self._schedule_escalation(incident)
             if self._storms.is_one_too_many(incident.team):
                 incident.note(now, Milestone.PAGED, f"{incident.team}, in a storm page")
-                folded.setdefault(incident.team or "", []).append(incident)
+                self._state.changes.folded.setdefault(incident.team or "", []).append(incident)
                 return
         incident.note(now, Milestone.PAGED if is_page else Milestone.TICKETED, incident.team or "")
         kind = Kind.PAGE if is_page else Kind.TICKET
@@ -220,8 +212,5 @@ class Pager(UsesSnapshot):
     def _sharers(self, incident: Incident) -> list[Incident]:
         """The other incidents of its storm page."""
         keys = {alert.key for alert in incident.alerts}
-        return [
-            other
-            for other in self._state.incidents.live.values()
-            if other is not incident and any(alert.key in keys for alert in other.alerts)
-        ]
+        others = (other for other in self._state.incidents.live.values() if other is not incident)
+        return [other for other in others if any(alert.key in keys for alert in other.alerts)]

@@ -135,9 +135,7 @@ class IncidentSplitter(UsesSnapshot):
 
     def _is_still_broken(self, cause: Cause) -> bool:
         incident = self._state.incidents.get(cause.incident) if cause.incident else None
-        return incident is not None and any(
-            f.dataset == cause.dataset for f in incident.root_faults
-        )
+        return incident is not None and bool(incident.faults_at(cause.dataset))
 
     def _is_teams_own(self, root: Name, incident: Incident) -> bool:
         team = team_of(root, self._catalog)
@@ -159,7 +157,7 @@ class IncidentSplitter(UsesSnapshot):
                 self._breaches.refile(breach, breach.causes)
                 if breach.write is None:
                     self._breaches.explain_again([breach])
-        writes = {fault.write for fault in incident.root_faults if fault.dataset == root}
+        writes = {fault.write for fault in incident.faults_at(root)}
         incident.groups = tuple(group for group in incident.groups if group not in groups)
         incident.bad_writes = [write for write in incident.bad_writes if write not in writes]
         self._remove_root(incident, root)
@@ -169,8 +167,8 @@ class IncidentSplitter(UsesSnapshot):
         incident.roots = [other for other in incident.roots if other != root]
         incident.missed = [missed for missed in incident.missed if missed.dataset != root]
         incident.affected = [entry for entry in incident.affected if entry.dataset != root]
-        others = [fault for fault in incident.root_faults if fault.dataset != root]
-        self._lifecycle.set_root_faults(incident, others)
+        self._lifecycle.drop_root_faults(incident, incident.faults_at(root))
+        self._lifecycle.changed(incident)
 
 
 def _forget_common_cause(cause: Cause) -> None:

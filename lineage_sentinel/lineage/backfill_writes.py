@@ -49,7 +49,7 @@ def is_a_backfills_own(breach: Breach, state: State) -> bool:
     )
 
 
-def root_faults_at_sources(incident: Incident, catalog: Catalog) -> list[RootFault]:
+def source_faults(incident: Incident, catalog: Catalog) -> list[RootFault]:
     """What still shows bad data in datasets that no known job writes."""
     bad = (root_fault for root_fault in incident.root_faults if root_fault.write is not None)
     return [root_fault for root_fault in bad if catalog.graph.producer(root_fault.dataset) is None]

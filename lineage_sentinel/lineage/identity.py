@@ -87,9 +87,8 @@ class Identity:
 
     def _earlier_names(self, facts: DatasetFacts) -> Iterator[Name]:
         """A name that was written again after its rename is a staging table, not a past name."""
-        return (
-            name for name, at in facts.renames if self._written.get(self._plain(name), at) <= at
-        )
+        written, plain = self._written, self._plain
+        return (name for name, at in facts.renames if written.get(plain(name), at) <= at)
 
     def _settle(self, plain: Name) -> None:
         linked = plain in self._links

@@ -15,11 +15,11 @@ from lineage_sentinel.lineage.graph import Graph, reachable
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.incidents import RootFault
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import DAY, EPOCH, Window
+from lineage_sentinel.model.time import DAY, END_OF_TIME, EPOCH, Window
 from lineage_sentinel.model.writes import Write, WriteMode
 
 LOOK_BACK = 40 * DAY  # for an earlier write: a monthly job has one in that time
-_ALL_TIME = Window(EPOCH, EPOCH.replace(year=9999))
+_ALL_TIME = Window(EPOCH, END_OF_TIME)
 
 
 # What a write changed

@@ -29,14 +29,9 @@ class JobSchedule(NamedTuple):
 def schedule_of(job: JobFacts) -> JobSchedule:
     took, starts = durations(job) or [timedelta(0)], _scheduled_starts(job)
     period = _period(starts)
-    return JobSchedule(
-        job.tries,
-        len(took) >= thresholds.RUNS_TO_LEARN,
-        took[0],
-        took[-1],
-        None if period is None else period * SECOND,
-        _next_start(job, starts, period),
-    )
+    is_learned, every = len(took) >= thresholds.RUNS_TO_LEARN, period * SECOND if period else None
+    next_start = _next_start(job, starts, period)
+    return JobSchedule(job.tries, is_learned, took[0], took[-1], every, next_start)
 
 
 def current_attempt(job: JobFacts) -> RunAttempt | None:

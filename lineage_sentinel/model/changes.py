@@ -48,6 +48,7 @@ class Changes:
     # For alert.
     news: dict[int, str] = field(default_factory=dict)  # by incident: worth an update
     statuses: list[StillBroken | GoodAgain] = field(default_factory=list)
+    folded: dict[str, list[Incident]] = field(default_factory=dict)  # into a team's storm page
     handovers: list[Handover] = field(default_factory=list)
 
     # For schedule_tracing, by incident.

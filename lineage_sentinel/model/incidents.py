@@ -314,6 +314,11 @@ class Incident(Record, rename=_STORED_AS):
         return any(probe.request is not None for probe in self.partition_probes)
 
     @property
+    def blames(self) -> list[Cause | RootFault]:
+        """All that names a dataset and a write as its root."""
+        return [self.root, *self.root_faults]
+
+    @property
     def all_roots(self) -> set[Name]:
         """`root` may be inferred, and so never have had a root fault."""
         return {self.root.dataset, *self.roots}
@@ -338,6 +343,9 @@ class Incident(Record, rename=_STORED_AS):
         sent = (Milestone.PAGED, Milestone.TICKETED)
         since = takewhile(lambda entry: entry.what not in sent, reversed(self.timeline))
         return {entry.text for entry in since if entry.what == Milestone.INFORMED}
+
+    def faults_at(self, dataset: Name) -> list[RootFault]:
+        return [fault for fault in self.root_faults if fault.dataset == dataset]
 
     def is_new_peak(self, severity: Severity) -> bool:
         return severity < (self.peak_severity or Severity.P3)

@@ -1,6 +1,6 @@
-"""Numbers and verdicts about a write. An absent number is unknown, never zero."""
+"""Numbers and verdicts about writes, and their baselines. Absent is unknown, never zero."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
 from lineage_sentinel.model.findings import Finding
@@ -19,6 +19,7 @@ TRUSTED = "trusted view"
 SUITE = "suite"
 TESTS = "tests"
 NUMBER_SOURCES = (WAREHOUSE, EVENTS, DBT_WRITTEN, DBT_TOTAL, INSPECTION)  # most trusted first
+BaselineKey = tuple[Name, str]
 
 
 class ColumnStats(Record):
@@ -53,6 +54,9 @@ class Measurement(Record):
     confirmed: dict[str, datetime] = {}  # when each verdict was last given, by its key
     window: Window | None = None  # where the request had none: the days seen to have changed
     partitions: dict[str, int] | None = None  # a fingerprint of each day, by ISO date
+
+    def confirmed_at(self, verdict: Finding) -> datetime:
+        return self.confirmed.get(verdict.key, self.at)
 
     @property
     def last_confirmed(self) -> datetime:
@@ -136,3 +140,30 @@ class Poll(Record):
     request: int | None = None  # set while an answer is owed
     latest: datetime | None = None
     answered_at: datetime | None = None
+
+
+class Histogram(Record):
+    edges: tuple[float, ...]
+    counts: list[int]
+    since: date
+
+
+class Acceptance(Record):
+    at: datetime
+    by: str
+    reason: str
+    checks: list[str]
+
+
+class Baseline(Record):
+    rows: dict[str, list[tuple[datetime, float]]] = {}  # by like slot, the latest last
+    expected: int | None = None  # accepted in place of the contract's
+    null_rates: dict[str, list[float]] = {}
+    outgrown: dict[str, float] = {}  # stated null rates that an accepted one has replaced
+    statistics: dict[str, list[float]] = {}  # by "statistic column"
+    histograms: dict[str, Histogram] = {}
+    float_shares: dict[str, float] = {}
+    schema: dict[str, str] | None = None
+    warned: dict[str, list[date]] = {}  # by the finding's key
+    off_streaks: dict[str, int] = {}  # of what no contract watches
+    accepted: list[Acceptance] = []

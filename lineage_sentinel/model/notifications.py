@@ -1,4 +1,4 @@
-"""What on-call is told, and the deliveries that carry it."""
+"""What on-call is told, the deliveries that carry it, and the silences that keep it back."""
 
 import hashlib
 import re
@@ -85,3 +85,26 @@ def incident_in_key(key: str) -> str | None:
 def is_ticket_key(key: str) -> bool:
     match = _DELIVERY_KEY.fullmatch(key)
     return match is not None and match["severity"] == Severity.P2
+
+
+class Silence(Record):
+    id: int
+    pattern: str  # a dataset's name, or a glob
+    start: datetime
+    end: datetime
+    by: str
+    reason: str
+    namespace: str | None = None
+    downstream: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"SIL-{self.id}"
+
+
+class Trial(Record):
+    """How one of a producer's tests has fared since shadow mode began."""
+
+    dataset: Name
+    title: str
+    has_passed: bool

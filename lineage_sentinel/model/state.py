@@ -6,7 +6,6 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from lineage_sentinel.model.backfills import Backfill
-from lineage_sentinel.model.baselines import Baseline, BaselineKey
 from lineage_sentinel.model.breach_table import BreachTable
 from lineage_sentinel.model.changes import Changes
 from lineage_sentinel.model.commands import Outcome
@@ -14,11 +13,10 @@ from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Run
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Breach, BreachKey, DigestItem, Incident, Storm
 from lineage_sentinel.model.log import Rejection
-from lineage_sentinel.model.measurements import MeasureRequest, Poll
+from lineage_sentinel.model.measurements import Baseline, BaselineKey, MeasureRequest, Poll
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.notifications import Delivery, Notification
+from lineage_sentinel.model.notifications import Delivery, Notification, Silence, Trial
 from lineage_sentinel.model.record import Record
-from lineage_sentinel.model.silences import Silence, Trial
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.model.tracking import Archive, Guarded, Timer, Timers, Tracked
 from lineage_sentinel.model.writes import QuarantinedWrite, Write

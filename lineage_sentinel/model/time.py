@@ -12,6 +12,7 @@ MINUTE = timedelta(minutes=1)
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+END_OF_TIME = EPOCH.replace(year=9999)
 Grain = Literal["hour", "day", "week", "month", "year"]
 
 

@@ -7,9 +7,8 @@ from typing import TypedDict
 from lineage_sentinel.checks.baselines import WEEKDAYS, baseline_of
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.registry import CHECKS
-from lineage_sentinel.model.baselines import Baseline
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.model.measurements import NUMBER_SOURCES
+from lineage_sentinel.model.measurements import NUMBER_SOURCES, Baseline
 from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.queries.documents import BucketJson, bucket_documents
 from lineage_sentinel.store.view import View

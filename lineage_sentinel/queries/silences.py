@@ -7,7 +7,7 @@ from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.config.values import parse_duration
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name, NameJson
-from lineage_sentinel.model.silences import Silence
+from lineage_sentinel.model.notifications import Silence
 from lineage_sentinel.queries.times import read_instant
 from lineage_sentinel.store.view import View
 

@@ -12,8 +12,8 @@ from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.model.backfills import TaskState
 from lineage_sentinel.model.names import NameJson
+from lineage_sentinel.model.notifications import Silence
 from lineage_sentinel.model.severity import Severity
-from lineage_sentinel.model.silences import Silence
 from lineage_sentinel.model.time import DAY, WindowJson, show_json_time, show_json_window, show_time
 from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.reports.changes import SettingChangeJson, setting_changes

@@ -128,10 +128,7 @@ def _did_no_harm(read: Read, evidence: Finding, last_pass: Write, snapshot: Snap
         return False
     if read.write.at <= last_pass.started and read.write.job is not None:
         span, window = reads.span_read(last_pass, catalog), reads.own_window(read.write, catalog)
-        was_upstream = any(
-            read.dataset == name or read.dataset in snapshot.graph.upstream(name)
-            for name in history.inputs(last_pass)
-        )
+        was_upstream = read.dataset in reachable(history.inputs(last_pass), snapshot.graph.parents)
         return was_upstream and (span is None or window is None or span.overlaps(window))
     previous = history.previous(read.write)
     if previous is None or evidence.off is not None or evidence.status is not Status.WARN:

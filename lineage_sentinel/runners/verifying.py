@@ -7,7 +7,7 @@ from lineage_sentinel.backfill.partition_probes import answered, next_partition_
 from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.checks.requests import request_for
 from lineage_sentinel.checks.wording import describe
-from lineage_sentinel.lineage.backfill_writes import root_faults_at_sources
+from lineage_sentinel.lineage.backfill_writes import source_faults
 from lineage_sentinel.model.backfills import Scope, Task
 from lineage_sentinel.model.commands import Command, DateIncident
 from lineage_sentinel.model.findings import Status
@@ -36,7 +36,7 @@ def relapse(view: View, scope: Scope) -> str | None:
     incident = view.state.incidents.get(scope.incident) if scope.incident else None
     if incident is None:
         return None
-    for root_fault in root_faults_at_sources(incident, view.catalog):
+    for root_fault in source_faults(incident, view.catalog):
         if scope.restoration is None or root_fault.since >= scope.restoration:
             return (
                 f"{root_fault.dataset} has gone bad again: {describe(root_fault.finding)}; "

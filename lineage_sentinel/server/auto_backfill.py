@@ -69,12 +69,8 @@ class AutoBackfiller(Repeater):
             for number, incident in state.incidents.live.items():
                 begun = state.backfills.get(incident.label)
                 is_ours = begun is None or (begun.by == POLICY and begun.holder is None)
-                if (
-                    incident.status is IncidentStatus.RESTORED
-                    and is_ours
-                    and not incident.is_being_dated
-                    and number not in self._seen
-                ):
+                is_due = incident.status is IncidentStatus.RESTORED and not incident.is_being_dated
+                if is_due and is_ours and number not in self._seen:
                     self._seen.add(number)
                     policy, scope = view.project.rules.auto_backfill, Scope(number)
                     if objection := policy_objection(view, work_for(view, scope)):

@@ -44,13 +44,7 @@ class Service:
         self.watch = watch
         self.appender = Appender(self.log, clock, self._appended, lambda: self.consumers.backlogs())
         self.consumers = BrokerConsumers(project, self.take)
-        self.loop = EngineLoop(
-            lambda: self.project,
-            database,
-            clock,
-            self.metrics,
-            lambda payload: self.take([payload]),
-        )
+        self.loop = EngineLoop(lambda: self.project, database, clock, self.metrics, self._record)
         self.heartbeat = Heartbeat(lambda: self.project.heartbeat, self.loop, database, clock)
         self._backfiller = AutoBackfiller(self.view, self.carry_out, self._starts_backfills)
         self._loaded: tuple[int, View] | None = None  # a standby's copy, and its log position
@@ -156,6 +150,9 @@ class Service:
 
     def _starts_backfills(self) -> bool:
         return self.runs_engine and self.project.rules.auto_backfill is not None
+
+    def _record(self, payload: Payload) -> None:
+        self.take([payload])
 
     def _appended(self, payloads: Sequence[Payload], entries: Sequence[Entry | None]) -> None:
         self.loop.wake()

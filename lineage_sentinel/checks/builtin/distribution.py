@@ -7,9 +7,8 @@ from lineage_sentinel.checks.baselines import baseline_of
 from lineage_sentinel.checks.check import Check, CheckInput, graded, thresholds, verdict
 from lineage_sentinel.config.checks import Distribution
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.model.baselines import Baseline, Histogram
 from lineage_sentinel.model.findings import Bucket, Fault, Finding, Status
-from lineage_sentinel.model.measurements import WAREHOUSE, ProfileTask
+from lineage_sentinel.model.measurements import WAREHOUSE, Baseline, Histogram, ProfileTask
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass
 

@@ -7,9 +7,8 @@ from statistics import median, median_low
 from lineage_sentinel.checks.baselines import HOLIDAY, WEEKDAYS, Season, weekday_keys
 from lineage_sentinel.checks.check import Check, CheckInput, graded, percent, thresholds, verdict
 from lineage_sentinel.config.checks import Volume
-from lineage_sentinel.model.baselines import Baseline
 from lineage_sentinel.model.findings import Fault, Finding, Status
-from lineage_sentinel.model.measurements import DBT_WRITTEN
+from lineage_sentinel.model.measurements import DBT_WRITTEN, Baseline
 from lineage_sentinel.model.severity import AlertClass
 from lineage_sentinel.model.time import DAY
 
