@@ -23,7 +23,6 @@ import yaml
 
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.engine.engine import RULES
-from lineage_sentinel.lineage.write_history import RECENT_WRITES
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Output, RunAttempt, RunOutcome
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import (
@@ -42,7 +41,7 @@ from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, MINUTE, Window
 from lineage_sentinel.model.writes import Write, WriteMode
-from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT
+from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT, RECENT_WRITES
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import Log

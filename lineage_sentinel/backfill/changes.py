@@ -6,11 +6,11 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from lineage_sentinel.backfill.bounds import Bounds
-from lineage_sentinel.lineage.reads import LOOK_BACK
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.measurements import NUMBER_SOURCES
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.rootcause.thresholds import LOOK_BACK
 
 _COLUMNS_SHOWN = 8
 

@@ -3,6 +3,7 @@
 from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
 from lineage_sentinel.model.writes import Write
@@ -31,10 +32,10 @@ def customers_given_bad_data(taint: Taint, catalog: Catalog) -> list[str]:
 
 
 def _was_withheld(write: Write, catalog: Catalog) -> bool:
-    if write.copy is not None:
-        return write.copy != "published" and not write.was_published
-    if catalog.state.head.live:
-        return False  # no copy of it was made, so nothing shows that it was kept back
-    # A replay keeps no view. A server would have withheld the writes that breached.
-    whole = catalog.state.writes.get(write.id)
-    return whole is not None and bool(whole.breaches)
+    if write.copy == "published" or (write.copy is None and catalog.state.head.live):
+        return False
+    if write.was_published is not None:
+        return not write.was_published
+    # In a replay, or from 0.1.0. Our checks come before publishing; a producer's test may not.
+    breaches = (catalog.state.writes.get(write.id) or write).breaches
+    return any(found.source != TESTS for found in breaches) if breaches else write.copy is not None

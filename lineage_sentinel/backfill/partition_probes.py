@@ -24,7 +24,7 @@ from lineage_sentinel.model.measurements import (
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import Write
 
-MOST_SOUNDINGS = 60  # of one root; each scans a partition
+MOST_PARTITION_PROBES = 60  # of one root; each scans a partition
 
 
 def next_partition_probe(
@@ -42,7 +42,7 @@ def next_partition_probe(
 
 def request_to_date(past: RootHistory, catalog: Catalog) -> MeasureRequest | None:
     dataset = past.dataset
-    if stored_as(dataset, catalog) is None or len(past.probes) >= MOST_SOUNDINGS:
+    if stored_as(dataset, catalog) is None or len(past.probes) >= MOST_PARTITION_PROBES:
         return None
     shown = [found for found in past.shown.values() if _is_of_a_partition(found, past, catalog)]
     window = past.next_window() if shown else None

@@ -8,6 +8,7 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lineage_sentinel.lineage.reads import reads_newest
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import Write
@@ -109,9 +110,10 @@ class TaintIndex:
             candidates.append(whole)
         if met := _worst(candidates, at):
             return met
-        # As in `reads.visible`: a reader that is ahead of every window reads the newest.
         index = bisect_right(self._times, at) - 1
-        return self._newest[index] if index >= 0 and self._reach[index] <= span.start else None
+        return (
+            self._newest[index] if index >= 0 and reads_newest(span, self._reach[index]) else None
+        )
 
     def _end(self, tainted: TaintedRange, at: datetime) -> None:
         tainted.until = at

@@ -130,7 +130,7 @@ def test(
     ] = None,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML.")] = None,
 ) -> None:
-    """Rehearse faults, and check who would be paged. Nothing is sent, queried or stored.
+    """Simulate faults, and check who would be paged. Nothing is sent, queried or stored.
 
     Example: lineage-sentinel test --all --events events.jsonl --junit alerts.xml
     """

@@ -22,7 +22,6 @@ from lineage_sentinel.rootcause import thresholds
 from lineage_sentinel.rootcause.job_progress import JobPhase, JobProgress, Outlook
 
 DEADLINE, WARNING, FORECAST, STALL = "deadline", "warning", "forecast", "stall"
-_LOOK_AGAIN = 30 * MINUTE  # at a job that waits for an input, or for its build to report
 
 
 @dataclass
@@ -118,13 +117,13 @@ class Deadlines(UsesSnapshot):
         timer, due = Timer(STALL, key), self._stalls_at(job)
         if due is None or due > now:
             waits_for_build = due is None and self._runs.build_under_way(job)
-            self._state.timers.set(timer, now + _LOOK_AGAIN if waits_for_build else due)
+            self._state.timers.set(timer, now + thresholds.LOOK_AGAIN if waits_for_build else due)
             return
         graph = self._graph
         outputs = [name for name in graph.outputs(job) if graph.producer(name) is job]
         idle = self._progress.status(job).phase is JobPhase.IDLE
         if idle and any(map(self._progress.awaited, outputs)):
-            self._state.timers.set(timer, now + _LOOK_AGAIN)
+            self._state.timers.set(timer, now + thresholds.LOOK_AGAIN)
             return
         behind = {waiting for name in outputs for waiting in self._progress.waiting_for(name)}
         for dataset in sorted(behind):

@@ -13,12 +13,11 @@ from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.log import Backlog
 from lineage_sentinel.model.notifications import Kind, Notification, Section
 from lineage_sentinel.model.severity import Severity
-from lineage_sentinel.model.time import SECOND, show_duration, show_time
+from lineage_sentinel.model.time import show_duration, show_time
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.words import plural
 from lineage_sentinel.rootcause import thresholds
 
-BACKLOG_LAPSES = 90 * SECOND  # unless repeated, so that a dead server holds nothing up for long
 _GRACE = Timer("grace")
 _BEHIND = "behind"
 # Each kind of timer that needs all events to be in, with the stored kind that waits in its place.
@@ -56,7 +55,7 @@ class DowntimeGrace:
         if news.behind:
             state.head.now = max(state.now, at)  # time with no server up is not time waited
             self._behind.add(timer)
-            state.timers.set(timer, state.now + BACKLOG_LAPSES)
+            state.timers.set(timer, state.now + thresholds.BACKLOG_LAPSES)
         else:
             self._caught_up(timer, at)
 

@@ -7,7 +7,7 @@ from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.reads import LOOK_BACK, own_window
+from lineage_sentinel.lineage.reads import own_window
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.events import DatasetRef, Event, EventType
 from lineage_sentinel.model.facts import Run
@@ -17,6 +17,7 @@ from lineage_sentinel.model.measurements import INSPECTION, TESTS, WAREHOUSE, Me
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import END_OF_TIME
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.rootcause.thresholds import LOOK_BACK
 
 
 def numbers_in(ref: DatasetRef, source: str, at: datetime) -> Measurement | None:

@@ -81,8 +81,8 @@ class TrustedViews(UsesSnapshot):
     def _take(self, step: _Step, dataset: Name, write: Write, view: str) -> None:
         request = self._narrowed(locate(dataset, write, self._catalog), write)
         request.trusted = TrustedTask(step, view, write.at)
-        if write.copy == "published":
-            write.was_published = True  # the view keeps those rows
+        if step != "publish":  # the view keeps any rows that it was given
+            write.was_published = write.was_published or write.copy == "published"
         self._set_copy(write, _RESULTS[step], view if step == "withhold" else None)
         self._state.ask(request, write)
         if step == "publish":

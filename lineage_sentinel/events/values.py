@@ -34,15 +34,12 @@ _TIME_OR_ID = re.compile(
 
 def load(data: bytes) -> Any:
     """Any JSON value, with no limit on its size. Raises `UnusableEvent`."""
+    text = data.decode("utf-8-sig", errors="replace")  # one bad byte must not cost an event
     try:
-        return _DECODER.decode(data.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise UnusableEvent(
-            f"not JSON: byte {error.start + 1} is not UTF-8. "
-            "It may be compressed, or in another encoding"
-        ) from None
+        return _DECODER.decode(text)
     except ValueError as error:
-        raise UnusableEvent(f"not JSON: {error}") from None
+        hint = ". It may be compressed, or not in UTF-8" if "\ufffd" in text else ""
+        raise UnusableEvent(f"not JSON: {error}{hint}") from None
     except RecursionError:
         raise UnusableEvent(limits.TOO_DEEP) from None
 

@@ -51,7 +51,7 @@ class IncidentCommands(UsesSnapshot):
         self._lifecycle.resolve(incident, command.by, text)
         if incident.root_faults:
             minutes = thresholds.SAME_INCIDENT_WITHIN // MINUTE
-            warning = f"its root is still broken, and it opens again if that holds in {minutes}"
+            warning = f"its root is still broken, and it opens again if it still is in {minutes}"
             return Outcome(True, f"{label} resolved, but {warning} minutes", label)
         return Outcome(True, f"{label} resolved", label)
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import sys
 import zlib
 from codecs import BOM_UTF8
@@ -19,6 +20,7 @@ from lineage_sentinel.model.log import Rejection
 Results = Iterator[Event | Rejection]
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
+_ARRAY = re.compile(rb"\W*\[\s*\{")
 
 
 def read_events(path: Path | None) -> Results:
@@ -79,8 +81,8 @@ def _read_document(data: bytes, name: str) -> Results:
         else:
             yield read_event(data, f"{name} line 1")
     except UnusableEvent as error:
-        if any(map(_is_json_object, io.BytesIO(data))):  # JSON Lines, with a bad first line
-            yield from _read_lines(io.BytesIO(data), name)
+        if not _ARRAY.match(data) and any(map(_is_json_object, io.BytesIO(data))):
+            yield from _read_lines(io.BytesIO(data), name)  # only its first line is bad
         else:
             yield rejection(data, name, f"{error}. Give JSON Lines, one JSON array or one event")
 

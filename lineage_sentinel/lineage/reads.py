@@ -17,8 +17,8 @@ from lineage_sentinel.model.incidents import RootFault
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, END_OF_TIME, EPOCH, Window
 from lineage_sentinel.model.writes import Write, WriteMode
+from lineage_sentinel.rootcause.thresholds import LOOK_BACK
 
-LOOK_BACK = 40 * DAY  # for an earlier write: a monthly job has one in that time
 _ALL_TIME = Window(EPOCH, END_OF_TIME)
 
 
@@ -169,8 +169,12 @@ class Read(NamedTuple):
     batch: str | None = None  # of the reader
 
     @property
+    def write_id(self) -> int | None:
+        return self.write.id if self.write else None
+
+    @property
     def key(self) -> tuple[Name, int | None, Columns]:
-        return self.dataset, self.write.id if self.write else None, self.columns
+        return self.dataset, self.write_id, self.columns
 
 
 def span_read(write: Write, catalog: Catalog) -> Window | None:
@@ -190,20 +194,25 @@ def visible(
     """
     unseen = [span or _ALL_TIME]
     count = bisect_right(writes, at, key=attrgetter("at"))
-    saw_any = False
+    saw_any, newest_end = False, EPOCH
     for index in reversed(range(count)):
         extent = extent_of(writes[index], catalog)
         window = extent.own_window
         if window is None or any(map(window.overlaps, unseen)):
             saw_any = True
             yield writes[index]
+        newest_end = max(newest_end, window.end) if window else newest_end
         if window is not None and not extent.only_adds:
             unseen = _without(unseen, window)
         if not unseen or not extent.mode.has_windows or extent.rebuild:
             return
-    if count and not saw_any:
-        # The two jobs count their windows differently, as a daily reader of weekly rates does.
+    if count and not saw_any and span and reads_newest(span, newest_end):
         yield writes[count - 1]
+
+
+def reads_newest(span: Window, newest_end: datetime) -> bool:
+    """A reader ahead of every window reads the last write, as a daily one of weekly rates does."""
+    return newest_end <= span.start
 
 
 def visible_now(dataset: Name, span: Window | None, history: WriteHistory) -> list[Write]:

@@ -8,8 +8,7 @@ from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.model.writes import Write
-
-RECENT_WRITES = 4  # in the working set, under each name: a merge of two names can be undone
+from lineage_sentinel.rootcause.thresholds import RECENT_WRITES
 
 
 def in_order(write: Write) -> tuple[datetime, int]:
@@ -20,7 +19,9 @@ class WriteHistory:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self._state = catalog.state
-        self._live: dict[Name, list[Write]] = {}  # by the name that the event gave, oldest first
+        self._live: dict[
+            Name, list[Write]
+        ] = {}  # by the event's name, so that an alias can be undone
         for write in sorted(self._state.writes.live.values(), key=in_order):
             self._live.setdefault(write.dataset, []).append(write)
 

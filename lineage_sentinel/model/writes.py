@@ -50,7 +50,7 @@ class Write(Record):
     released_by: str | None = None  # a person has vouched for it, whatever its checks say
     copy: CopyState | None = None  # for its dataset's trusted view
     superseded: bool = False  # a newer write of the same rows came before it could be measured
-    was_published: bool = False  # before its copy was withheld, so readers have had it
+    was_published: bool | None = None  # before its copy was withheld. 0.1.0 did not record it
 
     @property
     def slot(self) -> datetime:

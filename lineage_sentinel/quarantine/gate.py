@@ -153,7 +153,7 @@ class Gate(UsesSnapshot):
     def _why_open(self, guarded: list[Name], window: Window | None) -> str:
         writes = [write for name in guarded for write in self._standing(name, window)]
         scope = f" for {show_window(window, self._zone)}" if window else ""
-        reasons = ["no write that this reads is held" if writes else f"no write{scope} is known"]
+        reasons = ["nothing that it would read is held" if writes else f"no write{scope} is known"]
         if any(map(self._quarantine.on, guarded)):
             reasons.append("its quarantine is for other windows")
         findings = (found for write in writes for found in write.findings if found.in_contract)

@@ -1,4 +1,8 @@
-"""Whether a write upstream is off in the same way as a breach below it, is fine, or is unknown."""
+"""Whether a write upstream is off in the same way as a breach below it, is fine, or is unknown.
+
+A finding `is_verdict` if it passed, warned or breached, and `is_off` if it did not pass. `off` is
+its signed distance from the baseline; a test that only passes or fails has none.
+"""
 
 from typing import NamedTuple
 
@@ -109,7 +113,7 @@ def _compare_first_readings(
 
 
 def _compare_with_any_breach(findings: list[Finding], symptom: Finding) -> Comparison:
-    """A failed test of no known kind is like any breach, but for its own verdict elsewhere."""
+    """Any breach explains a failed test of no known kind, except that same test's on an input."""
     own_key = symptom.key if symptom.shared else None
     if breaches := [found for found in findings if found.is_breach and found.key != own_key]:
         return Comparison(min(breaches, key=lambda finding: finding.fault is Fault.UNKNOWN))

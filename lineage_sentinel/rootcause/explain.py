@@ -69,14 +69,14 @@ def _causes_of_bad_data(
     origin: Read, symptom: Finding, search: RootSearch, result: Explanation, tried: _Tried
 ) -> list[Cause]:
     """Follows the same fault as far as it goes (rule 1), and then any other (rule 3)."""
-    tried |= {(origin.key[:2], symptom.key)}
+    tried |= {(origin.dataset, origin.write_id, symptom.key)}
     causes, ends = rule1_same_fault.follow(origin, symptom, search, result)
     for end in ends:
         beyond, leads = rule3_other_fault.explaining_bad_data(
             end.read, end.fault, symptom, search, result
         )
         for read, finding in leads:
-            if (read.key[:2], finding.key) not in tried:
+            if (read.dataset, read.write_id, finding.key) not in tried:
                 beyond += _causes_of_bad_data(read, finding, search, result, tried)
         causes += [replace(cause, chain=_joined(cause.chain, end.chain())) for cause in beyond]
         if not beyond:

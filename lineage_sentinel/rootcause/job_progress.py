@@ -32,8 +32,8 @@ class JobPhase(Enum):
 
 class JobStatus(NamedTuple):
     phase: JobPhase
-    stalled_from: datetime | None  # None where there is too little history to say
-    moving_until: datetime  # up to then it may simply be catching up
+    stalled_from: datetime | None  # when it has failed for good, hangs or is overdue, if known
+    moving_until: datetime  # up to then, even a job with no schedule may just be busy
 
     def is_stalled(self, now: datetime) -> bool:
         return self.stalled_from is not None and self.stalled_from <= now

@@ -1,7 +1,8 @@
 """Rule 1: bad data comes from a write that was read, and that is off in the same way.
 
-The walk goes up from the breach. It passes through a write that nothing measured, and stops at one
-that was measured and is fine. `evidence` says what "off in the same way" is.
+The walk goes up from the breach, to the writes that its run read and the columns that feed its own.
+It passes through whatever nothing measured, such as a view, and stops at a write that was measured
+and is fine. `evidence` says what "off in the same way" is.
 """
 
 from collections import deque
@@ -116,7 +117,7 @@ def _last_pass(origin: Read, symptom: Finding, snapshot: Snapshot) -> Write | No
 
 
 def _breached_since(origin: Read, symptom: Finding, snapshot: Snapshot) -> datetime | None:
-    """A breach that goes on may still be down to a write that has left the working set."""
+    """When its known causes began. Writes that old are read from the store: one may be bad."""
     breach = snapshot.state.breaches.get((origin.dataset, symptom.key))
     return min((cause.since for cause in breach.causes), default=None) if breach else None
 
@@ -145,7 +146,7 @@ def _did_no_harm(read: Read, evidence: Finding, last_pass: Write, snapshot: Snap
 def _kept_from_before(
     read: Read, symptom: Finding, snapshot: Snapshot
 ) -> tuple[list[Cause], list[Read]]:
-    """A merged or cumulative table keeps a fault that it once took in.
+    """A table that builds on its own rows keeps a fault that it once took in.
 
     Returns that fault's causes if they are known, or else its earlier write, to be followed.
     """

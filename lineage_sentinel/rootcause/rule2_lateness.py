@@ -26,10 +26,11 @@ def explain(breach: Breach, search: RootSearch) -> Explanation:
     blamed = _already_blamed(breach, search)
     roots = [end for end in ends if end in blamed or _is_stuck(end, breach, search)]
     if not roots:
-        # A job that has failed or hangs needs a person, even if it is also short of an input.
+        # The furthest job that has failed or hangs needs a person, even if it lacks an input too.
         started = (name for name in waiters if _phase(name, search) not in (None, JobPhase.IDLE))
         roots = [name for name in started if _is_stuck(name, breach, search)][-1:]
     causes = [cause for root in roots for cause in _causes_at(root, waiters, breach, search)]
+    # With no stuck job: what it was blamed on before, a root just mended, or else the slowest job.
     causes = causes or breach.causes or _fixed_too_late(breach, search)
     if not causes:
         slowest = max(ends, key=search.progress.least_left)
@@ -73,7 +74,7 @@ def _already_blamed(breach: Breach, search: RootSearch) -> set[Name]:
 
 
 def _is_stuck(dataset: Name, breach: Breach, search: RootSearch) -> bool:
-    """A prediction needs a job that is known to have stalled. A missed deadline needs less."""
+    """Its job is known to have stalled; or the deadline is missed, and it has had time to run."""
     status, now = search.job_status(dataset), search.snapshot.state.now
     if status is None or status.is_stalled(now):
         return True

@@ -28,17 +28,17 @@ def may_get_a_sibling(cause: Cause, snapshot: Snapshot) -> bool:
     """Whether another reader of the same unmeasured writes has yet to be measured."""
     history = snapshot.write_history
 
-    def is_new(dataset: Name) -> bool:
+    def has_no_past(dataset: Name) -> bool:
         return len(history.recent(dataset)) < 2
 
-    if is_new(cause.dataset):
+    if has_no_past(cause.dataset):
         return True  # on a first night, the other readers have yet to show themselves
     lately = snapshot.state.now - thresholds.FAIL_ALIKE_WITHIN
     suspects = {suspect.dataset for suspect in cause.suspects}
     readers = {child for dataset in suspects for child in snapshot.graph.children(dataset)}
     for sibling in readers - suspects - {cause.dataset}:
         measured = [m.at for write in history.recent(sibling) for m in write.measurements.values()]
-        is_due = max(measured) <= lately if measured else is_new(sibling)
+        is_due = max(measured) <= lately if measured else has_no_past(sibling)
         if is_due:
             return True
     return False

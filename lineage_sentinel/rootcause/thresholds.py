@@ -53,8 +53,12 @@ MOST_SUSPECTS = _row(50, "An unconfirmed root names the nearest {} unmeasured wr
 WRITES_UNTIL_CHECK_IS_GONE = _row(2,
     "A breach ends once {} later writes are measured without its check",
     "one skipped test resolves it", "a deleted test keeps it open")
-ERRORS_TO_REPORT = _row(3, "A check that errs on {} of the last four writes is a breach",
+ERRORS_TO_REPORT = _row(3, "A check that errs on {} recent writes is a breach",
     "one timeout opens a ticket", "a broken check goes unseen")
+RECENT_WRITES = _row(4, "Each table's last {} writes are kept at hand as its recent ones",
+    "a late event's write is missed", "more memory")
+LOOK_BACK = _row(40 * DAY, "An earlier write is looked for up to {} back",
+    "a monthly job's is missed", "slower explanations")
 
 # Failed jobs
 
@@ -85,6 +89,8 @@ START_MARGIN_SPREADS = _row(6, "... or {} times its usual variation, if that is 
 HANG_RUNS = _row(2, "A run hangs after {} times the longest",
     "a slow night pages", "less time to fix")
 HANG_SLACK = _row(30 * MINUTE, "... and a further {}")
+LOOK_AGAIN = _row(30 * MINUTE, "A job that waits for an input or its build is looked at every {}",
+    "wasted work", "less time to fix")
 LONGEST_BUILD = _row(12 * HOUR, "A build that is silent for {} is taken to have been killed",
     "a long build's jobs look overdue", "a killed build hides overdue jobs")
 GAPS_COMPARED = _row(3, "An input is awaited if it landed in most of the last {} gaps between runs",
@@ -129,5 +135,7 @@ DOWNTIME_GRACE = _row(10 * MINUTE, "After the sentinel's own downtime, lateness 
     "it pages before missed events are sent again", "pages are later")
 BACKLOG_WAIT = _row(5 * MINUTE, "Behind a broker's backlog, lateness waits at most {}",
     "it pages for events that are queued", "pages are later")
+BACKLOG_LAPSES = _row(1.5 * MINUTE, "... or until {} after the backlog was last reported",
+    "a busy server's backlog is forgotten", "a dead server delays pages")
 FURTHEST_AHEAD = _row(DAY, "An event dated over {} ahead gives lineage, but no run",
     "a producer's fast clock loses its runs", "a wrong date meets a deadline")

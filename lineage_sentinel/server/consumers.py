@@ -9,10 +9,10 @@ from contextlib import suppress
 
 from lineage_sentinel.background import Repeater
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.engine.downtime import BACKLOG_LAPSES
 from lineage_sentinel.intake.consumer import EventConsumer, Take
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.log import Backlog, Payload
+from lineage_sentinel.rootcause.thresholds import BACKLOG_LAPSES
 
 logger = logging.getLogger(__name__)
 BEHIND_AFTER = 2.0  # seconds; too low logs every burst, too high pages for an event in the queue

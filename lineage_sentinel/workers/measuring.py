@@ -130,7 +130,7 @@ class WorkerCoordinator:
         self._has_workers: dict[str, bool] = {}  # as last logged
         self._roll_call_ends = time.monotonic() + ROLL_CALL
         self._scheduling = Repeater(
-            "rota", self._assign, _POLL_SECONDS, on_error=_report, retry_after=_RETRY_SECONDS
+            "scheduler", self._assign, _POLL_SECONDS, on_error=_report, retry_after=_RETRY_SECONDS
         )
         self._offering = Repeater(
             "offers",

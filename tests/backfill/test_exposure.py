@@ -58,16 +58,27 @@ def test_a_bad_write_reaches_a_customer_unless_a_trusted_view_withholds_it(
     assert reached(platform) == (expected,) * 3
 
 
-def test_a_write_that_fails_a_test_after_it_was_published_has_reached_them(world):
-    platform = platform_with(world, CHECKED | TRUSTED_VIEW)
+@pytest.mark.parametrize("live", [True, False], ids=["served", "replayed"])
+def test_a_write_that_fails_a_test_after_it_was_published_has_reached_them(world, live):
+    platform = platform_with(world, CHECKED | TRUSTED_VIEW, live=live)
     night(platform, 0)
-    assert platform.writes("payments")[-1].copy == "published"
-
     platform.test("payments", window=day(0), unique=False)
     answer_all(platform, 0)
-
-    assert platform.writes("payments")[-1].copy == "withheld"
     assert reached(platform) == (True, True, True)
+
+
+def test_one_whose_failed_test_was_awaited_has_not_unless_an_old_store_cannot_tell(world):
+    platform = platform_with(world, CHECKED | TRUSTED_VIEW)
+    for number, passes in enumerate((True, False)):
+        night(platform, number)
+        platform.test("payments", window=day(number), unique=passes)
+        answer_all(platform, 0)
+    assert reached(platform) == (False, False, False)
+
+    withheld = platform.writes("payments")[-1]
+    withheld.was_published = None  # as 0.1.0 stored it
+    platform.snapshot.state.writes.save(withheld)
+    assert reached(platform)[1:] == (True, True)
 
 
 def test_a_trusted_view_does_not_shield_them_from_taint_that_passes_its_checks(world):

@@ -6,7 +6,7 @@ import pytest
 
 from lineage_sentinel.model.time import window_around
 from tests.support.plans import BAD, EMAILS, GOOD, load, nights, rules, says, work
-from tests.support.world import at, dataset, day, event
+from tests.support.world import at, dataset, day, event, project
 
 CHILD = {"child": ["raw"]}
 
@@ -179,3 +179,20 @@ def test_a_source_with_no_job_is_a_prerequisite_and_no_step(world):
     assert work(plan) == {"child": [0, 1, 2]}  # it may have gone bad just after it last passed
     assert says(plan, "Have raw corrected at its source")
     assert (plan["onset_exact"], plan["restoration"]) == (False, None)
+
+
+@pytest.mark.parametrize(("window", "roots"), [(6, ["raw"]), (5, ["raw"]), (4, ["mart", "raw"])])
+def test_a_reader_is_blamed_on_a_write_only_if_the_plan_follows_it_there(world, window, roots):
+    checked = {"null_rate": {"columns": {"email": "0%"}}}
+    platform = world(project({"name": "raw"} | checked, {"name": "mart"} | checked))
+    platform.until(at(7, "02:00"))
+    platform.run("raw", rows=100, nulls={"email": 50}, window=day(5))
+    platform.run("mart", ["raw"], rows=100, nulls={"email": 50}, window=day(window))
+    platform.wait(minutes=5)
+    platform.run("raw", rows=100, nulls={"email": 0}, window=day(5))
+    platform.wait(minutes=5)
+
+    assert sorted(incident["root"]["name"] for incident in platform.incidents) == roots
+    unresolved = [found["id"] for found in platform.incidents if found["status"] != "resolved"]
+    steps = [step for label in unresolved for step in platform.plan(label)["steps"]]
+    assert [step["job"]["name"] for step in steps] == ["build.mart"]

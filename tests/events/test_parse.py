@@ -33,8 +33,7 @@ def test_every_spelling_of_a_time_is_the_same_instant(time):
     ("data", "reason"),
     [
         (b"", "not JSON"),
-        (b'{"a": "caf\xe9"}', "byte 11 is not UTF-8"),
-        (json.dumps(event()).encode("utf-16"), "is not UTF-8"),
+        (json.dumps(event()).encode("utf-16"), "not JSON"),
         (b"[]", "not an OpenLineage event"),
         (b'{"a":' * 100_000, "nested too deeply"),
         (encode(event(eventTime=None)), "no eventTime"),
@@ -99,11 +98,17 @@ def test_no_text_in_an_event_keeps_it_from_being_stored(producer):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b"{}", "not a JSON array"), (b"[{}", "not JSON"), (b"", "not JSON"), (b'["\xe9"]', "UTF-8")],
+    [(b"{}", "not a JSON array"), (b"[{}", "not JSON"), (b"", "not JSON")],
 )
 def test_a_batch_must_be_a_json_array(data, cause):
     with pytest.raises(UnusableEvent, match=cause):
         read_batch(data)
+
+
+def test_a_byte_that_is_not_utf_8_loses_no_event_of_a_batch():
+    batch = [event(name=name) for name in ("a", "café", "c")]
+    taken = read_batch(json.dumps(batch, ensure_ascii=False).encode("latin-1"))
+    assert [found.job.name for found in taken] == ["a", "caf\ufffd", "c"]
 
 
 def test_huge_names_are_cut_and_stay_distinct():

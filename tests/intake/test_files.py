@@ -67,7 +67,8 @@ REFUSED = {
     "events on one line": ("".join(LINES).encode(), "Extra data: line 1 column"),
     "several pretty events": ("\n".join(PRETTY).encode(), "Extra data: line"),
     "a cut array": (LAYOUTS["pretty array"][:-2].encode(), "Expecting ',' delimiter: line"),
-    "UTF-16": (LAYOUTS["lines"].encode("utf-16"), "is not UTF-8"),
+    "a cut array of lines": (("[\n" + ",\n".join(LINES)).encode(), "Expecting ',' delimiter"),
+    "UTF-16": (LAYOUTS["lines"].encode("utf-16"), "not in UTF-8"),
     "gzip without .gz": (gzip.compress(LAYOUTS["lines"].encode()), "may be compressed"),
 }
 
@@ -81,8 +82,10 @@ def test_any_other_form_is_rejected_whole_with_its_cause(tmp_path, form):
     assert "Give JSON Lines, one JSON array or one event" in rejected.reason
 
 
-def test_a_line_in_another_encoding_costs_only_itself(read):
-    assert read("\n".join(LINES).encode("cp1252")) == ["a", "e line 2", "c"]
+def test_a_line_in_another_encoding_loses_no_event(read):
+    first, second, third = read("\n".join(LINES).encode("cp1252"))
+    assert (first, third) == ("a", "c")
+    assert "\ufffd" in second
 
 
 def test_a_truncated_archive_keeps_its_whole_events_and_says_so(read):

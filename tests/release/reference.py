@@ -74,7 +74,9 @@ def pages():
 def _thresholds():
     lines = ["| Threshold | Too low | Too high |", "|---|---|---|"]
     for value, meaning, too_low, too_high in thresholds.TABLE:
-        shown = show_duration(value) if isinstance(value, timedelta) else value
+        shown = value
+        if isinstance(value, timedelta):
+            shown = f"{value.seconds} s" if value.seconds % 60 else show_duration(value)
         lines.append(f"| {meaning.format(f'**{shown}**')} | {too_low} | {too_high} |")
     return "\n".join(lines) + "\n"
 
