@@ -25,11 +25,8 @@ def sweep(view: View) -> Iterator[Result]:
     real = view.snapshot
     datasets = sorted(name for name in real.graph.datasets if _exists(name, real))
     yield from _missing(datasets, real)
-    tiers = {
-        name: min(consumer.tier for consumer in readers)
-        for name in datasets
-        if (readers := real.catalog.readers(name))
-    }
+    readers = {name: real.catalog.readers(name) for name in datasets}
+    tiers = {name: min(reader.tier for reader in found) for name, found in readers.items() if found}
     namesakes = Counter(name.name for name in datasets)
     for dataset in datasets:
         label = f"{dataset} in {dataset.namespace}" if namesakes[dataset.name] > 1 else dataset.name

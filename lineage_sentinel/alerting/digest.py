@@ -78,9 +78,7 @@ def _quarantines(catalog: Catalog, now: datetime) -> Iterator[Line]:
     for name, holds in sorted(catalog.state.holds.items()):
         dataset = catalog.graph.canonical(name)
         for hold in holds:
-            days = "".join(
-                f", {show_window(window, catalog.rules.zone)}" for window in hold.windows
-            )
+            days = "".join(f", {show_window(held, catalog.rules.zone)}" for held in hold.windows)
             age, why = show_duration(now - hold.since), describe(hold.findings[0])
             yield team_of(dataset, catalog), "Quarantines", f"{dataset}{days}, for {age}: {why}"
 

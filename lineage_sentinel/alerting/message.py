@@ -192,9 +192,7 @@ def _consumers(incident: Incident, catalog: Catalog) -> list[tuple[Tier, str]]:
 
 def _trail(incident: Incident) -> list[str]:
     """The longest way from the root to one of the worst breaches."""
-    worst = min(
-        incident.affected, key=lambda entry: (entry.severity, -len(entry.chain)), default=None
-    )
+    worst = min(incident.affected, key=lambda hit: (hit.severity, -len(hit.chain)), default=None)
     names = list(dict.fromkeys(str(link.dataset) for link in worst.chain)) if worst else []
     if len(names) > _LONGEST_TRAIL:
         names[2:-2] = [f"({len(names) - 4} more)"]

@@ -62,9 +62,8 @@ def period_of(ranges: list[TaintedRange], zone: tzinfo, verb: str = "shown") -> 
 
 
 def _ranges_given(plan: Plan, catalog: Catalog) -> dict[Name, list[TaintedRange]]:
-    given = {
-        name: ranges for name in plan.taint.region if (ranges := served(plan.taint, name, catalog))
-    }
+    taint = plan.taint
+    given = {name: ranges for name in taint.region if (ranges := served(taint, name, catalog))}
     incident = plan.incident
     if incident is None:
         return given

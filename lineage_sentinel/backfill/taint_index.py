@@ -111,9 +111,8 @@ class TaintIndex:
         if met := _worst(candidates, at):
             return met
         index = bisect_right(self._times, at) - 1
-        return (
-            self._newest[index] if index >= 0 and reads_newest(span, self._reach[index]) else None
-        )
+        is_ahead = index >= 0 and reads_newest(span, self._reach[index])
+        return self._newest[index] if is_ahead else None
 
     def _end(self, tainted: TaintedRange, at: datetime) -> None:
         tainted.until = at

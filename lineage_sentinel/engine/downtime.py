@@ -21,10 +21,8 @@ from lineage_sentinel.rootcause import thresholds
 _GRACE = Timer("grace")
 _BEHIND = "behind"
 # Each kind of timer that needs all events to be in, with the stored kind that waits in its place.
-_STAND_IN = {
-    kind: f"waiting {kind}"
-    for kind in (DEADLINE, WARNING, FORECAST, STALL, RETRIES, CATCH_UP.kind, SILENCE, QUIET)
-}
+_MUST_WAIT = (DEADLINE, WARNING, FORECAST, STALL, RETRIES, CATCH_UP.kind, SILENCE, QUIET)
+_STAND_IN = {kind: f"waiting {kind}" for kind in _MUST_WAIT}
 _WAITS_FOR = {stand_in: kind for kind, stand_in in _STAND_IN.items()}
 
 

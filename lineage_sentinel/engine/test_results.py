@@ -137,7 +137,8 @@ class TestResults(UsesSnapshot):
         """The write of the same scheduled time as the test, or else the last before it."""
         nominal = self._nominal(event)
         writes = self._history.recent(dataset)
-        if writes and (writes[0].at > event.time or (nominal and nominal < _oldest_slot(writes))):
+        slots = (write.nominal or write.at - LOOK_BACK for write in writes)
+        if writes and (writes[0].at > event.time or (nominal and nominal < min(slots))):
             earliest = min(nominal or event.time, event.time)
             writes = self._history.since(dataset, earliest - LOOK_BACK)
         before = [write for write in writes if write.at <= event.time]
@@ -233,7 +234,3 @@ class TestResults(UsesSnapshot):
             tests.confirmed[new.key] = at
             tests.batch = batch
         tests.verdicts = [known[key] for key in sorted(known)]
-
-
-def _oldest_slot(writes: list[Write]) -> datetime:
-    return min(write.nominal or write.at - LOOK_BACK for write in writes)

@@ -19,7 +19,7 @@ from lineage_sentinel.model.log import Rejection
 
 Results = Iterator[Event | Rejection]
 
-_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_EVENT_FILE = re.compile(r"[^.].*\.(json|jsonl|ndjson)(\.gz)?", re.IGNORECASE)
 _ARRAY = re.compile(rb"\W*\[\s*\{")
 
 
@@ -36,13 +36,8 @@ def read_events(path: Path | None) -> Results:
 
 
 def _event_files(folder: Path) -> list[Path]:
-    return sorted(
-        file
-        for file in folder.iterdir()
-        if file.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
-        and not file.name.startswith(".")
-        and file.is_file()
-    )
+    named = (file for file in folder.iterdir() if _EVENT_FILE.fullmatch(file.name))
+    return sorted(file for file in named if file.is_file())
 
 
 def _read_file(path: Path) -> Results:

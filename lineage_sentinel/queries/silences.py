@@ -46,6 +46,7 @@ def period(
 
 def list_silences(view: View) -> SilencesJson:
     """Those in force, and those still to start."""
+    covered_by = Silences(view.catalog).covered_by
     return {
         "silences": [
             {
@@ -58,7 +59,7 @@ def list_silences(view: View) -> SilencesJson:
                 "active": silence.start <= view.now,
                 "by": silence.by,
                 "reason": silence.reason,
-                "covers": [name.to_json() for name in sorted(_covered(view, silence))],
+                "covers": [name.to_json() for name in sorted(covered_by(silence))],
             }
             for silence in _unexpired(view)
         ]
@@ -67,13 +68,10 @@ def list_silences(view: View) -> SilencesJson:
 
 def silence_over(view: View, dataset: Name) -> str | None:
     """The silence that covers a dataset at `view.now`. The state's own time may lag behind that."""
+    covered_by = Silences(view.catalog).covered_by
     active = (silence for silence in _unexpired(view) if silence.start <= view.now)
-    return next((silence.label for silence in active if dataset in _covered(view, silence)), None)
+    return next((silence.label for silence in active if dataset in covered_by(silence)), None)
 
 
 def _unexpired(view: View) -> list[Silence]:
     return [silence for _, silence in sorted(view.state.silences.items()) if view.now < silence.end]
-
-
-def _covered(view: View, silence: Silence) -> set[Name]:
-    return Silences(view.catalog).covered_by(silence)

@@ -161,13 +161,11 @@ class _Trial:
             first -= 1  # the fault is older than the person knew
         earlier = [n for n in range(first) if not self._writes[verdicts[n][0]].breaches]
         place, finding = verdicts[first]
-        if any(hits[n] for n in earlier) or not (self._is_reported or self._is_like(finding)):
+        same_fault = finding.fault in self._faults or "unknown" in self._faults
+        if any(hits[n] for n in earlier) or not (self._is_reported or same_fault):
             return None
         good = sum(verdicts[n][0] < self._first_bad for n in earlier)
         return Catch(_seen(self._writes[place], finding), self._dataset, finding, settings, good)
-
-    def _is_like(self, finding: Finding) -> bool:
-        return finding.fault in self._faults or "unknown" in self._faults
 
 
 def _levels(pair: tuple[float, float], unit: str) -> Settings:

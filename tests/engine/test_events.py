@@ -6,6 +6,7 @@ from itertools import permutations
 import pytest
 import sqlalchemy as sa
 
+from lineage_sentinel.lineage.reads import fresh_at
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.store import tables
 from tests.support.world import NAMESPACE, at, dataset, day, event, name, project
@@ -70,7 +71,7 @@ def test_a_run_that_says_both_complete_and_fail_wrote_and_freshened_nothing(worl
     ends = [event(kind, "job", "1", at(0, "01:00"), [], ["t"]) for kind in ("COMPLETE", "FAIL")]
     platform.send(*ends[::step])
     assert platform.writes("t") == []
-    assert platform.snapshot.graph.fresh_at(name("t")) is None
+    assert fresh_at(name("t"), platform.snapshot.graph) is None
 
     platform.until(at(0, "09:05"))
     assert platform.paged == ["t"]
