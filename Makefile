@@ -32,7 +32,7 @@ demo: .venv/installed
 	@.venv/bin/lineage-sentinel demo
 
 test: .venv/installed-dev
-	.venv/bin/pytest -n $(TEST_PROCESSES)
+	.venv/bin/pytest -n $(TEST_PROCESSES) --dist worksteal
 
 # The hosted warehouses' SQLAlchemy dialects cannot share an environment with the rest.
 test-dialects: .venv-dialects/installed
@@ -45,7 +45,7 @@ test-lowest test-newest:
 	"$(PYTHON)" -m venv --clear .venv-$@
 	.venv-$@/bin/pip install --quiet uv
 	.venv-$@/bin/uv pip install --quiet --python .venv-$@ --resolution $(RESOLUTION) --editable ".[dev]"
-	.venv-$@/bin/pytest -n $(TEST_PROCESSES)
+	.venv-$@/bin/pytest -n $(TEST_PROCESSES) --dist worksteal
 
 lint: .venv/installed-dev
 	.venv/bin/ruff check .

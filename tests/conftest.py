@@ -1,3 +1,4 @@
+import gc
 import getpass
 import os
 import uuid
@@ -20,6 +21,12 @@ def pytest_configure():
     for name in list(os.environ):
         if name.startswith(OWN_SETTINGS) or name.lower().endswith("_proxy"):
             del os.environ[name]
+
+
+def pytest_collection_finish():
+    """The libraries' objects live to the end, and each collection would walk them all again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def scratch_database(server_url, drop):

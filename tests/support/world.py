@@ -6,6 +6,9 @@ Events go in as OpenLineage JSON, through the real parser, log, engine and store
 import json
 import uuid
 from datetime import UTC, datetime, timedelta
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from lineage_sentinel.config.jobs import JobEntry
 from lineage_sentinel.config.project import Project
@@ -93,10 +96,24 @@ def project(*datasets, reads=(), tier="T0", **more):
     } | more
 
 
+@cache
+def _empty_store():
+    with TemporaryDirectory() as folder:
+        Database(f"sqlite:///{folder}/empty.db").close()
+        return Path(folder, "empty.db").read_bytes()
+
+
+def _new_store(folder):
+    """A copy, as running the migrations takes longer than most tests do."""
+    file = folder / f"{uuid.uuid4().hex}.db"
+    file.write_bytes(_empty_store())
+    return f"sqlite:///{file}"
+
+
 class World:
     def __init__(self, folder, rules=None, *, url=None, live=False, start=MONDAY):
         self.folder = folder
-        self.database = Database(url or f"sqlite:///{folder / f'{uuid.uuid4().hex}.db'}")
+        self.database = Database(url or _new_store(folder))
         self.log = Log(self.database)
         self.now = start
         self.notifications, self.deliveries, self.requests, self.flagged = [], [], [], []
