@@ -50,7 +50,8 @@ def columns_reached(dataset: Name, parent: Name, bad: Columns, graph: Graph) -> 
     if bad is None or columns_read(dataset, parent, graph) is None:
         return None
     edges = [edge for edge in _edges(dataset, graph) if edge[0].dataset == parent]
-    if not edges or any(Column(parent, name) in shaping_columns(dataset, graph) for name in bad):
+    shaping = shaping_columns(dataset, graph)
+    if not edges or any(Column(parent, name) in shaping for name in bad):
         return None
     facts = graph.facts(dataset)
     untraced = set(map(str.lower, facts.schema or ())) - set(map(str.lower, facts.lineage or ()))
