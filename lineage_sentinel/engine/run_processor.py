@@ -155,7 +155,7 @@ class RunProcessor(UsesSnapshot):
             write.nominal = scheduled[0].nominal_start if scheduled else write.nominal
             windows = (ref.window, *(event.nominal_window for event in scheduled), write.window)
             write.window = next(filter(None, windows), None)
-        write.mode = ref.mode
+        write.mode, write.keys = ref.mode, ref.keys
         canonical = self._graph.canonical
         if ref.mode is None and canonical(ref.name) in map(canonical, write.reads):
             write.mode = WriteMode.MERGE

@@ -62,6 +62,7 @@ class DatasetRef(Record):
     rows: int | None = None
     columns: dict[str, ColumnStats] = {}
     verdicts: tuple[Finding, ...] = ()
+    keys: tuple[str, ...] = ()  # the rest of its partition, as in "country=us"; sorted
 
 
 class Event(Logged, tag="event"):

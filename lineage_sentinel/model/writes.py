@@ -51,6 +51,7 @@ class Write(Record):
     copy: CopyState | None = None  # for its dataset's trusted view
     superseded: bool = False  # a newer write of the same rows came before it could be measured
     was_published: bool | None = None  # before its copy was withheld. 0.1.0 did not record it
+    keys: tuple[str, ...] = ()  # the part of its window that it is for, as in "country=us"; sorted
 
     @property
     def slot(self) -> datetime:
