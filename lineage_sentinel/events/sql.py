@@ -1,0 +1,219 @@
+"""What a job's SQL does, read with sqlglot. SQL that cannot be read proves nothing.
+
+sqlglot takes a fifth of a second to import, so that waits for the first query.
+"""
+
+import hashlib
+import logging
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from functools import wraps
+from itertools import groupby, pairwise
+from threading import Lock
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from lineage_sentinel.events.datasets import EventDraft
+from lineage_sentinel.events.values import facet, word
+
+if TYPE_CHECKING:
+    from sqlglot import Dialect
+    from sqlglot.tokenizer_core import Token
+
+LONGEST_SQL = 200_000  # characters. Reading this much takes about a second
+_MOST_REMEMBERED = 4096  # queries
+_DIALECTS = {"postgresql": "postgres", "awsathena": "athena", "mssql": "tsql", "sqlserver": "tsql"}
+
+_DEFINING = {"create", "alter", "rename", "truncate", "drop", "grant", "revoke", "comment"}
+_UPKEEP = {"analyze", "vacuum", "reindex", "optimize"}
+_SESSION = {"begin", "start", "commit", "end", "rollback", "set", "use", "lock"}
+_FILLING = {"select", "clone"}
+_MOVING_ROWS = {"attach", "exchange", "switch", "append", "recover", "refresh", "location"}
+_OF_TABLES = {"table", "view"}
+
+# Its warnings quote the SQL, which may hold secrets and row values.
+logging.getLogger("sqlglot").addFilter(lambda _: False)
+
+_Result = TypeVar("_Result")
+
+
+class _Word(NamedTuple):
+    text: str  # without its quotes
+    keyword: str  # in lower case; empty for a string or a quoted name
+
+
+def dialect_hint(draft: EventDraft) -> str:
+    """The dialect that the event states, or else the scheme of its datasets' namespace."""
+    if stated := word(facet(draft.job, "sql").get("dialect")):
+        return stated[:40]
+    datasets = draft.outputs or draft.inputs
+    return datasets[0].ref.name.namespace.partition(":")[0].lower() if datasets else ""
+
+
+def remembered(read: Callable[[str, str], _Result]) -> Callable[[str, str], _Result]:
+    """Caches by a digest of the SQL, so that no query's text is kept."""
+    results: OrderedDict[tuple[bytes, str], _Result] = OrderedDict()
+    lock = Lock()
+
+    @wraps(read)
+    def recall(sql: str, dialect: str) -> _Result:
+        key = (hashlib.blake2b(sql.encode(errors="replace"), digest_size=16).digest(), dialect)
+        with lock:
+            if key in results:
+                results.move_to_end(key)
+                return results[key]
+        result = read(sql, dialect)
+        with lock:
+            results[key] = result
+            if len(results) > _MOST_REMEMBERED:
+                results.popitem(last=False)
+        return result
+
+    return recall
+
+
+def dialects(hint: str) -> Iterator["Dialect"]:
+    """Those to try, in order. Without a hint, the quotes of names are the usual obstacle."""
+    from sqlglot import Dialect, Dialects
+
+    name = _DIALECTS.get(hint, hint)
+    known = name and name in {dialect.value for dialect in Dialects}
+    for candidate in (name,) if known else ("", "spark"):
+        yield Dialect.get_or_raise(candidate)
+
+
+@remembered
+def only_defines_tables(sql: str, dialect: str) -> bool:
+    """Whether it creates, alters, renames, empties, drops or looks after tables, and no more."""
+    statements = [found for found in _statements(sql, dialect) if not _is_about_session(found)]
+    return bool(statements) and all(map(_adds_no_rows, statements))
+
+
+@remembered
+def renames(sql: str, dialect: str) -> tuple[tuple[str, str], ...]:
+    """The old and the new name of each table that it renames, in order. A swap gives both ways.
+
+    Names are as the SQL spells them, less the quotes. A bare new name gets the old one's schema.
+    """
+    found: list[tuple[str, str]] = []
+    for statement in _statements(sql, dialect):
+        verb, *rest = statement
+        if rest and rest[0].keyword == "materialized":
+            rest = rest[1:]
+        if not rest or rest[0].keyword not in _OF_TABLES:
+            continue
+        if verb.keyword == "alter":
+            found += _altered_names(rest[1:])
+        elif verb.keyword == "rename":
+            for pair in _split(rest[1:], ","):
+                old, after = _name(pair)
+                found.append((old, _beside(old, _name(after[1:])[0])))
+    return tuple((old, new) for old, new in found if old and new)
+
+
+def _statements(sql: str, dialect: str) -> list[list[_Word]]:
+    """Words, since the parser gives up on much of each warehouse's DDL. Empty if unreadable."""
+    from sqlglot.errors import SqlglotError
+
+    if len(sql) <= LONGEST_SQL:
+        for candidate in dialects(dialect):
+            try:
+                words = list(_words(candidate.tokenize(sql), candidate))
+            except (SqlglotError, RecursionError):
+                continue
+            if not any(found.keyword == "`" for found in words):
+                return _split(words, ";")
+    return []
+
+
+def _words(tokens: "list[Token]", dialect: "Dialect") -> Iterator[_Word]:
+    previous = ""
+    for token in tokens:
+        kind = token.token_type.name
+        if kind == "STRING" and previous == "RENAME":  # the rest of a command comes as one string
+            yield from _words(dialect.tokenize(token.text), dialect)
+        elif kind == "IDENTIFIER" or kind.endswith("STRING"):
+            yield _Word(token.text, "")
+        else:
+            yield from (_Word(part, part.lower()) for part in token.text.split())
+        previous = kind
+
+
+def _split(words: list[_Word], mark: str) -> list[list[_Word]]:
+    parts = groupby(words, lambda found: found.keyword == mark)
+    return [list(part) for is_mark, part in parts if not is_mark]
+
+
+def _is_about_session(statement: list[_Word]) -> bool:
+    verb, *rest = (found.keyword for found in statement)
+    if verb == "begin":  # it may also open a block, whose first statement follows at once
+        return set(rest) <= {"transaction", "tran", "work"}
+    return verb in _SESSION and not {"insert", "update", "merge", "select"} & set(rest)
+
+
+def _adds_no_rows(statement: list[_Word]) -> bool:
+    verb = statement[0].keyword
+    if verb in _UPKEEP or verb in ("grant", "revoke", "comment"):
+        return True
+    if verb not in _DEFINING:
+        return False
+    outer = _outside_brackets(statement)
+    pairs = set(pairwise(outer))
+    # Some warehouses need no semicolon before the next statement.
+    if {"insert", "merge", "exec", "execute", "call"} & set(outer):
+        return False
+    if verb == "create":
+        if outer[-3:] == ["with", "no", "data"]:
+            return True
+        finds_files = bool({"location", "external"} & set(outer)) and "exists" not in outer
+        return not (finds_files or {"as", "copy"} & _copying(outer) or _FILLING & set(outer))
+    if verb == "alter":
+        # After these words comes the name of a column, which may be any word.
+        verbs = {new for old, new in pairs if old not in ("column", "add", "drop", "to", ".")}
+        swaps_partition = bool({("add", "partition"), ("replace", "partition")} & pairs)
+        return not (swaps_partition or verbs & (_MOVING_ROWS | _FILLING))
+    return "select" not in outer
+
+
+def _copying(outer: list[str]) -> set[str]:
+    """Its words, less the AS of STORED AS and the COPY of COPY GRANTS."""
+    triples = zip(outer, outer[1:], [*outer[2:], ""], strict=False)
+    return {now for before, now, after in triples if before != "stored" and after != "grants"}
+
+
+def _outside_brackets(statement: list[_Word]) -> list[str]:
+    outer, depth = [], 0
+    for _, keyword in statement:
+        depth += keyword == "("
+        if not depth:
+            outer.append(keyword)
+        depth -= keyword == ")"
+    return outer
+
+
+def _altered_names(words: list[_Word]) -> list[tuple[str, str]]:
+    while words and words[0].keyword in ("if", "exists", "only"):
+        words = words[1:]
+    old, rest = _name(words)
+    action = [found.keyword for found in rest[:2]]
+    if action in (["rename", "to"], ["rename", "as"], ["swap", "with"]):
+        new, left = _name(rest[2:])
+    elif action[:1] == ["rename"]:
+        new, left = _name(rest[1:])
+    else:
+        return []
+    if left:
+        return []  # a column or a constraint is renamed
+    new = _beside(old, new)
+    return [(old, new), (new, old)] if action[0] == "swap" else [(old, new)]
+
+
+def _name(words: list[_Word]) -> tuple[str, list[_Word]]:
+    """The dotted name that they begin with, and the words after it."""
+    end = 1
+    while end + 1 < len(words) and words[end].keyword in (".", "-"):
+        end += 2
+    return "".join(found.text for found in words[:end]), words[end:]
+
+
+def _beside(old: str, new: str) -> str:
+    return ".".join([*old.split(".")[:-1], new]) if new and "." not in new else new
