@@ -1,13 +1,14 @@
 """What a dataset promises: an entry under `expectations/`."""
 
 import warnings
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from lineage_sentinel.config import checks
+from lineage_sentinel.config import checks, values
 from lineage_sentinel.config.matching import Entry
 from lineage_sentinel.config.values import ANY_CASE, AnyCaseSeverity, Dates, Names, Settings
+from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass
 
 # The key `schema` hides a method that pydantic has deprecated.
@@ -28,6 +29,35 @@ def _listed(given: object) -> object:
 
 
 _Several = Annotated[tuple[_Item, ...], BeforeValidator(_listed), AfterValidator(_distinct)]
+
+
+class OtherDataset(Settings):
+    """A dataset that an entry refers to. Its name alone will do within one namespace."""
+
+    name: str
+    """Its OpenLineage name. Not a glob."""
+    namespace: values.Namespace | None = None
+    """Its namespace, if that is not the one of the entry's own dataset."""
+
+    @classmethod
+    def _prepare(cls, given: object) -> object:
+        return super()._prepare({"name": given} if isinstance(given, str) else given)
+
+    @model_validator(mode="after")
+    def _is_one_name(self) -> Self:
+        if "*" in self.name:
+            raise ValueError(f"{self.name!r} is a glob: name each dataset")
+        return self
+
+    def seen_from(self, dataset: Name) -> Name:
+        return Name(self.namespace or dataset.namespace, self.name)
+
+
+def _names_listed(given: object) -> object:
+    return _listed(values.one_or_many(given))
+
+
+_Others = Annotated[tuple[OtherDataset, ...], BeforeValidator(_names_listed)]
 
 
 class Contract(Settings):
@@ -54,6 +84,12 @@ class Contract(Settings):
     """A time column. Checks then read only the window that was written."""
     links: bool = True
     """`false` ignores the symlinks and renames that events claim for it."""
+    inputs: _Others | None = None
+    """Datasets that it is [built from](producers.md#what-events-leave-out), beside those that
+    events name. Each is a name, or `{namespace: NAMESPACE, name: NAME}`."""
+    same_as: _Others | None = None
+    """[Another name](producers.md#what-events-leave-out) of the same table, or a list, written as
+    for `inputs`."""
     severity: dict[Annotated[AlertClass, ANY_CASE], AnyCaseSeverity] = Field(default_factory=dict)
     """In place of its tier's, for any of `freshness`, `volume`, `contract`, `outcome` and
     `mechanics`, as in `{volume: P1}`."""
@@ -97,3 +133,9 @@ class DatasetEntry(Entry, Contract):
 
     # Inherited, it would get the hidden method as its default in pydantic 2.10.
     schema: checks.Schema | None = None
+
+    @model_validator(mode="after")
+    def _joins_one_dataset(self) -> Self:
+        if self.same_as and "*" in self.name:
+            raise ValueError("same_as would make one table of all that the glob matches")
+        return self

@@ -76,10 +76,12 @@ class Graph:
             self._rewire(dataset)
 
     def add(self, facts: DatasetFacts) -> None:
-        if (facts.symlinks or facts.renames) and not self._identity.add_with_links(facts):
+        if self._identity.has_links(facts) and not self._identity.add_with_links(facts):
             self.rebuild()
         dataset = self._identity.add(facts.name)
         self.datasets.add_node(dataset)
+        if self.declared_inputs(dataset):
+            self._rewire(dataset)
         self._state.changes.datasets.append(dataset)
 
     def connect(self, job: JobFacts, output: Output) -> None:
@@ -117,6 +119,10 @@ class Graph:
 
     def parents(self, dataset: Name) -> list[Name]:
         return sorted(self.datasets.predecessors(dataset)) if dataset in self.datasets else []
+
+    def declared_inputs(self, dataset: Name) -> list[Name]:
+        """As the project spells them. Every write of the dataset, however old, read them."""
+        return self._identity.declared.inputs(self.spellings(dataset))
 
     def children(self, dataset: Name) -> list[Name]:
         return sorted(self.datasets.successors(dataset)) if dataset in self.datasets else []
@@ -163,7 +169,7 @@ class Graph:
         return self._identity.namespaces
 
     def _rewire(self, dataset: Name) -> None:
-        names = set(self.facts(dataset).inputs or ())
+        names = {*(self.facts(dataset).inputs or ()), *self.declared_inputs(dataset)}
         for _, output in self.writers(dataset):
             names.update(output.inputs, output.announced)
         parents = set(map(self.canonical, names)) - {dataset}

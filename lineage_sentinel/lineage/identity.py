@@ -11,6 +11,7 @@ import networkx as nx
 
 from lineage_sentinel.config.matching import folds_case
 from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.lineage.declared import Declared
 from lineage_sentinel.model.facts import DatasetFacts
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH
@@ -19,10 +20,12 @@ from lineage_sentinel.model.time import EPOCH
 class Identity:
     def __init__(self, rules: Rules, datasets: Mapping[Name, DatasetFacts]) -> None:
         self._rules = rules
+        self.declared = Declared(rules)
         self._canonical: dict[Name, Name] = {}
         self._spellings: dict[Name, list[Name]] = {}
         self._links: nx.Graph[Name] = nx.Graph()
         self._renamed: set[Name] = set()
+        self._second_names: set[Name] = set()  # that `same_as` makes give way to another
         self.namespaces: set[str] = set()
         self._written: dict[Name, datetime] = {}
         for facts in datasets.values():
@@ -58,13 +61,16 @@ class Identity:
                 self._spellings[self._canonical[plain]].append(name)
         return self._canonical[name]
 
+    def has_links(self, facts: DatasetFacts) -> bool:
+        return bool(facts.symlinks or facts.renames or self.declared.same_as(facts.name))
+
     def add_with_links(self, facts: DatasetFacts) -> bool:
         """Take in a dataset and its symlinks if none of these names is known yet.
 
         Otherwise it could join two histories, and the caller must build the mapping anew.
         """
         names = [self._plain(name) for name in (facts.name, *facts.symlinks)]
-        if facts.renames or any(name in self._canonical for name in names):
+        if facts.renames or any(n in self._canonical or self.declared.same_as(n) for n in names):
             return False
         self._link(facts)
         self.add(facts.name)
@@ -84,6 +90,19 @@ class Identity:
                 self._links.add_edge(*pair)
                 if other not in facts.symlinks:
                     self._renamed.add(pair[1])
+        self._link_declared([facts.name, *facts.symlinks])
+
+    def _link_declared(self, names: list[Name]) -> None:
+        for name in names:
+            for other in self.declared.same_as(name):
+                pair = self._plain(name), self._plain(other)
+                if pair[0] != pair[1]:
+                    self._links.add_edge(*pair)
+                    # Only a name in a warehouse's namespace can be measured, so that one is kept.
+                    measurable = [one.namespace in self._rules.warehouses for one in pair]
+                    self._second_names.add(pair[1] if measurable == [True, False] else pair[0])
+                if other not in names:
+                    names.append(other)
 
     def _earlier_names(self, facts: DatasetFacts) -> Iterator[Name]:
         """A name that was written again after its rename is a staging table, not a past name."""
@@ -98,7 +117,8 @@ class Identity:
         self._spellings.setdefault(ranked[0], ranked)
         self._canonical.update(dict.fromkeys(ranked, ranked[0]))
 
-    def _rank(self, name: Name) -> tuple[bool, bool, int, Name]:
+    def _rank(self, name: Name) -> tuple[bool, bool, bool, int, Name]:
         """People know a table by its current name in a catalogue, rather than by its path."""
         is_path = "/" in name.name.removeprefix("table/")
-        return name in self._renamed, is_path, name.namespace.partition("://")[2].count("/"), name
+        depth = name.namespace.partition("://")[2].count("/")
+        return name in self._renamed, name in self._second_names, is_path, depth, name

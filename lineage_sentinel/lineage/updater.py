@@ -31,13 +31,14 @@ class LineageUpdater:
 
     def declare(self, name: Name) -> None:
         if name not in self._state.datasets:
-            self._graph.add(self._state.datasets.save(name, DatasetFacts(name)))
+            self._add(self._state.datasets.save(name, DatasetFacts(name)))
 
     def declare_contracts(self, rules: Rules) -> None:
         """A contract that gives a namespace needs no event to name its dataset."""
         for entry in rules.datasets:
             if entry.namespace and not entry.is_glob:
                 self.declare(Name(entry.namespace, entry.name))
+        self._declare_inputs(list(self._state.datasets))
 
     def job(self, key: Name, said: Event, *, completed: bool) -> JobFacts:
         given = said.job or key
@@ -90,6 +91,19 @@ class LineageUpdater:
         facts = self._state.datasets.save(name, self._state.datasets[name])
         facts.written_at = facts.fresh_at = facts.newest_slot = None
 
+    def _add(self, facts: DatasetFacts) -> None:
+        self._graph.add(facts)
+        self._declare_inputs([facts.name])
+
+    def _declare_inputs(self, names: list[Name]) -> None:
+        """A declared input needs no event either, nor do its own."""
+        graph, datasets = self._graph, self._state.datasets
+        for name in names:
+            for parent in graph.declared_inputs(graph.canonical(name)):
+                if parent not in datasets:
+                    graph.add(datasets.save(parent, DatasetFacts(parent)))
+                    names.append(parent)
+
     def _dataset(self, ref: DatasetRef, at: datetime, *, needs_no_job: bool, is_read: bool) -> None:
         datasets = self._state.datasets
         is_new = ref.name not in datasets
@@ -101,9 +115,10 @@ class LineageUpdater:
         if is_new or changed is not None or relinked or ref.dropped:
             datasets.save(ref.name, facts)
         if is_new:
-            self._graph.add(facts)
+            self._add(facts)
         elif relinked:
             self._graph.rebuild()
+            self._declare_inputs([ref.name])
         if changed:
             for parent in facts.inputs or ():
                 self.declare(parent)

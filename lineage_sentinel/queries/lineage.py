@@ -122,7 +122,8 @@ def _jobs_by_parent(graph: Graph, child: Name) -> dict[Name, NameJson | None]:
     jobs: dict[Name, NameJson | None] = dict.fromkeys(graph.datasets.predecessors(child))
     for job, output in reversed(graph.writers(child)):
         name = job.name.to_json()
-        for parent in map(graph.canonical, {*output.inputs, *output.announced}):
+        read = {*output.inputs, *output.announced, *graph.declared_inputs(child)}
+        for parent in map(graph.canonical, read):
             if parent in jobs:
                 jobs[parent] = name
     return jobs

@@ -18,6 +18,7 @@ SCHEMA = Path(lineage_sentinel.__file__).parent / "schemas/project.json"
 ONE_OR_A_LIST = (
     values.one_or_many,
     contracts._listed,
+    contracts._names_listed,
     scenarios._listed,
     scenarios._listed_or_none,
 )
@@ -38,6 +39,7 @@ KEYWORDS = {
 }
 SHORT_FORMS = {
     checks.OnColumns: [TEXT, forms.LIST],
+    contracts.OtherDataset: [TEXT],
     checks.Volume | checks.Schema: [forms.TRUE],
     connections.BrokerSettings | connections.WarehouseSettings: [{"type": "string"}],
 }
