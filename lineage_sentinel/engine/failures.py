@@ -1,6 +1,8 @@
 """A job whose retries are used up breaches at its outputs, with or without a contract."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from lineage_sentinel.checks.registry import RUN
 from lineage_sentinel.incidents.breaches import Breaches
@@ -23,6 +25,10 @@ _KEY = Finding(RUN, Status.CRITICAL).key
 @dataclass
 class Failures(UsesSnapshot):
     _breaches: Breaches
+
+    @property
+    def timers(self) -> dict[str, Callable[[Any], None]]:
+        return {RETRIES: self.used_up}
 
     def tried(self, job: JobFacts, attempt: RunAttempt) -> None:
         timer = Timer(RETRIES, job.key)
