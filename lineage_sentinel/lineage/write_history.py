@@ -93,7 +93,8 @@ class WriteHistory:
         dataset = graph.canonical(write.dataset)
         if write.job is None and not write.reads:
             return graph.parents(dataset)
-        return sorted(set(map(graph.canonical, write.reads)) - {dataset})
+        read = (*write.reads, *graph.declared_inputs(dataset))
+        return sorted(set(map(graph.canonical, read)) - {dataset})
 
     def _live_under(self, names: list[Name]) -> Iterator[Write]:
         return (write for name in names for write in self._live.get(name, ()))
