@@ -100,7 +100,7 @@ class Dbt(Settings):
     executable: Annotated[_Command, BeforeValidator(one_or_many)] = ("dbt",)
     """A program, or a list such as `[dbt-ol, --consume-structured-logs]`."""
     command: Annotated[Literal["run", "build"], ANY_CASE] = "run"
-    """`build` also runs the model's tests."""
+    """`build` also runs the tests again, which lifts the quarantines that they set."""
     target: str | None = None
     """The dbt target, if not the profile's own."""
     select: str | None = None

@@ -11,7 +11,7 @@ from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.engine.backfills import LAPSE, Backfills
 from lineage_sentinel.engine.deadlines import DEADLINE, FORECAST, STALL, WARNING, Deadlines
 from lineage_sentinel.engine.downtime import DowntimeGrace
-from lineage_sentinel.engine.failures import RETRIES, Failures
+from lineage_sentinel.engine.failures import Failures
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.onset_search import ONSET_SEARCH, OnsetSearch
 from lineage_sentinel.engine.overrides import SILENCE, Overrides
@@ -80,7 +80,7 @@ class Engine:
             WARNING: deadlines.warned,
             FORECAST: deadlines.forecast,
             STALL: deadlines.stalled,
-            RETRIES: failures.used_up,
+            **failures.timers,
             POLL: polling.due,
             REVIEW: trusted.review,
             TAINT: tracing.trace_taint,

@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.record import Record
 
 
@@ -59,6 +60,7 @@ class Finding(Record, rename={"in_contract": "promised"}):
     shared: bool = False  # one test that read several datasets
     harmless: bool = False  # a change of schema in columns that nothing is known to read
     buckets: tuple[Bucket, ...] = ()
+    refers_to: Name | None = None  # of a test of a key: the dataset that should have each one
 
     @property
     def key(self) -> str:

@@ -71,6 +71,13 @@ UNSEEN_RETRY_SLACK = _row(5 * MINUTE, "... and a further {}")
 LONGEST_RETRY_WAIT = _row(30 * MINUTE, "... but at most {}, as for a job that has never succeeded")
 FAILING_FOR_GOOD = _row(HOUR, "Retries count as used up after {} without success",
     "a flaky job opens tickets", "endless retries hide a failure")
+BLOCKED_AFTER = _row(30 * MINUTE,
+    "A failure pages once it has left a T0 consumer's table with no deadline unbuilt for {}",
+    "a failure that is soon put right pages", "customers wait longer")
+LINEUPS_KEPT = _row(8, "A build is compared with its last {} different sets of jobs",
+    "ad hoc selections hide the usual build", "large records")
+DUE_MARGIN = _row(15 * MINUTE, "A build up to {} early counts as the scheduled one",
+    "an early build's failure is missed", "a selection is blamed for what it left out")
 
 # Late jobs
 
