@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from functools import partial
 from typing import Literal, NamedTuple, TypedDict, get_args
 
@@ -74,6 +74,23 @@ def joined(windows: Iterable[Window]) -> list[Window]:
         else:
             result.append(window)
     return result
+
+
+def spanning(windows: Iterable[Window | None]) -> Window | None:
+    """The smallest window that covers them all; unknown if any of them is."""
+    known = []
+    for window in windows:
+        if window is None:
+            return None
+        known.append(window)
+    return Window(min(w.start for w in known), max(w.end for w in known)) if known else None
+
+
+def moved(edge: datetime, by: timedelta, zone: tzinfo) -> datetime:
+    """Whole days are the calendar's, of 23 to 25 hours, unless the edge is one of a UTC day."""
+    local = edge.astimezone(zone)
+    is_of_utc_day = edge.astimezone(UTC).time() == time.min and local.time() != time.min
+    return edge + by if by % DAY or is_of_utc_day else (local + by).astimezone(UTC)
 
 
 def show_time(instant: datetime, zone: tzinfo) -> str:

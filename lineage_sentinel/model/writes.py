@@ -2,11 +2,12 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import Measurement
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.partitions import Keys
 from lineage_sentinel.model.record import Record
 from lineage_sentinel.model.time import Window
 
@@ -23,6 +24,21 @@ class WriteMode(StrEnum):
     @property
     def has_windows(self) -> bool:
         return self is not WriteMode.FULL and self is not WriteMode.MERGE
+
+
+class Appended(NamedTuple):
+    """What a writer had already added to a window."""
+
+    writes: int
+    rows: int | None  # by their events
+
+
+class Arrival(StrEnum):
+    """How a write stands to the shares that its window usually comes in."""
+
+    EARLY = "early"  # others were still to come
+    MISSING = "missing"  # it stands for a share that did not come, and holds no rows
+    LATE = "late"  # it is a share that had been missing
 
 
 class Write(Record):
@@ -51,7 +67,12 @@ class Write(Record):
     copy: CopyState | None = None  # for its dataset's trusted view
     superseded: bool = False  # a newer write of the same rows came before it could be measured
     was_published: bool | None = None  # before its copy was withheld. 0.1.0 did not record it
-    keys: tuple[str, ...] = ()  # the part of its window that it is for, as in "country=us"; sorted
+    keys: Keys = ()  # the part of its window that it is for, as in "country=us"; sorted
+    gaps: tuple[Window, ...] = ()  # the parts of its window that it did not write
+    dated_name: str | None = None  # the table that holds it, where the dataset has one a day
+    keys_read: tuple[tuple[Name, Keys], ...] = ()  # of the inputs that it read only a part of
+    appended_before: Appended | None = None
+    arrival: Arrival | None = None
 
     @property
     def slot(self) -> datetime:
