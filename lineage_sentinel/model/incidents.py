@@ -91,6 +91,10 @@ class Breach(Record, rename={"page_delayed_until": "hold_until"}):
     page_delayed_until: datetime | None = None  # set until its causes are taken as final
     causes: list[Cause] = []
     watching: list[Name] = []  # news of these datasets could change its causes
+    # Of a table whose job never ran: the failures that stopped it, and the build that left it out.
+    stopped_by: list[BreachKey] = []
+    build: Name | None = None
+    unbuilt_since: datetime | None = None  # when a run first failed to bring data that was due
 
     @property
     def key(self) -> BreachKey:
