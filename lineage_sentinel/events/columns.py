@@ -1,18 +1,16 @@
 """Column lineage and the `lineage` facets, joined to the event's own datasets."""
 
-import re
 from functools import cached_property
 from typing import Any
 
 from lineage_sentinel.events import limits
 from lineage_sentinel.events.datasets import Dataset, EventDraft
 from lineage_sentinel.events.names import dataset_name
+from lineage_sentinel.events.sql import query_of
 from lineage_sentinel.events.values import Json, at, facet, label, mapping, objects, word
 from lineage_sentinel.model.events import DatasetRef, Shape
 from lineage_sentinel.model.names import Column, Name
 
-_CTE = re.compile(r"""\b(\w+)["`]?\s+as\s*\(""")
-_QUALIFIED = re.compile(r"""\.["`]?(\w+)""")
 _FOLDS_TO_LOWER_CASE = ("postgres", "redshift")  # schemes of OpenLineage namespaces
 
 
@@ -44,8 +42,8 @@ class _Linker:
 
     @cached_property
     def _ctes(self) -> set[str]:
-        sql = self.draft.sql.lower()
-        return set(_CTE.findall(sql)) - set(_QUALIFIED.findall(sql))
+        query = query_of(self.draft)
+        return set(query.ctes) - {table.lower().rpartition(".")[2] for table in query.tables}
 
     def read_entries(self) -> None:
         for entry in objects(facet(self.draft.job, "lineage").get("entries")):
@@ -83,11 +81,11 @@ class _Linker:
         self._comparisons += sum(sizes)
         things = "comparisons to make between its column lineage and its datasets"
         limits.check_count(self._comparisons, limits.MOST_COMPARISONS, things)
-        if matches := _matches(name, inputs):
+        if matches := matching(name, inputs):
             return matches[0] if len(matches) == 1 else None
         if self._is_cte(name, output.name):
             return None
-        if _matches(name, [output]):
+        if matching(name, [output]):
             return self._input(output.name).name
         name = _completed(name, output.name)
         ephemeral = [ref for ref in inputs if ref.shape is Shape.EPHEMERAL]
@@ -173,7 +171,8 @@ def _add_parent(ref: DatasetRef, parent: Name) -> None:
     ref.inputs = tuple(dict.fromkeys((*(ref.inputs or ()), parent)))
 
 
-def _matches(name: Name, refs: list[DatasetRef]) -> list[Name]:
+def matching(name: Name, refs: list[DatasetRef]) -> list[Name]:
+    """The datasets that a name may mean, when a query has left out a part of it."""
     for ref in refs:
         if name == ref.name or name in ref.symlinks:
             return [ref.name]

@@ -5,6 +5,7 @@ sqlglot takes a fifth of a second to import, so that waits for the first query.
 
 import hashlib
 import logging
+import re
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from functools import wraps
@@ -19,8 +20,13 @@ if TYPE_CHECKING:
     from sqlglot import Dialect
     from sqlglot.tokenizer_core import Token
 
-LONGEST_SQL = 200_000  # characters. Reading this much takes about a second
+    from lineage_sentinel.events.sql_columns import Source
+
+LONGEST_SQL = 200_000  # characters
+MOST_TOKENS = 30_000  # of a query that is parsed, which then takes up to half a second
 _MOST_REMEMBERED = 4096  # queries
+_MOST_SOURCES = 20_000  # kept of one query
+_DATED_STRING = re.compile(r"'\d{4}-\d\d-\d\d[\d T:.+Z-]*'")
 _DIALECTS = {"postgresql": "postgres", "awsathena": "athena", "mssql": "tsql", "sqlserver": "tsql"}
 
 _DEFINING = {"create", "alter", "rename", "truncate", "drop", "grant", "revoke", "comment"}
@@ -39,6 +45,20 @@ _Result = TypeVar("_Result")
 class _Word(NamedTuple):
     text: str  # without its quotes
     keyword: str  # in lower case; empty for a string or a quoted name
+
+
+class Query(NamedTuple):
+    """What some SQL reads. Tables are as it spells them; columns and CTEs are in lower case."""
+
+    tables: tuple[str, ...] = ()
+    ctes: dict[str, tuple[str, ...]] = {}  # the tables and other CTEs that each one reads
+    join_keys: tuple["Source", ...] = ()
+    is_parsed: bool = False
+    is_complete: bool = False  # only then are the fields below filled
+    feeds: dict[str, tuple["Source", ...]] = {}  # by the column of its result
+    copied: tuple[str, ...] = ()
+    shaping: tuple["Source", ...] = ()
+    unused: tuple["Source", ...] = ()
 
 
 def dialect_hint(draft: EventDraft) -> str:
@@ -79,6 +99,69 @@ def dialects(hint: str) -> Iterator["Dialect"]:
     known = name and name in {dialect.value for dialect in Dialects}
     for candidate in (name,) if known else ("", "spark"):
         yield Dialect.get_or_raise(candidate)
+
+
+def query_of(draft: EventDraft) -> Query:
+    """One query is parsed once, whatever dates each run renders into it."""
+    if not draft.sql or len(draft.sql) > LONGEST_SQL:
+        return Query()
+    return _read_query(_DATED_STRING.sub("'2000-01-01'", draft.sql), dialect_hint(draft))
+
+
+@remembered
+def _read_query(sql: str, dialect: str) -> Query:
+    for candidate in dialects(dialect):
+        try:
+            return _parsed(sql, candidate)
+        except Exception:  # on odd SQL, sqlglot raises more than its own errors
+            continue
+    return _skimmed(sql, dialect)
+
+
+def _parsed(sql: str, dialect: "Dialect") -> Query:
+    from sqlglot import exp
+
+    from lineage_sentinel.events.sql_columns import ColumnTracer, TooManyLinksError, tables_read
+
+    tokens = dialect.tokenize(sql)
+    if len(tokens) > MOST_TOKENS:
+        raise TooManyLinksError
+    parsed = dialect.parser().parse(tokens, sql)
+    statements = [found for found in parsed if found and not isinstance(found, exp.Semicolon)]
+    bodies = [cte for statement in statements for cte in statement.find_all(exp.CTE)]
+    ctes = {cte.alias.lower(): tuple(tables_read(cte.this, ())) for cte in bodies}
+    tracer = ColumnTracer()
+    tracer.trace(statements)
+    named = (table for statement in statements for table in tables_read(statement, ctes))
+    tables = tuple(dict.fromkeys((*named, *sorted(tracer.tables))))
+    query = Query(tables, ctes, tuple(sorted(tracer.join_keys)[:_MOST_SOURCES]), is_parsed=True)
+    feeds: dict[str, set[Source]] = {}
+    for name, sources in tracer.result.columns:
+        # A column with no name of its own is given one by the warehouse.
+        (feeds.setdefault(name, set()) if name else tracer.shaping).update(sources)
+    size = sum(map(len, feeds.values())) + len(tracer.mentioned)
+    if not tracer.is_complete or size > _MOST_SOURCES:
+        return query
+    return query._replace(
+        is_complete=True,
+        feeds={name: tuple(sorted(sources)) for name, sources in feeds.items()},
+        copied=tuple(sorted(tracer.result.copied)),
+        shaping=tuple(sorted(tracer.shaping)),
+        unused=tuple(sorted(tracer.mentioned.difference(tracer.shaping, *feeds.values()))),
+    )
+
+
+def _skimmed(sql: str, dialect: str) -> Query:
+    """Of SQL that does not parse: the names after FROM and JOIN, and those before `AS (`."""
+    words = [found for statement in _statements(sql, dialect) for found in statement]
+    tables, ctes = [], []
+    for place, (first, second) in enumerate(pairwise(words)):
+        if first.keyword in ("from", "join") and second.keyword != "(":
+            tables.append(_name(words[place + 1 : place + 8])[0])
+        elif place and (first.keyword, second.keyword) == ("as", "("):
+            ctes.append(words[place - 1].text.lower())
+    read = tuple(dict.fromkeys(table for table in tables if table.lower() not in ctes))
+    return Query(read, dict.fromkeys(ctes, read))
 
 
 @remembered
