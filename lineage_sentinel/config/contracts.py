@@ -103,6 +103,9 @@ class Contract(Settings):
     """`{view: NAME}` keeps a [trusted view](../guides/trusted-views.md)."""
     tests: bool = True
     """`false` keeps the producer's own tests as evidence that breaches nothing."""
+    own_tests: dict[str, str] | None = None
+    """Its [tests that read a second table](../start/import-dbt.md#tests-of-two-tables): each
+    test's name, and that table's. `import dbt` writes them."""
 
     freshness: checks.Freshness | None = None
     """Checks that it is [written on time](checks.md#freshness)."""
