@@ -11,6 +11,7 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer
 from pydantic.json_schema import SkipJsonSchema
 
 from lineage_sentinel.config.values import Namespace, Settings
+from lineage_sentinel.model.dated_names import DATE, undated_glob
 from lineage_sentinel.model.names import Name
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -58,6 +59,8 @@ class Pattern(NamedTuple):
         if self.namespace is not None and self.namespace != name.namespace:
             return False
         own, other = self.name, name.name
+        if DATE in other and (general := undated_glob(own)) != own:
+            return Pattern(general).matches(name)
         if folds_case(name.namespace):
             own, other = own.casefold(), other.casefold()
         return own == other or (self.is_glob and _compiled(own).match(other) is not None)
@@ -72,8 +75,9 @@ class Index:
         self._exact: dict[str, list[int]] = defaultdict(list)
         self._globs: dict[str, list[int]] = defaultdict(list)
         for position, pattern in enumerate(self._patterns):
-            table = self._globs if pattern.is_glob else self._exact
-            table[pattern.prefix.casefold()].append(position)
+            for spelling in {pattern, Pattern(undated_glob(pattern.name))}:
+                table = self._globs if spelling.is_glob else self._exact
+                table[spelling.prefix.casefold()].append(position)
         self._prefix_lengths = {len(prefix) for prefix in self._globs}
 
     def find(self, names: Sequence[Name]) -> list[int]:

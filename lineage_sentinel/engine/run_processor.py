@@ -156,6 +156,8 @@ class RunProcessor(UsesSnapshot):
             windows = (ref.window, *(event.nominal_window for event in scheduled), write.window)
             write.window = next(filter(None, windows), None)
         write.mode, write.keys = ref.mode, ref.keys
+        write.gaps, write.dated_name = ref.gaps, ref.dated_name
+        write.keys_read = tuple((read.name, read.keys) for read in said.inputs if read.keys)
         canonical = self._graph.canonical
         if ref.mode is None and canonical(ref.name) in map(canonical, write.reads):
             write.mode = WriteMode.MERGE

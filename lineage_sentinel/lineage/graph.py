@@ -153,6 +153,10 @@ class Graph:
         current = [writer for writer in writers if not _is_retired(writer, writers)]
         return sorted(current, key=lambda w: (w[1].last_write or EPOCH, w[0].key), reverse=True)
 
+    def writers_ever(self, dataset: Name) -> list[Writer]:
+        """With those that have retired, in no order."""
+        return self._writers.get(dataset, [])
+
     def producer(self, dataset: Name) -> JobFacts | None:
         writers = self.writers(dataset)
         return writers[0][0] if writers else None

@@ -12,6 +12,7 @@ import networkx as nx
 from lineage_sentinel.config.matching import folds_case
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.lineage.declared import Declared
+from lineage_sentinel.model.dated_names import undated
 from lineage_sentinel.model.facts import DatasetFacts
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH
@@ -81,7 +82,8 @@ class Identity:
 
     def _plain(self, name: Name) -> Name:
         namespace = self._rules.aliases.get(name.namespace, name.namespace)
-        return Name(namespace, name.name.lower() if folds_case(namespace) else name.name)
+        text = undated(name.name)  # as a person types it, or as 0.1.0 stored it
+        return Name(namespace, text.lower() if folds_case(namespace) else text)
 
     def _link(self, facts: DatasetFacts) -> None:
         for other in (*facts.symlinks, *self._earlier_names(facts)):

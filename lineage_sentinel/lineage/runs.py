@@ -12,8 +12,9 @@ from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
 from lineage_sentinel.model.facts import JobFacts, Run, RunAttempt, RunOutcome
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.partitions import together
 from lineage_sentinel.model.state import State
-from lineage_sentinel.model.time import DAY, HOUR, SECOND, Window
+from lineage_sentinel.model.time import DAY, HOUR, SECOND
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.thresholds import LONGEST_BUILD
 
@@ -95,8 +96,7 @@ def _restated(before: DatasetRef, after: DatasetRef) -> DatasetRef:
     if after.rows is not None:
         ref.source = after.source
     if before.window and after.window:
-        edges = (*before.window, *after.window)
-        ref.window = Window(min(edges), max(edges))
+        ref.window, ref.keys, ref.gaps = together((before.partitions, after.partitions))
     ref.untouched = (before.untouched or after.untouched) and not ref.rows
     return ref
 

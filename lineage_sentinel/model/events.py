@@ -6,6 +6,7 @@ from enum import StrEnum
 from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.measurements import EVENTS, ColumnStats
 from lineage_sentinel.model.names import Column, Name
+from lineage_sentinel.model.partitions import Keys, Partitions
 from lineage_sentinel.model.record import Logged, Record
 from lineage_sentinel.model.time import Grain, Window
 from lineage_sentinel.model.writes import WriteMode
@@ -62,7 +63,13 @@ class DatasetRef(Record):
     rows: int | None = None
     columns: dict[str, ColumnStats] = {}
     verdicts: tuple[Finding, ...] = ()
-    keys: tuple[str, ...] = ()  # the rest of its partition, as in "country=us"; sorted
+    keys: Keys = ()  # the rest of its partition, as in "country=us"
+    gaps: tuple[Window, ...] = ()  # between the partitions of its window that it names
+    dated_name: str | None = None  # such as `events_20260305`, where `name` is `events_{date}`
+
+    @property
+    def partitions(self) -> Partitions:
+        return Partitions(self.window, self.keys, self.gaps)
 
 
 class Event(Logged, tag="event"):
