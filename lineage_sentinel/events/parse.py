@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from lineage_sentinel.events import assertions, columns, limits, values
+from lineage_sentinel.events import assertions, column_use, columns, limits, values
 from lineage_sentinel.events.datasets import EventDraft, merged, read_datasets
 from lineage_sentinel.events.limits import UnusableEvent
 from lineage_sentinel.events.names import job_name, owners
@@ -45,6 +45,7 @@ def _parse(body: Any) -> Event:
     columns.link(draft)
     if producer.complete_lineage:
         producer.complete_lineage(draft)
+    column_use.describe(draft)
     _attach_verdicts(draft, producer)
     event.inputs = merged(draft.inputs) if event.job else ()
     event.outputs = merged(draft.outputs)

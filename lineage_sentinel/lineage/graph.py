@@ -25,6 +25,7 @@ STATED = (
     "schema",
     "lineage",
     "shaped_by",
+    "uses",
     "inputs",
 )
 _LATEST = ("dropped_at", "written_at", "fresh_at", "newest_slot")

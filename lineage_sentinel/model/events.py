@@ -3,6 +3,7 @@
 from datetime import datetime
 from enum import StrEnum
 
+from lineage_sentinel.model.column_use import ColumnUse
 from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.measurements import EVENTS, ColumnStats
 from lineage_sentinel.model.names import Column, Name
@@ -58,6 +59,7 @@ class DatasetRef(Record):
     schema_is_partial: bool = False  # only the columns that someone declared
     lineage: dict[str, tuple[Column, ...]] | None = None  # column -> the columns that feed it
     shaped_by: tuple[Column, ...] = ()  # join, filter and grouping columns: they affect every row
+    uses: ColumnUse | None = None
     inputs: tuple[Name, ...] | None = None  # its own parents, where not all the run's inputs
     source: str = EVENTS  # of `rows` and `columns`
     rows: int | None = None

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from lineage_sentinel.model.column_use import ColumnUse
 from lineage_sentinel.model.events import Event, Role, Shape
 from lineage_sentinel.model.names import Column, Name
 from lineage_sentinel.model.record import Record
@@ -21,6 +22,7 @@ class DatasetFacts(Record):
     schema: dict[str, str] | None = None
     lineage: dict[str, tuple[Column, ...]] | None = None
     shaped_by: tuple[Column, ...] = ()
+    uses: ColumnUse | None = None
     inputs: tuple[Name, ...] | None = None  # parents that need no job, such as a view's
     # When each field above was last stated: the latest statement wins, whenever it arrives.
     stated: dict[str, datetime] = {}
