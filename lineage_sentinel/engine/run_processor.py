@@ -3,23 +3,28 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-import msgspec
+from msgspec.structs import replace
 
 from lineage_sentinel.engine.deadlines import Deadlines
 from lineage_sentinel.engine.failures import Failures
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.test_results import TestResults, numbers_in
+from lineage_sentinel.engine.withdrawal import Withdrawal
 from lineage_sentinel.events.ignoring import without_ignored
 from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.incidents.manager import IncidentManager
+from lineage_sentinel.lineage import run_reading, staging
 from lineage_sentinel.lineage.backfill_writes import stamp
-from lineage_sentinel.lineage.runs import OUTCOMES, AttemptReport, attempts
+from lineage_sentinel.lineage.run_reading import gave_up, was_skipped
+from lineage_sentinel.lineage.runs import OUTCOMES, AttemptReport, attempts, keys_of
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.lineage.updater import LineageUpdater, reads_of
 from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
 from lineage_sentinel.model.facts import Run, RunOutcome
 from lineage_sentinel.model.log import Rejection
-from lineage_sentinel.model.measurements import TESTS, Measurement
+from lineage_sentinel.model.measurements import EVENTS, TESTS, Measurement
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.partitions import Keys
 from lineage_sentinel.model.writes import Write, WriteMode
 from lineage_sentinel.rootcause.thresholds import FURTHEST_AHEAD
 
@@ -35,6 +40,9 @@ class RunProcessor(UsesSnapshot):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._test_results = TestResults(self._snapshot, self._incidents, self._judging)
+        self._withdrawal = Withdrawal(
+            self._snapshot, self._updater, self._incidents, self._deadlines, self._failures
+        )
 
     def apply(self, given: Event) -> None:
         event = without_ignored(given, self._catalog.rules)
@@ -45,7 +53,7 @@ class RunProcessor(UsesSnapshot):
             reason = f"dated {event.time:%Y-%m-%d}, over a day ahead: kept as lineage, not as a run"
             self._state.effects.flagged.append(Rejection(f"job {event.job}", reason, ""))
         if event.time > self._state.now:
-            event = msgspec.structs.replace(event, time=self._state.now)
+            event = replace(event, time=self._state.now)
         self._updater.datasets(event)
         key = event.job_key
         if key is not None and event.run_id is not None and is_credible:
@@ -59,36 +67,71 @@ class RunProcessor(UsesSnapshot):
         self._update(run, event)
         ended = event.type in OUTCOMES
         gives_date = event.nominal_start and len([e for e in run.events if e.nominal_start]) == 1
-        concerns_children = gives_date or (ended and event.last_try and event.role is Role.WORKFLOW)
+        ends_workflow = ended and event.role is Role.WORKFLOW
         ends_build = ended and event.role is Role.BATCH
-        if concerns_children or ends_build:
+        if gives_date or ends_workflow or ends_build:
+            skipped = {other.id for other in self._runs.skipped_by(event)}
+            has_verdict = event.last_try or traits_of(event.producer).announces_ahead
             for child in self._runs.children(run):
-                if concerns_children:
+                if gives_date or child.id in skipped or (ends_workflow and has_verdict):
                     self._update(child, None)
                 if ends_build:
                     self._test_results.batch_ended(child, event)
+        for other in self._waiting_for(event):
+            if other is not run:
+                self._update(other, None)
         for ref in (*event.inputs, *event.outputs):
             self._incidents.breaches.news_of(self._graph.canonical(ref.name))
         if ends_build:
             self._incidents.breaches.explain_delayed()
 
+    def _waiting_for(self, event: Event) -> list[Run]:
+        """The runs that can be understood only with this event of another, which may come late."""
+        if event.step and event.type is EventType.START:
+            return self._runs.of_step(event)
+        built = event.outputs if event.type is EventType.COMPLETE else ()
+        swaps = (run for ref in built for run in self._runs.renaming(ref.name))
+        return [run for run in swaps if run.events[-1].time >= event.time]
+
     def _update(self, run: Run, event: Event | None) -> None:
         """Brings the job and the writes of a run in line with all that its events have said."""
-        for attempt in attempts(run):
+        for reported in attempts(run):
+            parents = list(self._runs.parents(reported.said))
+            attempt = self._understood(run, reported, parents)
             said = attempt.said
-            parents = list(self._runs.parents(said))
-            if attempt.outcome is RunOutcome.FAILED and any(_gave_up(p, attempt) for p in parents):
-                attempt = attempt._replace(said=msgspec.structs.replace(said, last_try=True))
+            if traits_of(said.producer).announces_ahead and said.outputs:
+                started = run_reading.real_start(attempt, self._snapshot)
+                if started is None:
+                    self._updater.job(run.job, said, completed=False)
+                    continue
+                attempt = attempt._replace(started=started)
             completed = attempt.outcome is RunOutcome.COMPLETE
             job = self._updater.job(run.job, said, completed=completed)
             tried = self._updater.attempt(job, run.id, attempt)
             if said.role is Role.STREAM:
                 self._streamed(run, attempt, event)
-            elif said.role is not Role.TEST:
+                attempt = _at_its_end(run, attempt)
+            if said.role is not Role.TEST:
                 self._reconcile_writes(run, attempt, parents)
             if job.outputs:
                 self._failures.tried(job, tried)
                 self._deadlines.watch_job(job)
+
+    def _understood(
+        self, run: Run, attempt: AttemptReport, parents: list[AttemptReport]
+    ) -> AttemptReport:
+        """With what its workflow, and the tables that it renames, show of it."""
+        said, outcome = attempt.said, attempt.outcome
+        if outcome is not RunOutcome.SKIPPED and any(was_skipped(p, attempt) for p in parents):
+            outcome, run.skipped = RunOutcome.SKIPPED, (*run.skipped, attempt.number)
+            self._state.runs.save(run)
+        if outcome is RunOutcome.FAILED and any(gave_up(p, attempt) for p in parents):
+            said = replace(said, last_try=True)
+        if any(ref.renamed_from for ref in said.outputs):
+            done = attempt.ended if outcome is RunOutcome.COMPLETE else None
+            outputs = (staging.as_written(ref, done, self._history) for ref in said.outputs)
+            said = replace(said, outputs=tuple(outputs))
+        return attempt._replace(said=said, outcome=outcome)
 
     def _reconcile_writes(
         self, run: Run, attempt: AttemptReport, parents: list[AttemptReport]
@@ -100,22 +143,27 @@ class RunProcessor(UsesSnapshot):
             if completed and not ref.untouched:
                 old = writes.get(known.pop(ref.name)) if ref.name in known else None
                 write = self._write(run, attempt, ref, parents, completed, old)
-                if old is None:
+                if old is None and write is not None:
                     run.writes.append((attempt.number, ref.name, write.id))
+        if completed and traits_of(attempt.said.producer).omits_empty_outputs:
+            for name in run_reading.left_empty(self._state.jobs[run.job], attempt, self._snapshot):
+                if not known.pop(name, None) and (empty := self._empty(name, run, completed)):
+                    run.writes.append((attempt.number, name, empty.id))
         for name, number in known.items():
             run.writes.remove((attempt.number, name, number))
             if withdrawn := writes.get(number):
-                self._withdraw(withdrawn)
+                self._withdrawal.withdraw(withdrawn, run)
+        self._state.runs.save(run)
 
-    def _withdraw(self, write: Write) -> None:
-        """Its run turned out to have failed, so it must not meet a deadline."""
-        self._history.withdraw(write)
-        self._updater.forget_writes(write.dataset)
-        dataset = self._history.dataset_of(write)
-        for other in self._history.since(dataset):
-            if other.job is not None and other.dataset == write.dataset:
-                self._updater.write(other, self._catalog.window(other))
-        self._deadlines.watch(dataset)
+    def _empty(self, name: Name, run: Run, at: datetime) -> Write | None:
+        """No rows, for a volume check to judge. Having no job, it meets no deadline."""
+        if self._catalog.contract(self._graph.canonical(name)).volume is None:
+            return None
+        write = self._judging.imply(name, at, None)
+        write.run_id, write.mode = run.run_id, WriteMode.APPEND
+        write.measurements[EVENTS] = Measurement(EVENTS, at, rows=0)
+        self._judging.judge(write)
+        return write
 
     def _streamed(self, run: Run, attempt: AttemptReport, event: Event | None) -> None:
         """Each report of progress is a write of every output, even of one that is named late."""
@@ -128,10 +176,9 @@ class RunProcessor(UsesSnapshot):
         for ref in attempt.said.outputs:
             reports = [event] if ref.name in known else run.events
             for report in reports:
-                is_ours = attempt.started <= report.time <= attempt.said.time
-                if is_ours and report.type in (EventType.RUNNING, EventType.COMPLETE):
-                    bare = DatasetRef(ref.name, inputs=ref.inputs)
-                    own = next((out for out in report.outputs if out.name == ref.name), bare)
+                own = run_reading.as_reported(ref, report)
+                is_ours = attempt.started <= report.time <= attempt.said.time and not own.untouched
+                if is_ours and run_reading.shows_progress(report, run, attempt.said.producer):
                     moment = attempt._replace(started=report.time)
                     self._write(run, moment, own, [], report.time, None)
 
@@ -143,31 +190,50 @@ class RunProcessor(UsesSnapshot):
         parents: list[AttemptReport],
         at: datetime,
         old: Write | None,
-    ) -> Write:
-        said = attempt.said
+    ) -> Write | None:
+        said, traits = attempt.said, traits_of(attempt.said.producer)
+        dataset, keys = self._graph.canonical(ref.name), keys_of(ref, said.copy)
+        if old is None and self._is_known(dataset, keys, run, at):
+            return None
         write = old or Write(self._state.next_id("write"), ref.name, at, at, run.job)
         is_new_data = old is None or at > old.at
         write.at, write.started, write.run_id = at, attempt.started, run.run_id
-        write.batch = said.parent_id if traits_of(said.producer).parent_is_build else None
+        write.batch = said.parent_id if traits.parent_is_build else None
         write.reads, write.code, write.rebuild = reads_of(ref, said), said.code, said.rebuild
         scheduled = [event for event in (said, *(p.said for p in parents)) if event.nominal_start]
         if said.role is not Role.STREAM:
             write.nominal = scheduled[0].nominal_start if scheduled else write.nominal
             windows = (ref.window, *(event.nominal_window for event in scheduled), write.window)
             write.window = next(filter(None, windows), None)
-        write.mode, write.keys = ref.mode, ref.keys
+        write.mode, write.keys = ref.mode, keys
         write.gaps, write.dated_name = ref.gaps, ref.dated_name
         write.keys_read = tuple((read.name, read.keys) for read in said.inputs if read.keys)
-        canonical = self._graph.canonical
-        if ref.mode is None and canonical(ref.name) in map(canonical, write.reads):
+        if ref.mode is None and dataset in map(self._graph.canonical, write.reads):
             write.mode = WriteMode.MERGE
+        elif ref.mode is None and staging.is_built_to_be_renamed(dataset, self._graph):
+            write.mode = WriteMode.FULL
         if numbers := numbers_in(ref, ref.source, at):
             write.measurements[numbers.source] = numbers
-        if ref.verdicts and TESTS not in write.measurements:
-            write.measurements[TESTS] = Measurement(TESTS, at, verdicts=list(ref.verdicts))
+        verdicts = list(ref.verdicts)
+        if traits.omits_passed_tests and not verdicts:
+            verdicts = run_reading.passed_again(self._history.previous(write))
+        if verdicts and TESTS not in write.measurements:
+            write.measurements[TESTS] = Measurement(TESTS, at, verdicts=verdicts)
         stamp(write, self._catalog)
+        if ref.renamed_from is not None:
+            staging.take_reads_over(write, ref.renamed_from, self._history)
+        if old is None and (said.role is not Role.STREAM or at == attempt.ended):
+            self._withdrawal.prepare(write, run)
         self.land(write, is_new=old is None, is_new_data=is_new_data)
         return write
+
+    def _is_known(self, dataset: Name, keys: Keys, run: Run, at: datetime) -> bool:
+        """An event that an earlier release read differently is no duplicate to the log."""
+        latest = self._history.latest(dataset)
+        since = self._history.since(dataset, at) if latest and latest.at >= at else ()
+        same = (write for write in since if (write.run_id, write.at) == (run.run_id, at))
+        is_stream = run.events[0].role is Role.STREAM
+        return any((is_stream or w.job != run.job) and w.keys in ((), keys) for w in same)
 
     def land(self, write: Write, *, is_new: bool, is_new_data: bool) -> None:
         self._history.add(write)
@@ -182,6 +248,15 @@ class RunProcessor(UsesSnapshot):
         self._incidents.freshened(self._history.dataset_of(write))
 
 
-def _gave_up(parent: AttemptReport, child: AttemptReport) -> bool:
-    failed = parent.said.role is Role.WORKFLOW and parent.outcome is RunOutcome.FAILED
-    return failed and parent.ended is not None and parent.ended >= child.started
+def _at_its_end(run: Run, attempt: AttemptReport) -> AttemptReport:
+    """A stream's COMPLETE is its last report. Unlike the others, a FAIL can take it back."""
+    ends = (e for e in run.events if e.type is EventType.COMPLETE and e.time == attempt.ended)
+    if (end := next(ends, None)) is None:
+        return attempt
+    if traits_of(attempt.said.producer).streams_in_runs:
+        # Its count may be on any of its events, but only the last one's zero is final.
+        empty = {ref.name for ref in end.outputs if ref.rows == 0}
+        outputs = tuple(ref for ref in attempt.said.outputs if ref.name not in empty)
+        return attempt._replace(said=replace(attempt.said, outputs=outputs))
+    outputs = tuple(run_reading.as_reported(ref, end) for ref in attempt.said.outputs)
+    return attempt._replace(said=replace(attempt.said, outputs=outputs), started=end.time)

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from lineage_sentinel.events import assertions, column_use, columns, limits, values
+from lineage_sentinel.events import assertions, column_use, columns, limits, statements, values
 from lineage_sentinel.events.datasets import EventDraft, merged, read_datasets
 from lineage_sentinel.events.limits import UnusableEvent
 from lineage_sentinel.events.names import job_name, owners
@@ -42,6 +42,7 @@ def _parse(body: Any) -> Event:
     producer = producer_called(event.producer)
     if producer.refine:
         producer.refine(draft)
+    statements.read(draft)
     columns.link(draft)
     if producer.complete_lineage:
         producer.complete_lineage(draft)

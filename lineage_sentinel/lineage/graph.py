@@ -68,6 +68,8 @@ class Graph:
         self.spellings = self._identity.spellings
         self.datasets: nx.DiGraph[Name] = nx.DiGraph()
         self.datasets.add_nodes_from(map(self.canonical, self._state.datasets))
+        staged = (name for facts in self._state.datasets.values() for name in facts.staged_as)
+        self.staging_tables = set(map(self.canonical, staged))
         self._writers: dict[Name, list[Writer]] = {}
         self._former_children: dict[Name, set[Name]] = {}
         for job in self._state.jobs.values():
@@ -210,6 +212,7 @@ def _merged(dataset: Name, known: list[DatasetFacts]) -> DatasetFacts:
                 merged.stated[field] = at
                 setattr(merged, field, getattr(facts, field))
         merged.partitions = merged.partitions or facts.partitions
+        merged.staged_as += facts.staged_as
     for field in _LATEST:
         times: list[datetime] = [at for facts in known if (at := getattr(facts, field))]
         setattr(merged, field, max(times, default=None))

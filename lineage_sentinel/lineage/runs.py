@@ -7,12 +7,13 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from lineage_sentinel.events.producers import PRODUCERS, identity, traits_of
+from lineage_sentinel.events.duplicates import identity
+from lineage_sentinel.events.producers import PRODUCERS, traits_of
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
 from lineage_sentinel.model.facts import JobFacts, Run, RunAttempt, RunOutcome
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.partitions import together
+from lineage_sentinel.model.partitions import COPY_KEY, Keys, together
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, HOUR, SECOND
 from lineage_sentinel.model.writes import Write
@@ -29,6 +30,7 @@ OUTCOMES = {
     EventType.ABORT: RunOutcome.ABORTED,
 }
 _Said = TypeVar("_Said", Event, DatasetRef)
+_Key = TypeVar("_Key")
 
 
 class AttemptReport(NamedTuple):
@@ -53,7 +55,11 @@ def attempts(run: Run) -> list[AttemptReport]:
         groups[-1].append(event)
         if ended is None and event.type in OUTCOMES:
             ended = event.time
-    return [_attempt(number, events) for number, events in enumerate(groups)]
+    reports = [_attempt(number, events) for number, events in enumerate(groups)]
+    for number in run.skipped:
+        if number < len(reports):
+            reports[number] = reports[number]._replace(outcome=RunOutcome.SKIPPED)
+    return reports
 
 
 def _attempt(number: int, events: list[Event]) -> AttemptReport:
@@ -61,14 +67,34 @@ def _attempt(number: int, events: list[Event]) -> AttemptReport:
     ends = [event for event in events if event.type in OUTCOMES]
     if not ends:
         return AttemptReport(number, said, events[0].time, None, None)
+    completes = [event for event in ends if event.type is EventType.COMPLETE]
+    if completes and traits_of(said.producer).complete_is_proof:
+        ends = completes
+    if completes and any(ref.created for ref in said.outputs):
+        said = msgspec.structs.replace(said, outputs=tuple(_filled(o, said) for o in said.outputs))
     worst = max(ends, key=lambda event: _ORDER[event.type])
     return AttemptReport(number, said, events[0].time, ends[-1].time, OUTCOMES[worst.type])
 
 
+def _filled(ref: DatasetRef, said: Event) -> DatasetRef:
+    """A table that a run creates from nothing, and puts no rows in, is not written."""
+    is_empty = ref.created and not (said.inputs or ref.rows or ref.lineage)
+    return msgspec.structs.replace(ref, untouched=True) if is_empty else ref
+
+
 def _added(earlier: Event, later: Event) -> Event:
     event = _overlaid(earlier, later)
+    if later.type in OUTCOMES:
+        event.skipped = later.skipped
     event.inputs = _united(earlier.inputs, later.inputs)
     event.outputs = _united(earlier.outputs, later.outputs)
+    if earlier.code and later.code and earlier.code != later.code:
+        # Each statement has an event of its own, and one that adds rows is enough.
+        filled = {ref.name for ref in earlier.outputs + later.outputs if not ref.untouched}
+        event.outputs = tuple(
+            msgspec.structs.replace(ref, untouched=False) if ref.name in filled else ref
+            for ref in event.outputs
+        )
     if event.role is Role.TASK:
         event.role = earlier.role
     if earlier.producer in PRODUCERS and later.producer not in PRODUCERS:
@@ -116,12 +142,19 @@ class Runs:
         self._by_id: dict[str, Run] = {}
         self._children: dict[str, dict[int, Run]] = {}
         self._inspecting: dict[int, Run] = {}
+        # Runs that wait for news of another: by a step's name, or by the table that they rename.
+        self._linked: dict[tuple[str | None, str], dict[int, Run]] = {}
         for run in state.runs.live.values():
             self._index(run)
 
     def add(self, job: Name, run_id: str, event: Event) -> Run:
         state = self._state
         run = self._by_name.get((job, run_id))
+        if run is None and traits_of(event.producer).names_job_late:
+            run = self._by_id.get(run_id)
+            if run is not None and event.outputs:
+                self._unindex(run)
+                run.job = job
         if run is None and event.time < state.now - KEEP_ENDED:
             run = self._recalled(job, run_id)
         if run is None:
@@ -139,13 +172,39 @@ class Runs:
 
     def children(self, run: Run) -> Iterable[Run]:
         children = self._children.get(run.run_id)
+        if children and run.id in children and traits_of(run.events[0].producer).announces_ahead:
+            return ()  # it only shares its id with their parent
         return [children[number] for number in sorted(children)] if children else ()
 
     def parents(self, said: Event) -> Iterator[AttemptReport]:
         for run_id in dict.fromkeys((said.parent_id, said.root_id)):
             parent = self.called(run_id)
-            if parent is not None and run_id != said.run_id:
+            if parent is None:
+                continue
+            if run_id != said.run_id or (_is_workflow(parent) and parent.job != said.job_key):
                 yield attempts(parent)[-1]
+
+    def of_job(self, job: Name, run_id: str | None) -> Run | None:
+        return self._by_name.get((job, run_id or ""))
+
+    def of_step(self, said: Event) -> list[Run]:
+        """The run that was announced for a step, and each that was started to do it."""
+        return list(self._linked.get((said.parent_id, said.step or ""), {}).values())
+
+    def renaming(self, dataset: Name) -> list[Run]:
+        return list(self._linked.get((None, dataset.name.lower()), {}).values())
+
+    def skipped_by(self, workflow: Event) -> Iterator[Run]:
+        """A long workflow's first tasks have left the working set by the time that it ends."""
+        jobs = filter(None, map(self._state.jobs.get, workflow.skipped))
+        for job in jobs:
+            latest = {tried.copy: tried for tried in job.tries}
+            recent = (t for t in job.tries if t.started > workflow.time - DAY)
+            for number in sorted({tried.run for tried in (*latest.values(), *recent)}):
+                run = self._state.runs.get(number)
+                if run is not None and workflow.run_id in _parent_ids(run):
+                    self._index(self._state.runs.add(run))
+                    yield run
 
     def is_open(self, run_id: str | None) -> bool:
         run = self.called(run_id)
@@ -186,8 +245,11 @@ class Runs:
             self._inspecting.pop(run.id, None)
         else:
             self._inspecting[run.id] = run
-        if run.id <= self._by_id.get(run.run_id, run).id:
+        known = self._by_id.get(run.run_id, run)
+        if (not _is_workflow(run), run.id) <= (not _is_workflow(known), known.id):
             self._by_id[run.run_id] = run
+        for link in _links(run):
+            self._linked.setdefault(link, {})[run.id] = run
         for parent in _parent_ids(run):
             self._children.setdefault(parent, {})[run.id] = run
 
@@ -197,10 +259,29 @@ class Runs:
         if self._by_id.get(run.run_id) is run:
             del self._by_id[run.run_id]
         for parent in _parent_ids(run):
-            siblings = self._children.get(parent, {})
-            siblings.pop(run.id, None)
-            if not siblings:
-                self._children.pop(parent, None)
+            _unlist(run, self._children, parent)
+        for link in _links(run):
+            _unlist(run, self._linked, link)
+
+
+def _unlist(run: Run, index: dict[_Key, dict[int, Run]], key: _Key) -> None:
+    runs = index.get(key, {})
+    runs.pop(run.id, None)
+    if not runs:
+        index.pop(key, None)
+
+
+def _is_workflow(run: Run) -> bool:
+    return run.events[0].role is Role.WORKFLOW
+
+
+def _links(run: Run) -> Iterator[tuple[str | None, str]]:
+    for event in run.events:
+        if event.step:
+            yield event.parent_id, event.step
+        for ref in event.outputs:
+            if ref.renamed_from:
+                yield None, ref.renamed_from.name.lower()
 
 
 def _put_in_order(events: list[Event], new: Event) -> None:
@@ -236,12 +317,19 @@ def intended_writes(
     """By dataset. A run that named no output is taken to write what its job usually does."""
     run = catalog.state.runs.get(attempt.run)
     said = attempts(run)[attempt.attempt].said if run else None
-    named = [ref.name for ref in said.outputs] if said else []
-    window = said.nominal_window if said else None
+    named = said.outputs if said else ()
     writes = {}
-    for name in named or [output.dataset for output in job.outputs]:
-        dataset = catalog.graph.canonical(name)
-        write = Write(0, name, at, attempt.started, job.key, window=window, nominal=attempt.nominal)
+    for ref in named or [DatasetRef(output.dataset) for output in job.outputs]:
+        dataset = catalog.graph.canonical(ref.name)
+        if ref.untouched and dataset not in catalog.graph.outputs(job):
+            continue
+        write = Write(0, ref.name, at, attempt.started, job.key, nominal=attempt.nominal)
+        write.window = ref.window or (said.nominal_window if said else None)
         write.mode = catalog.graph.facts(dataset).mode
+        write.keys, write.gaps = keys_of(ref, attempt.copy), ref.gaps
         writes[dataset] = write
     return writes
+
+
+def keys_of(output: DatasetRef, copy: int | None) -> Keys:
+    return output.keys if copy is None else tuple(sorted((*output.keys, f"{COPY_KEY}={copy}")))

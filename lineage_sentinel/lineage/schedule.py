@@ -37,10 +37,24 @@ def schedule_of(job: JobFacts) -> JobSchedule:
 def current_attempt(job: JobFacts) -> RunAttempt | None:
     """The latest, leaving aside those that only redo a date before the newest that succeeded."""
     last = job.tries[-1] if job.tries else None
+    if last is not None and last.copy is not None:
+        last = _worst_copy(job, last)
     if last is None or last.nominal is None or last.outcome is RunOutcome.COMPLETE:
         return last
     newest = max((done.nominal for done in job.successes if done.nominal), default=last.nominal)
+    if last.nominal >= newest:
+        return last
     return next(tried for tried in reversed(job.tries) if (tried.nominal or newest) >= newest)
+
+
+def _worst_copy(job: JobFacts, last: RunAttempt) -> RunAttempt:
+    """A mapped task has not succeeded until each of its copies has."""
+    since = last.started - DAY / 2
+    copies = {t.copy: t for t in job.tries if t.nominal == last.nominal and t.started > since}
+    for outcome in (RunOutcome.FAILED, None):
+        if found := [copy for copy in copies.values() if copy.outcome is outcome]:
+            return found[-1]
+    return last
 
 
 def durations(job: JobFacts) -> list[timedelta]:
@@ -80,6 +94,8 @@ def gave_up_at(
     for earlier in reversed([tried for tried in job.tries if tried.started < failed.started]):
         end = earlier.ended or earlier.started
         is_long_before = retried_at - end > thresholds.FAILING_FOR_GOOD
+        if earlier.copy != failed.copy:
+            continue
         if earlier.outcome is not RunOutcome.FAILED or is_long_before:
             break
         if is_retry(failed, earlier):
@@ -89,7 +105,9 @@ def gave_up_at(
 
 
 def is_retry(later: RunAttempt, failed: RunAttempt) -> bool:
-    """Runs for several dates may go side by side: only an attempt at the same one is a retry."""
+    """Runs for several dates, and a mapped task's copies, go side by side and are no retries."""
+    if later.copy != failed.copy:
+        return False
     return later.nominal == failed.nominal or later.nominal is None or failed.nominal is None
 
 

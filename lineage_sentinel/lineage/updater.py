@@ -3,14 +3,18 @@
 from datetime import datetime
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.lineage.graph import STATED, Graph
 from lineage_sentinel.lineage.runs import AttemptReport
+from lineage_sentinel.lineage.schedule import is_retry
+from lineage_sentinel.lineage.staging import is_set_aside, is_staging
 from lineage_sentinel.model.events import DatasetRef, Event, Role
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Output, RunAttempt, RunOutcome
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
-from lineage_sentinel.model.time import EPOCH, Window
+from lineage_sentinel.model.time import DAY, EPOCH, Window
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT
 
@@ -27,6 +31,8 @@ class LineageUpdater:
         for ref in event.inputs:
             self._dataset(ref, event.time, needs_no_job=True, is_read=True)
         for ref in event.outputs:
+            if ref.renamed_from is not None:
+                ref = self._renamed(ref, ref.renamed_from, event)
             self._dataset(ref, event.time, needs_no_job=event.job is None, is_read=False)
 
     def declare(self, name: Name) -> None:
@@ -61,13 +67,13 @@ class LineageUpdater:
     def attempt(self, job: JobFacts, run: int, attempt: AttemptReport) -> RunAttempt:
         said = attempt.said
         tried = RunAttempt(run, attempt.number, attempt.started, attempt.ended, attempt.outcome)
-        tried.nominal = said.nominal_start
+        tried.nominal, tried.copy = said.nominal_start, said.copy
         others = [old for old in job.tries if old.run != run or old.attempt != attempt.number]
         if attempt.outcome is RunOutcome.FAILED:
             tried.last, tried.error = said.last_try, said.error
             tried.reported = any(old.reported for old in job.tries if old not in others)
         # Always a new list: by that, whoever remembers the job's schedule sees that it is stale.
-        job.tries = sorted((*others, tried), key=_BY_START)[-ATTEMPTS_KEPT:]
+        job.tries = _kept(sorted((*others, tried), key=_BY_START))
         return tried
 
     def write(self, write: Write, window: Window | None) -> None:
@@ -90,6 +96,21 @@ class LineageUpdater:
         """After one is withdrawn; the caller then tells of the others again."""
         facts = self._state.datasets.save(name, self._state.datasets[name])
         facts.written_at = facts.fresh_at = facts.newest_slot = None
+
+    def _renamed(self, ref: DatasetRef, old: Name, event: Event) -> DatasetRef:
+        """Only a table that goes on under its new name takes its history along."""
+        if is_staging(old, ref.name, event, self._graph, self._state):
+            self.declare(old)
+            self.declare(ref.name)
+            facts = self._state.datasets[ref.name]
+            if old not in facts.staged_as:
+                facts.staged_as = tuple(sorted((*facts.staged_as, old)))
+                facts.renames = tuple(rename for rename in facts.renames if rename[0] != old)
+                self._state.datasets.save(ref.name, facts)
+                self._graph.rebuild()
+        elif not is_set_aside(old, ref.name, event):
+            return ref
+        return replace(ref, renamed_from=None)
 
     def _add(self, facts: DatasetFacts) -> None:
         self._graph.add(facts)
@@ -131,6 +152,10 @@ class LineageUpdater:
             output = Output(ref.name)
             job.outputs = sorted((*job.outputs, output), key=lambda other: other.dataset)
         inputs = reads_of(ref, said)
+        if said.copy is not None:
+            if output.mapped_in == said.parent_id:
+                inputs = tuple(sorted({*inputs, *output.announced}))
+            output.mapped_in = said.parent_id
         if inputs or ref.inputs is not None:
             stated, announced = (inputs, said.time), (output.announced, output.announced_at)
             output.announced, output.announced_at = _latest(announced, stated)
@@ -140,6 +165,18 @@ class LineageUpdater:
             for parent in inputs:
                 self.declare(parent)
             self._graph.connect(job, output)
+
+
+def _kept(tries: list[RunAttempt]) -> list[RunAttempt]:
+    """The latest few. A task may have more copies than that, and one that failed must not go."""
+    failed = [
+        tried
+        for index, tried in enumerate(tries[:-ATTEMPTS_KEPT])
+        if tried.copy is not None and tried.outcome is RunOutcome.FAILED
+        if not tried.reported or tried.started > tries[-1].started - DAY / 2
+        if not any(is_retry(later, tried) for later in tries[index + 1 :])
+    ]
+    return failed[-ATTEMPTS_KEPT:] + tries[-ATTEMPTS_KEPT:]
 
 
 def freshens(write: Write, window: Window | None, newest_slot: datetime | None) -> bool:

@@ -27,9 +27,9 @@ class Role(StrEnum):
 
     TASK = "task"
     TEST = "test"  # only judges its inputs
-    STREAM = "stream"  # may never end; each RUNNING is a write
+    STREAM = "stream"  # may never end; each report of progress is a write
     BATCH = "batch"  # a dbt invocation, the parent of its models and tests
-    WORKFLOW = "workflow"  # an Airflow DAG
+    WORKFLOW = "workflow"  # an Airflow DAG, a Dagster job or a Prefect flow
     DETAIL = "detail"  # says nothing of datasets, such as one SQL statement of a dbt model
 
 
@@ -68,6 +68,7 @@ class DatasetRef(Record):
     keys: Keys = ()  # the rest of its partition, as in "country=us"
     gaps: tuple[Window, ...] = ()  # between the partitions of its window that it names
     dated_name: str | None = None  # such as `events_20260305`, where `name` is `events_{date}`
+    created: bool = False  # it may be empty: the rest of its run has yet to show any data
 
     @property
     def partitions(self) -> Partitions:
@@ -99,6 +100,10 @@ class Event(Logged, tag="event"):
     last_try: bool = False  # a FAIL that nothing will retry
     rebuild: bool = False  # a full refresh: the run did not read its own output
     task: tuple[str, str] | None = None  # Airflow's DAG id and task id
+    copy: int | None = None  # which of a mapped task's copies, that run side by side
+    skipped: tuple[Name, ...] = ()  # the jobs that a workflow's end says were skipped
+    checkpoints: int | None = None  # how many a stream has completed
+    step: str | None = None  # shared by a run that was announced ahead, and the run that does it
 
     @property
     def nominal_window(self) -> Window | None:

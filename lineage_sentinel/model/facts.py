@@ -5,10 +5,11 @@ from enum import StrEnum
 
 from lineage_sentinel.model.column_use import ColumnUse
 from lineage_sentinel.model.events import Event, Role, Shape
+from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.names import Column, Name
 from lineage_sentinel.model.record import Record
 from lineage_sentinel.model.time import EPOCH, Grain
-from lineage_sentinel.model.writes import WriteMode
+from lineage_sentinel.model.writes import QuarantinedWrite, WriteMode
 
 
 class DatasetFacts(Record):
@@ -28,6 +29,7 @@ class DatasetFacts(Record):
     stated: dict[str, datetime] = {}
     symlinks: tuple[Name, ...] = ()
     renames: tuple[tuple[Name, datetime], ...] = ()  # each earlier name, and its first rename
+    staged_as: tuple[Name, ...] = ()  # the tables that are renamed into its place
     dropped_at: datetime | None = None
     written_at: datetime | None = None
     fresh_at: datetime | None = None  # the last write that was not a redo of older data
@@ -51,6 +53,7 @@ class RunOutcome(StrEnum):
     COMPLETE = "complete"
     FAILED = "failed"
     ABORTED = "aborted"
+    SKIPPED = "skipped"
 
 
 class RunAttempt(Record, array_like=True, rename={"outcome": "ending"}):
@@ -65,6 +68,7 @@ class RunAttempt(Record, array_like=True, rename={"outcome": "ending"}):
     last: bool = False  # a failure that nothing will retry
     reported: bool = False  # a failure that has been made a breach
     error: str | None = None
+    copy: int | None = None  # of a mapped task
 
     @property
     def duration(self) -> timedelta:
@@ -81,6 +85,7 @@ class Output(Record):
     announced_at: datetime = EPOCH
     first_write: datetime | None = None
     last_write: datetime | None = None
+    mapped_in: str | None = None  # the workflow run whose copies of a task the inputs add up over
 
 
 class JobFacts(Record):
@@ -102,6 +107,13 @@ class JobFacts(Record):
         return [attempt for attempt in self.tries if attempt.outcome is complete]
 
 
+class Standing(Record):
+    """What was wrong with a dataset when a write landed. It is again if the write is withdrawn."""
+
+    breaches: list[Breach] = []
+    holds: list[QuarantinedWrite] = []
+
+
 class Run(Record):
     """The events that share a job and a run id, in order of time."""
 
@@ -111,3 +123,5 @@ class Run(Record):
     touched: datetime
     events: list[Event] = []
     writes: list[tuple[int, Name, int]] = []  # attempt, dataset, write id
+    skipped: tuple[int, ...] = ()  # the attempts that its workflow says did nothing
+    stood: dict[int, Standing] = {}  # by write id

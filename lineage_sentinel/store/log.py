@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 import sqlalchemy as sa
 
-from lineage_sentinel.events.producers import identity
+from lineage_sentinel.events.duplicates import first_identity, identity
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Downtime, Entry, Measured, Payload, Rejection, Served
 from lineage_sentinel.model.time import EPOCH, MINUTE
@@ -75,13 +75,17 @@ class Log:
         """Durable on return. None stands for an event or measurement that was there already."""
         bodies = [encode(payload) for _, payload in items]
         digests = [_digest_of(payload) for _, payload in items]
+        former = [_former_digest_of(payload) for _, payload in items]
         entries: list[Entry | None] = []
         rows = []
         with self._database.writing() as connection:
             position, at, served = connection.execute(_LOCK_HEAD).one()
             seen: set[bytes] = set()
-            for chunk in chunks([key for key in digests if key]):
+            for chunk in chunks(sorted({key for key in (*digests, *former) if key})):
                 seen.update(connection.scalars(_KNOWN, {"digests": chunk}))
+            seen.update(
+                key for key, old in zip(digests, former, strict=True) if key and old in seen
+            )
             too_old = forgotten(connection, items)
             for (time, payload), body, key in zip(items, bodies, digests, strict=True):
                 if key in seen:
@@ -148,3 +152,7 @@ def _digest_of(payload: Payload) -> bytes | None:
     if isinstance(payload, Event):
         return digest(identity(payload))
     return answer_key(payload.request) if isinstance(payload, Measured) else None
+
+
+def _former_digest_of(payload: Payload) -> bytes | None:
+    return digest(first_identity(payload)) if isinstance(payload, Event) else None

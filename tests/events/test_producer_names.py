@@ -23,9 +23,9 @@ RELEASED_DIGESTS = {
 @pytest.mark.parametrize(
     ("url", "name"),
     [
-        (f"{GITHUB}/integration/dagster", "dagster"),
+        (f"{GITHUB}/integration/feast", "feast"),
         ("https://github.com/acme/loader/tree/v2.1", "github.com/acme/loader"),
-        ("sqlmesh-openlineage", "sqlmesh-openlineage"),
+        ("loader-openlineage", "loader-openlineage"),
         ("https://me:hunter2@etl.example.com:8443/load?key=hunter2", "etl.example.com/load"),
         ("https://hooks.slack.com/services/hunter2", "hooks.slack.com/services"),
         ("x" * 5000, "x" * LONGEST_NAME),

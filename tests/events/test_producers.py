@@ -1,7 +1,9 @@
 import pytest
 
 from lineage_sentinel.events.assertions import fault_of
+from lineage_sentinel.lineage.runs import attempts
 from lineage_sentinel.model.events import Role, Shape
+from lineage_sentinel.model.facts import Run
 from lineage_sentinel.model.findings import Fault, Status
 from lineage_sentinel.model.measurements import DBT_TOTAL, DBT_WRITTEN
 from lineage_sentinel.model.writes import WriteMode
@@ -154,7 +156,8 @@ def test_only_an_airflow_dags_failure_is_final():
 
 
 @pytest.mark.parametrize(("inputs", "untouched"), [([], True), ([dataset("a")], False)])
-def test_sparks_bare_create_writes_no_data(inputs, untouched):
+def test_a_bare_create_writes_no_data(inputs, untouched):
     output = dataset("t", lifecycleStateChange={"lifecycleStateChange": "CREATE"})
     parsed = parse(job=job_type("SPARK", "SQL_JOB"), inputs=inputs, outputs=[output])
-    assert parsed.outputs[0].untouched is untouched
+    (attempt,) = attempts(Run(1, parsed.job, "r1", parsed.time, [parsed]))
+    assert attempt.said.outputs[0].untouched is untouched

@@ -2,19 +2,34 @@
 
 import re
 
-import msgspec
-
-from lineage_sentinel.events.producers import airflow, dbt, spark
+from lineage_sentinel.events.producers import (
+    airflow,
+    dagster,
+    dbt,
+    dlt,
+    flink,
+    prefect,
+    spark,
+    sqlmesh,
+    trino,
+)
 from lineage_sentinel.events.producers.base import Producer, ProducerTraits
 from lineage_sentinel.events.values import Facets, label
-from lineage_sentinel.model.events import Event
 
-PRODUCERS = {"dbt": dbt.PRODUCER, "airflow": airflow.PRODUCER, "spark": spark.PRODUCER}
+PRODUCERS = {
+    "airflow": airflow.PRODUCER,
+    "dagster": dagster.PRODUCER,
+    "dbt": dbt.PRODUCER,
+    "dlt": dlt.PRODUCER,
+    "flink": flink.PRODUCER,
+    "prefect": prefect.PRODUCER,
+    "spark": spark.PRODUCER,
+    "sqlmesh": sqlmesh.PRODUCER,
+    "trino": trino.PRODUCER,
+}
 LONGEST_NAME = 100
 
 _STANDARD = Producer()
-# 0.1.0 stored no other name, so this list never grows. See `identity`.
-_NAMES_IN_IDENTITY = ("", "dbt", "airflow", "spark")
 _KNOWN_URL = re.compile(rf"/(?:integration|apache|dbt-labs)/({'|'.join(PRODUCERS)})\b")
 _INTEGRATION_URL = re.compile(r"/integration/([\w-]+)")
 # The host and two folders, as in github.com/owner/project: no login, query or version.
@@ -35,7 +50,7 @@ def identify(integration: str, url: str, run: Facets) -> str:
     if integration:
         return (label(integration) or "")[:LONGEST_NAME]
     for name, producer in PRODUCERS.items():
-        if producer.marker_facet in run:
+        if producer.marker_facet in run or (producer.marker_url and producer.marker_url in url):
             return name
     if match := _KNOWN_URL.search(url):
         return match[1]
@@ -49,10 +64,3 @@ def _name_in_url(url: str) -> str:
         return match[1][:LONGEST_NAME]
     match = _PROJECT_URL.match(address)
     return (match[1] + match[2])[:LONGEST_NAME] if match else ""
-
-
-def identity(event: Event) -> bytes:
-    """The bytes by which a duplicate is known, even if it was first stored by 0.1.0."""
-    if event.producer not in _NAMES_IN_IDENTITY:
-        event = msgspec.structs.replace(event, producer="")
-    return msgspec.json.encode(event)

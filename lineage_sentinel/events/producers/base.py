@@ -15,6 +15,13 @@ class ProducerTraits(NamedTuple):
     reports_when_build_ends: bool = False  # so a job may be running and have sent no START
     tests_count_failing_rows: bool = False  # in `actual`, which is then never a cell's value
     test_judges_inputs_together: bool = False  # a test run repeats its one result on each input
+    announces_ahead: bool = False  # START is sent when a run is planned, not when it reads
+    complete_is_proof: bool = False  # it is sent for a write itself, so no FAIL undoes it
+    names_job_late: bool = False  # only the event that has a run's outputs says whose run it is
+    streams_in_runs: bool = False  # each micro-batch is a run, and only its end shows progress
+    counts_checkpoints: bool = False  # a stream's RUNNING shows progress only by one more
+    omits_empty_outputs: bool = False  # an output that got no rows is not listed
+    omits_passed_tests: bool = False  # so a good run has passed those that an earlier one failed
 
 
 class Producer(NamedTuple):
@@ -22,6 +29,7 @@ class Producer(NamedTuple):
 
     traits: ProducerTraits = ProducerTraits()
     marker_facet: str | None = None  # a run facet that only this producer sends
+    marker_url: str | None = None  # a part of its `producer` URL, where that follows no convention
     refine: Callable[[EventDraft], None] | None = None  # once the standard facets are read
     complete_lineage: Callable[[EventDraft], None] | None = None  # once column lineage is read
     # The flag says that the results were on the run, and not on a dataset.

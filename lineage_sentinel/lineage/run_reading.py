@@ -1,0 +1,94 @@
+"""What a run really did, where its own events say more or less than that."""
+
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from lineage_sentinel.events.producers import traits_of
+from lineage_sentinel.lineage.runs import AttemptReport, attempts
+from lineage_sentinel.lineage.snapshot import Snapshot
+from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
+from lineage_sentinel.model.facts import JobFacts, Run, RunOutcome
+from lineage_sentinel.model.findings import Finding, Status
+from lineage_sentinel.model.measurements import TESTS
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import MINUTE
+from lineage_sentinel.model.writes import Write
+
+_CLOCK_SKEW = MINUTE  # between a workflow's scheduler and its workers
+_RUNS_THAT_MAKE_A_HABIT = 3
+
+
+def gave_up(parent: AttemptReport, child: AttemptReport) -> bool:
+    failed = parent.said.role is Role.WORKFLOW and parent.outcome is RunOutcome.FAILED
+    is_final = failed and parent.said.last_try
+    return is_final and parent.ended is not None and parent.ended >= child.started
+
+
+def was_skipped(parent: AttemptReport, child: AttemptReport) -> bool:
+    if parent.said.role is not Role.WORKFLOW or parent.ended is None or child.ended is None:
+        return False
+    if child.outcome is RunOutcome.FAILED:
+        # What was announced and not made is reported as failed, even by a run that went well.
+        is_announced = traits_of(child.said.producer).announces_ahead
+        return is_announced and parent.outcome is RunOutcome.COMPLETE
+    if child.said.job not in parent.said.skipped or any(ref.rows for ref in child.said.outputs):
+        return False
+    is_before = parent.started < parent.ended and child.ended < parent.started - _CLOCK_SKEW
+    return not is_before and child.ended <= parent.ended + _CLOCK_SKEW
+
+
+def real_start(attempt: AttemptReport, snapshot: Snapshot) -> datetime | None:
+    """Of a run that was announced ahead. None while nothing shows that it has begun.
+
+    That is when its step began, or else when it ended. It is never before its own workflow had
+    written its inputs: one step may make several tables, one after another.
+    """
+    said, graph = attempt.said, snapshot.graph
+    steps = (attempts(run)[-1] for run in snapshot.runs.of_step(said) if run.run_id != said.run_id)
+    starts = [step.started for step in steps if not attempt.ended or step.started <= attempt.ended]
+    if not starts or attempt.ended is None:
+        return max(starts, default=attempt.ended)
+    inputs = {name for ref in said.outputs for name in graph.parents(graph.canonical(ref.name))}
+    writes = (write for name in inputs for write in snapshot.write_history.recent(name))
+    landed = [w.at for w in writes if w.run_id == said.run_id and w.at <= attempt.ended]
+    return max(starts + landed)
+
+
+def shows_progress(report: Event, run: Run, producer: str) -> bool:
+    """Whether a stream's RUNNING says that more data has landed."""
+    traits = traits_of(producer)
+    if report.type is not EventType.RUNNING or traits.streams_in_runs:
+        return False
+    if not traits.counts_checkpoints:
+        return True
+    earlier = (other for other in run.events if other.time < report.time)
+    counts = [other.checkpoints for other in earlier if other.checkpoints is not None]
+    # The count starts again when the cluster's manager does.
+    return bool(report.checkpoints) and [report.checkpoints] != counts[-1:]
+
+
+def as_reported(output: DatasetRef, report: Event) -> DatasetRef:
+    """One report of a stream's output: its numbers are not those of the reports before it."""
+    bare = DatasetRef(output.name, inputs=output.inputs)
+    own = next((ref for ref in report.outputs if ref.name == output.name), bare)
+    return replace(own, untouched=True) if own.rows == 0 else own
+
+
+def left_empty(job: JobFacts, attempt: AttemptReport, snapshot: Snapshot) -> list[Name]:
+    """The outputs that a producer which lists no empty ones has left out of a completed run.
+
+    One job may load different tables in different runs, so only its regular outputs count.
+    """
+    named = {ref.name for ref in attempt.said.outputs}
+    before = [done for done in job.successes if done.started < attempt.started]
+    runs = [snapshot.state.runs.get(done.run) for done in before[-_RUNS_THAT_MAKE_A_HABIT:]]
+    loaded = [{name for _, name, _ in run.writes} for run in runs if run and run.writes]
+    regular = set.intersection(*loaded) if loaded else set()
+    return sorted(regular - named) if not named or regular & named else []
+
+
+def passed_again(previous: Write | None) -> list[Finding]:
+    """For a producer that reports only failed tests: those that it is known to run."""
+    tests = previous.measurements.get(TESTS) if previous else None
+    return [replace(test, status=Status.OK, detail="") for test in tests.verdicts] if tests else []
