@@ -1,10 +1,13 @@
 """How urgent a breach is."""
 
 from lineage_sentinel.checks.registry import alert_class
+from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.incidents import Breach
+from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass, Severity, Tier
 from lineage_sentinel.quarantine.holds import Quarantine
+from lineage_sentinel.rootcause.thresholds import BLOCKED_AFTER
 
 _P1, _P2, _P3 = Severity
 _BY_TIER = {
@@ -23,11 +26,33 @@ def severity_of(breach: Breach, snapshot: Snapshot) -> Severity:
     stated = snapshot.catalog.contract(breach.dataset).severity
     column = _COLUMN[snapshot.catalog.tier(breach.dataset)]
     kind = alert_class(breach.finding)
+    if kind not in stated and _blocks_a_customer(breach, snapshot):
+        kind = AlertClass.OUTCOME
     if kind in stated:
         return stated[kind]
     own = _BY_TIER[kind][column]
     if_late = stated.get(AlertClass.FRESHNESS) or _BY_TIER[AlertClass.FRESHNESS][column]
     return if_late if if_late < own and _makes_readers_late(breach, snapshot) else own
+
+
+def is_awaited_by_a_customer(table: Name, snapshot: Snapshot) -> bool:
+    """A T0 consumer reads it, perhaps through views, and no deadline would say that it is late."""
+    catalog, graph = snapshot.catalog, snapshot.graph
+
+    def unwatched(names: list[Name]) -> list[Name]:
+        return [name for name in names if not catalog.contract(name).freshness]
+
+    def views_of(name: Name) -> list[Name]:
+        return unwatched([child for child in graph.children(name) if graph.facts(child).is_view])
+
+    read = reachable(unwatched([table]), views_of)
+    return any(consumer.tier is Tier.T0 for name in read for consumer in catalog.readers(name))
+
+
+def _blocks_a_customer(breach: Breach, snapshot: Snapshot) -> bool:
+    since = breach.unbuilt_since
+    is_long = since is not None and since + BLOCKED_AFTER <= snapshot.state.now
+    return is_long and is_awaited_by_a_customer(breach.dataset, snapshot)
 
 
 def _makes_readers_late(breach: Breach, snapshot: Snapshot) -> bool:

@@ -4,31 +4,43 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from lineage_sentinel.checks.registry import RUN
+from lineage_sentinel.engine.blocked import BLOCKED, BlockedConsumers
+from lineage_sentinel.engine.builds import BUILD, Builds
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.reads import own_window
 from lineage_sentinel.lineage.runs import intended_writes
 from lineage_sentinel.lineage.schedule import gave_up_at, is_retry
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
-from lineage_sentinel.model.facts import JobFacts, RunAttempt, RunOutcome
-from lineage_sentinel.model.findings import Fault, Finding, Status
-from lineage_sentinel.model.incidents import Breach
+from lineage_sentinel.model.facts import JobFacts, Run, RunAttempt, RunOutcome
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.rootcause.job_progress import JobProgress
+from lineage_sentinel.rootcause.unbuilt import FAILED_RUN
 
 RETRIES = "retries"
-_KEY = Finding(RUN, Status.CRITICAL).key
 
 
 @dataclass
 class Failures(UsesSnapshot):
     _breaches: Breaches
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        progress = JobProgress(self._snapshot)
+        self._blocked = BlockedConsumers(self._snapshot, progress, self._breaches)
+        self._builds = Builds(self._snapshot, self._blocked)
+
     @property
     def timers(self) -> dict[str, Callable[[Any], None]]:
-        return {RETRIES: self.used_up}
+        return {RETRIES: self.used_up, BLOCKED: self._blocked.waited, BUILD: self._builds.heard_out}
+
+    def build_ended(self, build: Run) -> None:
+        """A dbt invocation or a DAG run. What it says of its jobs has been applied."""
+        for child in self._runs.children(build):
+            if Timer(RETRIES, child.job) in self._state.timers:
+                self.used_up(child.job)  # the tables that they stopped need their breaches
+        self._builds.ended(build)
 
     def tried(self, job: JobFacts, attempt: RunAttempt) -> None:
         timer = Timer(RETRIES, job.key)
@@ -47,7 +59,7 @@ class Failures(UsesSnapshot):
         self._state.timers.set(Timer(RETRIES, key), min(later, default=None))
 
     def landed(self, write: Write) -> None:
-        breach = self._state.breaches.get((self._history.dataset_of(write), _KEY))
+        breach = self._state.breaches.get((self._history.dataset_of(write), FAILED_RUN))
         if breach and reads.is_as_recent(write, breach.since, breach.slot, self._catalog):
             self._breaches.clear(breach)
 
@@ -65,11 +77,9 @@ class Failures(UsesSnapshot):
         self._state.jobs.save(job.key, job)
         at = failed.ended or failed.started
         detail = f"{job.name} failed and will not be retried"
-        finding = Finding(RUN, Status.CRITICAL, Fault.FAILED)
-        finding.detail = f"{detail}: {failed.error}" if failed.error else detail
+        if failed.error:
+            detail += f": {failed.error}"
         for dataset, unmade in intended_writes(job, failed, at, self._catalog).items():
             later = (write for write in self._history.recent(dataset) if write.at > at)
             if all(write.slot != unmade.slot for write in later):
-                window = own_window(unmade, self._catalog)
-                breach = Breach(dataset, finding, at, unmade.slot, window=window)
-                self._breaches.open(breach, delay_page=True)
+                self._blocked.open(self._blocked.breach_for(unmade, detail), delay_page=True)

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from lineage_sentinel.model.backfills import Backfill
 from lineage_sentinel.model.breach_table import BreachTable
+from lineage_sentinel.model.builds import Lineup
 from lineage_sentinel.model.changes import Changes
 from lineage_sentinel.model.commands import Outcome
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Run
@@ -89,6 +90,7 @@ class State:
         self.storms: Tracked[str, Storm] = Tracked()
         self.trials: Tracked[BreachKey, Trial] = Tracked()
         self.backfills: Tracked[str, Backfill] = Tracked()
+        self.lineups: Tracked[Name, list[Lineup]] = Tracked()  # by the job of their build
         self.timers = Timers()
 
     def records(self) -> dict[str, tuple[Tracked[Any, Any], Any]]:
@@ -106,6 +108,7 @@ class State:
             "storm": (self.storms, tuple[str, Storm]),
             "trial": (self.trials, tuple[BreachKey, Trial]),
             "backfill": (self.backfills, tuple[str, Backfill]),
+            "lineup": (self.lineups, tuple[Name, list[Lineup]]),
             "timer": (self.timers, tuple[Timer, datetime]),
         }
 

@@ -206,7 +206,7 @@ class TestRetries:
     def test_they_are_used_up_after_ten_minutes_with_no_new_try(self, w):
         w.run("mart", end="FAIL")
         failed = w.now
-        w.wait(hours=1)
+        w.wait(minutes=29)
         assert w.told() == [("ticket", "mart")]
         assert w.notifications[0].at == failed + timedelta(minutes=10)
         w.run("mart")
