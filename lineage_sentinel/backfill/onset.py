@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.lineage.reads import extent_of
+from lineage_sentinel.lineage.shares import Share, share_at_fault, writes_of_share
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Incident, PartitionProbe
@@ -51,11 +52,16 @@ class RootHistory:
     """One root's history before an incident."""
 
     def __init__(
-        self, incident: Incident, dataset: Name, known: set[int], history: WriteHistory
+        self,
+        incident: Incident,
+        dataset: Name,
+        known: set[int],
+        history: WriteHistory,
+        share: Share,
     ) -> None:
         self.dataset = dataset
         self.known = known
-        self.writes = history.since(dataset)
+        self.writes = writes_of_share(history.since(dataset), share, history.catalog)
         self._catalog = history.catalog
         self._faults = set(incident.faults)
         self._place = next(n for n, write in enumerate(self.writes) if write.id in known)
@@ -203,8 +209,10 @@ def _is_critical(finding: Finding) -> bool:
 
 
 def pasts_of(incident: Incident, history: WriteHistory) -> Iterator[RootHistory]:
-    """One for each root that has a write to blame."""
-    bad: dict[Name, set[int]] = {}
+    """One for each root that has a write to blame, or for each such share of it."""
+    bad: dict[tuple[Name, Share], set[int]] = {}
     for write in filter(None, map(history.catalog.state.writes.get, incident.bad_writes)):
-        bad.setdefault(history.dataset_of(write), set()).add(write.id)
-    return (RootHistory(incident, dataset, known, history) for dataset, known in bad.items())
+        share = share_at_fault(write, history.catalog)
+        bad.setdefault((history.dataset_of(write), share), set()).add(write.id)
+    for (dataset, share), known in bad.items():
+        yield RootHistory(incident, dataset, known, history, share)

@@ -12,13 +12,14 @@ from lineage_sentinel.backfill.taint_index import TaintedRange, TaintIndex
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.columns import Columns, columns_reached
 from lineage_sentinel.lineage.graph import reachable
-from lineage_sentinel.lineage.reads import Extent, extent_of, span_read
+from lineage_sentinel.lineage.reads import Extent, extent_of, keys_read, span_read
+from lineage_sentinel.lineage.shares import repairs, share_of
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.events import Shape
 from lineage_sentinel.model.incidents import RemainingTaint
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import EPOCH, Window, cut_like, windows_over
-from lineage_sentinel.model.writes import Write
+from lineage_sentinel.model.time import EPOCH, Window, cut_like, moved, windows_over
+from lineage_sentinel.model.writes import Arrival, Write
 
 _TABLES_A_QUERY = 100
 
@@ -165,56 +166,56 @@ class Taint:
             for assumed in unrecorded_reads(dataset, gaps, history):
                 ranges.add(assumed)
         known = None
-        writes = [] if seed.is_stated else self._writes_of(dataset)
-        for write in writes:
-            window = catalog.window(write)
-            # This runs for every write, and nearly all are of the same kind as the one before.
-            kind = write.job, write.reads, write.mode, write.rebuild, write.cleaned, not window
-            if kind != known:
-                known, extent, span = kind, extent_of(write, catalog), span_read(write, catalog)
-                lookback = window.start - span.start if window and span else None
-                read = history.inputs(write)
+        for write in [] if seed.is_stated else self._writes_of(dataset):
+            extent = extent_of(write, catalog)
+            # This runs for every write, and nearly all read the same as the one before.
+            if (write.job, write.reads) != known:
+                known, read = (write.job, write.reads), history.inputs(write)
                 sources = [source for source in met if source[0] in read]
-                ranges.is_one_piece = not extent.mode.has_windows
-            if extent.is_full:
-                window = None
-            span = None if lookback is None else window
-            if span and lookback:
-                span = Window(span.start - lookback, span.end)
+            ranges.is_one_piece = not extent.mode.has_windows
+            window, span = extent.bad_window, span_read(write, catalog) if sources else None
             is_bad = write.id in seed.writes
             tainted = TaintedRange(window, write.at, None, write) if is_bad else None
             for name, source in sources:
                 if tainted is not None and not tainted.missing:
                     break
-                if taken := source.met_by(write.started, span):
+                keys = keys_read(write, source.dataset, self._graph)
+                if taken := source.met_by(write.started, span, keys):
                     tainted = TaintedRange(window, write.at, None, write, name, taken.missing)
-            _enter(ranges, write, extent, window, tainted)
+            _enter(ranges, write, extent, tainted, catalog)
         ranges.close()
         return ranges
 
 
 def _enter(
-    index: TaintIndex,
-    write: Write,
-    extent: Extent,
-    window: Window | None,
-    tainted: TaintedRange | None,
+    index: TaintIndex, write: Write, extent: Extent, tainted: TaintedRange | None, catalog: Catalog
 ) -> None:
     """A write ends the taint that it replaces, and carries on the taint that it builds on."""
-    at, merges = write.at, extent.merges
-    index.fill(at)
-    if extent.replaces_all or (merges and window and index.lie_within(window)):
-        index.rewrite(None, at)
-    elif window and (merges or extent.accumulates) and (not tainted or tainted.missing):
-        before = None if merges else Window(window.start - timedelta.resolution, window.start)
-        if kept := index.carried(before, at):
-            tainted = TaintedRange(window, at, None, write, index.dataset, kept.missing)
-    if window and not merges:
-        if not extent.only_adds:
-            index.rewrite(window, at)
-        index.note_write(at, window, tainted)
+    at, merges, window = write.at, extent.merges, extent.bad_window
+
+    def is_ours(part: TaintedRange) -> bool:
+        return part.share is None or repairs(write, part.share, catalog)
+
+    def is_replaced(part: TaintedRange) -> bool:
+        is_empty = part.write is not None and part.write.arrival is Arrival.MISSING
+        return (is_empty or not extent.only_adds) and is_ours(part)
+
+    if write.arrival is not Arrival.MISSING:
+        index.fill(at, is_ours)
+        if extent.replaces_all or (merges and window and index.lie_within(window, is_ours)):
+            index.rewrite(None, at, is_ours)
+        elif window and (merges or extent.accumulates) and (not tainted or tainted.missing):
+            before = None if merges else Window(window.start - timedelta.resolution, window.start)
+            if kept := index.carried(before, at, is_ours):
+                tainted = TaintedRange(window, at, None, write, index.dataset, kept.missing)
+        if window and not merges:
+            for piece in extent.pieces:
+                index.rewrite(piece, at, is_replaced)
+            index.note_write(at, window)
     if tainted:
-        index.add(tainted)
+        tainted.share = share_of(write, catalog)
+        for piece in extent.pieces if window and extent.gaps else [window]:
+            index.add(replace(tainted, window=piece))
 
 
 def in_dependency_order(graph: "nx.DiGraph[Name]") -> list[list[Name]]:
@@ -258,7 +259,8 @@ def _windows_reading(
     end = gap.end
     if not is_missing:
         is_cumulative = extent_of(like, catalog).accumulates
-        end = newest.end if is_cumulative else end + catalog.job_rule(like.job).lookback
+        lookback = catalog.job_rule(like.job).lookback
+        end = newest.end if is_cumulative else moved(end, lookback, catalog.rules.zone)
     # A window that is not due yet will be built from whatever is there by then.
     span = Window(gap.start, min(end, newest.end))
     return list(windows_over(span, cut_like(own, catalog.rules.zone)))

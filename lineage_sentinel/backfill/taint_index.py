@@ -1,7 +1,7 @@
 """The record of which parts of one dataset were tainted, and from when to when."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from operator import attrgetter
 
@@ -9,7 +9,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lineage_sentinel.lineage.reads import reads_newest
+from lineage_sentinel.lineage.shares import Share
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.partitions import Keys
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import Write
 
@@ -22,9 +24,13 @@ class TaintedRange(Struct, eq=False, gc=False):
     source: Name | None = None  # the input that it came from; None at a root
     missing: bool = False  # the data was absent or stale, rather than wrong
     skips_readers: bool = False  # the runs that read it never happened, or were never recorded
+    share: Share | None = None  # None: unknown, so that any write of its window ends it
 
     def stood_at(self, at: datetime) -> bool:
         return self.since <= at and (self.until is None or at < self.until)
+
+
+Picks = Callable[[TaintedRange], bool]
 
 
 class TaintIndex:
@@ -42,7 +48,7 @@ class TaintIndex:
         self._widest = timedelta(0)
         self._times: list[datetime] = []
         self._reach: list[datetime] = []
-        self._newest: list[TaintedRange | None] = []
+        self._newest: list[Window] = []
         self._anywhere: _Spells | None = None
         self._everywhere: _Spells | None = None
 
@@ -63,36 +69,37 @@ class TaintIndex:
         if end - start > self._widest:
             self._widest = end - start
 
-    def note_write(self, at: datetime, window: Window, tainted: TaintedRange | None) -> None:
+    def note_write(self, at: datetime, window: Window) -> None:
         reach = self._reach
         self._times.append(at)
         reach.append(reach[-1] if reach and reach[-1] > window.end else window.end)
-        self._newest.append(tainted)
+        self._newest.append(window)
 
-    def rewrite(self, window: Window | None, at: datetime) -> None:
-        """Ends the taint inside a window. None is the whole dataset."""
+    def rewrite(self, window: Window | None, at: datetime, is_replaced: Picks) -> None:
+        """Ends the taint that it picks inside a window. None is the whole dataset."""
         for tainted in list(self._unended) if window is None else self._overlapping(window):
-            if tainted.stood_at(at):
+            if tainted.stood_at(at) and is_replaced(tainted):
                 until = tainted.until
                 self._end(tainted, at)
                 if tainted.window and window:
                     for rest in tainted.window.without(window):
                         self.add(replace(tainted, window=rest, since=at, until=until))
 
-    def fill(self, at: datetime) -> None:
+    def fill(self, at: datetime, is_ours: Picks) -> None:
         """A missing write of no known window is made up for by any later write."""
         for tainted in list(self._whole):
-            if tainted.missing and tainted.stood_at(at):
+            if tainted.missing and tainted.stood_at(at) and is_ours(tainted):
                 self._end(tainted, at)
 
-    def lie_within(self, window: Window) -> bool:
-        return all(part.window and window.covers(part.window) for part in reversed(self._unended))
+    def lie_within(self, window: Window, is_ours: Picks) -> bool:
+        ours = filter(is_ours, reversed(self._unended))
+        return all(part.window and window.covers(part.window) for part in ours)
 
-    def carried(self, window: Window | None, at: datetime) -> TaintedRange | None:
+    def carried(self, window: Window | None, at: datetime, is_ours: Picks) -> TaintedRange | None:
         """Taint that a run takes in from that window of its own table. None is all of it."""
         if window is None:
-            return _worst(reversed(self._unended), at)
-        return _worst((*self._whole, *self._overlapping(window)), at)
+            return _worst(filter(is_ours, reversed(self._unended)), at)
+        return _worst(filter(is_ours, (*self._whole, *self._overlapping(window))), at)
 
     def close(self) -> None:
         self.all.sort(key=attrgetter("since"))
@@ -100,8 +107,10 @@ class TaintIndex:
         if len(self._dated) < len(self.all) and not self.is_one_piece:
             self._everywhere = _Spells(tainted for tainted in self.all if tainted.window is None)
 
-    def met_by(self, at: datetime, span: Window | None) -> TaintedRange | None:
-        """Taint that a read of `span` at that time took in, wrong data before missing."""
+    def met_by(self, at: datetime, span: Window | None, keys: Keys = ()) -> TaintedRange | None:
+        """Taint that a read of `span` and `keys` at that time took in, wrong before missing."""
+        if keys:
+            return self._met_in(keys, at, None if self.is_one_piece else span)
         if span is None or self.is_one_piece:
             self._anywhere = self._anywhere or _Spells(self.all)
             return self._anywhere.at(at)
@@ -110,9 +119,20 @@ class TaintIndex:
             candidates.append(whole)
         if met := _worst(candidates, at):
             return met
+        newest = self._read_instead(span, at)
+        return _worst(self._overlapping(newest), at) if newest else None
+
+    def _met_in(self, keys: Keys, at: datetime, span: Window | None) -> TaintedRange | None:
+        span = span and (self._read_instead(span, at) or span)
+        within = (t for t in self.all if not (span and t.window) or span.overlaps(t.window))
+        return _worst((t for t in within if t.share is None or t.share.meets(keys)), at)
+
+    def _read_instead(self, span: Window, at: datetime) -> Window | None:
+        """The window last written, for a reader that is ahead of them all."""
         index = bisect_right(self._times, at) - 1
-        is_ahead = index >= 0 and reads_newest(span, self._reach[index])
-        return self._newest[index] if is_ahead else None
+        return (
+            self._newest[index] if index >= 0 and reads_newest(span, self._reach[index]) else None
+        )
 
     def _end(self, tainted: TaintedRange, at: datetime) -> None:
         tainted.until = at

@@ -6,14 +6,18 @@ from typing import NamedTuple
 
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.schedule import cadence
-from lineage_sentinel.model.measurements import Baseline
+from lineage_sentinel.lineage.shares import WHOLE, Share, share_of
+from lineage_sentinel.model.measurements import WAREHOUSE, Baseline
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.rosters import Roster
 from lineage_sentinel.model.time import DAY, HOUR
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.thresholds import RUNS_TO_LEARN
 
 HOLIDAY = "holiday"
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+SHARE_MARK = ": "  # in the name of a series, between its source and its share
+_ROSTERS = "shares"
 _DAILY = "day"
 _SHORTEST_DAY, _LONGEST_DAY = 0.6 * DAY, 1.5 * DAY
 _WARNED_DAYS_KEPT = 4
@@ -64,19 +68,46 @@ def season_of(dataset: Name, write: Write, catalog: Catalog) -> Season:
     return Season(at, day, _DAILY if width > _SHORTEST_DAY else f"hour {local.hour:02}", weekday)
 
 
-def baseline_of(dataset: Name, source: str, catalog: Catalog) -> Baseline:
+def measured_share(dataset: Name, write: Write, source: str, catalog: Catalog) -> Share:
+    """The rows that a source's numbers are of. A query cannot tell one writer's from another's."""
+    share = share_of(write, catalog)
+    if source != WAREHOUSE or share == WHOLE:
+        return share
+    return WHOLE if catalog.contract(dataset).trusted else Share(share.column_keys)
+
+
+def series_of(dataset: Name, write: Write, source: str, catalog: Catalog) -> str:
+    """Names the baseline of a write's numbers: each source has one for each share."""
+    share = measured_share(dataset, write, source, catalog)
+    if share == WHOLE or (share := share.steady) == WHOLE:
+        return source
+    rosters = rosters_of(dataset, catalog)
+    is_only_share = all(roster.windows_before and len(roster.shares) == 1 for roster in rosters)
+    return source if rosters and is_only_share else f"{source}{SHARE_MARK}{share}"
+
+
+def baseline_of(dataset: Name, series: str, catalog: Catalog) -> Baseline:
     stored, names = catalog.state.baselines, catalog.graph.spellings(dataset)
     if len(names) == 1:
-        return stored.get((names[0], source)) or Baseline()
-    known = filter(None, (stored.get((name, source)) for name in names))
+        return stored.get((names[0], series)) or Baseline()
+    known = filter(None, (stored.get((name, series)) for name in names))
     return max(known, key=lambda kept: sum(map(len, kept.rows.values())), default=Baseline())
 
 
-def save_baseline(dataset: Name, source: str, baseline: Baseline, catalog: Catalog) -> None:
+def save_baseline(dataset: Name, series: str, baseline: Baseline, catalog: Catalog) -> None:
     stored = catalog.state.baselines
     names = catalog.graph.spellings(dataset)
-    name = next((name for name in names if stored.get((name, source)) is baseline), dataset)
-    stored.save((name, source), baseline)
+    name = next((name for name in names if stored.get((name, series)) is baseline), dataset)
+    stored.save((name, series), baseline)
+
+
+def rosters_of(dataset: Name, catalog: Catalog) -> list[Roster]:
+    known = catalog.state.baselines.get((dataset, _ROSTERS))
+    return known.rosters if known else []
+
+
+def save_rosters(dataset: Name, rosters: list[Roster], catalog: Catalog) -> None:
+    catalog.state.baselines.save((dataset, _ROSTERS), Baseline(rosters=rosters))
 
 
 def note_warning(baseline: Baseline, key: str, day: date) -> None:

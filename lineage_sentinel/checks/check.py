@@ -8,10 +8,12 @@ from typing import Generic, TypeVar
 
 from lineage_sentinel.checks.baselines import Season
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.reads import Extent
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import Baseline, ColumnStats, Measurement, ProfileTask
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass
+from lineage_sentinel.model.writes import Write
 
 S = TypeVar("S")
 _FAMILIES = {
@@ -33,8 +35,15 @@ class CheckInput:
     baseline: Baseline
     season: Season
     catalog: Catalog
-    is_whole: bool  # the write is known to have replaced the whole dataset
-    is_rebuild: bool  # and its job does not normally do that
+    write: Write
+    extent: Extent
+    series: str  # names the baseline
+    lacks_shares: bool  # it is of the whole window, and others have yet to write theirs
+
+    @property
+    def is_rebuild(self) -> bool:
+        """It replaced the whole dataset, and its job does not normally do that."""
+        return self.extent.rebuild and not self.extent.is_known_full
 
     def column(self, name: str) -> ColumnStats | None:
         """Warehouses differ in the case that they give names in."""

@@ -5,16 +5,25 @@ from typing import Any
 
 import msgspec
 
-from lineage_sentinel.checks.baselines import baseline_of, has_warned_lately, season_of
+from lineage_sentinel.checks.baselines import (
+    SHARE_MARK,
+    baseline_of,
+    has_warned_lately,
+    measured_share,
+    season_of,
+    series_of,
+)
+from lineage_sentinel.checks.builtin import volume
 from lineage_sentinel.checks.check import Check, CheckInput
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import is_comparable, needs_profile
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import extent_of
+from lineage_sentinel.lineage.shares import share_of
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import NUMBER_SOURCES, SUITE, TESTS, TRUSTED, WAREHOUSE
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.writes import Write
+from lineage_sentinel.model.writes import Arrival, Write
 
 _WORST_FIRST = (Status.CRITICAL, Status.WARN, Status.OK, Status.ERROR, Status.LEARNING)
 _RANK = {status: rank for rank, status in enumerate((*_WORST_FIRST, Status.SKIPPED))}
@@ -34,6 +43,8 @@ def judge(dataset: Name, write: Write, catalog: Catalog) -> list[Finding]:
             if stated and not found:
                 found = _unjudged(check, write)
             findings += found
+    if write.arrival is Arrival.LATE:
+        volume.pass_late_share(findings)
     findings += _verdicts(write, promises_tests=contract.tests)
     if write.released_by is not None:
         return [msgspec.structs.replace(finding, in_contract=False) for finding in findings]
@@ -46,12 +57,19 @@ def check_inputs(dataset: Name, write: Write, catalog: Catalog) -> list[CheckInp
     usable = [measurement for measurement in measurements if measurement and not measurement.error]
     if not usable:
         return []
-    season, whole = season_of(dataset, write, catalog), extent_of(write, catalog).is_known_full
-    rebuild = write.rebuild and not whole
+    season, extent = season_of(dataset, write, catalog), extent_of(write, catalog)
     inputs = []
     for measurement in usable:
-        baseline = baseline_of(dataset, measurement.source, catalog)
-        inputs.append(CheckInput(dataset, measurement, baseline, season, catalog, whole, rebuild))
+        series = series_of(dataset, write, measurement.source, catalog)
+        baseline = baseline_of(dataset, series, catalog)
+        lacks_shares = write.arrival is Arrival.EARLY and share_of(
+            write, catalog
+        ) != measured_share(dataset, write, measurement.source, catalog)
+        inputs.append(
+            CheckInput(
+                dataset, measurement, baseline, season, catalog, write, extent, series, lacks_shares
+            )
+        )
     return inputs
 
 
@@ -59,6 +77,7 @@ def findings_of(check: Check[Any], stated: object, given: CheckInput) -> list[Fi
     findings = list(check.judge(stated or check.unpromised, given))
     for finding in findings:
         finding.source = given.measurement.source
+        finding.share = given.series.partition(SHARE_MARK)[2]
         if not stated:
             finding.in_contract = False
         elif check.repeats and finding.status is Status.WARN and finding.in_contract:

@@ -13,7 +13,7 @@ from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import WAREHOUSE, Acceptance
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.writes import Write
+from lineage_sentinel.model.writes import Arrival, Write
 
 # Nobody accepts a new level where there is no contract. Without this, such a dataset would stay
 # off for ever, and be blamed for every breach below it.
@@ -34,6 +34,8 @@ def learn_pending(
 def learn_from(dataset: Name, write: Write, catalog: Catalog, *, blamed: bool) -> None:
     """`blamed`: the dataset is the root of an open incident, so what is off there stays off."""
     is_bad = bool(write.breaches) or write.released_by is not None
+    if write.arrival is Arrival.MISSING:
+        return
     inputs = check_inputs(dataset, write, catalog)
     for given in inputs:
         source = given.measurement.source
@@ -42,7 +44,7 @@ def learn_from(dataset: Name, write: Write, catalog: Catalog, *, blamed: bool) -
         for finding in write.findings if len(inputs) == 1 else _rejudged(given):
             if finding.source == source:
                 _learn(given, finding, is_bad=is_bad, blamed=blamed)
-        save_baseline(dataset, source, given.baseline, catalog)
+        save_baseline(dataset, given.series, given.baseline, catalog)
 
 
 def accept(dataset: Name, write: Write, catalog: Catalog, acceptance: Acceptance) -> list[str]:
@@ -60,7 +62,7 @@ def accept(dataset: Name, write: Write, catalog: Catalog, acceptance: Acceptance
         if accepted:
             record = Acceptance(acceptance.at, acceptance.by, acceptance.reason, list(accepted))
             given.baseline.accepted = [*given.baseline.accepted[-9:], record]
-            save_baseline(dataset, given.measurement.source, given.baseline, catalog)
+            save_baseline(dataset, given.series, given.baseline, catalog)
         changed |= accepted
     return list(changed)
 

@@ -1,9 +1,13 @@
 """What must be asked of the warehouse to check a write. The engine numbers the requests."""
 
+from lineage_sentinel.checks.baselines import baseline_of, measured_share, series_of
+from lineage_sentinel.checks.builtin.distribution import usual_edges
 from lineage_sentinel.checks.registry import promised_checks
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import extent_of
+from lineage_sentinel.lineage.shares import share_of
 from lineage_sentinel.model import measurements
+from lineage_sentinel.model.dated_names import DATE
 from lineage_sentinel.model.measurements import NUMBER_SOURCES, WAREHOUSE, MeasureRequest
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
@@ -16,8 +20,10 @@ def request_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest
     if not (suite or profiled) or catalog.graph.facts(dataset).is_ephemeral:
         return None
     request = locate(dataset, write, catalog)
+    if DATE in request.dataset.name and not request.table:
+        return None  # one run wrote several days' tables, and a request is of one table
     request.suite = measurements.SuiteTask(suite) if suite else None
-    request.profile = profile_for(dataset, request.dataset, catalog) if profiled else None
+    request.profile = profile_for(dataset, request.dataset, catalog, write) if profiled else None
     return request
 
 
@@ -29,14 +35,18 @@ def confirmation_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRe
     if stored_as(dataset, catalog) is None or not is_comparable(dataset, write, catalog):
         return None
     request = locate(dataset, write, catalog)
-    request.profile, request.urgent = profile_for(dataset, request.dataset, catalog), True
+    request.profile, request.urgent = profile_for(dataset, request.dataset, catalog, write), True
     return request
 
 
 def locate(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest:
     """A request with no task yet, for the rows of a write."""
     contract, facts = catalog.contract(dataset), catalog.graph.facts(dataset)
-    request = MeasureRequest(0, write.id, stored_as(dataset, catalog) or dataset, contract.table)
+    stored = stored_as(dataset, catalog) or dataset
+    if DATE in stored.name:
+        stored = Name(stored.namespace, write.dated_name or write.dataset.name)
+    request = MeasureRequest(0, write.id, stored, contract.table)
+    request.keys = measured_share(dataset, write, WAREHOUSE, catalog).keys
     request.timezone, request.show_values = catalog.rules.timezone, contract.show_values
     request.partition_by = contract.partition_by or facts.time_column
     if not extent_of(write, catalog).is_known_to_replace_all:
@@ -48,11 +58,18 @@ def locate(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest:
     return request
 
 
-def profile_for(dataset: Name, stored: Name, catalog: Catalog) -> measurements.ProfileTask:
+def profile_for(
+    dataset: Name, stored: Name, catalog: Catalog, write: Write | None = None
+) -> measurements.ProfileTask:
+    """With a write, its buckets are those of the baseline of that write's share."""
     task = measurements.ProfileTask()
     for check, settings in promised_checks(catalog.contract(dataset)):
         check.ask(settings, task, stored, catalog)
     task.nulls = list(dict.fromkeys(task.nulls))
+    if task.buckets:
+        series = series_of(dataset, write, WAREHOUSE, catalog) if write else WAREHOUSE
+        baseline = baseline_of(dataset, series, catalog)
+        task.buckets = {column: usual_edges(column, baseline) for column in task.buckets}
     return task
 
 
@@ -80,6 +97,10 @@ def needs_profile(dataset: Name, write: Write, catalog: Catalog) -> bool:
 def is_comparable(dataset: Name, write: Write, catalog: Catalog) -> bool:
     """Whether the warehouse can count exactly the rows that a run reported."""
     extent = extent_of(write, catalog)
+    if measured_share(dataset, write, WAREHOUSE, catalog) != share_of(write, catalog):
+        return False
+    if DATE in write.dataset.name:
+        return write.dated_name is not None
     if extent.is_full:
         return extent.is_known_full or locate(dataset, write, catalog).partitions is None
     return extent.mode.has_windows and locate(dataset, write, catalog).window is not None

@@ -53,4 +53,5 @@ def describe(finding: Finding) -> str:
     seen = explanation(finding)
     if finding.check in (RUN, REPORTED, ERRORING):
         return seen
-    return f"{title(finding)} failed" if seen == "failed" else f"{title(finding)}: {seen}"
+    check = f"{title(finding)} ({finding.share})" if finding.share else title(finding)
+    return f"{check} failed" if seen == "failed" else f"{check}: {seen}"

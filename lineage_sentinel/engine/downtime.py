@@ -4,6 +4,7 @@ from datetime import datetime
 
 from lineage_sentinel.alerting.routing import emergency_receivers
 from lineage_sentinel.alerting.sender import Sender
+from lineage_sentinel.engine.arrivals import SHARES_DUE
 from lineage_sentinel.engine.deadlines import DEADLINE, FORECAST, STALL, WARNING
 from lineage_sentinel.engine.failures import RETRIES
 from lineage_sentinel.engine.overrides import SILENCE
@@ -21,7 +22,17 @@ from lineage_sentinel.rootcause import thresholds
 _GRACE = Timer("grace")
 _BEHIND = "behind"
 # Each kind of timer that needs all events to be in, with the stored kind that waits in its place.
-_MUST_WAIT = (DEADLINE, WARNING, FORECAST, STALL, RETRIES, CATCH_UP.kind, SILENCE, QUIET)
+_MUST_WAIT = (
+    DEADLINE,
+    WARNING,
+    FORECAST,
+    STALL,
+    RETRIES,
+    CATCH_UP.kind,
+    SILENCE,
+    QUIET,
+    SHARES_DUE,
+)
 _STAND_IN = {kind: f"waiting {kind}" for kind in _MUST_WAIT}
 _WAITS_FOR = {stand_in: kind for kind, stand_in in _STAND_IN.items()}
 

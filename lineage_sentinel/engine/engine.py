@@ -8,6 +8,7 @@ from lineage_sentinel.alerting.digest import DIGEST, schedule_digests, send_dige
 from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks.freshness import calendar_of
 from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.engine.arrivals import SHARES_DUE
 from lineage_sentinel.engine.backfills import LAPSE, Backfills
 from lineage_sentinel.engine.deadlines import DEADLINE, FORECAST, STALL, WARNING, Deadlines
 from lineage_sentinel.engine.downtime import DowntimeGrace
@@ -60,7 +61,7 @@ class Engine:
         self._updater = updater = LineageUpdater(state, snapshot.graph)
         self._incidents = incidents = IncidentManager(snapshot, progress, silences)
         self._trusted = trusted = TrustedViews(snapshot)
-        self._judging = judging = Judging(snapshot, incidents, trusted)
+        self._judging = judging = Judging(snapshot, updater, incidents, trusted)
         self._polling = polling = Polling(snapshot, updater, judging)
         self._deadlines = deadlines = Deadlines(snapshot, progress, incidents.breaches, polling)
         failures = Failures(snapshot, incidents.breaches)
@@ -81,6 +82,7 @@ class Engine:
             FORECAST: deadlines.forecast,
             STALL: deadlines.stalled,
             **failures.timers,
+            SHARES_DUE: judging.shares_due,
             POLL: polling.due,
             REVIEW: trusted.review,
             TAINT: tracing.trace_taint,

@@ -6,11 +6,13 @@ from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.registry import ERRORING
 from lineage_sentinel.checks.requests import confirmation_for, request_for
+from lineage_sentinel.engine.arrivals import Arrivals
 from lineage_sentinel.engine.shadow import on_trial
 from lineage_sentinel.engine.trusted import TrustedViews
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
+from lineage_sentinel.lineage.updater import LineageUpdater
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.log import Measured
@@ -25,22 +27,38 @@ _ERRORING_KEY = Finding(ERRORING, Status.ERROR).key
 
 class Judging(UsesSnapshot):
     def __init__(
-        self, snapshot: Snapshot, incidents: IncidentManager, trusted: TrustedViews
+        self,
+        snapshot: Snapshot,
+        updater: LineageUpdater,
+        incidents: IncidentManager,
+        trusted: TrustedViews,
     ) -> None:
         super().__init__(snapshot)
         self._quarantine = Quarantine(snapshot)
         self._incidents = incidents
         self._trusted = trusted
+        self._updater = updater
+        self._arrivals = Arrivals(snapshot)
 
     def request(self, write: Write) -> None:
         """Asks for what the checks of a write that has just landed need."""
         dataset = self._history.dataset_of(write)
+        if write.job is not None and write.arrival is None:
+            self._arrivals.landed(write)
         self._learn(dataset, but=write)
         if not self._state.head.live:
             return
         request = request_for(dataset, write, self._catalog)
         if request := self._trusted.stage(dataset, write, request):
             self._state.ask(request, write)
+
+    def shares_due(self, dataset: Name) -> None:
+        for write in self._arrivals.overdue(dataset):
+            self._history.add(write)
+            self._updater.write(write, write.window)  # its job still counts as a writer
+            if write.appended_before and write.appended_before.rows is None:
+                self.request(write)  # only the warehouse knows the window's total
+            self.judge(write)
 
     def measured(self, answer: Measured) -> None:
         write = self._state.writes.get(answer.write)
@@ -84,6 +102,7 @@ class Judging(UsesSnapshot):
             extent = reads.extent_of(like, self._catalog)
             write.started, write.reads, write.nominal = like.started, like.reads, like.slot
             write.window, write.mode = extent.window, None if extent.is_assumed else extent.mode
+            write.keys, write.gaps, write.dated_name = like.keys, like.gaps, like.dated_name
         self._history.add(write)
         return write
 

@@ -5,6 +5,7 @@ from typing import Literal
 from lineage_sentinel.checks.registry import promised_checks
 from lineage_sentinel.checks.requests import locate, profile_for
 from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.shares import repairs, share_of
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.lineage.write_history import in_order
 from lineage_sentinel.model.findings import Finding, Status
@@ -113,7 +114,9 @@ class TrustedViews(UsesSnapshot):
         if self._is_copied_whole(dataset, write):
             return True
         extent = reads.extent_of(write, self._catalog)
-        return extent.only_adds and extent.window is not None and hold.touches(extent.window)
+        # A copy is of the whole window, whatever share of it was written.
+        is_other = held and not repairs(write, share_of(held, self._catalog), self._catalog)
+        return bool(extent.only_adds or is_other) and hold.touches(extent.window)
 
     def _has_later_copy(self, dataset: Name, write: Write) -> bool:
         """One with all the rows that this one has."""

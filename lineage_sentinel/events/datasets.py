@@ -1,13 +1,16 @@
 """The datasets of an event, and what the standard facets say about each."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from lineage_sentinel.events import values
-from lineage_sentinel.events.names import dataset_name, locate, owners, spanning, subset_window
+from lineage_sentinel.events.names import dataset_name, locate, owners
+from lineage_sentinel.events.partitions import subset_partitions
 from lineage_sentinel.events.values import Facets, Json, count, facet, label, mapping, objects, word
 from lineage_sentinel.model.events import DatasetRef, Event, Shape
 from lineage_sentinel.model.measurements import ColumnStats
+from lineage_sentinel.model.partitions import together
 from lineage_sentinel.model.writes import WriteMode
 
 _NO_STATS = ColumnStats()
@@ -39,8 +42,8 @@ class EventDraft:
 def read_datasets(parts: object, *, written: bool) -> list[Dataset]:
     found = []
     for part in objects(parts):
-        if located := locate(part.get("namespace"), part.get("name")):
-            ref, facets = DatasetRef(*located), values.facets_of(part)
+        if ref := locate(part.get("namespace"), part.get("name")):
+            facets = values.facets_of(part)
             if facets:
                 _describe(ref, facets)
                 _measure(ref, facets)
@@ -66,11 +69,13 @@ def _merge(group: list[Dataset]) -> DatasetRef:
     for field in DatasetRef.__struct_fields__:
         given = [getattr(ref, field) for ref in refs]
         setattr(whole, field, next(filter(None, given), given[0]))
-    whole.window = spanning(ref.window for ref in refs)
+    whole.window, whole.keys, whole.gaps = together(ref.partitions for ref in refs)
+    if len({ref.dated_name for ref in refs}) > 1:
+        whole.dated_name = None
     whole.verdicts = tuple(verdict for ref in refs for verdict in ref.verdicts)
     whole.untouched = all(ref.untouched for ref in refs)
     whole.dropped = all(ref.dropped for ref in refs)
-    rows = {(part.spelling, part.ref.window): part.ref.rows for part in group}
+    rows = {(part.spelling, part.ref.partitions): part.ref.rows for part in group}
     if len(rows) > 1:
         known = [size for size in rows.values() if size is not None]
         whole.rows = count(sum(known)) if len(known) == len(rows) else None
@@ -80,20 +85,28 @@ def _merge(group: list[Dataset]) -> DatasetRef:
 
 def _describe(ref: DatasetRef, facets: Facets) -> None:
     if "schema" in facets:
-        ref.schema = {
-            name: label(field.get("type")) or ""
-            for field in objects(facet(facets, "schema").get("fields"))
-            if (name := label(field.get("name")))
-        } or None
+        ref.schema = dict(_fields(facet(facets, "schema"))) or None
     if "symlinks" in facets:
-        names = map(dataset_name, objects(facet(facets, "symlinks").get("identifiers")))
+        identifiers = objects(facet(facets, "symlinks").get("identifiers"))
+        names = (*ref.symlinks, *map(dataset_name, identifiers))
         ref.symlinks = tuple(dict.fromkeys(name for name in names if name and name != ref.name))
     if "ownership" in facets:
         ref.owner = next(iter(owners(facet(facets, "ownership"))), None)
     if "subset" in facets:
-        ref.window = subset_window(facet(facets, "subset")) or ref.window
+        subset = subset_partitions(facet(facets, "subset"))
+        ref.window, ref.keys = subset.window or ref.window, subset.keys or ref.keys
+        ref.gaps = subset.gaps
     if "datasetType" in facets:
         ref.shape = _shape(facet(facets, "datasetType"))
+
+
+def _fields(parent: Json, path: str = "") -> Iterator[tuple[str, str]]:
+    """Each column with its type, and after it any that are nested in it, as `address.city`."""
+    for field in objects(parent.get("fields")):
+        if name := label(field.get("name")):
+            yield path + name, label(field.get("type")) or ""
+            if "fields" in field and len(path) < values.LONGEST_LABEL:
+                yield from _fields(field, f"{path}{name}.")
 
 
 def _shape(dataset_type: Json) -> Shape | None:
@@ -130,15 +143,21 @@ def _record_change(ref: DatasetRef, facets: Facets) -> None:
     # Null counts are shares of the metrics' own row count, so that one comes first.
     if ref.rows is None:
         ref.rows = count(facet(facets, "outputStatistics").get("rowCount"))
+    if ref.rows is None and "icebergCommitReport" in facets:
+        commit = facet(facets, "icebergCommitReport")
+        # An overwrite may copy rows that it did not change, so only an append counts its own.
+        if word(commit.get("operation")) == "append" or ref.window:
+            ref.rows = count(values.at(commit, "commitMetrics", "addedRecords"))
     if "lifecycleStateChange" not in facets:
         return
     lifecycle = facet(facets, "lifecycleStateChange")
     change = word(lifecycle.get("lifecycleStateChange"))
     ref.untouched = change in ("drop", "truncate", "alter", "rename")
     # Dropping a partition leaves the dataset in place.
-    ref.dropped = change == "drop" and ref.window is None
-    if change == "overwrite":
-        ref.mode = WriteMode.PARTITION if ref.window else WriteMode.FULL
+    ref.dropped = change == "drop" and ref.window is None and not ref.keys
+    # Under a table's own name, Spark says this of one partition, or a few rows, as well.
+    if change == "overwrite" and ref.window:
+        ref.mode = WriteMode.PARTITION
     if change == "rename":
         previous = dataset_name(mapping(lifecycle.get("previousIdentifier")))
         ref.renamed_from = previous if previous != ref.name else None

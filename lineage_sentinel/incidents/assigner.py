@@ -107,4 +107,4 @@ class IncidentAssigner(UsesSnapshot):
 
     def _has_recovered(self, fault: RootFault) -> bool:
         writes = self._history.recent(fault.dataset)
-        return any(reads.ends_fault(write, fault, self._catalog) for write in writes)
+        return any(reads.ends_fault(write, fault, self._history) for write in writes)

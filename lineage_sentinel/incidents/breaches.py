@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from lineage_sentinel.checks.registry import is_promised
 from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.shares import repairs, share_of
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Breach, Cause
@@ -96,7 +97,7 @@ class Breaches(UsesSnapshot):
                 self._breached(dataset, write, finding)
         for breach in self._table.on(dataset):
             if breach.write is not None and self._is_cleared_by(breach, write):
-                self.clear(breach)
+                self._clear_for(breach, write)
         self.news_of(dataset, write)
 
     def move(self, old: Write, write: Write) -> None:
@@ -134,12 +135,25 @@ class Breaches(UsesSnapshot):
         breach.page_delayed_until = old.page_delayed_until if old else None
         self.open(breach, delay_page=breach.page_delayed_until is None)
 
+    def _clear_for(self, breach: Breach, write: Write) -> None:
+        """One share's pass says nothing of another's. The breach goes on with any that fails."""
+        key, bad = breach.finding.key, self._state.writes.get(breach.write or 0)
+        failing = reads.still_failing(key, write, bad, self._history)
+        if failing is None:
+            self.clear(breach)
+        elif failing.id != breach.write and (finding := failing.finding(key)):
+            breach.finding, breach.write = finding, failing.id
+            breach.slot, breach.window = failing.known_slot, self._catalog.window(failing)
+            self.open(breach)
+
     def _is_over(self, write: Write, finding: Finding) -> bool:
         dataset = self._history.dataset_of(write)
         if (dataset, finding.key) in self._table:
             return False
         past = Breach(dataset, finding, write.seen(finding), write.known_slot, write.id)
-        return any(self._is_cleared_by(past, later) for later in self._history.recent(dataset))
+        share, recent = share_of(write, self._catalog), self._history.recent(dataset)
+        ours = (later for later in recent if repairs(later, share, self._catalog))
+        return any(self._is_cleared_by(past, later) for later in ours)
 
     def _is_cleared_by(self, breach: Breach, write: Write) -> bool:
         finding = write.finding(breach.finding.key)

@@ -39,7 +39,7 @@ class IncidentManager(UsesSnapshot):
         """`before` are the findings that it had until now."""
         self.breaches.judged(write, before)
         for incident, fault in self._faults_at(self._history.dataset_of(write)):
-            if fault.write is not None and reads.ends_fault(write, fault, self._catalog):
+            if fault.write is not None and reads.ends_fault(write, fault, self._history):
                 self.lifecycle.drop_root_faults(incident, [fault])
 
     def freshened(self, dataset: Name) -> None:

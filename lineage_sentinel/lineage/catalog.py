@@ -9,6 +9,7 @@ from lineage_sentinel.config.jobs import JobRule
 from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.lineage.graph import Graph
+from lineage_sentinel.model.dated_names import window_in
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
@@ -78,6 +79,8 @@ class Catalog:
         """A job's `window` rule is applied on reading, so declaring it dates old writes too."""
         if write.window is not None:
             return write.window
+        if dated := window_in(write.dataset.name):
+            return dated  # as 0.1.0 stored it, under the day's own name
         rule = self.job_rule(write.job).window
         if rule is None or write.rebuild:
             return None

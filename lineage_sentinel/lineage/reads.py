@@ -12,12 +12,15 @@ from typing import NamedTuple
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.columns import Columns, feeding_inputs
 from lineage_sentinel.lineage.graph import Graph, reachable
-from lineage_sentinel.lineage.write_history import WriteHistory
+from lineage_sentinel.lineage.shares import WHOLE, Share, repairs, share_of
+from lineage_sentinel.lineage.write_history import WriteHistory, in_order
+from lineage_sentinel.model.dated_names import is_dated
 from lineage_sentinel.model.incidents import RootFault
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import DAY, END_OF_TIME, EPOCH, Window
-from lineage_sentinel.model.writes import Write, WriteMode
-from lineage_sentinel.rootcause.thresholds import LOOK_BACK
+from lineage_sentinel.model.partitions import Keys, Partitions
+from lineage_sentinel.model.time import DAY, END_OF_TIME, EPOCH, Window, moved
+from lineage_sentinel.model.writes import Arrival, Write, WriteMode
+from lineage_sentinel.rootcause.thresholds import LOOK_BACK, WINDOWS_UNTIL_KEYS_ARE_GONE
 
 _ALL_TIME = Window(EPOCH, END_OF_TIME)
 
@@ -33,11 +36,17 @@ class Extent(NamedTuple):
     is_assumed: bool  # neither the project nor an event gave the mode
     rebuild: bool
     cleaned: bool
+    gaps: tuple[Window, ...] = ()
 
     @property
     def own_window(self) -> Window | None:
         """The only part of the dataset that it can have changed. A merge may change any row."""
         return self.window if self.mode.has_windows else None
+
+    @property
+    def pieces(self) -> list[Window]:
+        """Its window, without the partitions that it passed over."""
+        return Partitions(self.window, gaps=self.gaps).windows
 
     @property
     def bad_window(self) -> Window | None:
@@ -82,8 +91,11 @@ class Extent(NamedTuple):
 def extent_of(write: Write, catalog: Catalog) -> Extent:
     window = catalog.window(write)
     stated = catalog.job_rule(write.job).mode(write.mode)
-    assumed = WriteMode.PARTITION if window else WriteMode.FULL
-    return Extent(stated or assumed, window, stated is None, write.rebuild, write.cleaned)
+    if window and is_dated(write.dataset.name) and stated is not WriteMode.APPEND:
+        # Whatever it does to one day's table, it leaves the other days' alone.
+        return Extent(WriteMode.PARTITION, window, False, False, False, write.gaps)
+    mode = stated or (WriteMode.PARTITION if window else WriteMode.FULL)
+    return Extent(mode, window, stated is None, write.rebuild, write.cleaned, write.gaps)
 
 
 def own_window(write: Write, catalog: Catalog) -> Window | None:
@@ -100,7 +112,7 @@ def is_replaced(write: Write, history: WriteHistory) -> bool:
     if latest is None or latest.id == write.id:
         return False
     since_then = history.since(dataset, write.at)
-    seen = visible(since_then, latest.at, own_window(write, catalog), catalog)
+    seen = visible(since_then, latest.at, own_window(write, catalog), catalog, write.keys)
     return all(other.id != write.id for other in seen)
 
 
@@ -109,29 +121,62 @@ def is_overtaken(write: Write, history: WriteHistory) -> bool:
 
     Unlike `is_replaced`, this counts appends and writes of an unknown window.
     """
-    window = own_window(write, history.catalog)
-    untouched = [window] if window else []
+    catalog = history.catalog
+    extent, share = extent_of(write, catalog), share_of(write, catalog)
+    untouched = extent.pieces if extent.own_window else []
     for later in history.recent(history.dataset_of(write)):
-        if later.job is not None and later.at > write.at:
-            touched = own_window(later, history.catalog)
-            untouched = _without(untouched, touched) if touched else []
+        if later.job is not None and later.at > write.at and repairs(later, share, catalog):
+            theirs = extent_of(later, catalog)
+            untouched = _without(untouched, theirs.pieces) if theirs.own_window else []
             if not untouched:
                 return True
     return False
 
 
-def not_rewritten(windows: list[Window], later: Extent) -> list[Window] | None:
+def not_rewritten(
+    windows: list[Window], bad: Write | None, later: Write, catalog: Catalog
+) -> list[Window] | None:
     """What a checked write leaves of bad `windows` (none: the whole dataset). None if nothing.
 
     The checks of a write with no window read the whole dataset, so it answers for all of it.
     """
-    if later.only_adds and later.window:
+    if bad is not None and not repairs(later, share_of(bad, catalog), catalog):
         return windows
-    if later.replaces_all or later.window is None:
+    extent = extent_of(later, catalog)
+    if extent.only_adds and extent.window and not (bad and bad.arrival is Arrival.MISSING):
+        return windows
+    if extent.replaces_all or extent.window is None:
         return None
     if not windows:
         return windows
-    return _without(windows, later.window) or None
+    return _without(windows, extent.pieces) or None
+
+
+def still_failing(key: str, write: Write, bad: Write | None, history: WriteHistory) -> Write | None:
+    """A write of another share that fails a check which this one passes, and is that share's last.
+
+    `bad` is known to have failed it, and may be older than the recent writes.
+    """
+    catalog, recent = history.catalog, history.recent(history.dataset_of(write))
+    if share_of(write, catalog) == WHOLE:
+        return None
+    writes = recent if bad is None or bad in recent else [bad, *recent]
+    for failed in reversed(writes):
+        if failed.id != write.id and any(finding.key == key for finding in failed.breaches):
+            share, window = share_of(failed, catalog), catalog.window(failed)
+            later = [other for other in (*writes, write) if in_order(other) > in_order(failed)]
+            ours = (other for other in later if repairs(other, share, catalog))
+            is_over = any(
+                (found := other.finding(key))
+                and found.is_verdict
+                and is_as_recent(other, failed.at, failed.known_slot, catalog)
+                for other in ours
+            )
+            # Keys such as a batch's number never come again.
+            newer = {w for other in later if window and (w := catalog.window(other)) and w > window}
+            if not is_over and (share.writer or len(newer) < WINDOWS_UNTIL_KEYS_ARE_GONE):
+                return failed
+    return None
 
 
 def is_as_recent(write: Write, since: datetime, slot: datetime | None, catalog: Catalog) -> bool:
@@ -145,14 +190,19 @@ def is_as_recent(write: Write, since: datetime, slot: datetime | None, catalog: 
     return extent.window is not None and extent.window.end > slot and write.nominal is None
 
 
-def ends_fault(write: Write, fault: RootFault, catalog: Catalog) -> bool:
+def ends_fault(write: Write, fault: RootFault, history: WriteHistory) -> bool:
     """Whether another write, of data at least as recent, passes the check that the root failed."""
-    is_other = write.id != fault.write and write.passes(fault.finding.key)
-    return is_other and is_as_recent(write, fault.since, fault.slot, catalog)
+    catalog, key = history.catalog, fault.finding.key
+    is_other = write.id != fault.write and write.passes(key)
+    if not is_other or not is_as_recent(write, fault.since, fault.slot, catalog):
+        return False
+    return not still_failing(key, write, catalog.state.writes.get(fault.write or 0), history)
 
 
-def _without(windows: list[Window], other: Window) -> list[Window]:
-    return [rest for window in windows for rest in window.without(other)]
+def _without(windows: list[Window], others: list[Window]) -> list[Window]:
+    for other in others:
+        windows = [rest for window in windows for rest in window.without(other)]
+    return windows
 
 
 # Which writes a run read
@@ -167,6 +217,7 @@ class Read(NamedTuple):
     span: Window | None = None
     columns: Columns = None
     batch: str | None = None  # of the reader
+    keys: Keys = ()
 
     @property
     def write_id(self) -> int | None:
@@ -182,32 +233,54 @@ def span_read(write: Write, catalog: Catalog) -> Window | None:
     extent = extent_of(write, catalog)
     if extent.window is None or extent.replaces_all:
         return None
-    return Window(extent.window.start - catalog.job_rule(write.job).lookback, extent.window.end)
+    # An export may be named for the day that it ran on, and hold the day before.
+    is_named = write.nominal is not None and is_dated(write.dataset.name)
+    start = min(extent.window.start, write.slot) if is_named else extent.window.start
+    if lookback := catalog.job_rule(write.job).lookback:
+        start = moved(start, -lookback, catalog.rules.zone)
+    return Window(start, extent.window.end)
 
 
 def visible(
-    writes: list[Write], at: datetime, span: Window | None, catalog: Catalog
+    writes: list[Write], at: datetime, span: Window | None, catalog: Catalog, keys: Keys = ()
 ) -> Iterator[Write]:
-    """Those of one dataset's writes that a read of `span` at that time saw, newest first.
+    """Those of one dataset's writes that a read of `span` and `keys` then saw, newest first.
 
     A write of an unknown window may have touched any part, and is known to replace none.
     """
-    unseen = [span or _ALL_TIME]
-    count = bisect_right(writes, at, key=attrgetter("at"))
-    saw_any, newest_end = False, EPOCH
-    for index in reversed(range(count)):
-        extent = extent_of(writes[index], catalog)
-        window = extent.own_window
-        if window is None or any(map(window.overlaps, unseen)):
+    wanted = [span or _ALL_TIME]
+    unseen: dict[Share, list[Window]] = {}  # what the later writes of each share have left of it
+    saw_any, newest_end, last = False, EPOCH, None
+    for index in reversed(range(bisect_right(writes, at, key=attrgetter("at")))):
+        write = writes[index]
+        extent, share = extent_of(write, catalog), share_of(write, catalog)
+        if not share.meets(keys):
+            continue
+        window, last = extent.own_window, last or write
+        left = _left_of(share, unseen, wanted)
+        if left and (window is None or any(p.overlaps(w) for p in extent.pieces for w in left)):
             saw_any = True
-            yield writes[index]
+            yield write
         newest_end = max(newest_end, window.end) if window else newest_end
-        if window is not None and not extent.only_adds:
-            unseen = _without(unseen, window)
-        if not unseen or not extent.mode.has_windows or extent.rebuild:
+        if not extent.mode.has_windows or extent.rebuild:
+            unseen[share] = []
+        elif window is not None and not extent.only_adds:
+            unseen[share] = _without(left, extent.pieces)
+        if unseen.get(WHOLE) == []:
             return
-    if count and not saw_any and span and reads_newest(span, newest_end):
-        yield writes[count - 1]
+    if last and not saw_any and span and reads_newest(span, newest_end):
+        if share_of(last, catalog) == WHOLE:
+            yield last
+        else:
+            yield from visible(writes, at, own_window(last, catalog), catalog, keys)
+
+
+def _left_of(share: Share, unseen: dict[Share, list[Window]], wanted: list[Window]) -> list[Window]:
+    left = unseen.get(share, wanted)
+    for other, theirs in unseen.items():
+        if left and other != share and other.covers(share):
+            left = _without(left, _without(wanted, theirs))
+    return left
 
 
 def reads_newest(span: Window, newest_end: datetime) -> bool:
@@ -235,9 +308,15 @@ def inputs_read(
         at, span, batch = write.started, span_read(write, history.catalog), write.batch
     names = history.inputs(write) if write else graph.parents(read.dataset)
     for dataset, columns in feeding_inputs(read.dataset, read.columns, names, graph):
-        unwritten = Read(dataset, None, at, span, columns, batch)
+        unwritten = Read(dataset, None, at, span, columns, batch, keys_read(write, dataset, graph))
         seen = _writes_read(unwritten, history, back_to)
         yield from [unwritten._replace(write=source) for source in seen] or [unwritten]
+
+
+def keys_read(write: Write | None, dataset: Name, graph: Graph) -> Keys:
+    """The only partitions of an input that a run named. None: it may have read any."""
+    named = write.keys_read if write else ()
+    return next((keys for name, keys in named if graph.canonical(name) == dataset), ())
 
 
 def _writes_read(read: Read, history: WriteHistory, back_to: datetime | None) -> list[Write]:
@@ -253,11 +332,12 @@ def _writes_read(read: Read, history: WriteHistory, back_to: datetime | None) ->
         starts.append(span.start - DAY)
     if starts and min(starts) <= writes[0].at:
         writes = history.since(dataset, min(starts))
-    seen = list(visible(writes, at, span, catalog))
+    seen = list(visible(writes, at, span, catalog, read.keys))
     if not seen and writes and writes[0].job is None:
         return writes[:1]  # a source held something before it was first measured
-    # Of writes with no known window, only the last is likely to be what this run was for.
-    return seen[:1] + [write for write in seen[1:] if own_window(write, catalog)]
+    # Of writes with no known window, only each share's last is likely to be what it was for.
+    last = {share_of(write, catalog): write.id for write in reversed(seen)}.values()
+    return [write for write in seen if write.id in last or own_window(write, catalog)]
 
 
 # What lies behind a view

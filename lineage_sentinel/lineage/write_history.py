@@ -5,14 +5,23 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.shares import share_of
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.rootcause.thresholds import RECENT_WRITES
+from lineage_sentinel.rootcause.thresholds import MOST_SHARES, RECENT_WRITES
 
 
 def in_order(write: Write) -> tuple[datetime, int]:
     return write.at, write.id
+
+
+def _latest(writes: list[Write]) -> list[Write]:
+    """A dataset that is written in shares needs more, for each to be compared with its own."""
+    if len(writes) <= RECENT_WRITES:
+        return writes
+    shares = len({(write.job, write.keys) for write in writes if write.job}) or 1
+    return writes[-min(RECENT_WRITES * shares, MOST_SHARES) :]
 
 
 class WriteHistory:
@@ -30,7 +39,7 @@ class WriteHistory:
         names = self.catalog.graph.spellings(dataset)
         if len(names) == 1:
             return self._live.get(dataset, [])
-        return sorted(self._live_under(names), key=in_order)[-RECENT_WRITES:]
+        return _latest(sorted(self._live_under(names), key=in_order))
 
     def latest(self, dataset: Name) -> Write | None:
         recent = self.recent(dataset)
@@ -66,17 +75,17 @@ class WriteHistory:
         """Enter a write, or file it again after its time has changed."""
         live = [known for known in self._live.get(write.dataset, ()) if known.id != write.id]
         insort(live, self._state.writes.add(write), key=in_order)
-        while len(live) > RECENT_WRITES:
-            self._state.writes.retire(live.pop(0))
-        self._live[write.dataset] = live
+        kept = self._live[write.dataset] = _latest(live)
+        for old in live[: len(live) - len(kept)]:
+            self._state.writes.retire(old)
 
     def withdraw(self, write: Write) -> None:
         self._state.writes.withdraw(write)
         before = self._live.get(write.dataset, [])
         live = [known for known in before if known.id != write.id]
-        if len(live) < len(before) == RECENT_WRITES:
+        if len(live) < len(before) >= RECENT_WRITES:
             # An older write moves up, or one that arrives late would seem to follow on from these.
-            latest = self._recalled([write.dataset], EPOCH)[-RECENT_WRITES:]
+            latest = self._recalled([write.dataset], EPOCH)[-len(before) :]
             live = list(map(self._state.writes.add, latest))
         self._live[write.dataset] = live
 
@@ -84,9 +93,15 @@ class WriteHistory:
         return self.catalog.graph.canonical(write.dataset)
 
     def previous(self, write: Write) -> Write | None:
+        """The one before it of the same share."""
         recent = self.recent(self.dataset_of(write))
-        earlier = [other for other in recent if in_order(other) < in_order(write)]
-        return earlier[-1] if earlier else None
+        share = share_of(write, self.catalog)
+        for other in reversed(recent):
+            if in_order(other) < in_order(write):
+                theirs = share_of(other, self.catalog)
+                if theirs.covers(share) or share.covers(theirs):
+                    return other
+        return None
 
     def inputs(self, write: Write) -> list[Name]:
         graph = self.catalog.graph

@@ -29,6 +29,10 @@ def undated(name: str) -> str:
     return plain.removesuffix("*") + DATE if plain.endswith("_*") else plain
 
 
+def is_dated(name: str) -> bool:
+    return DATE in undated(name)
+
+
 def undated_glob(glob: str) -> str:
     """Matches the one name of the datasets or jobs that the glob would pick by their dates."""
     return _DATE_IN_GLOB.sub(DATE, _DATE.sub(DATE, glob))

@@ -61,6 +61,7 @@ class Finding(Record, rename={"in_contract": "promised"}):
     harmless: bool = False  # a change of schema in columns that nothing is known to read
     buckets: tuple[Bucket, ...] = ()
     refers_to: Name | None = None  # of a test of a key: the dataset that should have each one
+    share: str = ""  # the part of the window that was judged, in words
 
     @property
     def key(self) -> str:

@@ -5,7 +5,9 @@ from typing import Literal
 
 from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.partitions import Keys
 from lineage_sentinel.model.record import Record
+from lineage_sentinel.model.rosters import Roster
 from lineage_sentinel.model.time import Window
 
 # A measurement's source. Baselines never mix two of them.
@@ -132,6 +134,7 @@ class MeasureRequest(Record):
     trusted: TrustedTask | None = None
     show_values: bool = False
     urgent: bool = False  # a page is waiting for it
+    keys: Keys = ()  # only the rows with these values, where it has such columns or folders
 
 
 class Poll(Record):
@@ -155,6 +158,14 @@ class Acceptance(Record):
     checks: list[str]
 
 
+class Growth(Record, array_like=True):
+    """A window's rows after each of its writes, and its age then: see `checks/growth.py`."""
+
+    at: datetime
+    ages: list[float]
+    rows: list[float]
+
+
 class Baseline(Record):
     rows: dict[str, list[tuple[datetime, float]]] = {}  # by like slot, the latest last
     expected: int | None = None  # accepted in place of the contract's
@@ -167,3 +178,5 @@ class Baseline(Record):
     warned: dict[str, list[date]] = {}  # by the finding's key
     off_streaks: dict[str, int] = {}  # of what no contract watches
     accepted: list[Acceptance] = []
+    growth: list[Growth] = []  # of the latest windows
+    rosters: list[Roster] = []

@@ -2,10 +2,10 @@
 
 from lineage_sentinel.checks.registry import is_promised
 from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.reads import extent_of
+from lineage_sentinel.lineage.reads import Extent, extent_of
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.findings import Fault, Finding
-from lineage_sentinel.model.measurements import TESTS
+from lineage_sentinel.model.measurements import DBT_WRITTEN, EVENTS, TESTS
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import MINUTE, Window
 from lineage_sentinel.model.writes import QuarantinedWrite, Write
@@ -90,8 +90,8 @@ class Quarantine(UsesSnapshot):
         self._state.holds.save(hold.dataset, self._state.holds[hold.dataset])
 
     def _windows(self, write: Write) -> list[Window]:
-        window = extent_of(write, self._catalog).bad_window
-        return [window] if window else []
+        extent = extent_of(write, self._catalog)
+        return extent.pieces if extent.bad_window else []
 
     def _faults(self, dataset: Name, write: Write) -> list[Finding]:
         if self._catalog.contract(dataset).hold_on == "warn":
@@ -109,7 +109,9 @@ class Quarantine(UsesSnapshot):
             return False  # only the warehouse may know which rows it wrote
         if write.released_by is not None:
             return True
-        judged = {f.key for f in write.findings if f.is_verdict or _is_refill(write, f)}
+        extent = extent_of(write, self._catalog)
+        verdicts = (f for f in write.findings if f.is_verdict and _answers_for_old_rows(f, extent))
+        judged = {f.key for f in (*verdicts, *(f for f in write.findings if _is_refill(write, f)))}
         unjudged = [finding for finding in hold.findings if finding.key not in judged]
         if unjudged and write.errors:
             return False
@@ -126,12 +128,20 @@ class Quarantine(UsesSnapshot):
         )
 
     def _rewritten(self, hold: QuarantinedWrite, write: Write) -> None:
-        left = reads.not_rewritten(hold.windows, extent_of(write, self._catalog))
+        held = self._state.writes.get(hold.write)
+        left = reads.not_rewritten(hold.windows, held, write, self._catalog)
         if left is None:
             self.lift(hold)
         elif left is not hold.windows:
             hold.windows = left
             self._save(hold)
+
+
+def _answers_for_old_rows(finding: Finding, extent: Extent) -> bool:
+    """The numbers that a run reports of the rows that it added say nothing of the others."""
+    if extent.window or extent.replaces_all or finding.source not in (EVENTS, DBT_WRITTEN):
+        return True
+    return extent.merges and finding.fault in (Fault.ROWS, Fault.SCHEMA)
 
 
 def _is_refill(write: Write, finding: Finding) -> bool:

@@ -55,10 +55,26 @@ WRITES_UNTIL_CHECK_IS_GONE = _row(2,
     "one skipped test resolves it", "a deleted test keeps it open")
 ERRORS_TO_REPORT = _row(3, "A check that errs on {} recent writes is a breach",
     "one timeout opens a ticket", "a broken check goes unseen")
-RECENT_WRITES = _row(4, "Each table's last {} writes are kept at hand as its recent ones",
+RECENT_WRITES = _row(4, "The last {} writes of each table, or of each share, are its recent ones",
     "a late event's write is missed", "more memory")
 LOOK_BACK = _row(40 * DAY, "An earlier write is looked for up to {} back",
     "a monthly job's is missed", "slower explanations")
+
+# Windows that come in shares
+
+SIDE_BY_SIDE = _row(12 * HOUR,
+    "Two jobs share a table if they began within {} of each other, or both wrote it for as long",
+    "a repair by another job is not seen", "one writer's good rows clear another's bad ones")
+WINDOWS_TO_EXPECT = _row(7, "A share is expected once {} windows in a row have had it",
+    "a weekday's share is missed at the weekend", "a new share is not missed for longer")
+SHARE_LAGS = _row(1.5, "It is missing after {} times its longest lag behind the first share",
+    "a slow writer pages", "less time to fix")
+SHARE_SLACK = _row(HOUR, "... and a further {}")
+WINDOWS_UNTIL_KEYS_ARE_GONE = _row(3,
+    "A breach in some keys ends once {} newer windows have passed without them",
+    "a rare key's fault is called over", "keys that never recur keep it open")
+MOST_SHARES = _row(250, "At most {} shares of a window are followed",
+    "a missing share goes unseen", "large records")
 
 # Failed jobs
 

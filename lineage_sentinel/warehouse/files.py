@@ -16,9 +16,11 @@ import pandas as pd
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from lineage_sentinel.events.names import split_path
+from lineage_sentinel.events.partitions import split_path
+from lineage_sentinel.lineage.shares import Share
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.measurements import MeasureRequest, ReferenceTask
+from lineage_sentinel.model.partitions import Keys
 from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.warehouse.adapters.base import ANY_TYPE
 from lineage_sentinel.warehouse.connections import Warehouse
@@ -45,13 +47,14 @@ class Folder:
             raise UsageError(f"{url} is not a folder: write its full path, as in file:///data")
         self._as_given, self._base = Path(path), Path(path).resolve()
 
-    def read(self, name: str, window: Window | None, zone: ZoneInfo) -> Contents:
+    def read(self, name: str, window: Window | None, zone: ZoneInfo, keys: Keys = ()) -> Contents:
         root = self._locate(name)
         files = self._files(root, name)
-        covered = {file: split_path(f"/{file.relative_to(root)}")[1] for file in files}
-        chosen, is_windowed = files, window is not None and any(covered.values())
+        held = {file: split_path(f"/{file.relative_to(root)}")[1] for file in files}
+        chosen = [file for file in files if Share(held[file].keys).meets(keys)]
+        is_windowed = window is not None and any(part.window for part in held.values())
         if window and is_windowed:
-            chosen = [file for file in files if _overlaps(covered[file], window, zone)]
+            chosen = [file for file in chosen if _overlaps(held[file].window, window, zone)]
         # A window with no file is empty, but still has columns.
         keyed = {file: _keys(file.relative_to(root)) for file in chosen or files[-1:]}
         if files[0].suffix.lower() in CSV:
@@ -139,9 +142,9 @@ class FileTable:
         self, folder: Folder, request: MeasureRequest, scratch: Path, timeout: timedelta
     ) -> None:
         self._folder, self._scratch, self._zone = folder, scratch, ZoneInfo(request.timezone)
-        window = None if request.latest else request.window
-        self.contents = folder.read(request.table or request.dataset.name, window, self._zone)
-        self.request = replace(request, table=TABLE)
+        window, keys = (None, ()) if request.latest else (request.window, request.keys)
+        self.contents = folder.read(request.table or request.dataset.name, window, self._zone, keys)
+        self.request = replace(request, table=TABLE, keys=())
         if self.contents.is_windowed:
             self.request.partition_by = None
         needs_rows = request.profile or request.latest or self.request.partition_by

@@ -1,7 +1,7 @@
 """Finds the table that a request names, and by its partition column the rows that were written."""
 
 import csv
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, tzinfo
 from enum import Enum, auto
 from typing import Any
@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.measurements import MeasureRequest
+from lineage_sentinel.model.partitions import values_by_name
 from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import (
@@ -114,6 +115,17 @@ class Selection:
 
 
 def select_rows(connection: sa.Connection, request: MeasureRequest) -> Selection:
+    rows = _select_window(connection, request)
+    columns = {str(column.name).lower(): column for column in rows.table.columns}
+    conditions = [
+        sa.func.lower(sa.cast(columns[name], sa.String)).in_(sorted(map(str.lower, values)))
+        for name, values in values_by_name(request.keys).items()
+        if name in columns
+    ]
+    return replace(rows, condition=sa.and_(rows.condition, *conditions)) if conditions else rows
+
+
+def _select_window(connection: sa.Connection, request: MeasureRequest) -> Selection:
     table = find_table(connection, request.table or request.dataset.name)
     connection.execute(sa.select(table).where(sa.false()))  # is the role allowed to read it?
     if not request.partition_by or (request.window is None and request.partitions is None):

@@ -3,13 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from lineage_sentinel.checks.baselines import baseline_of
 from lineage_sentinel.checks.check import Check, CheckInput, graded, thresholds, verdict
 from lineage_sentinel.config.checks import Distribution
-from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.findings import Bucket, Fault, Finding, Status
-from lineage_sentinel.model.measurements import WAREHOUSE, Baseline, Histogram, ProfileTask
-from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.measurements import Baseline, Histogram, ProfileTask
 from lineage_sentinel.model.severity import AlertClass
 
 DAYS_UNTIL_FROZEN = 30
@@ -43,11 +40,13 @@ def judge(settings: Distribution, given: CheckInput) -> Iterator[Finding]:
             yield verdict(finding, graded(finding.value, settings.warn, settings.critical), detail)
 
 
-def ask(settings: Distribution, task: ProfileTask, dataset: Name, catalog: Catalog) -> None:
-    baseline = baseline_of(catalog.graph.canonical(dataset), WAREHOUSE, catalog)
-    for column in settings.column:
-        usual = baseline.histograms.get(column)
-        task.buckets[column] = usual.edges if usual and not _is_outgrown(column, baseline) else ()
+def ask(settings: Distribution, task: ProfileTask, *_: object) -> None:
+    task.buckets = dict.fromkeys(settings.column, ())
+
+
+def usual_edges(column: str, baseline: Baseline) -> tuple[float, ...]:
+    usual = baseline.histograms.get(column)
+    return usual.edges if usual and not _is_outgrown(column, baseline) else ()
 
 
 def learn(settings: Distribution, given: CheckInput, finding: Finding) -> None:

@@ -1,28 +1,47 @@
-"""Rows, against the median of the last seven writes of the same season."""
+"""Rows, against the median of the last seven writes of the same season, share and age."""
 
 from datetime import datetime
 from itertools import chain
 from statistics import median, median_low
 
+from lineage_sentinel.checks import growth
 from lineage_sentinel.checks.baselines import HOLIDAY, WEEKDAYS, Season, weekday_keys
 from lineage_sentinel.checks.check import Check, CheckInput, graded, percent, thresholds, verdict
+from lineage_sentinel.checks.growth import Habit
 from lineage_sentinel.config.checks import Volume
 from lineage_sentinel.model.findings import Fault, Finding, Status
-from lineage_sentinel.model.measurements import DBT_WRITTEN, Baseline
+from lineage_sentinel.model.measurements import DBT_WRITTEN, WAREHOUSE, Baseline
 from lineage_sentinel.model.severity import AlertClass
 from lineage_sentinel.model.time import DAY
+from lineage_sentinel.model.writes import Arrival
+
+_Sample = tuple[datetime, float]
 
 WRITES_KEPT = 7
 _SEEDED_BELOW = 3  # writes of one season; from then on `expected` is not used
 _LOOKS_LIKE_A_TOTAL = 2.5  # times the baseline; a day loaded twice is still a breach
+_LOOKS_LIKE_A_FULL_BUILD = 5  # times the median increment
+_LOOKS_LIKE_A_FIRST_BUILD = 1.5
+_FILLING = (1 / 24, 0.9)  # the ages at which a window that is short may only be unfinished
+_SLOWEST_FILLING = 0.25  # of an even pace
 
 
-def usual_rows(baseline: Baseline, season: Season, settings: Volume) -> float | None:
+def _usual_rows(settings: Volume, given: CheckInput, habit: Habit) -> float | None:
+    """Of a window that is full."""
+    baseline, season = given.baseline, given.season
     samples = baseline.rows.get(season.key, [])
     if season.weekday not in (None, HOLIDAY) and len(samples) > 1:
         samples = _every_weekday(baseline, season, settings.warn / 2) or samples
-    counts = [rows for at, rows in samples if at != season.at] or [rows for _, rows in samples]
-    expected = _expected(baseline, settings)
+    if given.extent.own_window is None and not given.extent.replaces_all:
+        samples = _without_full_builds(samples, baseline)
+    earlier = [sample for sample in samples if sample[0] != season.at]
+    if habit.is_gradual and not given.extent.only_adds:
+        counts = [habit.when_full(at, rows) for at, rows in earlier]
+    else:
+        # A rewrite is compared with its own first write only where windows do not grow.
+        may_use_own = not habit.is_gradual and (habit.is_known or _age(given) is None)
+        counts = [rows for _, rows in earlier or (samples if may_use_own else ())]
+    expected = _expected(baseline, settings) if given.series == given.measurement.source else None
     kind = season.span[:3]  # so that every hour of the day is one kind
     is_new_kind = baseline.rows and not any(key.startswith(kind) for key in baseline.rows)
     is_seeded = len(counts) < _SEEDED_BELOW and all(counts)
@@ -38,9 +57,7 @@ def _expected(baseline: Baseline, settings: Volume) -> int | None:
     return settings.expected if baseline.expected is None else baseline.expected
 
 
-def _every_weekday(
-    baseline: Baseline, season: Season, tolerance: float
-) -> list[tuple[datetime, float]] | None:
+def _every_weekday(baseline: Baseline, season: Season, tolerance: float) -> list[_Sample] | None:
     """The latest writes of any weekday, once two weeks have shown that weekdays do not differ."""
     days = list(filter(None, map(baseline.rows.get, weekday_keys(season.span))))
     if min(map(len, days)) < 2:
@@ -55,8 +72,24 @@ def _every_weekday(
     return [sample for sample in pooled if sample[0] < season.at][-WRITES_KEPT:]
 
 
+def _without_full_builds(samples: list[_Sample], baseline: Baseline) -> list[_Sample]:
+    """An incremental table's first build, and any that nobody announced, reports all its rows."""
+    pooled = sorted(chain.from_iterable(baseline.rows.values()))
+    if len(pooled) < 2:
+        return []
+    increment = median(rows for _, rows in pooled[1:])
+
+    def is_full_build(sample: _Sample) -> bool:
+        times = _LOOKS_LIKE_A_FIRST_BUILD if sample == pooled[0] else _LOOKS_LIKE_A_FULL_BUILD
+        alike = [rows for _, rows in samples if rows * _LOOKS_LIKE_A_FIRST_BUILD > sample[1]]
+        return sample[1] >= times * increment > 0 and len(alike) == 1
+
+    return [sample for sample in samples if not is_full_build(sample)]
+
+
 def judge(settings: Volume, given: CheckInput) -> list[Finding]:
-    rows = given.measurement.rows
+    habit = Habit(given.baseline, given.season.at)
+    rows = _window_rows(given, habit)
     if rows is None:
         return []
     finding = Finding(CHECK.name, Status.LEARNING, Fault.ROWS, value=rows, warn=settings.warn)
@@ -64,20 +97,70 @@ def judge(settings: Volume, given: CheckInput) -> list[Finding]:
     if given.is_rebuild:
         why = "a full refresh has no usual count to compare with"
         return [verdict(finding, Status.SKIPPED, why)]
-    usual = finding.baseline = usual_rows(given.baseline, given.season, settings)
+    if given.lacks_shares:
+        return [verdict(finding, Status.SKIPPED, "other shares of its window are still to come")]
+    usual = finding.baseline = _usual_rows(settings, given, habit)
+    if given.write.arrival is Arrival.MISSING and rows == 0:
+        finding.off = -1
+        return [verdict(finding, Status.CRITICAL, "it usually comes by now, and has not")]
     if not usual:
         if usual == rows == 0:
             return [verdict(finding, Status.LEARNING, "no rows, as is usual at this time")]
         return [finding]
-    is_ambiguous = given.measurement.source == DBT_WRITTEN and not given.is_whole
+    is_ambiguous = given.measurement.source == DBT_WRITTEN and not given.extent.is_known_full
     if is_ambiguous and rows >= _LOOKS_LIKE_A_TOTAL * usual:
         why = f"dbt gave {rows:,}, which looks like the table's total rather than the rows written"
         return [verdict(finding, Status.SKIPPED, why)]
-    finding.off = (rows - usual) / usual
-    if rows < usual and settings.drop_critical is not None:
+    due = _due_by_now(rows, usual, given, habit, settings)
+    if not due:
+        return [verdict(finding, Status.LEARNING, f"{rows:,} rows so far; it is still filling")]
+    finding.baseline, finding.off = due, (rows - due) / due
+    if rows < due and settings.drop_critical is not None:
         finding.critical = settings.drop_critical
     finding.status = graded(abs(finding.off), finding.warn, finding.critical)
     return [finding]
+
+
+def _window_rows(given: CheckInput, habit: Habit) -> int | None:
+    """Where a window usually takes several appends, it is their total that is judged."""
+    rows, before = given.measurement.rows, given.write.appended_before
+    if rows is None or before is None or given.measurement.source == WAREHOUSE:
+        return rows
+    if habit.is_known and not habit.is_gradual:
+        return rows
+    return None if before.rows is None else before.rows + rows
+
+
+def _due_by_now(
+    rows: int, usual: float, given: CheckInput, habit: Habit, settings: Volume
+) -> float | None:
+    """The rows that a window should have at this age. None if it may only be unfinished."""
+    age, write = _age(given), given.write
+    if age is None or write.backfill or write.arrival is Arrival.MISSING:
+        return usual
+    is_short = rows <= usual * (1 - settings.warn)
+    if habit.is_gradual and given.extent.only_adds:
+        appends = 1 + (write.appended_before.writes if write.appended_before else 0)
+        least = usual * habit.least_after(appends)
+        if not is_short or least >= usual:
+            return usual
+        return least if rows <= least * (1 - settings.critical) else None
+    if habit.is_gradual:
+        return min((usual * part for part in habit.filled(age)), key=lambda due: abs(due - rows))
+    is_early = _FILLING[0] < age < min(_FILLING[1], (habit.last_age or 1) - _FILLING[0])
+    return None if is_short and is_early and rows >= _SLOWEST_FILLING * age * usual else usual
+
+
+def _age(given: CheckInput) -> float | None:
+    window = given.extent.own_window
+    return window and (given.write.at - window.start) / window.width
+
+
+def pass_late_share(findings: list[Finding]) -> None:
+    """That a missing share has come is a pass, where nothing can say more of its rows."""
+    for finding in findings:
+        if finding.check == CHECK.name and finding.status in (Status.LEARNING, Status.SKIPPED):
+            verdict(finding, Status.OK, "the share that was missing has come")
 
 
 def explain(finding: Finding) -> str:
@@ -92,6 +175,8 @@ def learn(_: Volume, given: CheckInput, finding: Finding) -> None:
     season, rows = given.season, given.baseline.rows
     others = [sample for sample in rows.get(season.key, ()) if sample[0] != season.at]
     rows[season.key] = sorted([*others, (season.at, finding.value or 0)])[-WRITES_KEPT:]
+    if (age := _age(given)) is not None and not given.write.backfill:
+        growth.note(given.baseline, season.at, age, finding.value or 0)
 
 
 def accept(settings: Volume, given: CheckInput, finding: Finding) -> None:

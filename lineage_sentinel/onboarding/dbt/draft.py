@@ -46,7 +46,7 @@ def name_datasets(draft: ImportDraft) -> None:
     tables += [(source, source.name) for source in draft.manifest.sources.values()]
     for relation, table in tables:
         located = locate("", relation.qualified(table))
-        if located and is_text(name := located[0].name) and not Pattern(name).is_glob:
+        if located and is_text(name := located.name.name) and not Pattern(name).is_glob:
             draft.names[relation.unique_id] = name
         else:
             draft.skip("dataset", relation, _NOT_PLAIN)

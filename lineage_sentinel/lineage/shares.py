@@ -1,0 +1,119 @@
+"""A write's share of its window: its other partition keys, and which of several writers it is."""
+
+from itertools import islice, product
+from typing import NamedTuple
+
+from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.model.facts import Output
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.partitions import COPY_KEY, FILE_KEY, Keys, values_by_name
+from lineage_sentinel.model.time import DAY, EPOCH
+from lineage_sentinel.model.writes import Arrival, Write, WriteMode
+from lineage_sentinel.rootcause.thresholds import MOST_SHARES, SIDE_BY_SIDE
+
+
+class Share(NamedTuple):
+    keys: Keys = ()
+    writer: Name | None = None  # its job, where other jobs write the same table beside it
+
+    def __str__(self) -> str:
+        writer = [f"written by {self.writer}"] if self.writer else []
+        return ", ".join([*self.keys, *writer])
+
+    def covers(self, other: "Share") -> bool:
+        """Whether a write of this share replaces, in the same window, the rows of the other."""
+        if self.writer and other.writer and self.writer != other.writer:
+            return False
+        if not self.keys or self.keys == other.keys:
+            return True
+        theirs = values_by_name(other.keys)
+        ours = values_by_name(self.keys).items()
+        return all(name in theirs and theirs[name] <= values for name, values in ours)
+
+    def meets(self, keys: Keys) -> bool:
+        """Whether a read of those keys may see some of its rows."""
+        if not (keys and self.keys):
+            return True
+        ours, theirs = values_by_name(self.keys), values_by_name(keys)
+        return all(ours[name] & theirs[name] for name in ours.keys() & theirs.keys())
+
+    @property
+    def steady(self) -> "Share":
+        """Without the keys of which it has several values, as those vary from write to write."""
+        values = values_by_name(self.keys)
+        single = (key for key in self.keys if len(values[key.partition("=")[0]]) == 1)
+        return Share(tuple(single), self.writer)
+
+    @property
+    def parts(self) -> list["Share"]:
+        """One for each partition in it."""
+        named = values_by_name(self.keys).items()
+        choices = ([f"{name}={value}" for value in sorted(values)] for name, values in named)
+        return [Share(keys, self.writer) for keys in islice(product(*choices), MOST_SHARES)]
+
+    @property
+    def column_keys(self) -> Keys:
+        """Those by which a query can pick its rows."""
+        return tuple(key for key in self.keys if key.partition("=")[0] not in (FILE_KEY, COPY_KEY))
+
+
+WHOLE = Share()
+
+
+def share_of(write: Write, catalog: Catalog) -> Share:
+    if _is_one_of_several_writers(write, catalog):
+        return Share(write.keys, write.job)
+    return Share(write.keys) if write.keys else WHOLE
+
+
+def repairs(later: Write, share: Share, catalog: Catalog) -> bool:
+    """Whether a write stands for all of that share. Its window and its mode are not looked at."""
+    own = share_of(later, catalog)
+    if later.backfill and (not share.keys or share.steady != share):
+        # A backfill redoes the whole run, even if that now reports its partitions one by one.
+        own = Share((), own.writer)
+    return own.covers(share)
+
+
+def share_at_fault(write: Write, catalog: Catalog) -> Share:
+    """Where a breached write's bad rows lie. A check of the window cannot tell whose they are."""
+    share = share_of(write, catalog)
+    measured = (write.measurements.get(found.source) for found in write.findings if found.is_off)
+    is_own_report = all(taken is not None and taken.at == write.at for taken in measured)
+    if is_own_report or write.arrival is Arrival.MISSING:
+        return share
+    return Share(share.column_keys)
+
+
+def writes_of_share(writes: list[Write], share: Share, catalog: Catalog) -> list[Write]:
+    """Those that put rows in it."""
+    if share == WHOLE:
+        return writes
+    shares = ((write, share_of(write, catalog)) for write in writes)
+    ours = ((write, own) for write, own in shares if own.meets(share.keys))
+    return [write for write, own in ours if Share((), own.writer).covers(Share((), share.writer))]
+
+
+def _is_one_of_several_writers(write: Write, catalog: Catalog) -> bool:
+    graph = catalog.graph
+    dataset = graph.canonical(write.dataset)
+    writers = graph.writers_ever(dataset)
+    if len(writers) < 2 or write.job is None or write.rebuild:
+        return False
+    if catalog.job_rule(write.job).mode(write.mode) is WriteMode.FULL:
+        return False
+    own = next((output for job, output in writers if job.key == write.job), None)
+    others = [w for w in writers if own and w[0].key != write.job and _side_by_side(own, w[1])]
+    if any(write.at <= (output.last_write or EPOCH) + DAY for _, output in others):
+        return True
+    # Once the others have retired, it has the table to itself.
+    current = {job.key for job, _ in graph.writers(dataset)} if others else set()
+    return any(job.key in current for job, _ in others)
+
+
+def _side_by_side(one: Output, other: Output) -> bool:
+    """As against a successor, or a job that was run once to repair the table."""
+    if not (one.first_write and one.last_write and other.first_write and other.last_write):
+        return False
+    together = min(one.last_write, other.last_write) - max(one.first_write, other.first_write)
+    return together > SIDE_BY_SIDE or abs(one.first_write - other.first_write) < SIDE_BY_SIDE
