@@ -214,8 +214,11 @@ def _enter(
             index.note_write(at, window)
     if tainted:
         tainted.share = share_of(write, catalog)
-        for piece in extent.pieces if window and extent.gaps else [window]:
-            index.add(replace(tainted, window=piece))
+        if window and extent.gaps:
+            for piece in extent.pieces:
+                index.add(replace(tainted, window=piece))
+        else:
+            index.add(tainted)
 
 
 def in_dependency_order(graph: "nx.DiGraph[Name]") -> list[list[Name]]:

@@ -32,6 +32,10 @@ class Habit:
         return self.is_known and 2 * len(self._grown) > len(self._windows)
 
     @property
+    def is_written_once(self) -> bool:
+        return self.is_known and not self._grown
+
+    @property
     def last_age(self) -> float | None:
         """At which a window is usually written for the last time."""
         return median(g.ages[-1] for g in self._windows.values()) if self._windows else None

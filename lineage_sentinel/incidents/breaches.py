@@ -87,6 +87,9 @@ class Breaches(UsesSnapshot):
 
     def conclude(self, breach: Breach, causes: list[Cause]) -> None:
         breach.page_delayed_until = None
+        if [cause.dataset for cause in causes] != [cause.dataset for cause in breach.causes]:
+            below = self._table.watching(breach.dataset)
+            self.explain_again(other for other in below if breach.key in other.stopped_by)
         self.refile(breach, causes)
 
     def judged(self, write: Write, before: list[Finding]) -> None:

@@ -103,7 +103,11 @@ def _is_one_of_several_writers(write: Write, catalog: Catalog) -> bool:
     if catalog.job_rule(write.job).mode(write.mode) is WriteMode.FULL:
         return False
     own = next((output for job, output in writers if job.key == write.job), None)
-    others = [w for w in writers if own and w[0].key != write.job and _side_by_side(own, w[1])]
+    others = [
+        (job, output)
+        for job, output in writers
+        if own and job.key != write.job and _side_by_side(own, output, write)
+    ]
     if any(write.at <= (output.last_write or EPOCH) + DAY for _, output in others):
         return True
     # Once the others have retired, it has the table to itself.
@@ -111,9 +115,10 @@ def _is_one_of_several_writers(write: Write, catalog: Catalog) -> bool:
     return any(job.key in current for job, _ in others)
 
 
-def _side_by_side(one: Output, other: Output) -> bool:
+def _side_by_side(one: Output, other: Output, write: Write) -> bool:
     """As against a successor, or a job that was run once to repair the table."""
     if not (one.first_write and one.last_write and other.first_write and other.last_write):
         return False
     together = min(one.last_write, other.last_write) - max(one.first_write, other.first_write)
-    return together > SIDE_BY_SIDE or abs(one.first_write - other.first_write) < SIDE_BY_SIDE
+    began_together = abs(one.first_write - other.first_write) < SIDE_BY_SIDE
+    return together > SIDE_BY_SIDE or (began_together and write.window is not None)

@@ -67,7 +67,7 @@ def test_ids_in_names_do_not_grow_the_graph(unique):
         ("/t", "DROP", (True, True, None)),
         ("/t/day=2026-01-05", "DROP", (True, False, None)),
         ("/t", "TRUNCATE", (True, False, None)),
-        ("/t", "OVERWRITE", (False, False, WriteMode.FULL)),
+        ("/t", "OVERWRITE", (False, False, None)),
         ("/t/day=2026-01-05", "OVERWRITE", (False, False, WriteMode.PARTITION)),
     ],
 )

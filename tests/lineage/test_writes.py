@@ -69,7 +69,8 @@ OVERWRITE = {"lifecycleStateChange": {"lifecycleStateChange": "OVERWRITE"}}
     [
         (None, {}, ("full", True)),
         (None, {"window": day(0)}, ("partition", True)),
-        (None, OVERWRITE, ("full", False)),
+        (None, OVERWRITE, ("full", True)),
+        (None, OVERWRITE | {"window": day(0)}, ("partition", True)),
         (None, {"reads": ["t"]}, ("merge", False)),
         ("append", OVERWRITE, ("append", False)),
     ],

@@ -23,6 +23,7 @@ _LOOKS_LIKE_A_TOTAL = 2.5  # times the baseline; a day loaded twice is still a b
 _LOOKS_LIKE_A_FULL_BUILD = 5  # times the median increment
 _LOOKS_LIKE_A_FIRST_BUILD = 1.5
 _FILLING = (1 / 24, 0.9)  # the ages at which a window that is short may only be unfinished
+_SETTLED = 14  # the age from which late rows have stopped coming
 _SLOWEST_FILLING = 0.25  # of an even pace
 
 
@@ -39,7 +40,7 @@ def _usual_rows(settings: Volume, given: CheckInput, habit: Habit) -> float | No
         counts = [habit.when_full(at, rows) for at, rows in earlier]
     else:
         # A rewrite is compared with its own first write only where windows do not grow.
-        may_use_own = not habit.is_gradual and (habit.is_known or _age(given) is None)
+        may_use_own = habit.is_written_once or (_age(given) or _SETTLED) >= _SETTLED
         counts = [rows for _, rows in earlier or (samples if may_use_own else ())]
     expected = _expected(baseline, settings) if given.series == given.measurement.source else None
     kind = season.span[:3]  # so that every hour of the day is one kind
