@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.lineage.reads import extent_of
-from lineage_sentinel.lineage.shares import Share, share_at_fault, writes_of_share
+from lineage_sentinel.lineage.shares import share_at_fault, writes_of_share
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Incident, PartitionProbe
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.partitions import Share
 from lineage_sentinel.model.time import DAY, SECOND, Window, cut_like, window_around
 from lineage_sentinel.model.writes import Write
 

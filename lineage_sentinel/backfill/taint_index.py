@@ -9,9 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lineage_sentinel.lineage.reads import reads_newest
-from lineage_sentinel.lineage.shares import Share
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.partitions import Keys
+from lineage_sentinel.model.partitions import Keys, Share
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import Write
 

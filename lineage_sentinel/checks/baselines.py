@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.schedule import cadence
-from lineage_sentinel.lineage.shares import WHOLE, Share, share_of
+from lineage_sentinel.lineage.shares import share_of
 from lineage_sentinel.model.measurements import WAREHOUSE, Baseline
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.partitions import WHOLE, Share
 from lineage_sentinel.model.rosters import Roster
 from lineage_sentinel.model.time import DAY, HOUR
 from lineage_sentinel.model.writes import Write

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import islice
 
 from lineage_sentinel.checks.baselines import rosters_of, save_rosters, season_of
 from lineage_sentinel.lineage.reads import extent_of
-from lineage_sentinel.lineage.shares import WHOLE, Share, share_of
+from lineage_sentinel.lineage.shares import share_of
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.measurements import EVENTS, NUMBER_SOURCES, WAREHOUSE, Measurement
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.partitions import Keys
+from lineage_sentinel.model.partitions import WHOLE, Keys, Share
 from lineage_sentinel.model.rosters import Roster, UsualShare
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.tracking import Timer
@@ -109,7 +110,7 @@ class Arrivals(UsesSnapshot):
             and share.covers(Share(usual.keys, usual.job))
         ]
         known = {usual.keys for usual in ours}
-        for part in share.parts:
+        for part in islice(share.parts(), thresholds.MOST_SHARES):
             if part.keys not in known and len(roster.shares) < thresholds.MOST_SHARES:
                 ours.append(UsualShare(part.keys, write.job, number))
                 roster.shares.append(ours[-1])

@@ -12,12 +12,12 @@ from typing import NamedTuple
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.columns import Columns, feeding_inputs
 from lineage_sentinel.lineage.graph import Graph, reachable
-from lineage_sentinel.lineage.shares import WHOLE, Share, repairs, share_of
+from lineage_sentinel.lineage.shares import repairs, share_of
 from lineage_sentinel.lineage.write_history import WriteHistory, in_order
 from lineage_sentinel.model.dated_names import is_dated
 from lineage_sentinel.model.incidents import RootFault
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.partitions import Keys, Partitions
+from lineage_sentinel.model.partitions import WHOLE, Keys, Partitions, Share
 from lineage_sentinel.model.time import DAY, END_OF_TIME, EPOCH, Window, moved
 from lineage_sentinel.model.writes import Arrival, Write, WriteMode
 from lineage_sentinel.rootcause.thresholds import LOOK_BACK, WINDOWS_UNTIL_KEYS_ARE_GONE

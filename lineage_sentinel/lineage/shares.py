@@ -1,63 +1,11 @@
 """A write's share of its window: its other partition keys, and which of several writers it is."""
 
-from itertools import islice, product
-from typing import NamedTuple
-
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.facts import Output
-from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.partitions import COPY_KEY, FILE_KEY, Keys, values_by_name
+from lineage_sentinel.model.partitions import WHOLE, Share
 from lineage_sentinel.model.time import DAY, EPOCH
 from lineage_sentinel.model.writes import Arrival, Write, WriteMode
-from lineage_sentinel.rootcause.thresholds import MOST_SHARES, SIDE_BY_SIDE
-
-
-class Share(NamedTuple):
-    keys: Keys = ()
-    writer: Name | None = None  # its job, where other jobs write the same table beside it
-
-    def __str__(self) -> str:
-        writer = [f"written by {self.writer}"] if self.writer else []
-        return ", ".join([*self.keys, *writer])
-
-    def covers(self, other: "Share") -> bool:
-        """Whether a write of this share replaces, in the same window, the rows of the other."""
-        if self.writer and other.writer and self.writer != other.writer:
-            return False
-        if not self.keys or self.keys == other.keys:
-            return True
-        theirs = values_by_name(other.keys)
-        ours = values_by_name(self.keys).items()
-        return all(name in theirs and theirs[name] <= values for name, values in ours)
-
-    def meets(self, keys: Keys) -> bool:
-        """Whether a read of those keys may see some of its rows."""
-        if not (keys and self.keys):
-            return True
-        ours, theirs = values_by_name(self.keys), values_by_name(keys)
-        return all(ours[name] & theirs[name] for name in ours.keys() & theirs.keys())
-
-    @property
-    def steady(self) -> "Share":
-        """Without the keys of which it has several values, as those vary from write to write."""
-        values = values_by_name(self.keys)
-        single = (key for key in self.keys if len(values[key.partition("=")[0]]) == 1)
-        return Share(tuple(single), self.writer)
-
-    @property
-    def parts(self) -> list["Share"]:
-        """One for each partition in it."""
-        named = values_by_name(self.keys).items()
-        choices = ([f"{name}={value}" for value in sorted(values)] for name, values in named)
-        return [Share(keys, self.writer) for keys in islice(product(*choices), MOST_SHARES)]
-
-    @property
-    def column_keys(self) -> Keys:
-        """Those by which a query can pick its rows."""
-        return tuple(key for key in self.keys if key.partition("=")[0] not in (FILE_KEY, COPY_KEY))
-
-
-WHOLE = Share()
+from lineage_sentinel.rootcause.thresholds import SIDE_BY_SIDE
 
 
 def share_of(write: Write, catalog: Catalog) -> Share:

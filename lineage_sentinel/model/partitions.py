@@ -1,9 +1,10 @@
 """The part of a dataset that an event names: its data time, and its other partition keys."""
 
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import pairwise, product
 from typing import NamedTuple
 
+from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window, joined, spanning
 
 # Sorted, as in ("country=de", "country=us", "tier=gold"). A name may come with several values.
@@ -25,6 +26,55 @@ class Partitions(NamedTuple):
         for gap in self.gaps:
             windows = [rest for window in windows for rest in window.without(gap)]
         return windows
+
+
+class Share(NamedTuple):
+    """The rows of a window that a write is for."""
+
+    keys: Keys = ()
+    writer: Name | None = None  # its job, where other jobs write the same table beside it
+
+    def __str__(self) -> str:
+        writer = [f"written by {self.writer}"] if self.writer else []
+        return ", ".join([*self.keys, *writer])
+
+    def covers(self, other: "Share") -> bool:
+        """Whether a write of this share replaces, in the same window, the rows of the other."""
+        if self.writer and other.writer and self.writer != other.writer:
+            return False
+        if not self.keys or self.keys == other.keys:
+            return True
+        theirs = values_by_name(other.keys)
+        ours = values_by_name(self.keys).items()
+        return all(name in theirs and theirs[name] <= values for name, values in ours)
+
+    def meets(self, keys: Keys) -> bool:
+        """Whether a read of those keys may see some of its rows."""
+        if not (keys and self.keys):
+            return True
+        ours, theirs = values_by_name(self.keys), values_by_name(keys)
+        return all(ours[name] & theirs[name] for name in ours.keys() & theirs.keys())
+
+    @property
+    def steady(self) -> "Share":
+        """Without the keys of which it has several values, as those vary from write to write."""
+        values = values_by_name(self.keys)
+        single = (key for key in self.keys if len(values[key.partition("=")[0]]) == 1)
+        return Share(tuple(single), self.writer)
+
+    def parts(self) -> Iterator["Share"]:
+        """One for each partition in it."""
+        named = values_by_name(self.keys).items()
+        choices = ([f"{name}={value}" for value in sorted(values)] for name, values in named)
+        return (Share(keys, self.writer) for keys in product(*choices))
+
+    @property
+    def column_keys(self) -> Keys:
+        """Those by which a query can pick its rows."""
+        return tuple(key for key in self.keys if key.partition("=")[0] not in (FILE_KEY, COPY_KEY))
+
+
+WHOLE = Share()
 
 
 def values_by_name(keys: Keys) -> dict[str, set[str]]:

@@ -17,10 +17,9 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from lineage_sentinel.events.partitions import split_path
-from lineage_sentinel.lineage.shares import Share
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.measurements import MeasureRequest, ReferenceTask
-from lineage_sentinel.model.partitions import Keys
+from lineage_sentinel.model.partitions import Keys, Share
 from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.warehouse.adapters.base import ANY_TYPE
 from lineage_sentinel.warehouse.connections import Warehouse
