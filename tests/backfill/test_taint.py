@@ -103,13 +103,16 @@ def test_column_lineage_spares_only_tables_that_it_fully_accounts_for(world):
     w = world(rules())
     for number in range(3):
         nights(w, [number], bad=[1])
-        for table, reads, more in (
-            ("mails", "raw", {"lineage": {"to": ["raw:EMAIL"], "id": ["raw:id"]}}),
-            ("sums", "raw", {"lineage": {"total": ["raw:amount"]}}),
-            ("ids", "mails", {"lineage": {"id": ["mails:id"]}}),
-            ("part", "raw", {"lineage": {"id": ["raw:id"]}, "schema": {"id": "int", "x": "int"}}),
+        for table, reads, lineage, schema in (
+            ("mails", "raw", {"to": ["raw:EMAIL"], "id": ["raw:id"]}, None),
+            ("sums", "raw", {"total": ["raw:amount"]}, None),
+            ("ids", "mails", {"id": ["mails:id"]}, None),
+            ("part", "raw", {"id": ["raw:id"]}, {"id": "int", "x": "int"}),
         ):
-            w.run(table, [reads], window=day(number), **more)
+            facets = dataset(table, lineage=lineage, schema=schema)["facets"]
+            filtered_on = dataset(reads) | {"field": "id"}
+            facets["columnLineage"]["dataset"] = [filtered_on]
+            w.run(table, [reads], window=day(number), **facets)
     plan = w.plan()
     assert work(plan) == {"raw": [1], "mails": [1], "part": [1]}
     assert says(plan, "sums is left out: it reads none of the bad columns")

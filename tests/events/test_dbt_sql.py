@@ -14,9 +14,16 @@ def model(query, *ephemeral):
     )
 
 
+def test_sql_that_does_not_parse_gives_an_ephemeral_model_every_table():
+    query = "with __dbt__cte__a as (select 1 from d.raw.one ?! join d.raw.two) select from from"
+    _, a = model(query, "d.s.a").inputs
+
+    assert [one.name for one in a.inputs] == ["d.raw.one", "d.raw.two"]
+
+
 def test_each_ephemeral_model_gets_the_tables_that_it_only_joins():
     query = """
-        with __dbt__cte__deep as (select * from `d`.`raw`.`deep`),
+        with __dbt__cte__deep as (select * from d.raw.deep),
         __dbt__cte__a as (
             -- from d.raw.comment )
             select ') from d.raw.text', extract(day from x.y.z), 1 is distinct from x.y.z
@@ -34,7 +41,9 @@ def test_each_ephemeral_model_gets_the_tables_that_it_only_joins():
     ("query", "keys"),
     [
         ("select x from t left join u USING (A, b), v where c = 1", ["a", "b"]),
-        ('select x from t join (select 1) u on t."a" = u.b and c > 1 where d = 1', ["a", "b"]),
+        ('select x from t join (select 1 b) u on t."a" = u.b and c > 1 where d = 1', ["a", "c"]),
+        ("select x from t join u on lower(t.a)::text between u.b and u.c", ["a"]),
+        ("select x from t, u where t.a = u.b and t.c = 1", ["a"]),
         ("select distinct on (a) x from t where b = 'join u on c = d'", []),
         ("/* never closed '\" join u using (a)", []),
     ],
