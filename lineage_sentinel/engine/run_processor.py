@@ -131,6 +131,9 @@ class RunProcessor(UsesSnapshot):
             done = attempt.ended if outcome is RunOutcome.COMPLETE else None
             outputs = (staging.as_written(ref, done, self._history) for ref in said.outputs)
             said = replace(said, outputs=tuple(outputs))
+        wrote_nothing = said.outputs and all(ref.untouched for ref in said.outputs)
+        if outcome is RunOutcome.COMPLETE and wrote_nothing:
+            outcome = RunOutcome.SKIPPED
         return attempt._replace(said=said, outcome=outcome)
 
     def _reconcile_writes(

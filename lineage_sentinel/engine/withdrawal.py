@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from lineage_sentinel.checks.freshness import calendar_of
 from lineage_sentinel.engine.deadlines import Deadlines
 from lineage_sentinel.engine.failures import Failures
+from lineage_sentinel.incidents import relapse
 from lineage_sentinel.incidents.manager import IncidentManager
-from lineage_sentinel.incidents.relapse import doubt_all_clears
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.lineage.updater import LineageUpdater
@@ -38,7 +38,7 @@ class Withdrawal(UsesSnapshot):
             extent = reads.extent_of(write, self._catalog)
             window = None if extent.replaces_all else extent.own_window
             run.stood[write.id] = Standing(
-                [replace(breach, causes=[], watching=[]) for breach in breaches],
+                [deepcopy(replace(breach, watching=[])) for breach in breaches],
                 [deepcopy(hold) for hold in holds if hold.touches(window)],
             )
 
@@ -55,12 +55,13 @@ class Withdrawal(UsesSnapshot):
         for name in (dataset, *reads.readers_through_views(dataset, self._graph)):
             if name == dataset or self._graph.facts(name).is_view:
                 self._judge_deadline(name, write)
-        doubt_all_clears(write, self._snapshot, self._incidents.lifecycle)
+        relapse.doubt_all_clears(write, self._snapshot, self._incidents)
 
     def _restore(self, dataset: Name, stood: Standing, later: list[Write]) -> None:
-        for breach in stood.breaches:
-            if breach.key not in self._state.breaches and not self._is_released(breach.write):
-                self._incidents.breaches.open(deepcopy(breach))
+        gone = [breach for breach in stood.breaches if breach.key not in self._state.breaches]
+        revived = [breach for breach in gone if not self._is_released(breach.write)]
+        for breach in revived:
+            self._incidents.breaches.open(breach)
         for hold in stood.holds:
             if not self._is_released(hold.write):
                 kept = [h for h in self._state.holds.get(hold.dataset, ()) if h.write != hold.write]
@@ -76,6 +77,9 @@ class Withdrawal(UsesSnapshot):
             if write.job is not None:
                 self._failures.landed(write)
                 self._deadlines.landed(dataset)
+        for breach in revived:
+            if self._state.breaches.get(breach.key) is breach:
+                relapse.break_again(breach, self._snapshot, self._incidents)
 
     def _is_released(self, number: int | None) -> bool:
         write = self._state.writes.get(number) if number else None

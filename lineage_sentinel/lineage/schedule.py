@@ -106,7 +106,7 @@ def gave_up_at(
 
 def is_retry(later: RunAttempt, failed: RunAttempt) -> bool:
     """Runs for several dates, and a mapped task's copies, go side by side and are no retries."""
-    if later.copy != failed.copy:
+    if later.copy != failed.copy or later.outcome is RunOutcome.SKIPPED:
         return False
     return later.nominal == failed.nominal or later.nominal is None or failed.nominal is None
 

@@ -24,12 +24,15 @@ def is_staging(old: Name, new: Name, event: Event, graph: Graph, state: State) -
     source, target = (state.datasets.get(name) for name in (old, new))
     if target is not None and old in target.staged_as:
         return True
-    if (source is not None and new in source.staged_as) or is_set_aside(old, new, event):
+    is_swap = any((ref.name, ref.renamed_from) == (old, new) for ref in event.outputs)
+    if (source is not None and new in source.staged_as) or _adds(_STAGING, old, new):
+        return False
+    if not is_swap and is_set_aside(old, new, event):
         return False
     if _adds(_STAGING, new, old):
         return True
     written = [(facts and facts.written_at) or EPOCH for facts in (source, target)]
-    if _is_swap(old, new, event):
+    if is_swap:
         return written[0] > written[1]
     if target is None:
         return False
@@ -44,15 +47,8 @@ def is_staging(old: Name, new: Name, event: Event, graph: Graph, state: State) -
 
 def is_set_aside(old: Name, new: Name, event: Event) -> bool:
     """Whether a rename only makes room: people go on using the old name."""
-    if _adds(_SET_ASIDE, old, new):
-        return True
-    return not _is_swap(old, new, event) and any(
-        ref.name == old and ref.renamed_from for ref in event.outputs
-    )
-
-
-def _is_swap(old: Name, new: Name, event: Event) -> bool:
-    return any((ref.name, ref.renamed_from) == (old, new) for ref in event.outputs)
+    is_refilled = any(ref.name == old and ref.renamed_from for ref in event.outputs)
+    return is_refilled or _adds(_SET_ASIDE, old, new)
 
 
 def _adds(words: re.Pattern[str], plain: Name, longer: Name) -> bool:
@@ -99,6 +95,18 @@ def _passed_on(built: list[Write]) -> Write | None:
     if len(built) != 1 or built[0].awaiting or TESTS in built[0].measurements:
         return None
     return None if any(finding.in_contract for finding in built[0].findings) else built[0]
+
+
+def used_up_builds(target: Name, swap: Name, history: WriteHistory) -> list[Write]:
+    """What the job `swap` last published. It has nothing to rename until they are redone."""
+    graph = history.catalog.graph
+    last = max((write.at for write in history.recent(target) if write.job == swap), default=None)
+    builds: list[Write] = []
+    for staging in graph.facts(target).staged_as if last else ():
+        written = graph.facts(graph.canonical(staging)).written_at
+        if last and written and written <= last:
+            builds += staged_writes(staging, target, last, history)
+    return [build for build in builds if build.job != swap]
 
 
 def is_built_to_be_renamed(dataset: Name, graph: Graph) -> bool:

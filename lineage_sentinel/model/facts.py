@@ -53,7 +53,7 @@ class RunOutcome(StrEnum):
     COMPLETE = "complete"
     FAILED = "failed"
     ABORTED = "aborted"
-    SKIPPED = "skipped"
+    SKIPPED = "skipped"  # it ended well, and wrote nothing
 
 
 class RunAttempt(Record, array_like=True, rename={"outcome": "ending"}):

@@ -27,7 +27,8 @@ def after_a_drop(staging):
 
 
 def by_sql(staging):
-    sql = f"alter table app.t rename to attic; alter table {staging[3:]} rename to t; drop table app.attic"
+    sql = f"alter table app.t rename to attic; alter table {staging[3:]} rename to t"
+    sql += "; drop table app.attic"
     return [([T, staging], ["db.app.attic", T], sql)]
 
 
@@ -102,7 +103,7 @@ def test_a_fault_above_the_staging_table_stays_until_the_next_swap(world):
     platform = world(project(reads=[T]))
     platform.send(*night(0, by_sql), *night(1, by_sql, source=False))
     platform.wait(minutes=10)
-    assert steps(platform) == [("load", []), ("build", ["load"]), ("swap", ["build"])]
+    assert steps(platform) == [("load", []), ("build", ["load"]), ("swap", ["build", "load"])]
     load, build, swap = night(2, by_sql)
     platform.send(load, build)
     platform.wait(minutes=5)
