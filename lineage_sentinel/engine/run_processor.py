@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from lineage_sentinel.engine.deadlines import Deadlines
 from lineage_sentinel.engine.failures import Failures
 from lineage_sentinel.engine.judging import Judging
+from lineage_sentinel.engine.paired_tests import PairedTests
 from lineage_sentinel.engine.test_results import TestResults, numbers_in
 from lineage_sentinel.engine.withdrawal import Withdrawal
 from lineage_sentinel.events.ignoring import without_ignored
@@ -43,6 +44,7 @@ class RunProcessor(UsesSnapshot):
         self._withdrawal = Withdrawal(
             self._snapshot, self._updater, self._incidents, self._deadlines, self._failures
         )
+        self._paired_tests = PairedTests(self._snapshot)
 
     def apply(self, given: Event) -> None:
         event = without_ignored(given, self._catalog.rules)
@@ -61,7 +63,7 @@ class RunProcessor(UsesSnapshot):
         elif key is not None:
             self._updater.job(key, event, completed=False)
         if is_credible:
-            self._test_results.apply(event)
+            self._test_results.apply(self._paired_tests.placed(event))
 
     def _advance(self, run: Run, event: Event) -> None:
         self._update(run, event)
@@ -82,6 +84,8 @@ class RunProcessor(UsesSnapshot):
                 self._update(other, None)
         for ref in (*event.inputs, *event.outputs):
             self._incidents.breaches.news_of(self._graph.canonical(ref.name))
+        if ended and event.role in (Role.BATCH, Role.WORKFLOW):
+            self._failures.build_ended(run)
         if ends_build:
             self._incidents.breaches.explain_delayed()
 
