@@ -8,12 +8,14 @@ from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.incidents import Breach, Cause, Evidence
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause import (
+    lost_parent,
     outstanding,
     rule1_same_fault,
     rule2_lateness,
     rule3_other_fault,
     rule4_grouping,
     rule5_unconfirmed,
+    unbuilt,
 )
 from lineage_sentinel.rootcause.explanation import Explanation, RootSearch, own_cause
 from lineage_sentinel.rootcause.rule1_same_fault import Visit
@@ -31,6 +33,8 @@ def explain(breach: Breach, search: RootSearch) -> Explanation:
         return Explanation([own_cause(breach, "The fault is in its own checks.")])
     if breach.finding.check == REPORTED:
         return Explanation(breach.causes or [own_cause(breach, "A person reported it here.")])
+    if unbuilt.never_ran(breach):
+        return unbuilt.explain(breach, search, explain)
     if breach.finding.check == RUN:
         result = Explanation(_causes_of_failure(breach, search), visited={breach.dataset})
     else:
@@ -75,6 +79,7 @@ def _causes_of_bad_data(
         beyond, leads = rule3_other_fault.explaining_bad_data(
             end.read, end.fault, symptom, search, result
         )
+        leads += lost_parent.leads(end.read, end.fault, search.snapshot, result)
         for read, finding in leads:
             if (read.dataset, read.write_id, finding.key) not in tried:
                 beyond += _causes_of_bad_data(read, finding, search, result, tried)
