@@ -45,6 +45,7 @@ def bounds_of(incident: Incident, history: WriteHistory) -> Bounds:
         seeds[dataset] = seed.joined(seeds[dataset]) if dataset in seeds else seed
     for gap in incident.missed:
         tainted = TaintedRange(gap.window, gap.since, missing=True, skips_readers=True)
+        tainted.share = gap.share
         seed = Seed(gap.since, ranges=[tainted])
         seeds[gap.dataset] = seeds[gap.dataset].joined(seed) if gap.dataset in seeds else seed
     if root.dataset not in seeds and (root.inferred or root.is_lateness):

@@ -64,7 +64,7 @@ def steps_for(
     by_job: dict[Name, Step] = {}
     by_dataset: dict[Name, set[Name]] = {}
     for dataset, ranges in taint.ranges.items():
-        for made_it, standing in groupby(ranges.standing, lambda r: r.write and r.write.job):
+        for made_it, standing in groupby(ranges.standing, lambda tainted: tainted.job):
             job = _job_for(dataset, made_it, history.catalog)
             if job is None:
                 continue

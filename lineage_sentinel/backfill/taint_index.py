@@ -25,6 +25,11 @@ class TaintedRange(Struct, eq=False, gc=False):
     skips_readers: bool = False  # the runs that read it never happened, or were never recorded
     share: Share | None = None  # None: unknown, so that any write of its window ends it
 
+    @property
+    def job(self) -> Name | None:
+        """The one that wrote it, or that should have, where that is known."""
+        return self.write.job if self.write else self.share and self.share.writer
+
     def stood_at(self, at: datetime) -> bool:
         return self.since <= at and (self.until is None or at < self.until)
 

@@ -10,12 +10,14 @@ from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.lineage.reads import own_window
 from lineage_sentinel.lineage.runs import intended_writes
 from lineage_sentinel.lineage.schedule import cadence
+from lineage_sentinel.lineage.shares import share_of
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.lineage.updater import freshens
 from lineage_sentinel.model.facts import JobFacts, RunAttempt
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.partitions import WHOLE
 from lineage_sentinel.model.severity import Tier
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.tracking import Timer
@@ -38,6 +40,8 @@ class BlockedConsumers(UsesSnapshot):
         finding = Finding(RUN, Status.CRITICAL, Fault.FAILED, detail=detail)
         window = own_window(unmade, self._catalog)
         breach = Breach(dataset, finding, unmade.at, unmade.slot, window=window)
+        if (share := share_of(unmade, self._catalog)) != WHOLE:
+            breach.shares = [share]
         newest = self._graph.facts(dataset).newest_slot
         if is_owed and freshens(unmade, self._catalog.window(unmade), newest):
             breach.unbuilt_since = unmade.at
@@ -47,6 +51,7 @@ class BlockedConsumers(UsesSnapshot):
         """A job that fails again and again does not start the wait anew."""
         if old := self._state.breaches.get(breach.key):
             breach.unbuilt_since = old.unbuilt_since or breach.unbuilt_since
+            breach.shares = list(dict.fromkeys((*old.shares, *breach.shares)))
         self._breaches.open(breach, delay_page=delay_page)
         if breach.unbuilt_since is not None:
             due = max(breach.unbuilt_since + BLOCKED_AFTER, self._state.now)

@@ -10,9 +10,11 @@ from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.runs import intended_writes
 from lineage_sentinel.lineage.schedule import gave_up_at, is_retry
+from lineage_sentinel.lineage.shares import repairs, share_of
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.facts import JobFacts, Run, RunAttempt, RunOutcome
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.partitions import WHOLE
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.job_progress import JobProgress
@@ -61,7 +63,11 @@ class Failures(UsesSnapshot):
     def landed(self, write: Write) -> None:
         breach = self._state.breaches.get((self._history.dataset_of(write), FAILED_RUN))
         if breach and reads.is_as_recent(write, breach.since, breach.slot, self._catalog):
-            self._breaches.clear(breach)
+            breach.shares = [s for s in breach.shares if not repairs(write, s, self._catalog)]
+            if breach.shares:
+                self._state.breaches.save(breach.key, breach)
+            else:
+                self._breaches.clear(breach)
 
     def _unretried(self, job: JobFacts) -> list[RunAttempt]:
         return [
@@ -80,6 +86,9 @@ class Failures(UsesSnapshot):
         if failed.error:
             detail += f": {failed.error}"
         for dataset, unmade in intended_writes(job, failed, at, self._catalog).items():
-            later = (write for write in self._history.recent(dataset) if write.at > at)
-            if all(write.slot != unmade.slot for write in later):
+            share = share_of(unmade, self._catalog)
+            later = (
+                w for w in self._history.recent(dataset) if w.at > at and w.slot == unmade.slot
+            )
+            if not any(share == WHOLE or repairs(write, share, self._catalog) for write in later):
                 self._blocked.open(self._blocked.breach_for(unmade, detail), delay_page=True)

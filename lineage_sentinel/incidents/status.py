@@ -16,7 +16,6 @@ from lineage_sentinel.model.incidents import (
     Incident,
     IncidentStatus,
     Milestone,
-    MissedWrite,
 )
 from lineage_sentinel.model.severity import Severity
 
@@ -73,9 +72,8 @@ class StatusUpdater(UsesSnapshot):
             else:
                 self._note_breach(incident, breach)
             affected[breach.key] = entry
-            missed = MissedWrite(breach.dataset, breach.window, breach.since)
-            if breach.is_failed_run and missed not in incident.missed:
-                incident.missed.append(missed)
+            if breach.is_failed_run:
+                incident.missed += [gap for gap in breach.missed if gap not in incident.missed]
         for key in affected.keys() - severities.keys():
             affected[key].until = affected[key].until or self._state.now
         incident.affected = list(affected.values())

@@ -5,8 +5,11 @@ from enum import Enum, StrEnum
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from lineage_sentinel.model.findings import Fault, Finding
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.partitions import Share
 from lineage_sentinel.model.record import Record
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import EPOCH, Window
@@ -95,6 +98,7 @@ class Breach(Record, rename={"page_delayed_until": "hold_until"}):
     stopped_by: list[BreachKey] = []
     build: Name | None = None
     unbuilt_since: datetime | None = None  # when a run first failed to bring data that was due
+    shares: list[Share] = []  # that failed runs left unwritten, where the table comes in shares
 
     @property
     def key(self) -> BreachKey:
@@ -112,6 +116,12 @@ class Breach(Record, rename={"page_delayed_until": "hold_until"}):
     @property
     def is_failed_run(self) -> bool:
         return self.write is None and self.slot is not None
+
+    @property
+    def missed(self) -> list["MissedWrite"]:
+        """Of a failed run."""
+        whole = MissedWrite(self.dataset, self.window, self.since)
+        return [replace(whole, share=share) for share in self.shares] or [whole]
 
     def as_residual_fault(self) -> "RootFault":
         return RootFault(self.dataset, self.finding, self.since, self.slot, self.write, True)
@@ -219,6 +229,7 @@ class MissedWrite(Record):
     dataset: Name
     window: Window | None
     since: datetime
+    share: Share | None = None
 
 
 class Review(Record):
