@@ -33,6 +33,7 @@ class Seed:
     ranges: list[TaintedRange] = field(default_factory=list)  # with no write to blame
     columns: Columns = None
     is_stated: bool = False  # only `ranges` count: the writes that tests imply end none
+    mended: dict[int, datetime] = field(default_factory=dict)  # when each repair was first read
 
     def state_until(self, end: datetime | None) -> None:
         """For a source, whose correction no run reports."""
@@ -43,7 +44,9 @@ class Seed:
         """Two faults at one root may spoil any column."""
         since, ranges = min(self.since, other.since), self.ranges + other.ranges
         is_stated = self.is_stated and (other.is_stated or not other.writes)
-        return Seed(since, self.writes | other.writes, ranges, None, is_stated)
+        return Seed(
+            since, self.writes | other.writes, ranges, None, is_stated, self.mended | other.mended
+        )
 
 
 class Taint:
@@ -167,6 +170,8 @@ class Taint:
                 ranges.add(assumed)
         known = None
         for write in [] if seed.is_stated else self._writes_of(dataset):
+            if write.id in seed.mended:
+                write = replace(write, at=seed.mended[write.id])
             extent = extent_of(write, catalog)
             # This runs for every write, and nearly all read the same as the one before.
             if (write.job, write.reads) != known:
