@@ -34,6 +34,13 @@ def changes_at(bounds: Bounds, root: Name, history: WriteHistory) -> list[Change
     return sorted(found)
 
 
+def was_recoded(bounds: Bounds, root: Name, history: WriteHistory) -> bool:
+    """Whether the code of a root's job changed at the onset."""
+    start, end = bounds.earliest or bounds.onset, bounds.latest or bounds.onset
+    writes = [write for write in _around(root, start, end, history) if write.job]
+    return any(change.kind == "code" for change in _of_runs(writes, history))
+
+
 def _around(dataset: Name, start: datetime, end: datetime, history: WriteHistory) -> list[Write]:
     writes = history.since(dataset, start - LOOK_BACK)
     before = [write for write in writes if write.at < start]
@@ -46,7 +53,8 @@ def _of_runs(writes: list[Write], history: WriteHistory) -> Iterator[Change]:
     for old, new in pairwise(writes):
         if old.job != new.job:
             yield Change(new.at, "job", f"{new.job} took over from {old.job}")
-        elif old.code and new.code and old.code != new.code:
+        # A full refresh runs other SQL than an increment does, from the same code.
+        elif old.code and new.code and old.code != new.code and old.rebuild == new.rebuild:
             detail = f"the code of {new.job} changed, from {old.code} to {new.code}"
             yield Change(new.at, "code", detail)
         before, after = set(history.inputs(old)), set(history.inputs(new))

@@ -3,16 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from functools import cached_property
 
 from lineage_sentinel.backfill.bounds import Bounds
-from lineage_sentinel.backfill.changes import Change, changes_at
+from lineage_sentinel.backfill.changes import Change, changes_at, was_recoded
 from lineage_sentinel.backfill.scope import bounds_for
 from lineage_sentinel.backfill.steps import Step, steps_for
 from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.backfills import Scope
-from lineage_sentinel.model.facts import JobFacts
+from lineage_sentinel.model.facts import RunOutcome
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import show_time
@@ -30,11 +31,22 @@ class Plan:
     prerequisites: list[str] = field(default_factory=list)  # what a person must do first
     assumptions: list[str] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)  # at the onset
+    recoded: set[Name] = field(default_factory=set)  # roots whose job's own code changed then
 
     @property
     def is_contained(self) -> bool:
         """Nothing downstream has taken in the fault."""
         return self.taint.ranges.keys() <= self.bounds.seeds.keys() and not self.taint.snapshots
+
+    @cached_property
+    def bad_roots(self) -> set[Name]:
+        """Without the tables that only were not built, because of one of these."""
+        roots = self.incident.all_roots if self.incident else ()
+        return {
+            name
+            for name, seed in self.bounds.seeds.items()
+            if name in roots or seed.writes or not all(part.missing for part in seed.ranges)
+        }
 
     def uncorrected_sources(self, catalog: Catalog) -> list[Name]:
         """Roots that are still bad, and that no known job can rewrite."""
@@ -43,17 +55,19 @@ class Plan:
         return [name for name in bad if catalog.graph.producer(name) is None]
 
 
-def plan_for(scope: Scope, history: WriteHistory, takes_start: Callable[[JobFacts], bool]) -> Plan:
+def plan_for(scope: Scope, history: WriteHistory, takes_windows: Callable[[Step], bool]) -> Plan:
     catalog = history.catalog
     incident = catalog.state.incidents.get(scope.incident) if scope.incident else None
     bounds = bounds_for(scope, history)
     taint = Taint(bounds.seeds, history).trace()
-    steps = steps_for(taint, history, takes_start)
+    steps = steps_for(taint, history, takes_windows)
     root = catalog.graph.canonical(incident.root.dataset) if incident else next(iter(bounds.seeds))
     plan = Plan(scope, incident, root, bounds, taint, steps)
+    if incident is not None:
+        plan.changes = changes_at(bounds, root, history)
+        plan.recoded = {name for name in bounds.seeds if was_recoded(bounds, name, history)}
     plan.prerequisites = _prerequisites(plan, catalog)
     plan.assumptions = [*bounds.doubts, *_assumptions(steps, taint)]
-    plan.changes = changes_at(bounds, root, history) if incident else []
     return plan
 
 
@@ -63,7 +77,11 @@ def reason_for(step: Step, zone: tzinfo) -> str:
     if first.source is None:
         if first.write is None and not first.missing:
             return "its data of that time is bad"
-        return f"its run failed at {when}" if first.missing else f"it wrote bad data at {when}"
+        if not first.missing:
+            return f"it wrote bad data at {when}"
+        failures = (tried.ended for tried in step.job.tries if tried.outcome is RunOutcome.FAILED)
+        has_failed = first.since in failures or first.since < step.job.tries[0].started
+        return f"its run failed at {when}" if has_failed else f"a failure left it unbuilt at {when}"
     if first.write is None and first.missing:
         return f"it never ran, because {first.source} was not written"
     if first.write is None:
@@ -80,7 +98,7 @@ def reason_for(step: Step, zone: tzinfo) -> str:
 def _prerequisites(plan: Plan, catalog: Catalog) -> list[str]:
     sources = plan.uncorrected_sources(catalog)
     found = [f"Have {name} corrected at its source: no known job writes it." for name in sources]
-    roots = set(plan.bounds.seeds if plan.incident else ())
+    roots = plan.bad_roots if plan.incident else set()
     for step in plan.steps:
         for dataset in roots.intersection(step.outputs):
             if is_from_outside(dataset, plan, catalog):
@@ -97,7 +115,9 @@ def _prerequisites(plan: Plan, catalog: Catalog) -> list[str]:
 
 def is_from_outside(dataset: Name, plan: Plan, catalog: Catalog) -> bool:
     """Whether bad data at a root came from a supplier, rather than from one of our jobs."""
-    if plan.incident is None or plan.incident.root.is_lateness:
+    if plan.incident is None or plan.incident.root.is_lateness or dataset in plan.recoded:
+        return False
+    if dataset not in plan.bad_roots:
         return False
     graph = catalog.graph
     built_here = any(graph.producer(parent) for parent in graph.parents(dataset))
@@ -110,7 +130,9 @@ def _assumptions(steps: list[Step], taint: Taint) -> list[str]:
         if step.assumed:
             how = "one window at a time" if step.mode.has_windows else "its whole table"
             found.append(f"{step.job.name} is assumed to rewrite {how}; declare its `writes`.")
-        if step.is_full_refresh and step.mode.has_windows:
+        if step.is_full_refresh and step.mode.has_windows and all(r.window for r in step.ranges):
+            found.append(f"{step.job.name} cannot be told a window, so all are redone.")
+        elif step.is_full_refresh and step.mode.has_windows:
             found.append(f"The windows that {step.job.name} wrote are unknown, so all are redone.")
     found += (
         f"{name} is left out: it is a snapshot, and a rerun would record its source as it is now. "

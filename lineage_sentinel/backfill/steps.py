@@ -58,9 +58,9 @@ class Step:
 
 
 def steps_for(
-    taint: Taint, history: WriteHistory, takes_start: Callable[[JobFacts], bool]
+    taint: Taint, history: WriteHistory, takes_windows: Callable[[Step], bool]
 ) -> list[Step]:
-    """`takes_start` says whether a job's runner can redo a merged table from a given time."""
+    """`takes_windows` says whether a step's runner can redo a part of its table, by time."""
     by_job: dict[Name, Step] = {}
     by_dataset: dict[Name, set[Name]] = {}
     for dataset, ranges in taint.ranges.items():
@@ -83,7 +83,7 @@ def steps_for(
         needed = sorted({key for member in members for key in order.pred[member]} - set(members))
         after = list(dict.fromkeys(last[key] for key in needed))
         for step in group if len(group) == 1 else _in_turns(group):
-            if step.mode is not WriteMode.MERGE or takes_start(step.job):
+            if takes_windows(step):
                 step.pieces = _pieces(step, history)
             step.after, step.id = after, _step_id(step)
             step.wave = 1 + max((other.wave for other in after), default=0)

@@ -21,6 +21,7 @@ from lineage_sentinel.model.time import Window, show_window
 from lineage_sentinel.queries.plans import backfill_status, plan_document, scope_called
 from lineage_sentinel.queries.times import read_instant
 from lineage_sentinel.runners.applying import Applier, ApplyContext, HaltedError
+from lineage_sentinel.runners.retesting import datasets_of, retests_on
 from lineage_sentinel.runners.steps import ApplyOptions
 from lineage_sentinel.runners.verifying import date_fault
 from lineage_sentinel.runners.work import WorkPlan, just_after, work_for
@@ -72,7 +73,8 @@ def run_apply(session: Session, view: View, asked: Asked, choices: Choices) -> b
     status = backfill_status(view, scope)
     begun = view.state.backfills.get(scope.label)
     has_new_restoration = scope.restoration != (begun.scope.restoration if begun else None)
-    if status["state"] != "done" or has_new_restoration:
+    has_retests = bool(retests_on(view, datasets_of(planned.plan.incident, view)))
+    if status["state"] != "done" or has_new_restoration or has_retests:
         with redirect_stdout(sys.stderr if session.as_json else sys.stdout):
             if not (session.as_json and choices.yes):
                 say(*render_steps(plan_document(view, planned), zone))
@@ -143,8 +145,12 @@ def _run(view: View, scope: Scope, options: ApplyOptions) -> str | None:
         if what == "done":
             progress.advance(bar)
 
+    def testing(tests: list[str]) -> None:
+        screen.print(text(f"Running {count(len(tests), 'failed test')} again."))
+
     send = Operator(project, database, cache(warn)).carry_out
     context = ApplyContext(lambda: nullcontext(View.load(project, database)), send, tell, planned)
+    context = context._replace(testing=testing)
     # With no server up, a console receiver prints from this process.
     with redirect_stdout(sys.stderr), progress:
         try:

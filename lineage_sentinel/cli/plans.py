@@ -148,6 +148,8 @@ def _details(step: "StepJson") -> Lines:
     yield from (text(f"$ {command}") for command in commands[:_COMMANDS_SHOWN])
     if len(commands) > _COMMANDS_SHOWN:
         yield text(f"and {len(commands) - _COMMANDS_SHOWN} more like these", "dim")
+    if step["runs_with"]:
+        yield text(f"apply runs it in one invocation with {step['runs_with']}", "dim")
     if step["refused"]:
         yield text(f"not run by apply: {step['refused']}", "yellow")
     elif step["needs_approval"]:

@@ -12,6 +12,7 @@ from lineage_sentinel.model.time import WindowJson, show_time
 from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.queries.documents import instant
 from lineage_sentinel.queries.drafts import DraftsJson, drafts_for
+from lineage_sentinel.runners.retesting import datasets_of
 from lineage_sentinel.runners.steps import advice, is_being_applied, unsettled
 from lineage_sentinel.runners.work import Work, WorkPlan, work_for
 from lineage_sentinel.store.retention import PruneMarks
@@ -32,6 +33,7 @@ class StepJson(TypedDict):
     after: list[str]
     reason: str
     commands: list[str]
+    runs_with: str | None  # the id of an earlier step, whose invocation `apply` adds this one to
     estimated_seconds: int | None
     refused: str | None
     needs_approval: str | None
@@ -137,7 +139,7 @@ def backfill_status(view: View, scope: Scope) -> BackfillStatusJson:
     if backfill is not None and is_being_applied(backfill):
         state = "running"
     elif not (stuck or planned.work or sources):
-        state, reason = "done", _still_held(view, tried)
+        state, reason = "done", _still_held(view, tried, planned.plan)
     elif backfill and (backfill.holder or TaskState.RUNNING in (run.state for run in stuck)):
         reason = "its apply was interrupted; apply again to go on"
     incident = planned.plan.incident
@@ -151,8 +153,9 @@ def backfill_status(view: View, scope: Scope) -> BackfillStatusJson:
     }
 
 
-def _still_held(view: View, attempts: list[TaskAttempt]) -> str | None:
+def _still_held(view: View, attempts: list[TaskAttempt], plan: Plan) -> str | None:
     outputs = {name for attempt in attempts for name in attempt.task.outputs}
+    outputs |= datasets_of(plan.incident, view)
     if held := sorted(str(name) for name in outputs if Quarantine(view.snapshot).on(name)):
         return f"in quarantine until checked again, or released: {', '.join(held)}"
     return None
@@ -171,6 +174,7 @@ def _step(view: View, work: Work) -> StepJson:
         "after": [other.id for other in step.after],
         "reason": reason_for(step, view.project.rules.zone),
         "commands": list(map(runner.describe, work.tasks)) if runner and not work.refusal else [],
+        "runs_with": None if work.first is step else work.first.id,
         "estimated_seconds": _seconds(work.estimate),
         "refused": work.refusal,
         "needs_approval": work.approval,

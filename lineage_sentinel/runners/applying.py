@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, suppress
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -22,11 +23,13 @@ from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.measurements import MeasureRequest
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.runners.attempts import AttemptState, AttemptStatus, new_attempt
+from lineage_sentinel.runners.retesting import Retest, datasets_of, retests_on, wait_for_the_engine
 from lineage_sentinel.runners.steps import (
     ApplyOptions,
     StepRun,
     StepScheduler,
     is_being_applied,
+    starting_with,
     this_process,
     unsettled,
 )
@@ -38,6 +41,7 @@ from lineage_sentinel.warehouse.measure import Measurer
 _MOST_EXTENSIONS = 5  # a plan that grows faster than it is run needs its root fixed first
 _POLL_SECONDS = 0.005
 _SLOWEST_POLL_SECONDS = 3
+_TEST_POLL_SECONDS = 0.05
 _NO_RUNNER = AttemptStatus(AttemptState.UNKNOWN, "its job no longer has a `run`")
 
 
@@ -53,6 +57,7 @@ class ApplyContext(NamedTuple):
     tell: Callable[[str, Task, str], None]  # what happened, to which task, and why
     planned: Callable[[int, bool], None]  # how many tasks, and whether new taint called for them
     is_stopping: Callable[[], bool] = lambda: False
+    testing: Callable[[list[str]], None] = lambda _: None  # these failed tests are being run again
 
 
 class Applier:
@@ -75,6 +80,7 @@ class Applier:
     def apply(self) -> None:
         """Returns when nothing more can be run; the backfill's status says how far that is."""
         with closing(self._measurer):
+            self._retest_sources()
             self._begin()
             try:
                 self._resume()
@@ -82,9 +88,45 @@ class Applier:
                     if self._context.is_stopping() or not (steps := self._plan(round_)):
                         break
                     self._run(steps)
+                self._retest_the_rest()
             finally:
                 with suppress(UnavailableError):
                     self._context.send(EndBackfill(self._scope.label, self._holder))
+
+    def _retest_sources(self) -> None:
+        """Only its own tests can show that a source which failed them is corrected."""
+        with self._context.view() as view:
+            sources = work_for(view, self._scope).plan.uncorrected_sources(view.catalog)
+            retests = retests_on(view, sources if self._scope.incident else ())
+        self._retest(retests, "the source is not corrected")
+
+    def _retest_the_rest(self) -> None:
+        """Once every step is done, whatever still fails has not been tested since."""
+        with self._context.view() as view:
+            planned = work_for(view, self._scope)
+            if planned.work or unsettled(view, planned) or self._context.is_stopping():
+                return
+            retests = retests_on(view, datasets_of(planned.plan.incident, view))
+        self._retest(retests, "every step has run, but the data is not right")
+
+    def _retest(self, retests: list[Retest], meaning: str) -> None:
+        for runner, tests in retests:
+            attempt = new_attempt()
+            self._context.testing(tests)
+            try:
+                runner.start_tests(tests, attempt)
+            except (UsageError, UnavailableError) as error:
+                raise HaltedError(f"the failed tests could not be run again: {error}") from None
+            while (result := runner.look_up_tests(attempt)).state is AttemptState.RUNNING:
+                if self._context.is_stopping():
+                    raise HaltedError("it was stopped while tests were running")
+                if self._renew_at:  # before the first step, there is no lock to keep
+                    self._renew()
+                time.sleep(_TEST_POLL_SECONDS)
+            if result.state is not AttemptState.SUCCEEDED:
+                raise HaltedError(f"{meaning}, or its tests could not run: {result.detail}")
+        if retests:
+            wait_for_the_engine(self._context.view)
 
     def _begin(self) -> None:
         """Checks that the sources are corrected, since rerunning on bad input is no use."""
@@ -165,9 +207,10 @@ class Applier:
         while not self._context.is_stopping():
             self._renew()
             moved = [self._advance(step) for step in steps if step.task is not None]
-            room = self._options.concurrency - sum(step.task is not None for step in steps)
-            for step in [step for step in steps if step.is_ready][: max(room, 0)]:
-                self._start(step)
+            running = {step.attempt for step in steps if step.task is not None}
+            ready = (step for step in steps if step.is_ready)
+            for step in islice(ready, max(self._options.concurrency - len(running), 0)):
+                self._start(starting_with(step, steps))
                 moved.append(True)
             if not moved:
                 break
@@ -178,24 +221,37 @@ class Applier:
                 time.sleep(pause)
         self._not_reached = {task.key for step in steps for task in step.waiting}
 
-    def _start(self, step: StepRun) -> None:
-        assert step.runner is not None
+    def _start(self, steps: list[StepRun]) -> None:
+        """They share one attempt."""
+        runner, attempt = steps[0].runner, new_attempt()
+        assert runner is not None
+        claimed: dict[StepRun, Task] = {}
+        for step in steps:
+            is_free = all(other.is_done or other in claimed for other in step.after)
+            if is_free and (task := self._claim(step, attempt)):
+                claimed[step] = task
+        if not claimed:
+            return
         self._renew()
-        task, attempt = step.waiting[0], new_attempt()
+        try:
+            runner.start_together(list(claimed.values()), attempt)
+        except (UsageError, UnavailableError) as error:
+            for step, task in claimed.items():
+                step.task, step.halted = None, True
+                self._finish(task, False, str(error))
+
+    def _claim(self, step: StepRun, attempt: str) -> Task | None:
+        self._renew()
+        task = step.waiting[0]
         claim = self._context.send(ClaimTask(self._scope.label, self._holder, task, attempt))
         if not claim.done:
             step.halted = True
             self._tell("halted", task, claim.message)
-            return
+            return None
         self._started.add(attempt)
         step.task, step.attempt = step.waiting.pop(0), attempt
         self._tell("started", task, "")
-        self._renew()
-        try:
-            step.runner.start(task, attempt)
-        except (UsageError, UnavailableError) as error:
-            step.task, step.halted = None, True
-            self._finish(task, False, str(error))
+        return task
 
     def _advance(self, step: StepRun) -> bool:
         """Returns whether its task has ended."""
@@ -213,7 +269,9 @@ class Applier:
         elif result.state is AttemptState.NOT_STARTED:
             detail = "it was never started"
         step.task = None
-        step.halted = not self._finish(task, succeeded, detail)
+        # One that ran together with a step that has halted must not let its own readers go on.
+        is_done = self._finish(task, succeeded, detail)
+        step.halted = not is_done or any(other.halted for other in step.after)
         return True
 
     def _finish(

@@ -2,7 +2,11 @@
 
 import json
 import os
-from datetime import UTC
+import re
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,13 +15,17 @@ from lineage_sentinel.config.jobs import Dbt, placeholders_in
 from lineage_sentinel.config.sources import VARIABLE, expand
 from lineage_sentinel.model.backfills import Task
 from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import WriteMode
 from lineage_sentinel.runners.attempts import AttemptFolder, AttemptState, AttemptStatus
+from lineage_sentinel.runners.dbt_results import DbtResults
 from lineage_sentinel.runners.runner import STARTS, Runner, filled, secrets_in, shown
 from lineage_sentinel.runners.supervisor import Program
 
 _TARGET = "target"
-_BUILT = ("model.", "seed.", "snapshot.")
+_PARSE_CACHE = "partial_parse.msgpack"
+_USUAL_STARTUP = timedelta(seconds=10)
+_TEST_NAME = re.compile(r"[\w.-]+")  # anything else could select more
 
 
 class DbtRunner(Runner):
@@ -32,19 +40,59 @@ class DbtRunner(Runner):
     def takes_ranges(self, mode: WriteMode) -> bool:
         return mode is WriteMode.PARTITION and not placeholders_in(self._dbt.vars)
 
+    @property
+    def runs_tests(self) -> bool:
+        return self._dbt.command == "build"
+
+    @property
+    def startup(self) -> timedelta:
+        return _USUAL_STARTUP
+
+    def takes_windows(self, *, in_batches: bool) -> bool:
+        return in_batches or bool(placeholders_in(self._dbt.vars))
+
+    def can_share(self, task: Task) -> bool:
+        is_same_command = self.runs_tests or (task.node or "").startswith("model.")
+        is_whole = task.window is None and not self._cleanup_for(task)
+        return bool(task.node) and not self._dbt.select and is_same_command and is_whole
+
+    def start_together(self, tasks: Sequence[Task], attempt: str) -> None:
+        if len(tasks) == 1:
+            self.start(tasks[0], attempt)
+            return
+        # The flag changes nothing for the others, whose tables are replaced in any case.
+        leader = max(tasks, key=lambda task: task.full_refresh)
+        selection = [_selector(task.node or "") for task in tasks]
+        self._start(self._arguments(leader, selection), attempt, len(tasks))
+
+    def start_tests(self, tests: Sequence[str], attempt: str) -> None:
+        if odd := [name for name in tests if not _TEST_NAME.fullmatch(name)]:
+            raise UsageError(f"dbt could not select the test {odd[0]!r} by its name")
+        nowhere = Name("", "")
+        whole = Task("", nowhere, nowhere, [], WriteMode.FULL)
+        self._start(self._arguments(whole, [f"fqn:{name}" for name in tests], "test"), attempt)
+
     def look_up(self, task: Task, attempt: str) -> AttemptStatus:
         record = AttemptFolder(self._folder, attempt)
         result = record.result()
-        if result.state is not AttemptState.SUCCEEDED:
+        has_failed = result.state is AttemptState.FAILED
+        may_be_anothers_failure = has_failed and self.can_share(task)
+        if result.state is not AttemptState.SUCCEEDED and not may_be_anothers_failure:
             return result
         try:
-            shortfall = self._shortfall(task, record.make() / _TARGET)
+            results = DbtResults.of(record.make() / _TARGET)
+            if has_failed and not results.has_failed_node:
+                return result
+            shortfall = results.failure_of(task.node or "") if has_failed else None
+            shortfall = shortfall or self._shortfall(task, results)
         except (OSError, ValueError, KeyError):
+            if has_failed:
+                return result
             cause = "dbt exited with status 0, but left no results to say what it built"
             return AttemptStatus(AttemptState.UNKNOWN, record.with_output(cause))
         if shortfall:
             return AttemptStatus(AttemptState.FAILED, record.with_output(shortfall))
-        return result
+        return AttemptStatus(AttemptState.SUCCEEDED)
 
     def _refusal(self, task: Task) -> str | None:
         if not (self._dbt.select or task.node):
@@ -61,17 +109,28 @@ class DbtRunner(Runner):
         return shown(self._arguments(task))
 
     def _job(self, task: Task, attempt: str, scratch: Path) -> tuple[Program, list[str]]:
+        return self._invocation(self._arguments(task), scratch)
+
+    def _start(self, arguments: list[str], attempt: str, tasks: int = 1) -> None:
+        record = AttemptFolder(self._folder, attempt)
+        if not record.has_begun:
+            program, secrets = self._invocation(arguments, record.make())
+            self._launch(record, [program], secrets, tasks)
+
+    def _invocation(self, arguments: list[str], scratch: Path) -> tuple[Program, list[str]]:
         project = self._folder / expand(self._dbt.project, os.environ)
         if not (project / "dbt_project.yml").is_file():
             raise UsageError(f"there is no dbt_project.yml in {self._dbt.project}: set `project`")
-        arguments = self._arguments(task)
         program = self._program("dbt", arguments)
         given = program["arguments"]
-        if self._vars(task):  # a value with a quote in it must not break the JSON
+        if arguments[-2] == "--vars":  # a value with a quote in it must not break the JSON
             at = len(arguments) - 1
             given[at] = VARIABLE.sub(lambda name: _in_json(os.environ[name[1]]), arguments[at])
         # Runs side by side would overwrite each other's results, which dbt-ol reads as its own.
         given += ["--target-path", str(scratch / _TARGET), "--log-path", str(scratch / "logs")]
+        with suppress(OSError):  # without it dbt parses the whole project, which can take minutes
+            (scratch / _TARGET).mkdir(exist_ok=True)
+            shutil.copy(project / _TARGET / _PARSE_CACHE, scratch / _TARGET)
         # dbt looks for profiles in its working folder, which is not its project's here.
         if (project / "profiles.yml").is_file() and "DBT_PROFILES_DIR" not in os.environ:
             given += ["--profiles-dir", str(project)]
@@ -80,11 +139,11 @@ class DbtRunner(Runner):
             program["environment"] = {"PATH": os.pathsep.join([str(beside), *os.get_exec_path()])}
         return program, secrets_in(arguments)
 
-    def _arguments(self, task: Task) -> list[str]:
+    def _arguments(self, task: Task, selection: Sequence[str] = (), command: str = "") -> list[str]:
         dbt, node = self._dbt, task.node or ""
-        command = "build" if node.startswith(("seed.", "snapshot.")) else dbt.command
+        command = command or ("build" if node.startswith(("seed.", "snapshot.")) else dbt.command)
         arguments = [*self._filled(dbt.executable, task), command, "--project-dir", dbt.project]
-        arguments += ["--select", dbt.select or _selector(node)]
+        arguments += ["--select", *(selection or [dbt.select or _selector(node)])]
         if dbt.target:
             arguments += ["--target", dbt.target]
         if task.full_refresh:
@@ -104,9 +163,8 @@ class DbtRunner(Runner):
         given = self._dbt.vars.items()
         return {name: value for name, value in given if not (is_whole and placeholders_in(value))}
 
-    def _shortfall(self, task: Task, target: Path) -> str | None:
-        results = json.loads((target / "run_results.json").read_bytes())["results"]
-        built = {row["unique_id"]: row for row in results if row["unique_id"].startswith(_BUILT)}
+    def _shortfall(self, task: Task, results: DbtResults) -> str | None:
+        built = results.built
         if not built:
             return "dbt built nothing: the selection matches no enabled model"
         if task.node and task.node not in built:
@@ -114,8 +172,7 @@ class DbtRunner(Runner):
         own = [task.node] if task.node else list(built)
         has_batches = any(built[node].get("batch_results") for node in own)
         if task.full_refresh:
-            nodes = json.loads((target / "manifest.json").read_bytes())["nodes"]
-            if kept := [node for node in own if nodes[node]["config"].get("full_refresh") is False]:
+            if kept := [node for node in own if results.refuses_refresh(node)]:
                 return f"dbt did not refresh {kept[0]}, whose config has `full_refresh: false`"
         elif self._relies_on_batches(task) and not has_batches:
             return (

@@ -40,6 +40,29 @@ class Runner(ABC):
         """Whether it can redo a merge table from a given start."""
         return False
 
+    @property
+    def settings(self) -> str:
+        """The same for runners that would start the same program in the same way."""
+        return repr(self._run)
+
+    @property
+    def runs_tests(self) -> bool:
+        """Whether `start_tests` can run its producer's tests."""
+        return False
+
+    @property
+    def startup(self) -> timedelta | None:
+        """A guess at how long its tool takes to begin a job, where events leave that out."""
+        return None
+
+    def takes_windows(self, *, in_batches: bool) -> bool:
+        """Whether it can redo some windows of a table, which its tool may build `in_batches`."""
+        return True
+
+    def can_share(self, task: Task) -> bool:
+        """Whether `start_together` can run the task with others of the same settings."""
+        return False
+
     def takes_ranges(self, mode: WriteMode) -> bool:
         """Whether adjoining windows may be one task."""
         return False
@@ -71,16 +94,21 @@ class Runner(ABC):
         cleanup = self._filled(self._cleanup_for(task), task)
         programs = [self._program(CLEANUP, cleanup)] if cleanup else []
         job, secrets = self._job(task, attempt, record.make())
-        instructions = Instructions(
-            programs=[*programs, job],
-            cwd=str(self._folder),
-            timeout=self._run.timeout.total_seconds() if self._run.timeout else None,
-            secrets=sorted({*secrets, *secrets_in(cleanup)}, key=len, reverse=True),
-        )
-        record.launch(instructions)
+        self._launch(record, [*programs, job], [*secrets, *secrets_in(cleanup)])
+
+    def start_together(self, tasks: Sequence[Task], attempt: str) -> None:
+        """As `start`, for tasks that `can_share`. Each is then looked up by itself."""
+        [task] = tasks
+        self.start(task, attempt)
+
+    def start_tests(self, tests: Sequence[str], attempt: str) -> None:
+        raise UsageError("this runner cannot run tests")
 
     def look_up(self, task: Task, attempt: str) -> AttemptStatus:
         """Where the attempt stands, from any process. It never guesses."""
+        return AttemptFolder(self._folder, attempt).result()
+
+    def look_up_tests(self, attempt: str) -> AttemptStatus:
         return AttemptFolder(self._folder, attempt).result()
 
     @abstractmethod
@@ -95,6 +123,17 @@ class Runner(ABC):
 
         Whatever can be found wrong is raised here, before a clean-up removes any rows.
         """
+
+    def _launch(
+        self, record: AttemptFolder, programs: list[Program], secrets: list[str], tasks: int = 1
+    ) -> None:
+        instructions = Instructions(
+            programs=programs,
+            cwd=str(self._folder),
+            timeout=tasks * self._run.timeout.total_seconds() if self._run.timeout else None,
+            secrets=sorted(set(secrets), key=len, reverse=True),
+        )
+        record.launch(instructions)
 
     def _cleanup_for(self, task: Task) -> Sequence[str]:
         return self._cleanup.command if self._cleanup and task.mode is WriteMode.APPEND else ()

@@ -37,15 +37,29 @@ class StepRun:
     task: Task | None = None
     attempt: str = ""
     halted: bool = False
+    invocation: str | None = None  # the same for steps that may be started together
 
     @property
     def is_done(self) -> bool:
         return not self.halted and self.task is None and not self.waiting
 
     @property
+    def is_idle(self) -> bool:
+        return self.task is None and bool(self.waiting) and not self.halted
+
+    @property
     def is_ready(self) -> bool:
-        is_idle = self.task is None and bool(self.waiting) and not self.halted
-        return is_idle and all(other.is_done for other in self.after)
+        return self.is_idle and all(other.is_done for other in self.after)
+
+
+def starting_with(first: StepRun, steps: list[StepRun]) -> list[StepRun]:
+    """It, and the steps of its invocation that wait for nothing but each other, in order."""
+    together = {first: None}
+    for step in steps if first.invocation else ():
+        is_free = step.invocation == first.invocation and step.is_idle
+        if is_free and all(other.is_done or other in together for other in step.after):
+            together[step] = None
+    return list(together)
 
 
 class StepScheduler:
@@ -80,6 +94,7 @@ class StepScheduler:
         runs: dict[str, StepRun] = {}
         for work in self._planned.work:
             run = StepRun(work.runner, list(work.tasks), obstacle=self._obstacle(work))
+            run.invocation = work.first.id
             runs[work.step.id] = placed(run, [runs[other.id] for other in work.step.after])
         return [*unplanned, *runs.values()]
 

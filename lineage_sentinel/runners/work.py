@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import partial
 from pathlib import Path
 
 from lineage_sentinel.backfill.plan import Plan, plan_for
 from lineage_sentinel.backfill.steps import Piece, Step
 from lineage_sentinel.config.jobs import JobRule
+from lineage_sentinel.lineage.builds import startup_times
 from lineage_sentinel.lineage.catalog import job_names
 from lineage_sentinel.lineage.schedule import durations
 from lineage_sentinel.model.backfills import Scope, Task
@@ -16,7 +18,9 @@ from lineage_sentinel.model.writes import WriteMode
 from lineage_sentinel.runners.airflow import AirflowRunner
 from lineage_sentinel.runners.command import CommandRunner
 from lineage_sentinel.runners.dbt import DbtRunner
+from lineage_sentinel.runners.invocations import Invocations
 from lineage_sentinel.runners.runner import Runner
+from lineage_sentinel.runners.verifying import requests_after
 from lineage_sentinel.store.view import View
 
 _RUNNERS: dict[str, type[Runner]] = {
@@ -35,7 +39,9 @@ class Work:
     tasks: list[Task]
     refusal: str | None  # why `apply` will not run it
     approval: str | None  # why `apply` runs it only with --approve
-    estimate: timedelta | None
+    estimate: timedelta | None  # with its tool's start, unless an earlier step shares that
+    first: Step  # of the steps that one invocation runs, which is most often just itself
+    startup: timedelta = timedelta(0)
 
 
 @dataclass
@@ -51,19 +57,21 @@ class WorkPlan:
     def ends(self) -> dict[Step, timedelta]:
         """How long after the start each step can have ended."""
         ends: dict[Step, timedelta] = {}
+        under_way: dict[Step, timedelta] = {}  # when each invocation's tool has started
         for work in self.work:
             begins = max((ends[other] for other in work.step.after), default=timedelta(0))
+            begins = max(begins, under_way.get(work.first, begins))
+            under_way.setdefault(work.first, begins + work.startup)
             ends[work.step] = begins + (work.estimate or timedelta(0))
         return ends
 
 
 def work_for(view: View, scope: Scope) -> WorkPlan:
-    def takes_start(job: JobFacts) -> bool:
-        runner = runner_of(view, job)
-        return runner is not None and runner.takes_start(WriteMode.MERGE)
-
-    plan = plan_for(scope, view.snapshot.write_history, takes_start)
-    return WorkPlan(plan, [_work(view, step) for step in plan.steps])
+    plan = plan_for(scope, view.snapshot.write_history, partial(_takes_windows, view))
+    work = [_work(view, step) for step in plan.steps]
+    _share_invocations(view, work)
+    _count_startups(view, work)
+    return WorkPlan(plan, work)
 
 
 def just_after(view: View) -> datetime:
@@ -76,6 +84,45 @@ def runner_of(view: View, job: JobFacts) -> Runner | None:
     return runner_for(project.job(job_names(job)), project.folder, project.rules.zone)
 
 
+def _takes_windows(view: View, step: Step) -> bool:
+    runner = runner_of(view, step.job)
+    if step.mode is WriteMode.MERGE:
+        return runner is not None and runner.takes_start(step.mode)
+    # dbt reports a batch size only for microbatch, and not for insert_overwrite.
+    facts = view.graph.facts(step.outputs[0])
+    is_overwrite = facts.mode is WriteMode.PARTITION and facts.grain is None
+    return runner is None or runner.takes_windows(in_batches=not is_overwrite)
+
+
+def _share_invocations(view: View, planned: list[Work]) -> None:
+    invocations = Invocations()
+    for work in planned:
+        runner, step, task = work.runner, work.step, work.tasks[0]
+        shares = runner is not None and runner.can_share(task) and not work.refusal
+        # By its events: a table that is only declared `full` may have rows that a refresh loses.
+        is_replaced = shares and view.graph.facts(step.outputs[0]).mode is WriteMode.FULL
+        work.first = invocations.add(
+            step,
+            runner.settings if runner and shares else None,
+            full_refresh=None if is_replaced and not task.full_refresh else task.full_refresh,
+            is_checked=shares and _is_checked(view, task),
+        )
+
+
+def _is_checked(view: View, task: Task) -> bool:
+    has_volume = any(view.catalog.contract(name).volume for name in task.outputs)
+    return has_volume or bool(requests_after(view, task))
+
+
+def _count_startups(view: View, planned: list[Work]) -> None:
+    known = startup_times(view.state)
+    for work in planned:
+        guess = work.runner.startup if work.runner else None
+        if guess is not None and work.first is work.step:
+            work.startup = known.get(work.step.job.key) or guess
+            work.estimate = (work.estimate or timedelta(0)) + len(work.tasks) * work.startup
+
+
 def _work(view: View, step: Step) -> Work:
     runner = runner_of(view, step.job)
     tasks = _tasks(step, joins=runner is not None and runner.takes_ranges(step.mode))
@@ -84,7 +131,7 @@ def _work(view: View, step: Step) -> Work:
         refusal = _may_append(view, step) or next(filter(None, map(runner.refusal, tasks)), None)
     elif step.mode is WriteMode.APPEND:
         refusal = "it appends, so a plain rerun counts rows twice: declare its `run` and `cleanup`"
-    return Work(step, runner, tasks, refusal, approval_for(tasks, runner), _estimate(step))
+    return Work(step, runner, tasks, refusal, approval_for(tasks, runner), _estimate(step), step)
 
 
 def approval_for(tasks: list[Task], runner: Runner | None) -> str | None:

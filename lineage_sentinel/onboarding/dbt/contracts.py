@@ -11,12 +11,9 @@ from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.events.names import owner_name
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.onboarding.dbt.draft import Entry, ImportDraft, is_text
+from lineage_sentinel.onboarding.dbt.lineage import lineage_entries, unused
 from lineage_sentinel.onboarding.dbt.manifest import Age, Constraint, DbtSource, Node, Relation
 
-_TWO_NAMES = (
-    "an ephemeral model reads it by its identifier, and its tests go by its name, so they will "
-    "not page for that model's readers: make the model a view"
-)
 _TESTED = "a dbt test checks it, and its result comes with the events"
 _KEY_TESTS = ("unique", "unique_combination_of_columns", "expect_compound_columns_to_be_unique")
 _COLUMN_ARGUMENTS = ("column_name", "combination_of_columns", "column_list")
@@ -38,9 +35,6 @@ def add_datasets(draft: ImportDraft) -> None:
     manifest, names, keys = draft.manifest, draft.names, Keys(draft)
     named = (node for node in manifest.built if node.unique_id in names)
     entries = {node.unique_id: _owner(node, draft) | keys.checks(node) for node in named}
-    models = manifest.of_kind("model")
-    ephemeral = (model for model in models if model.config.materialized == "ephemeral")
-    inlined = {key for model in ephemeral for key in model.depends_on.nodes}
     # A source that is also a model comes second, so that the model's owner stands.
     for key in sorted(manifest.sources.keys() & names.keys()):
         source = manifest.sources[key]
@@ -48,8 +42,11 @@ def add_datasets(draft: ImportDraft) -> None:
         table = source.qualified(source.identifier or source.name)
         if table != source.qualified(source.name) and is_text(table):
             entries[key]["table"] = table
-            if key in inlined:
-                draft.skip("lineage", source, _TWO_NAMES)
+    for key, entry in lineage_entries(draft):
+        entries[key] = entries.get(key, {}) | entry
+    for relation in unused(draft):
+        if entries.pop(relation.unique_id, None):
+            draft.skip("dataset", relation, "no model or test reads it, so no event will name it")
     draft.datasets += [{"name": names[key], **entry} for key, entry in entries.items() if entry]
 
 

@@ -12,6 +12,7 @@ from lineage_sentinel.config.yaml_text import parse_yaml
 from lineage_sentinel.events.names import locate
 from lineage_sentinel.events.producers.dbt import BUILT_NODE, write_mode
 from lineage_sentinel.model.severity import Tier
+from lineage_sentinel.model.writes import WriteMode
 from lineage_sentinel.onboarding.dbt.manifest import DbtExposure, Manifest, Relation, Resource
 
 Entry = dict[str, Any]
@@ -66,7 +67,8 @@ def dbt_folder(manifest: Manifest, file: Path, project: Path) -> str | None:
 
 def add_jobs(draft: ImportDraft, folder: str | None) -> None:
     obstacle = _why_no_runner(draft.manifest, folder)
-    run = {"dbt": {"project": folder, "executable": "dbt-ol"}}  # only dbt-ol reports the rerun
+    # Only dbt-ol reports the rerun, and only `build` runs the tests that lift a quarantine.
+    run = {"dbt": {"project": folder, "executable": "dbt-ol", "command": "build"}}
     for node in draft.manifest.built:
         if not BUILT_NODE.fullmatch(node.unique_id):
             draft.skip("job", node, "dbt could not select it alone by that name")
@@ -74,7 +76,10 @@ def add_jobs(draft: ImportDraft, folder: str | None) -> None:
         entry: Entry = {}
         config = node.config
         if mode := write_mode(config.materialized or "", config.incremental_strategy or ""):
-            entry["writes"] = mode.value
+            # dbt cannot be told which partitions insert_overwrite should redo.
+            is_overwrite = config.incremental_strategy == "insert_overwrite"
+            is_overwrite &= mode is WriteMode.PARTITION
+            entry["writes"] = (WriteMode.MERGE if is_overwrite else mode).value
         else:
             draft.skip("write mode", node, "its materialization is not one of dbt's own")
         if node.kind == "snapshot":
@@ -98,7 +103,7 @@ def _why_no_runner(manifest: Manifest, folder: str | None) -> str | None:
 
 def add_consumers(draft: ImportDraft, default: Tier) -> None:
     for _, exposure in sorted(draft.manifest.exposures.items()):
-        reads = _tables_behind(exposure, draft)
+        reads = tables_behind(exposure, draft)
         if not is_text(exposure.name):
             draft.skip("consumer", exposure, "its name is not a plain one")
         elif not reads:
@@ -109,15 +114,16 @@ def add_consumers(draft: ImportDraft, default: Tier) -> None:
             draft.consumers.append(entry | _for_notices(exposure))
 
 
-def _tables_behind(exposure: DbtExposure, draft: ImportDraft) -> list[str]:
+def tables_behind(resource: Resource, draft: ImportDraft) -> list[str]:
     """A metric or an ephemeral model stands for the tables that it is made from."""
     parents, names = draft.manifest.parent_map or {}, draft.names
-    waiting, seen = list(exposure.depends_on.nodes), set()
+    waiting, seen = list(resource.depends_on.nodes), set()
     while waiting:
         if (key := waiting.pop()) not in seen:
             seen.add(key)
             if key not in names:
-                waiting += parents.get(key, [])
+                node = draft.manifest.nodes.get(key)
+                waiting += node.depends_on.nodes if node else parents.get(key, [])
     return sorted({names[key] for key in seen & names.keys()})
 
 

@@ -142,6 +142,8 @@ def _counts(draft: ImportDraft) -> dict[str, int]:
         "relationships": sum(len(entry.get("references", ())) for entry in draft.datasets),
         "write_modes": having("writes"),
         "runners": having("run"),
+        "edges": sum(len(entry.get("inputs", ())) for entry in draft.datasets),
+        "tests": sum(len(entry.get("own_tests", ())) for entry in draft.datasets),
     }
 
 
