@@ -80,8 +80,8 @@ def reason_for(step: Step, zone: tzinfo) -> str:
         if not first.missing:
             return f"it wrote bad data at {when}"
         failures = (tried.ended for tried in step.job.tries if tried.outcome is RunOutcome.FAILED)
-        has_failed = first.since in failures or first.since < step.job.tries[0].started
-        return f"its run failed at {when}" if has_failed else f"a failure left it unbuilt at {when}"
+        has_failed = first.since in failures
+        return f"its run failed at {when}" if has_failed else f"it was left unbuilt at {when}"
     if first.write is None and first.missing:
         return f"it never ran, because {first.source} was not written"
     if first.write is None:

@@ -14,6 +14,7 @@ from lineage_sentinel.backfill.taint import Taint, in_dependency_order
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import extent_of
+from lineage_sentinel.lineage.staging import used_up_builds
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.names import Name
@@ -76,6 +77,7 @@ def steps_for(
                 step.outputs.append(dataset)
             by_dataset.setdefault(dataset, set()).add(job.key)
     order = _job_order(taint, by_dataset)
+    _add_staging_builds(by_job, order, history)
     planned: list[Step] = []
     last: dict[Name, Step] = {}
     for members in in_dependency_order(order):
@@ -91,6 +93,22 @@ def steps_for(
             after = [step]
         last.update(dict.fromkeys(members, planned[-1]))
     return sorted(planned, key=lambda step: step.wave)
+
+
+def _add_staging_builds(
+    by_job: dict[Name, Step], order: "nx.DiGraph[Name]", history: WriteHistory
+) -> None:
+    """A rename into place uses up its staging table, so that is built again first."""
+    for key, swap in list(by_job.items()):
+        before = list(order.pred[key])
+        for build in (b for target in swap.outputs for b in used_up_builds(target, key, history)):
+            if build.job is not None and build.job not in by_job:
+                job, staging = history.catalog.state.jobs[build.job], history.dataset_of(build)
+                again = TaintedRange(None, build.at, write=build)
+                by_job[job.key] = Step(job, WriteMode.FULL, False, [staging], [again])
+                order.add_edges_from((earlier, job.key) for earlier in before)
+                order.add_edge(job.key, key)
+                before = [job.key]
 
 
 def _job_for(dataset: Name, made_it: object, catalog: Catalog) -> JobFacts | None:

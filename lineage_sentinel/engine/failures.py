@@ -6,6 +6,7 @@ from typing import Any
 
 from lineage_sentinel.engine.blocked import BLOCKED, BlockedConsumers
 from lineage_sentinel.engine.builds import BUILD, Builds
+from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.runs import intended_writes
@@ -85,6 +86,8 @@ class Failures(UsesSnapshot):
         detail = f"{job.name} failed and will not be retried"
         if failed.error:
             detail += f": {failed.error}"
+        elif advice := traits_of(job.producer).error_advice:
+            detail += f" ({advice})"
         for dataset, unmade in intended_writes(job, failed, at, self._catalog).items():
             share = share_of(unmade, self._catalog)
             later = (

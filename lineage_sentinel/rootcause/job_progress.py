@@ -105,6 +105,10 @@ class JobProgress(UsesSnapshot):
                 f"has not reported: the {job.producer} build that began at {show_time(began, zone)}"
                 f" is still running, and {job.producer} reports only when it ends"
             )
+        if last is not None and last.outcome is RunOutcome.SKIPPED:
+            return (
+                f"was skipped, or wrote nothing, at {show_time(last.ended or last.started, zone)}"
+            )
         if expected := self.next_start(job):
             return f"has not started; it was expected at about {show_time(expected[0], zone)}"
         return f"has not run since {show_time(job.seen, zone)}"

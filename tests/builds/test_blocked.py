@@ -45,6 +45,7 @@ def test_a_failed_model_pages_once_at_its_own_table_half_an_hour_on(shop, nights
         w.restart()
     w.wait(hours=5)
     assert w.told("ticket", "page") == [("ticket", MID), ("page", MID)]
+    assert "--consume-structured-logs" in str(w.pages[0].sections)
     assert at(6, "03:30") <= w.pages[0].at < at(6, "03:31")
     assert work(w.plan()) == {MID: [], MART: []}
     whole(w)

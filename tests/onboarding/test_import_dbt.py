@@ -342,9 +342,47 @@ def test_the_command_says_what_it_did_and_what_it_left(shop, cli):
     assert (missing.status, "run `dbt parse`" in missing.err) == (2, True)
 
 
-def test_a_renamed_source_under_an_ephemeral_model_is_pointed_out(shop):
+def test_a_renamed_source_behind_an_ephemeral_model_is_still_the_root(shop, tmp_path):
+    nodes = shop.manifest["nodes"]
     shop.source["identifier"] = "ORDERS_V2"
-    shop.orders["depends_on"] = {"nodes": [shop.source["unique_id"]]}
-    shop.orders["config"]["materialized"] = "ephemeral"
+    nodes["model.shop.stg_orders"]["config"]["materialized"] = "ephemeral"
+    nodes["model.shop.stg_orders"]["depends_on"] = {"nodes": [shop.source["unique_id"]]}
+    shop.orders["depends_on"] = {"nodes": ["model.shop.stg_orders"]}
+    world = World(tmp_path, shop.run().rules.document)
 
-    assert "make the model a view" in shop.run().why("lineage", shop.source)
+    world.test(RAW, email=False)
+    world.run(ORDERS, ["shop.marts.stg_orders"])
+    world.test(ORDERS, email=False)
+    world.wait(minutes=5)
+
+    assert [one["root"]["name"] for one in world.incidents] == [RAW]
+    assert ORDERS in {out["name"] for step in world.plan()["steps"] for out in step["outputs"]}
+
+
+@pytest.mark.parametrize("on_source", [False, True])
+def test_a_test_of_two_tables_is_given_to_the_one_that_it_is_declared_on(shop, on_source):
+    own = shop.source if on_source else shop.orders
+    subject = "source('app', 'orders')" if on_source else "ref('orders')"
+    shop.manifest["nodes"]["test.shop.known.1"] = {
+        "unique_id": "test.shop.known.1",
+        "name": "known",
+        "attached_node": None if on_source else own["unique_id"],
+        "test_metadata": {"name": "relationships", "kwargs": {"model": f"{{{{ {subject} }}}}"}},
+        "depends_on": {"nodes": ["model.shop.customers", own["unique_id"]]},
+    }
+    own_tests = shop.run().contract(RAW if on_source else ORDERS).own_tests
+    assert own_tests["known"] == "shop.marts.customers"
+    assert shop.contract("shop.marts.customers").own_tests is None
+
+
+def test_a_source_that_nothing_reads_gets_no_entry_for_doctor_to_miss(shop):
+    spare = shop.source | {"unique_id": "source.shop.app.spare", "name": "spare"}
+    shop.manifest["sources"][spare["unique_id"]] = spare | {"identifier": "spare"}
+    assert shop.run().contract("shop.raw.spare").owner is None
+    assert "no event will name it" in shop.why("dataset", spare)
+
+
+def test_insert_overwrite_is_not_imported_as_a_job_that_takes_windows(shop):
+    shop.orders["config"] |= {"materialized": "incremental"}
+    shop.orders["config"] |= {"incremental_strategy": "insert_overwrite"}
+    assert shop.run().job("model.shop.orders").writes is WriteMode.MERGE

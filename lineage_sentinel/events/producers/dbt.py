@@ -160,6 +160,7 @@ PRODUCER = Producer(
         reports_when_build_ends=True,
         tests_count_failing_rows=True,
         test_judges_inputs_together=True,
+        error_advice="for the error's text here, run dbt-ol with --consume-structured-logs",
     ),
     marker_facet="dbt_version",
     refine=_refine,

@@ -1,95 +1,18 @@
 """Imports one dbt project into the files that the import owns."""
 
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from lineage_sentinel.config.loader import ProjectError, load_project
-from lineage_sentinel.config.matching import IMPORTED
+from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.config.rules import Rules
-from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
 from lineage_sentinel.onboarding.dbt import draft as drafting
 from lineage_sentinel.onboarding.dbt.contracts import add_datasets, add_freshness, warehouses_for
 from lineage_sentinel.onboarding.dbt.draft import ImportDraft
 from lineage_sentinel.onboarding.dbt.manifest import find_manifest, read_manifest
-
-_MARK = "# Written by `lineage-sentinel import dbt`"
-_HEADER = f"""{_MARK}, which replaces this file each time.
-# To change something, put an entry of that name in a file of your own: yours wins.
-"""
-_LAYOUT: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 1000}
-_HOMES = {"datasets": "expectations", "consumers": "routing", "jobs": "backfill"}
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True  # each entry can then be copied out alone
-
-
-class ImportedFiles:
-    def __init__(self, folder: Path, dbt_project: str) -> None:
-        self._folder = folder
-        self.names = {key: f"{home}/{dbt_project}{IMPORTED}" for key, home in _HOMES.items()}
-        self._before = {name: self._read(name) for name in self.names.values()}
-
-    def write(self, draft: ImportDraft) -> dict[str, str]:
-        """Returns what became of each file."""
-        changes = {}
-        for key, name in self.names.items():
-            old, new = self._before[name], None
-            if entries := getattr(draft, key):
-                text = yaml.dump({key: entries}, Dumper=_Dumper, **_LAYOUT)
-                new = (_HEADER + text).encode()
-            self.put(name, new)
-            if old and new:
-                changes[name] = "unchanged" if old == new else "updated"
-            elif old or new:
-                changes[name] = "removed" if old else "written"
-        return changes
-
-    @contextmanager
-    def restored_on_error(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            for name, content in self._before.items():
-                self.put(name, content)
-            raise
-
-    def _read(self, name: str) -> bytes | None:
-        path = self._folder / name
-        try:
-            content = path.read_bytes()
-        except FileNotFoundError:
-            return None
-        except OSError as error:
-            raise UsageError(f"cannot read {path}: {error.strerror}") from None
-        if _MARK.encode() not in content.partition(b"\n")[0]:
-            raise UsageError(f"{path} was not written by `import dbt`: give it another name")
-        return content
-
-    def put(self, name: str, content: bytes | None) -> None:
-        """None removes the file."""
-        path = self._folder / name
-        if content == self._read(name):
-            return
-        try:
-            if content is None:
-                path.unlink()
-                return
-            path.parent.mkdir(parents=True, exist_ok=True)
-            # A running server reads the folder at any moment, though never a hidden file.
-            partial = path.with_name(f".{path.name}.{os.getpid()}")
-            partial.write_bytes(content)
-            partial.replace(path)
-        except OSError as error:
-            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+from lineage_sentinel.onboarding.imported_files import ImportedFiles, rules_before
 
 
 def import_dbt(given: Path, folder: Path, namespace: str | None = None) -> dict[str, Any]:
@@ -99,7 +22,7 @@ def import_dbt(given: Path, folder: Path, namespace: str | None = None) -> dict[
     files = ImportedFiles(folder, manifest.project)
     draft = ImportDraft(manifest)
     with files.restored_on_error():
-        before = _rules_before(folder, files)
+        before = rules_before(folder, files)
         drafting.name_datasets(draft)
         add_datasets(draft)
         add_freshness(draft, warehouses_for(draft, before, namespace))
@@ -118,16 +41,6 @@ def import_dbt(given: Path, folder: Path, namespace: str | None = None) -> dict[
         ],
         "notes": list(_notes(draft, rules)),
     }
-
-
-def _rules_before(folder: Path, files: ImportedFiles) -> Rules:
-    """A mistake in a file that is about to be replaced, as after a merge, stops nothing."""
-    try:
-        return load_project(folder, uses=()).rules
-    except ProjectError as error:
-        for name in {problem.file for problem in error.problems} & set(files.names.values()):
-            files.put(name, None)
-    return load_project(folder, uses=()).rules
 
 
 def _counts(draft: ImportDraft) -> dict[str, int]:
