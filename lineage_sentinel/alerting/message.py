@@ -7,6 +7,7 @@ from lineage_sentinel.alerting.routing import is_left_to_pagerduty, rungs_left
 from lineage_sentinel.checks.registry import ERRORING, alert_class
 from lineage_sentinel.checks.wording import describe, headline
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.reads import inputs_through_views
 from lineage_sentinel.model.findings import Fault, Finding
 from lineage_sentinel.model.incidents import Breach, CommonCause, CommonKind, Incident
 from lineage_sentinel.model.names import Name
@@ -143,8 +144,14 @@ def first_step(incident: Incident, catalog: Catalog) -> str:
         if job is None:
             return f"Find out why whatever loads {root.dataset} has not delivered."
         return f"Look at {job.name} in its scheduler; start or unblock it."
-    where = f"the last run of {job.name}" if job else f"whatever loads {root.dataset}"
     plan = f"`lineage-sentinel backfill plan {incident.label}`"
+    if catalog.graph.facts(root.dataset).is_view:
+        names = inputs_through_views(root.dataset, catalog.graph)
+        tables = [str(name) for name in names if not catalog.graph.facts(name).is_view]
+        beneath = ", ".join(_at_most(tables, "tables")) or "the tables that it reads"
+        view = f"{root.dataset} is a view, and holds no data."
+        return f"{view} Look at {beneath}, and at the view's own SQL. Then run {plan}"
+    where = f"the last run of {job.name}" if job else f"whatever loads {root.dataset}"
     return f"Look at {where} and correct the data there. Then run {plan}"
 
 

@@ -1,21 +1,25 @@
 """When a fault began and ended, and which writes at its root it spoiled."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import pairwise
 
 from lineage_sentinel.backfill.onset import RootHistory, pasts_of
 from lineage_sentinel.backfill.partition_probes import request_to_date
 from lineage_sentinel.backfill.taint import Seed
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.checks.registry import REPORTED
+from lineage_sentinel.lineage import observations
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.columns import Columns
-from lineage_sentinel.lineage.reads import own_window
+from lineage_sentinel.lineage.reads import not_rewritten, own_window
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Affected, Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import SECOND, Window, cut_like, show_time, windows_over
+from lineage_sentinel.model.writes import Write
 
 _COLUMN_FAULTS = (Fault.NULLS, Fault.VALUES, Fault.PRECISION)
 
@@ -76,6 +80,8 @@ def _measured(incident: Incident, past: RootHistory, history: WriteHistory) -> B
     suspects = [point for point in suspects if point.write or not point.is_blank]
     known = past.known | {point.write.id for point in suspects if point.write}
     seed, restoration = _bad_writes(incident, past, known)
+    seed.writes |= _failed_repairs(past, seed.writes, history.catalog)
+    seed.mended = dict(_repairs_read_early(past, seed.writes, history))
     for point in suspects:
         if point.write is None and point.window is not None:
             seed.ranges.append(TaintedRange(point.window, point.window.start, skips_readers=True))
@@ -85,7 +91,7 @@ def _measured(incident: Incident, past: RootHistory, history: WriteHistory) -> B
         # Nothing has measured this source again. That its readers pass shows it is mended.
         written = min(point.at for point in suspects if point.write)
         seed.ranges.append(TaintedRange(None, written))
-        seed.state_until(_read_again(incident, written, history))
+        seed.state_until(_read_again(incident, past.dataset, history))
     began = past.points[past.off.bad]
     bounds = Bounds(began.at, restoration, {past.dataset: seed})
     earliest, latest = suspects[-1].at, began.at
@@ -139,7 +145,7 @@ def _bad_writes(
         if write.released_by is not None:
             good = good or write.at
         elif write.backfill and not found:
-            continue  # a backfill that nothing can judge yet is given the benefit of the doubt
+            continue  # running it again would not help. `proof.py` withholds the all-clear
         elif write.id in known or not passed:
             seed.writes.add(write.id)
         elif index > places[-1] and (write.slot >= writes[places[-1]].slot or write.rebuild):
@@ -151,6 +157,33 @@ def _bad_writes(
     off = [found for write in writes if write.id in past.known for found in past.recorded(write)]
     seed.columns = _bad_columns([finding for finding in off if finding.is_off] or off)
     return seed, good
+
+
+def _failed_repairs(past: RootHistory, bad: set[int], catalog: Catalog) -> set[int]:
+    """Writes of a window that was still bad, which are off in their turn, in whatever way."""
+    failed: set[int] = set()
+    left: list[tuple[Write, list[Window]]] = []
+    for write in past.writes:
+        window = own_window(write, catalog)
+        is_redo = window and any(window.overlaps(part) for _, parts in left for part in parts)
+        is_off = write.breaches or any(finding.is_off for finding in past.recorded(write))
+        if write.id in bad:
+            left += [(write, [window])] if window else []
+        elif is_redo and is_off and write.released_by is None:
+            failed.add(write.id)
+        else:
+            rests = ((old, not_rewritten(parts, old, write, catalog)) for old, parts in left)
+            left = [(old, parts) for old, parts in rests if parts]
+    return failed
+
+
+def _repairs_read_early(
+    past: RootHistory, bad: set[int], history: WriteHistory
+) -> Iterator[tuple[int, datetime]]:
+    for write, later in pairwise(past.writes):
+        is_repair = write.id in bad and later.id not in bad
+        if is_repair and (at := observations.mended_by(write, later, history)):
+            yield later.id, at
 
 
 def _reported(incident: Incident, report: Affected, history: WriteHistory) -> Bounds:
@@ -203,7 +236,7 @@ def _unwritten(incident: Incident, since: datetime, history: WriteHistory) -> Se
     """A root with no write to blame: a source that nothing measures, or data that came late."""
     root = incident.root
     if root.inferred:
-        until = _read_again(incident, since, history)
+        until = _read_again(incident, root.dataset, history)
         return Seed(since, ranges=[TaintedRange(None, since, until)], is_stated=True)
     landed = next((w for w in history.since(root.dataset, since) if w.job is not None), None)
     window = own_window(landed, history.catalog) if landed else None
@@ -213,14 +246,10 @@ def _unwritten(incident: Incident, since: datetime, history: WriteHistory) -> Se
     return Seed(since, ranges=[TaintedRange(window, since, until, missing=True)])
 
 
-def _read_again(incident: Incident, since: datetime, history: WriteHistory) -> datetime | None:
-    """When the runs began that put right the tables which had shown the fault."""
+def _read_again(incident: Incident, source: Name, history: WriteHistory) -> datetime | None:
+    """When the first run read it that put right a table which had shown the fault."""
     restored = incident.restored_at
     if restored is None:
         return None
-    starts = []
-    for dataset in {entry.dataset for entry in incident.affected}:
-        writes = [write for write in history.since(dataset, since) if write.at <= restored]
-        if writes and not writes[-1].breaches:
-            starts.append(writes[-1].started)
-    return min((at for at in starts if at > incident.root.seen), default=restored)
+    good = observations.good_reads(source, incident, incident.root.seen, history)
+    return min((read.at for read in good if read.at <= restored), default=restored)

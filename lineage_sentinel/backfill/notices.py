@@ -5,6 +5,7 @@ from datetime import datetime, tzinfo
 
 from lineage_sentinel.backfill.exposure import served
 from lineage_sentinel.backfill.plan import Plan
+from lineage_sentinel.backfill.proof import unproven
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.lineage.catalog import Catalog
@@ -86,11 +87,22 @@ def _exposure(
     ends = [tainted.until for tainted in ranges if tainted.until]
     found_at = plan.incident.opened_at if plan.incident else None
     within = consumer.correct_within
+    is_corrected = len(ends) == len(ranges) and not _is_in_doubt(list(given), plan, catalog)
     return Exposure(
         consumer,
         list(given),
         period_of(ranges, catalog.rules.zone),
         _LATE if all(tainted.missing for tainted in ranges) else fault,
-        max(ends) if len(ends) == len(ranges) else None,
+        max(ends) if is_corrected else None,
         found_at + within if found_at and within else None,
+    )
+
+
+def _is_in_doubt(datasets: list[Name], plan: Plan, catalog: Catalog) -> bool:
+    """Whether one of them, or a table that it is built from, has not passed since it failed."""
+    doubted = (
+        {part.dataset for part in unproven(plan.incident, catalog)} if plan.incident else set()
+    )
+    return bool(doubted) and any(
+        doubted & {name, *catalog.graph.upstream(name)} for name in datasets
     )

@@ -7,6 +7,7 @@ from lineage_sentinel.checks import learning
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.shares import share_of
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model import commands
 from lineage_sentinel.model.commands import Outcome, RefusedError
@@ -85,23 +86,31 @@ class Overrides(UsesSnapshot):
         return Outcome(True, f"Released {count} of {dataset}", dataset.name)
 
     def accept(self, command: commands.AcceptBaseline) -> Outcome:
-        """The last write is the new level. Held writes that meet it are released."""
+        """The last write of each share is its new level. Held writes that meet it are released."""
         _need_reason(command.reason)
         dataset = self._catalog.graph.canonical(command.dataset)
-        measured = [write for write in self._history.recent(dataset) if write.measurements]
+        measured = (write for write in self._history.recent(dataset) if write.measurements)
+        last = {share_of(write, self._catalog): write for write in measured}.values()
         acceptance = Acceptance(self._state.now, command.by, command.reason, command.checks)
-        checks = measured and learning.accept(dataset, measured[-1], self._catalog, acceptance)
+        checks: dict[str, None] = {}
+        writes = {write.id: write for write in self._held_writes(dataset, None)}
+        levels = []
+        for write in last:
+            if changed := learning.accept(dataset, write, self._catalog, acceptance):
+                checks |= dict.fromkeys(changed)
+                levels.append(writes.setdefault(write.id, write))
         if not checks:
             why = f"the last write of {dataset} is within its baselines"
             raise RefusedError(f"{why}, so there is no new level to accept")
-        writes = list({w.id: w for w in (*self._held_writes(dataset, None), measured[-1])}.values())
-        self._vouch(dataset, writes, Milestone.ACCEPTED, f"by {command.by}: {command.reason}")
-        for write in writes:
+        text = f"by {command.by}: {command.reason}"
+        self._vouch(dataset, list(writes.values()), Milestone.ACCEPTED, text)
+        for write in writes.values():
             was_bad = bool(write.breaches)
             self._judging.judge(write)
             if was_bad and not write.breaches:
                 write.released_by = command.by  # it was never wrong, so it taints nothing
-        measured[-1].learned = True
+        for write in levels:
+            write.learned = True
         text = f"Accepted a new level of {', '.join(checks)} for {dataset}"
         return Outcome(True, text, dataset.name)
 
@@ -130,7 +139,7 @@ class Overrides(UsesSnapshot):
         for incident in self._state.incidents.live.values():
             if incident.id in above or not ours.isdisjoint(incident.bad_writes):
                 self._incidents.lifecycle.note(incident, what, f"{dataset}, {text}")
-                self._incidents.vouched(incident, ours)
+                self._incidents.overruled(incident)
 
 
 def _need_reason(reason: str) -> None:

@@ -12,6 +12,8 @@ from lineage_sentinel.engine.tracing import Tracing
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.changes import Changes
+from lineage_sentinel.model.findings import Fault
+from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.quarantine.holds import Quarantine
@@ -92,7 +94,8 @@ class Settling(UsesSnapshot):
     def _explain_each(self) -> None:
         """One by one, since each sees the causes of those before it, and their probes."""
         breaches, search = self._incidents.breaches, RootSearch(self._snapshot, self._progress)
-        for breach in breaches.take_unexplained():
+        # A test of no known kind may be explained by what the others turn out to be caused by.
+        for breach in sorted(breaches.take_unexplained(), key=_turn):
             explanation = explain(breach, search)
             for probe in probes_wanted(breach, explanation, self._snapshot):
                 self._request(probe)
@@ -121,3 +124,7 @@ class Settling(UsesSnapshot):
             self._onset_search.schedule(incident)
         for number in changes.mending:
             self._tracing.schedule_taint(number)
+
+
+def _turn(breach: Breach) -> tuple[bool, bool]:
+    return not breach.write, bool(breach.write) and breach.finding.fault is Fault.UNKNOWN

@@ -6,16 +6,16 @@ from datetime import datetime, timedelta
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.incidents.manager import IncidentManager
-from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage import observations, reads
 from lineage_sentinel.lineage.reads import own_window
+from lineage_sentinel.lineage.shares import share_of
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.events import DatasetRef, Event, EventType
 from lineage_sentinel.model.facts import Run
-from lineage_sentinel.model.findings import Fault, Finding, Status
-from lineage_sentinel.model.incidents import Incident
-from lineage_sentinel.model.measurements import INSPECTION, TESTS, WAREHOUSE, Measurement
+from lineage_sentinel.model.findings import Finding
+from lineage_sentinel.model.measurements import INSPECTION, TESTS, Measurement
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import END_OF_TIME
+from lineage_sentinel.model.time import DAY, END_OF_TIME
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.thresholds import LOOK_BACK
 
@@ -51,7 +51,6 @@ class TestResults(UsesSnapshot):
             if write and tests and tests.batch == end.run_id:
                 tests.confirmed = {key: max(at, end.time) for key, at in tests.confirmed.items()}
                 self._state.writes.save(write)
-                self._backdate(write)
 
     def claim_early_results(self, write: Write) -> None:
         """Take over the results of tests that ran after this write but arrived before it."""
@@ -91,7 +90,7 @@ class TestResults(UsesSnapshot):
     def _inspected(self, ref: DatasetRef, event: Event, has_numbers: bool) -> None:
         dataset = self._graph.canonical(ref.name)
         batch = event.parent_id if traits_of(event.producer).parent_is_build else None
-        write = self._subject(dataset, event)
+        write = self._subject(dataset, ref, event)
         verdicts = list(ref.verdicts)
         if write is None:
             if not has_numbers and not any(verdict.is_verdict for verdict in verdicts):
@@ -105,36 +104,16 @@ class TestResults(UsesSnapshot):
             write = self._judging.imply(ref.name, since, write)
         if verdicts:
             self._record(write, verdicts, event.time, batch)
-            self._date_back(write, verdicts, event.time, batch)
         if has_numbers and (numbers := numbers_in(ref, INSPECTION, event.time)):
             write.measurements[INSPECTION] = numbers
         self._judging.judge(write)
+        if write.job is None and any(verdict.is_off for verdict in verdicts):
+            # The failure also speaks for reads from before this write's time.
+            readers = (b for b in self._state.breaches.watching(dataset) if b.write is not None)
+            self._incidents.breaches.explain_again(readers)
 
-    def _date_back(
-        self, write: Write, verdicts: list[Finding], at: datetime, batch: str | None
-    ) -> None:
-        """Each probe of a source implies a write. A failed test goes for all with its nulls."""
-        later = write
-        while later.job is None and (earlier := self._history.previous(later)):
-            probed = earlier.measurements.get(WAREHOUSE) if earlier.job is None else None
-            columns = probed.columns if probed else {}
-            with_nulls = {name.lower() for name, stats in columns.items() if stats.nulls}
-            tests = earlier.measurements.get(TESTS)
-            known = {verdict.key for verdict in tests.verdicts} if tests else set()
-            verdicts = [
-                verdict
-                for verdict in verdicts
-                if verdict.is_off and verdict.fault is Fault.NULLS and verdict.key not in known
-                if (verdict.column or "").lower() in with_nulls
-            ]
-            if not verdicts:
-                return
-            self._record(earlier, verdicts, at, batch)
-            self._judging.judge(earlier)
-            later = earlier
-
-    def _subject(self, dataset: Name, event: Event) -> Write | None:
-        """The write of the same scheduled time as the test, or else the last before it."""
+    def _subject(self, dataset: Name, ref: DatasetRef, event: Event) -> Write | None:
+        """The write of the test's partition or scheduled time, or else the last before it."""
         nominal = self._nominal(event)
         writes = self._history.recent(dataset)
         slots = (write.nominal or write.at - LOOK_BACK for write in writes)
@@ -144,79 +123,54 @@ class TestResults(UsesSnapshot):
         before = [write for write in writes if write.at <= event.time]
         if not before:
             return writes[0] if writes and writes[0].job is None else None
+        if (ref.window or ref.keys) and (tested := self._write_of(dataset, ref, event, before)):
+            return tested
         if own_window(before[-1], self._catalog) is None:
             return before[-1]
         return next((w for w in reversed(before) if nominal and w.nominal == nominal), before[-1])
 
+    def _write_of(
+        self, dataset: Name, tested: DatasetRef, event: Event, recent: list[Write]
+    ) -> Write | None:
+        ours = [write for write in recent if self._wrote(write, tested)]
+        if not ours and tested.window:
+            older = self._history.since(dataset, tested.window.start - DAY)
+            ours = [w for w in older if w.at <= event.time and self._wrote(w, tested)]
+        return ours[-1] if ours else None
+
+    def _wrote(self, write: Write, tested: DatasetRef) -> bool:
+        window = own_window(write, self._catalog)
+        is_in_window = tested.window is None or window is None or window.overlaps(tested.window)
+        return is_in_window and share_of(write, self._catalog).meets(tested.keys)
+
     def _changed_since(
         self, write: Write, verdicts: list[Finding], at: datetime, batch: str | None
     ) -> datetime | None:
-        """A test that changes its mind about one write shows that the data changed, unannounced."""
-        tests = write.measurements.get(TESTS)
-        if tests is None or (batch is not None and batch == write.batch):
+        """A test that contradicts what was last seen shows that the data changed, unannounced."""
+        if batch is not None and batch == write.batch:
             return None
-        known = {old.key: old for old in tests.verdicts if old.is_verdict}
-        flipped = [
-            tests.confirmed_at(new)
-            for new in verdicts
-            if new.is_verdict and new.key in known and known[new.key].status is not new.status
-        ]
-        return max(flipped) + timedelta.resolution if flipped and max(flipped) < at else None
+        times = (observations.contradicted_at(write, new) for new in verdicts if new.is_verdict)
+        last_seen = max(filter(None, times), default=None)
+        return last_seen + timedelta.resolution if last_seen and last_seen < at else None
 
     def _reimplied(
         self, old: Write, since: datetime, verdicts: list[Finding], batch: str | None
     ) -> Write:
-        """Data that went bad may have been so since it last passed. Data that is good again is
-        trusted only from when something shows it, since runs before that may have met the fault."""
-        if not any(verdict.is_off for verdict in verdicts):
-            since = self._good_since(self._history.dataset_of(old), since, batch) or self._state.now
-        write = self._judging.imply(old.dataset, max(since, old.at), old)
+        """It changed between `since` and now. `lineage/observations.py` says which end counts."""
+        is_off = any(verdict.is_off for verdict in verdicts)
+        write = self._judging.imply(
+            old.dataset, max(since if is_off else self._state.now, old.at), old
+        )
         write.batch = batch
         retested = {verdict.key for verdict in verdicts}
-        tests = old.measurements[TESTS]
-        if failing := [test for test in tests.verdicts if test.is_off and test.key not in retested]:
+        tests = old.measurements.get(TESTS)
+        if tests and (failing := [t for t in tests.verdicts if t.is_off and t.key not in retested]):
             self._record(write, failing, tests.last_confirmed, tests.batch)
         return write
 
-    def _good_since(self, dataset: Name, failed: datetime, batch: str | None) -> datetime | None:
-        """When its readers last began, if they are known to have read it mended: dbt built them
-        after this test, or a table that failed along with it has been rebuilt and passes."""
+    def _last_read(self, dataset: Name, at: datetime) -> datetime:
         readers = map(self._history.latest, reads.readers_that_run(dataset, self._graph))
-        is_same_build = batch is not None and batch in {last.batch for last in readers if last}
-        recovered = any(
-            finding.key == entry.finding.key and finding.status is Status.OK
-            for incident in self._incidents_at(dataset)
-            for entry in incident.affected
-            if (write := self._history.latest(entry.dataset))
-            and write.job
-            and write.started > failed
-            for finding in write.findings
-        )
-        if not is_same_build and not recovered:
-            return None
-        return self._last_read(dataset, self._state.now, after=failed)
-
-    def _backdate(self, write: Write) -> None:
-        """The tests that show a mended source to have been read may come after its own."""
-        dataset, previous = (self._history.dataset_of(write), self._history.previous(write))
-        tests = previous.measurements.get(TESTS) if previous else None
-        if tests is None or write.job is not None or write.breaches:
-            return
-        if failures := [tests.confirmed_at(test) for test in tests.verdicts if test.is_off]:
-            since = self._good_since(dataset, max(failures), write.batch)
-            if since is not None and since < write.at:
-                write.at, write.started = since, min(since, write.started)
-                self._history.add(write)
-                self._state.changes.mending.update(inc.id for inc in self._incidents_at(dataset))
-
-    def _incidents_at(self, dataset: Name) -> list[Incident]:
-        incidents = self._state.incidents.live.values()
-        return [incident for incident in incidents if dataset in incident.roots]
-
-    def _last_read(self, dataset: Name, at: datetime, after: datetime | None = None) -> datetime:
-        readers = map(self._history.latest, reads.readers_that_run(dataset, self._graph))
-        starts = [last.started for last in readers if last and (not after or last.started > after)]
-        return min([*starts, at])
+        return min([*(last.started for last in readers if last), at])
 
     def _record(
         self, write: Write, verdicts: list[Finding], at: datetime, batch: str | None

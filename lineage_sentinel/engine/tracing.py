@@ -4,6 +4,7 @@ from lineage_sentinel.alerting import message
 from lineage_sentinel.alerting.sender import Sender
 from lineage_sentinel.backfill.bounds import Bounds, bounds_of
 from lineage_sentinel.backfill.exposure import customers_given_bad_data, customers_reading
+from lineage_sentinel.backfill.proof import unproven
 from lineage_sentinel.backfill.scope import bounds_for, scope_of
 from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.checks.registry import REPORTED
@@ -70,7 +71,10 @@ class Tracing(UsesSnapshot):
             return
         if incident.status is IncidentStatus.RESTORED:
             taint = Taint(self._bounds(incident).seeds, self._history)
-            self._incidents.record_taint(incident, taint.first_remaining())
+            remaining = taint.first_remaining() or next(
+                iter(unproven(incident, self._catalog)), None
+            )
+            self._incidents.record_taint(incident, remaining)
             self._waiting_on = self._by_remaining_taint()
         elif incident.is_open and self._is_report_backfilled(incident):
             self._incidents.lifecycle.end_reports(incident)
@@ -86,7 +90,7 @@ class Tracing(UsesSnapshot):
 
     def _may_end(self, taint: RemainingTaint, write: Write) -> bool:
         extent = extent_of(write, self._catalog)
-        if write.backfill or write.job is None or extent.replaces_all:
+        if taint.is_unproven or write.backfill or write.job is None or extent.replaces_all:
             return True
         if taint.window is None:
             return taint.missing

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
+from lineage_sentinel.checks.wording import headline
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.incidents.lifecycle import Lifecycle
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.changes import Changes
-from lineage_sentinel.model.incidents import Breach, Cause, Incident, RootFault
-from lineage_sentinel.rootcause import rule4_grouping, rule5_unconfirmed
+from lineage_sentinel.model.incidents import Breach, Cause, Incident, Milestone, RootFault
+from lineage_sentinel.rootcause import rule4_grouping, rule5_unconfirmed, thresholds
 
 
 @dataclass
@@ -38,7 +39,7 @@ class IncidentAssigner(UsesSnapshot):
             moved = (self._state.breaches[key] for key in changes.reconsidered.get(incident.id, ()))
             heirs = {number for breach in moved for number in breach.incidents} - {incident.id}
             heir = self._state.incidents.get(min(heirs)) if heirs else None
-            if heir is not None and not incident.root_faults:
+            if heir is not None and not (incident.root_faults or incident.resolved_by):
                 self._lifecycle.merge(incident, heir)
 
     def add_root(self, incident: Incident, cause: Cause, breach: Breach) -> None:
@@ -59,7 +60,7 @@ class IncidentAssigner(UsesSnapshot):
             if incident is None:
                 incident = self._join_broken(cause) or self._take_over(breach, cause, changes)
                 if incident is None:
-                    incident = self._reopen_for(cause) or self._lifecycle.open(cause)
+                    incident = self._reopen_for(cause) or self._open_for(breach, cause, changes)
                     opened.add(incident.id)
                 self.add_root(incident, cause, breach)
             cause.incident = incident.id
@@ -86,18 +87,35 @@ class IncidentAssigner(UsesSnapshot):
             incident = self._state.incidents.live.get(number)
             if incident is None or not incident.root_faults or breach.key not in keys:
                 continue
-            if not self._standing_faults(incident):
+            if not (incident.resolved_by or self._standing_faults(incident)):
                 incident.bad_writes, incident.groups = [], ()
                 self._lifecycle.set_root_faults(incident, [])
                 self._lifecycle.reroot(incident, cause)
                 return incident
         return None
 
+    def _open_for(self, breach: Breach, cause: Cause, changes: Changes) -> Incident:
+        """What a person's resolve has left failing is announced no sooner than a relapse is."""
+        incident = self._lifecycle.open(cause)
+        for number, keys in changes.reconsidered.items():
+            former = self._state.incidents.live.get(number)
+            if former is not None and former.resolved_by and breach.key in keys:
+                incident.peak_severity = former.peak_severity
+                # A root that is still broken opens again first, and takes this incident back.
+                wait = thresholds.SAME_INCIDENT_WITHIN + thresholds.LONGEST_PAGE_DELAY
+                incident.quiet_until = self._state.now + wait
+                text = f"{cause.dataset} still fails, and is now {incident.label}"
+                self._lifecycle.note(former, Milestone.SPLIT, text)
+        return incident
+
     def _reopen_for(self, cause: Cause) -> Incident | None:
         incident = rule4_grouping.incident_relapsing(cause, self._state)
         if incident is not None:
-            if not incident.root_faults:
+            if not incident.root_faults and rule4_grouping.is_same_fault(cause, incident):
                 incident.root, incident.common = cause, None
+            elif not incident.root_faults:
+                news = f"{cause.dataset} now {headline(cause.finding)}"
+                self._state.changes.news[incident.id] = news
             self._lifecycle.reopen(incident)
         return incident
 

@@ -49,11 +49,21 @@ class IncidentCommands(UsesSnapshot):
         text = f"Resolved by {command.by}" + (f": {command.reason}" if command.reason else "")
         self._lifecycle.end_reports(incident)
         self._lifecycle.resolve(incident, command.by, text)
+        self._lifecycle.explain_readers_again(incident)
+        breaches = self._state.breaches.under(incident.id)
+        below = sorted(
+            {b.dataset.name for b in breaches if b.write and b.dataset not in incident.roots}
+        )
+        warnings = []
         if incident.root_faults:
             minutes = thresholds.SAME_INCIDENT_WITHIN // MINUTE
-            warning = f"its root is still broken, and it opens again if it still is in {minutes}"
-            return Outcome(True, f"{label} resolved, but {warning} minutes", label)
-        return Outcome(True, f"{label} resolved", label)
+            warnings.append(
+                f"its root is still broken, and it opens again if it still is in {minutes} minutes"
+            )
+        if below:
+            warnings.append(f"what still fails below it has an open incident: {', '.join(below)}")
+        but = f", but {'; '.join(warnings)}" if warnings else ""
+        return Outcome(True, f"{label} resolved{but}", label)
 
     def open(self, command: commands.Open) -> Outcome:
         dataset, now = self._graph.canonical(command.dataset), self._state.now

@@ -21,7 +21,6 @@ from lineage_sentinel.model.time import DAY, EPOCH
 
 _Item = TypeVar("_Item")
 _KEEP_RESOLVED = DAY  # in the working set
-_KEEP_RESTORED = 45 * DAY
 
 
 class Lifecycle:
@@ -47,11 +46,20 @@ class Lifecycle:
 
     def reopen(self, incident: Incident) -> None:
         if not incident.is_open:
+            if incident.resolved_by:
+                self.explain_readers_again(incident)
             incident.status = IncidentStatus.OPEN
             incident.restored_at = incident.resolved_at = incident.resolved_by = None
             incident.remaining_taint = incident.acknowledged_by = None
             incident.note(self._state.now, Milestone.REOPENED)
             self._state.incidents.add(incident)
+
+    def explain_readers_again(self, incident: Incident) -> None:
+        """After a person's word for its bad writes has been given, or has lapsed."""
+        watching = (b for root in incident.roots for b in self._state.breaches.watching(root))
+        for breach in (*watching, *self._state.breaches.under(incident.id)):
+            if breach.write is not None and breach.dataset not in incident.roots:
+                self._breaches.explain_again([breach])
 
     def set_root_faults(self, incident: Incident, faults: list[RootFault]) -> None:
         """With none left, the incident is restored."""
@@ -142,10 +150,10 @@ class Lifecycle:
         self._pager.end_episode(incident, text)
 
     def retire_old(self) -> None:
+        """Only resolved incidents: one that is not repaired stays in view, however old."""
         for incident in list(self._state.incidents.live.values()):
-            keep = _KEEP_RESTORED if incident.resolved_at is None else _KEEP_RESOLVED
-            ended = incident.resolved_at or incident.restored_at
-            is_old = ended is not None and ended < self._state.now - keep
+            ended = incident.resolved_at
+            is_old = ended is not None and ended < self._state.now - _KEEP_RESOLVED
             if is_old and not incident.root_faults and not self._state.breaches.under(incident.id):
                 self._state.incidents.retire(incident)
 

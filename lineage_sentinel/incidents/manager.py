@@ -51,9 +51,16 @@ class IncidentManager(UsesSnapshot):
                 self.splitter.catch_up_later()
 
     def vouched(self, incident: Incident, writes: set[int]) -> None:
-        """A person says that these writes are good."""
+        """A person says that what these writes got wrong has been corrected."""
         vouched_for = [fault for fault in incident.root_faults if fault.write in writes]
         self.lifecycle.drop_root_faults(incident, vouched_for)
+        self._state.changes.mending.add(incident.id)
+
+    def overruled(self, incident: Incident) -> None:
+        """A person says that some of its writes were never bad. It stays open for as long as
+        a table below still fails."""
+        self.lifecycle.explain_readers_again(incident)
+        self.lifecycle.changed(incident)
         self._state.changes.mending.add(incident.id)
 
     def moved(self, old: Write, write: Write) -> None:
@@ -74,6 +81,8 @@ class IncidentManager(UsesSnapshot):
             for blamed in incident.blames:
                 blamed.dataset = self._graph.canonical(blamed.dataset)
             self._state.incidents.save(incident)
+            if incident.remaining_taint and incident.remaining_taint.is_unproven:
+                self._state.changes.mending.add(incident.id)  # the check may be gone
         self.blamed = self._state.blamed_datasets()
 
     def note_blamed(self, changes: Changes) -> None:

@@ -58,6 +58,8 @@ class StatusUpdater(UsesSnapshot):
                 incident.status = IncidentStatus.RESTORED
                 changes.mending.add(incident.id)
             changes.statuses.append(GoodAgain(incident))
+        elif incident.remaining_taint and not breaches:
+            changes.mending.add(incident.id)  # its last table has passed
 
     def _list_affected(
         self, incident: Incident, breaches: list[Breach], severities: dict[BreachKey, Severity]

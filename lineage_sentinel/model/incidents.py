@@ -221,6 +221,7 @@ class RemainingTaint(Record):
     dataset: Name
     window: Window | None = None
     missing: bool = False  # never written, rather than written wrong
+    is_unproven: bool = False  # it may have been rewritten, but no check has passed on it since
 
 
 class MissedWrite(Record):

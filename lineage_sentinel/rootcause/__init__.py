@@ -9,6 +9,7 @@ and the last evidence on each branch is a root:
 4. `rule4_grouping`: one root has one incident, and the outputs of one run are one root.
 5. `rule5_unconfirmed`: roots with no measured input are united if they fail alike.
 
+`reasons` says how sure a root is.
 `common_cause` unites many late roots with one reason. `outstanding` says whether news that could
 change an explanation is on its way, and `probes` what to measure to get some. `job_progress` says
 whether a job has failed, hangs or is overdue. Every number that they go by is in `thresholds`.

@@ -4,22 +4,30 @@ A finding `is_verdict` if it passed, warned or breached, and `is_off` if it did 
 its signed distance from the baseline; a test that only passes or fails has none.
 """
 
+import re
 from typing import NamedTuple
 
 from lineage_sentinel.lineage.columns import Columns
 from lineage_sentinel.lineage.reads import Read
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Fault, Finding, Status
-from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
+from lineage_sentinel.model.measurements import TESTS, WAREHOUSE, Measurement
+from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause import thresholds
+
+# Checks of values differ: that amounts are positive says nothing of their size.
+_KIND_OF_VALUES = re.compile(
+    "accepted_values|in_set|distinct_values|regex|like_pattern|length|mean|median|range|between"
+)
 
 
 class Comparison(NamedTuple):
-    """With no evidence and not fine, the write was not measured in this way."""
+    """With no evidence and no sign of being fine, the write was not measured in this way."""
 
     evidence: Finding | None = None
-    is_fine: bool = False
+    is_fine: bool = False  # a check that would show this fault has passed
     unmeasured: Columns = None  # the columns still to follow, where only some are fine
+    looks_fine: bool = False  # it shows no such fault, but that is no proof
 
 
 def findings_that_count(read: Read, snapshot: Snapshot) -> list[Finding]:
@@ -28,7 +36,17 @@ def findings_that_count(read: Read, snapshot: Snapshot) -> list[Finding]:
         return []
     if outdated_measurement(read, snapshot):
         return [finding for finding in read.write.findings if finding.is_off]
+    if _was_first_tested_later(read, read.write):
+        return [found for found in read.write.findings if found.is_off or found.source != TESTS]
     return read.write.findings
+
+
+def _was_first_tested_later(read: Read, write: Write) -> bool:
+    """So much later that a source may have been corrected in between."""
+    tests = write.measurements.get(TESTS)
+    if write.job is not None or tests is None or (tests.batch and tests.batch == read.batch):
+        return False
+    return tests.at - read.at > thresholds.TESTS_FOLLOW_WITHIN
 
 
 def outdated_measurement(read: Read, snapshot: Snapshot) -> Measurement | None:
@@ -54,16 +72,19 @@ def compare(findings: list[Finding], symptom: Finding, columns: Columns) -> Comp
     alike = [finding for finding in same_fault if finding.is_verdict and _is_on(finding, columns)]
     if off := [finding for finding in alike if _is_evidence(finding, symptom)]:
         return Comparison(max(off, key=_badness))
+    alike = [finding for finding in alike if _would_show(finding, symptom)]
     if not alike:
         return _compare_first_readings(same_fault, symptom, columns)
     passed = {finding.column.lower() for finding in alike if finding.column}
     if not passed or symptom.column is None:
-        return Comparison(is_fine=True)
+        # Where only one of them names a column, they may be about different keys.
+        is_table_wide = not passed and (symptom.column is None or symptom.fault is Fault.SCHEMA)
+        return Comparison(is_fine=is_table_wide, looks_fine=True)
     if columns is not None:
         return Comparison(is_fine=columns <= passed, unmeasured=columns - passed)
     # Without lineage, a test that passed on some other column vouches for nothing.
     profiled = any(finding.off is not None for finding in alike)
-    return Comparison(is_fine=profiled or symptom.column.lower() in passed)
+    return Comparison(is_fine=symptom.column.lower() in passed, looks_fine=profiled)
 
 
 def strength(finding: Finding) -> float | None:
@@ -77,6 +98,20 @@ def _badness(finding: Finding) -> tuple[bool, float]:
 
 def _is_on(finding: Finding, columns: Columns) -> bool:
     return columns is None or finding.column is None or finding.column.lower() in columns
+
+
+def _would_show(finding: Finding, symptom: Finding) -> bool:
+    """Of a check for the same kind of fault that is no evidence of it."""
+    if symptom.fault is Fault.ROWS:
+        return finding.off is not None or symptom.off is None  # having rows is not having enough
+    if symptom.fault is Fault.VALUES:
+        return _kind_of_values(finding) == _kind_of_values(symptom)
+    return True
+
+
+def _kind_of_values(finding: Finding) -> str:
+    name = (finding.name or "").lower()
+    return kind[0] if (kind := _KIND_OF_VALUES.search(name)) else f"{finding.check} {name}"
 
 
 def _is_evidence(finding: Finding, symptom: Finding) -> bool:
@@ -94,7 +129,7 @@ def _compare_first_readings(
     findings: list[Finding], symptom: Finding, columns: Columns
 ) -> Comparison:
     """A table that was probed for the first time has no baseline. It is evidence if it is empty,
-    or if it has more nulls than the breached column's baseline allows."""
+    or if it has more nulls than the breached column's baseline allows. It is never fine."""
     probed = (finding for finding in findings if finding.source == WAREHOUSE)
     first_readings = [finding for finding in probed if finding.status is Status.LEARNING]
     if symptom.fault is Fault.ROWS and (symptom.off or 0) <= 0:
@@ -108,13 +143,15 @@ def _compare_first_readings(
     margin = 0 if symptom.off is None else symptom.warn or 0
     if (worst.value or 0) > usual + margin:
         return Comparison(worst)
-    is_fine = len(rates) == len(wanted) and (worst.value or 0) <= usual
-    return Comparison(is_fine=is_fine, unmeasured=columns)
+    looks_fine = len(rates) == len(wanted) and (worst.value or 0) <= usual
+    return Comparison(unmeasured=columns, looks_fine=looks_fine)
 
 
 def _compare_with_any_breach(findings: list[Finding], symptom: Finding) -> Comparison:
-    """Any breach explains a failed test of no known kind, except that same test's on an input."""
+    """Any breach explains a failed test of no known kind, except that same test's on an input.
+    Only a pass of that very test clears one."""
     own_key = symptom.key if symptom.shared else None
     if breaches := [found for found in findings if found.is_breach and found.key != own_key]:
         return Comparison(min(breaches, key=lambda finding: finding.fault is Fault.UNKNOWN))
-    return Comparison(is_fine=any(finding.status is Status.OK for finding in findings))
+    passes = (finding.key for finding in findings if finding.status is Status.OK)
+    return Comparison(is_fine=symptom.key in passes and not symptom.shared)

@@ -10,6 +10,7 @@ from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause import (
     lost_parent,
     outstanding,
+    reasons,
     rule1_same_fault,
     rule2_lateness,
     rule3_other_fault,
@@ -97,18 +98,15 @@ def _blame(end: Visit, search: RootSearch, result: Explanation) -> Cause:
     if person := search.split_by.get(dataset):
         cause.reason = f"{person} made it a root of its own."
         return cause
-    if not fault.is_verdict:
-        cause.reason = "Unconfirmed: it shows the same fault, but has no history to judge by."
-        cause.unconfirmed = True
-    elif not end.has_inputs:
-        cause.reason = "It is a source: nothing known lies upstream of it."
-    elif end.has_fine_input or any(above.evidence for above in end.inputs):
-        cause.reason = "What it read was measured in the same way, and is fine."
-    else:
-        cause.reason = "Unconfirmed: it is the furthest evidence, as no input was measured."
-        cause.unconfirmed, cause.suspects = True, rule5_unconfirmed.suspects_above(end)
-        result.outstanding |= rule5_unconfirmed.may_get_a_sibling(cause, search.snapshot)
     cause.groups = rule4_grouping.groups_of_write(write, search.snapshot.graph)
+    cause.reason, is_confirmed = reasons.for_root(end, search)
+    cause.unconfirmed = not is_confirmed
+    if vouched := reasons.vouched_above(end, search):
+        cause.groups += tuple(map(rule4_grouping.group_below, vouched))
+    elif cause.unconfirmed and fault.is_verdict:
+        cause.suspects = rule5_unconfirmed.suspects_above(end)
+        if cause.suspects:
+            result.outstanding |= rule5_unconfirmed.may_get_a_sibling(cause, search.snapshot)
     return cause
 
 

@@ -8,6 +8,7 @@ from lineage_sentinel.lineage.reads import Read
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.incidents import Breach, Cause, Evidence
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.job_progress import JobProgress
 
 
@@ -27,6 +28,22 @@ class RootSearch:
             incident.root.dataset: incident.split_by
             for incident in self.snapshot.state.incidents.live.values()
             if incident.split_by and incident.root_faults
+        }
+
+    def vouched_by(self, write: Write | None) -> str | None:
+        """Who released it, accepted its level, or resolved its incident.
+
+        It is then blamed for nothing below it, so a table that still fails is a root of its own.
+        """
+        return None if write is None else write.released_by or self._resolved_by.get(write.id)
+
+    @cached_property
+    def _resolved_by(self) -> dict[int, str]:
+        return {
+            write: incident.resolved_by
+            for incident in self.snapshot.state.incidents.live.values()
+            if incident.resolved_by
+            for write in incident.bad_writes
         }
 
 

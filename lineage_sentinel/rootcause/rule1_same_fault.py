@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from lineage_sentinel.checks.wording import describe
-from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage import observations, reads
 from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.lineage.reads import Read
 from lineage_sentinel.lineage.snapshot import Snapshot
@@ -19,7 +19,7 @@ from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Cause, Evidence
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause import outstanding, thresholds
-from lineage_sentinel.rootcause.evidence import compare, findings_that_count, strength
+from lineage_sentinel.rootcause.evidence import Comparison, compare, findings_that_count, strength
 from lineage_sentinel.rootcause.explanation import Explanation, RootSearch
 
 
@@ -33,7 +33,8 @@ class Visit:
     readers: list["Visit"] = field(default_factory=list)
     inputs: list["Visit"] = field(default_factory=list)  # those that could not be cleared
     has_inputs: bool = False
-    has_fine_input: bool = False
+    fine: list[Read] = field(default_factory=list)  # inputs on which this fault would have shown
+    unproven: list[Read] = field(default_factory=list)  # those that only look fine
     inherited: list[Cause] = field(default_factory=list)  # of a fault that its table has kept
 
     @property
@@ -85,14 +86,16 @@ def _walk(
         visit = queue.popleft()
         if visit.evidence and visit.read.dataset in search.split_by:
             continue
-        visit.inherited, own_past = _kept_from_before(visit.read, symptom, snapshot)
+        visit.inherited, own_past = _kept_from_before(visit.read, symptom, search)
         for read in (*reads.inputs_read(visit.read, snapshot.write_history, back_to), *own_past):
             visit.has_inputs = True
             result.visited.add(read.dataset)
             result.outstanding |= outstanding.is_being_written(read, snapshot)
-            found = compare(findings_that_count(read, snapshot), symptom, read.columns)
-            if found.is_fine:
-                visit.has_fine_input = True
+            read, found = _examine(read, symptom, snapshot)
+            if search.vouched_by(read.write):
+                found = Comparison()
+            elif found.is_fine or found.looks_fine:
+                (visit.fine if found.is_fine else visit.unproven).append(read)
                 continue
             evidence = found.evidence
             if evidence and last_pass and _did_no_harm(read, evidence, last_pass, snapshot):
@@ -108,6 +111,19 @@ def _walk(
             visits[read.key].readers.append(visit)
             visit.inputs.append(visits[read.key])
     return list(visits.values())
+
+
+def _examine(read: Read, symptom: Finding, snapshot: Snapshot) -> tuple[Read, Comparison]:
+    """Also returns the read, with the write that tests have since shown it to have seen."""
+    read = observations.as_observed(read, symptom, snapshot.write_history)
+    found = compare(findings_that_count(read, snapshot), symptom, read.columns)
+    if symptom.fault is Fault.UNKNOWN and found.evidence is None and read.write is not None:
+        # A write may be a known root with no breach of its own, as after a probe.
+        causes = snapshot.state.breaches.causes_at(read.dataset)
+        known = (cause.finding for cause in causes if cause.write == read.write.id)
+        if evidence := next((fault for fault in known if fault.key != symptom.key), None):
+            found = Comparison(evidence)
+    return read, found
 
 
 def _last_pass(origin: Read, symptom: Finding, snapshot: Snapshot) -> Write | None:
@@ -144,12 +160,13 @@ def _did_no_harm(read: Read, evidence: Finding, last_pass: Write, snapshot: Snap
 
 
 def _kept_from_before(
-    read: Read, symptom: Finding, snapshot: Snapshot
+    read: Read, symptom: Finding, search: RootSearch
 ) -> tuple[list[Cause], list[Read]]:
     """A table that builds on its own rows keeps a fault that it once took in.
 
     Returns that fault's causes if they are known, or else its earlier write, to be followed.
     """
+    snapshot = search.snapshot
     if read.write is None or not reads.extent_of(read.write, snapshot.catalog).builds_on_itself:
         return [], []
     previous = snapshot.write_history.previous(read.write)
@@ -157,7 +174,9 @@ def _kept_from_before(
     if previous is None or not evidence:
         return [], []
     breach = snapshot.state.breaches.get((read.dataset, evidence.key))
-    if breach and (known := [cause for cause in breach.causes if cause.since <= previous.at]):
+    known = [cause for cause in breach.causes if cause.since <= previous.at] if breach else []
+    blamed = (snapshot.state.writes.get(cause.write or 0) for cause in known)
+    if known and not any(map(search.vouched_by, blamed)):
         return known, []
     return [], [read._replace(write=previous, at=read.write.started)]
 

@@ -3,15 +3,16 @@
 Upstream                                                   Explains
 a. missing rows, duplicates or a broken schema, once read  any other bad data
 b. nulls in a column that the reader joins on              any bad data
-c. a late input, or one whose job failed                   missing rows; a failed job
+   ... or filters or groups on                             wrong counts or values
+c. a late input, or one whose job failed                   missing rows; a failed job; as (g)
 d. a producer's failed test, on a write that nobody read   a job that never started
 e. a quarantine at which the gate turned a reader away     a job that does not complete
 f. a broken schema that the job has not run on before      a failed job
 g. any breach                                              a failed test of no known kind
 """
 
-from lineage_sentinel.lineage import reads
-from lineage_sentinel.lineage.columns import shaping_columns
+from lineage_sentinel.lineage import observations, reads
+from lineage_sentinel.lineage.columns import filtering_columns, shaping_columns
 from lineage_sentinel.lineage.reads import Read
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Fault, Finding, Status
@@ -38,14 +39,18 @@ def explaining_bad_data(
         own = compare(end.write.findings, symptom, None).evidence
         if own and own.fault is not Fault.UNKNOWN:
             return [], [(end, own)]  # (g)
-    join_keys = {column.name for column in shaping_columns(end.dataset, snapshot.graph)}
+    # A filter that drops rows changes counts and totals, but makes no nulls or duplicates.
+    changes_totals = evidence.fault in (Fault.ROWS, Fault.VALUES, Fault.UNKNOWN)
+    deciding = filtering_columns if changes_totals else shaping_columns
+    keys = {column.name for column in deciding(end.dataset, snapshot.graph)}
     causes, leads = [], []
     for read in reads.reads_through_views(end._replace(columns=None), snapshot.write_history):
         result.visited.add(read.dataset)
-        findings = findings_that_count(read, snapshot)
-        if spoilers := [found for found in findings if _spoils(found, evidence, join_keys)]:
+        read = observations.as_observed(read, evidence, snapshot.write_history)
+        findings = [] if search.vouched_by(read.write) else findings_that_count(read, snapshot)
+        if spoilers := [found for found in findings if _spoils(found, evidence, keys)]:
             leads.append((read, spoilers[0]))
-        elif evidence.fault is Fault.ROWS:
+        elif evidence.fault in (Fault.ROWS, Fault.UNKNOWN):
             causes += _causes_of_absence(read.dataset, snapshot)  # (c)
     return causes, leads
 
@@ -72,10 +77,10 @@ def stopping_job(dataset: Name, phase: JobPhase, search: RootSearch) -> list[Cau
     ]
 
 
-def _spoils(upstream: Finding, symptom: Finding, join_keys: set[str]) -> bool:
+def _spoils(upstream: Finding, symptom: Finding, keys: set[str]) -> bool:
     if upstream.status is not Status.CRITICAL:
         return False
-    if upstream.fault is Fault.NULLS and (upstream.column or "").lower() in join_keys:
+    if upstream.fault is Fault.NULLS and (upstream.column or "").lower() in keys:
         return True  # (b)
     if upstream.fault is symptom.fault:
         return False  # rule 1 has looked at that

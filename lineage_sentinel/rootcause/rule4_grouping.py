@@ -5,6 +5,7 @@ cycle. A group's name is stored with its incident, so its spelling must not chan
 """
 
 from lineage_sentinel.lineage.graph import Graph
+from lineage_sentinel.model.findings import Fault
 from lineage_sentinel.model.incidents import Cause, Incident, RootFault
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
@@ -53,15 +54,30 @@ def incident_at_root(cause: Cause, broken: list[Incident]) -> Incident | None:
 
 
 def incident_relapsing(cause: Cause, state: State) -> Incident | None:
-    """One that ended only just now, at the same root and of the same kind: late, or bad."""
+    """One at the same root that has not ended, or ended only just now with the same fault."""
     since = state.now - thresholds.SAME_INCIDENT_WITHIN
     for incident in state.incidents.live.values():
-        is_recent = incident.is_open or (incident.restored_at or EPOCH) > since
-        is_root = cause.dataset in incident.all_roots
-        is_same_kind = incident.root.is_lateness == cause.is_lateness
-        if is_recent and is_root and is_same_kind and not incident.merged_into:
+        is_root = cause.dataset in incident.all_roots and not incident.merged_into
+        if not is_root or incident.root.is_lateness != cause.is_lateness:
+            continue
+        has_just_ended = (incident.restored_at or EPOCH) > since
+        if incident.is_open or (has_just_ended and is_same_fault(cause, incident)):
             return incident
     return None
+
+
+def is_same_fault(cause: Cause, incident: Incident) -> bool:
+    """Of a cause at its root. Being late and having failed are one fault."""
+    ours, theirs = incident.root.finding, cause.finding
+    is_same_column = (ours.column or "").lower() == (theirs.column or "").lower()
+    # Two checks may see one fault, but two tests of no known kind have nothing in common.
+    is_alike = theirs.key in incident.faults or (is_same_column and ours.fault is not Fault.UNKNOWN)
+    return cause.is_lateness or (ours.fault is theirs.fault and is_alike)
+
+
+def group_below(vouched: Write) -> str:
+    """Tables that still fail below a write that a person has vouched for are one root."""
+    return f"below write {vouched.id}"
 
 
 def is_still_a_cause(fault: RootFault, incident: Incident, state: State) -> bool:

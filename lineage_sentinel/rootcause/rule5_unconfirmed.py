@@ -19,7 +19,11 @@ from lineage_sentinel.rootcause.rule1_same_fault import Visit
 
 def suspects_above(root: Visit) -> list[Suspect]:
     """The unmeasured writes that it was built from, nearest first."""
-    nearest = reachable(root.inputs, lambda visit: visit.inputs)[: thresholds.MOST_SUSPECTS]
+    inputs = root.inputs
+    if root.fine or root.unproven:
+        # The fault's column may well be from that input, unless lineage says otherwise.
+        inputs = [visit for visit in inputs if visit.read.columns]
+    nearest = reachable(inputs, lambda visit: visit.inputs)[: thresholds.MOST_SUSPECTS]
     keys = (visit.read.key for visit in nearest)
     return [Suspect(name, write, tuple(sorted(columns or ()))) for name, write, columns in keys]
 
@@ -56,7 +60,7 @@ def shared_root(incident: Incident, cause: Cause) -> Cause | None:
     if not common:
         return None
     nearest = common[0]
-    note = "not measured, and read by every table that fails in this way"
+    note = "not cleared by any check, and read by every table that fails in this way"
     return replace(
         root,
         dataset=nearest.dataset,
@@ -65,7 +69,7 @@ def shared_root(incident: Incident, cause: Cause) -> Cause | None:
         inferred=True,
         incident=None,
         chain=[Evidence(nearest.dataset, note)],
-        reason="Unconfirmed: nothing measures it, but several tables that read it fail alike.",
+        reason="Unconfirmed: no check clears it, and several tables that read it fail alike.",
     )
 
 

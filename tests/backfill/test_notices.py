@@ -57,6 +57,8 @@ def test_a_second_draft_confirms_the_correction_to_those_whose_data_is_right(bro
     platform = broken()
     for table in ("secret_source", "acme_daily"):
         platform.run(table, ["secret_source"] * (table in READERS), window=day(1))
+    assert [draft["kind"] for draft in platform.plan()["notices"]] == ["notice", "notice"]
+    platform.test("secret_source", window=day(1), email=True)
 
     acme, globex = platform.plan()["notices"]
 

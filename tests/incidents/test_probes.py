@@ -10,7 +10,8 @@ from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.rootcause.thresholds import MOST_PROBES
 from lineage_sentinel.warehouse.measure import Measurer
-from tests.support.world import NAMESPACE, at, dataset, project
+from tests.events.builders import assertions
+from tests.support.world import NAMESPACE, at, dataset, event, project
 
 GOOD, HALF_NULL, EMPTY = ["x"] * 10, ["x", None] * 5, []
 
@@ -52,6 +53,35 @@ def test_the_page_goes_out_with_the_last_answer_and_names_the_root(w, raw, clean
     assert not w.pages
     assert answer(w, raw=raw, clean=clean) == ["clean", "raw"]
     assert w.paged == [root]
+
+
+def test_a_first_reading_clears_nobody_and_the_page_says_that_it_was_taken(w):
+    build(w, email=False)
+    answer(w, raw=HALF_NULL, clean=GOOD)
+    assert w.paged == ["mart"]
+    assert w.incident()["unconfirmed"]
+    assert "Measured, but with no earlier reading to compare with: clean" in w.incident()["reason"]
+
+
+def test_an_untyped_test_joins_a_root_that_only_a_probe_has_shown(w):
+    w.run("books", ["raw"])
+    build(w, email=False)
+    answer(w, raw=HALF_NULL, clean=HALF_NULL)
+    failed = dataset("books", **assertions({"assertion": "books_balance", "success": False}))
+    w.send(event("FAIL", "test.books", w.new_run(), w.now, [failed]))
+    w.wait(minutes=5)
+    assert [one["root"]["name"] for one in w.incidents] == ["raw"]
+
+
+def test_a_pass_after_a_probe_found_nulls_does_not_clear_what_read_them(w):
+    w.run("other", ["raw"])
+    build(w, email=False)
+    answer(w, raw=HALF_NULL, clean=HALF_NULL)
+    w.wait(minutes=20)
+    w.test("raw", email=True)
+    w.wait(minutes=5)
+    assert [one["root"]["name"] for one in w.incidents] == w.paged == ["raw"]
+    assert {step["outputs"][0]["name"] for step in w.plan()["steps"]} == {"clean", "mart", "other"}
 
 
 def test_an_empty_source_explains_missing_rows(w):
@@ -134,7 +164,8 @@ def test_a_source_that_is_probed_twice_and_then_fails_its_test_is_the_one_root(w
     night(email=True)
     night(email=False)
     causes = [cause for breach in w.snapshot.state.breaches.values() for cause in breach.causes]
-    assert len({cause.write for cause in causes}) == 2
+    assert len(w.writes("raw")) > 1
+    assert {cause.write for cause in causes} == {w.writes("raw")[-1].id}
     assert {(cause.dataset.name, cause.finding.check) for cause in causes} == {("raw", "test")}
 
     night(email=True)

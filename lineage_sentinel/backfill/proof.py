@@ -1,0 +1,36 @@
+"""What still speaks against an all-clear, even where every tainted write has been replaced."""
+
+from lineage_sentinel.backfill.taint import Taint
+from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.reads import behind
+from lineage_sentinel.model.incidents import Incident, RemainingTaint
+
+
+def unproven(incident: Incident, catalog: Catalog) -> list[RemainingTaint]:
+    """A root's bad writes that no checked write has replaced, and tables that failed last."""
+    state, canonical = catalog.state, catalog.graph.canonical
+    names = (name for root in incident.roots for name in catalog.graph.spellings(canonical(root)))
+    found = [
+        RemainingTaint(canonical(hold.dataset), next(iter(hold.windows), None), is_unproven=True)
+        for name in names
+        for hold in state.holds.get(name, ())
+        if hold.write in incident.bad_writes
+    ]
+    for breach in state.breaches.under(incident.id):
+        if breach.write is not None:
+            found.append(RemainingTaint(breach.dataset, breach.window, is_unproven=True))
+    return found
+
+
+def checks_owed(incident: Incident | None, taint: Taint, catalog: Catalog) -> list[str]:
+    """Says why an incident stays unresolved at tables that have nothing left to run."""
+    names = {part.dataset for part in unproven(incident, catalog)} if incident else set()
+    return [
+        f"{name} has not passed its checks since it failed them. Run them again, or release it."
+        for name in sorted(names)
+        if not any(
+            taint.ranges[above].standing
+            for above in behind(name, catalog.graph)
+            if above in taint.ranges
+        )
+    ]
