@@ -5,6 +5,8 @@ PYTHON ?= python3
 DBT_BIN ?= .venv-dbt/bin
 # Likewise for Airflow, with the providers in tests/live/airflow/requirements.txt.
 AIRFLOW_BIN ?= .venv-airflow/bin
+# And for Dagster, with tests/live/dagster/requirements.txt.
+DAGSTER_BIN ?= .venv-dagster/bin
 
 # Many tests wait on a server, so more of them than there are cores still helps.
 TEST_PROCESSES ?= 4
@@ -15,7 +17,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test lint test-dialects test-live test-live-airflow bench chaos fuzz
+.PHONY: help demo test lint test-dialects test-live test-live-airflow test-live-dagster bench chaos fuzz
 .PHONY: test-lowest test-newest
 .NOTPARALLEL:
 
@@ -23,7 +25,7 @@ help:
 	@echo "make demo       break a small warehouse; see the one page and the backfill plan"
 	@echo "make test       run the tests"
 	@echo "make lint       check style, types and the layering of packages"
-	@echo "make test-live  run real dbt and Airflow on PostgreSQL against a real server"
+	@echo "make test-live  run real dbt, Airflow and Dagster on PostgreSQL against a real server"
 	@echo "make bench      measure speed and memory, each beside a bare baseline"
 	@echo "make chaos      kill servers and workers under load, and check that nothing is lost"
 	@echo "make fuzz       fuzz the readers of events and projects, for ten minutes each"
@@ -53,12 +55,15 @@ lint: .venv/installed-dev
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-test-live: test-live-airflow .venv/installed-dev $(if $(filter .venv-dbt/bin,$(DBT_BIN)),.venv-dbt/installed)
-	DBT_BIN="$(DBT_BIN)" .venv/bin/pytest -n 2 -m live -k "not airflow"
+test-live: test-live-airflow test-live-dagster .venv/installed-dev $(if $(filter .venv-dbt/bin,$(DBT_BIN)),.venv-dbt/installed)
+	DBT_BIN="$(DBT_BIN)" .venv/bin/pytest -n 2 -m live -k "not airflow and not dagster"
 
 # In one process, so that Airflow starts once.
 test-live-airflow: .venv/installed-dev $(if $(filter .venv-airflow/bin,$(AIRFLOW_BIN)),.venv-airflow/installed)
 	AIRFLOW_BIN="$(AIRFLOW_BIN)" .venv/bin/pytest -m live -k airflow
+
+test-live-dagster: .venv/installed-dev $(if $(filter .venv-dagster/bin,$(DAGSTER_BIN)),.venv-dagster/installed)
+	DAGSTER_BIN="$(DAGSTER_BIN)" .venv/bin/pytest -m live -k dagster
 
 bench: .venv/installed-dev
 	.venv/bin/python -m benchmarks
@@ -91,12 +96,17 @@ fuzz: .venv/installed-dev
 	.venv-airflow/bin/pip install --quiet --requirement $<
 	@touch $@
 
+.venv-dagster/installed: tests/live/dagster/requirements.txt | .venv-dagster/bin/pip
+	@echo "Installing Dagster in .venv-dagster."
+	.venv-dagster/bin/pip install --quiet --requirement $<
+	@touch $@
+
 .venv-dialects/installed: tests/warehouse/requirements-dialects.txt | .venv-dialects/bin/pip
 	.venv-dialects/bin/pip install --quiet --requirement $<
 	@touch $@
 
 # Waiting for pip, not for the folder, means that a half-made environment is made again.
-.venv/bin/pip .venv-dbt/bin/pip .venv-airflow/bin/pip .venv-dialects/bin/pip:
+.venv/bin/pip .venv-dbt/bin/pip .venv-airflow/bin/pip .venv-dagster/bin/pip .venv-dialects/bin/pip:
 	@"$(PYTHON)" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
 	  echo "Lineage Sentinel needs Python 3.11 or later. $(PYTHON) is" \
 	    "$$("$(PYTHON)" --version 2>&1 | grep '^Python' || echo 'not installed')."; \

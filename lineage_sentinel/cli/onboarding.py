@@ -1,4 +1,4 @@
-"""The commands that write project files: `init` and `import dbt`."""
+"""The commands that write project files: `init` and `import`."""
 
 import json
 from datetime import datetime, tzinfo
@@ -126,16 +126,42 @@ def dbt(
     from lineage_sentinel.onboarding.dbt.importer import import_dbt
 
     document = import_dbt(path, session.folder, namespace)
-    session.show(document, _render_import(document))
+    session.show(document, _render_import(document["dbt_project"], document))
 
 
-def _render_import(result: dict[str, Any]) -> Lines:
+@importing.command()
+def dagster(
+    session: Session,
+    target: Annotated[
+        str, Argument(metavar="MODULE", help="The module, or .py file, that has the Definitions.")
+    ],
+    python: Annotated[
+        str, Option("--python", metavar="PATH", help="The Python that has Dagster and your code.")
+    ] = "python",
+    namespace: Annotated[
+        str | None,
+        Option("--namespace", help="The assets' namespace, if other tables share their names."),
+    ] = None,
+) -> None:
+    """Take edges, owners, write modes and runners from Dagster. It loads your code.
+
+    It replaces only its own files, and your entries win over them.
+
+    Example: lineage-sentinel import dagster shop.definitions --python .venv/bin/python
+    """
+    from lineage_sentinel.onboarding.dagster.importer import import_dagster
+
+    document = import_dagster(target, session.folder, python, namespace)
+    session.show(document, _render_import(target, document))
+
+
+def _render_import(source: str, result: dict[str, Any]) -> Lines:
     from lineage_sentinel.reports.formats import first_few
 
     counts = {kind.replace("_", " ")[:-1]: n for kind, n in result["imported"].items() if n}
     parts = ", ".join(count(n, kind) for kind, n in counts.items()) or "nothing"
-    yield text(f"Imported from {result['dbt_project']}: {parts}.", "green")
-    if result["schemas"]:
+    yield text(f"Imported from {source}: {parts}.", "green")
+    if result.get("schemas"):
         schemas = first_few(result["schemas"], _SCHEMAS_LISTED)
         yield f"Its tables are in {schemas}. Events must come from that target."
     yield from (one_line(f"  {file['change']:<9} {file['file']}") for file in result["files"])

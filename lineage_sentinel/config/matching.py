@@ -16,12 +16,16 @@ from lineage_sentinel.model.names import Name
 
 _WILDCARD = re.compile(r"[*?\[]")
 _SELECTING_KEYS = frozenset({"name", "namespace", "imported"})
+_FOLDING_CASE = (
+    *("snowflake://", "databricks://", "unitycatalog", "trino://", "presto://", "redshift://"),
+    *("hive://", "awsathena://", "arn:aws:glue:", "aws:glue:"),
+)
 IMPORTED = ".imported.yml"  # how the name of a file that `import` wrote ends
 
 
 def folds_case(namespace: str) -> bool:
     """Whether names that differ only in case are the same name in this namespace."""
-    return namespace.startswith("snowflake://")
+    return namespace.startswith(_FOLDING_CASE)
 
 
 def is_removal(value: object) -> bool:

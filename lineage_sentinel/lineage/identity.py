@@ -28,6 +28,11 @@ class Identity:
         self._renamed: set[Name] = set()
         self._second_names: set[Name] = set()  # that `same_as` makes give way to another
         self.namespaces: set[str] = set()
+        # For each name in lower case, the one spelling of it that is shown.
+        self._cased: dict[Name, Name] = {}
+        linked = (name for facts in datasets.values() for name in (facts.name, *facts.symlinks))
+        for name in sorted(filter(self._keeps_its_case, map(self._aliased, linked))):
+            self._cased[_lowered(name)] = name
         self._written: dict[Name, datetime] = {}
         for facts in datasets.values():
             if facts.written_at is not None:
@@ -55,6 +60,8 @@ class Identity:
         """Take note of a name, and return the canonical one."""
         if name not in self._canonical:
             plain = self._plain(name)
+            if self._keeps_its_case(plain):
+                self._cased.setdefault(_lowered(plain), plain)
             if plain not in self._canonical:
                 self._settle(plain)
             if name != plain:
@@ -63,7 +70,9 @@ class Identity:
         return self._canonical[name]
 
     def has_links(self, facts: DatasetFacts) -> bool:
-        return bool(facts.symlinks or facts.renames or self.declared.same_as(facts.name))
+        is_linked = facts.symlinks or facts.renames or self.declared.same_as(facts.name)
+        name = self._aliased(facts.name)
+        return bool(is_linked) or self._cased.get(_lowered(name), name) != name
 
     def add_with_links(self, facts: DatasetFacts) -> bool:
         """Take in a dataset and its symlinks if none of these names is known yet.
@@ -73,6 +82,7 @@ class Identity:
         names = [self._plain(name) for name in (facts.name, *facts.symlinks)]
         if facts.renames or any(n in self._canonical or self.declared.same_as(n) for n in names):
             return False
+        self._cased.update((_lowered(name), name) for name in names if self._keeps_its_case(name))
         self._link(facts)
         self.add(facts.name)
         return True
@@ -81,9 +91,19 @@ class Identity:
         return self._plain(name) in self._renamed
 
     def _plain(self, name: Name) -> Name:
+        name = self._aliased(name)
+        if self._keeps_its_case(name):
+            return self._cased.get(_lowered(name), name)
+        return _lowered(name) if folds_case(name.namespace) else name
+
+    def _keeps_its_case(self, name: Name) -> bool:
+        """0.1.0 folded only Snowflake's names. Its stores know others as they were spelled."""
+        return folds_case(name.namespace) and not name.namespace.startswith("snowflake://")
+
+    def _aliased(self, name: Name) -> Name:
         namespace = self._rules.aliases.get(name.namespace, name.namespace)
         text = undated(name.name)  # as a person types it, or as 0.1.0 stored it
-        return Name(namespace, text.lower() if folds_case(namespace) else text)
+        return Name(namespace, text)
 
     def _link(self, facts: DatasetFacts) -> None:
         for other in (*facts.symlinks, *self._earlier_names(facts)):
@@ -124,3 +144,7 @@ class Identity:
         is_path = "/" in name.name.removeprefix("table/")
         depth = name.namespace.partition("://")[2].count("/")
         return name in self._renamed, name in self._second_names, is_path, depth, name
+
+
+def _lowered(name: Name) -> Name:
+    return Name(name.namespace, name.name.lower())

@@ -37,7 +37,7 @@ def schedule_of(job: JobFacts) -> JobSchedule:
 def current_attempt(job: JobFacts) -> RunAttempt | None:
     """The latest, leaving aside those that only redo a date before the newest that succeeded."""
     last = job.tries[-1] if job.tries else None
-    if last is not None and last.copy is not None:
+    if last is not None and (last.copy is not None or (last.part and last.nominal)):
         last = _worst_copy(job, last)
     if last is None or last.nominal is None or last.outcome is RunOutcome.COMPLETE:
         return last
@@ -48,12 +48,14 @@ def current_attempt(job: JobFacts) -> RunAttempt | None:
 
 
 def _worst_copy(job: JobFacts, last: RunAttempt) -> RunAttempt:
-    """A mapped task has not succeeded until each of its copies has."""
+    """A job that runs once for each copy or partition has not succeeded until all have."""
     since = last.started - DAY / 2
-    copies = {t.copy: t for t in job.tries if t.nominal == last.nominal and t.started > since}
+    together = [t for t in job.tries if t.nominal == last.nominal and t.started > since]
     for outcome in (RunOutcome.FAILED, None):
-        if found := [copy for copy in copies.values() if copy.outcome is outcome]:
-            return found[-1]
+        for index, tried in reversed(list(enumerate(together))):
+            later = together[index + 1 :]
+            if tried.outcome is outcome and all(_is_beside(other, tried) for other in later):
+                return tried
     return last
 
 
@@ -94,7 +96,7 @@ def gave_up_at(
     for earlier in reversed([tried for tried in job.tries if tried.started < failed.started]):
         end = earlier.ended or earlier.started
         is_long_before = retried_at - end > thresholds.FAILING_FOR_GOOD
-        if earlier.copy != failed.copy:
+        if _is_beside(earlier, failed):
             continue
         if earlier.outcome is not RunOutcome.FAILED or is_long_before:
             break
@@ -105,10 +107,15 @@ def gave_up_at(
 
 
 def is_retry(later: RunAttempt, failed: RunAttempt) -> bool:
-    """Runs for several dates, and a mapped task's copies, go side by side and are no retries."""
-    if later.copy != failed.copy or later.outcome is RunOutcome.SKIPPED:
+    """Runs for several dates may go side by side: only an attempt at the same one is a retry."""
+    if _is_beside(later, failed) or later.outcome is RunOutcome.SKIPPED:
         return False
     return later.nominal == failed.nominal or later.nominal is None or failed.nominal is None
+
+
+def _is_beside(one: RunAttempt, other: RunAttempt) -> bool:
+    """Whether it is another copy of a mapped task, or is for another partition."""
+    return one.copy != other.copy or bool(one.part and other.part and one.part != other.part)
 
 
 def _next_start(

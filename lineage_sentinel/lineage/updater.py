@@ -6,6 +6,7 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.events.values import fingerprint
 from lineage_sentinel.lineage.graph import STATED, Graph
 from lineage_sentinel.lineage.runs import AttemptReport
 from lineage_sentinel.lineage.schedule import is_retry
@@ -68,6 +69,7 @@ class LineageUpdater:
         said = attempt.said
         tried = RunAttempt(run, attempt.number, attempt.started, attempt.ended, attempt.outcome)
         tried.nominal, tried.copy = said.nominal_start, said.copy
+        tried.part = _part_named(said)
         others = [old for old in job.tries if old.run != run or old.attempt != attempt.number]
         if attempt.outcome is RunOutcome.FAILED:
             tried.last, tried.error = said.last_try, said.error
@@ -167,12 +169,18 @@ class LineageUpdater:
             self._graph.connect(job, output)
 
 
+def _part_named(said: Event) -> str | None:
+    parts = {(ref.window and ref.window.to_json()["start"], ref.keys) for ref in said.outputs}
+    parts.discard((None, ()))
+    return fingerprint(repr(sorted(parts, key=repr))) if parts else None
+
+
 def _kept(tries: list[RunAttempt]) -> list[RunAttempt]:
-    """The latest few. A task may have more copies than that, and one that failed must not go."""
+    """The latest few. More copies or partitions than that may run together, and a failure stays."""
     failed = [
         tried
         for index, tried in enumerate(tries[:-ATTEMPTS_KEPT])
-        if tried.copy is not None and tried.outcome is RunOutcome.FAILED
+        if (tried.copy is not None or tried.part) and tried.outcome is RunOutcome.FAILED
         if not tried.reported or tried.started > tries[-1].started - DAY / 2
         if not any(is_retry(later, tried) for later in tries[index + 1 :])
     ]

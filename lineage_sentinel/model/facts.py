@@ -69,6 +69,7 @@ class RunAttempt(Record, array_like=True, rename={"outcome": "ending"}):
     reported: bool = False  # a failure that has been made a breach
     error: str | None = None
     copy: int | None = None  # of a mapped task
+    part: str | None = None  # a digest of the partitions that its outputs name
 
     @property
     def duration(self) -> timedelta:

@@ -216,6 +216,16 @@ def test_a_mapped_tasks_copy_is_retried_only_by_itself(world, copies, shared_tab
     assert roots == ([] if retried else ["t0"])
 
 
+@pytest.mark.parametrize(("then", "roots"), [("de", ["/t"]), ("us", [])])
+def test_a_run_for_another_partition_is_no_retry(world, then, roots):
+    platform = world(project(reads=["/t"], tier="T2"), start=at(1))
+    for minute, (kind, country) in enumerate([("FAIL", "us"), ("COMPLETE", then)]):
+        folder = f"/t/dt=2026-03-02/country={country}"
+        platform.send(event(kind, "load", str(minute), at(1, f"3:{minute}"), [], [folder]))
+    platform.wait(hours=2)
+    assert [one["root"]["name"] for one in platform.incidents if one["status"] == "open"] == roots
+
+
 def test_a_table_depends_on_what_each_copy_read(world):
     platform = world(start=at(1))
     platform.send(*(copy("COMPLETE", n, n, "t", reads=[f"a{n}"]) for n in range(3)))

@@ -22,6 +22,7 @@ class ProducerTraits(NamedTuple):
     counts_checkpoints: bool = False  # a stream's RUNNING shows progress only by one more
     omits_empty_outputs: bool = False  # an output that got no rows is not listed
     omits_passed_tests: bool = False  # so a good run has passed those that an earlier one failed
+    edge_advice: str = ""  # how to declare the inputs that its events leave out
     error_advice: str = ""  # how to have it say why a run failed, where by default it does not
 
 

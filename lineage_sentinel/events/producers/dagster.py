@@ -51,7 +51,12 @@ def _correct_results(draft: EventDraft, results: list[Assertion], _: bool) -> li
 
 
 PRODUCER = Producer(
-    ProducerTraits(parent_is_build=True, announces_ahead=True, complete_is_proof=True),
+    ProducerTraits(
+        parent_is_build=True,
+        announces_ahead=True,
+        complete_is_proof=True,
+        edge_advice="Run `lineage-sentinel import dagster`.",
+    ),
     refine=_refine,
     correct_results=_correct_results,
 )

@@ -10,7 +10,7 @@ from lineage_sentinel.config.loader import CONNECTIONS, SERVING, load_project
 from lineage_sentinel.config.problems import ProjectError, did_you_mean
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError
-from lineage_sentinel.onboarding.doctor import activity, connections
+from lineage_sentinel.onboarding.doctor import activity, connections, edges
 from lineage_sentinel.onboarding.doctor.alerts import idle_checks, paging
 from lineage_sentinel.onboarding.doctor.findings import Diagnosis, Health
 from lineage_sentinel.onboarding.doctor.names import named_by_events, split_tables, unmatched_names
@@ -57,6 +57,9 @@ def mismatches(view: View) -> Iterator[Diagnosis]:
     yield Diagnosis("events", Health.SOUND, f"compared the project with the events ({counts})")
     yield from activity.quiet_producers(view)
     yield from split_tables(snapshot, seen)
+    yield from edges.quoted_twins(seen)
+    yield from edges.missing_edges(snapshot, seen)
+    yield from edges.misdeclared(snapshot)
     yield from unmatched_names(view, seen)
     yield from idle_checks(view, seen)
     yield from paging(snapshot, seen)

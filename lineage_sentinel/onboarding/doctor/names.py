@@ -23,6 +23,8 @@ _MOST_SEARCHES = 25  # each compares with every name
 _DIGITS = re.compile(r"\d+")
 _SCHEMES = {"postgresql": "postgres", "mariadb": "mysql", "s3a": "s3", "s3n": "s3", "gcs": "gs"}
 _USUAL_PORTS = {"postgres": ":5432", "mysql": ":3306", "redshift": ":5439", "mssql": ":1433"}
+# dbt gives a cluster's host. The convention is its name and region.
+_REDSHIFT_HOST = re.compile(r"([\w-]+)\.\w+\.([\w-]+)\.redshift(?:-serverless)?\.amazonaws\.com")
 _MOST_NAMESPACES = 8  # a name that more of them share is a shard's or a tenant's
 
 
@@ -205,4 +207,6 @@ def _plain(namespace: str) -> tuple[str, str]:
     scheme, _, place = namespace.lower().rstrip("/").removeprefix("jdbc:").partition("://")
     scheme = _SCHEMES.get(scheme, scheme)
     place = place.removesuffix(_USUAL_PORTS.get(scheme, ""))
+    if scheme == "redshift":
+        place = _REDSHIFT_HOST.sub(r"\1.\2", place)
     return scheme, place.replace("127.0.0.1", "localhost")

@@ -14,14 +14,30 @@ _ENDPOINT = "/api/v1/lineage"
 _ADDRESS = re.compile(r"https?://([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?(/[\w.~%/-]*)?", re.IGNORECASE)
 _SPARK_LISTENER = "io.openlineage.spark.agent.OpenLineageSparkListener"
 _FLINK_LISTENER = "io.openlineage.flink.listener.OpenLineageJobStatusChangedListenerFactory"
+# By default it reads 30 log records every five minutes, and loses the older of any more.
+_SENSOR = [
+    "from dagster_openlineage import openlineage_sensor",
+    "sensor = openlineage_sensor(",
+    "    include_asset_events=True, record_filter_limit=0, minimum_interval_seconds=30",
+    ")",
+]
+_ONE_LOG = [
+    "event_log_storage:",
+    "  module: dagster._core.storage.event_log",
+    "  class: ConsolidatedSqliteEventLogStorage",
+    "  config: {base_dir: {env: DAGSTER_HOME}}",
+]
 _HOW = {
     "Airflow": "Install apache-airflow-providers-openlineage. For the scheduler and every worker:",
     "dbt": "Install openlineage-dbt, and run dbt-ol in place of dbt, with:",
     "Spark": "Add the package io.openlineage:openlineage-spark_2.12 (or _2.13). "
     "In spark-defaults.conf, or each as a --conf:",
     "Flink": "Put io.openlineage:openlineage-flink on the class path of Flink 2. In config.yaml:",
-    "Dagster": "Install dagster-openlineage. Add openlineage_sensor(include_asset_events=True) "
-    "to your Definitions, and turn it on. For the daemon and the code server:",
+    "Dagster": "Install dagster-openlineage. For the daemon and the code server:",
+    "Dagster's sensor": "Add it to the sensors of your Definitions, and turn it on. Its events "
+    "name no inputs, so run `lineage-sentinel import dagster` too.",
+    "Dagster on SQLite": "The sensor cannot read the default storage. Unless you use PostgreSQL or "
+    "MySQL, add this to dagster.yaml. The logs of earlier runs will not be shown.",
 }
 
 Transport = dict[str, Any]
@@ -48,6 +64,8 @@ def instructions(url: str, beside: str | None, *, needs_token: bool) -> list[Ins
         "Spark": spark,
         "Flink": flink,
         "Dagster": ["unset OPENLINEAGE_URL", exported],
+        "Dagster's sensor": _SENSOR,
+        "Dagster on SQLite": _ONE_LOG,
     }
     return [Instructions(producer, _HOW[producer], lines[producer]) for producer in lines]
 

@@ -4,12 +4,14 @@ import os
 
 import dagster as dg
 import psycopg
+from from_init import sensor  # the test writes it, as `init` prints it
 
 DAYS = dg.DailyPartitionsDefinition(start_date="2025-01-01")
 QUERIES = {
     "raw_orders": """
-        select n as id, case when %(is_faulty)s and mod(n, 3) = 0 then null else 'USD' end as currency,
-        n * 10 as cents, %(day)s::date as day from generate_series(1, 900) n""",
+        select n as id, n * 10 as cents, %(day)s::date as day,
+        case when %(is_faulty)s and mod(n, 3) = 0 then null else 'USD' end as currency
+        from generate_series(1, 900) n""",
     "stg_orders": "select * from raw_orders where day = %(day)s::date",
     "revenue": """
         select currency, sum(cents) as cents, day from stg_orders
@@ -58,4 +60,9 @@ def has_currency(asset):
 
 
 ASSETS = [raw_orders, stg_orders, revenue]
-defs = dg.Definitions(assets=ASSETS, asset_checks=list(map(has_currency, ASSETS)))
+defs = dg.Definitions(
+    assets=ASSETS,
+    asset_checks=list(map(has_currency, ASSETS)),
+    sensors=[sensor],
+    executor=dg.in_process_executor,
+)

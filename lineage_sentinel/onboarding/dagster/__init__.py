@@ -1,0 +1,1 @@
+"""`import dagster`: the asset graph, which Dagster's events leave out."""
