@@ -8,7 +8,7 @@ from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.lineage.runs import AttemptReport, attempts
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
-from lineage_sentinel.model.facts import JobFacts, Run, RunOutcome
+from lineage_sentinel.model.facts import JobFacts, Run, RunAttempt, RunOutcome
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
@@ -53,6 +53,21 @@ def real_start(attempt: AttemptReport, snapshot: Snapshot) -> datetime | None:
     writes = (write for name in inputs for write in snapshot.write_history.recent(name))
     landed = [w.at for w in writes if w.run_id == said.run_id and w.at <= attempt.ended]
     return max(starts + landed)
+
+
+def failed_before_it(job: JobFacts, failed: RunAttempt, snapshot: Snapshot) -> list[Name]:
+    """What its own run had failed to make upstream, where a job that was only announced fails."""
+    graph, runs = snapshot.graph, snapshot.state.runs
+    run = runs.get(failed.run)
+    if run is None or not traits_of(job.producer).announces_ahead:
+        return []
+    unmade = []
+    for dataset in sorted({name for out in graph.outputs(job) for name in graph.upstream(out)}):
+        other = graph.producer(dataset)
+        theirs = snapshot.runs.of_job(other.key, run.run_id) if other else None
+        if theirs and attempts(theirs)[-1].outcome is RunOutcome.FAILED:
+            unmade.append(dataset)
+    return unmade
 
 
 def shows_progress(report: Event, run: Run, producer: str) -> bool:

@@ -15,7 +15,7 @@ from lineage_sentinel.model.facts import JobFacts, Run, RunAttempt, RunOutcome
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import COPY_KEY, Keys, together
 from lineage_sentinel.model.state import State
-from lineage_sentinel.model.time import DAY, HOUR, SECOND
+from lineage_sentinel.model.time import DAY, EPOCH, HOUR, SECOND, Window
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.thresholds import LONGEST_BUILD
 
@@ -318,17 +318,41 @@ def intended_writes(
     run = catalog.state.runs.get(attempt.run)
     said = attempts(run)[attempt.attempt].said if run else None
     named = said.outputs if said else ()
+    window, nominal = said.nominal_window if said else None, attempt.nominal
+    is_undated = attempt.outcome is RunOutcome.FAILED and window is None
+    if run and is_undated and traits_of(job.producer).announces_ahead:
+        window = _likely_partition(job, run, at, catalog.state)
+        nominal = window and window.start
     writes = {}
     for ref in named or [DatasetRef(output.dataset) for output in job.outputs]:
         dataset = catalog.graph.canonical(ref.name)
         if ref.untouched and dataset not in catalog.graph.outputs(job):
             continue
-        write = Write(0, ref.name, at, attempt.started, job.key, nominal=attempt.nominal)
-        write.window = ref.window or (said.nominal_window if said else None)
+        write = Write(0, ref.name, at, attempt.started, job.key, nominal=nominal)
+        write.window = ref.window or window
         write.mode = catalog.graph.facts(dataset).mode
         write.keys, write.gaps = keys_of(ref, attempt.copy), ref.gaps
         writes[dataset] = write
     return writes
+
+
+def _likely_partition(job: JobFacts, failed: Run, at: datetime, state: State) -> Window | None:
+    """Only a success names its partition. A failure was for that of another success in its run,
+    or else for the one that was due by then."""
+    newest = max(
+        job.successes, key=lambda done: (done.nominal or EPOCH, done.started), default=None
+    )
+    last_run = state.runs.get(newest.run) if newest else None
+    last = attempts(last_run)[-1].said.nominal_window if last_run else None
+    if newest is None or last is None:
+        return None
+    beside = (run for run in state.runs.live.values() if run.run_id == failed.run_id)
+    windows = (event.nominal_window for run in beside for event in run.events)
+    if shared := next((one for one in windows if one and one.width == last.width), None):
+        return shared
+    lag = min((done.started - done.nominal) // last.width for done in job.successes if done.nominal)
+    later = max((at - last.start) // last.width - lag, 0) * last.width
+    return Window(last.start + later, last.end + later)
 
 
 def keys_of(output: DatasetRef, copy: int | None) -> Keys:

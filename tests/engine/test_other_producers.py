@@ -66,6 +66,12 @@ def of_dagster(kind, job, run, clock, writes=(), reads=(), **more):
     return made | {"producer": "https://github.com/OpenLineage/OpenLineage/integration/dagster"}
 
 
+def succeed(platform, run, number, assets):
+    for index, asset in enumerate(assets):
+        made = of_dagster("COMPLETE", asset, run, "0:0", [asset], window=day(number))
+        platform.send(made | {"eventTime": at(number + 1, f"3:01:{index}").isoformat()})
+
+
 def announced(run, ending):
     """A run that makes nothing."""
     stock = {"errorMessage": {"message": "asset planned for run, run ended before materialization"}}
@@ -79,13 +85,25 @@ def announced(run, ending):
 
 @pytest.mark.parametrize(("ending", "blamed"), [("FAIL", ["raw_orders"]), ("COMPLETE", [])])
 def test_a_crash_has_one_root_and_an_optional_asset_none(world, ending, blamed):
-    platform = world(project(*EDGES, reads=["revenue"]), start=at(5))
-    for index, asset in enumerate(ASSETS):
-        platform.send(of_dagster("COMPLETE", asset, "1", f"1:{index}", [asset], window=day(3)))
+    platform = world(project(*EDGES, reads=["revenue"]))
+    succeed(platform, "1", 3, ASSETS)
     platform.send(*announced("2", ending))
     platform.wait(hours=2)
     assert roots(platform) == blamed
     assert platform.paged == blamed
+
+
+@pytest.mark.parametrize("made_first", [[], ["raw_orders"]])
+def test_the_partition_of_a_crash_is_owed_after_the_next_one_has_landed(world, made_first):
+    platform = world(project(*EDGES, reads=["revenue"]))
+    succeed(platform, "1", 3, ASSETS)
+    succeed(platform, "2", 4, made_first)
+    platform.send(*(one for one in announced("2", "FAIL") if one["job"]["name"] not in made_first))
+    succeed(platform, "3", 5, ASSETS)
+    platform.wait(minutes=5)
+    owed = [asset for asset in ASSETS if asset not in made_first]
+    assert [one["status"] for one in platform.incidents] == ["restored"]
+    assert planned(platform) == [(asset, ["2026-03-06"]) for asset in owed]
 
 
 def test_an_asset_that_is_made_after_another_has_failed_is_written(world):
