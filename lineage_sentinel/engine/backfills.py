@@ -166,7 +166,11 @@ class Backfills(UsesSnapshot):
         outputs = self._state.jobs[task.job].outputs
         output = next(output for output in outputs if graph.canonical(output.dataset) == dataset)
         number, ended = self._state.next_id("write"), attempt.ended or self._state.now
-        write = Write(number, output.dataset, ended, attempt.started, task.job)
+        # Tasks of one attempt are finished in the order in which their tool had to run them.
+        fellows = self._state.backfills[label].attempts.values()
+        before = (o.ended for o in fellows if o.id == attempt.id and o is not attempt and o.ended)
+        started = max([attempt.started, *(at for at in before if at <= ended)])
+        write = Write(number, output.dataset, ended, started, task.job)
         write.reads, write.mode = output.inputs or output.announced, task.mode
         mark(write, label, attempt)
         return write
