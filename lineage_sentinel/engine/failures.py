@@ -9,6 +9,7 @@ from lineage_sentinel.engine.builds import BUILD, Builds
 from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.run_reading import failed_before_it
 from lineage_sentinel.lineage.runs import intended_writes
 from lineage_sentinel.lineage.schedule import gave_up_at, is_retry
 from lineage_sentinel.lineage.shares import repairs, share_of
@@ -84,7 +85,9 @@ class Failures(UsesSnapshot):
         self._state.jobs.save(job.key, job)
         at = failed.ended or failed.started
         detail = f"{job.name} failed and will not be retried"
-        if failed.error:
+        if above := failed_before_it(job, failed, self._snapshot):
+            detail = f"{job.name} was skipped, after a failure at {above[0]}"
+        elif failed.error:
             detail += f": {failed.error}"
         elif advice := traits_of(job.producer).error_advice:
             detail += f" ({advice})"
@@ -94,4 +97,6 @@ class Failures(UsesSnapshot):
                 w for w in self._history.recent(dataset) if w.at > at and w.slot == unmade.slot
             )
             if not any(share == WHOLE or repairs(write, share, self._catalog) for write in later):
-                self._blocked.open(self._blocked.breach_for(unmade, detail), delay_page=True)
+                breach = self._blocked.breach_for(unmade, detail)
+                breach.stopped_by = [(name, FAILED_RUN) for name in above]
+                self._blocked.open(breach, delay_page=True)
