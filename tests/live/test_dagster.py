@@ -12,6 +12,8 @@ import pytest
 import sqlalchemy as sa
 import yaml
 
+from lineage_sentinel.config.loader import load_project
+from lineage_sentinel.onboarding.dagster.importer import import_dagster
 from tests.live.pipeline import HERE
 from tests.support.server import Server
 from tests.support.waiting import wait_until
@@ -124,3 +126,22 @@ def test_one_fault_pages_once_at_its_root_and_the_plan_puts_every_row_right(shop
     assert (incident["root"]["name"], incident["status"]) == ("raw_orders", "resolved")
     assert len({trigger["dedup_key"] for trigger in pagerduty.triggers}) == 1
     assert len(pagerduty.resolves) == 1
+
+
+def test_each_kind_of_asset_is_imported(tmp_path, dagster_bin):
+    code, python = str(HERE / "dagster/varied.py"), str(dagster_bin / "python")
+    skipped = import_dagster(code, tmp_path, python, None)["skipped"]
+    rules = load_project(tmp_path, uses=()).rules
+    inputs = {entry.name: [other.name for other in entry.inputs] for entry in rules.datasets}
+    assert inputs == {
+        "clicks": ["vendor/feed"],
+        "daily": ["clicks"],
+        "rolling": ["daily"],
+        "total": ["daily"],
+        "left": ["total"],
+        "right": ["left"],
+    }
+    jobs = {entry.name: (entry.writes, entry.lookback.days) for entry in rules.jobs}
+    daily = {"daily": ("partition", 0), "rolling": ("partition", 6), "total": ("cumulative", 0)}
+    assert jobs == daily | {"left": (None, 0), "right": (None, 0)}
+    assert [one["nodes"] for one in skipped] == [["clicks"]]

@@ -108,7 +108,7 @@ def _materialize(target: str, interpreter: str, folder: Path) -> list[str]:
         return Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
 
     beside = Path(interpreter).with_name("dagster")
-    program = "dagster" if shutil.which("dagster") == str(beside) else str(beside.absolute())
+    program = beside.name if shutil.which(beside.name) == str(beside) else str(beside.absolute())
     where = ["-f", from_project(target)] if target.endswith(".py") else ["-m", target]
     return [program, "asset", "materialize", *where, "-d", from_project(".")]
 

@@ -53,7 +53,7 @@ def instructions(url: str, beside: str | None, *, needs_token: bool) -> list[Ins
     """`beside` is a catalogue that is to get every event too."""
     python = shlex.quote(json.dumps(_transport(url, beside, needs_token, "continue_on_failure")))
     java = list(_flattened(_transport(url, beside, needs_token, "continueOnFailure")))
-    # Not OPENLINEAGE_URL: any openlineage.yml beats it, and Dagster then never tries twice.
+    # Not OPENLINEAGE_URL: any openlineage.yml beats it.
     exported = f"export OPENLINEAGE__TRANSPORT={python}"
     spark = [f"spark.{key}={value}" for key, value in [("extraListeners", _SPARK_LISTENER), *java]]
     flink = [f"execution.job-status-changed-listeners: {_FLINK_LISTENER}"]
@@ -63,7 +63,7 @@ def instructions(url: str, beside: str | None, *, needs_token: bool) -> list[Ins
         "dbt": [exported],
         "Spark": spark,
         "Flink": flink,
-        "Dagster": ["unset OPENLINEAGE_URL", exported],
+        "Dagster": [exported],
         "Dagster's sensor": _SENSOR,
         "Dagster on SQLite": _ONE_LOG,
     }
