@@ -146,13 +146,16 @@ def first_step(incident: Incident, catalog: Catalog) -> str:
         return f"Look at {job.name} in its scheduler; start or unblock it."
     plan = f"`lineage-sentinel backfill plan {incident.label}`"
     if catalog.graph.facts(root.dataset).is_view:
-        names = inputs_through_views(root.dataset, catalog.graph)
-        tables = [str(name) for name in names if not catalog.graph.facts(name).is_view]
-        beneath = ", ".join(_at_most(tables, "tables")) or "the tables that it reads"
-        view = f"{root.dataset} is a view, and holds no data."
-        return f"{view} Look at {beneath}, and at the view's own SQL. Then run {plan}"
+        return f"{look_beneath(root.dataset, catalog)} Then run {plan}"
     where = f"the last run of {job.name}" if job else f"whatever loads {root.dataset}"
     return f"Look at {where} and correct the data there. Then run {plan}"
+
+
+def look_beneath(view: Name, catalog: Catalog) -> str:
+    names = inputs_through_views(view, catalog.graph)
+    tables = [str(name) for name in names if not catalog.graph.facts(name).is_view]
+    beneath = ", ".join(_at_most(tables, "tables")) or "the tables that it reads"
+    return f"{view} is a view, and holds no data. Look at {beneath}, and at the view's own SQL."
 
 
 def _advice(incident: Incident, catalog: Catalog) -> list[Section]:

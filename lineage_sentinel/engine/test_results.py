@@ -127,6 +127,9 @@ class TestResults(UsesSnapshot):
             return tested
         if own_window(before[-1], self._catalog) is None:
             return before[-1]
+        # Runs for several partitions go side by side, and a run's checks may share its id.
+        if own := [write for write in before if write.job and write.run_id == event.run_id]:
+            return own[-1]
         return next((w for w in reversed(before) if nominal and w.nominal == nominal), before[-1])
 
     def _write_of(

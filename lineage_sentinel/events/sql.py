@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from lineage_sentinel.events.sql_columns import Source
 
 LONGEST_SQL = 200_000  # characters
-MOST_TOKENS = 30_000  # of a query that is parsed, which then takes up to half a second
+MOST_TOKENS = 30_000  # of a query that is parsed, which then takes up to a second
 _MOST_REMEMBERED = 4096  # queries
 _MOST_SOURCES = 20_000  # kept of one query
 _DATED_STRING = re.compile(r"'\d{4}-\d\d-\d\d[\d T:.+Z-]*'")
@@ -126,7 +126,9 @@ def _parsed(sql: str, dialect: "Dialect") -> Query:
     tokens = dialect.tokenize(sql)
     if len(tokens) > MOST_TOKENS:
         raise TooManyLinksError
-    parsed = dialect.parser().parse(tokens, sql)
+    # The parser backtracks, and on some nested brackets it would never end.
+    budget = min(1000 + 10 * len(tokens), 2 * MOST_TOKENS)
+    parsed = dialect.parser(max_nodes=budget).parse(tokens, sql)
     statements = [found for found in parsed if found and not isinstance(found, exp.Semicolon)]
     bodies = [cte for statement in statements for cte in statement.find_all(exp.CTE)]
     ctes = {cte.alias.lower(): tuple(tables_read(cte.this, ())) for cte in bodies}

@@ -322,6 +322,8 @@ def _reads_no_rows(statement: exp.Expr) -> bool:
         return len(list(statement.find_all(exp.Table))) == 1
     if isinstance(statement, exp.Create):
         return not (statement.expression or statement.args.get("clone"))
+    if isinstance(statement, exp.Set | exp.Use):
+        return not statement.find(exp.Query)
     return isinstance(statement, _HARMLESS)
 
 

@@ -153,5 +153,7 @@ def _compare_with_any_breach(findings: list[Finding], symptom: Finding) -> Compa
     own_key = symptom.key if symptom.shared else None
     if breaches := [found for found in findings if found.is_breach and found.key != own_key]:
         return Comparison(min(breaches, key=lambda finding: finding.fault is Fault.UNKNOWN))
-    passes = (finding.key for finding in findings if finding.status is Status.OK)
-    return Comparison(is_fine=symptom.key in passes and not symptom.shared)
+    same = next((found for found in findings if found.key == symptom.key != own_key), None)
+    if same is not None and same.is_off:
+        return Comparison(same)  # where it only warns
+    return Comparison(is_fine=same is not None and same.status is Status.OK)
