@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from itertools import accumulate, count
 from typing import NamedTuple
 
+from lineage_sentinel.checks.builtin import volume
 from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.shares import share_at_fault, writes_of_share
@@ -16,7 +17,7 @@ from lineage_sentinel.model.incidents import Incident, PartitionProbe
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import Share
 from lineage_sentinel.model.time import DAY, SECOND, Window, cut_like, window_around
-from lineage_sentinel.model.writes import Write
+from lineage_sentinel.model.writes import Arrival, Write
 
 _FURTHEST_BACK = 400 * DAY  # before the oldest recorded run
 _MOST_UNRECORDED = 4096
@@ -131,6 +132,9 @@ class RootHistory:
         return Search(bad, len(self.points), False)
 
     def _walk_back(self) -> Iterator[Point]:
+        if self.first.arrival is Arrival.MISSING:
+            # The rows that did come are not at fault, and nor is any window that had this share.
+            yield Point(self.first.at, None, None, [Finding(volume.CHECK.name, Status.OK)])
         earlier = self.writes[: self._place]
         newest = list(accumulate((write.slot for write in earlier), max))
         for write, slot in zip(reversed(earlier), reversed(newest), strict=True):

@@ -100,7 +100,8 @@ def _render_baselines(result: "BaselinesJson", zone: tzinfo) -> Lines:
     if not result["baselines"]:
         yield "No good write of it has been measured yet."
     for learned in result["baselines"]:
-        yield heading(f"Learned from {learned['source']}")
+        share = f", for {learned['share']}" if learned["share"] else ""
+        yield heading(f"Learned from {learned['source']}{share}")
         if listing := _levels(learned):
             yield listing
         for accepted in learned["accepted"]:

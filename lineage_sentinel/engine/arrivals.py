@@ -157,6 +157,8 @@ class Arrivals(UsesSnapshot):
             write.nominal = window.start + (like.nominal - theirs.start)
         if extent_of(write, self._catalog).only_adds:
             write.appended_before = self._appended_before(write, window)
+        if write.appended_before and (last := self._history.latest(self._history.dataset_of(like))):
+            write.at = write.started = last.at  # it stands for the total of those before it
         write.measurements[EVENTS] = Measurement(EVENTS, self._state.now, rows=0)
         return write
 

@@ -2,6 +2,7 @@
 
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.facts import Output
+from lineage_sentinel.model.measurements import DBT_WRITTEN, EVENTS, TESTS
 from lineage_sentinel.model.partitions import WHOLE, Share
 from lineage_sentinel.model.time import DAY, EPOCH
 from lineage_sentinel.model.writes import Arrival, Write, WriteMode
@@ -26,8 +27,11 @@ def repairs(later: Write, share: Share, catalog: Catalog) -> bool:
 def share_at_fault(write: Write, catalog: Catalog) -> Share:
     """Where a breached write's bad rows lie. A check of the window cannot tell whose they are."""
     share = share_of(write, catalog)
-    measured = (write.measurements.get(found.source) for found in write.findings if found.is_off)
-    is_own_report = all(taken is not None and taken.at == write.at for taken in measured)
+    sources = {found.source for found in write.findings if found.is_off}
+    tests = write.measurements.get(TESTS)
+    if tests is not None and tests.at == write.at:
+        sources.discard(TESTS)  # its own run made them
+    is_own_report = sources <= {EVENTS, DBT_WRITTEN}
     if is_own_report or write.arrival is Arrival.MISSING:
         return share
     return Share(share.column_keys)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean, median, stdev
 from typing import TypedDict
 
-from lineage_sentinel.checks.baselines import WEEKDAYS, baseline_of
+from lineage_sentinel.checks.baselines import SHARE_MARK, WEEKDAYS, baseline_of
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.model.errors import UsageError
@@ -33,6 +33,7 @@ class DriftJson(TypedDict):
 
 class BaselineJson(TypedDict):
     source: str
+    share: str | None
     volume: list[VolumeJson]
     null_rate: list[NullRateJson]
     drift: list[DriftJson]
@@ -53,7 +54,14 @@ def show_baseline(view: View, name: str, namespace: str | None) -> BaselinesJson
     catalog = view.catalog
     learn_pending(dataset, view.snapshot, blamed=dataset in view.state.blamed_datasets())
     contract = catalog.contract(dataset)
-    learned = {source: baseline_of(dataset, source, catalog) for source in NUMBER_SOURCES}
+    names = catalog.graph.spellings(dataset)
+    stored = sorted({series for name, series in view.state.baselines if name in names})
+    learned = {
+        series: baseline_of(dataset, series, catalog)
+        for source in NUMBER_SOURCES
+        for series in stored
+        if series.partition(SHARE_MARK)[0] == source
+    }
     stated_rates = contract.null_rate.columns if contract.null_rate else {}
     return {
         "dataset": dataset.to_json(),
@@ -62,8 +70,8 @@ def show_baseline(view: View, name: str, namespace: str | None) -> BaselinesJson
             "null_rates": {k: rate for k, rate in stated_rates.items() if isinstance(rate, float)},
         },
         "baselines": [
-            _baseline(source, baseline, show_values=contract.show_values)
-            for source, baseline in learned.items()
+            _baseline(series, baseline, show_values=contract.show_values)
+            for series, baseline in learned.items()
             if baseline != Baseline()
         ],
     }
@@ -76,9 +84,11 @@ def checks_to_accept(names: Sequence[str]) -> list[str]:
     return list(names)
 
 
-def _baseline(source: str, baseline: Baseline, *, show_values: bool) -> BaselineJson:
+def _baseline(series: str, baseline: Baseline, *, show_values: bool) -> BaselineJson:
+    source, _, share = series.partition(SHARE_MARK)
     return {
         "source": source,
+        "share": share or None,
         "volume": [
             {"slot": slot, "median": median(rows), "rows": rows}
             for slot in sorted(baseline.rows, key=_by_weekday)

@@ -129,3 +129,22 @@ def test_the_lineage_facet_gives_each_output_its_own_inputs():
     parsed = parse(inputs=[dataset("b")], job={"lineage": {"entries": entries}})
     assert names(parsed.inputs) == ["b", "a"]
     assert [output.inputs for output in parsed.outputs] == [(Name(DB, "a"),), ()]
+
+
+def test_nested_fields_are_columns_too():
+    address = {"name": "address", "type": "struct", "fields": [{"name": "city", "type": "string"}]}
+    (output,) = parse(outputs=[dataset("t", schema={"fields": [address]})]).outputs
+    assert output.schema == {"address": "struct", "address.city": "string"}
+
+
+def test_a_team_owns_a_dataset_before_a_person_does():
+    listed = {"owners": [{"name": "user:someone"}, {"name": "finance"}, {"name": "team:data"}]}
+    (output,) = parse(outputs=[dataset("t", ownership=listed)]).outputs
+    assert output.owner == "data"
+
+
+@pytest.mark.parametrize(("operation", "rows"), [("append", 40), ("overwrite", None)])
+def test_an_iceberg_commit_counts_the_rows_that_it_appended(operation, rows):
+    report = {"operation": operation, "commitMetrics": {"addedRecords": 40, "totalRecords": 900}}
+    (output,) = parse(outputs=[dataset("t", icebergCommitReport=report)]).outputs
+    assert output.rows == rows

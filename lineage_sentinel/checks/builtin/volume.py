@@ -1,5 +1,6 @@
 """Rows, against the median of the last seven writes of the same season, share and age."""
 
+from collections import Counter
 from datetime import datetime
 from itertools import chain
 from statistics import median, median_low
@@ -43,15 +44,20 @@ def _usual_rows(settings: Volume, given: CheckInput, habit: Habit) -> float | No
         may_use_own = habit.is_written_once or (_age(given) or _SETTLED) >= _SETTLED
         counts = [rows for _, rows in earlier or (samples if may_use_own else ())]
     expected = _expected(baseline, settings) if given.series == given.measurement.source else None
-    kind = season.span[:3]  # so that every hour of the day is one kind
-    is_new_kind = baseline.rows and not any(key.startswith(kind) for key in baseline.rows)
     is_seeded = len(counts) < _SEEDED_BELOW and all(counts)
-    if expected and is_seeded and season.weekday != HOLIDAY and not is_new_kind:
+    if expected and is_seeded and season.weekday != HOLIDAY and _is_usual_width(season, baseline):
         counts.append(expected)
     if not counts:
         return None
     # Halfway between an empty write and a full one is a level that neither is near.
     return median(counts) if median_low(counts) else 0
+
+
+def _is_usual_width(season: Season, baseline: Baseline) -> bool:
+    """`expected` is of one ordinary write, and not of a run that redoes several days."""
+    # By their first letters, every hour of the day is one width.
+    widths = Counter(key[:3] for key, samples in baseline.rows.items() for _ in samples)
+    return widths[season.span[:3]] == max(widths.values(), default=0)
 
 
 def _expected(baseline: Baseline, settings: Volume) -> int | None:
