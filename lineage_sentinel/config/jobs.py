@@ -111,13 +111,17 @@ class Dbt(Settings):
 
 class Airflow(Settings):
     url: Annotated[str, AfterValidator(_airflow_address)]
-    """The API server, without `/api/v2`."""
+    """The API server of Airflow 3, or the web server of Airflow 2, without `/api/`."""
     username: str | None = None
     """Who to sign in as."""
     password: Secret | None = None
     """That user's password."""
     token: Secret | None = None
     """In place of `username` and `password`."""
+    token_command: _Command | None = None
+    """In place of `token`: a program that prints one. It is run again when the token expires."""
+    token_cookie: str | None = None
+    """The cookie to send the token in, if not as a bearer token."""
     dag: str | None = None
     """The DAG, if not the one that the job's events name."""
     task: str | None = None
@@ -127,8 +131,9 @@ class Airflow(Settings):
 
     @model_validator(mode="after")
     def _has_one_way_in(self) -> Self:
-        if bool(self.username) != bool(self.password) or bool(self.password) == bool(self.token):
-            raise ValueError("give either username and password, or token")
+        ways = (self.password, self.token, self.token_command)
+        if bool(self.username) != bool(self.password) or sum(map(bool, ways)) != 1:
+            raise ValueError("give either username and password, or token, or token_command")
         return self
 
 

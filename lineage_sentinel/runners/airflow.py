@@ -93,7 +93,7 @@ class AirflowRunner(Runner):
             raise UsageError(
                 f"the DAG {dag['dag_id']} is paused, so nothing would run: unpause it in Airflow"
             )
-        if dag.get("is_stale"):
+        if dag.get("is_stale") or dag.get("is_active") is False:
             raise UsageError(f"Airflow no longer finds the file of the DAG {dag['dag_id']}")
         posts = [
             (_CLEAR, self._clearing(task, run, attempt))
@@ -118,7 +118,8 @@ class AirflowRunner(Runner):
             raise UsageError(f"the Airflow run {run_id} has no task {task_id}")
         if busy := [instance for instance in instances if instance["state"] not in _ENDED]:
             raise UsageError(f"Airflow has not finished with it: {_listed(busy)}")
-        notes = "\n".join(dict.fromkeys(instance.get("note") or "" for instance in instances))
+        noted = [run] if api.is_airflow_2 else instances
+        notes = "\n".join(dict.fromkeys(item.get("note") or "" for item in noted))
         kept = [line for line in notes.splitlines() if not line.startswith(_NOTE)]
         body = {
             "dag_run_id": run_id,
@@ -172,6 +173,9 @@ class AirflowRunner(Runner):
             username=_value(given.username),
             password=_value(given.password),
             token=_value(given.token),
+            token_command=[_value(argument) for argument in given.token_command or ()],
+            token_cookie=_value(given.token_cookie),
+            folder=str(self._folder),
         )
         if self._session is None or self._session.access != access:
             self._session = AirflowApi(access)

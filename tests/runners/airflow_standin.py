@@ -1,5 +1,6 @@
 """The part of Airflow 3's API that the runner uses, with the real one's defaults and limits."""
 
+import base64
 import json
 from datetime import datetime
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -115,3 +116,30 @@ class AirflowStandIn(StandIn):
     def _of(self, run_id, tasks):
         of_run = [instance for instance in self.instances if instance["dag_run_id"] == run_id]
         return [instance for instance in of_run if tasks is None or instance["task_id"] in tasks]
+
+
+class Airflow2StandIn(AirflowStandIn):
+    """Airflow 2.10's API: it refuses fields that it does not know, and filters by no task."""
+
+    def _respond(self, request):
+        url, body, headers = urlsplit(request.path), request.body, request.headers
+        if url.path == "/api/v1/version":
+            return 200, {"version": "2.10.5"}
+        if not url.path.startswith("/api/v1/"):
+            return 404, "<html>Airflow 404</html>"
+        basic = f"Basic {base64.b64encode(f'admin:{PASSWORD}'.encode()).decode()}"
+        if headers["Authorization"] != basic and headers["Cookie"] != f"session={self.token}":
+            return 401, {"detail": None, "title": "Unauthorized"}
+        query = dict(parse_qsl(url.query))
+        query.pop("task_id", None)
+        _, *path = map(unquote, url.path.removeprefix("/api/v1/dags/").split("/"))
+        if path == ["clearTaskInstances"]:
+            known = {"dag_run_id", "task_ids", "only_failed", "reset_dag_runs", "dry_run"}
+            return (400, {"detail": "Unknown field."}) if body.keys() - known else self._clear(body)
+        if len(path) > 1:
+            return self._about_run(request, query, *(p for p in path[1:] if p != "setNote"))
+        if path:
+            since = query.get("execution_date_gte", "")
+            runs = [run for run in self.runs.values() if run["logical_date"] >= since]
+            return 200, {"dag_runs": sorted(runs, key=lambda run: run["logical_date"])[:PAGE]}
+        return 200, self.dag
