@@ -144,6 +144,9 @@ class Taint:
             for name in sorted(self.region.pred[dataset])
             if name in self._seen_through
         }
+        is_narrowed = any(columns is not None for columns in reached.values())
+        if is_narrowed and len({w.code for w in self._writes_of(dataset) if w.code}) > 1:
+            reached = dict.fromkeys(reached)  # only the latest SQL's columns are known
         parts = [*reached.values(), *([seed.columns] if seed else [])]
         known = [columns for columns in parts if columns is not None]
         if parts:

@@ -202,7 +202,8 @@ def _new_run(task: Task, dag: Document, nominal: datetime | None, attempt: str) 
         edges = [dag.get(f"next_dagrun_data_interval_{edge}") for edge in ("start", "end")]
         start, end = (datetime.fromisoformat(edge) if edge else nominal for edge in edges)
         width = end - start
-        if width and task.window and task.nominals == [task.window.start]:
+        # A DAG that has passed its end date has no next interval to go by.
+        if (width or not any(edges)) and task.window and task.nominals == [task.window.start]:
             width = task.window.width  # months differ in length, and so do some days
         body["data_interval_start"] = nominal.isoformat()
         body["data_interval_end"] = (nominal + width).isoformat()

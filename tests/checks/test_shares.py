@@ -9,6 +9,7 @@ from lineage_sentinel.model.commands import AcceptBaseline, Release
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.quarantine.gate import Gate
 from lineage_sentinel.queries.baselines import show_baseline
+from lineage_sentinel.store.view import View
 from tests.support.plans import work
 from tests.support.world import at, dataset, day, event, name, project
 
@@ -179,7 +180,8 @@ def test_each_share_has_a_baseline_to_show_and_to_accept(world):
         sales.load(9, country, rows)
     assert sales.world.command(AcceptBaseline("on-call", name("/sales"), "a new shop", [])).done
 
-    shown = show_baseline(sales.world.view, "/sales", None)["baselines"]
+    view = View.load(sales.world.project, sales.world.database, scratch=True)
+    shown = show_baseline(view, "/sales", None)["baselines"]
     levels = {one["share"]: one["volume"][0]["median"] for one in shown}
     assert levels == {"country=de": 20_000, "country=nz": 800, "country=us": 50_000}
     assert sales.is_open(9)
