@@ -41,7 +41,6 @@ class _Outline(Write):
 
     run_id: str | None = msgspec.field(default=None, name="-run_id")
     batch: str | None = msgspec.field(default=None, name="-batch")
-    code: str | None = msgspec.field(default=None, name="-code")
     measurements: dict[str, Measurement] = msgspec.field(default_factory=dict, name="-measurements")
     findings: list[Finding] = msgspec.field(default_factory=list, name="-findings")
 
