@@ -7,6 +7,7 @@ from functools import cached_property
 
 from lineage_sentinel.backfill.bounds import Bounds
 from lineage_sentinel.backfill.changes import Change, changes_at, was_recoded
+from lineage_sentinel.backfill.proof import proviso
 from lineage_sentinel.backfill.scope import bounds_for
 from lineage_sentinel.backfill.steps import Step, steps_for
 from lineage_sentinel.backfill.taint import Taint
@@ -139,5 +140,7 @@ def _assumptions(steps: list[Step], taint: Taint) -> list[str]:
         "It keeps the wrong rows, as does whatever reads them."
         for name in taint.snapshots
     )
+    if assumed := proviso(taint):
+        found.append(assumed)
     found += (f"{name} is left out: it reads none of the bad columns." for name in taint.spared)
     return list(dict.fromkeys(found))

@@ -5,6 +5,8 @@ from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import behind
 from lineage_sentinel.model.incidents import Incident, RemainingTaint
 
+_JOBS_NAMED = 5
+
 
 def unproven(incident: Incident, catalog: Catalog) -> list[RemainingTaint]:
     """A root's bad writes that no checked write has replaced, and tables that failed last."""
@@ -20,6 +22,19 @@ def unproven(incident: Incident, catalog: Catalog) -> list[RemainingTaint]:
         if breach.write is not None:
             found.append(RemainingTaint(breach.dataset, breach.window, is_unproven=True))
     return found
+
+
+def proviso(taint: Taint) -> str | None:
+    """What "it was replaced" rests on, where nothing says how a job writes."""
+    jobs = taint.assumed_rewrites
+    if not jobs:
+        return None
+    named = ", ".join(map(str, jobs[:_JOBS_NAMED]))
+    more = f" and {len(jobs) - _JOBS_NAMED} more" if len(jobs) > _JOBS_NAMED else ""
+    return (
+        f"It is assumed that each run of {named}{more} rewrites its whole table. "
+        "If not, bad rows remain: declare `writes`, and plan again."
+    )
 
 
 def checks_owed(incident: Incident | None, taint: Taint, catalog: Catalog) -> list[str]:

@@ -70,6 +70,19 @@ class Taint:
         """Those that read tainted tables, but none of their bad columns."""
         return [name for name, columns in self._columns.items() if columns == frozenset()]
 
+    @property
+    def assumed_rewrites(self) -> list[Name]:
+        """Jobs whose ordinary run ended some taint only as it is assumed to rewrite everything."""
+        jobs = set()
+        for dataset, index in self.ranges.items():
+            ends = {part.until for part in index.all if not part.missing}
+            for write in self._writes.get(dataset, ()):
+                if write.job and write.at in ends and not write.backfill:
+                    extent = extent_of(write, self._catalog)
+                    if extent.is_full and not extent.is_known_to_replace_all:
+                        jobs.add(self._catalog.state.jobs[write.job].name)
+        return sorted(jobs)
+
     def trace(self) -> "Taint":
         for _ in self._spread():
             pass

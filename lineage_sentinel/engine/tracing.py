@@ -4,7 +4,7 @@ from lineage_sentinel.alerting import message
 from lineage_sentinel.alerting.sender import Sender
 from lineage_sentinel.backfill.bounds import Bounds, bounds_of
 from lineage_sentinel.backfill.exposure import customers_given_bad_data, customers_reading
-from lineage_sentinel.backfill.proof import unproven
+from lineage_sentinel.backfill.proof import proviso, unproven
 from lineage_sentinel.backfill.scope import bounds_for, scope_of
 from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.checks.registry import REPORTED
@@ -74,7 +74,7 @@ class Tracing(UsesSnapshot):
             remaining = taint.first_remaining() or next(
                 iter(unproven(incident, self._catalog)), None
             )
-            self._incidents.record_taint(incident, remaining)
+            self._incidents.record_taint(incident, remaining, None if remaining else proviso(taint))
             self._waiting_on = self._by_remaining_taint()
         elif incident.is_open and self._is_report_backfilled(incident):
             self._incidents.lifecycle.end_reports(incident)

@@ -112,12 +112,15 @@ class IncidentManager(UsesSnapshot):
         text = f"customer-impacting: bad data has reached {', '.join(consumers)}"
         self.lifecycle.note(incident, Milestone.IMPACT, text)
 
-    def record_taint(self, incident: Incident, remaining: RemainingTaint | None) -> None:
+    def record_taint(
+        self, incident: Incident, remaining: RemainingTaint | None, proviso: str | None
+    ) -> None:
         """A restored incident with none left is resolved, once its onset is known."""
         incident.remaining_taint = remaining
         self._state.incidents.save(incident)
         if remaining is None and not incident.is_being_dated:
-            self.lifecycle.resolve(incident, None, "No tainted data is left")
+            text = "No tainted data is left"
+            self.lifecycle.resolve(incident, None, f"{text}. {proviso}" if proviso else text)
 
     def record_probes(self, incident: Incident, probes: list[PartitionProbe]) -> None:
         incident.partition_probes = probes

@@ -8,6 +8,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from lineage_sentinel.backfill.notices import Exposure, exposures, is_customer_facing, period_of
 from lineage_sentinel.backfill.plan import is_from_outside
+from lineage_sentinel.backfill.proof import proviso
 from lineage_sentinel.checks.wording import explanation, headline
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import NameJson
@@ -45,8 +46,10 @@ def drafts_for(view: View, planned: WorkPlan) -> DraftsJson:
     warnings = {
         exposure.consumer.name: _commitment_warning(view, exposure, planned) for exposure in found
     }
+    is_corrected = any(e.corrected_at for e in filter(is_customer_facing, found))
+    assumed = proviso(planned.plan.taint) if is_corrected else None
     return {
-        "warnings": list(filter(None, warnings.values())),
+        "warnings": list(filter(None, (*warnings.values(), assumed))),
         "notices": [
             _notice(view, exposure, planned, keeps_promise=not warnings[exposure.consumer.name])
             for exposure in filter(is_customer_facing, found)

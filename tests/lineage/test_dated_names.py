@@ -139,6 +139,18 @@ def test_an_overwrite_under_the_table_s_name_replaces_only_its_window(world):
     assert [notice["kind"] for notice in plan["notices"]] == ["notice"]
 
 
+@pytest.mark.parametrize("declared", [None, "full"])
+def test_an_all_clear_that_rests_on_an_assumed_rewrite_says_so(world, declared):
+    jobs = [{"name": "build.t", "writes": declared}] if declared else []
+    platform = world(project({"name": "t", "volume": {"expected": 1000}}, reads=["t"], jobs=jobs))
+    overwrite = {"lifecycleStateChange": {"lifecycleStateChange": "OVERWRITE"}}
+    for number, rows in enumerate((1000, 3, 1000)):
+        platform.run("t", start=at(number + 1), rows=rows, **overwrite)
+    plan, ending = platform.plan(), platform.incident()["timeline"][-1]["text"]
+    for text in (ending, " ".join(plan["assumptions"]), " ".join(plan["warnings"])):
+        assert ("each run of build.t rewrites its whole table" in text) == (declared is None)
+
+
 @pytest.mark.parametrize("first", [datetime(2026, 3, 3), datetime(2026, 10, 27)])  # noqa: DTZ001
 @pytest.mark.parametrize("bad", [2, 3, 4, 5])
 @pytest.mark.parametrize("zone", [ZoneInfo("America/New_York"), UTC])
