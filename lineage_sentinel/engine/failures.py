@@ -65,11 +65,7 @@ class Failures(UsesSnapshot):
     def landed(self, write: Write) -> None:
         breach = self._state.breaches.get((self._history.dataset_of(write), FAILED_RUN))
         if breach and reads.is_as_recent(write, breach.since, breach.slot, self._catalog):
-            breach.shares = [s for s in breach.shares if not repairs(write, s, self._catalog)]
-            if breach.shares:
-                self._state.breaches.save(breach.key, breach)
-            else:
-                self._breaches.clear(breach)
+            self._breaches.made_up_for(breach, write)
 
     def _unretried(self, job: JobFacts) -> list[RunAttempt]:
         return [

@@ -38,6 +38,14 @@ class Breaches(UsesSnapshot):
         self._state.changes.unexplained.discard(breach.key)
         self.reconsider([breach])
 
+    def made_up_for(self, failure: Breach, write: Write) -> None:
+        """A failed run is over once every share that it left out has been written."""
+        failure.shares = [s for s in failure.shares if not repairs(write, s, self._catalog)]
+        if failure.shares:
+            self._table.save(failure.key, failure)
+        else:
+            self.clear(failure)
+
     def refile(self, breach: Breach, causes: list[Cause]) -> None:
         """Gives it these causes. The incidents that it was and is under are looked at again."""
         self.reconsider([breach])
