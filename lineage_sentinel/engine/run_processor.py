@@ -75,7 +75,8 @@ class RunProcessor(UsesSnapshot):
             skipped = {other.id for other in self._runs.skipped_by(event)}
             has_verdict = event.last_try or traits_of(event.producer).announces_ahead
             for child in self._runs.children(run):
-                if gives_date or child.id in skipped or (ends_workflow and has_verdict):
+                is_settled = ends_workflow and (has_verdict or child.may_be_skipped)
+                if gives_date or child.id in skipped or is_settled:
                     self._update(child, None)
                 if ends_build:
                     self._test_results.batch_ended(child, event)
@@ -111,6 +112,7 @@ class RunProcessor(UsesSnapshot):
                 attempt = attempt._replace(started=started)
             completed = attempt.outcome is RunOutcome.COMPLETE
             job = self._updater.job(run.job, said, completed=completed)
+            run.may_be_skipped = run_reading.may_be_skipped(job, run, attempt, parents)
             tried = self._updater.attempt(job, run.id, attempt)
             if said.role is Role.STREAM:
                 self._streamed(run, attempt, event)
@@ -231,7 +233,7 @@ class RunProcessor(UsesSnapshot):
             staging.take_reads_over(write, ref.renamed_from, self._history)
         if old is None and (said.role is not Role.STREAM or at == attempt.ended):
             self._withdrawal.prepare(write, run)
-        self.land(write, is_new=old is None, is_new_data=is_new_data)
+        self.land(write, is_new=old is None, is_new_data=is_new_data, in_doubt=run.may_be_skipped)
         return write
 
     def _is_known(self, dataset: Name, keys: Keys, run: Run, at: datetime) -> bool:
@@ -242,7 +244,9 @@ class RunProcessor(UsesSnapshot):
         is_stream = run.events[0].role is Role.STREAM
         return any((is_stream or w.job != run.job) and w.keys in ((), keys) for w in same)
 
-    def land(self, write: Write, *, is_new: bool, is_new_data: bool) -> None:
+    def land(
+        self, write: Write, *, is_new: bool, is_new_data: bool, in_doubt: bool = False
+    ) -> None:
         self._history.add(write)
         self._updater.write(write, self._catalog.window(write))
         if is_new:
@@ -250,9 +254,12 @@ class RunProcessor(UsesSnapshot):
         if is_new_data:
             self._judging.request(write)
         self._judging.judge(write)
+        dataset = self._history.dataset_of(write)
+        if in_doubt and any(breach.is_absence for breach in self._state.breaches.on(dataset)):
+            return
         self._failures.landed(write)
-        self._deadlines.landed(self._history.dataset_of(write))
-        self._incidents.freshened(self._history.dataset_of(write))
+        self._deadlines.landed(dataset)
+        self._incidents.freshened(dataset)
 
 
 def _at_its_end(run: Run, attempt: AttemptReport) -> AttemptReport:

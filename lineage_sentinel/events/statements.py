@@ -12,7 +12,7 @@ _MOST_COMPARISONS = 100_000  # between the tables that are renamed and the event
 _MOST_LOOKED_FOR = 100  # inputs, in the text of a query
 # Most queries have none of these words, and are spared a second reading.
 _DEFINING = ("create", "alter", "rename", "truncate", "drop", "grant", "revoke", "comment")
-_UPKEEP = ("analyze", "vacuum", "reindex", "optimize")
+_UPKEEP = ("delete", "analyze", "vacuum", "reindex", "optimize")
 
 
 def read(draft: EventDraft) -> None:
@@ -26,7 +26,8 @@ def read(draft: EventDraft) -> None:
     dialect = sql.dialect_hint(draft)
     only_defines = sql.only_defines_tables(draft.sql, dialect) and _is_all_it_did(draft, text)
     for ref, _, _ in draft.outputs:
-        ref.untouched = ref.untouched or (only_defines and not ref.rows)
+        # The rows that a DELETE reports are those that it took away.
+        ref.untouched = ref.untouched or (only_defines and (not ref.rows or "delete" in text))
     if "rename" in text or "swap" in text:
         _follow_renames(draft, sql.renames(draft.sql, dialect), only_defines)
 

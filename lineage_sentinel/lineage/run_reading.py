@@ -38,6 +38,20 @@ def was_skipped(parent: AttemptReport, child: AttemptReport) -> bool:
     return not is_before and child.ended <= parent.ended + _CLOCK_SKEW
 
 
+def may_be_skipped(
+    job: JobFacts, run: Run, attempt: AttemptReport, parents: list[AttemptReport]
+) -> bool:
+    """Whether a task that was skipped last time has completed, with its workflow yet to end."""
+    said = attempt.said
+    if attempt.outcome is not RunOutcome.COMPLETE or said.task is None or said.parent_id is None:
+        return False
+    if any(parent.ended and parent.ended >= attempt.started for parent in parents):
+        return False
+    before = [tried for tried in job.tries if tried.run != run.id and tried.copy == said.copy]
+    was_skipped = bool(before) and before[-1].outcome is RunOutcome.SKIPPED
+    return was_skipped and not any(ref.rows for ref in said.outputs)
+
+
 def real_start(attempt: AttemptReport, snapshot: Snapshot) -> datetime | None:
     """Of a run that was announced ahead. None while nothing shows that it has begun.
 
@@ -77,10 +91,12 @@ def shows_progress(report: Event, run: Run, producer: str) -> bool:
         return False
     if not traits.counts_checkpoints:
         return True
-    earlier = (other for other in run.events if other.time < report.time)
-    counts = [other.checkpoints for other in earlier if other.checkpoints is not None]
+    counted = [other for other in run.events if other.checkpoints is not None]
+    before = [other.checkpoints for other in counted if other.time < report.time]
+    # Only the last few reports are kept, so one that comes very late has none before it.
+    after = [other.checkpoints for other in counted if other.time > report.time]
     # The count starts again when the cluster's manager does.
-    return bool(report.checkpoints) and [report.checkpoints] != counts[-1:]
+    return bool(report.checkpoints) and [report.checkpoints] != (before[-1:] or after[:1])
 
 
 def as_reported(output: DatasetRef, report: Event) -> DatasetRef:

@@ -228,7 +228,7 @@ class Runs:
     def retire_old(self) -> None:
         now = self._state.now
         for run in list(self._state.runs.live.values()):
-            ended = any(event.type in OUTCOMES for event in run.events)
+            ended = not run.may_be_skipped and any(e.type in OUTCOMES for e in run.events)
             if run.touched < now - (KEEP_ENDED if ended else KEEP_OPEN):
                 self._state.runs.retire(run)
                 self._unindex(run)

@@ -15,8 +15,10 @@ from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.model.writes import Write, WriteMode
 
 # What is added to a table's name. It tells the first swap that is seen from a plain rename.
-_STAGING = re.compile(r"new|next|tmp|temp|stg|stag(?:e|ing)|swap|shadow|build|load|\{id\}|\{date\}")
-_SET_ASIDE = re.compile(r"old|prev|bak|backup|archive|del|tmp|temp|swap|\{id\}|\{date\}")
+_EITHER = {"tmp", "temp", "swap", "{id}", "{date}"}
+_STAGING = _EITHER | {"new", "next", "stg", "stage", "staging", "shadow", "build", "load"}
+_SET_ASIDE = _EITHER | {"old", "prev", "previous", "bak", "bkp", "backup", "archive", "del"}
+_WORD = re.compile(r"\{\w+\}|[a-z]+")
 
 
 def is_staging(old: Name, new: Name, event: Event, graph: Graph, state: State) -> bool:
@@ -51,10 +53,10 @@ def is_set_aside(old: Name, new: Name, event: Event) -> bool:
     return is_refilled or _adds(_SET_ASIDE, old, new)
 
 
-def _adds(words: re.Pattern[str], plain: Name, longer: Name) -> bool:
+def _adds(words: set[str], plain: Name, longer: Name) -> bool:
     short, long = (name.name.lower().rpartition(".")[2] for name in (plain, longer))
     is_around = long.startswith(short) or long.endswith(short)
-    return is_around and words.search(long.replace(short, " ", 1)) is not None
+    return is_around and not words.isdisjoint(_WORD.findall(long.replace(short, " ", 1)))
 
 
 def staged_writes(staging: Name, target: Name, at: datetime, history: WriteHistory) -> list[Write]:

@@ -125,4 +125,5 @@ class Run(Record):
     events: list[Event] = []
     writes: list[tuple[int, Name, int]] = []  # attempt, dataset, write id
     skipped: tuple[int, ...] = ()  # the attempts that its workflow says did nothing
+    may_be_skipped: bool = False  # so its writes end no lateness or failure until its workflow ends
     stood: dict[int, Standing] = {}  # by write id

@@ -33,6 +33,7 @@ def is_open(platform, table):
         ("begin; drop table if exists t; create table t (id int); commit", [], False),
         ("create table if not exists t (like a)", ["a"], False),
         ("alter table t add column note text", [], False),
+        ("delete from t where id in (select id from a)", ["a"], False),
         ("truncate t; insert into t select * from a", ["a"], True),
         ("create table t as select 1", [], True),
         ("truncate t", ["export.csv"], True),  # only the preamble of a load
@@ -140,6 +141,18 @@ def test_lateness_that_a_skipped_task_seemed_to_end_goes_on(world):
     platform.until(at(2, "04:00"))
     assert [one["status"] for one in platform.incidents].count("open") == 1
     assert platform.told("page", "resolve")[-1] == ("page", "t")
+
+
+def test_a_task_that_skips_day_after_day_pages_once_and_is_good_only_when_its_dag_says_so(world):
+    platform = world(project(BY_NINE, reads=["t"]))
+    for number in range(4):
+        platform.send(*dag_run(number, state="skipped" if number else "success"))
+    start, task, end = dag_run(4, ends="07:00")
+    platform.send(start, task)
+    platform.until(at(4, "06:59"))
+    assert platform.told("page", "resolve") == [("page", "t")]
+    platform.send(end)
+    assert platform.told("page", "resolve") == [("page", "t"), ("resolve", "t")]
 
 
 def test_a_failure_that_a_skipped_task_seemed_to_end_goes_on(world):
@@ -260,6 +273,14 @@ def test_flink_progresses_only_when_a_checkpoint_completes(world, completed, pag
         facets = {} if count is None else {"checkpoints": {"completed": count, "total": number}}
         platform.send(event("RUNNING", "job", "1", minutes(5 * number), **facets))
     assert platform.told("page", "resolve") == [("page", root) for root in pages]
+
+
+def test_a_checkpoint_count_that_comes_very_late_is_no_progress(world):
+    platform, count = world(), {"checkpoints": {"completed": 7}}
+    platform.send(event("START", "job", "1", at(0), ["a"], ["t"], job_facets=stream("FLINK")))
+    reports = [event("RUNNING", "job", "1", minutes(number), **count) for number in range(1, 30)]
+    platform.send(*reports[:10], *reports[11:], reports[10])
+    assert [write.at for write in platform.writes("t")] == [minutes(1)]
 
 
 @pytest.mark.parametrize(

@@ -132,3 +132,11 @@ def test_a_plain_rename_in_sql_carries_the_history_and_is_no_write(world):
     platform.send(event("COMPLETE", "ddl", "1", at(1), [], ["db.app.clients"], job_facets=facets))
     found = platform.lineage("db.app.clients")
     assert (found["dataset"]["name"], len(found["writes"])) == ("db.app.customers", 1)
+
+
+@pytest.mark.parametrize(("old", "new"), [("orders", "orders_gold"), ("renewal_orders", "orders")])
+def test_only_a_whole_word_marks_a_table_as_staged_or_set_aside(world, old, new):
+    platform = world()
+    platform.run(old)
+    platform.send(event("COMPLETE", "ddl", "1", at(1), [], [renamed(old, new)]))
+    assert platform.snapshot.graph.canonical(name(old)) == name(new)

@@ -2,6 +2,7 @@
 
 import re
 
+from lineage_sentinel.events import limits
 from lineage_sentinel.events.datasets import EventDraft
 from lineage_sentinel.events.names import job_name, owners
 from lineage_sentinel.events.producers.base import Producer
@@ -37,6 +38,7 @@ def _skipped_tasks(draft: EventDraft) -> tuple[Name, ...]:
     """A task that skips itself sends COMPLETE, with its usual outputs. Only its DAG tells."""
     dag, states = draft.event.job, mapping(facet(draft.run, "airflowState").get("tasksState"))
     tasks = [task for task, state in states.items() if word(state) == "skipped"]
+    limits.check_count(len(tasks), limits.MOST_DATASETS, "skipped tasks")
     names = (job_name(dag.namespace, f"{dag.name}.{task}") for task in tasks) if dag else ()
     return tuple(sorted(filter(None, names)))
 

@@ -9,9 +9,7 @@ from lineage_sentinel.model.writes import WriteMode
 
 _QUERY_ID = re.compile(r"(?:\{date\}(?:_\d{6})?|\d{8}_\d{6})_\d{5}_[0-9a-z]{5}")
 _VERB = re.compile(r"(?:\s|--.*+|/\*(?s:.*?)\*/)*+([A-Za-z]{1,20})")
-_MODES = {"insert": WriteMode.APPEND} | dict.fromkeys(
-    ("update", "delete", "merge"), WriteMode.MERGE
-)
+_MODES = {"insert": WriteMode.APPEND} | dict.fromkeys(("update", "merge"), WriteMode.MERGE)
 
 
 def _refine(draft: EventDraft) -> None:
