@@ -202,7 +202,10 @@ class Runs:
             recent = (t for t in job.tries if t.started > workflow.time - DAY)
             for number in sorted({tried.run for tried in (*latest.values(), *recent)}):
                 run = self._state.runs.get(number)
-                if run is not None and workflow.run_id in _parent_ids(run):
+                # A later run may have been given the same id, and is then the one that is meant.
+                if run is None or self._by_name.get((run.job, run.run_id), run) is not run:
+                    continue
+                if workflow.run_id in _parent_ids(run):
                     self._index(self._state.runs.add(run))
                     yield run
 

@@ -125,6 +125,16 @@ def test_a_late_event_does_not_bring_the_write_back(world):
     assert platform.writes("t") == []
 
 
+def test_of_two_runs_with_one_id_only_the_later_is_skipped(world):
+    platform = world()
+    platform.send(*dag_run(0))
+    platform.wait(hours=5)
+    _, task, end = dag_run(0, state="skipped", ends="08:30")
+    platform.send(task | {"eventTime": at(0, "08:20").isoformat()}, end)
+    platform.wait(hours=5)
+    assert [write.at for write in platform.writes("t")] == [at(0, "03:05")]
+
+
 def test_a_task_that_is_cleared_and_then_loads_is_a_write(world):
     platform = world()
     platform.send(*dag_run(0, state="skipped"))
