@@ -10,6 +10,7 @@ from lineage_sentinel.backfill.changes import Change, changes_at, was_recoded
 from lineage_sentinel.backfill.proof import proviso
 from lineage_sentinel.backfill.scope import bounds_for
 from lineage_sentinel.backfill.steps import Step, steps_for
+from lineage_sentinel.backfill.suspects import suspects_of
 from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.write_history import WriteHistory
@@ -34,19 +35,22 @@ class Plan:
     changes: list[Change] = field(default_factory=list)  # at the onset
     recoded: set[Name] = field(default_factory=set)  # roots whose job's own code changed then
 
+    suspects: set[Name] = field(default_factory=set)  # above an unconfirmed root, and not cleared
+
     @property
     def is_contained(self) -> bool:
         """Nothing downstream has taken in the fault."""
-        return self.taint.ranges.keys() <= self.bounds.seeds.keys() and not self.taint.snapshots
+        return self.taint.ranges.keys() <= self.bad_roots and not self.taint.snapshots
 
     @cached_property
     def bad_roots(self) -> set[Name]:
-        """Without the tables that only were not built, because of one of these."""
+        """Without the tables that are only in doubt, or only were not built because of these."""
         roots = self.incident.all_roots if self.incident else ()
         return {
             name
             for name, seed in self.bounds.seeds.items()
-            if name in roots or seed.writes or not all(part.missing for part in seed.ranges)
+            if name not in self.suspects
+            if name in roots or seed.writes or not all(r.missing for r in seed.ranges)
         }
 
     def uncorrected_sources(self, catalog: Catalog) -> list[Name]:
@@ -65,6 +69,7 @@ def plan_for(scope: Scope, history: WriteHistory, takes_windows: Callable[[Step]
     root = catalog.graph.canonical(incident.root.dataset) if incident else next(iter(bounds.seeds))
     plan = Plan(scope, incident, root, bounds, taint, steps)
     if incident is not None:
+        plan.suspects = suspects_of(incident, history)
         plan.changes = changes_at(bounds, root, history)
         plan.recoded = {name for name in bounds.seeds if was_recoded(bounds, name, history)}
     plan.prerequisites = _prerequisites(plan, catalog)
@@ -72,9 +77,11 @@ def plan_for(scope: Scope, history: WriteHistory, takes_windows: Callable[[Step]
     return plan
 
 
-def reason_for(step: Step, zone: tzinfo) -> str:
+def reason_for(step: Step, plan: Plan, zone: tzinfo) -> str:
     first = min(step.ranges, key=lambda tainted: tainted.since)
     when = show_time(first.since, zone)
+    if not first.missing and (first.source or step.outputs[0]) in plan.suspects:
+        return f"its run of {when} may have taken in the fault that {plan.root} shows"
     if first.source is None:
         if first.write is None and not first.missing:
             return "its data of that time is bad"

@@ -44,6 +44,7 @@ class Task(Record):
     full_refresh: bool = False
     node: str | None = None  # dbt's unique id
     airflow: tuple[str, str] | None = None  # the DAG id and the task id
+    views: list[str] = []  # dbt's ids of the views that replacing its table may drop
 
     @property
     def key(self) -> str:

@@ -113,7 +113,7 @@ def plan_document(view: View, planned: WorkPlan) -> PlanJson:
         "estimated_seconds": _seconds(planned.estimate),
         "assumptions": [*plan.assumptions, *_pruning_caveats(view, plan)],
         "prerequisites": plan.prerequisites,
-        "steps": [_step(view, work) for work in planned.work],
+        "steps": [_step(view, plan, work) for work in planned.work],
         **drafts_for(view, planned),
     }
 
@@ -161,7 +161,7 @@ def _still_held(view: View, attempts: list[TaskAttempt], plan: Plan) -> str | No
     return None
 
 
-def _step(view: View, work: Work) -> StepJson:
+def _step(view: View, plan: Plan, work: Work) -> StepJson:
     step, runner = work.step, work.runner
     return {
         "id": step.id,
@@ -172,7 +172,7 @@ def _step(view: View, work: Work) -> StepJson:
         "windows": [window.to_json() for window in step.windows],
         "full_refresh": step.is_full_refresh,
         "after": [other.id for other in step.after],
-        "reason": reason_for(step, view.project.rules.zone),
+        "reason": reason_for(step, plan, view.project.rules.zone),
         "commands": list(map(runner.describe, work.tasks)) if runner and not work.refusal else [],
         "runs_with": None if work.first is step else work.first.id,
         "estimated_seconds": _seconds(work.estimate),

@@ -208,9 +208,9 @@ class Applier:
             self._renew()
             moved = [self._advance(step) for step in steps if step.task is not None]
             running = {step.attempt for step in steps if step.task is not None}
-            ready = (step for step in steps if step.is_ready)
-            for step in islice(ready, max(self._options.concurrency - len(running), 0)):
-                self._start(starting_with(step, steps))
+            ready = filter(None, (starting_with(step, steps) for step in steps if step.is_ready))
+            for together in islice(ready, max(self._options.concurrency - len(running), 0)):
+                self._start(together)
                 moved.append(True)
             if not moved:
                 break

@@ -51,6 +51,9 @@ class DbtRunner(Runner):
     def takes_windows(self, *, in_batches: bool) -> bool:
         return in_batches or bool(placeholders_in(self._dbt.vars))
 
+    def also_builds(self, other: Runner | None) -> bool:
+        return not isinstance(other, DbtRunner) or other._dbt.project == self._dbt.project
+
     def can_share(self, task: Task) -> bool:
         is_same_command = self.runs_tests or (task.node or "").startswith("model.")
         is_whole = task.window is None and not self._cleanup_for(task)
@@ -62,8 +65,7 @@ class DbtRunner(Runner):
             return
         # The flag changes nothing for the others, whose tables are replaced in any case.
         leader = max(tasks, key=lambda task: task.full_refresh)
-        selection = [_selector(task.node or "") for task in tasks]
-        self._start(self._arguments(leader, selection), attempt, len(tasks))
+        self._start(self._arguments(leader, self._selection(tasks)), attempt, len(tasks))
 
     def start_tests(self, tests: Sequence[str], attempt: str) -> None:
         if odd := [name for name in tests if not _TEST_NAME.fullmatch(name)]:
@@ -83,7 +85,7 @@ class DbtRunner(Runner):
             results = DbtResults.of(record.make() / _TARGET)
             if has_failed and not results.has_failed_node:
                 return result
-            shortfall = results.failure_of(task.node or "") if has_failed else None
+            shortfall = results.failure_of(task.node or "", task.views) if has_failed else None
             shortfall = shortfall or self._shortfall(task, results)
         except (OSError, ValueError, KeyError):
             if has_failed:
@@ -143,7 +145,7 @@ class DbtRunner(Runner):
         dbt, node = self._dbt, task.node or ""
         command = command or ("build" if node.startswith(("seed.", "snapshot.")) else dbt.command)
         arguments = [*self._filled(dbt.executable, task), command, "--project-dir", dbt.project]
-        arguments += ["--select", *(selection or [dbt.select or _selector(node)])]
+        arguments += ["--select", *(selection or self._selection([task]))]
         if dbt.target:
             arguments += ["--target", dbt.target]
         if task.full_refresh:
@@ -156,6 +158,12 @@ class DbtRunner(Runner):
             text = json.dumps(variables, ensure_ascii=False)
             arguments += ["--vars", filled(text, task.window, self._zone)]
         return arguments
+
+    def _selection(self, tasks: Sequence[Task]) -> list[str]:
+        if self._dbt.select:
+            return [self._dbt.select]
+        nodes = [task.node or "" for task in tasks] + [node for t in tasks for node in t.views]
+        return list(map(_selector, dict.fromkeys(nodes)))
 
     def _vars(self, task: Task) -> dict[str, Any]:
         """A run of the whole table leaves out the vars that would narrow it to a window."""

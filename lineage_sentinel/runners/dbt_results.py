@@ -28,8 +28,8 @@ class DbtResults:
         """Whether models and tests, and no hook, account for an exit status other than 0."""
         return bool(self._failed) and all(key.startswith(_BUILT + _TESTS) for key in self._failed)
 
-    def failure_of(self, node: str) -> str | None:
-        """None if the node was built, and none of its tests failed."""
+    def failure_of(self, node: str, views: list[str]) -> str | None:
+        """None if the node was built, none of its tests failed, and no view of it has an error."""
         parents = self._manifest["parent_map"]
         for key in self._failed:
             if key.startswith(_TESTS) and node in parents.get(key, ()):
@@ -37,7 +37,10 @@ class DbtResults:
         status = self.built.get(node, {}).get("status")
         if status == "skipped":
             return f"dbt skipped it, after {self._failed[0]} failed"
-        return None if status == "success" else f"dbt could not build {node}"
+        unbuilt = (
+            [view for view in views if view in self._failed] if status == "success" else [node]
+        )
+        return f"dbt could not build {unbuilt[0]}" if unbuilt else None
 
     def refuses_refresh(self, node: str) -> bool:
         return self._manifest["nodes"][node]["config"].get("full_refresh") is False

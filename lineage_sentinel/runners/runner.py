@@ -59,6 +59,10 @@ class Runner(ABC):
         """Whether it can redo some windows of a table, which its tool may build `in_batches`."""
         return True
 
+    def also_builds(self, other: "Runner | None") -> bool:
+        """Whether it can build a job that has that runner, or none."""
+        return False
+
     def can_share(self, task: Task) -> bool:
         """Whether `start_together` can run the task with others of the same settings."""
         return False

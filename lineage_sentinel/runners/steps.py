@@ -53,12 +53,18 @@ class StepRun:
 
 
 def starting_with(first: StepRun, steps: list[StepRun]) -> list[StepRun]:
-    """It, and the steps of its invocation that wait for nothing but each other, in order."""
+    """It, and the steps of its invocation that wait for nothing but each other, in order.
+
+    None while a run is under way that makes one of the same views again.
+    """
     together = {first: None}
     for step in steps if first.invocation else ():
         is_free = step.invocation == first.invocation and step.is_idle
         if is_free and all(other.is_done or other in together for other in step.after):
             together[step] = None
+    views = {view for step in together for view in step.waiting[0].views}
+    if views and any(step.task and not views.isdisjoint(step.task.views) for step in steps):
+        return []
     return list(together)
 
 

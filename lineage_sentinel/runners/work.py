@@ -10,6 +10,7 @@ from lineage_sentinel.backfill.steps import Piece, Step
 from lineage_sentinel.config.jobs import JobRule
 from lineage_sentinel.lineage.builds import startup_times
 from lineage_sentinel.lineage.catalog import job_names
+from lineage_sentinel.lineage.reads import readers_through_views
 from lineage_sentinel.lineage.schedule import durations
 from lineage_sentinel.model.backfills import Scope, Task
 from lineage_sentinel.model.facts import JobFacts
@@ -126,12 +127,27 @@ def _count_startups(view: View, planned: list[Work]) -> None:
 def _work(view: View, step: Step) -> Work:
     runner = runner_of(view, step.job)
     tasks = _tasks(step, joins=runner is not None and runner.takes_ranges(step.mode))
+    if runner and step.job.node and (step.is_full_refresh or step.mode is WriteMode.FULL):
+        tasks[0].views = _views_on(view, step, runner)
     refusal: str | None = "declare its `run` under backfill/, or run it by hand"
     if runner is not None:
         refusal = _may_append(view, step) or next(filter(None, map(runner.refusal, tasks)), None)
     elif step.mode is WriteMode.APPEND:
         refusal = "it appends, so a plain rerun counts rows twice: declare its `run` and `cleanup`"
     return Work(step, runner, tasks, refusal, approval_for(tasks, runner), _estimate(step), step)
+
+
+def _views_on(view: View, step: Step, runner: Runner) -> list[str]:
+    """PostgreSQL and Redshift drop a table's views with it, so dbt must make them again."""
+    graph = view.graph
+    readers = (name for output in step.outputs for name in readers_through_views(output, graph))
+    jobs = (graph.producer(name) for name in readers if graph.facts(name).is_view)
+    return sorted(
+        job.node
+        for job in jobs
+        if job and job.node and job.key.namespace == step.job.key.namespace
+        if runner.also_builds(runner_of(view, job))
+    )
 
 
 def approval_for(tasks: list[Task], runner: Runner | None) -> str | None:

@@ -1,6 +1,7 @@
 """How a plan of dbt models is run: in few invocations, and with the tests that had failed."""
 
 import json
+import re
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -12,6 +13,7 @@ from lineage_sentinel.queries.plans import backfill_status
 from lineage_sentinel.runners.applying import Applier, ApplyContext, HaltedError
 from lineage_sentinel.runners.steps import ApplyOptions
 from tests.builds.events import Dbt, table
+from tests.support.plans import says, work
 from tests.support.world import at, day, project
 
 RAW = "shop.raw.orders"
@@ -166,3 +168,43 @@ def test_no_supplier_is_asked_to_correct_what_a_change_of_code_broke(world, sql,
     w.wait(minutes=5)
     assert len(w.plan()["vendor_requests"]) == letters
     assert ("Fix what broke" in w.plan()["prerequisites"][0]) == (not letters)
+
+
+def test_the_views_on_a_replaced_table_are_made_again_with_it(world):
+    w = world(rules())
+    for number in range(2):
+        build = Dbt(w, at(number, "03:00")).model("mid", [RAW]).model("lens", ["mid"], "view")
+        build.model("front", ["lens"], "view").model("mart", ["lens"]).test("mid", number).end()
+    w.wait(minutes=5)
+    first, second = (step["commands"][0] for step in w.plan()["steps"])
+    assert re.findall(r"file:(\w+)", first) == ["mid", "front", "lens"]
+    assert re.findall(r"file:(\w+)", second) == ["mart"]
+
+
+def untested_above(w, number, failures, sql="select 1"):
+    """Only `mart` has a test. `facts` is its incremental sibling, and `other` is no relation."""
+    build = Dbt(w, at(number, "03:00")).model("stg", [RAW], "view").model("mid", ["stg"])
+    build.model("facts", ["stg"], "incremental").model("other", ["shop.raw.other"])
+    build.model("mart", ["mid"], sql=sql).test("mart", failures).end()
+    w.wait(minutes=5)
+
+
+def test_the_untested_tables_above_an_unconfirmed_root_are_built_again_with_their_readers(world):
+    w = world(rules())
+    untested_above(w, 0, 0)
+    untested_above(w, 1, 9)
+    plan = w.plan()
+    assert set(work(plan)) == {table("mid"), table("facts"), table("mart")}
+    assert says(plan, "the fault may lie above it")
+    assert not plan["vendor_requests"]
+    assert not plan["contained"]
+
+    untested_above(w, 2, 0)
+    assert (w.incident()["status"], set(work(w.plan()))) == ("restored", {table("facts")})
+
+
+def test_nothing_above_a_root_is_in_doubt_where_its_own_code_changed(world):
+    w = world(rules())
+    untested_above(w, 0, 0)
+    untested_above(w, 1, 9, "select * from t, t")
+    assert set(work(w.plan())) == {table("mart")}
