@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from lineage_sentinel.backfill.bounds import Bounds
+from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.measurements import NUMBER_SOURCES
 from lineage_sentinel.model.names import Name
@@ -38,7 +39,15 @@ def was_recoded(bounds: Bounds, root: Name, history: WriteHistory) -> bool:
     """Whether the code of a root's job changed at the onset."""
     start, end = bounds.earliest or bounds.onset, bounds.latest or bounds.onset
     writes = [write for write in _around(root, start, end, history) if write.job]
-    return any(change.kind == "code" for change in _of_runs(writes, history))
+    if not any(change.kind == "code" for change in _of_runs(writes, history)):
+        return False
+    earlier = [w for w in history.since(root, start - LOOK_BACK) if w.job and w.at <= writes[0].at]
+    if len(earlier) == 1:
+        # An incremental model's first build runs other SQL than its second, from the same code.
+        return writes[0].batch is None or extent_of(writes[0], history.catalog).is_full
+    # SQL that has a run's date filled in differs on every run, which says nothing.
+    recent = earlier[-3:]
+    return any(old.code == new.code for old, new in pairwise(recent))
 
 
 def _around(dataset: Name, start: datetime, end: datetime, history: WriteHistory) -> list[Write]:

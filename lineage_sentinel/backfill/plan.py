@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import cached_property
 
+from lineage_sentinel.alerting.message import look_beneath
 from lineage_sentinel.backfill.bounds import Bounds
 from lineage_sentinel.backfill.changes import Change, changes_at, was_recoded
-from lineage_sentinel.backfill.proof import proviso
+from lineage_sentinel.backfill.proof import checks_owed, proviso
 from lineage_sentinel.backfill.scope import bounds_for
 from lineage_sentinel.backfill.steps import Step, steps_for
 from lineage_sentinel.backfill.suspects import suspects_of
@@ -74,6 +75,7 @@ def plan_for(scope: Scope, history: WriteHistory, takes_windows: Callable[[Step]
         plan.recoded = {name for name in bounds.seeds if was_recoded(bounds, name, history)}
     plan.prerequisites = _prerequisites(plan, catalog)
     plan.assumptions = [*bounds.doubts, *_assumptions(steps, taint)]
+    plan.assumptions += checks_owed(incident, taint, catalog)
     return plan
 
 
@@ -105,8 +107,12 @@ def reason_for(step: Step, plan: Plan, zone: tzinfo) -> str:
 
 def _prerequisites(plan: Plan, catalog: Catalog) -> list[str]:
     sources = plan.uncorrected_sources(catalog)
-    found = [f"Have {name} corrected at its source: no known job writes it." for name in sources]
     roots = plan.bad_roots if plan.incident else set()
+    views = {name for name in (*sources, *roots) if catalog.graph.facts(name).is_view}
+    sources, roots = [name for name in sources if name not in views], roots - views
+    found = [f"Have {name} corrected at its source: no known job writes it." for name in sources]
+    if plan.bounds.restoration is None:
+        found += (look_beneath(view, catalog) for view in views)
     for step in plan.steps:
         for dataset in roots.intersection(step.outputs):
             if is_from_outside(dataset, plan, catalog):

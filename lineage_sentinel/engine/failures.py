@@ -41,9 +41,10 @@ class Failures(UsesSnapshot):
 
     def build_ended(self, build: Run) -> None:
         """A dbt invocation or a DAG run. What it says of its jobs has been applied."""
-        for child in self._runs.children(build):
-            if Timer(RETRIES, child.job) in self._state.timers:
-                self.used_up(child.job)  # the tables that they stopped need their breaches
+        for job in (self._state.jobs[child.job] for child in self._runs.children(build)):
+            # What they stopped needs their breaches now, even if their timers wait out a downtime.
+            if job.outputs and any(failed.last for failed in self._unretried(job)):
+                self.used_up(job.key)
         self._builds.ended(build)
 
     def tried(self, job: JobFacts, attempt: RunAttempt) -> None:

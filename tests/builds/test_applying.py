@@ -208,3 +208,12 @@ def test_nothing_above_a_root_is_in_doubt_where_its_own_code_changed(world):
     untested_above(w, 0, 0)
     untested_above(w, 1, 9, "select * from t, t")
     assert set(work(w.plan())) == {table("mart")}
+
+
+def test_sql_that_differs_on_every_run_is_no_change_of_code(world):
+    w = world(rules())
+    for number in range(4):
+        build = Dbt(w, at(number, "03:00")).model("mart", [RAW], sql=f"select * from t{number}")
+        build.test("mart", number // 3).end()
+    w.wait(minutes=5)
+    assert len(w.plan()["vendor_requests"]) == 1

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from lineage_sentinel.model.log import Downtime
 from tests.builds.events import Dag, Dbt, table
 from tests.support.plans import work
 from tests.support.world import at, day, project
@@ -51,6 +52,16 @@ def test_a_failed_model_pages_once_at_its_own_table_half_an_hour_on(shop, nights
     whole(w)
     w.wait(minutes=2)
     assert w.incident()["status"] == "resolved"
+
+
+def test_a_model_that_fails_just_after_a_restart_is_still_the_root(shop):
+    w = shop()
+    w.now = at(6, "02:59")
+    w.enter(Downtime())
+    w.notifications.clear()
+    mid_fails(w, at(6, "03:00"))
+    w.wait(hours=1)
+    assert w.told("ticket", "page") == [("ticket", MID), ("page", MID)]
 
 
 def test_a_build_that_is_run_again_in_time_pages_nobody(shop):
