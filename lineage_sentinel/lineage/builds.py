@@ -128,6 +128,8 @@ class FailedBuild(UsesSnapshot):
         if traits_of(self.report.said.producer).announces_ahead:
             return []  # each job that it meant to run has a run of its own
         known = {key for lineup in self.lineups for key in lineup.jobs}
+        if self._only_tested(known):
+            return []
         stated = self._aborted | self._with_skipped_tests()
         usual = self._usual if self._alike else self._namesakes()
         found = []
@@ -180,6 +182,18 @@ class FailedBuild(UsesSnapshot):
             if (job.producer, job.key.namespace) == (producer, namespace)
             and _workflow(job) in workflows
         }
+
+    def _only_tested(self, known: set[Name]) -> bool:
+        """As `dbt test` does: it built nothing, and tested tables that a build makes first."""
+        if self.is_workflow or any(self._state.jobs[key].outputs for key in self._ran):
+            return False
+        makers = (
+            self._graph.maker(self._graph.canonical(ref.name))
+            for report in self._ran.values()
+            for ref in report.said.inputs
+            if any(verdict.is_verdict for verdict in ref.verdicts)
+        )
+        return not known.isdisjoint(makers)
 
     def _with_skipped_tests(self) -> set[Name]:
         """A test of two tables is skipped with either, so it says nothing of one."""

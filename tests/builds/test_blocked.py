@@ -225,6 +225,13 @@ def test_tests_that_run_after_the_models_skip_nothing(world):
     assert [entry["name"] for entry in w.incidents[0]["affected"]] in ([], [MID])
 
 
+def test_the_first_run_of_tests_alone_is_not_taken_for_a_build(shop):
+    w = shop()
+    Dbt(w, at(6, "03:00")).test("side").test("stg", 9).end()
+    w.wait(hours=1)
+    assert [entry["name"] for entry in w.incidents[0]["affected"]] == [STG]
+
+
 def dag(w, night, *, until=None):
     """Stops at the task called `until`, which fails."""
     run = Dag(w, max(at(night + 1, "01:00"), w.now), day(night))

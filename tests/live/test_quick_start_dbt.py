@@ -74,7 +74,8 @@ def test_the_quick_start_ends_in_one_right_page_and_a_plan(pipeline, terminal):
     assert len(re.findall(r"^P\d \w+ · INC-", log.read_text(), re.MULTILINE)) == 1
 
     def ask(command):
-        return json.loads(terminal.run(f"lineage-sentinel {command} --project ../sentinel --json"))
+        asked = f"lineage-sentinel {command} --project ../sentinel --json 2>/dev/null"
+        return json.loads(terminal.run(asked))
 
     [incident] = ask("incidents list")["incidents"]
     assert incident["root"]["name"] == pipeline.dataset("raw.payments")
@@ -85,3 +86,11 @@ def test_the_quick_start_ends_in_one_right_page_and_a_plan(pipeline, terminal):
     assert "dim_customers" not in rebuilt
     assert_shown(steps["Break a source"], log.read_text())
     assert_shown(steps["Get the plan"], planned)
+
+    pipeline.apply("repair")
+    status = ask("backfill apply INC-1 --yes --approve")
+    assert (status["state"], status["reason"]) == ("done", None)
+    wait_until(lambda: ask("incidents list")["incidents"][0]["status"] == "resolved", every=0.5)
+    assert not ask("quarantine list")["quarantines"]
+    outputs = (pipeline.folder.parent / "sentinel/.sentinel/runs").glob("*/output.log")
+    assert len(list(outputs)) < len(status["tasks"]) + 2  # two of them only ran tests

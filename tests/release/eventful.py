@@ -162,7 +162,7 @@ class _Nights:
             lineage = parent and {"email": [f"{parent}:email"]}
             written = dataset(table, schema=_COLUMNS, lineage=lineage, datasetType=_TABLE)
             written["namespace"] = ALIAS if table == "orders" else NAMESPACE
-            code = {"sql": {"query": f"select {number}"}}
+            code = {"sql": {"query": f"select {number if parent else 0}"}}  # a loader stays as is
             run = f"{table}-{len(self.events)}"
             for kind in ("START", "COMPLETE"):
                 reads = [parent] if parent else []
