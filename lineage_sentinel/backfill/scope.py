@@ -6,6 +6,7 @@ from datetime import datetime
 import msgspec
 
 from lineage_sentinel.backfill.bounds import Bounds, bounds_of, seed_between
+from lineage_sentinel.backfill.suspects import with_suspects
 from lineage_sentinel.backfill.taint import Seed
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.lineage.reads import extent_of, own_window
@@ -46,7 +47,11 @@ def bounds_for(scope: Scope, history: WriteHistory) -> Bounds:
         assert scope.dataset and scope.window and scope.as_of
         dataset = catalog.graph.canonical(scope.dataset)
         return _of_window(dataset, scope.window, scope.as_of, history)
-    found = bounds_of(incident, history)
+    return with_suspects(_of_incident(scope, incident, history), incident, history)
+
+
+def _of_incident(scope: Scope, incident: Incident, history: WriteHistory) -> Bounds:
+    catalog, found = history.catalog, bounds_of(incident, history)
     if scope.onset is None and scope.restoration is None:
         return found
     onset, restoration = scope.onset or found.onset, scope.restoration or found.restoration
