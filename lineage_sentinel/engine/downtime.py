@@ -5,6 +5,8 @@ from datetime import datetime
 from lineage_sentinel.alerting.routing import emergency_receivers
 from lineage_sentinel.alerting.sender import Sender
 from lineage_sentinel.engine.arrivals import SHARES_DUE
+from lineage_sentinel.engine.blocked import BLOCKED
+from lineage_sentinel.engine.builds import BUILD
 from lineage_sentinel.engine.deadlines import DEADLINE, FORECAST, STALL, WARNING
 from lineage_sentinel.engine.failures import RETRIES
 from lineage_sentinel.engine.overrides import SILENCE
@@ -32,6 +34,8 @@ _MUST_WAIT = (
     SILENCE,
     QUIET,
     SHARES_DUE,
+    BLOCKED,
+    BUILD,
 )
 _STAND_IN = {kind: f"waiting {kind}" for kind in _MUST_WAIT}
 _WAITS_FOR = {stand_in: kind for kind, stand_in in _STAND_IN.items()}
