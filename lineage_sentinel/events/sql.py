@@ -239,6 +239,8 @@ def _adds_no_rows(statement: list[_Word]) -> bool:
     verb = statement[0].keyword
     if verb in _UPKEEP or verb in ("grant", "revoke", "comment"):
         return True
+    if verb == "delete":
+        return not {"insert", "merge", "into"} & set(_outside_brackets(statement))
     if verb not in _DEFINING:
         return False
     outer = _outside_brackets(statement)

@@ -36,7 +36,7 @@ def test_statements_that_add_no_rows(dialect, sql):
         ("postgres", "create or replace view v as select 1"),
         ("postgres", "alter table t attach partition u for values in (1)"),
         ("postgres", "do $$ begin insert into t values (1); end $$"),
-        ("postgres", "delete from t"),
+        ("postgres", "delete from t; insert into t values (1)"),
         ("postgres", "begin; commit"),
         ("postgres", "drop table 'never closed"),
         ("postgres", ""),
