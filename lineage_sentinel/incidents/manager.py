@@ -69,9 +69,12 @@ class IncidentManager(UsesSnapshot):
         for incident in self._state.incidents.live.values():
             if old.id in incident.bad_writes:
                 incident.bad_writes[incident.bad_writes.index(old.id)] = write.id
-                for blamed in incident.blames:
+                under = self._state.breaches.under(incident.id)
+                for blamed in (*incident.blames, *(c for breach in under for c in breach.causes)):
                     if blamed.write == old.id:
                         blamed.write, blamed.since = write.id, write.at
+                for breach in under:
+                    self._state.breaches.save(breach.key, breach)
                 self._state.incidents.save(incident)
 
     def follow_names(self) -> None:

@@ -46,6 +46,11 @@ class StatusUpdater(UsesSnapshot):
             # The root is good again, but its old data has only now hurt someone who matters.
             self._lifecycle.reopen(incident)
             self._lifecycle.set_root_faults(incident, [worst.as_residual_fault()])
+        failing = [breach for breach in breaches if breach.write and not breach.page_delayed_until]
+        if failing and incident.resolved_at and not incident.root_faults:
+            # Late news can lead a breach back to an incident that is over.
+            self._lifecycle.reopen(incident)
+            self._lifecycle.set_root_faults(incident, [b.as_residual_fault() for b in failing])
         if incident.root_faults:
             is_quiet = incident.is_quiet(severity, self._state.now)
             if not is_quiet and severity is not Severity.P3:

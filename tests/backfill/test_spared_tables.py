@@ -7,10 +7,11 @@ import pytest
 
 from lineage_sentinel.events.sql import MOST_TOKENS
 from lineage_sentinel.lineage.columns import columns_reached, columns_read, feeders
-from tests.support.world import dataset, event, name, project
+from tests.support.world import dataset, day, event, name, project
 
 AMOUNTS = {"revenue": ["pay:amount"]}
 TOTAL = "select sum(amount) as revenue from pay"
+ENDLESS = f"select {'array[' * 40}amount{']' * 40} as revenue from pay"
 COLUMNS = ("id", "amount", "status", "shop")
 # In each, `status` decides the result, and column lineage of what is selected would not show it.
 READ_STATUS = [
@@ -157,8 +158,8 @@ def test_one_that_does_not_read_it_is_spared(broken, sql):
 
 @pytest.mark.parametrize(
     "sql",
-    [None, f"{TOTAL} where ((", f"{TOTAL} where 1 in ({'1,' * MOST_TOKENS}1)", "(" * 5000],
-    ids=["no SQL", "not SQL", "too long", "too deep"],
+    [None, f"{TOTAL} where ((", f"{TOTAL} where 1 in ({'1,' * MOST_TOKENS}1)", "(" * 5000, ENDLESS],
+    ids=["no SQL", "not SQL", "too long", "too deep", "too slow"],
 )
 def test_lineage_of_selected_columns_alone_spares_nothing(broken, sql):
     build(broken, sql)
@@ -181,6 +182,17 @@ def test_one_runs_sql_does_not_speak_for_another_that_sent_none(broken, job):
     build(broken, job=job, lineage=None)
 
     assert planned(broken) == ["pay", "rev"]
+
+
+def test_new_sql_does_not_speak_for_what_the_old_sql_wrote(world):
+    w = world(project(reads=["rev"]))
+    for number, sql in enumerate((READ_STATUS[0], READ_STATUS[0], TOTAL)):
+        w.run("pay", window=day(number))
+        w.test("pay", status=number != 1)
+        written = {"job_facets": {"sql": {"query": sql}}, "window": day(number)}
+        w.send(event("COMPLETE", "build.rev", w.new_run(), w.now, ["pay"], ["rev"], **written))
+
+    assert planned(w) == ["pay", "rev"]
 
 
 def test_a_renamed_column_is_followed_from_table_to_table(broken):

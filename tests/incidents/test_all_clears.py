@@ -6,7 +6,7 @@ from lineage_sentinel.model.commands import AcceptBaseline, Release, Resolve
 from lineage_sentinel.queries.on_call import now_summary
 from lineage_sentinel.reports.handoff import handoff_report
 from tests.support.on_call import breaks, keys, mends, paging, write
-from tests.support.plans import BAD, load, nights, rules, work
+from tests.support.plans import BAD, load, nights, rules, says, work
 from tests.support.world import at, day, name
 
 RELEASE = Release("ops", name("raw"), "known")
@@ -143,6 +143,7 @@ def test_a_rebuilt_table_holds_the_incident_until_its_test_passes(world):
     w.run("mart", ["raw"])
     assert w.incident()["status"] == "restored"
     assert [draft["kind"] for draft in w.plan()["notices"]] == ["notice"]
+    assert says(w.plan(), "mart has not passed its checks since it failed them")
     w.test("mart", email=True)
     assert w.incident()["status"] == "resolved"
     assert [draft["kind"] for draft in w.plan()["notices"]] == ["correction"]

@@ -110,3 +110,4 @@ def test_the_page_for_a_view_names_the_tables_beneath_it(world):
     (step,) = lines(w.pages[0])["First step"]
     assert step.startswith("staged is a view, and holds no data. Look at rates, orders, and at")
     assert "correct the data" not in step
+    assert w.plan()["prerequisites"] == [step.partition(" Then run")[0]]

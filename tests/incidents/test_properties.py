@@ -20,7 +20,8 @@ from tests.support.world import dataset, event, name, project
 
 CASES = int(os.environ.get("CASES", "20"))
 # A parted table with two faults; a page that is merged into an incident already over.
-RARE = (34, 190)
+# Test results that move to their write; breaches that lead back to a resolved incident.
+RARE = (34, 190, 48, 70, 145)
 
 
 def random_platform(rng):
@@ -113,6 +114,16 @@ def assert_every_urgent_breach_has_paged(w):
                 assert any("/P1" in a.key and a.key in open_keys for a in incident.alerts)
 
 
+def assert_no_failing_table_is_forgotten(w):
+    """Only a root that a person has resolved may fail under a resolved incident: it comes back."""
+    state = w.snapshot.state
+    for breach in state.breaches.values():
+        incidents = [state.incidents.get(number) for number in breach.incidents]
+        is_filed = breach.write and incidents and not breach.page_delayed_until
+        if is_filed and all(incident.resolved_at for incident in incidents):
+            assert any(one.resolved_by and one.root_faults for one in incidents), breach
+
+
 def assert_no_second_page_in_an_episode(w):
     """A team is woken again for a root only once its last page for that root is resolved."""
     waking = {}
@@ -163,6 +174,7 @@ def live_through(rng, w, reads, faults, *, meddling):
         if rng.random() < meddling:
             w.command(random_command(rng, w, list(reads)))
         assert_every_urgent_breach_has_paged(w)
+        assert_no_failing_table_is_forgotten(w)
         assert_no_second_page_in_an_episode(w)
         assert_all_is_saved_and_indexed(w)
 
