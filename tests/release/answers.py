@@ -58,6 +58,7 @@ doctor
 init --project fresh --beside http://127.0.0.1:9
 init --project fresh
 import dbt dbt_shop --project fresh
+import dagster shop.defs --python ./dagster_python --project fresh
 """
 _ORDERS = """
 backfill apply INC-4 --yes
@@ -135,6 +136,7 @@ def answers(folder):
         eventful.furnish(project, hook.url)
         now, events = eventful.live_through(project)
         eventful.add_inputs(project, events)
+        _stand_in_for_dagster(project / "dagster_python")
 
         class Stopped(datetime):
             @classmethod
@@ -155,6 +157,14 @@ def answers(folder):
             found["a command's failure"].append(_document(project, "incidents show INC-99"))
         found["the webhook's body"] = hook.bodies
     return dict(found)
+
+
+def _stand_in_for_dagster(python):
+    """An interpreter that exports two assets, one with a key that cannot be imported."""
+    usual = {"inputs": ["raw"], "owners": [], "is_built": True, "looks_back": 0}
+    assets = [{"name": name, "partitions": "daily"} | usual for name in ("sums", "a,b")]
+    python.write_text(f'#!/bin/sh\nprintf %s {shlex.quote(json.dumps(assets))} > "$4"\n')
+    python.chmod(0o755)
 
 
 def _run(project, lines, found):
