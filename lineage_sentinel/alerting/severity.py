@@ -35,12 +35,15 @@ def severity_of(breach: Breach, snapshot: Snapshot) -> Severity:
     return if_late if if_late < own and _makes_readers_late(breach, snapshot) else own
 
 
-def is_awaited_by_a_customer(table: Name, snapshot: Snapshot) -> bool:
-    """A T0 consumer reads it, perhaps through views, and no deadline would say that it is late."""
+def is_awaited_by_a_customer(table: Name, snapshot: Snapshot, *, in_part: bool = False) -> bool:
+    """A T0 consumer reads it, perhaps through views, and no deadline would say that it is late.
+
+    None would where only a part is awaited, as any other share meets the deadline.
+    """
     catalog, graph = snapshot.catalog, snapshot.graph
 
     def unwatched(names: list[Name]) -> list[Name]:
-        return [name for name in names if not catalog.contract(name).freshness]
+        return [name for name in names if in_part or not catalog.contract(name).freshness]
 
     def views_of(name: Name) -> list[Name]:
         return unwatched([child for child in graph.children(name) if graph.facts(child).is_view])
@@ -52,7 +55,9 @@ def is_awaited_by_a_customer(table: Name, snapshot: Snapshot) -> bool:
 def _blocks_a_customer(breach: Breach, snapshot: Snapshot) -> bool:
     since = breach.unbuilt_since
     is_long = since is not None and since + BLOCKED_AFTER <= snapshot.state.now
-    return is_long and is_awaited_by_a_customer(breach.dataset, snapshot)
+    return is_long and is_awaited_by_a_customer(
+        breach.dataset, snapshot, in_part=bool(breach.shares)
+    )
 
 
 def _makes_readers_late(breach: Breach, snapshot: Snapshot) -> bool:

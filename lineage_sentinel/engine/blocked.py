@@ -43,7 +43,8 @@ class BlockedConsumers(UsesSnapshot):
         if (share := share_of(unmade, self._catalog)) != WHOLE:
             breach.shares = [share]
         newest = self._graph.facts(dataset).newest_slot
-        if is_owed and freshens(unmade, self._catalog.window(unmade), newest):
+        is_new = freshens(unmade, self._catalog.window(unmade), newest)
+        if is_owed and (is_new or (breach.shares and unmade.slot == newest)):
             breach.unbuilt_since = unmade.at
         return breach
 

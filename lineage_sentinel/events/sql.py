@@ -174,6 +174,14 @@ def only_defines_tables(sql: str, dialect: str) -> bool:
 
 
 @remembered
+def only_changes_rows(sql: str, dialect: str) -> bool:
+    """Whether all that it does is UPDATE or MERGE, which leave the other rows as they were."""
+    statements = [found for found in _statements(sql, dialect) if not _is_about_session(found)]
+    verbs = {next(iter(_outside_brackets(statement)), "") for statement in statements}
+    return bool(verbs) and verbs <= {"update", "merge"}
+
+
+@remembered
 def renames(sql: str, dialect: str) -> tuple[tuple[str, str], ...]:
     """The old and the new name of each table that it renames, in order. A swap gives both ways.
 

@@ -1,4 +1,4 @@
-"""Which of a run's outputs got no data, and which were renamed, by its SQL and its facets."""
+"""What a run did to each output, by its SQL and its facets: nothing, a merge or a rename."""
 
 from lineage_sentinel.events import sql
 from lineage_sentinel.events.columns import matching
@@ -7,6 +7,7 @@ from lineage_sentinel.events.names import dataset_name
 from lineage_sentinel.events.values import count, facet, word
 from lineage_sentinel.model.events import DatasetRef
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.writes import WriteMode
 
 _MOST_COMPARISONS = 100_000  # between the tables that are renamed and the event's datasets
 _MOST_LOOKED_FOR = 100  # inputs, in the text of a query
@@ -21,6 +22,8 @@ def read(draft: EventDraft) -> None:
         for dataset in draft.outputs if not draft.inputs else ():
             dataset.ref.created = _may_be_empty(dataset)
         return
+    if ("update" in text or "merge" in text) and draft.event.nominal_window is None:
+        _mark_merges(draft)
     if not any(verb in text for verb in _DEFINING + _UPKEEP):
         return
     dialect = sql.dialect_hint(draft)
@@ -30,6 +33,14 @@ def read(draft: EventDraft) -> None:
         ref.untouched = ref.untouched or (only_defines and (not ref.rows or "delete" in text))
     if "rename" in text or "swap" in text:
         _follow_renames(draft, sql.renames(draft.sql, dialect), only_defines)
+
+
+def _mark_merges(draft: EventDraft) -> None:
+    """With no window, a write would otherwise be assumed to replace its whole table."""
+    unknown = [ref for ref, _, _ in draft.outputs if ref.mode is None and ref.window is None]
+    if unknown and sql.only_changes_rows(draft.sql, sql.dialect_hint(draft)):
+        for ref in unknown:
+            ref.mode = WriteMode.MERGE
 
 
 def _may_be_empty(dataset: Dataset) -> bool:

@@ -166,6 +166,18 @@ def test_a_failed_share_is_not_made_good_by_the_others(world, shape):
     assert [incident["status"] for incident in sales.world.incidents] == ["resolved"]
 
 
+@pytest.mark.parametrize("shape", ["below", "writers", "mapped"])
+@pytest.mark.parametrize("order", [("de", "us"), ("us", "de")])
+def test_a_failed_share_pages_though_another_meets_the_deadline(world, shape, order):
+    sales = Sales(world, shape, {"freshness": {"by": "09:00"}})
+    sales.world.run("/sales", job="first_load", window=day(-1))
+    sales.healthy(3)
+    for country in order:
+        sales.load(3, country, None, "FAIL" if country == "de" else "COMPLETE")
+    sales.world.wait(hours=1)
+    assert sales.world.paged == ["/sales"]
+
+
 def test_a_job_that_is_run_once_to_repair_a_day_repairs_it(world):
     platform = world(project({"name": "t", "volume": {"expected": 1000}}, reads=["t"]))
     for number, rows in enumerate((1000, 1000, 10)):

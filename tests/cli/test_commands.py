@@ -58,7 +58,8 @@ def test_an_incident_is_acknowledged_and_resolved_on_the_replayed_clock(cli, bro
     incident = cli("incidents", "show", "INC-1", "--json").json
     assert incident["status"] == "resolved"
     assert datetime.fromisoformat(incident["resolved_at"]) < at(1)
-    assert cli("incidents", "list", "--status", "open", "--json").json == {"incidents": []}
+    [left] = cli("incidents", "list", "--status", "open", "--json").json["incidents"]
+    assert left["root"]["name"] == "mart"  # it still fails its own test
 
 
 def test_a_bad_line_is_kept_with_its_place_and_stops_nothing(cli, write):

@@ -75,6 +75,27 @@ def test_a_created_table_is_written_only_if_data_went_in(world, reads_at_start, 
     assert len(platform.writes("t")) == writes
 
 
+@pytest.mark.parametrize(
+    ("sql", "status"),
+    [
+        ("update t set email = null where id = 7", "restored"),
+        ("begin; merge into t using a on t.id = a.id when not matched then insert (id) "
+         "values (a.id); commit", "restored"),
+        ("truncate t; insert into t select * from a; update t set seen = true", "resolved"),
+    ],
+)  # fmt: skip
+def test_a_change_of_some_rows_is_no_rewrite_of_a_tainted_table(world, sql, status):
+    platform = world(project(reads=["t"]))
+    platform.run(checked("a", False))
+    platform.run("t", ["a"])
+    platform.run(checked("a", True))
+    facets = {"sql": {"query": sql}}
+    time = platform.now + timedelta(minutes=5)
+    platform.send(event("COMPLETE", "fix", "1", time, [], ["t"], job_facets=facets))
+    platform.wait(minutes=5)
+    assert platform.incidents[0]["status"] == status
+
+
 # Skipped tasks
 
 
