@@ -217,9 +217,11 @@ class RunProcessor(UsesSnapshot):
         write.mode, write.keys = ref.mode, keys
         write.gaps, write.dated_name = ref.gaps, ref.dated_name
         write.keys_read = tuple((read.name, read.keys) for read in said.inputs if read.keys)
-        if ref.mode is None and dataset in map(self._graph.canonical, write.reads):
+        if ref.mode is WriteMode.APPEND and self._may_refill(write):
+            write.mode = None
+        if write.mode is None and dataset in map(self._graph.canonical, write.reads):
             write.mode = WriteMode.MERGE
-        elif ref.mode is None and staging.is_built_to_be_renamed(dataset, self._graph):
+        elif write.mode is None and staging.is_built_to_be_renamed(dataset, self._graph):
             write.mode = WriteMode.FULL
         if numbers := numbers_in(ref, ref.source, at):
             write.measurements[numbers.source] = numbers
@@ -235,6 +237,12 @@ class RunProcessor(UsesSnapshot):
             self._withdrawal.prepare(write, run)
         self.land(write, is_new=old is None, is_new_data=is_new_data, in_doubt=run.may_be_skipped)
         return write
+
+    def _may_refill(self, write: Write) -> bool:
+        """Whether another task may have emptied its table since the last write."""
+        emptied = self._state.datasets[write.dataset].untouched_at
+        previous = self._history.previous(write)
+        return emptied is not None and (previous is None or previous.at <= emptied)
 
     def _is_known(self, dataset: Name, keys: Keys, run: Run, at: datetime) -> bool:
         """An event that an earlier release read differently is no duplicate to the log."""

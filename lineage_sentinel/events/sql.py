@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from lineage_sentinel.events.datasets import EventDraft
 from lineage_sentinel.events.values import facet, word
+from lineage_sentinel.model.writes import WriteMode
 
 if TYPE_CHECKING:
     from sqlglot import Dialect
@@ -174,11 +175,14 @@ def only_defines_tables(sql: str, dialect: str) -> bool:
 
 
 @remembered
-def only_changes_rows(sql: str, dialect: str) -> bool:
-    """Whether all that it does is UPDATE or MERGE, which leave the other rows as they were."""
+def effect_of(sql: str, dialect: str) -> WriteMode | None:
+    """Where it only inserts, updates or merges, and so leaves the other rows as they were."""
     statements = [found for found in _statements(sql, dialect) if not _is_about_session(found)]
-    verbs = {next(iter(_outside_brackets(statement)), "") for statement in statements}
-    return bool(verbs) and verbs <= {"update", "merge"}
+    outers = [_outside_brackets(statement) or [""] for statement in statements]
+    verbs, words = {outer[0] for outer in outers}, {word for outer in outers for word in outer}
+    if not verbs or verbs - {"insert", "update", "merge"} or words & {"overwrite", "replace"}:
+        return None
+    return WriteMode.MERGE if words & {"update", "merge", "conflict"} else WriteMode.APPEND
 
 
 @remembered

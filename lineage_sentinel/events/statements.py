@@ -1,4 +1,4 @@
-"""What a run did to each output, by its SQL and its facets: nothing, a merge or a rename."""
+"""What a run did to each output, by its SQL and its facets: its effect, or a rename."""
 
 from lineage_sentinel.events import sql
 from lineage_sentinel.events.columns import matching
@@ -7,12 +7,12 @@ from lineage_sentinel.events.names import dataset_name
 from lineage_sentinel.events.values import count, facet, word
 from lineage_sentinel.model.events import DatasetRef
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.writes import WriteMode
 
 _MOST_COMPARISONS = 100_000  # between the tables that are renamed and the event's datasets
 _MOST_LOOKED_FOR = 100  # inputs, in the text of a query
 # Most queries have none of these words, and are spared a second reading.
 _DEFINING = ("create", "alter", "rename", "truncate", "drop", "grant", "revoke", "comment")
+_CHANGING = ("insert", "update", "merge")
 _UPKEEP = ("delete", "analyze", "vacuum", "reindex", "optimize")
 
 
@@ -22,8 +22,8 @@ def read(draft: EventDraft) -> None:
         for dataset in draft.outputs if not draft.inputs else ():
             dataset.ref.created = _may_be_empty(dataset)
         return
-    if ("update" in text or "merge" in text) and draft.event.nominal_window is None:
-        _mark_merges(draft)
+    if any(verb in text for verb in _CHANGING) and draft.event.nominal_window is None:
+        _read_effect(draft)
     if not any(verb in text for verb in _DEFINING + _UPKEEP):
         return
     dialect = sql.dialect_hint(draft)
@@ -35,12 +35,12 @@ def read(draft: EventDraft) -> None:
         _follow_renames(draft, sql.renames(draft.sql, dialect), only_defines)
 
 
-def _mark_merges(draft: EventDraft) -> None:
+def _read_effect(draft: EventDraft) -> None:
     """With no window, a write would otherwise be assumed to replace its whole table."""
-    unknown = [ref for ref, _, _ in draft.outputs if ref.mode is None and ref.window is None]
-    if unknown and sql.only_changes_rows(draft.sql, sql.dialect_hint(draft)):
-        for ref in unknown:
-            ref.mode = WriteMode.MERGE
+    read = {ref.name for ref, _, _ in draft.inputs}  # a table that reads itself is merged into
+    for ref, _, _ in draft.outputs:
+        if ref.mode is None and ref.window is None and ref.name not in read:
+            ref.mode = sql.effect_of(draft.sql, sql.dialect_hint(draft))
 
 
 def _may_be_empty(dataset: Dataset) -> bool:

@@ -28,7 +28,7 @@ class Pager(UsesSnapshot):
         for status in changes.statuses:
             incident = status.incident
             if isinstance(status, GoodAgain):
-                self.end_episode(incident, f"{incident.root.dataset} is good again")
+                self.end_episode(incident, self._good_again(incident))
             elif incident.is_quiet(status.severity, self._state.now):
                 self._state.timers.set(Timer(QUIET, incident.id), incident.quiet_until)
             else:
@@ -49,6 +49,12 @@ class Pager(UsesSnapshot):
             self._state.timers.set(Timer(QUIET, incident.id), incident.quiet_until)
         self._resolve(incident, list(incident.alerts), text)
         self._fall_silent(incident)
+
+    def _good_again(self, incident: Incident) -> str:
+        """Of its newest data. It must not read as if the older were repaired."""
+        root = incident.root.dataset
+        is_held = any(self._state.holds.get(name) for name in self._graph.spellings(root))
+        return f"{root} is good again" + (", but older data is still held" if is_held else "")
 
     def escalate(self, number: int) -> None:
         """The incidents of a storm page escalate as one."""

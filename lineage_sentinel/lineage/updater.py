@@ -135,7 +135,9 @@ class LineageUpdater:
         relinked = _relink(facts, ref, at)
         if ref.dropped:
             facts.dropped_at = max(at, facts.dropped_at or at)
-        if is_new or changed is not None or relinked or ref.dropped:
+        if ref.untouched:
+            facts.untouched_at = max(at, facts.untouched_at or at)
+        if is_new or changed is not None or relinked or ref.dropped or ref.untouched:
             datasets.save(ref.name, facts)
         if is_new:
             self._add(facts)

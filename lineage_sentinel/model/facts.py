@@ -31,6 +31,7 @@ class DatasetFacts(Record):
     renames: tuple[tuple[Name, datetime], ...] = ()  # each earlier name, and its first rename
     staged_as: tuple[Name, ...] = ()  # the tables that are renamed into its place
     dropped_at: datetime | None = None
+    untouched_at: datetime | None = None  # when a run last gave it no data, and may have emptied it
     written_at: datetime | None = None
     fresh_at: datetime | None = None  # the last write that was not a redo of older data
     newest_slot: datetime | None = None

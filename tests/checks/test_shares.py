@@ -84,6 +84,7 @@ def test_a_short_share_is_repaired_by_no_other(world, shape):
     assert sales.told == ["page"]
     sales.load(10, "de", 9_000)
     assert (sales.told, sales.is_open(9)) == (["page", "resolve"], False)
+    assert "older data is still held" in sales.world.notifications[-1].summary
     (step,) = sales.world.plan()["steps"]
     assert step["job"]["name"] == ("load_de" if "writers" in shape else "load")
     assert work(sales.world.plan()) == {"/sales": [9]}

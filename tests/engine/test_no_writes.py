@@ -79,6 +79,8 @@ def test_a_created_table_is_written_only_if_data_went_in(world, reads_at_start, 
     ("sql", "status"),
     [
         ("update t set email = null where id = 7", "restored"),
+        ("insert into t select * from a", "restored"),
+        ("insert overwrite table t select * from a", "resolved"),
         ("begin; merge into t using a on t.id = a.id when not matched then insert (id) "
          "values (a.id); commit", "restored"),
         ("truncate t; insert into t select * from a; update t set seen = true", "resolved"),
@@ -94,6 +96,20 @@ def test_a_change_of_some_rows_is_no_rewrite_of_a_tainted_table(world, sql, stat
     platform.send(event("COMPLETE", "fix", "1", time, [], ["t"], job_facets=facets))
     platform.wait(minutes=5)
     assert platform.incidents[0]["status"] == status
+
+
+def test_an_insert_after_another_task_s_truncate_refills_the_table(world):
+    platform = world(project(reads=["t"]))
+    for good in (False, True):
+        platform.run(checked("a", good))
+        for job, reads, sql in (
+            ("clear", [], "truncate t"),
+            ("fill", ["a"], "insert into t table a"),
+        ):
+            time, facets = platform.now + timedelta(minutes=5), {"sql": {"query": sql}}
+            run = platform.new_run()
+            platform.send(event("COMPLETE", job, run, time, reads, ["t"], job_facets=facets))
+    assert platform.incidents[0]["status"] == "resolved"
 
 
 # Skipped tasks
