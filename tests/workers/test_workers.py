@@ -152,6 +152,7 @@ def test_a_worker_that_loses_the_store_steps_aside_until_it_is_back(site, store_
     relay.cut()
     site.open_gate()
     assert site.answer(held).rows == 6
+    site.said("no worker answers for slow")  # or the store may be back before anyone has noticed
     relay.restore()
     site.said(MANNED, times=2)
     assert site.answer(site.ask()).rows == 6
