@@ -185,6 +185,7 @@ def _freeze_in_the_act(site, holder, pool):
             locks.execute("lock log in share mode")
             append = pool.submit(site.post, holder, site.pipelines.chatter(1))
             site.await_blocked("log")
+            time.sleep(0.5)  # that may be a server which has just started, ahead of this append
             holder.send(signal.SIGSTOP)
         finally:
             site.pager.release()
