@@ -176,6 +176,7 @@ class Sandbox:
                 inputs=tuple(inputs),
                 stated=facts.stated | {"inputs": self.now},
                 dropped_at=None,
+                emptied_at=None,
                 written_at=None,
                 fresh_at=None,
                 newest_slot=None,

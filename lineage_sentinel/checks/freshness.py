@@ -7,6 +7,7 @@ from cronsim import CronSim
 
 from lineage_sentinel.checks.baselines import holidays_of
 from lineage_sentinel.config.checks import Freshness
+from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import Measurement
@@ -50,6 +51,10 @@ class Calendar(NamedTuple):
     def finding(self, status: Status, fresh_at: datetime | None) -> Finding:
         last = f"last written {show_time(fresh_at, self.zone)}" if fresh_at else "never written"
         return Finding(CHECK, status, Fault.LATE, detail=f"{last}; {self.terms}")
+
+    def finding_of_empty(self, since: datetime) -> Finding:
+        detail = f"emptied {show_time(since, self.zone)}, and not loaded since; {self.terms}"
+        return Finding(CHECK, Status.CRITICAL, Fault.LATE, detail=detail)
 
     def unmet(self, now: datetime, fresh_at: datetime | None) -> Deadline | None:
         """The first deadline that the last write does not meet. It may lie ahead."""
@@ -123,6 +128,14 @@ def calendar_of(dataset: Name, catalog: Catalog) -> Calendar | None:
     if promise is None:
         return None
     return Calendar(promise, catalog.rules.zone, holidays_of(dataset, catalog))
+
+
+def as_reported(dataset: Name, calendar: Calendar, now: datetime, catalog: Catalog) -> Finding:
+    """How fresh it is by its events."""
+    emptied = catalog.graph.facts(dataset).empty_since
+    if emptied and (dataset, KEY) in catalog.state.breaches:
+        return calendar.finding_of_empty(emptied)
+    return calendar.judge(now, reads.fresh_at(dataset, catalog.graph))
 
 
 def why_unusable(asked: Measurement, now: datetime) -> str | None:

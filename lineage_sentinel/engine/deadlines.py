@@ -22,6 +22,7 @@ from lineage_sentinel.rootcause import thresholds
 from lineage_sentinel.rootcause.job_progress import JobPhase, JobProgress, Outlook
 
 DEADLINE, WARNING, FORECAST, STALL = "deadline", "warning", "forecast", "stall"
+EMPTY = "empty"
 
 
 @dataclass
@@ -50,6 +51,8 @@ class Deadlines(UsesSnapshot):
             return
         breach = self._state.breaches.get((dataset, freshness.KEY))
         if breach is not None:
+            if self._graph.facts(dataset).empty_since:
+                return
             fresh_at = reads.fresh_at(dataset, self._graph)
             is_news = breach.window and fresh_at and fresh_at >= breach.window.start
             if not is_news or calendar.judge(self._state.now, fresh_at).status is Status.CRITICAL:
@@ -71,6 +74,29 @@ class Deadlines(UsesSnapshot):
             if calendar.promise.max_age is not None:
                 return  # the next write sets the next deadline
         self.watch(dataset)
+
+    def emptied(self, dataset: Name) -> None:
+        """A write that has been thrown away again does not meet the deadline that lies ahead.
+
+        A table that only jobs read is left alone, as many are emptied once they have been read.
+        """
+        calendar = calendar_of(dataset, self._catalog)
+        since = self._graph.facts(dataset).empty_since
+        if calendar and since and reads.is_read_by_a_consumer(dataset, self._catalog):
+            deadline = calendar.next_deadline(since, reads.fresh_at(dataset, self._graph))
+            due = deadline and max(deadline.due, since + thresholds.REFILL_WITHIN)
+            self._state.timers.set(Timer(EMPTY, dataset), due)
+
+    def still_empty(self, dataset: Name) -> None:
+        calendar = calendar_of(dataset, self._catalog)
+        facts, known = (
+            self._graph.facts(dataset),
+            self._state.breaches.get((dataset, freshness.KEY)),
+        )
+        if calendar and facts.empty_since and facts.fresh_at and (not known or known.predicted):
+            finding = calendar.finding_of_empty(facts.empty_since)
+            # Any load ends it, even one that only redoes the last.
+            self._breach(dataset, finding, Deadline(facts.fresh_at, self._state.now))
 
     def warned(self, dataset: Name) -> None:
         calendar, deadline = calendar_of(dataset, self._catalog), self._upcoming(dataset)

@@ -7,7 +7,7 @@ from lineage_sentinel.alerting.sender import Sender
 from lineage_sentinel.engine.arrivals import SHARES_DUE
 from lineage_sentinel.engine.blocked import BLOCKED
 from lineage_sentinel.engine.builds import BUILD
-from lineage_sentinel.engine.deadlines import DEADLINE, FORECAST, STALL, WARNING
+from lineage_sentinel.engine.deadlines import DEADLINE, EMPTY, FORECAST, STALL, WARNING
 from lineage_sentinel.engine.failures import RETRIES
 from lineage_sentinel.engine.overrides import SILENCE
 from lineage_sentinel.incidents.pager import QUIET
@@ -26,6 +26,7 @@ _BEHIND = "behind"
 # Each kind of timer that needs all events to be in, with the stored kind that waits in its place.
 _MUST_WAIT = (
     DEADLINE,
+    EMPTY,
     WARNING,
     FORECAST,
     STALL,

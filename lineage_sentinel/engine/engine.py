@@ -10,7 +10,7 @@ from lineage_sentinel.checks.freshness import calendar_of
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.engine.arrivals import SHARES_DUE
 from lineage_sentinel.engine.backfills import LAPSE, Backfills
-from lineage_sentinel.engine.deadlines import DEADLINE, FORECAST, STALL, WARNING, Deadlines
+from lineage_sentinel.engine.deadlines import DEADLINE, EMPTY, FORECAST, STALL, WARNING, Deadlines
 from lineage_sentinel.engine.downtime import DowntimeGrace
 from lineage_sentinel.engine.failures import Failures
 from lineage_sentinel.engine.judging import Judging
@@ -78,6 +78,7 @@ class Engine:
         # A timer's kind is stored, so none may be spelled anew.
         self._timers: dict[str, Callable[[Any], None]] = {
             DEADLINE: deadlines.passed,
+            EMPTY: deadlines.still_empty,
             WARNING: deadlines.warned,
             FORECAST: deadlines.forecast,
             STALL: deadlines.stalled,

@@ -10,6 +10,7 @@ from lineage_sentinel.engine.failures import Failures
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.paired_tests import PairedTests
 from lineage_sentinel.engine.test_results import TestResults, numbers_in
+from lineage_sentinel.engine.undone_writes import UndoneWrites
 from lineage_sentinel.engine.withdrawal import Withdrawal
 from lineage_sentinel.events.ignoring import without_ignored
 from lineage_sentinel.events.producers import traits_of
@@ -45,6 +46,7 @@ class RunProcessor(UsesSnapshot):
             self._snapshot, self._updater, self._incidents, self._deadlines, self._failures
         )
         self._paired_tests = PairedTests(self._snapshot)
+        self._undone = UndoneWrites(self._snapshot, self._updater, self._judging, self._deadlines)
 
     def apply(self, given: Event) -> None:
         event = without_ignored(given, self._catalog.rules)
@@ -119,6 +121,8 @@ class RunProcessor(UsesSnapshot):
                 attempt = _at_its_end(run, attempt)
             if said.role is not Role.TEST:
                 self._reconcile_writes(run, attempt, parents)
+                if reported.outcome is RunOutcome.COMPLETE and attempt.number not in run.skipped:
+                    self._undone.completed(attempt)
             if job.outputs:
                 self._failures.tried(job, tried)
                 self._deadlines.watch_job(job)

@@ -75,6 +75,7 @@ def _merge(group: list[Dataset]) -> DatasetRef:
     whole.verdicts = tuple(verdict for ref in refs for verdict in ref.verdicts)
     whole.untouched = all(ref.untouched for ref in refs)
     whole.dropped = all(ref.dropped for ref in refs)
+    whole.emptied = all(ref.emptied for ref in refs)
     rows = {(part.spelling, part.ref.partitions): part.ref.rows for part in group}
     if len(rows) > 1:
         known = [size for size in rows.values() if size is not None]
@@ -153,8 +154,9 @@ def _record_change(ref: DatasetRef, facets: Facets) -> None:
     lifecycle = facet(facets, "lifecycleStateChange")
     change = word(lifecycle.get("lifecycleStateChange"))
     ref.untouched = change in ("drop", "truncate", "alter", "rename")
-    # Dropping a partition leaves the dataset in place.
-    ref.dropped = change == "drop" and ref.window is None and not ref.keys
+    is_whole = ref.window is None and not ref.keys  # or else the other partitions stay
+    ref.dropped = is_whole and change == "drop"
+    ref.emptied = is_whole and change in ("drop", "truncate")
     # Under a table's own name, Spark says this of one partition, or a few rows, as well.
     if change == "overwrite" and ref.window:
         ref.mode = WriteMode.PARTITION

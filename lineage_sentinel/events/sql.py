@@ -30,12 +30,16 @@ _MOST_SOURCES = 20_000  # kept of one query
 _DATED_STRING = re.compile(r"'\d{4}-\d\d-\d\d[\d T:.+Z-]*'")
 _DIALECTS = {"postgresql": "postgres", "awsathena": "athena", "mssql": "tsql", "sqlserver": "tsql"}
 
-_DEFINING = {"create", "alter", "rename", "truncate", "drop", "grant", "revoke", "comment"}
-_UPKEEP = {"analyze", "vacuum", "reindex", "optimize"}
+_DEFINING = {"create", "alter", "rename", "truncate", "drop"}
+_UPKEEP = {"analyze", "vacuum", "reindex", "optimize", "grant", "revoke", "comment"}
+VERBS_THAT_ADD_NO_ROWS = _DEFINING | _UPKEEP | {"delete"}
+VERBS_THAT_CHANGE_SOME_ROWS = {"insert", "update", "merge"}
 _SESSION = {"begin", "start", "commit", "end", "rollback", "set", "use", "lock"}
 _FILLING = {"select", "clone"}
 _MOVING_ROWS = {"attach", "exchange", "switch", "append", "recover", "refresh", "location"}
 _OF_TABLES = {"table", "view"}
+_SOME_ROWS = {"where", "partition", "partitions", "using", "join", "limit", "top"}
+_BEFORE_A_NAME = {"table", "from", "if", "exists", "only"}
 
 # Its warnings quote the SQL, which may hold secrets and row values.
 logging.getLogger("sqlglot").addFilter(lambda _: False)
@@ -180,9 +184,23 @@ def effect_of(sql: str, dialect: str) -> WriteMode | None:
     statements = [found for found in _statements(sql, dialect) if not _is_about_session(found)]
     outers = [_outside_brackets(statement) or [""] for statement in statements]
     verbs, words = {outer[0] for outer in outers}, {word for outer in outers for word in outer}
-    if not verbs or verbs - {"insert", "update", "merge"} or words & {"overwrite", "replace"}:
+    if not verbs or verbs - VERBS_THAT_CHANGE_SOME_ROWS or words & {"overwrite", "replace"}:
         return None
     return WriteMode.MERGE if words & {"update", "merge", "conflict"} else WriteMode.APPEND
+
+
+@remembered
+def emptied_tables(sql: str, dialect: str) -> tuple[str, ...]:
+    """Those that it truncates, drops or deletes from, with no partition or condition."""
+    found: list[str] = []
+    for verb, *rest in _statements(sql, dialect):
+        keywords = [word.keyword for word in rest]
+        drops_table = verb.keyword == "drop" and keywords[:1] == ["table"]
+        is_limited = not _SOME_ROWS.isdisjoint(keywords)
+        if (drops_table or verb.keyword in ("truncate", "delete")) and not is_limited:
+            names = [word for word in rest if word.keyword not in _BEFORE_A_NAME]
+            found += (_name(listed)[0] for listed in _split(names, ","))
+    return tuple(found)
 
 
 @remembered
@@ -249,7 +267,7 @@ def _is_about_session(statement: list[_Word]) -> bool:
 
 def _adds_no_rows(statement: list[_Word]) -> bool:
     verb = statement[0].keyword
-    if verb in _UPKEEP or verb in ("grant", "revoke", "comment"):
+    if verb in _UPKEEP:
         return True
     if verb == "delete":
         return not {"insert", "merge", "into"} & set(_outside_brackets(statement))

@@ -8,12 +8,8 @@ from lineage_sentinel.events.values import count, facet, word
 from lineage_sentinel.model.events import DatasetRef
 from lineage_sentinel.model.names import Name
 
-_MOST_COMPARISONS = 100_000  # between the tables that are renamed and the event's datasets
+_MOST_COMPARISONS = 100_000  # between the tables that the SQL names and the event's datasets
 _MOST_LOOKED_FOR = 100  # inputs, in the text of a query
-# Most queries have none of these words, and are spared a second reading.
-_DEFINING = ("create", "alter", "rename", "truncate", "drop", "grant", "revoke", "comment")
-_CHANGING = ("insert", "update", "merge")
-_UPKEEP = ("delete", "analyze", "vacuum", "reindex", "optimize")
 
 
 def read(draft: EventDraft) -> None:
@@ -22,15 +18,19 @@ def read(draft: EventDraft) -> None:
         for dataset in draft.outputs if not draft.inputs else ():
             dataset.ref.created = _may_be_empty(dataset)
         return
-    if any(verb in text for verb in _CHANGING) and draft.event.nominal_window is None:
+    # Most queries have none of these words, and are spared a second reading.
+    may_change_some_rows = any(verb in text for verb in sql.VERBS_THAT_CHANGE_SOME_ROWS)
+    if may_change_some_rows and draft.event.nominal_window is None:
         _read_effect(draft)
-    if not any(verb in text for verb in _DEFINING + _UPKEEP):
+    if not any(verb in text for verb in sql.VERBS_THAT_ADD_NO_ROWS):
         return
     dialect = sql.dialect_hint(draft)
     only_defines = sql.only_defines_tables(draft.sql, dialect) and _is_all_it_did(draft, text)
     for ref, _, _ in draft.outputs:
         # The rows that a DELETE reports are those that it took away.
         ref.untouched = ref.untouched or (only_defines and (not ref.rows or "delete" in text))
+    if only_defines:
+        _mark_emptied(draft, sql.emptied_tables(draft.sql, dialect))
     if "rename" in text or "swap" in text:
         _follow_renames(draft, sql.renames(draft.sql, dialect), only_defines)
 
@@ -41,6 +41,18 @@ def _read_effect(draft: EventDraft) -> None:
     for ref, _, _ in draft.outputs:
         if ref.mode is None and ref.window is None and ref.name not in read:
             ref.mode = sql.effect_of(draft.sql, sql.dialect_hint(draft))
+
+
+def _mark_emptied(draft: EventDraft, spelled: tuple[str, ...]) -> None:
+    refs = [dataset.ref for dataset in draft.outputs]
+    if refs and _can_compare(len(spelled), refs):
+        emptied = {_named(table, refs) for table in spelled}
+        for ref in refs:
+            ref.emptied |= ref.name in emptied and ref.window is None and not ref.keys
+
+
+def _can_compare(tables: int, refs: list[DatasetRef]) -> bool:
+    return tables * sum(1 + len(ref.symlinks) for ref in refs) <= _MOST_COMPARISONS
 
 
 def _may_be_empty(dataset: Dataset) -> bool:
@@ -62,7 +74,7 @@ def _follow_renames(
     draft: EventDraft, spelled: tuple[tuple[str, str], ...], only_defines: bool
 ) -> None:
     refs = [dataset.ref for dataset in draft.outputs + draft.inputs]
-    if len(spelled) * sum(1 + len(ref.symlinks) for ref in refs) > _MOST_COMPARISONS:
+    if not _can_compare(len(spelled), refs):
         return
     pairs = [(_named(old, refs), _named(new, refs)) for old, new in spelled]
     origins = _origins([(old, new) for old, new in pairs if old and new])
@@ -77,7 +89,7 @@ def _follow_renames(
         is_set_aside = origin in origins and origins[origin] != name
         is_swap_after_build = not only_defines and origins.get(origin) == name
         if origin not in built and not is_swap_after_build:
-            dataset.ref.untouched = True
+            dataset.ref.untouched, dataset.ref.emptied = True, False
             dataset.ref.renamed_from = None if is_set_aside else origin
         draft.outputs.append(dataset)
 

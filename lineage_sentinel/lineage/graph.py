@@ -28,7 +28,7 @@ STATED = (
     "uses",
     "inputs",
 )
-_LATEST = ("dropped_at", "written_at", "fresh_at", "newest_slot")
+_LATEST = ("dropped_at", "emptied_at", "written_at", "fresh_at", "newest_slot")
 
 _Node = TypeVar("_Node")
 Writer = tuple[JobFacts, Output]

@@ -384,6 +384,13 @@ def fresh_at(dataset: Name, graph: Graph) -> datetime | None:
     return max(filter(None, times), default=None)
 
 
+def is_read_by_a_consumer(dataset: Name, catalog: Catalog) -> bool:
+    """Itself or through views, as against only by the jobs that build other tables."""
+    graph = catalog.graph
+    views = (name for name in readers_through_views(dataset, graph) if graph.facts(name).is_view)
+    return any(map(catalog.readers, (dataset, *views)))
+
+
 def _walk(
     start: Name, step: Callable[[Name], list[Name]], passes: Callable[[Name], bool]
 ) -> list[Name]:

@@ -26,7 +26,7 @@ def is_staging(old: Name, new: Name, event: Event, graph: Graph, state: State) -
     source, target = (state.datasets.get(name) for name in (old, new))
     if target is not None and old in target.staged_as:
         return True
-    is_swap = any((ref.name, ref.renamed_from) == (old, new) for ref in event.outputs)
+    is_swap = _is_swap(old, new, event)
     if (source is not None and new in source.staged_as) or _adds(_STAGING, old, new):
         return False
     if not is_swap and is_set_aside(old, new, event):
@@ -75,7 +75,8 @@ def as_written(ref: DatasetRef, done: datetime | None, history: WriteHistory) ->
         return ref
     built = staged_writes(staging, ref.name, done, history) if done else []
     # With its build missing, what is renamed is empty or old.
-    is_stale = done is not None and not built and bool(graph.writers(graph.canonical(staging)))
+    has_a_build = bool(graph.writers(graph.canonical(staging)))
+    is_stale = done is not None and not built and (has_a_build or _is_old_copy(staging, ref.name))
     ref = replace(ref, untouched=is_stale, inputs=(staging,), mode=WriteMode.FULL)
     if len(built) == 1 and (numbers := built[0].measurements.get(EVENTS)):
         ref.rows, ref.columns = numbers.rows, numbers.columns
@@ -83,6 +84,22 @@ def as_written(ref: DatasetRef, done: datetime | None, history: WriteHistory) ->
     if build := _passed_on(built):
         ref.inputs = (staging, *history.inputs(build))
     return ref
+
+
+def is_rollback(ref: DatasetRef, said: Event) -> bool:
+    """Whether an output, `as_written`, is given back the copy that its last write had replaced."""
+    source = ref.renamed_from
+    if source is None or not ref.untouched or ref.inputs != (source,):
+        return False
+    return _is_old_copy(source, ref.name) or _is_swap(source, ref.name, said)
+
+
+def _is_old_copy(copy: Name, table: Name) -> bool:
+    return _adds(_SET_ASIDE - _EITHER, table, copy)
+
+
+def _is_swap(old: Name, new: Name, event: Event) -> bool:
+    return any((ref.name, ref.renamed_from) == (old, new) for ref in event.outputs)
 
 
 def take_reads_over(swap: Write, staging: Name, history: WriteHistory) -> None:

@@ -94,6 +94,10 @@ class LineageUpdater:
                     output.last_write = max(write.at, output.last_write or write.at)
         graph.written(write.dataset)
 
+    def emptied(self, name: Name, at: datetime) -> None:
+        facts = self._state.datasets.save(name, self._state.datasets[name])
+        facts.emptied_at = max(at, facts.emptied_at or at)
+
     def forget_writes(self, name: Name) -> None:
         """After one is withdrawn; the caller then tells of the others again."""
         facts = self._state.datasets.save(name, self._state.datasets[name])

@@ -69,6 +69,7 @@ class DatasetRef(Record):
     gaps: tuple[Window, ...] = ()  # between the partitions of its window that it names
     dated_name: str | None = None  # such as `events_20260305`, where `name` is `events_{date}`
     created: bool = False  # it may be empty: the rest of its run has yet to show any data
+    emptied: bool = False  # all its rows were taken away, or the table with them
 
     @property
     def partitions(self) -> Partitions:

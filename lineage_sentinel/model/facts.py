@@ -32,6 +32,7 @@ class DatasetFacts(Record):
     staged_as: tuple[Name, ...] = ()  # the tables that are renamed into its place
     dropped_at: datetime | None = None
     untouched_at: datetime | None = None  # when a run last gave it no data, and may have emptied it
+    emptied_at: datetime | None = None  # when a run is known to have taken all its rows
     written_at: datetime | None = None
     fresh_at: datetime | None = None  # the last write that was not a redo of older data
     newest_slot: datetime | None = None
@@ -48,6 +49,14 @@ class DatasetFacts(Record):
     @property
     def is_dropped(self) -> bool:
         return self.dropped_at is not None and self.dropped_at > (self.written_at or EPOCH)
+
+    @property
+    def empty_since(self) -> datetime | None:
+        """Only where its loads are reported, as nothing else would show that it is full again."""
+        if self.emptied_at is None or self.written_at is None or self.is_view:
+            return None
+        is_refilled = max(self.written_at, self.fresh_at or EPOCH) >= self.emptied_at
+        return None if is_refilled else self.emptied_at
 
 
 class RunOutcome(StrEnum):

@@ -91,6 +91,9 @@ class Gate(UsesSnapshot):
                     yield GateDecision(
                         False, f"{job.name} has been writing {dataset} since {since}", True
                     )
+        if emptied := self._graph.facts(dataset).empty_since:
+            since = show_time(emptied, self._zone)
+            yield GateDecision(False, f"{dataset} was emptied {since}, and is not loaded yet", True)
         standing = self._standing(dataset, window)
         late = self._catalog.state.breaches.get((dataset, freshness.KEY))
         if window and not standing and late is not None and late.is_absence:

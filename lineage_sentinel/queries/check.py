@@ -151,7 +151,7 @@ class _Checking:
         asked = self._latest(column) if column else None
         if asked is None:
             if self._view.state.head.position:
-                return calendar.judge(self._view.now, fresh_at)
+                return freshness.as_reported(self._dataset, calendar, self._view.now, self._catalog)
             why = "with no events, it needs a `column` to ask the warehouse about"
             return Finding(freshness.CHECK, Status.SKIPPED, detail=f"{calendar.terms}; {why}")
         if error := freshness.why_unusable(asked, asked.at):

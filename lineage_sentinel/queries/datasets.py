@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, TypedDict
 
-from lineage_sentinel.checks.freshness import calendar_of
+from lineage_sentinel.checks.freshness import as_reported, calendar_of
 from lineage_sentinel.checks.wording import title
 from lineage_sentinel.config.contracts import Contract
-from lineage_sentinel.lineage import reads
 from lineage_sentinel.model.findings import Fault, Finding
 from lineage_sentinel.model.incidents import incident_label
 from lineage_sentinel.model.measurements import SUITE
@@ -176,7 +175,7 @@ def _freshness(view: View, dataset: Name) -> FreshnessJson | None:
         and breach.finding.fault is Fault.LATE
         and not breach.finding.forecast
     }
-    finding = calendar.judge(view.now, reads.fresh_at(dataset, graph))
+    finding = as_reported(dataset, calendar, view.now, view.catalog)
     late = [by_start[since] for since in sorted(by_start, reverse=True)]
     return {"status": finding.status.value, "detail": finding.detail, "late": late}
 

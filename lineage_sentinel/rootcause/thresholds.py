@@ -125,6 +125,8 @@ LANDS_ALL_DAY = _row(0.5, "... unless that input's period is under {} of its own
     "an hourly input excuses a daily job for ever", "a job gets no time to catch up")
 BEST_TIME = _row(0.9, "A miss is predicted if jobs could not make it in {} of their best times",
     "less time to fix", "a deadline that is then met has paged")
+REFILL_WITHIN = _row(30 * MINUTE, "A table that is emptied just before its deadline has {} to fill",
+    "a routine truncate and load pages", "an empty table is read for longer")
 DEADLINE_EVE = _row(6 * HOUR,
     "A stalled job counts against a deadline from {} before that deadline's day",
     "an evening's failure pages at midnight", "daytime work pages")

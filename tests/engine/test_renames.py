@@ -1,7 +1,10 @@
 """Tables that are built under one name and renamed into place."""
 
+from datetime import timedelta
+
 import pytest
 
+from lineage_sentinel.quarantine.gate import Gate
 from tests.support.world import at, dataset, day, event, name, project
 
 T = "db.app.t"
@@ -140,3 +143,42 @@ def test_only_a_whole_word_marks_a_table_as_staged_or_set_aside(world, old, new)
     platform.run(old)
     platform.send(event("COMPLETE", "ddl", "1", at(1), [], [renamed(old, new)]))
     assert platform.snapshot.graph.canonical(name(old)) == name(new)
+
+
+def roll_back(platform, sql):
+    time, facets = platform.now + timedelta(hours=1), {"sql": {"query": sql}}
+    platform.send(event("COMPLETE", "undo", platform.new_run(), time, [], [T], job_facets=facets))
+    platform.wait(minutes=10)
+
+
+ROLLBACKS = pytest.mark.parametrize(
+    ("form", "sql"),
+    [
+        (by_facets, "alter table app.t rename to t_bad; alter table app.t_old rename to t"),
+        (by_facets, "drop table app.t; alter table app.t_old rename to t"),
+        (by_swap, f"alter table {T} swap with {T}_new"),
+    ],
+)
+
+
+@ROLLBACKS
+def test_a_rollback_to_a_bad_copy_holds_it_again(world, form, sql):
+    platform = world(project({"name": T, "volume": {"expected": 1000}}, reads=[T]))
+    platform.send(*night(0, form), *night(1, form, rows=10), *night(2, form))
+    assert Gate(platform.snapshot).ask(name(T), None, None).is_open
+    roll_back(platform, sql)
+    assert not Gate(platform.snapshot).ask(name(T), None, None).is_open
+    assert platform.paged == [T, T]
+    platform.send(*night(3, form))
+    assert Gate(platform.snapshot).ask(name(T), None, None).is_open
+
+
+@ROLLBACKS
+def test_a_rollback_to_a_good_copy_pages_nobody_and_meets_no_deadline(world, form, sql):
+    platform = world(project(BY_NINE | {"volume": {"expected": 1000}}, reads=[T]))
+    platform.send(*night(0, form), *night(1, form))
+    platform.until(at(2, "02:00"))
+    roll_back(platform, sql)
+    assert platform.paged == []
+    platform.until(at(2, "09:10"))
+    assert len(platform.paged) == 1
