@@ -182,8 +182,8 @@ class JobRule(Settings):
     """`partition`, `cumulative`, `append`, `full` or `merge`. Without it, the mode comes from
     events, or else is assumed."""
     window: WindowRule | None = None
-    """`hour`, `day`, `week` or `month`, alone or after `previous`. Used only where events give no
-    window."""
+    """`hour`, `day`, `week` or `month`, alone or after `previous`. Used where events give no
+    window, or only its first day, as Dagster's do."""
     lookback: Duration = timedelta(0)
     """How much each window also reads before its start."""
     snapshot: bool = False

@@ -8,13 +8,14 @@ from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.config.jobs import JobRule
 from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.lineage.graph import Graph
 from lineage_sentinel.model.dated_names import window_in
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
 from lineage_sentinel.model.state import State
-from lineage_sentinel.model.time import SECOND, Window, window_around
+from lineage_sentinel.model.time import DAY, SECOND, Window, window_around
 from lineage_sentinel.model.writes import Write
 
 _T = TypeVar("_T")
@@ -78,7 +79,7 @@ class Catalog:
     def window(self, write: Write) -> Window | None:
         """A job's `window` rule is applied on reading, so declaring it dates old writes too."""
         if write.window is not None:
-            return write.window
+            return self.whole_partitions(write.window, write.job)
         if dated := window_in(write.dataset.name):
             return dated  # as 0.1.0 stored it, under the day's own name
         rule = self.job_rule(write.job).window
@@ -88,6 +89,17 @@ class Catalog:
         if rule.previous:
             return window_around(window.start - SECOND, rule.grain, self.rules.zone)
         return window
+
+    def whole_partitions(self, reported: Window, job: Name | None) -> Window:
+        """Some producers report a week or a month as its first day. The job's rule says which."""
+        rule = self.job_rule(job).window
+        if job is None or rule is None or rule.grain not in ("week", "month"):
+            return reported
+        if not traits_of(self.state.jobs[job].producer).names_first_day_only:
+            return reported
+        if rule.grain == "month":
+            return Window(reported.start, window_around(reported.end - SECOND, "month").end)
+        return Window(reported.start, reported.end + (-reported.width) % (7 * DAY))
 
     def _by_spellings(
         self, dataset: Name, found: _Found[_T], find: Callable[[list[Name]], _T]

@@ -1,7 +1,7 @@
 """Adds up the events of a run. Duplicates and any order of arrival give the same result."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,7 +15,7 @@ from lineage_sentinel.model.facts import JobFacts, Run, RunAttempt, RunOutcome
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import COPY_KEY, Keys, together
 from lineage_sentinel.model.state import State
-from lineage_sentinel.model.time import DAY, EPOCH, HOUR, SECOND, Window
+from lineage_sentinel.model.time import DAY, EPOCH, HOUR, SECOND, Window, cut_like
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.thresholds import LONGEST_BUILD
 
@@ -324,7 +324,7 @@ def intended_writes(
     window, nominal = said.nominal_window if said else None, attempt.nominal
     is_undated = attempt.outcome is RunOutcome.FAILED and window is None
     if run and is_undated and traits_of(job.producer).announces_ahead:
-        window = _likely_partition(job, run, at, catalog.state)
+        window = _likely_partition(job, run, at, catalog)
         nominal = window and window.start
     writes = {}
     for ref in named or [DatasetRef(output.dataset) for output in job.outputs]:
@@ -339,9 +339,10 @@ def intended_writes(
     return writes
 
 
-def _likely_partition(job: JobFacts, failed: Run, at: datetime, state: State) -> Window | None:
+def _likely_partition(job: JobFacts, failed: Run, at: datetime, catalog: Catalog) -> Window | None:
     """Only a success names its partition. A failure was for that of another success in its run,
     or else for the one that was due by then."""
+    state = catalog.state
     newest = max(
         job.successes, key=lambda done: (done.nominal or EPOCH, done.started), default=None
     )
@@ -353,9 +354,12 @@ def _likely_partition(job: JobFacts, failed: Run, at: datetime, state: State) ->
     windows = (event.nominal_window for run in beside for event in run.events)
     if shared := next((one for one in windows if one and one.width == last.width), None):
         return shared
-    lag = min((done.started - done.nominal) // last.width for done in job.successes if done.nominal)
-    later = max((at - last.start) // last.width - lag, 0) * last.width
-    return Window(last.start + later, last.end + later)
+    last = catalog.whole_partitions(last, job.key)
+    cut = cut_like(last, UTC)
+    dated = [(done.started, done.nominal) for done in job.successes if done.nominal]
+    lag = min((started - nominal) // cut(nominal).width for started, nominal in dated)
+    # From the middle of a partition, as months differ in length.
+    return max(last, cut(cut(at).start + last.width / 2 - lag * last.width))
 
 
 def keys_of(output: DatasetRef, copy: int | None) -> Keys:

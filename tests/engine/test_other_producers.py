@@ -1,6 +1,6 @@
 """Dagster, SQLMesh, dlt and Prefect as they were captured, and Trino as its listener writes."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 import pytest
@@ -119,6 +119,41 @@ def test_a_run_over_several_partitions_writes_them_all(world):
     for number in range(3):
         platform.send(of_dagster("COMPLETE", "t", "1", f"3:{number}", ["t"], window=day(number)))
     assert [write.window for write in platform.writes("t")] == [day(0, 3)]
+
+
+def of_partition(kind, asset, run, time, first_day=None):
+    window = first_day and (first_day, first_day + timedelta(days=1))
+    made = of_dagster(kind, asset, run, "0:0", [asset], window=window)
+    return made | {"eventTime": time.isoformat()}
+
+
+@pytest.mark.parametrize(
+    ("grain", "first", "end"), [("week", 6, "2026-03-15"), ("month", -1, "2026-04-01")]
+)
+def test_a_week_or_month_takes_in_a_fault_on_any_of_its_days(world, grain, first, end):
+    jobs = [{"name": "summary", "window": grain}]
+    platform = world(project({"name": "summary", "inputs": "raw"}, reads=["summary"], jobs=jobs))
+    for number in range(8, 11):
+        platform.run("raw", start=at(number + 1), window=day(number))
+        platform.test("raw", id=number != 9)
+    platform.send(of_partition("COMPLETE", "summary", "1", at(31), at(first)))
+    platform.wait(minutes=5)
+    last = platform.plan()["steps"][-1]
+    edges = [(one["start"][:10], one["end"][:10]) for one in last["windows"]]
+    assert (last["job"]["name"], edges) == ("summary", [(f"{at(first):%F}", end)])
+
+
+def test_a_crash_of_a_monthly_asset_owes_the_month_that_was_due(world):
+    platform = world(project(reads=["summary"], jobs=[{"name": "summary", "window": "month"}]))
+    april, may, june, july = (datetime(2026, month, 1, tzinfo=UTC) for month in range(4, 8))
+    platform.send(
+        of_partition("COMPLETE", "summary", "1", may + timedelta(hours=2), april),
+        of_partition("COMPLETE", "summary", "2", june + timedelta(hours=2), may),
+        of_partition("FAIL", "summary", "3", july + timedelta(hours=2)),
+    )
+    platform.wait(hours=2)
+    (step,) = platform.plan()["steps"]
+    assert step["windows"] == [{"start": june.isoformat(), "end": july.isoformat()}]
 
 
 def test_a_check_judges_the_partition_of_its_own_run(world):

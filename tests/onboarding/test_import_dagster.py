@@ -40,6 +40,12 @@ def test_it_writes_edges_owners_and_runners_and_replaces_them(imported):
     assert job.run.command[-4:] == ("--select", "mart/daily", "--partition", "{first_day}")
 
 
+def test_a_monthly_asset_is_given_the_window_that_its_events_lack(imported):
+    imported(asset("summary", "raw", partitions="monthly"))
+    job = load_project(Path.cwd(), uses=()).job([Name("default", "summary")])
+    assert (job.window.grain, job.run.command[-1]) == ("month", "{first_day}")
+
+
 @pytest.mark.parametrize("key", ["a*", "${HOME}", "a,b", "--help", "{start}"])
 def test_a_key_that_would_mean_something_else_is_left_out(imported, key):
     result = imported(asset(key), asset("fine", "raw"))

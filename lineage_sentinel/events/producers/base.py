@@ -16,6 +16,7 @@ class ProducerTraits(NamedTuple):
     tests_count_failing_rows: bool = False  # in `actual`, which is then never a cell's value
     test_judges_inputs_together: bool = False  # a test run repeats its one result on each input
     announces_ahead: bool = False  # START is sent when a run is planned, not when it reads
+    names_first_day_only: bool = False  # of a partition that is a week or a month
     complete_is_proof: bool = False  # it is sent for a write itself, so no FAIL undoes it
     names_job_late: bool = False  # only the event that has a run's outputs says whose run it is
     streams_in_runs: bool = False  # each micro-batch is a run, and only its end shows progress

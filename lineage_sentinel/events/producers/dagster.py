@@ -54,6 +54,7 @@ PRODUCER = Producer(
     ProducerTraits(
         parent_is_build=True,
         announces_ahead=True,
+        names_first_day_only=True,
         complete_is_proof=True,
         edge_advice="Run `lineage-sentinel import dagster`.",
     ),

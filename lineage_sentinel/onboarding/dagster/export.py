@@ -29,6 +29,8 @@ def _asset(node: Any) -> dict[str, Any]:
     partitions = node.partitions_def
     period = getattr(getattr(partitions, "schedule_type", None), "value", "other").lower()
     is_keyed_by_date = getattr(partitions, "fmt", "%Y-%m-%d") == "%Y-%m-%d"
+    if period == "monthly" and partitions.day_offset != 1:
+        period = "other"
     mappings = [node.partition_mappings.get(key) for key in node.parent_keys if key != node.key]
     return {
         "name": "/".join(node.key.path),

@@ -21,6 +21,7 @@ from lineage_sentinel.model.severity import Tier
 from lineage_sentinel.onboarding.imported_files import ImportedFiles, rules_before
 
 _PLAIN = re.compile(r"\w[\w./-]*")  # what can be neither a glob, a variable nor a selection
+_PERIODS = {"daily": ("day", 1), "weekly": ("week", 7), "monthly": ("month", 31)}
 _LONGEST_LOAD = 600  # seconds. A code location may compile a dbt project as it loads
 
 
@@ -128,13 +129,16 @@ def _add(asset: Asset, draft: Draft, command: list[str], scope: dict[str, str]) 
     select = [*command, "--select", asset.name]
     if asset.partitions is None:
         draft.jobs.append(named | {"run": {"command": select}})
-    elif asset.partitions == "daily":
+    elif asset.partitions in _PERIODS:
+        grain, most_days = _PERIODS[asset.partitions]
         job = named | {"writes": "cumulative" if asset.name in asset.inputs else "partition"}
+        if grain != "day":
+            job["window"] = grain  # its events give only the first day
         if asset.looks_back > 0:
-            job["lookback"] = f"{asset.looks_back}d"
+            job["lookback"] = f"{asset.looks_back * most_days}d"
         draft.jobs.append(job | {"run": {"command": [*select, "--partition", "{first_day}"]}})
     else:
-        why = "its partitions are not days, and its events may not say what a run covered"
+        why = "its partitions are not days, weeks or months, so its events may give no window"
         draft.skip("runner", asset.name, why)
 
 
