@@ -70,6 +70,7 @@ class DatasetRef(Record):
     dated_name: str | None = None  # such as `events_20260305`, where `name` is `events_{date}`
     created: bool = False  # it may be empty: the rest of its run has yet to show any data
     emptied: bool = False  # all its rows were taken away, or the table with them
+    deleted_from: bool = False  # some of its rows were, as before a window is loaded again
 
     @property
     def partitions(self) -> Partitions:
