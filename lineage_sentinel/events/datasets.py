@@ -157,6 +157,7 @@ def _record_change(ref: DatasetRef, facets: Facets) -> None:
     is_whole = ref.window is None and not ref.keys  # or else the other partitions stay
     ref.dropped = is_whole and change == "drop"
     ref.emptied = is_whole and change in ("drop", "truncate")
+    ref.deleted_from = not is_whole and change in ("drop", "truncate")
     # Under a table's own name, Spark says this of one partition, or a few rows, as well.
     if change == "overwrite" and ref.window:
         ref.mode = WriteMode.PARTITION

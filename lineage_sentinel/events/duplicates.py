@@ -35,8 +35,18 @@ def first_identity(event: Event) -> bytes:
     """
     first = _without_later_fields(event)
     first.inputs = tuple(map(_without_later_fields, event.inputs))
-    first.outputs = tuple(map(_without_later_fields, event.outputs))
+    first.outputs = tuple(map(_without_sql, event.outputs))
     return identity(first)
+
+
+def _without_sql(output: DatasetRef) -> DatasetRef:
+    """0.1.0 did not read what a statement does."""
+    first, blank = _without_later_fields(output), DatasetRef(output.name)
+    for field in output.inferred:
+        setattr(first, field, getattr(blank, field))
+    if output.rows_touched is not None:
+        first.rows = output.rows_touched
+    return first
 
 
 def _without_later_fields(said: _Said) -> _Said:

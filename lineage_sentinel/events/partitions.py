@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from lineage_sentinel.events.values import YEARS, Json, at, instant, label, mapping, objects, word
-from lineage_sentinel.model.dated_names import window_in
+from lineage_sentinel.model.dated_names import DATE, undated, window_in
 from lineage_sentinel.model.partitions import FILE_KEY, Keys, Partitions, together
 from lineage_sentinel.model.time import DAY, SECOND, Grain, Window, window_around
 
@@ -41,6 +41,16 @@ def split_path(path: str) -> tuple[str, Partitions]:
     if window := window_in(path):
         return _PART_FILE.sub("", path), Partitions(window)
     return path, Partitions()
+
+
+def sql_partition(values: Json) -> Partitions:
+    """Of a PARTITION clause. Whatever its key is called, a date there is the window."""
+    found = _partition(values)
+    dates = [key for key, value in values.items() if undated(value) == DATE and window_in(value)]
+    if found.window or len(dates) != 1:
+        return found
+    others = {key: value for key, value in values.items() if key not in dates}
+    return _partition(others | {"date": values[dates[0]]})
 
 
 def subset_partitions(subset: Json) -> Partitions:

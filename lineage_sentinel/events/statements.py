@@ -1,15 +1,30 @@
 """What a run did to each output, by its SQL and its facets: its effect, or a rename."""
 
-from lineage_sentinel.events import sql
 from lineage_sentinel.events.columns import matching
 from lineage_sentinel.events.datasets import Dataset, EventDraft
 from lineage_sentinel.events.names import dataset_name
+from lineage_sentinel.events.partitions import sql_partition
+from lineage_sentinel.events.sql_script import (
+    NO_ROWS,
+    REMOVING,
+    Action,
+    Change,
+    Script,
+    may_change_tables,
+    script_of,
+)
+from lineage_sentinel.events.sql_words import dialect_hint
 from lineage_sentinel.events.values import count, facet, word
 from lineage_sentinel.model.events import DatasetRef
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.partitions import together
+from lineage_sentinel.model.writes import WriteMode
 
 _MOST_COMPARISONS = 100_000  # between the tables that the SQL names and the event's datasets
 _MOST_LOOKED_FOR = 100  # inputs, in the text of a query
+_FROM_NOTHING = {Action.CREATES, Action.EMPTIES, Action.REPLACES}
+_REPLACING_A_PART = {Action.CLEARS_PART, Action.REPLACES_PART}
+_CHANGING_ANY_ROW = {Action.UPDATES, Action.MERGES, Action.DELETES_MATCHES}
 
 
 def read(draft: EventDraft) -> None:
@@ -18,37 +33,122 @@ def read(draft: EventDraft) -> None:
         for dataset in draft.outputs if not draft.inputs else ():
             dataset.ref.created = _may_be_empty(dataset)
         return
-    # Most queries have none of these words, and are spared a second reading.
-    may_change_some_rows = any(verb in text for verb in sql.VERBS_THAT_CHANGE_SOME_ROWS)
-    if may_change_some_rows and draft.event.nominal_window is None:
-        _read_effect(draft)
-    if not any(verb in text for verb in sql.VERBS_THAT_ADD_NO_ROWS):
+    if not may_change_tables(text):
         return
-    dialect = sql.dialect_hint(draft)
-    only_defines = sql.only_defines_tables(draft.sql, dialect) and _is_all_it_did(draft, text)
-    for ref, _, _ in draft.outputs:
-        # The rows that a DELETE reports are those that it took away.
-        ref.untouched = ref.untouched or (only_defines and (not ref.rows or "delete" in text))
-    if only_defines:
-        _mark_emptied(draft, sql.emptied_tables(draft.sql, dialect))
-    if "rename" in text or "swap" in text:
-        _follow_renames(draft, sql.renames(draft.sql, dialect), only_defines)
+    script = script_of(draft.sql, dialect_hint(draft))
+    only_defines = script.adds_no_rows and _is_all_it_did(draft, text)
+    changes = _by_output(script, draft)
+    # Where every row that it adds is accounted for, a table that it only clears got none.
+    is_accounted_for = not script.renames and not _filling(changes.get(None, []))
+    read = {ref.name for ref, _, _ in draft.inputs}
+    for dataset in draft.outputs:
+        ref, own = dataset.ref, changes.get(dataset.ref.name, [])
+        is_only_cleared = own and is_accounted_for and not _filling(own)
+        if only_defines or (is_only_cleared and _is_all_it_did(draft, text)):
+            _mark_untouched(dataset, own)
+        elif not any(ref.name == _named(new, [ref]) for _, new in script.renames):
+            _mark_written(dataset, own or _under_other_names(changes), ref.name in read)
+    if script.renames:
+        _follow_renames(draft, script.renames, only_defines)
 
 
-def _read_effect(draft: EventDraft) -> None:
-    """With no window, a write would otherwise be assumed to replace its whole table."""
-    read = {ref.name for ref, _, _ in draft.inputs}  # a table that reads itself is merged into
-    for ref, _, _ in draft.outputs:
-        if ref.mode is None and ref.window is None and ref.name not in read:
-            ref.mode = sql.effect_of(draft.sql, sql.dialect_hint(draft))
-
-
-def _mark_emptied(draft: EventDraft, spelled: tuple[str, ...]) -> None:
+def _by_output(script: Script, draft: EventDraft) -> dict[Name | None, list[Change]]:
+    """Under None are the changes of tables that are none of the event's outputs."""
     refs = [dataset.ref for dataset in draft.outputs]
-    if refs and _can_compare(len(spelled), refs):
-        emptied = {_named(table, refs) for table in spelled}
-        for ref in refs:
-            ref.emptied |= ref.name in emptied and ref.window is None and not ref.keys
+    tables = {change.table for change in script.changes if change.table}
+    names: dict[str, Name | None] = {}
+    if refs and _can_compare(len(tables), refs):
+        names = {table: _named(table, refs) for table in tables}
+    outputs = {ref.name for ref in refs}
+    found: dict[Name | None, list[Change]] = {}
+    for change in script.changes:
+        name = names.get(change.table)
+        found.setdefault(name if name in outputs else None, []).append(change)
+    return found
+
+
+def _under_other_names(changes: dict[Name | None, list[Change]]) -> list[Change]:
+    """For an output that the SQL does not name, as when the event gives a table's path."""
+    others = [change for change in changes.get(None, ()) if change.action is not Action.UNKNOWN]
+    filled = {change.table for change in _filling(others)}
+    if len(filled) == 1:
+        return [change for change in others if change.table in filled]
+    # It may be any of them, so only what is true of them all counts.
+    actions = {change.action for change in _filling(others)}
+    is_partial = actions <= {Action.ADDS, *_CHANGING_ANY_ROW}
+    return [Change(action) for action in actions] if is_partial else []
+
+
+def _filling(changes: list[Change]) -> list[Change]:
+    return [change for change in changes if change.action not in NO_ROWS]
+
+
+def _mark_untouched(dataset: Dataset, changes: list[Change]) -> None:
+    ref, removals = dataset.ref, [change for change in changes if change.action in REMOVING]
+    actions = {change.action for change in removals}
+    if removals:
+        _set_count_aside(dataset)
+    if ref.rows and not removals:
+        return  # the rows came some other way
+    _infer(ref, "untouched", True)
+    if Action.EMPTIES in actions and ref.window is None and not ref.keys:
+        ref.emptied = True
+    elif removals:
+        _narrow(ref, removals)
+        ref.emptied, ref.deleted_from = False, actions != {Action.PURGES}
+
+
+def _mark_written(dataset: Dataset, changes: list[Change], reads_itself: bool) -> None:
+    ref, filling = dataset.ref, _filling(changes)
+    _narrow(ref, filling)
+    if filling and all(change.action is Action.UPDATES for change in filling):
+        _set_count_aside(dataset)
+    if ref.mode is None and not ref.untouched and (mode := _mode(changes, ref)):
+        # Rows that are made from the table's own carry its faults on, as a merge does.
+        _infer(ref, "mode", WriteMode.MERGE if reads_itself else mode)
+
+
+def _mode(changes: list[Change], ref: DatasetRef) -> WriteMode | None:
+    """None where it may have replaced all of its window, or of its table if it has none."""
+    fills = [place for place, change in enumerate(changes) if change.action not in NO_ROWS]
+    # With no statement that fills it, its rows came some other way, after all of these.
+    last = fills[-1] + 1 if fills else len(changes)
+    actions = {change.action for change in changes[:last]}
+    afterwards = {change.action for change in changes[last:]}
+    if actions & _FROM_NOTHING:
+        is_one_partition = ref.window and any(change.partition for change in changes)
+        return WriteMode.PARTITION if is_one_partition else None
+    if Action.UNKNOWN in actions:
+        return None
+    if actions & _REPLACING_A_PART:
+        return WriteMode.PARTITION
+    if actions & _CHANGING_ANY_ROW or afterwards & {Action.CLEARS_PART, Action.DELETES_MATCHES}:
+        return WriteMode.MERGE
+    return WriteMode.APPEND if Action.ADDS in actions else None
+
+
+def _narrow(ref: DatasetRef, changes: list[Change]) -> None:
+    """To the partitions that the statements name, unless the event itself has named some."""
+    if ref.keys or not any(change.partition for change in changes):
+        return
+    named = together(sql_partition(dict(change.partition)) for change in changes)
+    ref.keys = named.keys
+    if named.window and ref.window is None:
+        _infer(ref, "window", named.window)
+        ref.gaps = named.gaps
+
+
+def _set_count_aside(dataset: Dataset) -> None:
+    """An UPDATE, a DELETE or a TRUNCATE counts what it touched, and not what is there now."""
+    ref, facets, _ = dataset
+    if ref.rows is not None and not ("dataQualityMetrics" in facets or "dataQuality" in facets):
+        ref.rows, ref.rows_touched = None, ref.rows
+
+
+def _infer(ref: DatasetRef, field: str, value: object) -> None:
+    if getattr(ref, field) != value:
+        setattr(ref, field, value)
+        ref.inferred = (*ref.inferred, field)
 
 
 def _can_compare(tables: int, refs: list[DatasetRef]) -> bool:

@@ -71,6 +71,8 @@ class DatasetRef(Record):
     created: bool = False  # it may be empty: the rest of its run has yet to show any data
     emptied: bool = False  # all its rows were taken away, or the table with them
     deleted_from: bool = False  # some of its rows were, as before a window is loaded again
+    rows_touched: int | None = None  # the count of an UPDATE or a DELETE, which measures nothing
+    inferred: tuple[str, ...] = ()  # which of the fields above came from the SQL, not from a facet
 
     @property
     def partitions(self) -> Partitions:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from lineage_sentinel.events.sql import LONGEST_SQL, only_defines_tables, renames
+from lineage_sentinel.events.sql_script import script_of
+from lineage_sentinel.events.sql_words import LONGEST_SQL
 
 
 @pytest.mark.parametrize(
@@ -21,10 +22,15 @@ from lineage_sentinel.events.sql import LONGEST_SQL, only_defines_tables, rename
         ("snowflake", "use warehouse w; create or replace table t copy grants (x int)"),
         ("hive", "create external table if not exists t (x int) stored as orc location 's3://b'"),
         ("unheard-of", "drop table `a b`"),
+        ("postgres", "create table t as select * from u where 1 = 0"),
+        ("postgres", "create table t as (select * from u where false)"),
+        ("postgres", "do $$ begin if true then truncate t; end if; end $$"),
+        ("tsql", "select top 0 * into t from u"),
+        ("tsql", "if not exists (select 1 from sys.tables) begin create table t (x int) end"),
     ],
 )
 def test_statements_that_add_no_rows(dialect, sql):
-    assert only_defines_tables(sql, dialect)
+    assert script_of(sql, dialect).adds_no_rows
 
 
 @pytest.mark.parametrize(
@@ -38,6 +44,13 @@ def test_statements_that_add_no_rows(dialect, sql):
         ("postgres", "do $$ begin insert into t values (1); end $$"),
         ("postgres", "delete from t; insert into t values (1)"),
         ("postgres", "begin; commit"),
+        ("postgres", "create table t as select * from u where 1 = 0 or paid"),
+        ("postgres", "create table t as select 1 union all select x from u where 1 = 0"),
+        ("postgres", "create table t as select * from u, (select 1 limit 0) as v"),
+        ("postgres", "with n as (insert into t values (1) returning x) delete from u"),
+        ("postgres", "do $$ begin truncate t; perform refill(); end $$"),
+        ("postgres", "do $$ begin truncate t; execute 'insert into t values (1)'; end $$"),
+        ("mssql", "if 1 = 1 truncate table t exec refill"),
         ("postgres", "drop table 'never closed"),
         ("postgres", ""),
         ("mysql", "create table t select * from u"),
@@ -51,7 +64,7 @@ def test_statements_that_add_no_rows(dialect, sql):
     ],
 )
 def test_statements_that_may_add_rows(dialect, sql):
-    assert not only_defines_tables(sql, dialect)
+    assert not script_of(sql, dialect).adds_no_rows
 
 
 @pytest.mark.parametrize(
@@ -63,9 +76,11 @@ def test_statements_that_may_add_rows(dialect, sql):
         ("mysql", "alter table n rename t", [("n", "t")]),
         ("snowflake", "alter table s.n swap with s.t", [("s.n", "s.t"), ("s.t", "s.n")]),
         ("bigquery", "alter table `my-p.d.n` rename to t", [("my-p.d.n", "my-p.d.t")]),
+        ("postgres", "alter table d.work.t set schema app", [("d.work.t", "d.app.t")]),
+        ("clickhouse", "exchange tables s.n and s.t", [("s.n", "s.t"), ("s.t", "s.n")]),
         ("postgres", "alter table t rename column a to b; alter table t rename a to b", []),
         ("postgres", "alter index i rename to j; alter table; rename table", []),
     ],
 )
 def test_renames(dialect, sql, expected):
-    assert list(renames(sql, dialect)) == expected
+    assert list(script_of(sql, dialect).renames) == expected

@@ -34,7 +34,7 @@ def _refine(draft: EventDraft) -> None:
 
 
 def _unquoted(name: Name) -> Name:
-    return Name(name.namespace, name.name.replace('"', "") or name.name)
+    return Name(name.namespace, name.name.replace('"', "").replace("`", "") or name.name)
 
 
 def _fail_audits(draft: EventDraft, status: Status, detail: str) -> None:
