@@ -174,14 +174,15 @@ def _add_parent(ref: DatasetRef, parent: Name) -> None:
 def matching(name: Name, refs: list[DatasetRef]) -> list[Name]:
     """The datasets that a name may mean, when a query has left out a part of it."""
     for ref in refs:
-        if name == ref.name or name in ref.symlinks:
+        if name == ref.name or name in ref.symlinks or name.name == ref.dated_name:
             return [ref.name]
     if "/" in name.name:
         return []  # in a path, case and every folder count
     table = "." + name.name.lower().replace("__dbt__cte__", "")
     matches = {}
     for ref in refs:
-        for namespace, known in (ref.name, *ref.symlinks):
+        dated = [(ref.name.namespace, ref.dated_name)] if ref.dated_name else []
+        for namespace, known in (ref.name, *ref.symlinks, *dated):
             other = f".{known.lower()}"
             if namespace == name.namespace and (other.endswith(table) or table.endswith(other)):
                 matches[ref.name] = True

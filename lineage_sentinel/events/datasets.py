@@ -10,7 +10,7 @@ from lineage_sentinel.events.partitions import subset_partitions
 from lineage_sentinel.events.values import Facets, Json, count, facet, label, mapping, objects, word
 from lineage_sentinel.model.events import DatasetRef, Event, Shape
 from lineage_sentinel.model.measurements import ColumnStats
-from lineage_sentinel.model.partitions import together
+from lineage_sentinel.model.partitions import EMPTY, Partitions, together
 from lineage_sentinel.model.writes import WriteMode
 
 _NO_STATS = ColumnStats()
@@ -69,19 +69,30 @@ def _merge(group: list[Dataset]) -> DatasetRef:
     for field in DatasetRef.__struct_fields__:
         given = [getattr(ref, field) for ref in refs]
         setattr(whole, field, next(filter(None, given), given[0]))
-    whole.window, whole.keys, whole.gaps = together(ref.partitions for ref in refs)
+    whole.window, whole.keys, whole.gaps = together(_written(refs))
     if len({ref.dated_name for ref in refs}) > 1:
         whole.dated_name = None
     whole.verdicts = tuple(verdict for ref in refs for verdict in ref.verdicts)
     whole.untouched = all(ref.untouched for ref in refs)
     whole.dropped = all(ref.dropped for ref in refs)
     whole.emptied = all(ref.emptied for ref in refs)
+    whole.deleted_from = whole.untouched and whole.deleted_from
     rows = {(part.spelling, part.ref.partitions): part.ref.rows for part in group}
     if len(rows) > 1:
         known = [size for size in rows.values() if size is not None]
         whole.rows = count(sum(known)) if len(known) == len(rows) else None
         whole.columns = {}  # one partition's numbers are not those of the whole
     return whole
+
+
+def _written(refs: list[DatasetRef]) -> Iterator[Partitions]:
+    """A partition that was only removed is not written. An empty one among full ones is marked,
+    as it hardly shows in their total."""
+    written = [ref for ref in refs if not ref.untouched] or refs
+    filled = {ref.partitions for ref in written if ref.rows}
+    for ref in written:
+        is_empty = filled and ref.rows == 0 and ref.keys and ref.partitions not in filled
+        yield ref.partitions._replace(keys=(*ref.keys, EMPTY)) if is_empty else ref.partitions
 
 
 def _describe(ref: DatasetRef, facets: Facets) -> None:

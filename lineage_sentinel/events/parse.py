@@ -6,7 +6,15 @@ from typing import Any
 
 import msgspec
 
-from lineage_sentinel.events import assertions, column_use, columns, limits, statements, values
+from lineage_sentinel.events import (
+    assertions,
+    column_use,
+    columns,
+    limits,
+    local_dates,
+    statements,
+    values,
+)
 from lineage_sentinel.events.datasets import EventDraft, merged, read_datasets
 from lineage_sentinel.events.limits import UnusableEvent
 from lineage_sentinel.events.names import job_name, owners
@@ -43,6 +51,7 @@ def _parse(body: Any) -> Event:
     if producer.refine:
         producer.refine(draft)
     statements.read(draft)
+    local_dates.settle(draft)
     columns.link(draft)
     if producer.complete_lineage:
         producer.complete_lineage(draft)

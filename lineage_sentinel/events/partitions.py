@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from lineage_sentinel.events.values import YEARS, Json, at, instant, label, mapping, objects, word
-from lineage_sentinel.model.dated_names import DATE, undated, window_in
-from lineage_sentinel.model.partitions import FILE_KEY, Keys, Partitions, together
+from lineage_sentinel.model.dated_names import DATE, days_meant, undated, window_in
+from lineage_sentinel.model.partitions import FILE_KEY, Keys, Partitions, plain, together
 from lineage_sentinel.model.time import DAY, SECOND, Grain, Window, window_around
 
 MOST_KEYS = 1000  # values in one write. One with more stands for its whole window
@@ -14,6 +14,12 @@ MOST_KEYS = 1000  # values in one write. One with more stands for its whole wind
 # From the first key=value folder to the end, which may be the name of a file.
 _FOLDERS = re.compile(r"(?:^|/)((?:\w+=[^/]*(?:/|$))+)([^/=]*)$")
 _PART_FILE = re.compile(r"/(?:part-[^/]*)?$")
+# One of the pieces that an engine cuts its output into, a marker beside them, or a glob of them.
+_CHUNK = re.compile(
+    r"part-|(?:part|data|chunk)[-_.]?\d|\d+_(?:part_|\d)|(?:\{date\}_)?\d{5}[-_.]|[_.]|.*\*"
+)
+_SERIAL = re.compile(r"(?<![0-9A-Za-z])(?=[a-f]*\d)[0-9a-f]{6,}(?![0-9A-Za-z])|\d{5,}")
+_OWN_WORD = re.compile(r"(?:^|\})[^{]*[^\W_]")  # outside {id} and {date}
 _DECORATOR = re.compile(r"\$(\d{4,10})$")  # BigQuery's name for one partition of a table
 _DATE_KEY = re.compile(r"(?:.*_)?(?:day|dt|ds|month|hour)|.*date")
 _DATE = re.compile(r"(\d{4})-?(\d\d)(?:-?(\d\d)(?:[T _-]?(\d\d)(?:\D.*)?)?)?")
@@ -32,15 +38,25 @@ def split_path(path: str) -> tuple[str, Partitions]:
     if "=" in path and (match := _FOLDERS.search(path)):
         above = path[: match.start()] or "/"
         dimensions = dict(folder.split("=", 1) for folder in match[1].split("/") if folder)
-        # A name with no number in it comes again, so it tells this file from its neighbours.
-        if re.fullmatch(r"[A-Za-z]\D*", match[2]):
-            dimensions[FILE_KEY] = match[2]
+        if lasting := _lasting_name(match[2]):
+            dimensions[FILE_KEY] = lasting
         partition = _partition(dimensions)
         if window := partition.window or window_in(above):
-            return above, partition._replace(window=window)
-    if window := window_in(path):
+            own = window_in(match[2])
+            return above, partition._replace(window=own if own and window.covers(own) else window)
+        if days_meant(above):
+            return above, partition
+    if (window := window_in(path)) or days_meant(path):
         return _PART_FILE.sub("", path), Partitions(window)
     return path, Partitions()
+
+
+def _lasting_name(file: str) -> str:
+    """What tells a file or a folder from its neighbours, and is the same at the next run."""
+    if not file or _CHUNK.match(undated(file)):
+        return ""
+    lasting = _SERIAL.sub("{id}", undated(file))
+    return lasting if _OWN_WORD.search(lasting.partition(".")[0]) else ""
 
 
 def sql_partition(values: Json) -> Partitions:
@@ -55,7 +71,7 @@ def sql_partition(values: Json) -> Partitions:
 
 def subset_partitions(subset: Json) -> Partitions:
     found = _selected_by(mapping(subset.get("outputCondition") or subset.get("inputCondition")))
-    return found if len(found.keys) <= MOST_KEYS else found._replace(keys=())
+    return found if len(plain(found.keys)) <= MOST_KEYS else found._replace(keys=())
 
 
 def _selected_by(condition: Json) -> Partitions:
