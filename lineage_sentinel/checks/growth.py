@@ -12,7 +12,8 @@ from lineage_sentinel.model.measurements import Baseline, Growth
 
 _WINDOWS_KEPT = 10
 _WRITES_KEPT = 100  # of one window
-_SAME_AGE = 1 / 24  # an hour in a day
+SAME_AGE = 1 / 24  # an hour in a day
+_JITTER = 1 / 96  # a run ends some minutes after it read, and not always as many
 
 
 class Habit:
@@ -49,12 +50,13 @@ class Habit:
         """The parts of its final rows that a window may have at that age, the likeliest first."""
         # The newest windows are not full yet, and one may have been written again much later.
         full_at = sorted(growth.ages[-1] for growth in self._grown)[-2]
-        full = [g for g in self._grown if g.ages[-1] >= full_at - _SAME_AGE]
-        followed = [g for g in full if g.ages[0] <= age + _SAME_AGE] or full
+        full = [g for g in self._grown if g.ages[-1] >= full_at - SAME_AGE]
+        followed = [g for g in full if g.ages[0] <= age + SAME_AGE] or full
         finals = [(g, _rows_at(g, full_at) or g.rows[-1]) for g in followed]
-        likeliest = median(_rows_at(growth, age) / final for growth, final in finals)
+        ages = (age, age - _JITTER, age + _JITTER)
+        usual = [median(_rows_at(growth, at) / final for growth, final in finals) for at in ages]
         latest, final = finals[-1]
-        return [likeliest, *(rows / final for rows in _rows_near(latest, age))]
+        return [*usual, *(rows / final for rows in _rows_near(latest, age))]
 
     def least_after(self, appends: int) -> float:
         """The least part of its final rows that so many appends give, in whatever order."""
@@ -85,7 +87,7 @@ def _rows_at(growth: Growth, age: float) -> float:
     ages, rows = growth.ages, growth.rows
     age = min(max(age, min(ages[0], 0 if ages[0] < 1 else ages[0])), max(ages[-1], 1))
     after = min(max(bisect_left(ages, age), 1), len(ages) - 1)
-    first, last = (after - 1, after) if ages[0] <= age <= ages[-1] else (0, -1)
+    first, last = (after - 1, after) if age <= ages[-1] else (0, -1)
     if ages[last] == ages[first]:
         return rows[last]
     slope = (rows[last] - rows[first]) / (ages[last] - ages[first])
@@ -99,4 +101,4 @@ def _rows_near(growth: Growth, age: float) -> list[float]:
     if age < 1 or not closed:
         return []
     nearest = min(abs(at - age) for at, _ in closed)
-    return [rows for at, rows in closed if abs(at - age) <= nearest + _SAME_AGE]
+    return [rows for at, rows in closed if abs(at - age) <= nearest + SAME_AGE]

@@ -79,3 +79,35 @@ def test_an_incremental_table_s_full_builds_are_not_its_usual_batch(world, full_
         platform.run(dataset("t", rows=rows), ["t"], start=at(number, "03:00"))
     platform.wait(minutes=3)
     assert platform.paged == ["t"]
+
+
+@pytest.mark.parametrize(("first", "names_window"), [(5000, False), (200, False), (5000, True)])
+def test_a_first_build_is_no_baseline_for_a_table_with_windows(world, first, names_window):
+    jobs = [{"name": "build.t", "writes": "append", "window": "previous day"}]
+    platform = world(project({"name": "t", "volume": True}, reads=["t"], jobs=jobs))
+    for number, rows in enumerate([first, *[100] * 20, 10]):
+        assert platform.paged == []
+        window = {"window": day(number)} if names_window else {}
+        platform.run("t", start=at(number + 1, "03:00"), rows=rows, **window)
+    platform.wait(minutes=3)
+    assert platform.paged == ["t"]
+
+
+def test_a_day_with_a_quiet_night_is_not_judged_by_the_pace_of_its_afternoon(world):
+    platform, rng, statuses = platform_for(world), random.Random(3), set()
+    for number in range(12):
+        for hour in range(2, 24, 3):
+            rows = 50 * min(hour, 8) + 900 * max(hour - 8, 0)
+            statuses.add(write(platform, number, hour + rng.uniform(0, 0.2), rows))
+    assert statuses == {"learning", "ok"}
+    assert write(platform, 12, 2, 20) == "critical"
+
+
+def test_a_month_to_date_is_not_short_on_its_first_day(world):
+    platform = platform_for(world)
+    for number in range(20, 64):
+        first = at(number).replace(day=1)
+        month = (first, (first + timedelta(days=32)).replace(day=1))
+        platform.run("t", start=at(number + 1, "00:30"), window=month, rows=500 * at(number).day)
+    platform.wait(minutes=3)
+    assert platform.paged == []

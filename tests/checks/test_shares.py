@@ -268,3 +268,31 @@ def test_the_warehouse_s_count_is_judged_once_every_writer_has_written(rig):
     assert table.held == [9]
     jobs = {step["job"]["name"] for step in table.world.plan()["steps"]}
     assert jobs == {"load_EUR", "load_USD"}
+
+
+def test_a_lone_append_that_is_made_again_is_too_many_rows(world):
+    sales = Sales(world, "appends")
+    for number in range(9):
+        sales.load(number, "us", 50_000)
+    sales.load(8, "us", 500)
+    assert sales.told == []
+    sales.load(8, "us", 50_000)
+    assert sales.told == ["page"]
+
+
+def test_one_empty_partition_among_many_in_a_run_is_a_missing_share(world):
+    sales = Sales(world, "below")
+
+    def load(number, empty=None):
+        paths = (f"/sales/dt={at(number):%F}/store={store}" for store in range(10))
+        outputs = [dataset(path, rows=0 if n == empty else 900) for n, path in enumerate(paths)]
+        time = max(at(number + 1, "03:00"), sales.world.now + timedelta(minutes=1))
+        sales.world.send(event("COMPLETE", "load", sales.world.new_run(), time, [], outputs))
+        sales.world.wait(hours=2)
+
+    for number in range(9):
+        load(number)
+    load(9, empty=4)
+    assert (sales.told, sales.is_open(9)) == (["page"], False)
+    load(9)
+    assert (sales.told, sales.is_open(9)) == (["page", "resolve"], True)

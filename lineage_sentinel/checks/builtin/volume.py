@@ -23,7 +23,7 @@ _SEEDED_BELOW = 3  # writes of one season; from then on `expected` is not used
 _LOOKS_LIKE_A_TOTAL = 2.5  # times the baseline; a day loaded twice is still a breach
 _LOOKS_LIKE_A_FULL_BUILD = 5  # times the median increment
 _LOOKS_LIKE_A_FIRST_BUILD = 1.5
-_FILLING = (1 / 24, 0.9)  # the ages at which a window that is short may only be unfinished
+_NEARLY_FULL = 0.9  # the age up to which a window that is short may only be unfinished
 _SETTLED = 14  # the age from which late rows have stopped coming
 _SLOWEST_FILLING = 0.25  # of an even pace
 
@@ -34,8 +34,8 @@ def _usual_rows(settings: Volume, given: CheckInput, habit: Habit) -> float | No
     samples = baseline.rows.get(season.key, [])
     if season.weekday not in (None, HOLIDAY) and len(samples) > 1:
         samples = _every_weekday(baseline, season, settings.warn / 2) or samples
-    if given.extent.own_window is None and not given.extent.replaces_all:
-        samples = _without_full_builds(samples, baseline)
+    if not given.extent.replaces_all:
+        samples = _without_full_builds(samples, given)
     earlier = [sample for sample in samples if sample[0] != season.at]
     if habit.is_gradual and not given.extent.only_adds:
         counts = [habit.when_full(at, rows) for at, rows in earlier]
@@ -79,15 +79,23 @@ def _every_weekday(baseline: Baseline, season: Season, tolerance: float) -> list
     return [sample for sample in pooled if sample[0] < season.at][-WRITES_KEPT:]
 
 
-def _without_full_builds(samples: list[_Sample], baseline: Baseline) -> list[_Sample]:
-    """An incremental table's first build, and any that nobody announced, reports all its rows."""
-    pooled = sorted(chain.from_iterable(baseline.rows.values()))
+def _without_full_builds(samples: list[_Sample], given: CheckInput) -> list[_Sample]:
+    """An incremental table's first build, and any that nobody announced, reports all its rows.
+
+    A run that names its own window is believed, unless it is the first and far too large.
+    """
+    names_window = given.extent.own_window is not None and given.write.window is not None
+    pooled = sorted(chain.from_iterable(given.baseline.rows.values()))
     if len(pooled) < 2:
-        return []
+        return samples if names_window else []
     increment = median(rows for _, rows in pooled[1:])
 
     def is_full_build(sample: _Sample) -> bool:
-        times = _LOOKS_LIKE_A_FIRST_BUILD if sample == pooled[0] else _LOOKS_LIKE_A_FULL_BUILD
+        is_first = sample == pooled[0]
+        if given.extent.own_window is not None and not is_first:
+            return False
+        is_likely = is_first and not names_window
+        times = _LOOKS_LIKE_A_FIRST_BUILD if is_likely else _LOOKS_LIKE_A_FULL_BUILD
         alike = [rows for _, rows in samples if rows * _LOOKS_LIKE_A_FIRST_BUILD > sample[1]]
         return sample[1] >= times * increment > 0 and len(alike) == 1
 
@@ -96,7 +104,7 @@ def _without_full_builds(samples: list[_Sample], baseline: Baseline) -> list[_Sa
 
 def judge(settings: Volume, given: CheckInput) -> list[Finding]:
     habit = Habit(given.baseline, given.season.at)
-    rows = _window_rows(given, habit)
+    rows = _window_rows(given)
     if rows is None:
         return []
     finding = Finding(CHECK.name, Status.LEARNING, Fault.ROWS, value=rows, warn=settings.warn)
@@ -128,12 +136,10 @@ def judge(settings: Volume, given: CheckInput) -> list[Finding]:
     return [finding]
 
 
-def _window_rows(given: CheckInput, habit: Habit) -> int | None:
-    """Where a window usually takes several appends, it is their total that is judged."""
+def _window_rows(given: CheckInput) -> int | None:
+    """Of several appends to one window it is the total that is judged, so a repeat shows."""
     rows, before = given.measurement.rows, given.write.appended_before
     if rows is None or before is None or given.measurement.source == WAREHOUSE:
-        return rows
-    if habit.is_known and not habit.is_gradual:
         return rows
     return None if before.rows is None else before.rows + rows
 
@@ -154,7 +160,7 @@ def _due_by_now(
         return least if rows <= least * (1 - settings.critical) else None
     if habit.is_gradual:
         return min((usual * part for part in habit.filled(age)), key=lambda due: abs(due - rows))
-    is_early = _FILLING[0] < age < min(_FILLING[1], (habit.last_age or 1) - _FILLING[0])
+    is_early = 0 < age < min(_NEARLY_FULL, (habit.last_age or 1) - growth.SAME_AGE)
     return None if is_short and is_early and rows >= _SLOWEST_FILLING * age * usual else usual
 
 
