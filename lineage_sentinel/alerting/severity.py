@@ -2,6 +2,7 @@
 
 from lineage_sentinel.checks.registry import alert_class
 from lineage_sentinel.lineage.graph import reachable
+from lineage_sentinel.lineage.reads import readers_through_views
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.names import Name
@@ -55,8 +56,23 @@ def is_awaited_by_a_customer(table: Name, snapshot: Snapshot, *, in_part: bool =
 def _blocks_a_customer(breach: Breach, snapshot: Snapshot) -> bool:
     since = breach.unbuilt_since
     is_long = since is not None and since + BLOCKED_AFTER <= snapshot.state.now
-    return is_long and is_awaited_by_a_customer(
-        breach.dataset, snapshot, in_part=bool(breach.shares)
+    return is_long and (
+        is_awaited_by_a_customer(breach.dataset, snapshot, in_part=bool(breach.shares))
+        or _was_read_empty(breach.dataset, snapshot)
+    )
+
+
+def _was_read_empty(table: Name, snapshot: Snapshot) -> bool:
+    """Its load failed after it was emptied, and a table on the way to a customer was built anyway.
+
+    That one then meets its deadline, with nothing in it.
+    """
+    graph = snapshot.graph
+    emptied = graph.facts(table).empty_since
+    return emptied is not None and any(
+        snapshot.catalog.tier(reader) is Tier.T0 and last.job and last.started > emptied
+        for reader in readers_through_views(table, graph)
+        if (last := snapshot.write_history.latest(reader))
     )
 
 

@@ -122,7 +122,7 @@ def _prerequisites(plan: Plan, catalog: Catalog) -> list[str]:
                 )
             elif plan.bounds.restoration is None:
                 found.append(
-                    f"Fix what broke {step.job.name}: {dataset} has had no good write yet."
+                    f"Fix what broke {step.job.name}: {dataset} has had no good write since."
                 )
     return sorted(set(found))
 

@@ -4,19 +4,17 @@ from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import behind
 from lineage_sentinel.model.incidents import Incident, RemainingTaint
+from lineage_sentinel.quarantine.holds import holds_of
 
 _JOBS_NAMED = 5
 
 
 def unproven(incident: Incident, catalog: Catalog) -> list[RemainingTaint]:
-    """A root's bad writes that no checked write has replaced, and tables that failed last."""
+    """Its bad writes that no checked write has replaced, and tables that failed last."""
     state, canonical = catalog.state, catalog.graph.canonical
-    names = (name for root in incident.roots for name in catalog.graph.spellings(canonical(root)))
     found = [
         RemainingTaint(canonical(hold.dataset), next(iter(hold.windows), None), is_unproven=True)
-        for name in names
-        for hold in state.holds.get(name, ())
-        if hold.write in incident.bad_writes
+        for hold in holds_of(incident, catalog)
     ]
     for breach in state.breaches.under(incident.id):
         if breach.write is not None:

@@ -104,8 +104,11 @@ def _add_staging_builds(
         for build in (b for target in swap.outputs for b in used_up_builds(target, key, history)):
             if build.job is not None and build.job not in by_job:
                 job, staging = history.catalog.state.jobs[build.job], history.dataset_of(build)
-                again = TaintedRange(None, build.at, write=build)
-                by_job[job.key] = Step(job, WriteMode.FULL, False, [staging], [again])
+                if swap.mode.has_windows:  # it moves one partition at a time
+                    again = [TaintedRange(part.window, part.since) for part in swap.ranges]
+                else:
+                    again = [TaintedRange(None, build.at, write=build)]
+                by_job[job.key] = Step(job, swap.mode, False, [staging], again)
                 order.add_edges_from((earlier, job.key) for earlier in before)
                 order.add_edge(job.key, key)
                 before = [job.key]

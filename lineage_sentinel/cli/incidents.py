@@ -99,6 +99,8 @@ def _status(incident: "incidents.IncidentBriefJson") -> "Text":
 def _notes(incident: "incidents.IncidentJson", zone: tzinfo) -> Iterator[tuple[str, str | None]]:
     reached = ", ".join(incident["impacted"])
     contained = "contained: no bad data is known to have reached a T0 consumer"
+    if incident["unconfirmed"]:
+        contained = "unknown, as the root is unconfirmed: the plan lists what it may have reached"
     yield "Runbook", incident["runbook"]
     yield "Impact", f"bad data has reached {reached}" if reached else contained
     yield "Found by", incident["found_by"]

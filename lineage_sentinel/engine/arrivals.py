@@ -43,6 +43,18 @@ class Arrivals(UsesSnapshot):
             write.arrival = Arrival.EARLY
         self._save(dataset, roster)
 
+    def withdrawn(self, write: Write) -> None:
+        """Its share has not come after all."""
+        dataset, earlier = self._history.dataset_of(write), self._history.previous(write)
+        for roster in rosters_of(dataset, self._catalog):
+            for usual in [usual for usual in roster.shares if usual.write == write.id]:
+                if earlier is None:
+                    roster.shares.remove(usual)
+                else:
+                    usual.write = earlier.id
+                    usual.has_come = self._catalog.window(earlier) == roster.window
+            self._save(dataset, roster)
+
     def overdue(self, dataset: Name) -> list[Write]:
         """An empty write for each share that has not come in time. The caller judges them."""
         missing = []
@@ -92,7 +104,8 @@ class Arrivals(UsesSnapshot):
             for earlier in ours:
                 self._tick_off(roster, earlier)
         elif window.start >= roster.window.end:
-            roster.shares = [usual for usual in roster.shares if usual.has_come or usual.missing]
+            if _has_begun(roster):
+                roster.shares = [one for one in roster.shares if one.has_come or one.missing]
             for usual in roster.shares:
                 usual.has_come = usual.is_reported = False
             roster.window, roster.first_at = window, write.at
@@ -125,7 +138,8 @@ class Arrivals(UsesSnapshot):
     def _due(self, dataset: Name, roster: Roster) -> datetime | None:
         awaited = [usual for usual in _awaited(roster) if not usual.is_reported]
         is_known = roster.windows_before >= thresholds.WINDOWS_TO_EXPECT
-        if not (awaited and is_known and self._catalog.contract(dataset).volume):
+        is_watched = self._catalog.contract(dataset).volume is not None
+        if not (awaited and is_known and is_watched and _has_begun(roster)):
             return None
         lag = timedelta(seconds=max(max(usual.lags) for usual in awaited))
         due = roster.first_at + thresholds.SHARE_LAGS * lag + thresholds.SHARE_SLACK
@@ -168,6 +182,11 @@ class Arrivals(UsesSnapshot):
         save_rosters(dataset, rosters, self._catalog)
         due = filter(None, (self._due(dataset, known) for known in rosters))
         self._state.timers.set(Timer(SHARES_DUE, dataset), min(due, default=None))
+
+
+def _has_begun(roster: Roster) -> bool:
+    """A window of which nothing has come is late, or a day off. It is not short of a share."""
+    return any(usual.has_come for usual in roster.shares)
 
 
 def _awaited(roster: Roster) -> list[UsualShare]:

@@ -19,6 +19,7 @@ from lineage_sentinel.rootcause import thresholds
 from lineage_sentinel.rootcause.unbuilt import FAILED_RUN
 
 BUILD = "build"
+_CUT_SHORT = (RunOutcome.FAILED, RunOutcome.ABORTED)
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Builds(UsesSnapshot):
         outcome = attempts(run)[-1].outcome
         if outcome is RunOutcome.COMPLETE:
             note_lineup(run, self._snapshot)
-        elif outcome is RunOutcome.FAILED:
+        elif outcome in _CUT_SHORT:
             self._breach_omissions(run, is_final=False)
             due = self._state.now + thresholds.LONGEST_PAGE_DELAY
             self._state.timers.set(Timer(BUILD, run.id), due)
@@ -37,7 +38,7 @@ class Builds(UsesSnapshot):
     def heard_out(self, number: int) -> None:
         """Its jobs' events may come after its own, so only now is a silence taken as a failure."""
         run = self._state.runs.get(number)
-        if run is not None and attempts(run)[-1].outcome is RunOutcome.FAILED:
+        if run is not None and attempts(run)[-1].outcome in _CUT_SHORT:
             self._breach_omissions(run, is_final=True)
 
     def _breach_omissions(self, run: Run, *, is_final: bool) -> None:
@@ -136,6 +137,8 @@ class Builds(UsesSnapshot):
 def _how_it_failed(build: FailedBuild) -> str:
     """A job that writes nothing, such as a sensor, has no table at which to breach."""
     said = build.report.said
+    if build.report.outcome is RunOutcome.ABORTED:
+        return f"{said.job} was aborted"
     silent = [job for job in build.failed_jobs if not job.outputs and job.tries[-1].error]
     if silent:
         return f"{said.job} failed at {silent[0].name}: {silent[0].tries[-1].error}"

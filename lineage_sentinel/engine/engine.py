@@ -17,7 +17,7 @@ from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.onset_search import ONSET_SEARCH, OnsetSearch
 from lineage_sentinel.engine.overrides import SILENCE, Overrides
 from lineage_sentinel.engine.polling import POLL, Polling
-from lineage_sentinel.engine.run_processor import RunProcessor
+from lineage_sentinel.engine.run_processor import STOOD, RunProcessor
 from lineage_sentinel.engine.settle import PAGE_DELAY, Settling
 from lineage_sentinel.engine.shadow import SHADOW, Shadow
 from lineage_sentinel.engine.tracing import IMPACT, TAINT, Tracing
@@ -83,6 +83,7 @@ class Engine:
             FORECAST: deadlines.forecast,
             STALL: deadlines.stalled,
             **failures.timers,
+            STOOD: runs.stood,
             SHARES_DUE: judging.shares_due,
             POLL: polling.due,
             REVIEW: trusted.review,

@@ -64,9 +64,13 @@ class Failures(UsesSnapshot):
         self._state.timers.set(Timer(RETRIES, key), min(later, default=None))
 
     def landed(self, write: Write) -> None:
-        breach = self._state.breaches.get((self._history.dataset_of(write), FAILED_RUN))
+        dataset, breaches = self._history.dataset_of(write), self._state.breaches
+        breach = breaches.get((dataset, FAILED_RUN))
         if breach and reads.is_as_recent(write, breach.since, breach.slot, self._catalog):
             self._breaches.made_up_for(breach, write)
+        for name in reads.inputs_through_views(dataset, self._graph) if breaches else ():
+            if self._graph.facts(name).empty_since:
+                self._breaches.reconsider(breaches.on(name))  # it has now been read empty
 
     def _unretried(self, job: JobFacts) -> list[RunAttempt]:
         return [

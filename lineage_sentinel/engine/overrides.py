@@ -140,6 +140,8 @@ class Overrides(UsesSnapshot):
             if incident.id in above or not ours.isdisjoint(incident.bad_writes):
                 self._incidents.lifecycle.note(incident, what, f"{dataset}, {text}")
                 self._incidents.overruled(incident)
+                if dataset in incident.roots:
+                    self._incidents.breaches.revive_below(incident)
 
 
 def _need_reason(reason: str) -> None:

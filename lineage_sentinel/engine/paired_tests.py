@@ -8,13 +8,12 @@ import re
 from msgspec.structs import replace
 
 from lineage_sentinel.events.producers import traits_of
-from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.events import DatasetRef, Event, Role
 from lineage_sentinel.model.findings import Fault, Finding, Status
-from lineage_sentinel.model.measurements import NUMBER_SOURCES
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.quarantine.holds import Quarantine
+from lineage_sentinel.rootcause.lost_parent import row_counts
 
 # dbt names a test TYPE_TABLE_ARGUMENTS, where a table among the arguments is ref_X_ or source_S_X_.
 _OTHER_TABLE = re.compile(r"_(?:ref|source)_(\w+?)_(?:__|$)")
@@ -66,10 +65,10 @@ class PairedTests(UsesSnapshot):
         is_known = self._still_fails(parent, loss.key)
         if not verdict.is_off:
             return loss if is_known and verdict.is_verdict else None
-        counts = self._fall_in_rows(parent)
-        if counts is None and not is_known:
+        before, after = row_counts(parent, self._history) or (0, 0)
+        if after >= before and not is_known:
             return None
-        went = f"went from {counts[0]:,} rows to {counts[1]:,}" if counts else "lost rows"
+        went = f"went from {before:,} rows to {after:,}" if after < before else "lost rows"
         loss.detail = f"it {went}, and {child} refers to rows that it lacks"
         return loss
 
@@ -77,20 +76,6 @@ class PairedTests(UsesSnapshot):
         holds = Quarantine(self._snapshot).on(dataset)
         is_held = any(finding.key == key for hold in holds for finding in hold.findings)
         return is_held or (dataset, key) in self._state.breaches
-
-    def _fall_in_rows(self, table: Name) -> tuple[int, int] | None:
-        """Only a write of the whole table counts all its rows."""
-        writes = self._history.recent(table)[-2:]
-        if len(writes) < 2 or not all(
-            reads.extent_of(write, self._catalog).is_known_to_replace_all for write in writes
-        ):
-            return None
-        for source in NUMBER_SOURCES:
-            taken = (write.measurements.get(source) for write in writes)
-            before, after = (measured.rows if measured else None for measured in taken)
-            if before is not None and after is not None:
-                return (before, after) if after < before else None
-        return None
 
     def _pair(self, reported: Name, verdict: Finding) -> tuple[Name, Name | None] | None:
         """The table that the test judges, and the other one if that is known."""

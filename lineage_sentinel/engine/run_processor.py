@@ -9,26 +9,30 @@ from lineage_sentinel.engine.deadlines import Deadlines
 from lineage_sentinel.engine.failures import Failures
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.paired_tests import PairedTests
-from lineage_sentinel.engine.test_results import TestResults, numbers_in
+from lineage_sentinel.engine.test_results import TestResults
 from lineage_sentinel.engine.undone_writes import UndoneWrites
 from lineage_sentinel.engine.withdrawal import Withdrawal
 from lineage_sentinel.events.ignoring import without_ignored
 from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage import run_reading, staging
-from lineage_sentinel.lineage.backfill_writes import stamp
+from lineage_sentinel.lineage.reads import extent_of
+from lineage_sentinel.lineage.reported_writes import describe
 from lineage_sentinel.lineage.run_reading import gave_up, was_skipped
 from lineage_sentinel.lineage.runs import OUTCOMES, AttemptReport, attempts, keys_of
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
-from lineage_sentinel.lineage.updater import LineageUpdater, reads_of
+from lineage_sentinel.lineage.updater import LineageUpdater
 from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
 from lineage_sentinel.model.facts import Run, RunOutcome
 from lineage_sentinel.model.log import Rejection
-from lineage_sentinel.model.measurements import EVENTS, TESTS, Measurement
+from lineage_sentinel.model.measurements import EVENTS, Measurement
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import Keys
+from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.writes import Write, WriteMode
-from lineage_sentinel.rootcause.thresholds import FURTHEST_AHEAD
+from lineage_sentinel.rootcause.thresholds import FAIL_FOLLOWS_WITHIN, FURTHEST_AHEAD
+
+STOOD = "stood"
 
 
 @dataclass
@@ -66,6 +70,11 @@ class RunProcessor(UsesSnapshot):
             self._updater.job(key, event, completed=False)
         if is_credible:
             self._test_results.apply(self._paired_tests.placed(event))
+
+    def stood(self, number: int) -> None:
+        """No FAIL has come after the run's COMPLETE, unless it has been applied already."""
+        if run := self._state.runs.get(number):
+            self._update(run, None)
 
     def _advance(self, run: Run, event: Event) -> None:
         self._update(run, event)
@@ -204,49 +213,22 @@ class RunProcessor(UsesSnapshot):
         at: datetime,
         old: Write | None,
     ) -> Write | None:
-        said, traits = attempt.said, traits_of(attempt.said.producer)
+        said = attempt.said
         dataset, keys = self._graph.canonical(ref.name), keys_of(ref, said.copy)
         if old is None and self._is_known(dataset, keys, run, at):
             return None
         write = old or Write(self._state.next_id("write"), ref.name, at, at, run.job)
         is_new_data = old is None or at > old.at
-        write.at, write.started, write.run_id = at, attempt.started, run.run_id
-        write.batch = said.parent_id if traits.parent_is_build else None
-        write.reads, write.code, write.rebuild = reads_of(ref, said), said.code, said.rebuild
-        scheduled = [event for event in (said, *(p.said for p in parents)) if event.nominal_start]
-        if said.role is not Role.STREAM:
-            write.nominal = scheduled[0].nominal_start if scheduled else write.nominal
-            windows = (ref.window, *(event.nominal_window for event in scheduled), write.window)
-            write.window = next(filter(None, windows), None)
-        write.mode, write.keys = ref.mode, keys
-        write.gaps, write.dated_name = ref.gaps, ref.dated_name
-        write.keys_read = tuple((read.name, read.keys) for read in said.inputs if read.keys)
-        if ref.mode is WriteMode.APPEND and self._may_refill(write):
-            write.mode = None
-        if write.mode is None and dataset in map(self._graph.canonical, write.reads):
-            write.mode = WriteMode.MERGE
-        elif write.mode is None and staging.is_built_to_be_renamed(dataset, self._graph):
-            write.mode = WriteMode.FULL
-        if numbers := numbers_in(ref, ref.source, at):
-            write.measurements[numbers.source] = numbers
-        verdicts = list(ref.verdicts)
-        if traits.omits_passed_tests and not verdicts:
-            verdicts = run_reading.passed_again(self._history.previous(write))
-        if verdicts and TESTS not in write.measurements:
-            write.measurements[TESTS] = Measurement(TESTS, at, verdicts=verdicts)
-        stamp(write, self._catalog)
-        if ref.renamed_from is not None:
-            staging.take_reads_over(write, ref.renamed_from, self._history)
+        write.at, write.run_id = at, run.run_id
+        describe(write, ref, attempt, parents, self._history)
         if old is None and (said.role is not Role.STREAM or at == attempt.ended):
             self._withdrawal.prepare(write, run)
-        self.land(write, is_new=old is None, is_new_data=is_new_data, in_doubt=run.may_be_skipped)
+        in_doubt = run.may_be_skipped
+        if run_reading.may_yet_fail(self._state.jobs[run.job], attempt, self._state):
+            in_doubt = True
+            self._state.timers.set(Timer(STOOD, run.id), self._state.now + FAIL_FOLLOWS_WITHIN)
+        self.land(write, is_new=old is None, is_new_data=is_new_data, in_doubt=in_doubt)
         return write
-
-    def _may_refill(self, write: Write) -> bool:
-        """Whether another task may have emptied its table since the last write."""
-        emptied = self._state.datasets[write.dataset].untouched_at
-        previous = self._history.previous(write)
-        return emptied is not None and (previous is None or previous.at <= emptied)
 
     def _is_known(self, dataset: Name, keys: Keys, run: Run, at: datetime) -> bool:
         """An event that an earlier release read differently is no duplicate to the log."""
@@ -260,7 +242,8 @@ class RunProcessor(UsesSnapshot):
         self, write: Write, *, is_new: bool, is_new_data: bool, in_doubt: bool = False
     ) -> None:
         self._history.add(write)
-        self._updater.write(write, self._catalog.window(write))
+        extent = extent_of(write, self._catalog)
+        self._updater.write(write, extent.window, only_adds=extent.only_adds)
         if is_new:
             self._test_results.claim_early_results(write)
         if is_new_data:

@@ -7,30 +7,27 @@ from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage import observations, reads
-from lineage_sentinel.lineage.reads import own_window
-from lineage_sentinel.lineage.shares import share_of
+from lineage_sentinel.lineage.reported_writes import numbers_in
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
+from lineage_sentinel.lineage.tested_rows import TestedRows
 from lineage_sentinel.model.events import DatasetRef, Event, EventType
 from lineage_sentinel.model.facts import Run
 from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.measurements import INSPECTION, TESTS, Measurement
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import DAY, END_OF_TIME
+from lineage_sentinel.model.partitions import Partitions
+from lineage_sentinel.model.time import END_OF_TIME
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.rootcause.thresholds import LOOK_BACK
-
-
-def numbers_in(ref: DatasetRef, source: str, at: datetime) -> Measurement | None:
-    schema = None if ref.schema_is_partial else ref.schema
-    if ref.rows is None and not ref.columns and not schema:
-        return None
-    return Measurement(source, at, ref.rows, ref.columns, schema)
 
 
 @dataclass
 class TestResults(UsesSnapshot):
     _incidents: IncidentManager
     _judging: Judging
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._tested = TestedRows(self._snapshot)
 
     def apply(self, event: Event) -> None:
         wrote_nothing = event.run_id is None or event.type is EventType.FAIL
@@ -76,29 +73,30 @@ class TestResults(UsesSnapshot):
         """A test that overtook its write was filed under an earlier date, for want of its own."""
         if holder.nominal is None or write.nominal in (None, holder.nominal):
             return False
+        if tests.batch is not None and tests.batch == write.batch:
+            return False
         events = (event for run in self._state.runs.live.values() for event in run.events)
         return not any(
-            self._nominal(event) == write.nominal
+            self._tested.nominal(event) == write.nominal
             for event in events
             if event.time == tests.last_confirmed and any(ref.verdicts for ref in event.inputs)
         )
 
-    def _nominal(self, event: Event) -> datetime | None:
-        scheduled = (event, *(parent.said for parent in self._runs.parents(event)))
-        return next((said.nominal_start for said in scheduled if said.nominal_start), None)
-
     def _inspected(self, ref: DatasetRef, event: Event, has_numbers: bool) -> None:
         dataset = self._graph.canonical(ref.name)
         batch = event.parent_id if traits_of(event.producer).parent_is_build else None
-        write = self._subject(dataset, ref, event)
+        part = self._tested.part(dataset, ref, event)
+        write = self._tested.subject(dataset, ref, part, event)
         verdicts = list(ref.verdicts)
+        if write is not None:
+            verdicts = self._tested.note_parts(write, part, verdicts, event.time)
         if write is None:
             if not has_numbers and not any(verdict.is_verdict for verdict in verdicts):
                 return
-            write = self._judging.imply(ref.name, self._last_read(dataset, event.time), None)
-            write.batch = batch
-        elif since := self._changed_since(write, verdicts, event.time, batch):
-            write = self._reimplied(write, since, verdicts, batch)
+            write = self._judging.imply(ref.name, self._first_unseen(dataset, event.time), None)
+            write.batch, write.window, write.keys = batch, part.window, part.keys
+        elif since := self._changed_since(write, part, verdicts, event.time, batch):
+            write = self._reimplied(write, part, since, verdicts, batch)
         elif has_numbers and write.job is None and INSPECTION in write.measurements:
             since = write.measurements[INSPECTION].at + timedelta.resolution
             write = self._judging.imply(ref.name, since, write)
@@ -112,52 +110,30 @@ class TestResults(UsesSnapshot):
             readers = (b for b in self._state.breaches.watching(dataset) if b.write is not None)
             self._incidents.breaches.explain_again(readers)
 
-    def _subject(self, dataset: Name, ref: DatasetRef, event: Event) -> Write | None:
-        """The write of the test's partition or scheduled time, or else the last before it."""
-        nominal = self._nominal(event)
-        writes = self._history.recent(dataset)
-        slots = (write.nominal or write.at - LOOK_BACK for write in writes)
-        if writes and (writes[0].at > event.time or (nominal and nominal < min(slots))):
-            earliest = min(nominal or event.time, event.time)
-            writes = self._history.since(dataset, earliest - LOOK_BACK)
-        before = [write for write in writes if write.at <= event.time]
-        if not before:
-            return writes[0] if writes and writes[0].job is None else None
-        if (ref.window or ref.keys) and (tested := self._write_of(dataset, ref, event, before)):
-            return tested
-        if own_window(before[-1], self._catalog) is None:
-            return before[-1]
-        # Runs for several partitions go side by side, and a run's checks may share its id.
-        if own := [write for write in before if write.job and write.run_id == event.run_id]:
-            return own[-1]
-        return next((w for w in reversed(before) if nominal and w.nominal == nominal), before[-1])
-
-    def _write_of(
-        self, dataset: Name, tested: DatasetRef, event: Event, recent: list[Write]
-    ) -> Write | None:
-        ours = [write for write in recent if self._wrote(write, tested)]
-        if not ours and tested.window:
-            older = self._history.since(dataset, tested.window.start - DAY)
-            ours = [w for w in older if w.at <= event.time and self._wrote(w, tested)]
-        return ours[-1] if ours else None
-
-    def _wrote(self, write: Write, tested: DatasetRef) -> bool:
-        window = own_window(write, self._catalog)
-        is_in_window = tested.window is None or window is None or window.overlaps(tested.window)
-        return is_in_window and share_of(write, self._catalog).meets(tested.keys)
-
     def _changed_since(
-        self, write: Write, verdicts: list[Finding], at: datetime, batch: str | None
+        self,
+        write: Write,
+        part: Partitions,
+        verdicts: list[Finding],
+        at: datetime,
+        batch: str | None,
     ) -> datetime | None:
         """A test that contradicts what was last seen shows that the data changed, unannounced."""
         if batch is not None and batch == write.batch:
             return None
+        if any(new.is_off for new in verdicts) and not self._tested.is_all_of(write, part):
+            return None  # it may be that only other rows had passed
         times = (observations.contradicted_at(write, new) for new in verdicts if new.is_verdict)
         last_seen = max(filter(None, times), default=None)
         return last_seen + timedelta.resolution if last_seen and last_seen < at else None
 
     def _reimplied(
-        self, old: Write, since: datetime, verdicts: list[Finding], batch: str | None
+        self,
+        old: Write,
+        part: Partitions,
+        since: datetime,
+        verdicts: list[Finding],
+        batch: str | None,
     ) -> Write:
         """It changed between `since` and now. `lineage/observations.py` says which end counts."""
         is_off = any(verdict.is_off for verdict in verdicts)
@@ -165,15 +141,23 @@ class TestResults(UsesSnapshot):
             old.dataset, max(since if is_off else self._state.now, old.at), old
         )
         write.batch = batch
+        if not self._graph.writers(self._history.dataset_of(old)):
+            write.window, write.keys = part.window, part.keys
         retested = {verdict.key for verdict in verdicts}
         tests = old.measurements.get(TESTS)
         if tests and (failing := [t for t in tests.verdicts if t.is_off and t.key not in retested]):
             self._record(write, failing, tests.last_confirmed, tests.batch)
         return write
 
-    def _last_read(self, dataset: Name, at: datetime) -> datetime:
+    def _first_unseen(self, dataset: Name, at: datetime) -> datetime:
+        """New rows may have been there for each reader's last run, but not for an earlier test."""
         readers = map(self._history.latest, reads.readers_that_run(dataset, self._graph))
-        return min([*(last.started for last in readers if last), at])
+        read = min([*(last.started for last in readers if last), at])
+        last = self._history.latest(dataset)
+        if last is None:
+            return read
+        seen = max([last.at, *(taken.last_confirmed for taken in last.measurements.values())])
+        return min(max(read, seen + timedelta.resolution), at)
 
     def _record(
         self, write: Write, verdicts: list[Finding], at: datetime, batch: str | None

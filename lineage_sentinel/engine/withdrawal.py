@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from lineage_sentinel.checks.freshness import calendar_of
+from lineage_sentinel.engine.arrivals import Arrivals
 from lineage_sentinel.engine.deadlines import Deadlines
 from lineage_sentinel.engine.failures import Failures
 from lineage_sentinel.incidents import relapse
@@ -44,6 +45,7 @@ class Withdrawal(UsesSnapshot):
 
     def withdraw(self, write: Write, run: Run) -> None:
         self._history.withdraw(write)
+        Arrivals(self._snapshot).withdrawn(write)
         self._updater.forget_writes(write.dataset)
         dataset = self._history.dataset_of(write)
         others = self._history.since(dataset)

@@ -6,12 +6,15 @@ from msgspec.structs import replace
 
 from lineage_sentinel.checks.registry import is_promised
 from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.observations import is_test_gone
 from lineage_sentinel.lineage.shares import repairs, share_of
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.incidents import Breach, Cause
+from lineage_sentinel.model.incidents import Breach, Cause, Incident
+from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.quarantine.holds import holds_of
 from lineage_sentinel.rootcause import thresholds
 from lineage_sentinel.rootcause.explain import explain_bad_data
 from lineage_sentinel.rootcause.explanation import Explanation, RootSearch
@@ -45,6 +48,20 @@ class Breaches(UsesSnapshot):
             self._table.save(failure.key, failure)
         else:
             self.clear(failure)
+
+    def revive_below(self, incident: Incident) -> set[Name]:
+        """A person has vouched for its root. A table below that has since passed on newer data
+        may still hold a bad window, and something has to answer for that. Returns those tables."""
+        held = set()
+        for hold in reversed(holds_of(incident, self._catalog)):
+            dataset, write = self._graph.canonical(hold.dataset), self._state.writes.get(hold.write)
+            if write is None or dataset in incident.roots:
+                continue
+            held.add(dataset)
+            for finding in write.breaches:
+                if (dataset, finding.key) not in self._table:
+                    self._breached(dataset, write, finding)
+        return held
 
     def refile(self, breach: Breach, causes: list[Cause]) -> None:
         """Gives it these causes. The incidents that it was and is under are looked at again."""
@@ -173,7 +190,7 @@ class Breaches(UsesSnapshot):
         if not reads.is_as_recent(write, breach.since, breach.slot, self._catalog):
             return False
         if finding is None:
-            return self._is_check_gone(breach)
+            return self._is_check_gone(breach, write)
         if finding.status is not Status.WARN:
             return finding.status is Status.OK
         # A root that still warns is still broken, unless the warning comes from upstream.
@@ -182,7 +199,9 @@ class Breaches(UsesSnapshot):
         causes = explain_bad_data(write, finding, RootSearch(self._snapshot, self._progress)).causes
         return all(cause.dataset != breach.dataset for cause in causes)
 
-    def _is_check_gone(self, breach: Breach) -> bool:
+    def _is_check_gone(self, breach: Breach, latest: Write) -> bool:
+        if breach.finding.source == TESTS:
+            return is_test_gone(breach.finding, latest, self._history)
         without_it = [
             write
             for write in self._history.recent(breach.dataset)

@@ -50,10 +50,10 @@ class IncidentCommands(UsesSnapshot):
         self._lifecycle.end_reports(incident)
         self._lifecycle.resolve(incident, command.by, text)
         self._lifecycle.explain_readers_again(incident)
+        held_below = self._manager.breaches.revive_below(incident)
         breaches = self._state.breaches.under(incident.id)
-        below = sorted(
-            {b.dataset.name for b in breaches if b.write and b.dataset not in incident.roots}
-        )
+        failing = {b.dataset for b in breaches if b.write and b.dataset not in incident.roots}
+        below = sorted(dataset.name for dataset in failing | held_below)
         warnings = []
         if incident.root_faults:
             minutes = thresholds.SAME_INCIDENT_WITHIN // MINUTE

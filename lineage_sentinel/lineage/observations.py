@@ -7,6 +7,7 @@ is worked out here, when it is asked.
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import Read
@@ -15,7 +16,13 @@ from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.measurements import TESTS, WAREHOUSE
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import DAY, EPOCH
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.rootcause.thresholds import (
+    LOOK_BACK,
+    TEST_IS_OVERDUE,
+    WRITES_UNTIL_CHECK_IS_GONE,
+)
 
 
 def contradicted_at(write: Write, verdict: Finding) -> datetime | None:
@@ -27,6 +34,18 @@ def contradicted_at(write: Write, verdict: Finding) -> datetime | None:
     if write.job is None and verdict.status is Status.OK and _had_nulls_for(write, verdict):
         return write.measurements[WAREHOUSE].at
     return None
+
+
+def is_test_gone(test: Finding, latest: Write, history: WriteHistory) -> bool:
+    """Whether it has been left out for too long to be only that some builds select other tests."""
+    if TESTS not in latest.measurements:
+        return False
+    writes = history.since(history.dataset_of(latest), latest.at - LOOK_BACK)
+    runs = [write.at for write in writes if write.finding(test.key)] or [EPOCH]
+    tested = (write for write in writes if write.at > runs[-1] and TESTS in write.measurements)
+    usual = max((later - earlier for earlier, later in pairwise(runs[-8:])), default=DAY)
+    is_overdue = latest.at - runs[-1] > TEST_IS_OVERDUE * max(usual, DAY)
+    return is_overdue and len(list(tested)) >= WRITES_UNTIL_CHECK_IS_GONE
 
 
 def as_observed(read: Read, symptom: Finding, history: WriteHistory) -> Read:

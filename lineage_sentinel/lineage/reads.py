@@ -18,7 +18,7 @@ from lineage_sentinel.model.dated_names import is_dated
 from lineage_sentinel.model.incidents import RootFault
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import WHOLE, Keys, Partitions, Share
-from lineage_sentinel.model.time import DAY, END_OF_TIME, EPOCH, Window, moved
+from lineage_sentinel.model.time import DAY, END_OF_TIME, EPOCH, Window, moved, spanning
 from lineage_sentinel.model.writes import Arrival, Write, WriteMode
 from lineage_sentinel.rootcause.thresholds import LOOK_BACK, WINDOWS_UNTIL_KEYS_ARE_GONE
 
@@ -241,6 +241,17 @@ def span_read(write: Write, catalog: Catalog) -> Window | None:
     return Window(start, extent.window.end)
 
 
+def span_read_of(dataset: Name, write: Write, catalog: Catalog) -> Window | None:
+    """The partitions of one input that its run named, or else what it read from each."""
+    canonical = catalog.graph.canonical
+    named = [window for name, window in write.windows_read if canonical(name) == dataset]
+    if not named:
+        return span_read(write, catalog)
+    if catalog.job_rule(write.job).lookback:
+        return spanning([*named, span_read(write, catalog)])
+    return spanning(named)
+
+
 def visible(
     writes: list[Write], at: datetime, span: Window | None, catalog: Catalog, keys: Keys = ()
 ) -> Iterator[Write]:
@@ -302,12 +313,11 @@ def inputs_read(
     Writes older than the working set are fetched only for an old read, or as far as `back_to`.
     """
     write, graph = read.write, history.catalog.graph
-    if write is None or graph.facts(read.dataset).is_view:
-        at, span, batch = read.at, read.span, read.batch  # a view is read when its reader is
-    else:
-        at, span, batch = write.started, span_read(write, history.catalog), write.batch
+    run = None if graph.facts(read.dataset).is_view else write  # a view is read when its reader is
+    at, batch = (run.started, run.batch) if run else (read.at, read.batch)
     names = history.inputs(write) if write else graph.parents(read.dataset)
     for dataset, columns in feeding_inputs(read.dataset, read.columns, names, graph):
+        span = span_read_of(dataset, run, history.catalog) if run else read.span
         unwritten = Read(dataset, None, at, span, columns, batch, keys_read(write, dataset, graph))
         seen = _writes_read(unwritten, history, back_to)
         yield from [unwritten._replace(write=source) for source in seen] or [unwritten]

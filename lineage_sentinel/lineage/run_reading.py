@@ -12,8 +12,10 @@ from lineage_sentinel.model.facts import JobFacts, Run, RunAttempt, RunOutcome
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import MINUTE
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.rootcause.thresholds import FAIL_FOLLOWS_WITHIN
 
 _CLOCK_SKEW = MINUTE  # between a workflow's scheduler and its workers
 _RUNS_THAT_MAKE_A_HABIT = 3
@@ -50,6 +52,19 @@ def may_be_skipped(
     before = [tried for tried in job.tries if tried.run != run.id and tried.copy == said.copy]
     was_skipped = bool(before) and before[-1].outcome is RunOutcome.SKIPPED
     return was_skipped and not any(ref.rows for ref in said.outputs)
+
+
+def may_yet_fail(job: JobFacts, attempt: AttemptReport, state: State) -> bool:
+    """Whether it has only just completed, and the attempt before it completed too, yet failed."""
+    is_new = attempt.ended is not None and state.now < attempt.ended + FAIL_FOLLOWS_WITHIN
+    if attempt.outcome is not RunOutcome.COMPLETE or not is_new:
+        return False
+    last = next((tried for tried in reversed(job.tries) if tried.started < attempt.started), None)
+    run = state.runs.get(last.run) if last and last.outcome is RunOutcome.FAILED else None
+    if run is None or last is None:
+        return False
+    ends = (event.time for event in run.events if event.type is EventType.COMPLETE)
+    return any(last.started <= time < attempt.started for time in ends)
 
 
 def real_start(attempt: AttemptReport, snapshot: Snapshot) -> datetime | None:

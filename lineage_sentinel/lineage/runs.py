@@ -326,8 +326,8 @@ def intended_writes(
     if run and is_undated and traits_of(job.producer).announces_ahead:
         window = _likely_partition(job, run, at, catalog)
         nominal = window and window.start
-    writes = {}
-    for ref in named or [DatasetRef(output.dataset) for output in job.outputs]:
+    writes, usual = {}, [DatasetRef(output.dataset) for output in job.outputs]
+    for ref in named or _outputs_of_copy(job, attempt, catalog.state) or usual:
         dataset = catalog.graph.canonical(ref.name)
         if ref.untouched and dataset not in catalog.graph.outputs(job):
             continue
@@ -337,6 +337,13 @@ def intended_writes(
         write.keys, write.gaps = keys_of(ref, attempt.copy), ref.gaps
         writes[dataset] = write
     return writes
+
+
+def _outputs_of_copy(job: JobFacts, attempt: RunAttempt, state: State) -> list[DatasetRef]:
+    """Each copy of a mapped task may have a table of its own."""
+    same = [done for done in job.successes if done.copy is not None and done.copy == attempt.copy]
+    run = state.runs.get(same[-1].run) if same else None
+    return [DatasetRef(name) for _, name, _ in run.writes] if run else []
 
 
 def _likely_partition(job: JobFacts, failed: Run, at: datetime, catalog: Catalog) -> Window | None:

@@ -52,13 +52,15 @@ def _is_one_of_several_writers(write: Write, catalog: Catalog) -> bool:
     writers = graph.writers_ever(dataset)
     if len(writers) < 2 or write.job is None or write.rebuild:
         return False
-    if catalog.job_rule(write.job).mode(write.mode) is WriteMode.FULL:
+    mode = catalog.job_rule(write.job).mode(write.mode)
+    if mode is WriteMode.FULL:
         return False
+    is_a_part = write.window is not None or mode is WriteMode.APPEND
     own = next((output for job, output in writers if job.key == write.job), None)
     others = [
         (job, output)
         for job, output in writers
-        if own and job.key != write.job and _side_by_side(own, output, write)
+        if own and job.key != write.job and _side_by_side(own, output, is_a_part)
     ]
     if any(write.at <= (output.last_write or EPOCH) + DAY for _, output in others):
         return True
@@ -67,10 +69,11 @@ def _is_one_of_several_writers(write: Write, catalog: Catalog) -> bool:
     return any(job.key in current for job, _ in others)
 
 
-def _side_by_side(one: Output, other: Output, write: Write) -> bool:
+def _side_by_side(one: Output, other: Output, is_a_part: bool) -> bool:
     """As against a successor, or a job that was run once to repair the table."""
     if not (one.first_write and one.last_write and other.first_write and other.last_write):
         return False
     together = min(one.last_write, other.last_write) - max(one.first_write, other.first_write)
     began_together = abs(one.first_write - other.first_write) < SIDE_BY_SIDE
-    return together > SIDE_BY_SIDE or (began_together and write.window is not None)
+    newer = max(one, other, key=lambda output: output.first_write or EPOCH)
+    return together > SIDE_BY_SIDE or (began_together and is_a_part) or newer.has_joined

@@ -10,6 +10,7 @@ from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.events import DatasetRef, Event
 from lineage_sentinel.model.measurements import EVENTS, TESTS
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.partitions import Partitions, Share
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.model.writes import Write, WriteMode
@@ -59,13 +60,21 @@ def _adds(words: set[str], plain: Name, longer: Name) -> bool:
     return is_around and not words.isdisjoint(_WORD.findall(long.replace(short, " ", 1)))
 
 
-def staged_writes(staging: Name, target: Name, at: datetime, history: WriteHistory) -> list[Write]:
-    """What the staging table was given between the target's last write and a rename at `at`."""
-    canonical = history.catalog.graph.canonical
-    earlier = history.recent(canonical(target))
-    since = max((write.at for write in earlier if write.job and write.at < at), default=EPOCH)
-    built = history.recent(canonical(staging))
-    return [write for write in built if write.job and since < write.at <= at]
+def staged_writes(
+    staging: Name, target: Name, part: Partitions, at: datetime, history: WriteHistory
+) -> list[Write]:
+    """What that part of the staging table was given since the target last got it, up to `at`."""
+
+    def of_part(dataset: Name) -> list[Write]:
+        return [
+            write
+            for write in history.recent(history.catalog.graph.canonical(dataset))
+            if write.job and Share(write.keys).meets(part.keys)
+            if not (part.window and write.window) or part.window.overlaps(write.window)
+        ]
+
+    since = max((write.at for write in of_part(target) if write.at < at), default=EPOCH)
+    return [write for write in of_part(staging) if since < write.at <= at]
 
 
 def as_written(ref: DatasetRef, done: datetime | None, history: WriteHistory) -> DatasetRef:
@@ -73,11 +82,12 @@ def as_written(ref: DatasetRef, done: datetime | None, history: WriteHistory) ->
     graph, staging = history.catalog.graph, ref.renamed_from
     if staging is None or staging not in history.catalog.state.datasets[ref.name].staged_as:
         return ref
-    built = staged_writes(staging, ref.name, done, history) if done else []
+    built = staged_writes(staging, ref.name, ref.partitions, done, history) if done else []
     # With its build missing, what is renamed is empty or old.
     has_a_build = bool(graph.writers(graph.canonical(staging)))
     is_stale = done is not None and not built and (has_a_build or _is_old_copy(staging, ref.name))
-    ref = replace(ref, untouched=is_stale, inputs=(staging,), mode=WriteMode.FULL)
+    mode = WriteMode.PARTITION if ref.window else WriteMode.FULL
+    ref = replace(ref, untouched=is_stale, inputs=(staging,), mode=mode)
     if len(built) == 1 and (numbers := built[0].measurements.get(EVENTS)):
         ref.rows, ref.columns = numbers.rows, numbers.columns
         ref.schema = ref.schema or numbers.schema
@@ -104,8 +114,10 @@ def _is_swap(old: Name, new: Name, event: Event) -> bool:
 
 def take_reads_over(swap: Write, staging: Name, history: WriteHistory) -> None:
     """The target read what the staging table did, and when. It is the one that people know."""
-    if build := _passed_on(staged_writes(staging, swap.dataset, swap.at, history)):
+    part = Partitions(swap.window, swap.keys) if swap.mode is WriteMode.PARTITION else Partitions()
+    if build := _passed_on(staged_writes(staging, swap.dataset, part, swap.at, history)):
         swap.reads, swap.keys_read = tuple(history.inputs(build)), build.keys_read
+        swap.windows_read = build.windows_read
         swap.started, swap.code = build.started, build.code or swap.code
 
 
@@ -124,7 +136,7 @@ def used_up_builds(target: Name, swap: Name, history: WriteHistory) -> list[Writ
     for staging in graph.facts(target).staged_as if last else ():
         written = graph.facts(graph.canonical(staging)).written_at
         if last and written and written <= last:
-            builds += staged_writes(staging, target, last, history)
+            builds += staged_writes(staging, target, Partitions(), last, history)
     return [build for build in builds if build.job != swap]
 
 

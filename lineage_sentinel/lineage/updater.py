@@ -78,10 +78,11 @@ class LineageUpdater:
         job.tries = _kept(sorted((*others, tried), key=_BY_START))
         return tried
 
-    def write(self, write: Write, window: Window | None) -> None:
+    def write(self, write: Write, window: Window | None, *, only_adds: bool = False) -> None:
         graph = self._graph
         dataset = graph.canonical(write.dataset)
         is_fresh = freshens(write, window, graph.facts(dataset).newest_slot)
+        is_joining = only_adds and write.slot == graph.facts(dataset).newest_slot
         facts = self._state.datasets.save(write.dataset, self._state.datasets[write.dataset])
         facts.written_at = max(write.at, facts.written_at or EPOCH)
         if is_fresh:
@@ -90,6 +91,7 @@ class LineageUpdater:
         if write.job is not None:
             for output in self._state.jobs[write.job].outputs:
                 if output.dataset == write.dataset:
+                    output.has_joined |= is_joining and output.first_write is None
                     output.first_write = min(write.at, output.first_write or write.at)
                     output.last_write = max(write.at, output.last_write or write.at)
         graph.written(write.dataset)
@@ -139,9 +141,9 @@ class LineageUpdater:
         relinked = _relink(facts, ref, at)
         if ref.dropped:
             facts.dropped_at = max(at, facts.dropped_at or at)
-        if ref.untouched:
-            facts.untouched_at = max(at, facts.untouched_at or at)
-        if is_new or changed is not None or relinked or ref.dropped or ref.untouched:
+        if ref.deleted_from:
+            facts.deleted_from_at = max(at, facts.deleted_from_at or at)
+        if is_new or changed is not None or relinked or ref.dropped or ref.deleted_from:
             datasets.save(ref.name, facts)
         if is_new:
             self._add(facts)

@@ -31,8 +31,8 @@ class DatasetFacts(Record):
     renames: tuple[tuple[Name, datetime], ...] = ()  # each earlier name, and its first rename
     staged_as: tuple[Name, ...] = ()  # the tables that are renamed into its place
     dropped_at: datetime | None = None
-    untouched_at: datetime | None = None  # when a run last gave it no data, and may have emptied it
-    emptied_at: datetime | None = None  # when a run is known to have taken all its rows
+    emptied_at: datetime | None = None  # when a run last took all its rows away
+    deleted_from_at: datetime | None = None  # or some of them
     written_at: datetime | None = None
     fresh_at: datetime | None = None  # the last write that was not a redo of older data
     newest_slot: datetime | None = None
@@ -97,6 +97,7 @@ class Output(Record):
     first_write: datetime | None = None
     last_write: datetime | None = None
     mapped_in: str | None = None  # the workflow run whose copies of a task the inputs add up over
+    has_joined: bool = False  # its first write added to data that another job had just written
 
 
 class JobFacts(Record):

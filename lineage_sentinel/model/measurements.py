@@ -5,7 +5,7 @@ from typing import Literal
 
 from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.partitions import Keys
+from lineage_sentinel.model.partitions import Keys, Partitions
 from lineage_sentinel.model.record import Record
 from lineage_sentinel.model.rosters import Roster
 from lineage_sentinel.model.time import Window
@@ -56,6 +56,8 @@ class Measurement(Record):
     confirmed: dict[str, datetime] = {}  # when each verdict was last given, by its key
     window: Window | None = None  # where the request had none: the days seen to have changed
     partitions: dict[str, int] | None = None  # a fingerprint of each day, by ISO date
+    # By its key, the rows on which a test still fails, where it is run on a part at a time.
+    failing_parts: dict[str, list[Partitions]] = {}
 
     def confirmed_at(self, verdict: Finding) -> datetime:
         return self.confirmed.get(verdict.key, self.at)

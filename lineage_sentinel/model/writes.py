@@ -73,6 +73,7 @@ class Write(Record):
     keys_read: tuple[tuple[Name, Keys], ...] = ()  # of the inputs that it read only a part of
     appended_before: Appended | None = None
     arrival: Arrival | None = None
+    windows_read: tuple[tuple[Name, Window], ...] = ()  # of the inputs whose partitions it named
 
     @property
     def slot(self) -> datetime:

@@ -2,12 +2,15 @@
 
 from lineage_sentinel.checks.registry import is_promised
 from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.observations import is_test_gone
 from lineage_sentinel.lineage.reads import Extent, extent_of
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.findings import Fault, Finding
+from lineage_sentinel.model.incidents import Affected, Incident
 from lineage_sentinel.model.measurements import DBT_WRITTEN, EVENTS, TESTS
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import MINUTE, Window
+from lineage_sentinel.model.time import END_OF_TIME, MINUTE, Window
 from lineage_sentinel.model.writes import QuarantinedWrite, Write
 
 TESTS_WAIT = 10 * MINUTE  # too low lets readers in ahead of slow tests; too high stalls them
@@ -122,10 +125,7 @@ class Quarantine(UsesSnapshot):
         siblings = [other for other in write.findings if other.check == finding.check]
         if write.finding(finding.key) or not any(sibling.is_verdict for sibling in siblings):
             return False
-        previous = self._history.previous(write)
-        return finding.source != TESTS or (
-            previous is not None and all(other.key != finding.key for other in previous.findings)
-        )
+        return finding.source != TESTS or is_test_gone(finding, write, self._history)
 
     def _rewritten(self, hold: QuarantinedWrite, write: Write) -> None:
         held = self._state.writes.get(hold.write)
@@ -147,3 +147,30 @@ def _answers_for_old_rows(finding: Finding, extent: Extent) -> bool:
 def _is_refill(write: Write, finding: Finding) -> bool:
     """A full refresh has no baseline for its count of rows. It is enough that it has some."""
     return write.rebuild and finding.fault is Fault.ROWS and bool(finding.value)
+
+
+def holds_of(incident: Incident, catalog: Catalog) -> list[QuarantinedWrite]:
+    """Those of its roots' bad writes, and those that the tables below took in from them."""
+    state, graph = catalog.state, catalog.graph
+    shown: dict[Name, list[Affected]] = {graph.canonical(root): [] for root in incident.roots}
+    for entry in incident.affected:
+        shown.setdefault(graph.canonical(entry.dataset), []).append(entry)
+
+    def is_ours(hold: QuarantinedWrite, entries: list[Affected]) -> bool:
+        if hold.write in incident.bad_writes:
+            return True
+        keys = {finding.key for finding in hold.findings}
+        was_shown = any(
+            entry.finding.key in keys and entry.since <= hold.since < (entry.until or END_OF_TIME)
+            for entry in entries
+        )
+        others = state.incidents.live.values()
+        return was_shown and not any(hold.write in other.bad_writes for other in others)
+
+    return [
+        hold
+        for dataset, entries in shown.items()
+        for name in graph.spellings(dataset)
+        for hold in state.holds.get(name, ())
+        if is_ours(hold, entries)
+    ]

@@ -176,7 +176,8 @@ def _add_facts(report: Report[RetroJson], incident: Incident, waits: _Waits, zon
     status = f"part of {document['merged_into']}" if incident.merged_into else incident.status
     facts.add("Incident", ", ".join(filter(None, (incident.severity, status, incident.team))))
     facts.add("Caught by", f"a person ({incident.found_by})" if incident.found_by else alert)
-    facts.add("Impact", "customer-impacting" if document["customer_impacting"] else "contained")
+    unreached = "unknown: its root is unconfirmed" if incident.root.unconfirmed else "contained"
+    facts.add("Impact", "customer-impacting" if document["customer_impacting"] else unreached)
     facts.add("Onset", show_json_time(document["onset"], zone))
     facts.add("Onset to detection", _lasted(waits["detect"]))
     facts.add("Time to acknowledge", _lasted(waits["acknowledge"]) or "not acknowledged")

@@ -103,8 +103,12 @@ def _blame(end: Visit, search: RootSearch, result: Explanation) -> Cause:
     cause.unconfirmed = not is_confirmed
     if vouched := reasons.vouched_above(end, search):
         cause.groups += tuple(map(rule4_grouping.group_below, vouched))
-    elif cause.unconfirmed and fault.is_verdict:
-        cause.suspects = rule5_unconfirmed.suspects_above(end)
+    elif fault.is_verdict:
+        cause.suspects = rule5_unconfirmed.suspects_above(end) if cause.unconfirmed else []
+        if parents := lost_parent.suspects(fault, search.snapshot):
+            cause.reason = reasons.with_uncounted_parent(cause, parents[0].dataset)
+            cause.unconfirmed = True
+            cause.suspects += parents
         if cause.suspects:
             result.outstanding |= rule5_unconfirmed.may_get_a_sibling(cause, search.snapshot)
     return cause

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from lineage_sentinel.checks.wording import headline
 from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.lineage.reads import Read
+from lineage_sentinel.model.incidents import Cause
 from lineage_sentinel.model.measurements import WAREHOUSE
+from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.explanation import RootSearch
 from lineage_sentinel.rootcause.rule1_same_fault import Visit
@@ -31,6 +33,11 @@ def for_root(end: Visit, search: RootSearch) -> tuple[str, bool]:
             other = f"{read.dataset} {headline(read.write.breaches[0])}"
             return f"What it read passed the same check. As a fault of its own, {other}.", True
     return "What it read was measured in the same way, and is fine.", True
+
+
+def with_uncounted_parent(cause: Cause, parent: Name) -> str:
+    doubt = f"{parent}, which it refers to, may have lost rows: nothing has counted them."
+    return f"{cause.reason} Or {doubt}" if cause.unconfirmed else f"Unconfirmed: {doubt}"
 
 
 def vouched_above(end: Visit, search: RootSearch) -> list[Write]:

@@ -55,12 +55,18 @@ def shared_root(incident: Incident, cause: Cause) -> Cause | None:
     if incident.split_by or not are_unconfirmed or not _fail_alike(root, cause):
         return None
     same_column = (root.finding.column or "").lower() == (cause.finding.column or "").lower()
+    parent = root.finding.refers_to
+    is_same_key = same_column or (parent is not None and parent == cause.finding.refers_to)
     pairs = product(root.suspects, cause.suspects)
-    common = [shared for ours, theirs in pairs if (shared := _in_common(ours, theirs, same_column))]
+    common = [shared for ours, theirs in pairs if (shared := _in_common(ours, theirs, is_same_key))]
     if not common:
         return None
     nearest = common[0]
     note = "not cleared by any check, and read by every table that fails in this way"
+    reason = "Unconfirmed: no check clears it, and several tables that read it fail alike."
+    if nearest.dataset == parent:
+        note = "its rows are not counted, and every table that fails refers to it"
+        reason = "Unconfirmed: several tables refer to rows that it lacks. It may have lost them."
     return replace(
         root,
         dataset=nearest.dataset,
@@ -69,7 +75,7 @@ def shared_root(incident: Incident, cause: Cause) -> Cause | None:
         inferred=True,
         incident=None,
         chain=[Evidence(nearest.dataset, note)],
-        reason="Unconfirmed: no check clears it, and several tables that read it fail alike.",
+        reason=reason,
     )
 
 

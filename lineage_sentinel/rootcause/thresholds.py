@@ -53,6 +53,8 @@ MOST_SUSPECTS = _row(50, "An unconfirmed root names the nearest {} unmeasured wr
 WRITES_UNTIL_CHECK_IS_GONE = _row(2,
     "A breach ends once {} later writes are measured without its check",
     "one skipped test resolves it", "a deleted test keeps it open")
+TEST_IS_OVERDUE = _row(1.5, "... and, for a test, after {} of its longest gaps, or of days",
+    "a build of a selection resolves it", "a deleted test keeps it open")
 ERRORS_TO_REPORT = _row(3, "A check that errs on {} recent writes is a breach",
     "one timeout opens a ticket", "a broken check goes unseen")
 RECENT_WRITES = _row(4, "The last {} writes of each table, or of each share, are its recent ones",
@@ -127,6 +129,9 @@ BEST_TIME = _row(0.9, "A miss is predicted if jobs could not make it in {} of th
     "less time to fix", "a deadline that is then met has paged")
 REFILL_WITHIN = _row(30 * MINUTE, "A table that is emptied just before its deadline has {} to fill",
     "a routine truncate and load pages", "an empty table is read for longer")
+FAIL_FOLLOWS_WITHIN = _row(MINUTE,
+    "After a run that both completed and failed, the next one's success counts after {}",
+    "each failing run resolves and pages again", "the resolve is later")
 DEADLINE_EVE = _row(6 * HOUR,
     "A stalled job counts against a deadline from {} before that deadline's day",
     "an evening's failure pages at midnight", "daytime work pages")

@@ -1,0 +1,104 @@
+"""Fills in a write from what its run reported: its extent, what it read, and its numbers."""
+
+from datetime import datetime
+from itertools import combinations
+
+from lineage_sentinel.events.producers import traits_of
+from lineage_sentinel.lineage import run_reading, staging
+from lineage_sentinel.lineage.backfill_writes import stamp
+from lineage_sentinel.lineage.runs import AttemptReport, keys_of
+from lineage_sentinel.lineage.updater import reads_of
+from lineage_sentinel.lineage.write_history import WriteHistory
+from lineage_sentinel.model.events import DatasetRef, Event, Role
+from lineage_sentinel.model.measurements import TESTS, Measurement
+from lineage_sentinel.model.partitions import FILE_KEY, Keys
+from lineage_sentinel.model.time import EPOCH
+from lineage_sentinel.model.writes import Write, WriteMode
+
+_RUNS_COMPARED = 4
+
+
+def describe(
+    write: Write,
+    ref: DatasetRef,
+    attempt: AttemptReport,
+    parents: list[AttemptReport],
+    history: WriteHistory,
+) -> None:
+    said, traits = attempt.said, traits_of(attempt.said.producer)
+    write.started, write.batch = attempt.started, said.parent_id if traits.parent_is_build else None
+    write.reads, write.code, write.rebuild = reads_of(ref, said), said.code, said.rebuild
+    write.keys_read = tuple((read.name, read.keys) for read in said.inputs if read.keys)
+    write.windows_read = tuple((read.name, read.window) for read in said.inputs if read.window)
+    if said.role is not Role.STREAM:
+        _date(write, ref, [said, *(parent.said for parent in parents)])
+    write.gaps, write.dated_name = ref.gaps, ref.dated_name
+    write.keys = keys_of(ref, said.copy) or _source_keys(write, history)
+    write.mode = _mode(write, ref, said, history)
+    if numbers := numbers_in(ref, ref.source, write.at):
+        write.measurements[numbers.source] = numbers
+    verdicts = list(ref.verdicts)
+    if traits.omits_passed_tests and not verdicts:
+        verdicts = run_reading.passed_again(history.previous(write))
+    if verdicts and TESTS not in write.measurements:
+        write.measurements[TESTS] = Measurement(TESTS, write.at, verdicts=verdicts)
+    stamp(write, history.catalog)
+    if ref.renamed_from is not None:
+        staging.take_reads_over(write, ref.renamed_from, history)
+
+
+def numbers_in(ref: DatasetRef, source: str, at: datetime) -> Measurement | None:
+    schema = None if ref.schema_is_partial else ref.schema
+    if ref.rows is None and not ref.columns and not schema:
+        return None
+    return Measurement(source, at, ref.rows, ref.columns, schema)
+
+
+def _date(write: Write, ref: DatasetRef, nearest_first: list[Event]) -> None:
+    scheduled = [event for event in nearest_first if event.nominal_start]
+    write.nominal = scheduled[0].nominal_start if scheduled else write.nominal
+    windows = (ref.window, *(event.nominal_window for event in scheduled), write.window)
+    write.window = next(filter(None, windows), None)
+
+
+def _source_keys(write: Write, history: WriteHistory) -> Keys:
+    """A job that is run once for each source writes a share of the window each time.
+
+    A second run after a bad one shows no such habit: it may be a repair from another source.
+    """
+    if write.window is None or not write.reads:
+        return ()
+    recent = history.recent(history.dataset_of(write))
+    runs = [other for other in recent if other.job == write.job and other.id != write.id]
+    takes_turns = any(
+        first.window == second.window and set(first.reads).isdisjoint(second.reads)
+        for first, second in combinations([*runs[-_RUNS_COMPARED:], write], 2)
+        if first.reads and second.reads and not first.breaches
+    )
+    return (f"{FILE_KEY}={write.reads[0].name}",) if takes_turns else ()
+
+
+def _mode(write: Write, ref: DatasetRef, said: Event, history: WriteHistory) -> WriteMode | None:
+    """None leaves it to be assumed."""
+    graph, dataset = history.catalog.graph, history.dataset_of(write)
+    if said.role is Role.STREAM:
+        return ref.mode or WriteMode.APPEND
+    if ref.mode is WriteMode.APPEND:
+        return _after_clearing(write, history)
+    if ref.mode is not None:
+        return ref.mode
+    if dataset in map(graph.canonical, write.reads):
+        return WriteMode.MERGE
+    is_built_whole = ref.window is None and staging.is_built_to_be_renamed(dataset, graph)
+    return WriteMode.FULL if is_built_whole else None
+
+
+def _after_clearing(write: Write, history: WriteHistory) -> WriteMode | None:
+    """An insert replaces the rows that another task has taken away since the last write."""
+    facts, previous = history.catalog.state.datasets[write.dataset], history.previous(write)
+    since = previous.at if previous else EPOCH
+    if facts.emptied_at and facts.emptied_at >= since:
+        return None
+    if facts.deleted_from_at and facts.deleted_from_at >= since:
+        return None if write.window else WriteMode.MERGE
+    return WriteMode.APPEND
