@@ -148,6 +148,13 @@ def first_step(incident: Incident, catalog: Catalog) -> str:
     if catalog.graph.facts(root.dataset).is_view:
         return f"{look_beneath(root.dataset, catalog)} Then run {plan}"
     where = f"the last run of {job.name}" if job else f"whatever loads {root.dataset}"
+    suspects = [suspect.dataset for suspect in root.suspects]
+    stored = [name for name in suspects if not catalog.graph.facts(name).is_view]
+    if stored:
+        # A source is the likeliest, as it changes with no change of code.
+        stored.sort(key=lambda name: catalog.graph.producer(name) is not None)
+        above = ", ".join(_at_most([str(name) for name in dict.fromkeys(stored)], "tables"))
+        return f"Look at {where}, and at {above}. Correct what is wrong, then run {plan}"
     return f"Look at {where} and correct the data there. Then run {plan}"
 
 

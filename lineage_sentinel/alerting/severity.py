@@ -25,7 +25,7 @@ def severity_of(breach: Breach, snapshot: Snapshot) -> Severity:
     if breach.severity is not None:
         return breach.severity
     stated = snapshot.catalog.contract(breach.dataset).severity
-    column = _COLUMN[snapshot.catalog.tier(breach.dataset)]
+    column = _COLUMN[_tier(breach, snapshot)]
     kind = alert_class(breach.finding)
     if kind not in stated and _blocks_a_customer(breach, snapshot):
         kind = AlertClass.OUTCOME
@@ -34,6 +34,20 @@ def severity_of(breach: Breach, snapshot: Snapshot) -> Severity:
     own = _BY_TIER[kind][column]
     if_late = stated.get(AlertClass.FRESHNESS) or _BY_TIER[AlertClass.FRESHNESS][column]
     return if_late if if_late < own and _makes_readers_late(breach, snapshot) else own
+
+
+def _tier(breach: Breach, snapshot: Snapshot) -> Tier:
+    """A table that nobody reads may be the only one with a test. The fault is then as urgent as
+    the root that several such tables point to, and worth a ticket if it may reach a customer."""
+    catalog = snapshot.catalog
+    tiers = [catalog.tier(breach.dataset)]
+    for cause in breach.causes:
+        incident = snapshot.state.incidents.get(cause.incident) if cause.incident else None
+        if cause.suspects and incident and incident.root.inferred:
+            tiers.append(catalog.tier(incident.root.dataset))
+        if any(catalog.tier(suspect.dataset) is Tier.T0 for suspect in cause.suspects):
+            tiers.append(Tier.T2)
+    return min(tiers)
 
 
 def is_awaited_by_a_customer(table: Name, snapshot: Snapshot, *, in_part: bool = False) -> bool:

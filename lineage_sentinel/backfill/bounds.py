@@ -168,7 +168,7 @@ def _bad_writes(
             seed.writes.discard(write.id)  # off again, but through no fault of this root
             break
     off = [found for write in writes if write.id in past.known for found in past.recorded(write)]
-    seed.columns = _bad_columns([finding for finding in off if finding.is_off] or off)
+    seed.columns = bad_columns([finding for finding in off if finding.is_off] or off)
     return seed, good
 
 
@@ -238,7 +238,7 @@ def seed_between(
     return seed
 
 
-def _bad_columns(findings: list[Finding]) -> Columns:
+def bad_columns(findings: list[Finding]) -> Columns:
     """Missing or doubled rows spoil every column."""
     if findings and all(finding.column and finding.fault in _COLUMN_FAULTS for finding in findings):
         return frozenset(finding.column.lower() for finding in findings if finding.column)

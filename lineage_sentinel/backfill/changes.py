@@ -50,6 +50,17 @@ def was_recoded(bounds: Bounds, root: Name, history: WriteHistory) -> bool:
     return any(old.code == new.code for old, new in pairwise(recent))
 
 
+def recodings(suspects: set[Name], bounds: Bounds, history: WriteHistory) -> list[Change]:
+    """The jobs above an unconfirmed root whose code was new in the build that showed the fault."""
+    found: list[Change] = []
+    for dataset in sorted(suspects):
+        since = bounds.seeds[dataset].since
+        own = Bounds(since, None)
+        if was_recoded(own, dataset, history):
+            found += (one for one in changes_at(own, dataset, history) if one.kind == "code")
+    return found
+
+
 def _around(dataset: Name, start: datetime, end: datetime, history: WriteHistory) -> list[Write]:
     writes = history.since(dataset, start - LOOK_BACK)
     before = [write for write in writes if write.at < start]

@@ -100,9 +100,8 @@ def _exposure(
 
 def _is_in_doubt(datasets: list[Name], plan: Plan, catalog: Catalog) -> bool:
     """Whether one of them, or a table that it is built from, has not passed since it failed."""
-    doubted = (
-        {part.dataset for part in unproven(plan.incident, catalog)} if plan.incident else set()
-    )
+    parts = unproven(plan.incident, catalog) if plan.incident else []
+    doubted = plan.untested | {part.dataset for part in parts}
     return bool(doubted) and any(
         doubted & {name, *catalog.graph.upstream(name)} for name in datasets
     )

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from lineage_sentinel.alerting.message import look_beneath
 from lineage_sentinel.backfill.bounds import Bounds
-from lineage_sentinel.backfill.changes import Change, changes_at, was_recoded
-from lineage_sentinel.backfill.proof import checks_owed, proviso
+from lineage_sentinel.backfill.changes import Change, changes_at, recodings, was_recoded
+from lineage_sentinel.backfill.proof import checks_owed, never_passed_again, proviso
 from lineage_sentinel.backfill.scope import bounds_for
 from lineage_sentinel.backfill.steps import Step, steps_for
 from lineage_sentinel.backfill.suspects import suspects_of
@@ -37,6 +37,7 @@ class Plan:
     recoded: set[Name] = field(default_factory=set)  # roots whose job's own code changed then
 
     suspects: set[Name] = field(default_factory=set)  # above an unconfirmed root, and not cleared
+    untested: set[Name] = field(default_factory=set)  # since a test of theirs failed
 
     @property
     def is_contained(self) -> bool:
@@ -70,8 +71,10 @@ def plan_for(scope: Scope, history: WriteHistory, takes_windows: Callable[[Step]
     root = catalog.graph.canonical(incident.root.dataset) if incident else next(iter(bounds.seeds))
     plan = Plan(scope, incident, root, bounds, taint, steps)
     if incident is not None:
+        plan.untested = never_passed_again(incident, history)
         plan.suspects = suspects_of(incident, history)
-        plan.changes = changes_at(bounds, root, history)
+        in_doubt = plan.suspects & bounds.seeds.keys()
+        plan.changes = changes_at(bounds, root, history) + recodings(in_doubt, bounds, history)
         plan.recoded = {name for name in bounds.seeds if was_recoded(bounds, name, history)}
     plan.prerequisites = _prerequisites(plan, catalog)
     plan.assumptions = [*bounds.doubts, *_assumptions(steps, taint)]
@@ -113,6 +116,7 @@ def _prerequisites(plan: Plan, catalog: Catalog) -> list[str]:
     found = [f"Have {name} corrected at its source: no known job writes it." for name in sources]
     if plan.bounds.restoration is None:
         found += (look_beneath(view, catalog) for view in views)
+    is_in_doubt = not plan.suspects.isdisjoint(plan.bounds.seeds)
     for step in plan.steps:
         for dataset in roots.intersection(step.outputs):
             if is_from_outside(dataset, plan, catalog):
@@ -121,9 +125,8 @@ def _prerequisites(plan: Plan, catalog: Catalog) -> list[str]:
                     "supplies it: running the same input again repairs nothing."
                 )
             elif plan.bounds.restoration is None:
-                found.append(
-                    f"Fix what broke {step.job.name}: {dataset} has had no good write since."
-                )
+                broken = f"{step.job.name}, or what it reads" if is_in_doubt else step.job.name
+                found.append(f"Fix what broke {broken}: {dataset} has had no good write since.")
     return sorted(set(found))
 
 

@@ -3,8 +3,12 @@
 from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import behind
+from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.incidents import Incident, RemainingTaint
+from lineage_sentinel.model.measurements import TESTS
+from lineage_sentinel.model.names import Name
 from lineage_sentinel.quarantine.holds import holds_of
+from lineage_sentinel.rootcause.thresholds import LOOK_BACK
 
 _JOBS_NAMED = 5
 
@@ -20,6 +24,21 @@ def unproven(incident: Incident, catalog: Catalog) -> list[RemainingTaint]:
         if breach.write is not None:
             found.append(RemainingTaint(breach.dataset, breach.window, is_unproven=True))
     return found
+
+
+def never_passed_again(incident: Incident, history: WriteHistory) -> set[Name]:
+    """If a failed test is deleted, its incident may end, but nothing has shown a repair."""
+    untested = set()
+    for entry in incident.affected:
+        dataset, key = history.catalog.graph.canonical(entry.dataset), entry.finding.key
+        if entry.finding.source == TESTS:
+            writes = history.since(dataset, entry.since - LOOK_BACK)
+            shown = max((w.at for w in writes if w.at <= entry.since), default=entry.since)
+            since_then = (write for write in writes if write.at >= shown)
+            verdicts = [found for write in since_then if (found := write.finding(key))]
+            if verdicts and all(found.is_breach or not found.is_verdict for found in verdicts):
+                untested.add(dataset)
+    return untested
 
 
 def proviso(taint: Taint) -> str | None:

@@ -7,7 +7,7 @@ So what its build made from the same unmeasured data is made again too.
 from dataclasses import replace
 from datetime import timedelta
 
-from lineage_sentinel.backfill.bounds import Bounds
+from lineage_sentinel.backfill.bounds import Bounds, bad_columns
 from lineage_sentinel.backfill.changes import was_recoded
 from lineage_sentinel.backfill.taint import Seed
 from lineage_sentinel.backfill.taint_index import TaintedRange
@@ -55,7 +55,8 @@ def with_suspects(bounds: Bounds, incident: Incident, history: WriteHistory) -> 
         else:
             seed = _as_written(built_with_it(dataset))
         if seed is not None:
-            seed.columns = frozenset(suspect.columns) or None
+            if bad_columns([incident.root.finding]):
+                seed.columns = frozenset(suspect.columns) or None
             seeds[dataset] = seed.joined(seeds[dataset]) if dataset in seeds else seed
     if not seeds:
         return bounds

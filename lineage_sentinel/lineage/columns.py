@@ -39,6 +39,12 @@ def feeding_inputs(
     return feeding or [(name, None) for name in inputs]
 
 
+def joined_inputs(dataset: Name, inputs: list[Name], graph: Graph) -> list[tuple[Name, Columns]]:
+    """Each with the columns that it is joined on, where those are known."""
+    keys = shaping_columns(dataset, graph)
+    return [(name, frozenset(k.name for k in keys if k.dataset == name) or None) for name in inputs]
+
+
 def shaping_columns(dataset: Name, graph: Graph) -> set[Column]:
     """The input columns that it joins on, and those that its producer says affect every row."""
     return {_plain(column, graph) for column in graph.facts(dataset).shaped_by}

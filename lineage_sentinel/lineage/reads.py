@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.lineage.columns import Columns, feeding_inputs
+from lineage_sentinel.lineage.columns import Columns, feeding_inputs, joined_inputs
 from lineage_sentinel.lineage.graph import Graph, reachable
 from lineage_sentinel.lineage.shares import repairs, share_of
 from lineage_sentinel.lineage.write_history import WriteHistory, in_order
@@ -306,17 +306,21 @@ def visible_now(dataset: Name, span: Window | None, history: WriteHistory) -> li
 
 
 def inputs_read(
-    read: Read, history: WriteHistory, back_to: datetime | None = None
+    read: Read, history: WriteHistory, back_to: datetime | None = None, *, joins: bool = False
 ) -> Iterator[Read]:
     """What the write in `read` read in turn, on the columns that feed the ones asked for.
 
+    With `joins`, its other inputs too: a row that is doubled in any of them doubles its own.
     Writes older than the working set are fetched only for an old read, or as far as `back_to`.
     """
     write, graph = read.write, history.catalog.graph
     run = None if graph.facts(read.dataset).is_view else write  # a view is read when its reader is
     at, batch = (run.started, run.batch) if run else (read.at, read.batch)
     names = history.inputs(write) if write else graph.parents(read.dataset)
-    for dataset, columns in feeding_inputs(read.dataset, read.columns, names, graph):
+    feeding = dict(feeding_inputs(read.dataset, read.columns, names, graph))
+    if joins:
+        feeding |= joined_inputs(read.dataset, [n for n in names if n not in feeding], graph)
+    for dataset, columns in feeding.items():
         span = span_read_of(dataset, run, history.catalog) if run else read.span
         unwritten = Read(dataset, None, at, span, columns, batch, keys_read(write, dataset, graph))
         seen = _writes_read(unwritten, history, back_to)

@@ -67,6 +67,13 @@ def _causes_of_failure(breach: Breach, search: RootSearch) -> list[Cause]:
         return upstream
     cause = own_cause(breach, "Its own job failed, and nothing upstream explains that.")
     cause.groups = rule4_grouping.groups_of_job(dataset, search.snapshot.graph)
+    if inlined := rule4_grouping.inlined_by_failures_alone(breach, search.snapshot):
+        cause.groups += tuple(f"inlined {name.namespace} {name.name}" for name in inlined)
+        cause.unconfirmed = True
+        cause.reason = (
+            f"Unconfirmed: its job failed, but the fault may be in {inlined[0]}, which is compiled "
+            "into it. No other model has run on that since."
+        )
     return [cause]
 
 

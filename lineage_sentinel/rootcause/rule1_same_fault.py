@@ -81,13 +81,15 @@ def _walk(
     back_to = None if last_pass else _breached_since(starts[0], symptom, snapshot)
     visits = {read.key: Visit(read, symptom) for read in starts}
     result.visited.update(read.dataset for read in starts)
+    joins = symptom.fault is Fault.DUPLICATES
     queue = deque(visits.values())
     while queue:
         visit = queue.popleft()
         if visit.evidence and visit.read.dataset in search.split_by:
             continue
         visit.inherited, own_past = _kept_from_before(visit.read, symptom, search)
-        for read in (*reads.inputs_read(visit.read, snapshot.write_history, back_to), *own_past):
+        inputs = reads.inputs_read(visit.read, snapshot.write_history, back_to, joins=joins)
+        for read in (*inputs, *own_past):
             visit.has_inputs = True
             result.visited.add(read.dataset)
             result.outstanding |= outstanding.is_being_written(read, snapshot)

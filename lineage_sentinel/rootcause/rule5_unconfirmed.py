@@ -4,10 +4,11 @@ read, if they fail alike. They part again if that write is measured and is fine.
 In doubt they stay apart: a wrong merge loses a page.
 """
 
-from itertools import product
+from itertools import islice, product
 
 from msgspec.structs import replace
 
+from lineage_sentinel.lineage.columns import Columns
 from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Fault
@@ -20,12 +21,16 @@ from lineage_sentinel.rootcause.rule1_same_fault import Visit
 def suspects_above(root: Visit) -> list[Suspect]:
     """The unmeasured writes that it was built from, nearest first."""
     inputs = root.inputs
-    if root.fine or root.unproven:
+    if (root.fine or root.unproven) and root.fault.fault is not Fault.DUPLICATES:
         # The fault's column may well be from that input, unless lineage says otherwise.
         inputs = [visit for visit in inputs if visit.read.columns]
-    nearest = reachable(inputs, lambda visit: visit.inputs)[: thresholds.MOST_SUSPECTS]
-    keys = (visit.read.key for visit in nearest)
-    return [Suspect(name, write, tuple(sorted(columns or ()))) for name, write, columns in keys]
+    found: dict[tuple[Name, int | None], Columns] = {}
+    for visit in reachable(inputs, lambda visit: visit.inputs):
+        name, write, columns = visit.read.key
+        known = found.get((name, write), columns)
+        found[name, write] = known | columns if known and columns else None
+    nearest = islice(found.items(), thresholds.MOST_SUSPECTS)
+    return [Suspect(*key, tuple(sorted(columns or ()))) for key, columns in nearest]
 
 
 def may_get_a_sibling(cause: Cause, snapshot: Snapshot) -> bool:

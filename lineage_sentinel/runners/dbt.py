@@ -92,6 +92,8 @@ class DbtRunner(Runner):
                 return result
             cause = "dbt exited with status 0, but left no results to say what it built"
             return AttemptStatus(AttemptState.UNKNOWN, record.with_output(cause))
+        if has_failed and results.was_skipped(task.node or ""):
+            return AttemptStatus(AttemptState.FAILED, shortfall or "")  # the output is another's
         if shortfall:
             return AttemptStatus(AttemptState.FAILED, record.with_output(shortfall))
         return AttemptStatus(AttemptState.SUCCEEDED)

@@ -34,13 +34,16 @@ class DbtResults:
         for key in self._failed:
             if key.startswith(_TESTS) and node in parents.get(key, ()):
                 return f"its test {key.split('.')[2]} failed"
-        status = self.built.get(node, {}).get("status")
-        if status == "skipped":
+        if self.was_skipped(node):
             return f"dbt skipped it, after {self._failed[0]} failed"
+        status = self.built.get(node, {}).get("status")
         unbuilt = (
             [view for view in views if view in self._failed] if status == "success" else [node]
         )
         return f"dbt could not build {unbuilt[0]}" if unbuilt else None
+
+    def was_skipped(self, node: str) -> bool:
+        return bool(self.built.get(node, {}).get("status") == "skipped")
 
     def refuses_refresh(self, node: str) -> bool:
         return self._manifest["nodes"][node]["config"].get("full_refresh") is False

@@ -29,8 +29,8 @@ class _Build:
         self.failed |= not ok
         return self
 
-    def end(self, failed=False, **facets):
-        kind = "FAIL" if failed or self.failed else "COMPLETE"
+    def end(self, failed=False, *, kind=None, **facets):
+        kind = kind or ("FAIL" if failed or self.failed else "COMPLETE")
         now = self.w.now + timedelta(seconds=1)
         self.w.send(event(kind, self.name, self.run, now, **self._own, **facets))
 
@@ -49,7 +49,10 @@ class Dbt(_Build):
         facets = _kind("DBT", "MODEL") | {"dbt_node": node}
         if sql := more.pop("sql", None):
             facets["sql"] = {"query": sql}
-        reads = list(map(table, reads))
+        ephemeral = {"config": {"materialized": "ephemeral"}}
+        inlined = [dataset(table(one), dbt_model=ephemeral) for one in more.pop("inlines", ())]
+        reads = [*map(table, reads), *inlined]
+        output["facets"] |= dataset(table(name), lineage=more.pop("lineage", None))["facets"]
         return self._job(name, facets, ok, (reads, [output]), (reads, [output] * ok), **more)
 
     def test(self, on, failures=0, *, kind="unique", column="id", name=None):

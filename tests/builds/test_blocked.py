@@ -292,3 +292,25 @@ def test_a_job_in_no_build_is_waited_for_until_its_usual_time(world, nights, run
     w.until(at(nights, "12:00"))
     due = at(nights, "05:05") + timedelta(minutes=30)
     assert [(page.root.name, page.at) for page in w.pages] == [("raw", due)] * (not runs_anyway)
+
+
+def test_a_build_that_is_killed_blocks_what_it_never_reached(shop):
+    w = shop()
+    begun(w, at(6, "03:00")).model("stg", [RAW], "view").test("stg").end(kind="ABORT")
+    w.wait(hours=1)
+    assert w.paged == [MID]
+
+
+@pytest.mark.parametrize(("third_runs", "tickets"), [(False, 1), (True, 2)])
+def test_models_that_fail_on_one_ephemeral_model_are_one_incident(world, third_runs, tickets):
+    w = world(project(reads=[table("left"), table("right")], tier="T1"))
+    for night in range(3):
+        build = Dbt(w, at(night, "03:00"))
+        for model in ("left", "right", "third"):
+            build.model(
+                model, inlines=["shared"], ok=night < 2 or (model == "third" and third_runs)
+            )
+        build.end()
+    w.wait(minutes=10)
+    assert len(w.told("ticket")) == tickets
+    assert ("shared" in w.incident()["reason"]) is not third_runs

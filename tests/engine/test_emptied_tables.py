@@ -98,3 +98,14 @@ def test_a_table_whose_loads_are_not_reported_is_not_taken_for_empty(world):
     platform = world(project({"name": T, "volume": {"expected": 10}}, reads=[T]))
     run_sql(platform, at(0, "05:00"), "truncate t")
     assert gate(platform).is_open
+
+
+@pytest.mark.parametrize("minutes_to_build", [10, 120])
+def test_a_customers_table_that_is_built_on_a_failed_refill_pages(world, minutes_to_build):
+    platform = world(project(reads=["mart"]))
+    for number in range(4):
+        run_sql(platform, at(number, "03:00"), "truncate t")
+        platform.run(T, end="FAIL" if number == 3 else "COMPLETE")
+        platform.run("mart", [T], start=platform.now + timedelta(minutes=minutes_to_build))
+    platform.wait(hours=3)
+    assert platform.paged == [T]
