@@ -67,6 +67,13 @@ def _causes_of_failure(breach: Breach, search: RootSearch) -> list[Cause]:
         return upstream
     cause = own_cause(breach, "Its own job failed, and nothing upstream explains that.")
     cause.groups = rule4_grouping.groups_of_job(dataset, search.snapshot.graph)
+    if inlined := rule4_grouping.inlined_by_failures_alone(breach, search.snapshot):
+        cause.groups += tuple(f"inlined {name.namespace} {name.name}" for name in inlined)
+        cause.unconfirmed = True
+        cause.reason = (
+            f"Unconfirmed: its job failed, but the fault may be in {inlined[0]}, which is compiled "
+            "into it. No other model has run on that since."
+        )
     return [cause]
 
 
@@ -103,8 +110,12 @@ def _blame(end: Visit, search: RootSearch, result: Explanation) -> Cause:
     cause.unconfirmed = not is_confirmed
     if vouched := reasons.vouched_above(end, search):
         cause.groups += tuple(map(rule4_grouping.group_below, vouched))
-    elif cause.unconfirmed and fault.is_verdict:
-        cause.suspects = rule5_unconfirmed.suspects_above(end)
+    elif fault.is_verdict:
+        cause.suspects = rule5_unconfirmed.suspects_above(end) if cause.unconfirmed else []
+        if parents := lost_parent.suspects(fault, search.snapshot):
+            cause.reason = reasons.with_uncounted_parent(cause, parents[0].dataset)
+            cause.unconfirmed = True
+            cause.suspects += parents
         if cause.suspects:
             result.outstanding |= rule5_unconfirmed.may_get_a_sibling(cause, search.snapshot)
     return cause

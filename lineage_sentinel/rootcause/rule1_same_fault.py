@@ -81,13 +81,15 @@ def _walk(
     back_to = None if last_pass else _breached_since(starts[0], symptom, snapshot)
     visits = {read.key: Visit(read, symptom) for read in starts}
     result.visited.update(read.dataset for read in starts)
+    joins = symptom.fault is Fault.DUPLICATES
     queue = deque(visits.values())
     while queue:
         visit = queue.popleft()
         if visit.evidence and visit.read.dataset in search.split_by:
             continue
         visit.inherited, own_past = _kept_from_before(visit.read, symptom, search)
-        for read in (*reads.inputs_read(visit.read, snapshot.write_history, back_to), *own_past):
+        inputs = reads.inputs_read(visit.read, snapshot.write_history, back_to, joins=joins)
+        for read in (*inputs, *own_past):
             visit.has_inputs = True
             result.visited.add(read.dataset)
             result.outstanding |= outstanding.is_being_written(read, snapshot)
@@ -144,7 +146,8 @@ def _did_no_harm(read: Read, evidence: Finding, last_pass: Write, snapshot: Snap
     if read.write is None:
         return False
     if read.write.at <= last_pass.started and read.write.job is not None:
-        span, window = reads.span_read(last_pass, catalog), reads.own_window(read.write, catalog)
+        span = reads.span_read_of(read.dataset, last_pass, catalog)
+        window = reads.own_window(read.write, catalog)
         was_upstream = read.dataset in reachable(history.inputs(last_pass), snapshot.graph.parents)
         return was_upstream and (span is None or window is None or span.overlaps(window))
     previous = history.previous(read.write)

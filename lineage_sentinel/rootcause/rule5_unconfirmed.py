@@ -4,10 +4,11 @@ read, if they fail alike. They part again if that write is measured and is fine.
 In doubt they stay apart: a wrong merge loses a page.
 """
 
-from itertools import product
+from itertools import islice, product
 
 from msgspec.structs import replace
 
+from lineage_sentinel.lineage.columns import Columns
 from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Fault
@@ -20,12 +21,16 @@ from lineage_sentinel.rootcause.rule1_same_fault import Visit
 def suspects_above(root: Visit) -> list[Suspect]:
     """The unmeasured writes that it was built from, nearest first."""
     inputs = root.inputs
-    if root.fine or root.unproven:
+    if (root.fine or root.unproven) and root.fault.fault is not Fault.DUPLICATES:
         # The fault's column may well be from that input, unless lineage says otherwise.
         inputs = [visit for visit in inputs if visit.read.columns]
-    nearest = reachable(inputs, lambda visit: visit.inputs)[: thresholds.MOST_SUSPECTS]
-    keys = (visit.read.key for visit in nearest)
-    return [Suspect(name, write, tuple(sorted(columns or ()))) for name, write, columns in keys]
+    found: dict[tuple[Name, int | None], Columns] = {}
+    for visit in reachable(inputs, lambda visit: visit.inputs):
+        name, write, columns = visit.read.key
+        known = found.get((name, write), columns)
+        found[name, write] = known | columns if known and columns else None
+    nearest = islice(found.items(), thresholds.MOST_SUSPECTS)
+    return [Suspect(*key, tuple(sorted(columns or ()))) for key, columns in nearest]
 
 
 def may_get_a_sibling(cause: Cause, snapshot: Snapshot) -> bool:
@@ -55,12 +60,18 @@ def shared_root(incident: Incident, cause: Cause) -> Cause | None:
     if incident.split_by or not are_unconfirmed or not _fail_alike(root, cause):
         return None
     same_column = (root.finding.column or "").lower() == (cause.finding.column or "").lower()
+    parent = root.finding.refers_to
+    is_same_key = same_column or (parent is not None and parent == cause.finding.refers_to)
     pairs = product(root.suspects, cause.suspects)
-    common = [shared for ours, theirs in pairs if (shared := _in_common(ours, theirs, same_column))]
+    common = [shared for ours, theirs in pairs if (shared := _in_common(ours, theirs, is_same_key))]
     if not common:
         return None
     nearest = common[0]
     note = "not cleared by any check, and read by every table that fails in this way"
+    reason = "Unconfirmed: no check clears it, and several tables that read it fail alike."
+    if nearest.dataset == parent:
+        note = "its rows are not counted, and every table that fails refers to it"
+        reason = "Unconfirmed: several tables refer to rows that it lacks. It may have lost them."
     return replace(
         root,
         dataset=nearest.dataset,
@@ -69,7 +80,7 @@ def shared_root(incident: Incident, cause: Cause) -> Cause | None:
         inferred=True,
         incident=None,
         chain=[Evidence(nearest.dataset, note)],
-        reason="Unconfirmed: no check clears it, and several tables that read it fail alike.",
+        reason=reason,
     )
 
 
