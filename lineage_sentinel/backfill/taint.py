@@ -225,7 +225,7 @@ def _enter(
     if write.arrival is not Arrival.MISSING:
         index.fill(at, is_ours)
         if extent.replaces_all or (merges and window and index.lie_within(window, is_ours)):
-            index.rewrite(None, at, is_ours)
+            index.rewrite(None, at, lambda part: is_ours(part) and _may_undo(write, extent, part))
         elif window and (merges or extent.accumulates) and (not tainted or tainted.missing):
             before = None if merges else Window(window.start - timedelta.resolution, window.start)
             if kept := index.carried(before, at, is_ours):
@@ -241,6 +241,13 @@ def _enter(
                 index.add(replace(tainted, window=piece))
         else:
             index.add(tainted)
+
+
+def _may_undo(write: Write, extent: Extent, part: TaintedRange) -> bool:
+    """Another job's UPDATE, which reads no input, cannot undo what came from one."""
+    reads_input = any(name != write.dataset for name in write.reads)
+    is_other_job = part.source is not None and part.job not in (None, write.job)
+    return extent.replaces_all or reads_input or not is_other_job
 
 
 def in_dependency_order(graph: "nx.DiGraph[Name]") -> list[list[Name]]:

@@ -83,21 +83,21 @@ def _mode(write: Write, ref: DatasetRef, said: Event, history: WriteHistory) -> 
     graph, dataset = history.catalog.graph, history.dataset_of(write)
     if said.role is Role.STREAM:
         return ref.mode or WriteMode.APPEND
+    is_built_whole = ref.window is None and staging.is_built_to_be_renamed(dataset, graph)
     if ref.mode is WriteMode.APPEND:
-        return _after_clearing(write, history)
+        return WriteMode.FULL if is_built_whole else _after_clearing(write, ref, history)
     if ref.mode is not None:
         return ref.mode
     if dataset in map(graph.canonical, write.reads):
         return WriteMode.MERGE
-    is_built_whole = ref.window is None and staging.is_built_to_be_renamed(dataset, graph)
     return WriteMode.FULL if is_built_whole else None
 
 
-def _after_clearing(write: Write, history: WriteHistory) -> WriteMode | None:
+def _after_clearing(write: Write, ref: DatasetRef, history: WriteHistory) -> WriteMode | None:
     """An insert replaces the rows that another task has taken away since the last write."""
     facts, previous = history.catalog.state.datasets[write.dataset], history.previous(write)
     since = previous.at if previous else EPOCH
-    if facts.emptied_at and facts.emptied_at >= since:
+    if ref.emptied or (facts.emptied_at and facts.emptied_at >= since):
         return None
     if facts.deleted_from_at and facts.deleted_from_at >= since:
         return None if write.window else WriteMode.MERGE

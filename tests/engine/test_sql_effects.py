@@ -1,0 +1,116 @@
+"""A run repairs only the rows that its SQL, or its list of partitions, replaces."""
+
+from datetime import timedelta
+
+import pytest
+
+from lineage_sentinel.model.time import Window
+from lineage_sentinel.quarantine.gate import Gate
+from tests.support.world import at, dataset, day, event, name, project
+
+FILL = "insert into t select * from a"
+
+
+def checked(table, good):
+    result = {"assertion": "not_null", "column": "id", "success": good}
+    return dataset(table, dataQualityAssertions={"assertions": [result]})
+
+
+def run(platform, job, outputs, number=None, sql=None, reads=()):
+    time = max(at((number or 0) + 1, "03:00"), platform.now + timedelta(minutes=5))
+    more = {"job_facets": {"sql": {"query": sql}}} if sql else {}
+    more |= {} if number is None else {"window": day(number)}
+    platform.send(event("COMPLETE", job, platform.new_run(), time, reads, outputs, **more))
+
+
+def is_open(platform, table, number):
+    return Gate(platform.snapshot).ask(name(table), Window(*day(number)), None).is_open
+
+
+def after_a_bad_day(world, sql):
+    """`t` took in a bad day of `a`, which has since been repaired."""
+    platform = world(project(reads=["t"]))
+    for number in range(3):
+        run(platform, "extract", [checked("a", number != 1)], number)
+        run(platform, "load", ["t"], number, sql, ["a"])
+    run(platform, "extract", [checked("a", True)], 1)
+    return platform
+
+
+def is_resolved(platform):
+    platform.wait(minutes=15)
+    return [incident["status"] for incident in platform.incidents] == ["resolved"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "repairs"),
+    [
+        (FILL, False),
+        (f"{FILL} on conflict do nothing", False),
+        (f"delete from t where day < current_date - 30; {FILL}", False),
+        (f"delete from t where day = :day; {FILL}", True),
+    ],
+)
+def test_a_rerun_repairs_its_window_only_if_it_replaces_the_rows(world, sql, repairs):
+    platform = after_a_bad_day(world, sql)
+    run(platform, "load", ["t"], 1, sql, ["a"])
+    assert is_resolved(platform) is repairs
+
+
+def test_another_job_s_update_takes_no_taint_away(world):
+    platform = after_a_bad_day(world, f"delete from t where day = :day; {FILL}")
+    run(platform, "flag", ["t"], 1, "update t set seen = true")
+    assert not is_resolved(platform)
+
+
+def test_an_update_of_the_usual_number_of_rows_does_not_fill_a_short_day(world):
+    platform = world(project({"name": "t", "volume": {"expected": 800}}, reads=["t"]))
+    run(platform, "load", [dataset("t", rows=3)], 0)
+    for _ in range(3):
+        run(platform, "flag", [dataset("t", rows=800)], 0, "update t set seen = true")
+    assert (is_open(platform, "t", 0), is_resolved(platform)) == (False, False)
+
+
+def test_a_partition_in_the_sql_is_repaired_by_no_other(world):
+    platform = world(project(reads=["t"]))
+
+    def overwrite(number, country, good):
+        clause = f"partition (day='{at(number):%F}', country='{country}')"
+        run(platform, "load", [checked("t", good)], sql=f"insert overwrite t {clause} select 1")
+
+    overwrite(0, "us", False)
+    overwrite(0, "de", True)
+    overwrite(1, "us", True)
+    assert (is_open(platform, "t", 0), is_open(platform, "t", 1)) == (False, True)
+    overwrite(0, "us", True)
+    assert is_open(platform, "t", 0)
+
+
+def test_late_rows_for_other_partitions_lift_no_hold(world):
+    platform = world(project(reads=["/t"]))
+
+    def write(good, *partitions):
+        paths = (f"/t/day={at(number):%F}/country={country}" for number, country in partitions)
+        run(platform, "load", [checked(path, good) for path in paths])
+
+    write(False, (0, "us"))
+    write(True, (0, "de"), (1, "us"))
+    assert not is_open(platform, "/t", 0)
+    write(True, (0, "us"), (1, "us"), (1, "de"))
+    assert is_open(platform, "/t", 0)
+
+
+def test_an_insert_replaces_what_an_earlier_event_of_its_run_truncated(world):
+    platform = world()
+    for kind, minute, sql in (("RUNNING", 0, "truncate t"), ("COMPLETE", 1, FILL)):
+        facets = {"sql": {"query": sql}}
+        platform.send(event(kind, "j", "1", at(0, f"3:{minute}"), [], ["t"], job_facets=facets))
+    assert [write.mode for write in platform.writes("t")] == [None]
+
+
+def test_an_insert_into_a_table_that_is_renamed_away_each_time_builds_all_of_it(world):
+    platform = world()
+    for number in range(2):
+        run(platform, "build", ["t_new"], number, "insert into t_new select * from a", ["a"])
+        run(platform, "swap", ["t"], number, "drop table t; alter table t_new rename to t")
+    assert platform.writes("t_new")[-1].mode == "full"
