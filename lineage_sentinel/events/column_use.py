@@ -1,10 +1,11 @@
 """Works out, from a job's SQL or its indirect lineage, whether all that it reads is known."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from lineage_sentinel.events.columns import matching
 from lineage_sentinel.events.datasets import EventDraft
-from lineage_sentinel.events.names import dataset_name
+from lineage_sentinel.events.names import table_name
 from lineage_sentinel.events.sql import Query, query_of
 from lineage_sentinel.events.values import label
 from lineage_sentinel.model.column_use import ColumnUse
@@ -45,7 +46,7 @@ def _datasets_named(query: Query, draft: EventDraft) -> dict[str, Name]:
         return {}
     names = {}
     for table in query.tables:
-        spellings = (dataset_name({"namespace": space, "name": table}) for space in namespaces)
+        spellings = (table_name(space, table) for space in namespaces)
         found = {match for name in filter(None, spellings) for match in matching(name, refs)}
         if len(found) == 1:
             names[table] = found.pop()
@@ -64,5 +65,10 @@ def _use(query: Query, names: dict[str, Name]) -> ColumnUse:
 
 
 def _columns(sources: Iterable[tuple[str, str]], names: dict[str, Name]) -> tuple[Column, ...]:
-    known = (Column(names[table], label(name) or "") for table, name in sources if table in names)
+    known = [_column(names[table], name) for table, name in sources if table in names]
     return tuple(dict.fromkeys(known))
+
+
+@lru_cache(maxsize=32768)
+def _column(dataset: Name, spelled: str) -> Column:
+    return Column(dataset, label(spelled) or "")

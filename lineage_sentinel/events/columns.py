@@ -181,7 +181,7 @@ def matching(name: Name, refs: list[DatasetRef]) -> list[Name]:
     table = "." + name.name.lower().replace("__dbt__cte__", "")
     matches = {}
     for ref in refs:
-        dated = [(ref.name.namespace, ref.dated_name)] if ref.dated_name else []
+        dated = ((ref.name.namespace, ref.dated_name),) if ref.dated_name else ()
         for namespace, known in (ref.name, *ref.symlinks, *dated):
             other = f".{known.lower()}"
             if namespace == name.namespace and (other.endswith(table) or table.endswith(other)):

@@ -48,6 +48,12 @@ def dataset_name(reference: Json) -> Name | None:
     return located.name if located else None
 
 
+@lru_cache(maxsize=32768)
+def table_name(namespace: str, spelled: str) -> Name | None:
+    """Of a table that SQL names, as each run of that SQL does again."""
+    return dataset_name({"namespace": namespace, "name": spelled})
+
+
 def owner_name(value: Any) -> str | None:
     name = (label(value) or "").removeprefix("team:").strip()
     return name if name and name != MASK else None

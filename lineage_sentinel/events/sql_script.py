@@ -5,7 +5,7 @@ It goes by words, since sqlglot's parser gives up on much of each warehouse's DD
 
 import re
 from collections.abc import Callable, Iterator
-from enum import Enum, auto
+from enum import IntEnum, auto
 from itertools import count, pairwise
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ from lineage_sentinel.events.sql_words import (
 )
 
 
-class Action(Enum):
+class Action(IntEnum):
     KEEPS = auto()  # a grant, an index, a new column
     CREATES = auto()  # a table with no rows, where there was none
     EMPTIES = auto()
@@ -76,11 +76,14 @@ _MOVING_ROWS = {"attach", "exchange", "switch", "append", "recover", "refresh", 
 _NEVER = (["false"], ["1", "=", "0"], ["0", "=", "1"], ["1", "=", "2"], ["1", "<>", "1"])
 _VERB = re.compile(r"(?:\s|--.*+|/\*(?s:.*?)\*/)*+([A-Za-z]{1,20})(\s+overwrite)?", re.IGNORECASE)
 _BY_VERB_ALONE = {"insert": Action.ADDS, "update": Action.UPDATES, "merge": Action.MERGES}
+_MORE_THAN_A_QUERY = (";", "into", "insert", "table")
 _DATE_MARK = "\0"
 
 
 def may_change_tables(lower_sql: str) -> bool:
-    """Most queries have none of these words, and are spared a reading."""
+    """A lone query, and SQL with none of the telling words, are spared a reading."""
+    if lower_sql.startswith("select") and not any(sign in lower_sql for sign in _MORE_THAN_A_QUERY):
+        return False
     return any(verb in lower_sql for verb in _TELLING_WORDS)
 
 

@@ -2,7 +2,7 @@
 
 from lineage_sentinel.events.columns import matching
 from lineage_sentinel.events.datasets import Dataset, EventDraft
-from lineage_sentinel.events.names import dataset_name
+from lineage_sentinel.events.names import table_name
 from lineage_sentinel.events.partitions import sql_partition
 from lineage_sentinel.events.sql_script import (
     NO_ROWS,
@@ -210,7 +210,7 @@ def _origins(renames: list[tuple[Name, Name]]) -> dict[Name, Name]:
 def _named(table: str, refs: list[DatasetRef]) -> Name | None:
     """One of the event's datasets, or else a table beside the first of them."""
     like = refs[0].name
-    name = dataset_name({"namespace": like.namespace, "name": table})
+    name = table_name(like.namespace, table)
     if name is None:
         return None
     if len(found := matching(name, refs)) == 1:

@@ -1,7 +1,7 @@
 """The tables behind dbt's ephemeral models, which send no events: each is inlined as a CTE."""
 
 from lineage_sentinel.events.datasets import EventDraft
-from lineage_sentinel.events.names import dataset_name
+from lineage_sentinel.events.names import table_name
 from lineage_sentinel.events.sql import query_of
 from lineage_sentinel.model.events import DatasetRef, Shape
 
@@ -27,6 +27,5 @@ def _add_tables(model: DatasetRef, ctes: dict[str, tuple[str, ...]]) -> None:
         reached += [new for new in read if new not in reached][: _MOST - len(reached)]
     # dbt writes a `ref` or a `source` in full, as its events do.
     tables = (table for table in reached if table.count(".") == name.count(".") > 0)
-    references = ({"namespace": namespace, "name": table} for table in tables)
-    names = filter(None, map(dataset_name, references))
+    names = filter(None, (table_name(namespace, table) for table in tables))
     model.inputs = tuple(dict.fromkeys((*(model.inputs or ()), *names))) or None
