@@ -14,6 +14,7 @@ from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.graph import Graph
 from lineage_sentinel.lineage.write_history import WriteHistory
+from lineage_sentinel.model.events import Shape
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
@@ -33,11 +34,9 @@ def with_suspects(bounds: Bounds, incident: Incident, history: WriteHistory) -> 
     suspects = suspects_of(incident, history)
     if not (bad and suspects):
         return bounds
-    # New code is the likely cause. But SQL that is compiled from a source's columns changes with
-    # them, and so do the views in between.
+    # SQL that is compiled from a source's columns changes with them, as do the views in between.
     is_recoded = was_recoded(bounds, incident.root.dataset, history)
-    if is_recoded:
-        suspects &= _sources_and_their_views(incident.root.dataset, graph)
+    remade = _views_read(incident.root.dataset, graph) if is_recoded else set()
     builds = {write.batch for write in bad}
     since = min(write.started for write in bad) - LONGEST_BUILD
 
@@ -47,7 +46,7 @@ def with_suspects(bounds: Bounds, incident: Incident, history: WriteHistory) -> 
     seeds: dict[Name, Seed] = {}
     for suspect in incident.root.suspects:
         dataset = graph.canonical(suspect.dataset)
-        if dataset not in suspects or (graph.facts(dataset).is_view and not is_recoded):
+        if dataset not in suspects or (graph.facts(dataset).is_view and dataset not in remade):
             continue
         if graph.producer(dataset) is None:
             readers = reads.readers_through_views(dataset, graph)
@@ -69,13 +68,9 @@ def with_suspects(bounds: Bounds, incident: Incident, history: WriteHistory) -> 
     return replace(bounds, seeds=bounds.seeds | seeds, doubts=[*bounds.doubts, doubt])
 
 
-def _sources_and_their_views(root: Name, graph: Graph) -> set[Name]:
-    def is_source(name: Name) -> bool:
-        return not graph.facts(name).is_view and graph.producer(name) is None
-
+def _views_read(root: Name, graph: Graph) -> set[Name]:
     read = reads.inputs_through_views(graph.canonical(root), graph)
-    stored = (name for name in read if not graph.facts(name).is_ephemeral)
-    return {name for name in stored if any(map(is_source, reads.behind(name, graph)))}
+    return {name for name in read if graph.facts(name).shape is Shape.VIEW}
 
 
 def _as_read(readers: list[Write]) -> Seed | None:

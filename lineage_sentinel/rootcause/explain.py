@@ -65,7 +65,7 @@ def _causes_of_failure(breach: Breach, search: RootSearch) -> list[Cause]:
     ]
     if upstream:
         return upstream
-    cause = own_cause(breach, "Its own job failed, and nothing upstream explains that.")
+    cause = own_cause(breach, reasons.for_failure(dataset, search.snapshot.graph))
     cause.groups = rule4_grouping.groups_of_job(dataset, search.snapshot.graph)
     if inlined := rule4_grouping.inlined_by_failures_alone(breach, search.snapshot):
         cause.groups += tuple(f"inlined {name.namespace} {name.name}" for name in inlined)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from lineage_sentinel.checks.wording import headline
-from lineage_sentinel.lineage.graph import reachable
-from lineage_sentinel.lineage.reads import Read
+from lineage_sentinel.lineage.graph import Graph, reachable
+from lineage_sentinel.lineage.reads import Read, inputs_through_views
 from lineage_sentinel.model.incidents import Cause
 from lineage_sentinel.model.measurements import WAREHOUSE
 from lineage_sentinel.model.names import Name
@@ -35,6 +35,14 @@ def for_root(end: Visit, search: RootSearch) -> tuple[str, bool]:
     return "What it read was measured in the same way, and is fine.", True
 
 
+def for_failure(dataset: Name, graph: Graph) -> str:
+    reason = "Its own job failed, and no breach upstream explains that."
+    read = (name for name in inputs_through_views(dataset, graph) if not graph.facts(name).is_view)
+    if sources := [name for name in read if not graph.writers(name)]:
+        reason += f" If its code is as it was, look for a change in {_names(sources)}."
+    return reason
+
+
 def with_uncounted_parent(cause: Cause, parent: Name) -> str:
     doubt = f"{parent}, which it refers to, may have lost rows: nothing has counted them."
     return f"{cause.reason} Or {doubt}" if cause.unconfirmed else f"Unconfirmed: {doubt}"
@@ -47,10 +55,11 @@ def vouched_above(end: Visit, search: RootSearch) -> list[Write]:
 
 
 def _unconfirmed(end: Visit, doubted: list[Read]) -> str:
-    reason = f"Unconfirmed: no check that would show this fault has passed on {_names(doubted)}."
+    names = _names(read.dataset for read in doubted)
+    reason = f"Unconfirmed: no check that would show this fault has passed on {names}."
     visits = reachable([end], lambda visit: visit.inputs)
     above = [read for v in visits for read in (*v.unproven, *(i.read for i in v.inputs))]
-    if probed := [read for read in above if _is_first_reading(read)]:
+    if probed := [read.dataset for read in above if _is_first_reading(read)]:
         reason += f" Measured, but with no earlier reading to compare with: {_names(probed)}."
     return reason
 
@@ -62,7 +71,7 @@ def _is_first_reading(read: Read) -> bool:
     return is_readable and not any(finding.is_verdict for finding in measured)
 
 
-def _names(reads: Iterable[Read]) -> str:
-    names = list(dict.fromkeys(str(read.dataset) for read in reads))
+def _names(datasets: Iterable[Name]) -> str:
+    names = list(dict.fromkeys(map(str, datasets)))
     more = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -203,13 +203,6 @@ def test_the_untested_tables_above_an_unconfirmed_root_are_built_again_with_thei
     assert (w.incident()["status"], set(work(w.plan()))) == ("restored", {table("facts")})
 
 
-def test_nothing_above_a_root_is_in_doubt_where_its_own_code_changed(world):
-    w = world(rules())
-    untested_above(w, 0, 0)
-    untested_above(w, 1, 9, "select * from t, t")
-    assert set(work(w.plan())) == {table("mart")}
-
-
 def test_sql_that_differs_on_every_run_is_no_change_of_code(world):
     w = world(rules())
     for number in range(4):

@@ -70,6 +70,23 @@ def test_sql_that_follows_a_sources_columns_has_the_view_on_it_made_again(world)
     assert list(work(w.plan())) == [table("passed"), table("staged")]
 
 
+def test_an_edit_of_the_root_in_the_same_build_clears_nothing_above_it(world):
+    w = world(project(reads=[table("report")]))
+    for number in range(3):
+        build = Dbt(w, at(number, "03:00")).model("history", [USERS], "incremental")
+        build.model("report", [USERS], sql=f"select {number // 2} from {USERS}")
+        build.test("report", number // 2).end()
+    w.wait(minutes=5)
+    assert set(work(w.plan())) == {table("history"), table("report")}
+
+
+def test_a_failed_model_names_the_sources_that_may_have_changed_under_it(world):
+    w = world(project(reads=[table("report")]))
+    Dbt(w).model("users", [USERS], "view").model("report", ["users"], ok=False).end()
+    w.wait(minutes=5)
+    assert USERS in w.incident()["reason"]
+
+
 def random_models(chance):
     """Each with its inputs, its materialization, and whether it has a test."""
     models, count = {}, chance.randint(3, 6)
