@@ -249,9 +249,10 @@ def _deletion(rest: list[Word]) -> Action:
         return Action.DELETES_MATCHES if "from" in found else Action.EMPTIES
     if keywords[keywords.index("where") + 1 :] in (["true"], ["1", "=", "1"]):
         return Action.EMPTIES
-    if found & {"<", "<="} and not found & {">", ">=", "between", "or"}:
+    bounds = [keyword for keyword in keywords if keyword in ("<", "<=", ">", ">=", "between", "or")]
+    if bounds in (["<"], ["<="]):
         return Action.PURGES
-    is_of_values = found & {"=", ">", ">=", "between", "in", "like"}
+    is_of_values = bounds or found & {"=", "in", "like"}
     return Action.CLEARS_PART if is_of_values else Action.DELETES_MATCHES
 
 

@@ -36,43 +36,53 @@ def read(draft: EventDraft) -> None:
     if not may_change_tables(text):
         return
     script = script_of(draft.sql, dialect_hint(draft))
-    only_defines = script.adds_no_rows and _is_all_it_did(draft, text)
     changes = _by_output(script, draft)
+    elsewhere = changes.get(None, [])
     # Where every row that it adds is accounted for, a table that it only clears got none.
-    is_accounted_for = not script.renames and not _filling(changes.get(None, []))
+    is_accounted_for = not script.renames and not _filling(elsewhere)
+    is_all = any(c.action in NO_ROWS for c in script.changes) and _is_all_it_did(draft, text)
+    only_defines = is_all and script.adds_no_rows
+    removes = any(change.action in REMOVING for change in script.changes)
+    unnamed = _under_other_names(elsewhere) if elsewhere and not script.renames else []
+    renamed_to = _outputs_named({new for _, new in script.renames}, draft).values()
     read = {ref.name for ref, _, _ in draft.inputs}
     for dataset in draft.outputs:
         ref, own = dataset.ref, changes.get(dataset.ref.name, [])
-        is_only_cleared = own and is_accounted_for and not _filling(own)
-        if only_defines or (is_only_cleared and _is_all_it_did(draft, text)):
-            _mark_untouched(dataset, own)
-        elif not any(ref.name == _named(new, [ref]) for _, new in script.renames):
-            _mark_written(dataset, own or _under_other_names(changes), ref.name in read)
+        if only_defines or (is_all and is_accounted_for and own and not _filling(own)):
+            _mark_untouched(dataset, own, removes)
+        elif ref.name not in renamed_to:
+            _mark_written(dataset, own or unnamed, ref.name in read)
     if script.renames:
         _follow_renames(draft, script.renames, only_defines)
 
 
+def _outputs_named(tables: set[str], draft: EventDraft) -> dict[str, Name]:
+    """For each of the SQL's tables that is one of the event's outputs."""
+    refs = [dataset.ref for dataset in draft.outputs] if tables else []
+    if not refs or not _can_compare(len(tables), refs):
+        return {}
+    outputs = {ref.name for ref in refs}
+    return {table: name for table in tables if (name := _named(table, refs)) in outputs}
+
+
 def _by_output(script: Script, draft: EventDraft) -> dict[Name | None, list[Change]]:
     """Under None are the changes of tables that are none of the event's outputs."""
-    refs = [dataset.ref for dataset in draft.outputs]
-    tables = {change.table for change in script.changes if change.table}
-    names: dict[str, Name | None] = {}
-    if refs and _can_compare(len(tables), refs):
-        names = {table: _named(table, refs) for table in tables}
-    outputs = {ref.name for ref in refs}
+    if len(script.changes) * len(draft.outputs) > _MOST_COMPARISONS:
+        actions = dict.fromkeys(change.action for change in script.changes)
+        return {None: [Change(action) for action in actions]}
+    names = _outputs_named({change.table for change in script.changes if change.table}, draft)
     found: dict[Name | None, list[Change]] = {}
     for change in script.changes:
-        name = names.get(change.table)
-        found.setdefault(name if name in outputs else None, []).append(change)
+        found.setdefault(names.get(change.table), []).append(change)
     return found
 
 
-def _under_other_names(changes: dict[Name | None, list[Change]]) -> list[Change]:
+def _under_other_names(changes: list[Change]) -> list[Change]:
     """For an output that the SQL does not name, as when the event gives a table's path."""
-    others = [change for change in changes.get(None, ()) if change.action is not Action.UNKNOWN]
+    others = [change for change in changes if change.action is not Action.UNKNOWN]
     filled = {change.table for change in _filling(others)}
     if len(filled) == 1:
-        return [change for change in others if change.table in filled]
+        return list(dict.fromkeys(change for change in others if change.table in filled))
     # It may be any of them, so only what is true of them all counts.
     actions = {change.action for change in _filling(others)}
     is_partial = actions <= {Action.ADDS, *_CHANGING_ANY_ROW}
@@ -83,12 +93,12 @@ def _filling(changes: list[Change]) -> list[Change]:
     return [change for change in changes if change.action not in NO_ROWS]
 
 
-def _mark_untouched(dataset: Dataset, changes: list[Change]) -> None:
+def _mark_untouched(dataset: Dataset, changes: list[Change], run_removes: bool) -> None:
     ref, removals = dataset.ref, [change for change in changes if change.action in REMOVING]
     actions = {change.action for change in removals}
-    if removals:
+    if run_removes:
         _set_count_aside(dataset)
-    if ref.rows and not removals:
+    elif ref.rows:
         return  # the rows came some other way
     _infer(ref, "untouched", True)
     if Action.EMPTIES in actions and ref.window is None and not ref.keys:

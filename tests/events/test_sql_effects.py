@@ -67,6 +67,7 @@ MERGES = [
 REPLACE_A_PART = [
     ("postgres", f"delete from s.t where day = current_date - 1; {FILL}"),
     ("postgres", f"delete from s.t where at >= '2026-01-04' and at < '2026-01-05'; {FILL}"),
+    ("postgres", f"delete from s.t where '2026-01-04' <= at and at < '2026-01-05'; {FILL}"),
     ("tsql", f"delete from s.t where day = @day {FILL}"),
     ("hive", "insert overwrite table s.t partition (day) select * from s.a"),
     ("hive", "insert overwrite table s.t partition (day='${day}') select * from s.a"),
@@ -171,6 +172,10 @@ def test_rows_that_were_taken_away_are_no_write(dialect, sql, emptied, deleted_f
     output = output_of(sql, dialect, rows=12)
     assert (output.untouched, output.rows) == (True, None)
     assert (output.emptied, output.deleted_from) == (emptied, deleted_from)
+
+
+def test_a_deletion_s_count_is_no_load_under_any_name():
+    assert output_of("delete old from s.t old join s.a on 1 = 1", "tsql", rows=12).untouched
 
 
 @pytest.mark.parametrize("change", ["DROP", "TRUNCATE"])
