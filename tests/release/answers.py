@@ -37,6 +37,7 @@ check raw --day 2026-04-16
 check mart
 gate raw
 incidents list
+incidents show INC-1
 incidents show INC-3
 incidents show INC-4
 incidents show INC-7
@@ -83,6 +84,7 @@ init --from-history --project seasoned
 """
 _GETS = """
 /incidents
+/incidents/INC-1
 /incidents/INC-3
 /incidents/INC-4
 /incidents/INC-7
