@@ -17,6 +17,7 @@ from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.backfills import Scope
 from lineage_sentinel.model.facts import RunOutcome
+from lineage_sentinel.model.findings import Fault
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import show_time
@@ -116,6 +117,11 @@ def _prerequisites(plan: Plan, catalog: Catalog) -> list[str]:
     found = [f"Have {name} corrected at its source: no known job writes it." for name in sources]
     if plan.bounds.restoration is None:
         found += (look_beneath(view, catalog) for view in views)
+    root = plan.incident.root if plan.incident else None
+    if root and root.finding.fault is Fault.FAILED and root.unconfirmed and len(roots) > 1:
+        # One fault has stopped them all, as a failed hook does.
+        is_open = plan.bounds.restoration is None
+        return [f"Fix what stopped the build at {plan.root}."] if is_open else []
     is_in_doubt = not plan.suspects.isdisjoint(plan.bounds.seeds)
     for step in plan.steps:
         for dataset in roots.intersection(step.outputs):

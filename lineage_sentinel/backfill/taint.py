@@ -219,8 +219,7 @@ def _enter(
         return part.share is None or repairs(write, part.share, catalog)
 
     def is_replaced(part: TaintedRange) -> bool:
-        is_empty = part.write.arrival is Arrival.MISSING if part.write else part.missing
-        return (is_empty or not extent.only_adds) and is_ours(part)
+        return is_ours(part) and (not extent.only_adds or _has_no_rows(part, catalog))
 
     if write.arrival is not Arrival.MISSING:
         index.fill(at, is_ours)
@@ -241,6 +240,12 @@ def _enter(
                 index.add(replace(tainted, window=piece))
         else:
             index.add(tainted)
+
+
+def _has_no_rows(part: TaintedRange, catalog: Catalog) -> bool:
+    if part.write is None:
+        return part.missing
+    return (catalog.state.writes.get(part.write.id) or part.write).is_empty
 
 
 def _may_undo(write: Write, extent: Extent, part: TaintedRange) -> bool:

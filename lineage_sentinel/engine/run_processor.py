@@ -200,7 +200,8 @@ class RunProcessor(UsesSnapshot):
             for report in reports:
                 own = run_reading.as_reported(ref, report)
                 is_ours = attempt.started <= report.time <= attempt.said.time and not own.untouched
-                if is_ours and run_reading.shows_progress(report, run, attempt.said.producer):
+                producer = attempt.said.producer
+                if is_ours and run_reading.shows_progress(report, run, producer, self._state):
                     moment = attempt._replace(started=report.time)
                     self._write(run, moment, own, [], report.time, None)
 

@@ -54,7 +54,12 @@ class Pager(UsesSnapshot):
         """Of its newest data. It must not read as if the older were repaired."""
         root = incident.root.dataset
         is_held = any(self._state.holds.get(name) for name in self._graph.spellings(root))
-        return f"{root} is good again" + (", but older data is still held" if is_held else "")
+        if is_held:
+            return f"{root} is good again, but older data is still held"
+        lasts = map(self._history.latest, self._graph.downstream(root))
+        if any(last and last.job and last.started >= incident.root.since for last in lasts):
+            return f"{root} is good again; see the plan for what was built from it meanwhile"
+        return f"{root} is good again"
 
     def escalate(self, number: int) -> None:
         """The incidents of a storm page escalate as one."""

@@ -10,7 +10,7 @@ from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.lineage.graph import Graph
-from lineage_sentinel.model.dated_names import window_in
+from lineage_sentinel.model.dated_names import days_meant, window_in
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
@@ -82,6 +82,8 @@ class Catalog:
             return self.whole_partitions(write.window, write.job)
         if dated := window_in(write.dataset.name):
             return dated  # as 0.1.0 stored it, under the day's own name
+        if days := days_meant(write.dataset.name):
+            return min(days, key=lambda day: abs(day.start - write.at))
         rule = self.job_rule(write.job).window
         if rule is None or write.rebuild:
             return None

@@ -27,6 +27,7 @@ STATED = (
     "shaped_by",
     "uses",
     "inputs",
+    "inlines",
 )
 _LATEST = ("dropped_at", "emptied_at", "written_at", "fresh_at", "newest_slot")
 

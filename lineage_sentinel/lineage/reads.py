@@ -19,7 +19,7 @@ from lineage_sentinel.model.incidents import RootFault
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import WHOLE, Keys, Partitions, Share
 from lineage_sentinel.model.time import DAY, END_OF_TIME, EPOCH, Window, moved, spanning
-from lineage_sentinel.model.writes import Arrival, Write, WriteMode
+from lineage_sentinel.model.writes import Write, WriteMode
 from lineage_sentinel.rootcause.thresholds import LOOK_BACK, WINDOWS_UNTIL_KEYS_ARE_GONE
 
 _ALL_TIME = Window(EPOCH, END_OF_TIME)
@@ -143,7 +143,7 @@ def not_rewritten(
     if bad is not None and not repairs(later, share_of(bad, catalog), catalog):
         return windows
     extent = extent_of(later, catalog)
-    if extent.only_adds and extent.window and not (bad and bad.arrival is Arrival.MISSING):
+    if extent.only_adds and extent.window and not (bad and bad.is_empty):
         return windows
     if extent.replaces_all or extent.window is None:
         return None

@@ -11,8 +11,7 @@ from lineage_sentinel.lineage.updater import reads_of
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.events import DatasetRef, Event, Role
 from lineage_sentinel.model.measurements import TESTS, Measurement
-from lineage_sentinel.model.partitions import FILE_KEY, Keys
-from lineage_sentinel.model.time import EPOCH
+from lineage_sentinel.model.partitions import INPUT_KEY, Keys
 from lineage_sentinel.model.writes import Write, WriteMode
 
 _RUNS_COMPARED = 4
@@ -35,6 +34,9 @@ def describe(
     write.gaps, write.dated_name = ref.gaps, ref.dated_name
     write.keys = keys_of(ref, said.copy) or _source_keys(write, history)
     write.mode = _mode(write, ref, said, history)
+    facts = history.catalog.state.datasets[write.dataset]
+    removals = (facts.emptied_at, facts.deleted_from_at) if write.window else ()
+    write.cleaned = write.cleaned or any(_was_cleared(write, at, history) for at in removals)
     if numbers := numbers_in(ref, ref.source, write.at):
         write.measurements[numbers.source] = numbers
     verdicts = list(ref.verdicts)
@@ -75,7 +77,7 @@ def _source_keys(write: Write, history: WriteHistory) -> Keys:
         for first, second in combinations([*runs[-_RUNS_COMPARED:], write], 2)
         if first.reads and second.reads and not first.breaches
     )
-    return (f"{FILE_KEY}={write.reads[0].name}",) if takes_turns else ()
+    return (f"{INPUT_KEY}={write.reads[0].name}",) if takes_turns else ()
 
 
 def _mode(write: Write, ref: DatasetRef, said: Event, history: WriteHistory) -> WriteMode | None:
@@ -84,8 +86,14 @@ def _mode(write: Write, ref: DatasetRef, said: Event, history: WriteHistory) -> 
     if said.role is Role.STREAM:
         return ref.mode or WriteMode.APPEND
     is_built_whole = ref.window is None and staging.is_built_to_be_renamed(dataset, graph)
+    facts = history.catalog.state.datasets[write.dataset]
     if ref.mode is WriteMode.APPEND:
-        return WriteMode.FULL if is_built_whole else _after_clearing(write, ref, history)
+        if is_built_whole:
+            return WriteMode.FULL
+        if ref.emptied or _was_cleared(write, facts.emptied_at, history):
+            return None
+        if write.window is None and _was_cleared(write, facts.deleted_from_at, history):
+            return WriteMode.MERGE
     if ref.mode is not None:
         return ref.mode
     if dataset in map(graph.canonical, write.reads):
@@ -93,12 +101,9 @@ def _mode(write: Write, ref: DatasetRef, said: Event, history: WriteHistory) -> 
     return WriteMode.FULL if is_built_whole else None
 
 
-def _after_clearing(write: Write, ref: DatasetRef, history: WriteHistory) -> WriteMode | None:
-    """An insert replaces the rows that another task has taken away since the last write."""
-    facts, previous = history.catalog.state.datasets[write.dataset], history.previous(write)
-    since = previous.at if previous else EPOCH
-    if ref.emptied or (facts.emptied_at and facts.emptied_at >= since):
-        return None
-    if facts.deleted_from_at and facts.deleted_from_at >= since:
-        return None if write.window else WriteMode.MERGE
-    return WriteMode.APPEND
+def _was_cleared(write: Write, at: datetime | None, history: WriteHistory) -> bool:
+    """Whether another task took rows away at that time, since the last write."""
+    if at is None or at > write.at:
+        return False
+    previous = history.previous(write)
+    return previous is None or previous.at <= at

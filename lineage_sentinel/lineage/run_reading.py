@@ -99,19 +99,28 @@ def failed_before_it(job: JobFacts, failed: RunAttempt, snapshot: Snapshot) -> l
     return unmade
 
 
-def shows_progress(report: Event, run: Run, producer: str) -> bool:
+def shows_progress(report: Event, run: Run, producer: str, state: State) -> bool:
     """Whether a stream's RUNNING says that more data has landed."""
     traits = traits_of(producer)
     if report.type is not EventType.RUNNING or traits.streams_in_runs:
         return False
     if not traits.counts_checkpoints:
         return True
-    counted = [other for other in run.events if other.checkpoints is not None]
+    counted = [other for other in run.events if other.checkpoints]
     before = [other.checkpoints for other in counted if other.time < report.time]
     # Only the last few reports are kept, so one that comes very late has none before it.
     after = [other.checkpoints for other in counted if other.time > report.time]
-    # The count starts again when the cluster's manager does.
-    return bool(report.checkpoints) and [report.checkpoints] != (before[-1:] or after[:1])
+    # The count starts again when the cluster's manager does, and may outlast a run.
+    nearest = before[-1:] or after[:1] or _count_before(run, state)
+    return bool(report.checkpoints) and [report.checkpoints] != nearest
+
+
+def _count_before(run: Run, state: State) -> list[int]:
+    """The last count of checkpoints in its job's previous run, if there was one."""
+    others = [tried.run for tried in state.jobs[run.job].tries if tried.run != run.id]
+    previous = state.runs.get(others[-1]) if others else None
+    events = previous.events if previous else []
+    return [event.checkpoints for event in events if event.checkpoints][-1:]
 
 
 def as_reported(output: DatasetRef, report: Event) -> DatasetRef:

@@ -73,6 +73,7 @@ class DatasetRef(Record):
     deleted_from: bool = False  # some of its rows were, as before a window is loaded again
     rows_touched: int | None = None  # the count of an UPDATE or a DELETE, which measures nothing
     inferred: tuple[str, ...] = ()  # which of the fields above came from the SQL, not from a facet
+    inlines: tuple[str, ...] = ()  # the ephemeral models in its SQL, however deep, by their names
 
     @property
     def partitions(self) -> Partitions:

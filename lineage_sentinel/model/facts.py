@@ -25,6 +25,7 @@ class DatasetFacts(Record):
     shaped_by: tuple[Column, ...] = ()
     uses: ColumnUse | None = None
     inputs: tuple[Name, ...] | None = None  # parents that need no job, such as a view's
+    inlines: tuple[str, ...] = ()
     # When each field above was last stated: the latest statement wins, whenever it arrives.
     stated: dict[str, datetime] = {}
     symlinks: tuple[Name, ...] = ()

@@ -11,8 +11,9 @@ from lineage_sentinel.model.time import Window, joined, spanning
 
 # Sorted, as in ("country=de", "country=us", "tier=gold"). A name may come with several values.
 Keys = tuple[str, ...]
-# Keys that are no column of the data: a file in a partition's folder, and a mapped task's copy.
-FILE_KEY, COPY_KEY = "_file", "map_index"
+# Keys that are no column of the data: a file in a partition's folder, a mapped task's copy, and
+# the input of a job that is run once for each.
+_NO_COLUMNS = FILE_KEY, COPY_KEY, INPUT_KEY = "_file", "map_index", "_input"
 # Where a run's partitions are not every combination of its keys and its windows, each is also
 # listed, as one value of this key. One that it did not write throughout has a note of when it did.
 _LISTED, _JOINT, _NOTE = "_listed=", "\x1f", "@="
@@ -82,7 +83,7 @@ class Share(NamedTuple):
     @property
     def column_keys(self) -> Keys:
         """Those by which a query can pick its rows."""
-        return tuple(key for key in self.keys if key.partition("=")[0] not in (FILE_KEY, COPY_KEY))
+        return tuple(key for key in self.keys if key.partition("=")[0] not in _NO_COLUMNS)
 
 
 WHOLE = Share()

@@ -85,6 +85,12 @@ class Write(Record):
         """None where no event placed it: when a table was looked at says nothing of its data."""
         return self.slot if self.job or self.nominal or self.window else None
 
+    @property
+    def is_empty(self) -> bool:
+        """It put no rows in its window, so that an append is enough to repair it."""
+        counts = [taken.rows for taken in self.measurements.values() if taken.rows is not None]
+        return self.arrival is Arrival.MISSING or (bool(counts) and not any(counts))
+
     def seen(self, finding: Finding) -> datetime:
         """When a finding showed. An implied write is dated from before that."""
         measured = self.measurements.get(finding.source)

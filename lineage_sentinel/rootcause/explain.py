@@ -67,13 +67,10 @@ def _causes_of_failure(breach: Breach, search: RootSearch) -> list[Cause]:
         return upstream
     cause = own_cause(breach, reasons.for_failure(dataset, search.snapshot.graph))
     cause.groups = rule4_grouping.groups_of_job(dataset, search.snapshot.graph)
-    if inlined := rule4_grouping.inlined_by_failures_alone(breach, search.snapshot):
-        cause.groups += tuple(f"inlined {name.namespace} {name.name}" for name in inlined)
+    if inlined := rule4_grouping.inlined_by_failures_alone(dataset, search.snapshot):
+        cause.groups += tuple(f"inlined {dataset.namespace} {name}" for name in inlined)
         cause.unconfirmed = True
-        cause.reason = (
-            f"Unconfirmed: its job failed, but the fault may be in {inlined[0]}, which is compiled "
-            "into it. No other model has run on that since."
-        )
+        cause.reason = reasons.for_inlined(inlined)
     return [cause]
 
 

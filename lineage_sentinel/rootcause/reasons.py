@@ -43,6 +43,13 @@ def for_failure(dataset: Name, graph: Graph) -> str:
     return reason
 
 
+def for_inlined(models: list[str]) -> str:
+    return (
+        "Unconfirmed: its job failed, but the fault may be in what is compiled into it. "
+        f"No model of its build has run well on {_names(models)}."
+    )
+
+
 def with_uncounted_parent(cause: Cause, parent: Name) -> str:
     doubt = f"{parent}, which it refers to, may have lost rows: nothing has counted them."
     return f"{cause.reason} Or {doubt}" if cause.unconfirmed else f"Unconfirmed: {doubt}"
@@ -71,7 +78,7 @@ def _is_first_reading(read: Read) -> bool:
     return is_readable and not any(finding.is_verdict for finding in measured)
 
 
-def _names(datasets: Iterable[Name]) -> str:
+def _names(datasets: Iterable[Name | str]) -> str:
     names = list(dict.fromkeys(map(str, datasets)))
     more = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -4,11 +4,10 @@ Causes that share a group are one root: the outputs of one run or one job, and t
 cycle. A group's name is stored with its incident, so its spelling must not change.
 """
 
-from lineage_sentinel.lineage.graph import Graph, reachable
-from lineage_sentinel.lineage.reads import readers_that_run
+from lineage_sentinel.lineage.graph import Graph
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Fault
-from lineage_sentinel.model.incidents import Breach, Cause, Incident, RootFault
+from lineage_sentinel.model.incidents import Cause, Incident, RootFault
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import EPOCH
@@ -30,24 +29,21 @@ def groups_of_job(dataset: Name, graph: Graph) -> tuple[str, ...]:
     return (f"job {job.key.namespace} {job.key.name}",) if job else ()
 
 
-def inlined_by_failures_alone(failure: Breach, snapshot: Snapshot) -> list[Name]:
+def inlined_by_failures_alone(failed: Name, snapshot: Snapshot) -> list[str]:
     """The ephemeral models in a failed one that no model of its build has run well on.
 
     An error in one fails every model that it is compiled into.
     """
     graph = snapshot.graph
-    job = graph.producer(failure.dataset)
-    run = snapshot.state.runs.get(job.tries[-1].run) if job and job.tries else None
-    build = run.events[-1].parent_id if run else None
-
-    def inlined(name: Name) -> list[Name]:
-        return [parent for parent in graph.parents(name) if graph.facts(parent).is_ephemeral]
-
-    def has_run(name: Name) -> bool:
-        lasts = map(snapshot.write_history.latest, readers_that_run(name, graph))
-        return any(last is not None and last.batch == build for last in lasts)
-
-    return [name for name in reachable([failure.dataset], inlined)[1:] if not has_run(name)]
+    job, inlined = graph.producer(failed), set(graph.facts(failed).inlines)
+    run = snapshot.state.runs.get(job.tries[-1].run) if inlined and job and job.tries else None
+    if run is None:
+        return []
+    for dataset in graph.datasets:
+        last = snapshot.write_history.latest(dataset)
+        if last is not None and last.batch == run.events[-1].parent_id:
+            inlined.difference_update(graph.facts(dataset).inlines)
+    return sorted(inlined)
 
 
 def incident_of_fault(cause: Cause, state: State) -> Incident | None:

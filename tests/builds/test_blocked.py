@@ -306,10 +306,10 @@ def test_models_that_fail_on_one_ephemeral_model_are_one_incident(world, third_r
     w = world(project(reads=[table("left"), table("right")], tier="T1"))
     for night in range(3):
         build = Dbt(w, at(night, "03:00"))
-        for model in ("left", "right", "third"):
-            build.model(
-                model, inlines=["shared"], ok=night < 2 or (model == "third" and third_runs)
-            )
+        nested = "with __dbt__cte__shared as (select 1), __dbt__cte__outer as (select 2) select 3"
+        build.model("left", inlines=["shared"], ok=night < 2)
+        build.model("right", inlines=["outer"], sql=nested, ok=night < 2)
+        build.model("third", inlines=["shared"], ok=night < 2 or third_runs)
         build.end()
     w.wait(minutes=10)
     assert len(w.told("ticket")) == tickets

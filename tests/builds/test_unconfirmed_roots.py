@@ -146,3 +146,23 @@ def test_a_rebuilt_root_that_was_only_inferred_taints_no_later_reader(world):
         build(w, models, doubles=doubles)
         w.wait(hours=24)
     assert (w.paged, w.incident()["status"]) == ([table("top")], "resolved")
+
+
+def test_a_mended_source_closes_its_page_with_a_word_on_what_was_built_from_it(world):
+    w = world(project(reads=[table("report")]))
+    Dbt(w).model("users", [USERS], "view").test("users").model("report", ["users"]).end()
+    Dbt(w).model("users", [USERS], "view").model("report", ["users"]).end()
+    for failures in (2, 0):
+        Dbt(w).test("users", failures).end()
+        w.wait(minutes=10)
+    assert w.incident()["status"] == "restored"
+    assert "see the plan" in w.notifications[-1].summary
+
+
+def test_a_build_that_stops_before_its_first_model_has_one_thing_to_fix(world):
+    w = world(project(reads=[table("a"), table("b")]))
+    for night in range(2):
+        Dbt(w, at(night, "03:00")).model("a", [USERS]).model("b", [USERS]).end()
+    Dbt(w, at(2, "03:00")).end(failed=True)
+    w.wait(minutes=10)
+    assert (len(w.plan()["prerequisites"]), len(w.plan()["steps"])) == (1, 2)

@@ -65,3 +65,15 @@ def test_a_second_appender_is_not_compared_with_the_first(world, joins_on, has_w
             w.run("t", job="app", window=window, rows=700)
     w.wait(hours=3)
     assert w.told() == []
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_count_of_checkpoints_that_comes_back_as_it_was_is_no_progress(world, restarts):
+    w = world(project({"name": "t", "freshness": {"max_age": "20m"}}, reads=["t"]))
+    stream = {"jobType": job_type("FLINK", "JOB")["jobType"] | {"processingType": "STREAMING"}}
+    for number in range(1, 30):
+        is_stuck, time = number > 5, at(0) + timedelta(minutes=5 * number)
+        count = 0 if is_stuck and number % 2 and not restarts else min(number, 5)
+        run, more = f"r{number * (is_stuck and restarts)}", {"checkpoints": {"completed": count}}
+        w.send(event("RUNNING", "stream", run, time, ["a"], ["t"], job_facets=stream, **more))
+    assert w.told("page", "resolve") == [("page", "t")]

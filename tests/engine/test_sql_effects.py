@@ -114,3 +114,20 @@ def test_an_insert_into_a_table_that_is_renamed_away_each_time_builds_all_of_it(
         run(platform, "build", ["t_new"], number, "insert into t_new select * from a", ["a"])
         run(platform, "swap", ["t"], number, "drop table t; alter table t_new rename to t")
     assert platform.writes("t_new")[-1].mode == "full"
+
+
+@pytest.mark.parametrize(("first", "repairs"), [(0, True), (5, False)])
+def test_an_insert_that_is_run_again_repairs_only_a_load_of_nothing(world, first, repairs):
+    platform = world(project({"name": "t", "volume": {"expected": 800}}, reads=["t"]))
+    for rows in (first, 800):
+        run(platform, "load", [dataset("t", rows=rows)], 0, FILL, ["a"])
+    assert (is_resolved(platform), is_open(platform, "t", 0)) == (repairs, repairs)
+
+
+@pytest.mark.parametrize("jobs", [[], [{"name": "load", "writes": "append"}]])
+def test_an_insert_after_another_task_cleared_its_day_is_not_a_second_load(world, jobs):
+    platform = world(project({"name": "t", "volume": {"expected": 800}}, reads=["t"], jobs=jobs))
+    for rows in (300, 800):
+        run(platform, "clear", ["t"], 0, "delete from t where day = :day")
+        run(platform, "load", [dataset("t", rows=rows)], 0, FILL, ["a"])
+    assert (is_resolved(platform), is_open(platform, "t", 0)) == (True, True)

@@ -15,6 +15,9 @@ def complete_lineage(draft: EventDraft) -> None:
         ctes = query_of(draft).ctes
         for model in ephemeral[:_MOST]:
             _add_tables(model, ctes)
+        names = {model.name.name.rpartition(".")[2].lower() for model in ephemeral}
+        names |= {cte.removeprefix(_INLINED) for cte in ctes if cte.startswith(_INLINED)}
+        draft.outputs[0].ref.inlines = tuple(sorted(names)[:_MOST])
 
 
 def _add_tables(model: DatasetRef, ctes: dict[str, tuple[str, ...]]) -> None:
