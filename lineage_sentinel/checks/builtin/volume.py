@@ -13,7 +13,7 @@ from lineage_sentinel.config.checks import Volume
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import DBT_WRITTEN, WAREHOUSE, Baseline
 from lineage_sentinel.model.severity import AlertClass
-from lineage_sentinel.model.time import DAY
+from lineage_sentinel.model.time import DAY, HOUR
 from lineage_sentinel.model.writes import Arrival
 
 _Sample = tuple[datetime, float]
@@ -148,8 +148,8 @@ def _due_by_now(
     rows: int, usual: float, given: CheckInput, habit: Habit, settings: Volume
 ) -> float | None:
     """The rows that a window should have at this age. None if it may only be unfinished."""
-    age, write = _age(given), given.write
-    if age is None or write.backfill or write.arrival is Arrival.MISSING:
+    age, write, window = _age(given), given.write, given.extent.own_window
+    if age is None or window is None or write.backfill or write.arrival is Arrival.MISSING:
         return usual
     is_short = rows <= usual * (1 - settings.warn)
     if habit.is_gradual and given.extent.only_adds:
@@ -160,7 +160,9 @@ def _due_by_now(
         return least if rows <= least * (1 - settings.critical) else None
     if habit.is_gradual:
         return min((usual * part for part in habit.filled(age)), key=lambda due: abs(due - rows))
-    is_early = 0 < age < min(_NEARLY_FULL, (habit.last_age or 1) - growth.SAME_AGE)
+    # A run at the very start of its window cannot be filling it: it only bears that window's name.
+    has_begun = age > growth.SAME_AGE or write.at > window.start + HOUR
+    is_early = has_begun and age < min(_NEARLY_FULL, (habit.last_age or 1) - growth.SAME_AGE)
     return None if is_short and is_early and rows >= _SLOWEST_FILLING * age * usual else usual
 
 
