@@ -56,6 +56,11 @@ class Plan:
             if name in roots or seed.writes or not all(r.missing for r in seed.ranges)
         }
 
+    @property
+    def blamed(self) -> set[Name]:
+        """Where to look for the cause. The tables that point to an inferred root only show it."""
+        return {self.root} if self.incident and self.incident.root.inferred else self.bad_roots
+
     def uncorrected_sources(self, catalog: Catalog) -> list[Name]:
         """Roots that are still bad, and that no known job can rewrite."""
         ranges = self.taint.ranges
@@ -111,7 +116,7 @@ def reason_for(step: Step, plan: Plan, zone: tzinfo) -> str:
 
 def _prerequisites(plan: Plan, catalog: Catalog) -> list[str]:
     sources = plan.uncorrected_sources(catalog)
-    roots = plan.bad_roots if plan.incident else set()
+    roots = plan.blamed if plan.incident else set()
     views = {name for name in (*sources, *roots) if catalog.graph.facts(name).is_view}
     sources, roots = [name for name in sources if name not in views], roots - views
     found = [f"Have {name} corrected at its source: no known job writes it." for name in sources]
@@ -140,7 +145,7 @@ def is_from_outside(dataset: Name, plan: Plan, catalog: Catalog) -> bool:
     """Whether bad data at a root came from a supplier, rather than from one of our jobs."""
     if plan.incident is None or plan.incident.root.is_lateness or dataset in plan.recoded:
         return False
-    if dataset not in plan.bad_roots:
+    if dataset not in plan.blamed:
         return False
     graph = catalog.graph
     built_here = any(graph.producer(parent) for parent in graph.parents(dataset))

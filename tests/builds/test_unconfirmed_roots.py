@@ -32,6 +32,8 @@ def test_a_parent_whose_rows_nobody_counts_may_have_lost_some(world, children, r
     assert w.paged == [table(root)]
     assert w.incident()["unconfirmed"]
     assert table("people") in work(w.plan())
+    (first,) = w.plan()["prerequisites"]
+    assert root in first
 
 
 def with_a_join(w, number, doubled, *, sql="select 1"):
@@ -49,6 +51,17 @@ def test_duplicates_may_come_from_any_table_that_is_joined(world):
     assert w.incident()["unconfirmed"]
     assert "shop.raw.agents" in str(w.pages[0].sections)
     assert set(work(w.plan())) == {table("agents"), table("rota"), table("report")}
+
+
+def test_two_unread_tables_whose_rows_are_doubled_page_at_what_they_share(world):
+    w = world(project(reads=[table("billing")]))
+    for number in range(2):
+        build = Dbt(w, at(number, "03:00")).model("staff", [USERS]).model("billing", ["staff"])
+        for leaf in ("shifts", "visits"):
+            build.model(leaf, ["staff"]).test(leaf, number, column=f"{leaf}_id")
+        build.end()
+    w.wait(minutes=5)
+    assert w.told() == [("page", table("staff"))]
 
 
 def test_a_failure_that_no_customer_reads_is_a_ticket_if_its_cause_may_reach_one(world):
