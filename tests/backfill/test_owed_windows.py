@@ -6,12 +6,7 @@ import pytest
 
 from tests.events.builders import job_type
 from tests.support.plans import work
-from tests.support.world import at, dataset, day, event, name, project
-
-
-def checked(table, passes):
-    result = {"assertion": "not_null", "column": "id", "success": passes}
-    return dataset(table, dataQualityAssertions={"assertions": [result]})
+from tests.support.world import at, checked, dataset, day, event, name, project
 
 
 def folder(table, number):

@@ -6,17 +6,12 @@ import pytest
 
 from lineage_sentinel.quarantine.gate import Gate
 from tests.events.builders import job_type
-from tests.support.world import at, dataset, day, event, name, project
+from tests.support.world import at, checked, dataset, day, event, name, project
 
 BY_NINE = {"name": "t", "freshness": {"by": "09:00"}}
 RECENT = {"name": "t", "freshness": {"max_age": "20m"}}
 TASK, DAG = job_type("AIRFLOW", "TASK"), job_type("AIRFLOW", "DAG")
 CREATE = {"lifecycleStateChange": {"lifecycleStateChange": "CREATE"}}
-
-
-def checked(table, good):
-    result = {"assertion": "not_null", "column": "id", "success": good}
-    return dataset(table, dataQualityAssertions={"assertions": [result]})
 
 
 def is_open(platform, table):

@@ -6,14 +6,9 @@ import pytest
 
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.quarantine.gate import Gate
-from tests.support.world import at, dataset, day, event, name, project
+from tests.support.world import at, checked, dataset, day, event, name, project
 
 FILL = "insert into t select * from a"
-
-
-def checked(table, good):
-    result = {"assertion": "not_null", "column": "id", "success": good}
-    return dataset(table, dataQualityAssertions={"assertions": [result]})
 
 
 def run(platform, job, outputs, number=None, sql=None, reads=()):

@@ -10,12 +10,7 @@ from lineage_sentinel.quarantine.gate import Gate
 from tests.builds.events import Dbt, table
 from tests.events.builders import job_type
 from tests.support.plans import work
-from tests.support.world import at, dataset, day, event, name, project
-
-
-def checked(table, passes):
-    result = {"assertion": "not_null", "column": "id", "success": passes}
-    return dataset(table, dataQualityAssertions={"assertions": [result]})
+from tests.support.world import at, checked, day, event, name, project
 
 
 def check(w, table, passes, **more):

@@ -64,6 +64,12 @@ def dataset(table, *, rows=None, nulls=None, lineage=None, schema=None, **facets
     return described
 
 
+def checked(table, passes):
+    """With the result of its own run's not_null test."""
+    result = {"assertion": "not_null", "column": "id", "success": passes}
+    return dataset(table, dataQualityAssertions={"assertions": [result]})
+
+
 def _field(table, column):
     return name(table).to_json() | {"field": column}
 
