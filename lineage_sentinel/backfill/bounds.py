@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from lineage_sentinel.backfill.onset import RootHistory, pasts_of
 from lineage_sentinel.backfill.partition_probes import request_to_date
+from lineage_sentinel.backfill.passed_over import passed_over
 from lineage_sentinel.backfill.taint import Seed
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.checks.registry import REPORTED
@@ -19,18 +20,14 @@ from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Affected, Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import (
-    DAY,
     SECOND,
     Window,
     cut_like,
-    joined,
     show_time,
     windows_over,
 )
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.rootcause.thresholds import LOOK_BACK
 
-_MOST_OWED = 4096  # windows
 _COLUMN_FAULTS = (Fault.NULLS, Fault.VALUES, Fault.PRECISION)
 
 
@@ -70,7 +67,7 @@ def bounds_of(incident: Incident, history: WriteHistory) -> Bounds:
             doubt = f"Nothing measures {root.dataset}, so its fault is dated by its readers' runs."
             parts.append(Bounds(since, None, doubts=[doubt], latest=since))
     for dataset in sorted(incident.all_roots) if root.is_lateness else ():
-        if owed := _passed_over(dataset, incident, history):
+        if owed := passed_over(dataset, incident, history):
             seeds[dataset] = seeds[dataset].joined(owed) if dataset in seeds else owed
     if root.is_lateness or not parts:
         bounds = Bounds(min((gap.since for gap in incident.missed), default=root.since), None)
@@ -259,33 +256,6 @@ def _unwritten(incident: Incident, since: datetime, history: WriteHistory) -> Se
     since = min(since, window.start) if window else since
     until = landed.at if landed else None
     return Seed(since, ranges=[TaintedRange(window, since, until, missing=True)])
-
-
-def _passed_over(dataset: Name, incident: Incident, history: WriteHistory) -> Seed | None:
-    """The windows of a late table that no run wrote, when it went on with a later one."""
-    catalog, since = history.catalog, incident.opened_at
-    writes = (write for write in history.since(dataset, since - LOOK_BACK) if write.job)
-    dated = [(write.at, window) for write in writes if (window := own_window(write, catalog))]
-    before = [window for at, window in dated if at < since]
-    ended = incident.restored_at or catalog.state.now
-    after = [window for at, window in dated if since <= at <= ended]
-    if not before or not after:
-        return None
-    newest, written = max(before), joined(window for _, window in dated)
-
-    def is_day_off(window: Window) -> bool:
-        week_before = window.start + window.width / 2 - 7 * DAY
-        is_known = written[0].start <= week_before < newest.end
-        return is_known and not any(start <= week_before < end for start, end in written)
-
-    gap = Window(newest.end, max(after).start)
-    owed = [
-        TaintedRange(window, since, missing=True, skips_readers=True)
-        for window in islice(windows_over(gap, cut_like(newest, catalog.rules.zone)), _MOST_OWED)
-        if not is_day_off(window) and not any(map(window.overlaps, after))
-        if not any(one.dataset == dataset and one.window == window for one in incident.missed)
-    ]
-    return Seed(since, ranges=owed) if owed else None
 
 
 def _read_again(incident: Incident, source: Name, history: WriteHistory) -> datetime | None:

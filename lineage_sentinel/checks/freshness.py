@@ -85,7 +85,7 @@ class Calendar(NamedTuple):
     def _grace(self) -> timedelta:
         return DEFAULT_GRACE if self.promise.grace is None else self.promise.grace
 
-    def _counts(self, day: date) -> bool:
+    def counts(self, day: date) -> bool:
         return day.weekday() in self.promise.days and day not in self.holidays
 
     def _at(self, day: date, clock: time = time.min) -> datetime:
@@ -96,7 +96,7 @@ class Calendar(NamedTuple):
         day = after.astimezone(self.zone).date()
         # "By 00:00" means the end of a day: nothing can land in no time at all.
         closing = DAY if by == time.min else timedelta(0)
-        while not self._counts(day) or self._at(day + closing, by) <= after:
+        while not self.counts(day) or self._at(day + closing, by) <= after:
             day += DAY
         warn_by = self.promise.warn_by
         warn = None if warn_by is None else self._at(day, warn_by)
@@ -105,7 +105,7 @@ class Calendar(NamedTuple):
     def _scheduled(self, after: datetime, schedule: str) -> Deadline | None:
         start = (after - self._grace).astimezone(self.zone)
         for tick in CronSim(schedule, start):
-            if self._counts(tick.date()):
+            if self.counts(tick.date()):
                 return Deadline(tick.astimezone(UTC), tick.astimezone(UTC) + self._grace)
             if tick.year > start.year + 5:
                 break
@@ -116,7 +116,7 @@ class Calendar(NamedTuple):
         while True:
             day = since.astimezone(self.zone).date()
             midnight = self._at(day + DAY)
-            if self._counts(day):
+            if self.counts(day):
                 if since + age <= midnight:
                     return since + age
                 age -= midnight - since

@@ -97,6 +97,8 @@ class Builds(UsesSnapshot):
 
     def _is_owed(self, omission: Omission, build: FailedBuild) -> bool:
         """Whether this very build was meant to bring the table up to date."""
+        if build.report.outcome is RunOutcome.ABORTED:
+            return self._was_due(omission, build)  # people cancel builds that nobody waits for
         is_certain = omission.is_stated or (omission.is_usual and build.is_whole)
         return is_certain or self._was_due(omission, build)
 

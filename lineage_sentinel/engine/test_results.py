@@ -12,7 +12,7 @@ from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.lineage.tested_rows import TestedRows
 from lineage_sentinel.model.events import DatasetRef, Event, EventType
 from lineage_sentinel.model.facts import Run
-from lineage_sentinel.model.findings import Finding
+from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import INSPECTION, TESTS, Measurement
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import Partitions
@@ -88,6 +88,7 @@ class TestResults(UsesSnapshot):
         part = self._tested.part(dataset, ref, event)
         write = self._tested.subject(dataset, ref, part, event)
         verdicts = list(ref.verdicts)
+        self._note_rows(ref, event.time)
         if write is not None:
             verdicts = self._tested.note_parts(write, part, verdicts, event.time)
         if write is None:
@@ -109,6 +110,13 @@ class TestResults(UsesSnapshot):
             # The failure also speaks for reads from before this write's time.
             readers = (b for b in self._state.breaches.watching(dataset) if b.write is not None)
             self._incidents.breaches.explain_again(readers)
+
+    def _note_rows(self, ref: DatasetRef, at: datetime) -> None:
+        """A table that was emptied may have been loaded by something that sends no events."""
+        facts = self._state.datasets.get(ref.name)
+        passes = (test.fault is Fault.ROWS and test.status is Status.OK for test in ref.verdicts)
+        if facts and facts.empty_since and facts.empty_since < at and (ref.rows or any(passes)):
+            self._state.datasets.save(ref.name, facts).emptied_at = None
 
     def _changed_since(
         self,

@@ -90,6 +90,8 @@ class Tracing(UsesSnapshot):
 
     def _may_end(self, taint: RemainingTaint, write: Write) -> bool:
         extent = extent_of(write, self._catalog)
+        if write.job is None and taint.window and write.window and not extent.replaces_all:
+            return write.window.overlaps(taint.window)
         if taint.is_unproven or write.backfill or write.job is None or extent.replaces_all:
             return True
         if taint.window is None:

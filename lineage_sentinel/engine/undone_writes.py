@@ -1,4 +1,4 @@
-"""Runs that write nothing and undo what was written: they empty a table, or roll it back."""
+"""Runs that write nothing and undo what was written: they clear rows, or roll a table back."""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -26,6 +26,9 @@ class UndoneWrites(UsesSnapshot):
                 # From its start, as another run within it may be the one that reports the load.
                 self._updater.emptied(ref.name, attempt.started)
                 self._deadlines.emptied(self._graph.canonical(ref.name))
+            elif ref.deleted_from and ref.untouched:
+                window = ref.window or attempt.said.nominal_window
+                self._updater.cleared(ref.name, window, attempt.started)
             elif attempt.ended and staging.is_rollback(ref, attempt.said):
                 self._rolled_back(ref.name, attempt.ended)
 

@@ -1,16 +1,14 @@
 """Dates in names that only the run's own date can settle, as `260305` and `05-03-2026`."""
 
-import re
 from datetime import UTC, datetime
 
 from lineage_sentinel.events.datasets import EventDraft
-from lineage_sentinel.model.dated_names import DATE, days_meant
+from lineage_sentinel.model.dated_names import DATE, SHORT_DATE, days_meant
 from lineage_sentinel.model.events import DatasetRef
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, Window, window_around
 from lineage_sentinel.model.writes import WriteMode
 
-_SHORT = re.compile(r"[_-](\d\d)(0[1-9]|1[0-2])([0-3]\d)(?![0-9A-Za-z])")
 # Too short, and a monthly reader loses its inputs; too long, and ids pass for dates.
 _OLDEST_SHORT_DATE = 35 * DAY
 _NEWEST_SHORT_DATE = 2 * DAY
@@ -31,7 +29,7 @@ def settle(draft: EventDraft) -> None:
 
 
 def _with_short_date(name: Name, own: datetime) -> tuple[Name, Window] | None:
-    short = _SHORT.search(name.name)
+    short = SHORT_DATE.search(name.name)
     if short is None or DATE in name.name:
         return None
     try:

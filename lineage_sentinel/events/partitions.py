@@ -18,7 +18,8 @@ _PART_FILE = re.compile(r"/(?:part-[^/]*)?$")
 _CHUNK = re.compile(
     r"part-|(?:part|data|chunk)[-_.]?\d|\d+_(?:part_|\d)|(?:\{date\}_)?\d{5}[-_.]|[_.]|.*\*"
 )
-_SERIAL = re.compile(r"(?<![0-9A-Za-z])(?=[a-f]*\d)[0-9a-f]{6,}(?![0-9A-Za-z])|\d{5,}")
+# A long word with a digit among its letters, or a number that could be a time or a serial.
+_SERIAL = re.compile(r"(?<![^\W_])(?=[^\W_]*\d[^\W\d_])[^\W_]{4,}|\d{4,}")
 _OWN_WORD = re.compile(r"(?:^|\})[^{]*[^\W_]")  # outside {id} and {date}
 _DECORATOR = re.compile(r"\$(\d{4,10})$")  # BigQuery's name for one partition of a table
 _DATE_KEY = re.compile(r"(?:.*_)?(?:day|dt|ds|month|hour)|.*date")

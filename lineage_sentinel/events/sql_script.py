@@ -36,7 +36,8 @@ class Action(IntEnum):
     UPDATES = auto()
     MERGES = auto()
     REPLACES_PART = auto()
-    REPLACES = auto()
+    REPLACES = auto()  # or only some partitions, as Spark's INSERT OVERWRITE may
+    REBUILDS = auto()  # CREATE TABLE AS
     UNKNOWN = auto()  # a query or a procedure: it may fill any table
 
 
@@ -63,6 +64,7 @@ _UPKEEP = {"analyze", "vacuum", "reindex", "optimize", "grant", "revoke", "comme
 _SESSION = {"begin", "start", "commit", "end", "rollback", "set", "use", "lock", "declare"}
 # These lead up to a verb: `WITH … INSERT`, Hive's `FROM … INSERT`, `IF … CREATE`.
 _PREAMBLES = {"with", "from", "if", "else", "elsif", "elseif", "begin", "do"}
+_BEFORE_A_NAME = {"with", "recursive", ",", "from", "."}  # a CTE may be called `rename`
 _CALLS = {"exec", "execute", "call", "perform"}
 # Some warehouses need no semicolon. These words begin a statement wherever they stand.
 _OPENINGS = {
@@ -139,7 +141,11 @@ def _statements(words: list[Word], conditions: set[str]) -> Iterator[list[Word]]
     for start, end in pairwise(sorted({0, *starts, len(words)})):
         statement = words[start:end]
         if statement[0].keyword in _PREAMBLES:
-            verbs = (place for place, keyword in outside_brackets(statement) if keyword in _VERBS)
+            verbs = (
+                place
+                for (_, before), (place, keyword) in pairwise(outside_brackets(statement))
+                if keyword in _VERBS and before not in _BEFORE_A_NAME
+            )
             verb = next(verbs, len(statement))
             preamble, statement = statement[:verb], statement[verb:]
             keywords = keywords_of(preamble)
@@ -251,7 +257,9 @@ def _deletion(rest: list[Word]) -> Action:
         return Action.EMPTIES
     bounds = [keyword for keyword in keywords if keyword in ("<", "<=", ">", ">=", "between", "or")]
     if bounds in (["<"], ["<="]):
-        return Action.PURGES
+        left = rest[keywords.index(bounds[0]) - 1].text.lower()
+        is_lower_bound = left.startswith((_DATE_MARK, "current_")) or left.isdigit()
+        return Action.CLEARS_PART if is_lower_bound else Action.PURGES
     is_of_values = bounds or found & {"=", "in", "like"}
     return Action.CLEARS_PART if is_of_values else Action.DELETES_MATCHES
 
@@ -280,7 +288,7 @@ def _create(statement: list[Word]) -> Iterator[Change]:
     if _runs_on(statement) or (is_filled and kind is None):
         action = Action.UNKNOWN
     elif is_filled and ("view" in head or not _selects_nothing(statement)):
-        action = Action.ADDS if may_exist else Action.REPLACES
+        action = Action.ADDS if may_exist else Action.REBUILDS
     elif kind is None or may_exist:
         action = Action.KEEPS
     else:
@@ -333,7 +341,7 @@ def _other(statement: list[Word]) -> Iterator[Change]:
     if verb in _UPKEEP or verb in ("rename", "exchange"):
         yield Change(Action.KEEPS)
     elif verb == "select" and "into" in outer_keywords(statement):
-        action = Action.CREATES if _selects_nothing(statement) else Action.REPLACES
+        action = Action.CREATES if _selects_nothing(statement) else Action.REBUILDS
         yield Change(action, table_in(statement[rest.index("into") + 1 :])[0])
     elif verb not in _SESSION or {"select", *_BY_VERB_ALONE, *_CALLS} & set(rest):
         yield Change(Action.UNKNOWN)

@@ -22,7 +22,7 @@ from lineage_sentinel.model.writes import WriteMode
 
 _MOST_COMPARISONS = 100_000  # between the tables that the SQL names and the event's datasets
 _MOST_LOOKED_FOR = 100  # inputs, in the text of a query
-_FROM_NOTHING = {Action.CREATES, Action.EMPTIES, Action.REPLACES}
+_FROM_NOTHING = {Action.CREATES, Action.EMPTIES, Action.REBUILDS}
 _REPLACING_A_PART = {Action.CLEARS_PART, Action.REPLACES_PART}
 _CHANGING_ANY_ROW = {Action.UPDATES, Action.MERGES, Action.DELETES_MATCHES}
 
@@ -105,12 +105,13 @@ def _mark_untouched(dataset: Dataset, changes: list[Change], run_removes: bool) 
         ref.emptied = True
     elif removals:
         _narrow(ref, removals)
-        ref.emptied, ref.deleted_from = False, actions != {Action.PURGES}
+        ref.emptied, ref.deleted_from = False, Action.CLEARS_PART in actions
 
 
 def _mark_written(dataset: Dataset, changes: list[Change], reads_itself: bool) -> None:
     ref, filling = dataset.ref, _filling(changes)
     _narrow(ref, filling)
+    ref.emptied |= ref.window is None and any(one.action in _FROM_NOTHING for one in changes)
     if filling and all(change.action is Action.UPDATES for change in filling):
         _set_count_aside(dataset)
     if ref.mode is None and not ref.untouched and (mode := _mode(changes, ref)):
@@ -125,7 +126,7 @@ def _mode(changes: list[Change], ref: DatasetRef) -> WriteMode | None:
     last = fills[-1] + 1 if fills else len(changes)
     actions = {change.action for change in changes[:last]}
     afterwards = {change.action for change in changes[last:]}
-    if actions & _FROM_NOTHING:
+    if actions & {*_FROM_NOTHING, Action.REPLACES}:
         is_one_partition = ref.window and any(change.partition for change in changes)
         return WriteMode.PARTITION if is_one_partition else None
     if Action.UNKNOWN in actions:

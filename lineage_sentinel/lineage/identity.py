@@ -12,7 +12,7 @@ import networkx as nx
 from lineage_sentinel.config.matching import folds_case
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.lineage.declared import Declared
-from lineage_sentinel.model.dated_names import undated
+from lineage_sentinel.model.dated_names import DATE, SHORT_DATE, undated
 from lineage_sentinel.model.facts import DatasetFacts
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH
@@ -50,7 +50,8 @@ class Identity:
         if known is not None:
             return known
         plain = self._plain(name)
-        return self._canonical.get(plain, plain)
+        of_any_day = Name(plain.namespace, SHORT_DATE.sub(DATE, plain.name))
+        return self._canonical.get(plain) or self._canonical.get(of_any_day, plain)
 
     def spellings(self, dataset: Name) -> list[Name]:
         """Every name of a dataset, the canonical one first."""

@@ -3,15 +3,19 @@
 from datetime import datetime
 from itertools import combinations
 
+from msgspec.structs import replace
+
 from lineage_sentinel.events.producers import traits_of
 from lineage_sentinel.lineage import run_reading, staging
 from lineage_sentinel.lineage.backfill_writes import stamp
 from lineage_sentinel.lineage.runs import AttemptReport, keys_of
+from lineage_sentinel.lineage.shares import share_of
 from lineage_sentinel.lineage.updater import reads_of
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.events import DatasetRef, Event, Role
 from lineage_sentinel.model.measurements import TESTS, Measurement
 from lineage_sentinel.model.partitions import INPUT_KEY, Keys
+from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.writes import Write, WriteMode
 
 _RUNS_COMPARED = 4
@@ -34,9 +38,11 @@ def describe(
     write.gaps, write.dated_name = ref.gaps, ref.dated_name
     write.keys = keys_of(ref, said.copy) or _source_keys(write, history)
     write.mode = _mode(write, ref, said, history)
-    facts = history.catalog.state.datasets[write.dataset]
-    removals = (facts.emptied_at, facts.deleted_from_at) if write.window else ()
-    write.cleaned = write.cleaned or any(_was_cleared(write, at, history) for at in removals)
+    write.cleaned = write.cleaned or _is_cleaned(write, ref, history)
+    write.from_nothing = ref.emptied
+    writers = history.catalog.graph.writers(history.dataset_of(write))
+    if ref.rows_touched is not None and len(writers) == 1:
+        ref = replace(ref, rows=ref.rows_touched)  # there is no load to mistake it for
     if numbers := numbers_in(ref, ref.source, write.at):
         write.measurements[numbers.source] = numbers
     verdicts = list(ref.verdicts)
@@ -77,7 +83,13 @@ def _source_keys(write: Write, history: WriteHistory) -> Keys:
         for first, second in combinations([*runs[-_RUNS_COMPARED:], write], 2)
         if first.reads and second.reads and not first.breaches
     )
-    return (f"{INPUT_KEY}={write.reads[0].name}",) if takes_turns else ()
+    keys = (f"{INPUT_KEY}={write.reads[0].name}",)
+    if not takes_turns or any(other.keys == keys for other in runs):
+        return keys if takes_turns else ()
+    # A staging table with a new name for each run is no source.
+    earlier = history.since(history.dataset_of(write), write.at - 2 * write.window.width)
+    comes_again = any(one.reads == write.reads and one.window != write.window for one in earlier)
+    return keys if comes_again else ()
 
 
 def _mode(write: Write, ref: DatasetRef, said: Event, history: WriteHistory) -> WriteMode | None:
@@ -92,7 +104,8 @@ def _mode(write: Write, ref: DatasetRef, said: Event, history: WriteHistory) -> 
             return WriteMode.FULL
         if ref.emptied or _was_cleared(write, facts.emptied_at, history):
             return None
-        if write.window is None and _was_cleared(write, facts.deleted_from_at, history):
+        cleared = (at for at, _ in facts.cleared if write.window is None)
+        if any(_was_cleared(write, at, history) for at in cleared):
             return WriteMode.MERGE
     if ref.mode is not None:
         return ref.mode
@@ -102,8 +115,26 @@ def _mode(write: Write, ref: DatasetRef, said: Event, history: WriteHistory) -> 
 
 
 def _was_cleared(write: Write, at: datetime | None, history: WriteHistory) -> bool:
-    """Whether another task took rows away at that time, since the last write."""
-    if at is None or at > write.at:
+    """Whether another task took rows away at that time, and no write has filled them since."""
+    if at is None or not write.at - DAY < at <= write.at:
         return False
-    previous = history.previous(write)
-    return previous is None or previous.at <= at
+    share = share_of(write, history.catalog)
+    return not any(
+        other.id != write.id and other.job and at < other.at <= write.at
+        for other in history.since(history.dataset_of(write), at)
+        if share.covers(share_of(other, history.catalog))
+        if not (write.window and other.window) or write.window.overlaps(other.window)
+    )
+
+
+def _is_cleaned(write: Write, ref: DatasetRef, history: WriteHistory) -> bool:
+    """Whether its window was cleared for it. That matters only to an append."""
+    mode = history.catalog.job_rule(write.job).mode(write.mode)
+    if mode is not WriteMode.APPEND or write.window is None:
+        return False
+    facts = history.catalog.state.datasets[write.dataset]
+    times = [at for at, window in facts.cleared if window and window.covers(write.window)]
+    is_own_doing = ref.emptied or ref.deleted_from
+    return is_own_doing or any(
+        _was_cleared(write, at, history) for at in (facts.emptied_at, *times)
+    )

@@ -24,12 +24,14 @@ class TestedRows(UsesSnapshot):
 
     def part(self, dataset: Name, ref: DatasetRef, event: Event) -> Partitions:
         """The partitions that it names. A check that is run for a window of time is taken to read
-        only that window of a source, or of a table that is written in such windows."""
+        only that window, where the table is known to have such windows."""
         window, last = ref.window, self._last_reported(dataset)
         scheduled = None if traits_of(event.producer).parent_is_build else event.nominal_window
         if window is None and scheduled and not self._graph.facts(dataset).is_view:
-            written = own_window(last, self._catalog) if last else scheduled
-            window = scheduled if written and abs(written.width - scheduled.width) <= HOUR else None
+            written = own_window(last, self._catalog) if last else None
+            is_alike = written and abs(written.width - scheduled.width) <= HOUR
+            is_partitioned_source = last is None and self._catalog.contract(dataset).partition_by
+            window = scheduled if is_alike or is_partitioned_source else None
         return Partitions(window, keys_of(ref, event.copy))
 
     def subject(
@@ -50,8 +52,10 @@ class TestedRows(UsesSnapshot):
             return writes[0] if writes and writes[0].job is None else None
         is_source = not self._graph.writers(dataset)
         named = part if is_source else part._replace(window=ref.window)
-        if named.window or named.keys:
+        if named.window or ref.keys or (is_source and named.keys):
             return self._write_of(dataset, named, event, before)
+        # A mapped check need not count its copies as the load does.
+        before = [write for write in before if named.keys and write.keys == named.keys] or before
         if own_window(before[-1], self._catalog) is None:
             return before[-1]
         # Runs for several partitions go side by side, and a run's checks may share its id.

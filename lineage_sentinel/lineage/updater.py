@@ -20,6 +20,7 @@ from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT
 
 _DatedNames = tuple[tuple[Name, ...], datetime]
+_MOST_CLEARED = 100  # windows that wait to be loaded again
 _BY_START = attrgetter("started", "run")
 
 
@@ -82,7 +83,8 @@ class LineageUpdater:
         graph = self._graph
         dataset = graph.canonical(write.dataset)
         is_fresh = freshens(write, window, graph.facts(dataset).newest_slot)
-        is_joining = only_adds and write.slot == graph.facts(dataset).newest_slot
+        may_repair = write.dataset in self._state.holds
+        is_joining = only_adds and write.slot == graph.facts(dataset).newest_slot and not may_repair
         facts = self._state.datasets.save(write.dataset, self._state.datasets[write.dataset])
         facts.written_at = max(write.at, facts.written_at or EPOCH)
         if is_fresh:
@@ -99,6 +101,11 @@ class LineageUpdater:
     def emptied(self, name: Name, at: datetime) -> None:
         facts = self._state.datasets.save(name, self._state.datasets[name])
         facts.emptied_at = max(at, facts.emptied_at or at)
+
+    def cleared(self, name: Name, window: Window | None, at: datetime) -> None:
+        facts = self._state.datasets.save(name, self._state.datasets[name])
+        others = [one for one in facts.cleared if one[0] > at - DAY and one[1] != window]
+        facts.cleared = (*others[-_MOST_CLEARED:], (at, window))
 
     def forget_writes(self, name: Name) -> None:
         """After one is withdrawn; the caller then tells of the others again."""
@@ -141,9 +148,7 @@ class LineageUpdater:
         relinked = _relink(facts, ref, at)
         if ref.dropped:
             facts.dropped_at = max(at, facts.dropped_at or at)
-        if ref.deleted_from:
-            facts.deleted_from_at = max(at, facts.deleted_from_at or at)
-        if is_new or changed is not None or relinked or ref.dropped or ref.deleted_from:
+        if is_new or changed is not None or relinked or ref.dropped:
             datasets.save(ref.name, facts)
         if is_new:
             self._add(facts)

@@ -28,7 +28,11 @@ _DATE = re.compile(
 _NUMBER = re.compile(r"\d+")
 _GRAINS: dict[int, Grain] = {2: "month", 3: "day", 4: "hour"}  # by how many numbers a date has
 # How a glob spells a date, as in `events_2026*` and `events_????????`.
-_DATE_IN_GLOB = re.compile(r"(?<=[_/-])(?:(?:2|20|20\d\d[\d/_-]*|\[0-9\])(?=\*)|\?{6,})")
+_DATE_IN_GLOB = re.compile(
+    r"(?<=[_/-])(?:(?:2[\d/_-]*|[yY][\dmMdD_]*|\[0-9\])(?=\*)|\?{6,})|(?<=\*)[-_.]?20\d\d(?!\d)"
+)
+# As `_260305`. In an event, only the run's own date shows that it is no id.
+SHORT_DATE = re.compile(r"(?<=[_-])(\d\d)(0[1-9]|1[0-2])([0-3]\d)(?![0-9A-Za-z])")
 
 
 @lru_cache(maxsize=32768)
@@ -44,7 +48,7 @@ def is_dated(name: str) -> bool:
 
 def undated_glob(glob: str) -> str:
     """Matches the one name of the datasets or jobs that the glob would pick by their dates."""
-    return _DATE_IN_GLOB.sub(DATE, _DATE.sub(DATE, glob))
+    return _DATE_IN_GLOB.sub(DATE, SHORT_DATE.sub(DATE, _DATE.sub(DATE, glob)))
 
 
 @lru_cache(maxsize=32768)

@@ -70,7 +70,7 @@ class DatasetRef(Record):
     dated_name: str | None = None  # such as `events_20260305`, where `name` is `events_{date}`
     created: bool = False  # it may be empty: the rest of its run has yet to show any data
     emptied: bool = False  # all its rows were taken away, or the table with them
-    deleted_from: bool = False  # some of its rows were, as before a window is loaded again
+    deleted_from: bool = False  # those of a partition or a range were, as before a second load
     rows_touched: int | None = None  # the count of an UPDATE or a DELETE, which measures nothing
     inferred: tuple[str, ...] = ()  # which of the fields above came from the SQL, not from a facet
     inlines: tuple[str, ...] = ()  # the ephemeral models in its SQL, however deep, by their names

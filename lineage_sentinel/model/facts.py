@@ -8,7 +8,7 @@ from lineage_sentinel.model.events import Event, Role, Shape
 from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.names import Column, Name
 from lineage_sentinel.model.record import Record
-from lineage_sentinel.model.time import EPOCH, Grain
+from lineage_sentinel.model.time import EPOCH, Grain, Window
 from lineage_sentinel.model.writes import QuarantinedWrite, WriteMode
 
 
@@ -33,7 +33,7 @@ class DatasetFacts(Record):
     staged_as: tuple[Name, ...] = ()  # the tables that are renamed into its place
     dropped_at: datetime | None = None
     emptied_at: datetime | None = None  # when a run last took all its rows away
-    deleted_from_at: datetime | None = None  # or some of them
+    cleared: tuple[tuple[datetime, Window | None], ...] = ()  # or a window's, in the last day
     written_at: datetime | None = None
     fresh_at: datetime | None = None  # the last write that was not a redo of older data
     newest_slot: datetime | None = None

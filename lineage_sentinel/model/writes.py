@@ -74,6 +74,7 @@ class Write(Record):
     appended_before: Appended | None = None
     arrival: Arrival | None = None
     windows_read: tuple[tuple[Name, Window], ...] = ()  # of the inputs whose partitions it named
+    from_nothing: bool = False  # its own SQL emptied the table first, or made it anew
 
     @property
     def slot(self) -> datetime:

@@ -68,7 +68,7 @@ def _causes_of_failure(breach: Breach, search: RootSearch) -> list[Cause]:
     cause = own_cause(breach, reasons.for_failure(dataset, search.snapshot.graph))
     cause.groups = rule4_grouping.groups_of_job(dataset, search.snapshot.graph)
     if inlined := rule4_grouping.inlined_by_failures_alone(dataset, search.snapshot):
-        cause.groups += tuple(f"inlined {dataset.namespace} {name}" for name in inlined)
+        cause.groups += rule4_grouping.groups_of_inlined(inlined, dataset, search.snapshot)
         cause.unconfirmed = True
         cause.reason = reasons.for_inlined(inlined)
     return [cause]

@@ -46,6 +46,13 @@ def inlined_by_failures_alone(failed: Name, snapshot: Snapshot) -> list[str]:
     return sorted(inlined)
 
 
+def groups_of_inlined(models: list[str], failed: Name, snapshot: Snapshot) -> tuple[str, ...]:
+    """Another error, or another team's model, may be a fault of its own, and keeps its page."""
+    job, owner = snapshot.graph.producer(failed), snapshot.catalog.owner(failed)
+    error = job.tries[-1].error if job else None
+    return tuple(f"inlined {failed.namespace} {name} {owner} {error}" for name in models)
+
+
 def incident_of_fault(cause: Cause, state: State) -> Incident | None:
     """The incident that already answers for this very fault, even if it has ended."""
     incident = state.incidents.get(cause.incident) if cause.incident else None

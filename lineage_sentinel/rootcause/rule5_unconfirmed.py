@@ -62,8 +62,6 @@ def shared_root(incident: Incident, cause: Cause) -> Cause | None:
     same_column = (root.finding.column or "").lower() == (cause.finding.column or "").lower()
     parent = root.finding.refers_to
     is_same_key = same_column or (parent is not None and parent == cause.finding.refers_to)
-    # A join that doubles rows doubles every key below it, whatever that is called.
-    is_same_key |= root.finding.fault is Fault.DUPLICATES
     pairs = product(root.suspects, cause.suspects)
     common = [shared for ours, theirs in pairs if (shared := _in_common(ours, theirs, is_same_key))]
     if not common:

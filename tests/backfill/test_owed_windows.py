@@ -94,3 +94,29 @@ def test_a_repair_may_come_from_another_source(world):
         complete(w, "load", [source], checked("t", source == "archive"), window=day(0))
         w.wait(minutes=5)
     assert w.incident()["status"] == "resolved"
+
+
+def test_a_new_staging_table_for_each_run_is_no_source_of_its_own(world):
+    w = world(project(reads=["t"]), start=at(2))
+    for staging, number, passes in zip(
+        "wxyz", (0, 0, 1, 1), (True, True, False, True), strict=True
+    ):
+        complete(w, "load", [f"tmp_{staging}"], checked("t", passes), window=day(number))
+        w.wait(minutes=5)
+    assert w.incident()["status"] == "resolved"
+
+
+def test_a_table_that_is_built_from_nothing_owes_no_earlier_day(world):
+    w = world(project({"name": "t", "freshness": {"by": "09:00"}}, reads=["t"]))
+    rebuild = {"sql": {"query": "create or replace table t as select * from a"}}
+    for number in (0, 1, 3):
+        w.until(at(number, "03:00"))
+        complete(w, "build", ["a"], "t", window=day(number - 1), job_facets=rebuild)
+    assert w.incident()["status"] == "resolved"
+
+
+def test_a_first_weekend_is_not_owed_where_the_contract_leaves_it_out(world):
+    w = world(project({"name": "t", "freshness": {"by": "09:00", "days": "mon-fri"}}, reads=["t"]))
+    for number in (*range(5), 7):
+        w.run("t", start=at(number, "10:00" if number == 7 else "03:00"), window=day(number))
+    assert w.incident()["status"] == "resolved"

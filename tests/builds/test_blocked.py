@@ -314,3 +314,19 @@ def test_models_that_fail_on_one_ephemeral_model_are_one_incident(world, third_r
     w.wait(minutes=10)
     assert len(w.told("ticket")) == tickets
     assert ("shared" in w.incident()["reason"]) is not third_runs
+
+
+def test_a_cancelled_build_that_was_not_due_blocks_nobody(shop):
+    w = shop()
+    begun(w, at(5, "11:00")).end(kind="ABORT")
+    w.wait(hours=2)
+    assert w.told() == []
+
+
+def test_another_teams_model_on_the_same_ephemeral_one_keeps_its_page(world):
+    ours, theirs = table("ours"), table("theirs")
+    w = world(project({"name": theirs, "owner": "other"}, reads=[ours, theirs]))
+    for ok in (True, False):
+        Dbt(w).model("ours", inlines=["cal"], ok=ok).model("theirs", inlines=["cal"], ok=ok).end()
+    w.wait(hours=1)
+    assert sorted(w.paged) == [ours, theirs]

@@ -53,12 +53,12 @@ def test_duplicates_may_come_from_any_table_that_is_joined(world):
     assert set(work(w.plan())) == {table("agents"), table("rota"), table("report")}
 
 
-def test_two_unread_tables_whose_rows_are_doubled_page_at_what_they_share(world):
+def test_two_unread_tables_that_fail_alike_page_at_the_customers_table_above_them(world):
     w = world(project(reads=[table("billing")]))
     for number in range(2):
         build = Dbt(w, at(number, "03:00")).model("staff", [USERS]).model("billing", ["staff"])
         for leaf in ("shifts", "visits"):
-            build.model(leaf, ["staff"]).test(leaf, number, column=f"{leaf}_id")
+            build.model(leaf, ["staff"]).test(leaf, number)
         build.end()
     w.wait(minutes=5)
     assert w.told() == [("page", table("staff"))]

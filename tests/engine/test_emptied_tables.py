@@ -109,3 +109,11 @@ def test_a_customers_table_that_is_built_on_a_failed_refill_pages(world, minutes
         platform.run("mart", [T], start=platform.now + timedelta(minutes=minutes_to_build))
     platform.wait(hours=3)
     assert platform.paged == [T]
+
+
+def test_a_test_that_finds_rows_shows_a_load_that_was_not_reported(world):
+    platform = world(project(BY_NINE, reads=[T]))
+    platform.run(T, start=at(0, "03:00"))
+    run_sql(platform, at(0, "05:00"), "truncate t")
+    platform.test(T, rows=True)
+    assert gate(platform).is_open

@@ -126,3 +126,82 @@ def test_an_insert_after_another_task_cleared_its_day_is_not_a_second_load(world
         run(platform, "clear", ["t"], 0, "delete from t where day = :day")
         run(platform, "load", [dataset("t", rows=rows)], 0, FILL, ["a"])
     assert (is_resolved(platform), is_open(platform, "t", 0)) == (True, True)
+
+
+def test_days_that_are_cleared_and_loaded_side_by_side_are_each_loaded_once(world):
+    platform = world(project({"name": "t", "volume": {"expected": 800}}, reads=["t"]))
+    for _ in range(2):
+        for number in range(2):
+            run(platform, "clear", ["t"], number, "delete from t where day = :day")
+        for number in range(2):
+            run(platform, "load", [dataset("t", rows=800)], number, FILL, ["a"])
+    assert platform.incidents == []
+
+
+@pytest.mark.parametrize(
+    ("number", "sql"),
+    [(1, "delete from t where day = :day"), (0, "delete from t where id in (select id from gone)")],
+)
+def test_a_delete_of_other_rows_makes_no_repair_of_an_append(world, number, sql):
+    platform = world(project(reads=["t"]))
+    run(platform, "load", [checked("t", False)], 0, FILL, ["a"])
+    run(platform, "erase", ["t"], number, sql)
+    run(platform, "load", [checked("t", True)], 0, FILL, ["a"])
+    assert (is_resolved(platform), is_open(platform, "t", 0)) == (False, False)
+
+
+def test_a_delete_from_a_date_on_is_no_purge_whichever_way_it_is_written(world):
+    sql = f"delete from t where '2026-03-03' <= day; {FILL}"
+    platform = after_a_bad_day(world, sql)
+    run(platform, "load", ["t"], 1, sql, ["a"])
+    assert is_resolved(platform)
+
+
+@pytest.mark.parametrize("cte", ["rename", "comment", "merge"])
+def test_a_cte_that_is_named_like_a_verb_is_none(world, cte):
+    platform = world()
+    sql = f"with s as (select * from a), {cte} as (select * from s) select * from {cte}"
+    run(platform, "build", ["t"], sql=sql, reads=["a"])
+    assert [write.mode for write in platform.writes("t")] == [None]
+
+
+def test_another_job_may_fill_a_day_that_got_no_rows(world):
+    platform = world(project({"name": "t", "volume": {"expected": 800}}, reads=["t"]))
+    for number in range(3):
+        run(platform, "load", [dataset("t", rows=800 * (number < 2))], number, FILL, ["a"])
+    run(platform, "repair", [dataset("t", rows=800)], 2, FILL, ["a"])
+    assert is_resolved(platform)
+
+
+def test_a_table_that_is_only_ever_updated_is_watched_by_that_count(world):
+    platform = world(project({"name": "t", "volume": {"expected": 800}}, reads=["t"]))
+    run(platform, "price", [dataset("t", rows=0)], 0, "update t set price = 1")
+    assert not is_open(platform, "t", 0)
+
+
+@pytest.mark.parametrize(
+    ("entry", "table"),
+    [
+        ("prices_260302", "prices_260302"),
+        ("prices_26*", "prices_260302"),
+        ("prices_y*", "prices_y2026m03"),
+        ("/in/prices_*2026.csv", "/in/prices_02-03-2026.csv"),
+    ],
+)
+def test_a_contract_matches_however_its_table_spells_the_date(world, entry, table):
+    platform = world(project({"name": entry, "volume": {"expected": 800}}, reads=[entry]))
+    run(platform, "load", [dataset(table, rows=0)], 0)
+    platform.wait(minutes=5)
+    typed = platform.view.dataset(table, None)
+    assert (len(platform.pages), Gate(platform.snapshot).ask(typed, None, None).is_open) == (
+        1,
+        False,
+    )
+
+
+@pytest.mark.parametrize("files", [("in_0317.csv", "in_0422.csv"), ("t8kq2xv.csv", "p3zr9ab.csv")])
+def test_a_file_whose_name_changes_with_each_run_is_the_same_share(world, files):
+    platform = world(project(reads=["/t"]))
+    for file, good in zip(files, (False, True), strict=True):
+        run(platform, "load", [checked(f"/t/day={at(0):%F}/{file}", good)])
+    assert is_open(platform, "/t", 0)

@@ -161,7 +161,7 @@ def test_one_text_is_read_once_and_each_run_keeps_its_own_date(monkeypatch):
         ("snowflake", "create or replace table s.t as select * from s.a limit 0", True, False),
         ("tsql", "if object_id('s.t') is not null begin drop table s.t end", True, False),
         ("postgres", "delete from s.t where day = '2026-01-05'", False, True),
-        ("postgres", "with old as (select 1 as id) delete from s.t using old", False, True),
+        ("postgres", "with old as (select 1 as id) delete from s.t using old", False, False),
         ("hive", "truncate table s.t partition (day='2026-01-05')", False, True),
         ("hive", "alter table s.t drop if exists partition (day='2026-01-05')", False, True),
         ("clickhouse", "alter table s.t delete where day = today()", False, True),

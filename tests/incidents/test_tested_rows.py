@@ -45,7 +45,9 @@ def test_only_a_pass_on_the_partition_that_failed_clears_it(world, is_written, o
 
 @pytest.mark.parametrize("by_name", [False, True])
 def test_a_sources_next_day_does_not_correct_the_day_that_failed(world, by_name):
-    w = world(project(reads=["mart"]))
+    w = world(
+        project(*([] if by_name else [{"name": "/lake", "partition_by": "dt"}]), reads=["mart"])
+    )
 
     def check_day(number, passes):
         check(w, folder(number) if by_name else "/lake", passes, window=day(number))
@@ -71,9 +73,11 @@ def test_a_check_for_a_day_that_was_never_written_clears_no_other(world):
     assert (w.told(), is_open(w, "t", 0)) == ([("page", "t")], False)
 
 
-def test_an_hourly_check_of_a_whole_table_clears_its_own_failure(world):
+@pytest.mark.parametrize("is_written", [False, True])
+def test_an_hourly_check_of_a_whole_table_clears_its_own_failure(world, is_written):
     w = world(project(reads=["t"]), start=at(1))
-    w.run("t")
+    if is_written:
+        w.run("t")
     for hour, passes in ((1, False), (2, True)):
         w.until(at(1, f"{hour}:00"))
         check(w, "t", passes, window=(w.now - timedelta(hours=1), w.now))
@@ -120,3 +124,26 @@ def test_a_day_that_is_held_below_a_root_outlives_a_persons_word_for_the_root(wo
     (left,) = (incident for incident in w.incidents if incident["status"] != "resolved")
     assert left["root"]["name"] == "mart"
     assert work(w.plan(left["id"])) == {"mart": [1]}
+
+
+def test_a_mapped_check_need_not_have_the_index_of_its_mapped_load(world):
+    def copy(index):
+        facets = {"taskInstance": {"map_index": index}}
+        return {"job_facets": job_type("AIRFLOW", "TASK"), "airflow": facets}
+
+    w = world(project(reads=["t"]))
+    for number in range(3):
+        w.send(
+            event(
+                "COMPLETE",
+                "load",
+                w.new_run(),
+                at(number + 1),
+                [],
+                ["t"],
+                window=day(number),
+                **copy(2),
+            )
+        )
+        check(w, "t", number < 2, window=day(number), **copy(0))
+    assert work(w.plan()) == {"t": [2]}
