@@ -7,7 +7,7 @@ from lineage_sentinel.alerting.routing import is_left_to_pagerduty, rungs_left
 from lineage_sentinel.checks.registry import ERRORING, alert_class
 from lineage_sentinel.checks.wording import describe, headline
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.lineage.reads import inputs_through_views
+from lineage_sentinel.lineage.reads import tables_read
 from lineage_sentinel.model.findings import Fault, Finding
 from lineage_sentinel.model.incidents import Breach, CommonCause, CommonKind, Incident
 from lineage_sentinel.model.names import Name
@@ -159,8 +159,7 @@ def first_step(incident: Incident, catalog: Catalog) -> str:
 
 
 def look_beneath(view: Name, catalog: Catalog) -> str:
-    names = inputs_through_views(view, catalog.graph)
-    tables = [str(name) for name in names if not catalog.graph.facts(name).is_view]
+    tables = [str(name) for name in tables_read(view, catalog.graph)]
     beneath = ", ".join(_at_most(tables, "tables")) or "the tables that it reads"
     return f"{view} is a view, and holds no data. Look at {beneath}, and at the view's own SQL."
 

@@ -19,13 +19,7 @@ from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Affected, Incident
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import (
-    SECOND,
-    Window,
-    cut_like,
-    show_time,
-    windows_over,
-)
+from lineage_sentinel.model.time import SECOND, Window, cut_like, show_time, windows_over
 from lineage_sentinel.model.writes import Write
 
 _COLUMN_FAULTS = (Fault.NULLS, Fault.VALUES, Fault.PRECISION)

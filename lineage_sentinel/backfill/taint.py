@@ -12,7 +12,7 @@ from lineage_sentinel.backfill.taint_index import TaintedRange, TaintIndex
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.columns import Columns, columns_reached
 from lineage_sentinel.lineage.graph import reachable
-from lineage_sentinel.lineage.reads import Extent, extent_of, keys_read, span_read_of
+from lineage_sentinel.lineage.reads import Extent, extent_of, keys_read, span_read, span_read_of
 from lineage_sentinel.lineage.shares import repairs, share_of
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.events import Shape
@@ -194,14 +194,14 @@ class Taint:
                 known, read = (write.job, write.reads), history.inputs(write)
                 sources = [source for source in met if source[0] in read]
             ranges.is_one_piece = not extent.mode.has_windows
-            window = extent.bad_window
+            window, usual = extent.bad_window, span_read(write, catalog) if sources else None
             is_bad = write.id in seed.writes
             tainted = TaintedRange(window, write.at, None, write) if is_bad else None
             for name, source in sources:
                 if tainted is not None and not tainted.missing:
                     break
                 keys = keys_read(write, source.dataset, self._graph)
-                span = span_read_of(name, write, catalog)
+                span = span_read_of(name, write, usual, catalog)
                 if taken := source.met_by(write.started, span, keys):
                     tainted = TaintedRange(window, write.at, None, write, name, taken.missing)
             _enter(ranges, write, extent, tainted, catalog)

@@ -12,6 +12,7 @@ from lineage_sentinel.model.notifications import Action, Kind, delivery_key, is_
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import show_duration
 from lineage_sentinel.model.tracking import Timer
+from lineage_sentinel.quarantine.holds import holds_on
 from lineage_sentinel.rootcause import thresholds
 
 ESCALATE, QUIET = "escalate", "quiet"
@@ -53,8 +54,7 @@ class Pager(UsesSnapshot):
     def _good_again(self, incident: Incident) -> str:
         """Of its newest data. It must not read as if the older were repaired."""
         root = incident.root.dataset
-        is_held = any(self._state.holds.get(name) for name in self._graph.spellings(root))
-        if is_held:
+        if holds_on(root, self._catalog):
             return f"{root} is good again, but older data is still held"
         lasts = map(self._history.latest, self._graph.downstream(root))
         if any(last and last.job and last.started >= incident.root.since for last in lasts):

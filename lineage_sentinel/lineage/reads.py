@@ -241,14 +241,16 @@ def span_read(write: Write, catalog: Catalog) -> Window | None:
     return Window(start, extent.window.end)
 
 
-def span_read_of(dataset: Name, write: Write, catalog: Catalog) -> Window | None:
-    """The partitions of one input that its run named, or else what it read from each."""
+def span_read_of(
+    dataset: Name, write: Write, span: Window | None, catalog: Catalog
+) -> Window | None:
+    """The partitions of one input that its run named, or else `span`, which is its `span_read`."""
     canonical = catalog.graph.canonical
     named = [window for name, window in write.windows_read if canonical(name) == dataset]
     if not named:
-        return span_read(write, catalog)
+        return span
     if catalog.job_rule(write.job).lookback:
-        return spanning([*named, span_read(write, catalog)])
+        return spanning([*named, span])
     return spanning(named)
 
 
@@ -320,8 +322,9 @@ def inputs_read(
     feeding = dict(feeding_inputs(read.dataset, read.columns, names, graph))
     if joins:
         feeding |= joined_inputs(read.dataset, [n for n in names if n not in feeding], graph)
+    usual = span_read(run, history.catalog) if run else read.span
     for dataset, columns in feeding.items():
-        span = span_read_of(dataset, run, history.catalog) if run else read.span
+        span = span_read_of(dataset, run, usual, history.catalog) if run else usual
         unwritten = Read(dataset, None, at, span, columns, batch, keys_read(write, dataset, graph))
         seen = _writes_read(unwritten, history, back_to)
         yield from [unwritten._replace(write=source) for source in seen] or [unwritten]
@@ -364,6 +367,11 @@ def inputs_through_views(
     return _walk(
         dataset, graph.parents, lambda name: graph.facts(name).is_view and not stop_at(name)
     )
+
+
+def tables_read(dataset: Name, graph: Graph) -> list[Name]:
+    """Those of `inputs_through_views` that hold data."""
+    return [name for name in inputs_through_views(dataset, graph) if not graph.facts(name).is_view]
 
 
 def behind(dataset: Name, graph: Graph) -> list[Name]:

@@ -40,8 +40,7 @@ def describe(
     write.mode = _mode(write, ref, said, history)
     write.cleaned = write.cleaned or _is_cleaned(write, ref, history)
     write.from_nothing = ref.emptied
-    writers = history.catalog.graph.writers(history.dataset_of(write))
-    if ref.rows_touched is not None and len(writers) == 1:
+    if ref.rows_touched is not None and _is_only_writer(write, history):
         ref = replace(ref, rows=ref.rows_touched)  # there is no load to mistake it for
     if numbers := numbers_in(ref, ref.source, write.at):
         write.measurements[numbers.source] = numbers
@@ -62,6 +61,10 @@ def numbers_in(ref: DatasetRef, source: str, at: datetime) -> Measurement | None
     return Measurement(source, at, ref.rows, ref.columns, schema)
 
 
+def _is_only_writer(write: Write, history: WriteHistory) -> bool:
+    return len(history.catalog.graph.writers(history.dataset_of(write))) == 1
+
+
 def _date(write: Write, ref: DatasetRef, nearest_first: list[Event]) -> None:
     scheduled = [event for event in nearest_first if event.nominal_start]
     write.nominal = scheduled[0].nominal_start if scheduled else write.nominal
@@ -79,13 +82,15 @@ def _source_keys(write: Write, history: WriteHistory) -> Keys:
     recent = history.recent(history.dataset_of(write))
     runs = [other for other in recent if other.job == write.job and other.id != write.id]
     takes_turns = any(
-        first.window == second.window and set(first.reads).isdisjoint(second.reads)
+        set(first.reads).isdisjoint(second.reads) and not first.breaches
         for first, second in combinations([*runs[-_RUNS_COMPARED:], write], 2)
-        if first.reads and second.reads and not first.breaches
+        if first.window == second.window and first.reads and second.reads
     )
+    if not takes_turns:
+        return ()
     keys = (f"{INPUT_KEY}={write.reads[0].name}",)
-    if not takes_turns or any(other.keys == keys for other in runs):
-        return keys if takes_turns else ()
+    if any(other.keys == keys for other in runs):
+        return keys
     # A staging table with a new name for each run is no source.
     earlier = history.since(history.dataset_of(write), write.at - 2 * write.window.width)
     comes_again = any(one.reads == write.reads and one.window != write.window for one in earlier)

@@ -25,9 +25,10 @@ class TestedRows(UsesSnapshot):
     def part(self, dataset: Name, ref: DatasetRef, event: Event) -> Partitions:
         """The partitions that it names. A check that is run for a window of time is taken to read
         only that window, where the table is known to have such windows."""
-        window, last = ref.window, self._last_reported(dataset)
+        window = ref.window
         scheduled = None if traits_of(event.producer).parent_is_build else event.nominal_window
         if window is None and scheduled and not self._graph.facts(dataset).is_view:
+            last = self._last_reported(dataset)
             written = own_window(last, self._catalog) if last else None
             is_alike = written and abs(written.width - scheduled.width) <= HOUR
             is_partitioned_source = last is None and self._catalog.contract(dataset).partition_by
@@ -64,18 +65,18 @@ class TestedRows(UsesSnapshot):
         return next((w for w in reversed(before) if nominal and w.nominal == nominal), before[-1])
 
     def is_all_of(self, write: Write, part: Partitions) -> bool:
-        return _covers(part, Partitions(own_window(write, self._catalog), write.keys))
+        return _covers(part, self._rows_of(write))
 
     def note_parts(
         self, write: Write, part: Partitions, verdicts: list[Finding], at: datetime
     ) -> list[Finding]:
         """Returns the verdicts that speak for the write. A pass does not, while other rows fail."""
-        tests, is_whole = write.measurements.get(TESTS), self.is_all_of(write, part)
+        tests, whole = write.measurements.get(TESTS), self._rows_of(write)
+        is_whole = _covers(part, whole)
         if not verdicts or (is_whole and not (tests and tests.failing_parts)):
             return verdicts
         tests = write.measurements.setdefault(TESTS, Measurement(TESTS, at))
         failed = {known.key for known in tests.verdicts if known.is_off}
-        whole = Partitions(own_window(write, self._catalog), write.keys)
         counted = []
         for verdict in verdicts:
             failing = tests.failing_parts.pop(verdict.key, [whole] if verdict.key in failed else [])
@@ -88,6 +89,9 @@ class TestedRows(UsesSnapshot):
             if verdict.is_off or not failing:
                 counted.append(verdict)
         return counted
+
+    def _rows_of(self, write: Write) -> Partitions:
+        return Partitions(own_window(write, self._catalog), write.keys)
 
     def _last_reported(self, dataset: Name) -> Write | None:
         return next((w for w in reversed(self._history.recent(dataset)) if w.job), None)

@@ -81,10 +81,10 @@ class LineageUpdater:
 
     def write(self, write: Write, window: Window | None, *, only_adds: bool = False) -> None:
         graph = self._graph
-        dataset = graph.canonical(write.dataset)
-        is_fresh = freshens(write, window, graph.facts(dataset).newest_slot)
+        newest_slot = graph.facts(graph.canonical(write.dataset)).newest_slot
+        is_fresh = freshens(write, window, newest_slot)
         may_repair = write.dataset in self._state.holds
-        is_joining = only_adds and write.slot == graph.facts(dataset).newest_slot and not may_repair
+        is_joining = only_adds and write.slot == newest_slot and not may_repair
         facts = self._state.datasets.save(write.dataset, self._state.datasets[write.dataset])
         facts.written_at = max(write.at, facts.written_at or EPOCH)
         if is_fresh:

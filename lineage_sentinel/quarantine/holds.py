@@ -18,9 +18,7 @@ TESTS_WAIT = 10 * MINUTE  # too low lets readers in ahead of slow tests; too hig
 
 class Quarantine(UsesSnapshot):
     def on(self, dataset: Name) -> list[QuarantinedWrite]:
-        """Oldest first."""
-        names = self._catalog.graph.spellings(dataset)
-        return [hold for name in names for hold in self._state.holds.get(name, ())]
+        return holds_on(dataset, self._catalog)
 
     def has_turned_away(self, dataset: Name) -> bool:
         return any(hold.has_turned_away for hold in self.on(dataset))
@@ -149,6 +147,12 @@ def _is_refill(write: Write, finding: Finding) -> bool:
     return write.rebuild and finding.fault is Fault.ROWS and bool(finding.value)
 
 
+def holds_on(dataset: Name, catalog: Catalog) -> list[QuarantinedWrite]:
+    """Under all of its names, oldest first."""
+    names = catalog.graph.spellings(dataset)
+    return [hold for name in names for hold in catalog.state.holds.get(name, ())]
+
+
 def holds_of(incident: Incident, catalog: Catalog) -> list[QuarantinedWrite]:
     """Those of its roots' bad writes, and those that the tables below took in from them."""
     state, graph = catalog.state, catalog.graph
@@ -170,7 +174,6 @@ def holds_of(incident: Incident, catalog: Catalog) -> list[QuarantinedWrite]:
     return [
         hold
         for dataset, entries in shown.items()
-        for name in graph.spellings(dataset)
-        for hold in state.holds.get(name, ())
+        for hold in holds_on(dataset, catalog)
         if is_ours(hold, entries)
     ]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from lineage_sentinel.checks.wording import headline
 from lineage_sentinel.lineage.graph import Graph, reachable
-from lineage_sentinel.lineage.reads import Read, inputs_through_views
+from lineage_sentinel.lineage.reads import Read, tables_read
 from lineage_sentinel.model.incidents import Cause
 from lineage_sentinel.model.measurements import WAREHOUSE
 from lineage_sentinel.model.names import Name
@@ -37,8 +37,7 @@ def for_root(end: Visit, search: RootSearch) -> tuple[str, bool]:
 
 def for_failure(dataset: Name, graph: Graph) -> str:
     reason = "Its own job failed, and no breach upstream explains that."
-    read = (name for name in inputs_through_views(dataset, graph) if not graph.facts(name).is_view)
-    if sources := [name for name in read if not graph.writers(name)]:
+    if sources := [name for name in tables_read(dataset, graph) if not graph.writers(name)]:
         reason += f" If its code is as it was, look for a change in {_names(sources)}."
     return reason
 

@@ -146,7 +146,8 @@ def _did_no_harm(read: Read, evidence: Finding, last_pass: Write, snapshot: Snap
     if read.write is None:
         return False
     if read.write.at <= last_pass.started and read.write.job is not None:
-        span = reads.span_read_of(read.dataset, last_pass, catalog)
+        usual = reads.span_read(last_pass, catalog)
+        span = reads.span_read_of(read.dataset, last_pass, usual, catalog)
         window = reads.own_window(read.write, catalog)
         was_upstream = read.dataset in reachable(history.inputs(last_pass), snapshot.graph.parents)
         return was_upstream and (span is None or window is None or span.overlaps(window))

@@ -4,8 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from lineage_sentinel.quarantine.gate import Gate
-from tests.support.world import at, dataset, day, event, name, project
+from tests.support.world import at, dataset, day, event, project
 
 T = "db.app.t"
 BY_NINE = {"name": T, "freshness": {"by": "09:00"}}
@@ -14,10 +13,6 @@ BY_NINE = {"name": T, "freshness": {"by": "09:00"}}
 def run_sql(platform, time, sql, outputs=(T,), end="COMPLETE"):
     facets = {"sql": {"query": sql}}
     platform.send(event(end, "clear", platform.new_run(), time, [], outputs, job_facets=facets))
-
-
-def gate(platform):
-    return Gate(platform.snapshot).ask(name(T), None, None)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +33,7 @@ def test_a_table_that_is_empty_at_its_deadline_pages_and_shuts_the_gate(world, s
     platform = world(project(BY_NINE, reads=[T]))
     platform.run(T, start=at(0, "03:00"))
     run_sql(platform, at(0, "05:00"), sql)
-    assert gate(platform).is_open is not is_emptied
+    assert platform.is_open(T) is not is_emptied
     platform.until(at(0, "09:05"))
     assert platform.paged == ([T] if is_emptied else [])
 
@@ -54,7 +49,7 @@ def test_loading_the_same_day_again_ends_the_incident(world, change, promise):
     assert platform.paged == [T]
     platform.run(T, window=day(-1 if "by" in promise else 0))
     platform.wait(minutes=5)
-    assert gate(platform).is_open
+    assert platform.is_open(T)
     assert [one["status"] for one in platform.incidents] == ["resolved"]
 
 
@@ -91,13 +86,13 @@ def test_a_truncate_that_failed_or_is_reported_late_leaves_the_gate_open(world):
     platform.run(T, start=at(0, "03:00"))
     run_sql(platform, at(0, "02:59"), "truncate t")
     run_sql(platform, at(0, "05:00"), "truncate t", end="FAIL")
-    assert gate(platform).is_open
+    assert platform.is_open(T)
 
 
 def test_a_table_whose_loads_are_not_reported_is_not_taken_for_empty(world):
     platform = world(project({"name": T, "volume": {"expected": 10}}, reads=[T]))
     run_sql(platform, at(0, "05:00"), "truncate t")
-    assert gate(platform).is_open
+    assert platform.is_open(T)
 
 
 @pytest.mark.parametrize("minutes_to_build", [10, 120])
@@ -116,4 +111,4 @@ def test_a_test_that_finds_rows_shows_a_load_that_was_not_reported(world):
     platform.run(T, start=at(0, "03:00"))
     run_sql(platform, at(0, "05:00"), "truncate t")
     platform.test(T, rows=True)
-    assert gate(platform).is_open
+    assert platform.is_open(T)

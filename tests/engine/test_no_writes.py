@@ -4,7 +4,6 @@ from datetime import timedelta
 
 import pytest
 
-from lineage_sentinel.quarantine.gate import Gate
 from tests.events.builders import job_type
 from tests.support.world import at, checked, dataset, day, event, name, project
 
@@ -12,10 +11,6 @@ BY_NINE = {"name": "t", "freshness": {"by": "09:00"}}
 RECENT = {"name": "t", "freshness": {"max_age": "20m"}}
 TASK, DAG = job_type("AIRFLOW", "TASK"), job_type("AIRFLOW", "DAG")
 CREATE = {"lifecycleStateChange": {"lifecycleStateChange": "CREATE"}}
-
-
-def is_open(platform, table):
-    return Gate(platform.snapshot).ask(name(table), None, None).is_open
 
 
 # Statements
@@ -210,10 +205,10 @@ def test_bad_data_that_a_skipped_task_seemed_to_replace_is_held_again(world):
     platform.send(*dag_run(1, checked("t", False)))
     start, task, end = dag_run(2, checked("t", True), state="skipped", of=0)
     platform.send(start, task)
-    assert is_open(platform, "t")
+    assert platform.is_open("t")
     platform.send(end)
     platform.wait(hours=1)
-    assert not is_open(platform, "t")
+    assert not platform.is_open("t")
     assert [one["status"] for one in platform.incidents].count("open") == 1
 
 
@@ -227,7 +222,7 @@ def test_what_a_real_write_has_since_put_right_stays_right(world):
     )
     platform.send(end)
     platform.wait(hours=1)
-    assert is_open(platform, "t")
+    assert platform.is_open("t")
     assert [one["status"] for one in platform.incidents] == ["resolved"]
 
 

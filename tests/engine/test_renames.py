@@ -4,7 +4,6 @@ from datetime import timedelta
 
 import pytest
 
-from lineage_sentinel.quarantine.gate import Gate
 from tests.support.world import at, dataset, day, event, name, project
 
 T = "db.app.t"
@@ -165,12 +164,12 @@ ROLLBACKS = pytest.mark.parametrize(
 def test_a_rollback_to_a_bad_copy_holds_it_again(world, form, sql):
     platform = world(project({"name": T, "volume": {"expected": 1000}}, reads=[T]))
     platform.send(*night(0, form), *night(1, form, rows=10), *night(2, form))
-    assert Gate(platform.snapshot).ask(name(T), None, None).is_open
+    assert platform.is_open(T)
     roll_back(platform, sql)
-    assert not Gate(platform.snapshot).ask(name(T), None, None).is_open
+    assert not platform.is_open(T)
     assert platform.paged == [T, T]
     platform.send(*night(3, form))
-    assert Gate(platform.snapshot).ask(name(T), None, None).is_open
+    assert platform.is_open(T)
 
 
 @ROLLBACKS

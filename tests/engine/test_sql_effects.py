@@ -4,9 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from lineage_sentinel.model.time import Window
 from lineage_sentinel.quarantine.gate import Gate
-from tests.support.world import at, checked, dataset, day, event, name, project
+from tests.support.world import at, checked, dataset, day, event, project
 
 FILL = "insert into t select * from a"
 
@@ -16,10 +15,6 @@ def run(platform, job, outputs, number=None, sql=None, reads=()):
     more = {"job_facets": {"sql": {"query": sql}}} if sql else {}
     more |= {} if number is None else {"window": day(number)}
     platform.send(event("COMPLETE", job, platform.new_run(), time, reads, outputs, **more))
-
-
-def is_open(platform, table, number):
-    return Gate(platform.snapshot).ask(name(table), Window(*day(number)), None).is_open
 
 
 def after_a_bad_day(world, sql):
@@ -63,7 +58,7 @@ def test_an_update_of_the_usual_number_of_rows_does_not_fill_a_short_day(world):
     run(platform, "load", [dataset("t", rows=3)], 0)
     for _ in range(3):
         run(platform, "flag", [dataset("t", rows=800)], 0, "update t set seen = true")
-    assert (is_open(platform, "t", 0), is_resolved(platform)) == (False, False)
+    assert (platform.is_open("t", 0), is_resolved(platform)) == (False, False)
 
 
 def test_a_partition_in_the_sql_is_repaired_by_no_other(world):
@@ -76,9 +71,9 @@ def test_a_partition_in_the_sql_is_repaired_by_no_other(world):
     overwrite(0, "us", False)
     overwrite(0, "de", True)
     overwrite(1, "us", True)
-    assert (is_open(platform, "t", 0), is_open(platform, "t", 1)) == (False, True)
+    assert (platform.is_open("t", 0), platform.is_open("t", 1)) == (False, True)
     overwrite(0, "us", True)
-    assert is_open(platform, "t", 0)
+    assert platform.is_open("t", 0)
 
 
 def test_late_rows_for_other_partitions_lift_no_hold(world):
@@ -90,9 +85,9 @@ def test_late_rows_for_other_partitions_lift_no_hold(world):
 
     write(False, (0, "us"))
     write(True, (0, "de"), (1, "us"))
-    assert not is_open(platform, "/t", 0)
+    assert not platform.is_open("/t", 0)
     write(True, (0, "us"), (1, "us"), (1, "de"))
-    assert is_open(platform, "/t", 0)
+    assert platform.is_open("/t", 0)
 
 
 def test_an_insert_replaces_what_an_earlier_event_of_its_run_truncated(world):
@@ -116,7 +111,7 @@ def test_an_insert_that_is_run_again_repairs_only_a_load_of_nothing(world, first
     platform = world(project({"name": "t", "volume": {"expected": 800}}, reads=["t"]))
     for rows in (first, 800):
         run(platform, "load", [dataset("t", rows=rows)], 0, FILL, ["a"])
-    assert (is_resolved(platform), is_open(platform, "t", 0)) == (repairs, repairs)
+    assert (is_resolved(platform), platform.is_open("t", 0)) == (repairs, repairs)
 
 
 @pytest.mark.parametrize("jobs", [[], [{"name": "load", "writes": "append"}]])
@@ -125,7 +120,7 @@ def test_an_insert_after_another_task_cleared_its_day_is_not_a_second_load(world
     for rows in (300, 800):
         run(platform, "clear", ["t"], 0, "delete from t where day = :day")
         run(platform, "load", [dataset("t", rows=rows)], 0, FILL, ["a"])
-    assert (is_resolved(platform), is_open(platform, "t", 0)) == (True, True)
+    assert (is_resolved(platform), platform.is_open("t", 0)) == (True, True)
 
 
 def test_days_that_are_cleared_and_loaded_side_by_side_are_each_loaded_once(world):
@@ -147,7 +142,7 @@ def test_a_delete_of_other_rows_makes_no_repair_of_an_append(world, number, sql)
     run(platform, "load", [checked("t", False)], 0, FILL, ["a"])
     run(platform, "erase", ["t"], number, sql)
     run(platform, "load", [checked("t", True)], 0, FILL, ["a"])
-    assert (is_resolved(platform), is_open(platform, "t", 0)) == (False, False)
+    assert (is_resolved(platform), platform.is_open("t", 0)) == (False, False)
 
 
 def test_a_delete_from_a_date_on_is_no_purge_whichever_way_it_is_written(world):
@@ -176,7 +171,7 @@ def test_another_job_may_fill_a_day_that_got_no_rows(world):
 def test_a_table_that_is_only_ever_updated_is_watched_by_that_count(world):
     platform = world(project({"name": "t", "volume": {"expected": 800}}, reads=["t"]))
     run(platform, "price", [dataset("t", rows=0)], 0, "update t set price = 1")
-    assert not is_open(platform, "t", 0)
+    assert not platform.is_open("t", 0)
 
 
 @pytest.mark.parametrize(
@@ -204,4 +199,4 @@ def test_a_file_whose_name_changes_with_each_run_is_the_same_share(world, files)
     platform = world(project(reads=["/t"]))
     for file, good in zip(files, (False, True), strict=True):
         run(platform, "load", [checked(f"/t/day={at(0):%F}/{file}", good)])
-    assert is_open(platform, "/t", 0)
+    assert platform.is_open("/t", 0)

@@ -5,8 +5,6 @@ from datetime import timedelta
 import pytest
 
 from lineage_sentinel.model.commands import Release, Resolve
-from lineage_sentinel.model.time import Window
-from lineage_sentinel.quarantine.gate import Gate
 from tests.builds.events import Dbt, table
 from tests.events.builders import job_type
 from tests.support.plans import work
@@ -16,11 +14,6 @@ from tests.support.world import at, checked, day, event, name, project
 def check(w, table, passes, **more):
     time = w.now + timedelta(minutes=1)
     w.send(event("COMPLETE", "check", w.new_run(), time, [checked(table, passes)], **more))
-
-
-def is_open(w, table, number=None):
-    window = None if number is None else Window(*day(number))
-    return Gate(w.snapshot).ask(name(table), window, None).is_open
 
 
 def folder(number, *keys):
@@ -37,10 +30,10 @@ def test_only_a_pass_on_the_partition_that_failed_clears_it(world, is_written, o
         check(w, folder(0, key), key != "c=us")
     check(w, folder(0, "c=de"), True)
     w.wait(minutes=5)
-    assert (w.told(), is_open(w, "/lake")) == ([("page", "/lake")], False)
+    assert (w.told(), w.is_open("/lake")) == ([("page", "/lake")], False)
     check(w, folder(0, "c=us"), True)
     w.wait(minutes=5)
-    assert (w.incident()["status"], is_open(w, "/lake")) == ("resolved", True)
+    assert (w.incident()["status"], w.is_open("/lake")) == ("resolved", True)
 
 
 @pytest.mark.parametrize("by_name", [False, True])
@@ -56,12 +49,12 @@ def test_a_sources_next_day_does_not_correct_the_day_that_failed(world, by_name)
         w.until(at(number + 1))
         check_day(number, number != 1)
         w.run("mart", ["/lake"], window=day(number))
-    assert (is_open(w, "/lake", 1), is_open(w, "/lake", 3)) == (False, True)
+    assert (w.is_open("/lake", 1), w.is_open("/lake", 3)) == (False, True)
     assert work(w.plan()) == {"mart": [1]}
     check_day(1, True)
     w.run("mart", ["/lake"], window=day(1))
     w.wait(minutes=5)
-    assert (w.incident()["status"], is_open(w, "/lake", 1)) == ("resolved", True)
+    assert (w.incident()["status"], w.is_open("/lake", 1)) == ("resolved", True)
 
 
 def test_a_check_for_a_day_that_was_never_written_clears_no_other(world):
@@ -70,7 +63,7 @@ def test_a_check_for_a_day_that_was_never_written_clears_no_other(world):
     check(w, "t", False, window=day(0))
     w.until(at(2))
     check(w, "t", True, window=day(1))
-    assert (w.told(), is_open(w, "t", 0)) == ([("page", "t")], False)
+    assert (w.told(), w.is_open("t", 0)) == ([("page", "t")], False)
 
 
 @pytest.mark.parametrize("is_written", [False, True])
@@ -81,7 +74,7 @@ def test_an_hourly_check_of_a_whole_table_clears_its_own_failure(world, is_writt
     for hour, passes in ((1, False), (2, True)):
         w.until(at(1, f"{hour}:00"))
         check(w, "t", passes, window=(w.now - timedelta(hours=1), w.now))
-    assert is_open(w, "t")
+    assert w.is_open("t")
 
 
 def test_one_copy_of_a_mapped_check_does_not_answer_for_another(world):
@@ -90,7 +83,7 @@ def test_one_copy_of_a_mapped_check_does_not_answer_for_another(world):
     for index in range(2):
         copy = {"taskInstance": {"map_index": index}}
         check(w, "t", index != 0, job_facets=job_type("AIRFLOW", "TASK"), airflow=copy)
-    assert not is_open(w, "t")
+    assert not w.is_open("t")
 
 
 def test_builds_that_select_other_tests_clear_nothing_until_the_test_is_long_overdue(world):
@@ -103,9 +96,9 @@ def test_builds_that_select_other_tests_clear_nothing_until_the_test_is_long_ove
             Dbt(w, w.now + timedelta(hours=1)).model("t").test("t", kind="not_null").end()
 
     build_hourly(23)
-    assert (w.told("resolve"), is_open(w, table("t"))) == ([], False)
+    assert (w.told("resolve"), w.is_open(table("t"))) == ([], False)
     build_hourly(14)
-    assert is_open(w, table("t"))
+    assert w.is_open(table("t"))
     assert [notice["kind"] for notice in w.plan()["notices"]] != ["correction"]
 
 

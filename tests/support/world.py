@@ -16,6 +16,8 @@ from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.events.parse import parse_event
 from lineage_sentinel.model.log import Measured, RulesLoaded, Served, Tick
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import Window
+from lineage_sentinel.quarantine.gate import Gate
 from lineage_sentinel.queries import incidents, lineage
 from lineage_sentinel.queries.plans import backfill_plan
 from lineage_sentinel.store.database import Database
@@ -248,6 +250,11 @@ class World:
 
     def plan(self, label="INC-1"):
         return backfill_plan(self.view, label)
+
+    def is_open(self, table, number=None):
+        """The gate's answer, for that day or for all of the table."""
+        window = None if number is None else Window(*day(number))
+        return Gate(self.snapshot).ask(name(table), window, None).is_open
 
     def writes(self, table):
         return self.snapshot.write_history.since(self.snapshot.graph.canonical(name(table)))
