@@ -206,8 +206,12 @@ class Applier:
         pause = _POLL_SECONDS
         while not self._context.is_stopping():
             self._renew()
-            moved = [self._advance(step) for step in steps if step.task is not None]
-            running = {step.attempt for step in steps if step.task is not None}
+            moved, running = [], set[str]()
+            for step in (step for step in steps if step.task is not None):
+                # An attempt may end between two looks. Its steps must still be recorded in order.
+                moved.append(step.attempt not in running and self._advance(step))
+                if step.task is not None:
+                    running.add(step.attempt)
             ready = filter(None, (starting_with(step, steps) for step in steps if step.is_ready))
             for together in islice(ready, max(self._options.concurrency - len(running), 0)):
                 self._start(together)

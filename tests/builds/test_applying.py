@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import time
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import pytest
 from lineage_sentinel.model.backfills import Scope
 from lineage_sentinel.queries.plans import backfill_status
 from lineage_sentinel.runners.applying import Applier, ApplyContext, HaltedError
+from lineage_sentinel.runners.attempts import AttemptState, AttemptStatus
+from lineage_sentinel.runners.dbt import DbtRunner
 from lineage_sentinel.runners.steps import ApplyOptions
 from tests.builds.events import Dbt, table
 from tests.support.plans import says, work
@@ -84,6 +87,21 @@ def test_one_apply_tests_the_source_builds_once_and_leaves_no_hold(broken):
     assert (status["state"], status["reason"]) == ("done", None)
     assert {one["status"] for one in w.incidents} == {"resolved"}
     assert not w.snapshot.state.holds
+
+
+def test_an_invocation_that_ends_between_two_looks_is_recorded_in_order(broken, monkeypatch):
+    look_up, seen = DbtRunner.look_up, set()
+
+    def ends_after_the_first_look(runner, task, attempt):
+        while (status := look_up(runner, task, attempt)).state is AttemptState.RUNNING:
+            time.sleep(0.01)
+        is_first = attempt not in seen
+        seen.add(attempt)
+        return AttemptStatus(AttemptState.RUNNING) if is_first else status
+
+    monkeypatch.setattr(DbtRunner, "look_up", ends_after_the_first_look)
+    w = broken()
+    assert (apply(w)["state"], w.incident()["status"]) == ("done", "resolved")
 
 
 def test_nothing_is_built_on_a_source_that_still_fails(broken):
