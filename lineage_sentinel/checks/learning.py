@@ -67,6 +67,11 @@ def accept(dataset: Name, write: Write, catalog: Catalog, acceptance: Acceptance
     return list(changed)
 
 
+def expect(dataset: Name, write: Write, catalog: Catalog, acceptance: Acceptance) -> list[str]:
+    """Teach the bands that good data can look like this write. Returns the checks that learned."""
+    return accept(dataset, write, catalog, acceptance)
+
+
 def _would_pass(given: CheckInput, finding: Finding) -> bool:
     """A new level cannot mend what the contract states outright, such as a required column."""
     check, trial = CHECKS[finding.check], replace(given, baseline=deepcopy(given.baseline))

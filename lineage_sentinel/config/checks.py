@@ -106,6 +106,8 @@ class Volume(Check):
     """For a drop, in place of `critical`."""
     expected: Count | None = None
     """A usual count, which seeds the baseline."""
+    direction: Annotated[Literal["both", "drops", "rises"], ANY_CASE] = "both"
+    """`drops` or `rises` ignores the other way."""
 
 
 def _usual_rates(given: object) -> object:

@@ -1,6 +1,7 @@
 """What a dataset promises: an entry under `expectations/`."""
 
 import warnings
+from functools import cached_property
 from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -97,8 +98,9 @@ class Contract(Settings):
     """`true` lets findings quote cell values."""
     holidays: Dates | None = None
     """Its own dates, in place of the project's."""
-    hold_on: Annotated[Literal["critical", "warn"], ANY_CASE] = "critical"
-    """`warn` puts a write in [quarantine](../guides/gate.md#quarantine) on a warning too."""
+    hold_on: Annotated[Literal["critical", "warn", "never"], ANY_CASE] = "critical"
+    """`warn` puts a write in [quarantine](../guides/gate.md#quarantine) on a warning too. `never`
+    tells of a breach and holds nothing."""
     trusted: checks.Trusted | None = None
     """`{view: NAME}` keeps a [trusted view](../guides/trusted-views.md)."""
     tests: bool = True
@@ -107,6 +109,8 @@ class Contract(Settings):
     """Its [tests that read a second table](../start/import-dbt.md#tests-of-two-tables): each
     test's name, and that table's. `import dbt` writes them."""
 
+    monitor: Annotated[Literal["auto", "light"], ANY_CASE] | None = None
+    """[Watches it](../guides/monitors.md) with nothing more to state. Stated checks win over it."""
     freshness: checks.Freshness | None = None
     """Checks that it is [written on time](checks.md#freshness)."""
     volume: checks.Volume | None = None
@@ -129,6 +133,18 @@ class Contract(Settings):
     """Checks [numbers that your own SQL gives](checks.md#rules)."""
     suite: str | None = None
     """A Great Expectations [suite](checks.md#suite), by its path from this file."""
+
+    def monitors(self, check: str) -> bool:
+        """Whether its monitor stands in for a check, because no entry states or removes that."""
+        return self.monitor is not None and check not in self.model_fields_set
+
+    @cached_property
+    def with_monitored_checks(self) -> Self:
+        """With the checks that its monitor brings. They do not count as stated."""
+        brought = {"volume": checks.Volume(), "schema": checks.Schema()}
+        contract = self.model_copy()
+        vars(contract).update({name: brought[name] for name in brought if self.monitors(name)})
+        return contract
 
 
 class DatasetEntry(Entry, Contract):

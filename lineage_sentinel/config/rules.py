@@ -143,7 +143,7 @@ class Rules(General):
         return ZoneInfo(self.timezone)
 
     def contract(self, names: Sequence[Name]) -> Contract:
-        return self._contracts.merged(names)
+        return self._contracts.merged(names).with_monitored_checks
 
     def job(self, names: Sequence[Name]) -> JobRule:
         return self._job_rules.merged(names)

@@ -33,6 +33,27 @@ class Fault(StrEnum):
     UNKNOWN = "unknown"
 
 
+MONITOR = "monitor"  # the check whose findings are each named for a `Metric`
+
+
+class Metric(StrEnum):
+    """A number that a monitor follows. All but the first two are of one column."""
+
+    CHANGE = "change"  # in the rows of a table that is measured whole
+    REPEATS = "repeats"  # rows that repeat another; with a column, keys that do
+    NULLS = "nulls"
+    BLANKS = "blanks"
+    ZEROS = "zeros"
+    NANS = "nans"
+    SIZE = "size"  # the geometric mean of its numbers, without their signs and without zeros
+    SCATTER = "scatter"  # the factor by which a number typically differs from that
+    NEW_VALUES = "new values"
+    VANISHED = "vanished values"
+    EPOCH = "1970"  # times at or before the start of Unix time
+    OUTSIDE = "outside"  # times outside the window
+    GAP = "gap"  # the part of the window that lies before its first time or after its last
+
+
 class Bucket(NamedTuple):
     """One of a distribution's ranges, with its share of the values."""
 
@@ -62,6 +83,8 @@ class Finding(Record, rename={"in_contract": "promised"}):
     buckets: tuple[Bucket, ...] = ()
     refers_to: Name | None = None  # of a test of a key: the dataset that should have each one
     share: str = ""  # the part of the window that was judged, in words
+    is_only_unusual: bool = False  # a monitor's, of something that healthy data may do
+    categories: tuple[str, ...] = ()  # that are new or have vanished; only with `show_values`
 
     @property
     def key(self) -> str:
