@@ -51,7 +51,8 @@ class Metric(StrEnum):
     VANISHED = "vanished values"
     EPOCH = "1970"  # times at or before the start of Unix time
     OUTSIDE = "outside"  # times outside the window
-    GAP = "gap"  # the part of the window that lies before its first time or after its last
+    LATE_START = "late start"  # the part of the window that lies before its first time
+    GAP = "early end"  # the part that lies after its last
 
 
 class Bucket(NamedTuple):

@@ -92,6 +92,16 @@ class Adapter:
         """A number that changes with any of the row's cells."""
         raise self._cannot("find the days that a write changed: give the job a `window`")
 
+    def row_digest(self, columns: Sequence[Sql]) -> Sql:
+        """Equal for equal rows, and almost never for others."""
+        return self.row_hash(columns)
+
+    def epoch_seconds(self, column: Sql) -> Sql:
+        raise self._cannot("turn a time into seconds")
+
+    def variance(self, number: Sql) -> Sql:
+        return sa.func.var_pop(number)
+
     def as_float(self, column: Sql) -> Sql:
         if not is_numeric(column):
             raise UsageError(f"it holds {self.type_name(column)}, not numbers")

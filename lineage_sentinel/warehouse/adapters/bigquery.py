@@ -28,3 +28,9 @@ class BigQuery(HostedAdapter):
 
     def as_one_value(self, columns: Sequence[Sql]) -> Sql:
         return sa.func.to_json_string(sa.func.struct(*columns))
+
+    def row_digest(self, columns: Sequence[Sql]) -> Sql:
+        return sa.func.farm_fingerprint(self.as_one_value(columns))
+
+    def epoch_seconds(self, column: Sql) -> Sql:
+        return sa.func.unix_seconds(sa.cast(column, sa.TIMESTAMP), type_=sa.Float)

@@ -62,6 +62,11 @@ class MySql(Adapter):
         cells = sa.func.concat_ws(",", *map(sa.func.quote, columns))
         return sa.cast(sa.func.conv(sa.func.left(sa.func.md5(cells), 8), 16, 10), sa.Integer)
 
+    def epoch_seconds(self, column: Sql) -> Sql:
+        # unix_timestamp() knows nothing of the years before 1970.
+        unit, start = sa.literal_column("second"), sa.literal_column("'1970-01-01'")
+        return sa.func.timestampdiff(unit, start, column, type_=sa.Float)
+
     def as_text(self, column: Sql) -> Sql:
         # As bytes, since the usual collations take `usd ` for `USD`.
         return sa.type_coerce(sa.cast(super().as_text(column), sa.LargeBinary), sa.String)

@@ -95,5 +95,8 @@ class Postgres(Adapter):
     def row_hash(self, columns: Sequence[Sql]) -> Sql:
         return sa.func.hashtext(sa.cast(sa.func.row(*columns), sa.Text))
 
+    def epoch_seconds(self, column: Sql) -> Sql:
+        return sa.func.date_part(sa.literal_column("'epoch'"), column, type_=sa.Float)
+
     def matches(self, text: Sql, pattern: str) -> Sql:
         return text.regexp_match(pattern)

@@ -106,6 +106,12 @@ class Sqlite(Adapter):
             combined = sa.func.sentinel_hash(combined, *columns[start : start + _MOST_ARGUMENTS])
         return combined
 
+    def epoch_seconds(self, column: Sql) -> Sql:
+        return sa.cast(sa.func.strftime(sa.literal_column("'%s'"), column), sa.Double)
+
+    def variance(self, number: Sql) -> Sql:
+        return sa.func.avg(number * number) - sa.func.avg(number) * sa.func.avg(number)
+
     def as_float(self, column: Sql) -> Sql:
         is_untyped = base.has_type(column, sa.types.NullType)
         number = sa.cast(column, sa.Double) if is_untyped else super().as_float(column)
