@@ -76,7 +76,7 @@ def ignored_mutes(view: View) -> Iterator[str]:
             yield f"{silence.label} silences {silence.pattern}: the tests ignore it"
 
 
-class _NoHistory:
+class NoHistory:
     """Nothing is ever committed, so the state itself has all that has happened."""
 
     def write(self, number: int) -> Write | None:
@@ -130,7 +130,7 @@ class _SandboxRules(Rules):
 class Sandbox:
     def __init__(self, real: Snapshot, parents: Parents, start: datetime, measure: Measure) -> None:
         self.now = start
-        self.state = State(_NoHistory())
+        self.state = State(NoHistory())
         self._rules = real.catalog.rules
         self._measure = measure
         for dataset, inputs in parents.items():

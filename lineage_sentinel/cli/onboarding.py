@@ -3,13 +3,16 @@
 import json
 from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option, Typer
 
 from lineage_sentinel.cli.output import Lines, Listing, count, heading, one_line, text
 from lineage_sentinel.cli.session import Session, emit, say, working
 from lineage_sentinel.model.time import DAY, show_json_time
+
+if TYPE_CHECKING:
+    from lineage_sentinel.onboarding.monitor_offer import MonitorsJson
 
 _DEFAULT_URL = "http://127.0.0.1:5000"
 _NODES_LISTED = 3
@@ -54,6 +57,11 @@ def _start(session: Session, url: str, beside: str | None) -> None:
         "Name a T0 or T1 consumer under routing/: without one, nothing pages.",
         "Start `lineage-sentinel serve`, and run your pipeline.",
     ]
+    if files.MONITORS in started.written:
+        steps.append(
+            f"All that a consumer depends on has `monitor: light`. {files.MONITORS} shows how to "
+            "have `auto` on T0 and T1 paths, at a scan and a small query for each write."
+        )
     if needs_token:
         steps.insert(0, f"Put a token that may send in place of {producers.TOKEN}.")
     document = {
@@ -125,7 +133,7 @@ def dbt(
     """
     from lineage_sentinel.onboarding.dbt.importer import import_dbt
 
-    document = import_dbt(path, session.folder, namespace)
+    document = import_dbt(path, session.folder, namespace, session.db)
     session.show(document, _render_import(document["dbt_project"], document))
 
 
@@ -151,8 +159,34 @@ def dagster(
     """
     from lineage_sentinel.onboarding.dagster.importer import import_dagster
 
-    document = import_dagster(target, session.folder, python, namespace)
+    document = import_dagster(target, session.folder, python, namespace, session.db)
     session.show(document, _render_import(target, document))
+
+
+def _render_monitors(monitors: "MonitorsJson") -> Lines:
+    from lineage_sentinel.onboarding.starter.files import MONITORS
+
+    yield heading("Monitors")
+    counts = {"light": monitors["light"], "auto": monitors["auto"]}
+    levels = [f"{number:,} on `{level}`" for level, number in counts.items() if number]
+    if not monitors["on"]:
+        yield '  No table gains one: the project has no `{name: "*", monitor_paths: light}`.'
+    else:
+        so_far = ", ".join(levels) or "none, until a consumer is declared"
+        yield f"  Each table that a consumer depends on is watched. So far: {so_far}."
+    offer = monitors["offer"]
+    if offer is None:
+        if not monitors["auto"]:
+            yield "  With a T0 or T1 consumer, this says what `auto` would cost on its paths."
+        return
+    cost = f"{offer['queries_a_build']:,} queries for each build"
+    if offer["queries_a_day"] is not None:
+        cost = f"about {offer['queries_a_day']:,} queries a day, going by the last week"
+    tables = count(len(offer["tables"]), "table")
+    yield f"  `auto` would watch the columns of {tables} on T0 and T1 paths, for {cost}."
+    yield "  Half are scans and half small samples. A partitioned table's past is scanned once."
+    yield f"  It needs a warehouse, and this as {MONITORS}:"
+    yield text(offer["yaml"].rstrip(), "cyan")  # not indented, so that it can be pasted
 
 
 def _render_import(source: str, result: dict[str, Any]) -> Lines:
@@ -170,6 +204,7 @@ def _render_import(source: str, result: dict[str, Any]) -> Lines:
     for skipped in result["skipped"]:
         yield f"  {skipped['what']} ({len(skipped['nodes']):,}): {skipped['reason']}"
         yield one_line(f"    {first_few(skipped['nodes'], _NODES_LISTED)}", "dim")
+    yield from _render_monitors(result["monitors"])
     if result["notes"]:
         yield heading("Notes")
     yield from (f"  {note}" for note in result["notes"])

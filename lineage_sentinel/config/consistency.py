@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from lineage_sentinel.config.connections import WarehouseSettings
-from lineage_sentinel.config.contracts import DatasetEntry
+from lineage_sentinel.config.contracts import Contract, DatasetEntry
 from lineage_sentinel.config.matching import IMPORTED, Entry, Merger, Pattern, is_removal
 from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.config.routing import Consumer
@@ -33,6 +33,26 @@ def check_trusted(
             reader.error(source.at("trusted"), "trusted: one view cannot serve a glob of datasets")
         elif entry.trusted and not can_write:
             reader.error(source.at("trusted"), "trusted: its warehouse needs a `writer` URL")
+
+
+def check_monitors(
+    reader: Reader,
+    datasets: Sequence[tuple[DatasetEntry, Source]],
+    warehouses: Collection[str],
+    aliases: Mapping[str, str],
+) -> None:
+    """Warns of settings that are valid, and cannot do what they say."""
+    merger = Merger(Contract, [entry.with_aliases(aliases) for entry, _ in datasets], aliases)
+    for entry, source in datasets:
+        namespace = entry.with_aliases(aliases).namespace
+        is_stored = namespace in warehouses if namespace else bool(warehouses)
+        key = "monitor" if entry.monitor == "auto" else "monitor_paths"
+        if "auto" in (entry.monitor, *(entry.monitor_paths or {}).values()) and not is_stored:
+            why = "`auto` needs a warehouse in sentinel.yml; with none it sees no more than `light`"
+            reader.warn(source.at(key), f"{key}: {why}")
+        if entry.trusted and merger.merged([Name(namespace or "", entry.name)]).hold_on == "never":
+            why = "with `hold_on: never` nothing is held back, so the view serves bad data too"
+            reader.warn(source.at("trusted"), f"trusted: {why}")
 
 
 def check_teams(reader: Reader, datasets: Iterable[Source], teams: Collection[str]) -> None:

@@ -8,9 +8,16 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from lineage_sentinel.config import checks, values
 from lineage_sentinel.config.matching import Entry
-from lineage_sentinel.config.values import ANY_CASE, AnyCaseSeverity, Dates, Names, Settings
+from lineage_sentinel.config.values import (
+    ANY_CASE,
+    AnyCaseSeverity,
+    AnyCaseTier,
+    Dates,
+    Names,
+    Settings,
+)
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.severity import AlertClass
+from lineage_sentinel.model.severity import AlertClass, Tier
 
 # The key `schema` hides a method that pydantic has deprecated.
 warnings.filterwarnings("ignore", 'Field name "schema" in "(Contract|DatasetEntry)"')
@@ -61,6 +68,14 @@ def _names_listed(given: object) -> object:
 _Others = Annotated[tuple[OtherDataset, ...], BeforeValidator(_names_listed)]
 
 
+def _for_every_tier(given: object) -> object:
+    return dict.fromkeys(Tier, given) if isinstance(given, str) else given
+
+
+Monitor = Annotated[Literal["auto", "light"], ANY_CASE]
+_MonitorsByTier = Annotated[dict[AnyCaseTier, Monitor], BeforeValidator(_for_every_tier)]
+
+
 class Contract(Settings):
     """All the entries that match a dataset, merged. A check that is absent or `false` is None.
 
@@ -109,8 +124,11 @@ class Contract(Settings):
     """Its [tests that read a second table](../start/import-dbt.md#tests-of-two-tables): each
     test's name, and that table's. `import dbt` writes them."""
 
-    monitor: Annotated[Literal["auto", "light"], ANY_CASE] | None = None
+    monitor: Monitor | None = None
     """[Watches it](../guides/monitors.md) with nothing more to state. Stated checks win over it."""
+    monitor_paths: _MonitorsByTier | None = None
+    """Its `monitor` [while a consumer depends on it](../start/default-monitors.md), if no entry
+    gives one: `light`, `auto`, or one for each tier, as in `{T0: auto, T1: light}`."""
     freshness: checks.Freshness | None = None
     """Checks that it is [written on time](checks.md#freshness)."""
     volume: checks.Volume | None = None
@@ -145,6 +163,20 @@ class Contract(Settings):
         contract = self.model_copy()
         vars(contract).update({name: brought[name] for name in brought if self.monitors(name)})
         return contract
+
+    @property
+    def follows_paths(self) -> bool:
+        """Whether its place in the lineage decides its monitor."""
+        return bool(self.monitor_paths) and "monitor" not in self.model_fields_set
+
+    @cached_property
+    def by_monitor(self) -> dict[str, Self]:
+        """As it is under each monitor that `monitor_paths` may give it."""
+        stated = {key: getattr(self, key) for key in self.model_fields_set}
+        return {
+            level: self.model_construct(set(stated), **stated, monitor=level).with_monitored_checks
+            for level in ("auto", "light")
+        }
 
 
 class DatasetEntry(Entry, Contract):

@@ -69,6 +69,7 @@ def load_project(
     for source in top["customer_impact"]:
         consistency.check_names(reader, source, "receiver", routing.kinds)
     consistency.check_trusted(reader, datasets, warehouses)
+    consistency.check_monitors(reader, datasets, warehouses, settings.aliases)
     reads = [pattern for consumer in routing.consumers for pattern in consumer.patterns]
     consistency.check_ties(reader, datasets, settings.aliases, reads)
     consistency.check_ties(reader, jobs, settings.aliases)

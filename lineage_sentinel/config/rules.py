@@ -145,6 +145,10 @@ class Rules(General):
     def contract(self, names: Sequence[Name]) -> Contract:
         return self._contracts.merged(names).with_monitored_checks
 
+    @cached_property
+    def monitors_paths(self) -> bool:
+        return any(entry.monitor_paths for entry in self.datasets)
+
     def job(self, names: Sequence[Name]) -> JobRule:
         return self._job_rules.merged(names)
 

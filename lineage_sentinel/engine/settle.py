@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lineage_sentinel.checks.requests import locate, profile_for
 from lineage_sentinel.engine.deadlines import DEADLINE, Deadlines
 from lineage_sentinel.engine.judging import Judging
+from lineage_sentinel.engine.monitored_paths import MonitoredPaths
 from lineage_sentinel.engine.onset_search import OnsetSearch
 from lineage_sentinel.engine.polling import Polling
 from lineage_sentinel.engine.tracing import Tracing
@@ -39,6 +40,7 @@ class Settling(UsesSnapshot):
         super().__post_init__()
         self._mapping_version = self._graph.mapping_version
         self._graph_version = self._graph.version
+        self._paths = MonitoredPaths(self._snapshot)
         self._stages: list[Callable[[Changes], None]] = [
             self._follow_graph,
             self._watch_datasets,
@@ -66,10 +68,14 @@ class Settling(UsesSnapshot):
                 return
 
     def _follow_graph(self, changes: Changes) -> None:
-        graph, timers = self._graph, self._state.timers
-        if graph.mapping_version != self._mapping_version:
+        graph, catalog, timers = self._graph, self._catalog, self._state.timers
+        is_remapped = graph.mapping_version != self._mapping_version
+        moved = self._paths.moved(everywhere=is_remapped)
+        changes.datasets += moved
+        if is_remapped or any(catalog.contract(name).monitor is None for name in moved):
             self._incidents.follow_names()
             Quarantine(self._snapshot).follow_contracts()
+        if is_remapped:
             unwatched = (name for name in graph.datasets if Timer(DEADLINE, name) not in timers)
             changes.datasets += unwatched
         if graph.version != self._graph_version:

@@ -39,7 +39,10 @@ class Catalog:
         self._job_rules.clear()
 
     def contract(self, dataset: Name) -> Contract:
-        return self._by_spellings(dataset, self._contracts, self.rules.contract)
+        contract = self._by_spellings(dataset, self._contracts, self.rules.contract)
+        if contract.follows_paths and (monitor := self._monitor_on_path(dataset, contract)):
+            return contract.by_monitor[monitor]
+        return contract
 
     def job_rule(self, key: Name | None) -> JobRule:
         if key is None:
@@ -64,13 +67,17 @@ class Catalog:
         found = {consumer.name: consumer for name in reached for consumer in self.readers(name)}
         return sorted(found.values(), key=lambda consumer: (consumer.tier, consumer.name))
 
-    def tier(self, dataset: Name) -> Tier:
+    def declared_tier(self, dataset: Name) -> Tier | None:
+        """That of the highest consumer that depends on it, if one does."""
         if self._tiers_version != self.graph.version:
             self._tiers.clear()
             self._tiers_version = self.graph.version
         if dataset not in self._tiers:
             self._find_tiers(dataset)
-        declared = self._tiers[dataset]
+        return self._tiers[dataset]
+
+    def tier(self, dataset: Name) -> Tier:
+        declared = self.declared_tier(dataset)
         if declared is not None:
             return declared
         is_read = self.graph.datasets.succ.get(dataset) or self.graph.facts(dataset).exposures
@@ -102,6 +109,14 @@ class Catalog:
         if rule.grain == "month":
             return Window(reported.start, window_around(reported.end - SECOND, "month").end)
         return Window(reported.start, reported.end + (-reported.width) % (7 * DAY))
+
+    def _monitor_on_path(self, dataset: Name, contract: Contract) -> str | None:
+        """To scan a view is to run it, so only one that a consumer reads gets `auto`."""
+        tier, facts = self.declared_tier(dataset), self.graph.facts(dataset)
+        if tier is None or facts.is_ephemeral or dataset in self.graph.staging_tables:
+            return None
+        monitor = (contract.monitor_paths or {}).get(tier)
+        return "light" if monitor and facts.is_view and not self.readers(dataset) else monitor
 
     def _by_spellings(
         self, dataset: Name, found: _Found[_T], find: Callable[[list[Name]], _T]

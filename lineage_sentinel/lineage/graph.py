@@ -55,6 +55,7 @@ class Graph:
         self._rules = rules
         self.mapping_version = 0  # rises when a name may mean another dataset than before
         self.version = 0  # rises on any change
+        self.rewired: set[Name] = set()  # gained or lost a child, since the engine last looked
         self.rebuild()
 
     def follow(self, rules: Rules) -> None:
@@ -187,6 +188,7 @@ class Graph:
         before = set(self.datasets.pred.get(dataset, ()))
         if parents != before:
             self.version += 1
+            self.rewired |= parents ^ before
             self.datasets.remove_edges_from((parent, dataset) for parent in before - parents)
             self.datasets.add_edges_from((parent, dataset) for parent in parents - before)
 

@@ -32,6 +32,12 @@ class ImportedFiles:
         self.names = {key: f"{home}/{project}{IMPORTED}" for key, home in _HOMES.items()}
         self._before = {name: self._read(name) for name in self.names.values()}
 
+    def default_monitors(self) -> list[dict[str, Any]]:
+        """The entry that turns them on. Importing again, as CI does, never turns them on."""
+        earlier = list(filter(None, self._before.values()))
+        was_off = earlier and not any(b"monitor_paths:" in content for content in earlier)
+        return [] if was_off else [{"name": "*", "monitor_paths": "light"}]
+
     def write(self, draft: object) -> dict[str, str]:
         """The draft's `datasets`, `consumers` and `jobs`. Returns what became of each file."""
         changes = {}

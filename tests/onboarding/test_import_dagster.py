@@ -32,7 +32,8 @@ def test_it_writes_edges_owners_and_runners_and_replaces_them(imported):
     owned = asset("mart/daily", "raw", owners=["ann@example.com", "team:finance"], looks_back=6)
     result = imported(asset("raw", is_built=False), owned)
     project = load_project(Path.cwd(), uses=())
-    (entry,) = project.rules.datasets
+    monitors, entry = project.rules.datasets
+    assert (monitors.name, monitors.monitor_paths["T0"]) == ("*", "light")
     job = project.job([Name("default", "mart/daily")])
     assert result["imported"] == {"edges": 1, "owners": 1, "runners": 1}
     assert (entry.name, entry.inputs[0].name, entry.owner) == ("mart/daily", "raw", "finance")

@@ -310,7 +310,9 @@ def test_text_in_a_manifest_is_never_a_glob_a_variable_or_a_selector(shop, text)
     assert shop.why("dataset", shop.orders)
     assert shop.why("job", shop.orders)
     assert shop.why("owner", shop.source)
-    assert not any(one.is_glob for one in (*shop.rules.datasets, *shop.rules.jobs))
+    monitors, *entries = shop.rules.datasets
+    assert monitors.given.keys() == {"monitor_paths"}
+    assert not any(one.is_glob for one in (*entries, *shop.rules.jobs))
     assert not any(b"${" in content for content in shop.files.values())
 
 

@@ -12,7 +12,13 @@ from lineage_sentinel.config.loader import load_project
 from tests.support.standins import StandIn
 from tests.support.world import at, dataset, event
 
-FILES = ["routing/routing.yml", "sentinel.yml", "expectations/datasets.yml", "backfill/jobs.yml"]
+FILES = [
+    "routing/routing.yml",
+    "sentinel.yml",
+    "expectations/datasets.yml",
+    "expectations/monitors.yml",
+    "backfill/jobs.yml",
+]
 
 
 def settings(cli, *options):

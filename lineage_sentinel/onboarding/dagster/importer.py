@@ -19,6 +19,7 @@ from lineage_sentinel.events.secrets import summarize_error
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.severity import Tier
 from lineage_sentinel.onboarding.imported_files import ImportedFiles, rules_before
+from lineage_sentinel.onboarding.monitor_offer import Imported, offer_for
 
 _PLAIN = re.compile(r"\w[\w./-]*")  # what can be neither a glob, a variable nor a selection
 _PERIODS = {"daily": ("day", 1), "weekly": ("week", 7), "monthly": ("month", 31)}
@@ -45,7 +46,9 @@ class Draft:
         self.skipped.setdefault((what, reason), []).append(name)
 
 
-def import_dagster(target: str, folder: Path, python: str, namespace: str | None) -> dict[str, Any]:
+def import_dagster(
+    target: str, folder: Path, python: str, namespace: str | None, db: str | None = None
+) -> dict[str, Any]:
     """Leaves the project valid, or else as it was. Raises UsageError."""
     interpreter = shutil.which(python)
     if interpreter is None:
@@ -54,6 +57,7 @@ def import_dagster(target: str, folder: Path, python: str, namespace: str | None
     label = re.sub(r"\W+", "_", Path(target).stem if target.endswith(".py") else target)
     files = ImportedFiles(folder, f"dagster_{label}", "dagster")
     draft, command = Draft(), _materialize(target, interpreter, folder)
+    draft.datasets += files.default_monitors()
     for asset in assets:
         _add(asset, draft, command, {"namespace": namespace} if namespace else {})
     with files.restored_on_error():
@@ -73,6 +77,7 @@ def import_dagster(target: str, folder: Path, python: str, namespace: str | None
             for (what, reason), names in sorted(draft.skipped.items())
         ],
         "notes": _notes(draft, rules),
+        "monitors": offer_for(folder, rules, [Imported(asset.name) for asset in assets], db),
     }
 
 

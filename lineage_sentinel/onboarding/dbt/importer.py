@@ -9,13 +9,21 @@ from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
 from lineage_sentinel.onboarding.dbt import draft as drafting
-from lineage_sentinel.onboarding.dbt.contracts import add_datasets, add_freshness, warehouses_for
+from lineage_sentinel.onboarding.dbt.contracts import (
+    add_datasets,
+    add_freshness,
+    is_column,
+    warehouses_for,
+)
 from lineage_sentinel.onboarding.dbt.draft import ImportDraft
 from lineage_sentinel.onboarding.dbt.manifest import find_manifest, read_manifest
 from lineage_sentinel.onboarding.imported_files import ImportedFiles, rules_before
+from lineage_sentinel.onboarding.monitor_offer import Imported, offer_for
 
 
-def import_dbt(given: Path, folder: Path, namespace: str | None = None) -> dict[str, Any]:
+def import_dbt(
+    given: Path, folder: Path, namespace: str | None = None, db: str | None = None
+) -> dict[str, Any]:
     """Leaves the project valid, or else as it was. Raises UsageError."""
     file = find_manifest(given)
     manifest = read_manifest(file)
@@ -28,6 +36,7 @@ def import_dbt(given: Path, folder: Path, namespace: str | None = None) -> dict[
         add_freshness(draft, warehouses_for(draft, before, namespace))
         drafting.add_consumers(draft, before.default_tier)
         drafting.add_jobs(draft, drafting.dbt_folder(manifest, file, folder))
+        draft.datasets[:0] = files.default_monitors()
         changes = files.write(draft)
         rules = load_project(folder, uses=()).rules
     return {
@@ -40,7 +49,18 @@ def import_dbt(given: Path, folder: Path, namespace: str | None = None) -> dict[
             for (what, reason), nodes in sorted(draft.skipped.items())
         ],
         "notes": list(_notes(draft, rules)),
+        "monitors": offer_for(folder, rules, list(_tables(draft)), db),
     }
+
+
+def _tables(draft: ImportDraft) -> Iterator[Imported]:
+    built = {draft.names.get(node.unique_id): node for node in draft.manifest.built}
+    sources = {draft.names.get(key): source for key, source in draft.manifest.sources.items()}
+    for name, relation in (sources | built).items():
+        if name is not None:
+            kind, column = relation.config.materialized, relation.time_column
+            is_dated = is_column(column) and kind not in ("table", "seed")  # those are built whole
+            yield Imported(name, kind == "view", column if is_dated else None)
 
 
 def _counts(draft: ImportDraft) -> dict[str, int]:

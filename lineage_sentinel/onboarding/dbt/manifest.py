@@ -36,6 +36,8 @@ class Config(Struct):
     materialized: str | None = None
     incremental_strategy: str | None = None
     unique_key: str | list[str] | None = None
+    event_time: Any = None
+    partition_by: Any = None  # each adapter has a form of its own
 
 
 class Age(Struct):
@@ -79,6 +81,14 @@ class Relation(Resource, kw_only=True):
     schema: str | None = None
     relation_name: str | None = None
 
+    @property
+    def time_column(self) -> str | None:
+        """What dbt says that its rows are dated by."""
+        partition = self.config.partition_by
+        is_dated = isinstance(partition, dict) and partition.get("data_type") != "int64"
+        column = (partition.get("field") if is_dated else None) or self.config.event_time
+        return column if isinstance(column, str) else None
+
     def qualified(self, table: str) -> str:
         """dbt-ol leaves out a part that an adapter does not have, such as Spark's database."""
         return ".".join(filter(None, (self.database, self.schema, table)))
@@ -100,6 +110,10 @@ class DbtSource(Relation, kw_only=True):
     source_meta: Meta = None
     loaded_at_field: str | None = None
     freshness: SourceFreshness | None = None
+
+    @property
+    def time_column(self) -> str | None:
+        return super().time_column or self.loaded_at_field
 
     def stated(self, key: str) -> Any:
         return super().stated(key) or (self.source_meta or {}).get(key)

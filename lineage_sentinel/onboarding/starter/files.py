@@ -10,7 +10,8 @@ from lineage_sentinel.config.yaml_text import Table
 from lineage_sentinel.model.errors import UsageError
 
 _SETTINGS, _ROUTING = "sentinel.yml", "routing/routing.yml"
-_FILES = (_ROUTING, _SETTINGS, "expectations/datasets.yml", "backfill/jobs.yml")
+MONITORS = "expectations/monitors.yml"
+_FILES = (_ROUTING, _SETTINGS, "expectations/datasets.yml", MONITORS, "backfill/jobs.yml")
 _TEAM = "on-call"
 
 
@@ -23,8 +24,11 @@ class Started:
 def start_project(folder: Path) -> Started:
     """What it adds never makes a valid project invalid, nor sends its pages elsewhere."""
     started, reader = Started(), Reader(folder, {})
+    is_in_use = bool(reader.files("routing") or reader.files("expectations"))
     for file in _FILES:
         reason = _reason_to_leave(file, reader)
+        if file == MONITORS and is_in_use:
+            reason = reason or "the project is set up already, and its monitors stay as they are"
         if reason is None and write_new(folder / file, _text(file, started)):
             started.written.append(file)
         else:

@@ -2,7 +2,7 @@
 
 import re
 
-from lineage_sentinel.config import checks, jobs, rules, scenarios, spelling
+from lineage_sentinel.config import checks, contracts, jobs, rules, scenarios, spelling
 from lineage_sentinel.model.severity import AlertClass
 
 VARIABLE = r"\$\{\w+\}"
@@ -77,5 +77,6 @@ ONLY = {
 ALSO = {
     checks._usual_rates: [TEXT, LIST],
     checks._untyped: [LIST],
+    contracts._for_every_tier: [choice("auto", "light")],
     scenarios._listed_or_none: [choice("no page")],
 }
