@@ -96,6 +96,9 @@ class NoHistory:
     def incident(self, number: int) -> Incident | None:
         return None
 
+    def sql(self, code: str) -> str | None:
+        return None
+
 
 class _SandboxRules(Rules):
     """The project's rules, with deadlines only for the datasets that are made late.

@@ -3,7 +3,9 @@
 import shlex
 from urllib.parse import quote
 
+from lineage_sentinel.alerting import clues
 from lineage_sentinel.alerting.routing import is_left_to_pagerduty, rungs_left
+from lineage_sentinel.checks.expected import is_learned
 from lineage_sentinel.checks.registry import ERRORING, alert_class
 from lineage_sentinel.checks.wording import describe, headline
 from lineage_sentinel.lineage.catalog import Catalog
@@ -97,6 +99,7 @@ def facts(incident: Incident, catalog: Catalog) -> list[Section]:
         Section("What broke", _at_most(broke, "faults")),
         Section("Promise", promise),
         Section("Since", [since]),
+        *clues.what_changed(incident.onset_changes, catalog.rules),
         Section("Why this root", [root.reason, *_trail(incident)]),
         Section("Affected", affected or nothing),
     ]
@@ -169,8 +172,29 @@ def _advice(incident: Incident, catalog: Catalog) -> list[Section]:
     return [
         Section("First step", [first_step(incident, catalog)]),
         *([Section("Rollback", [f"`{rollback}`"])] if rollback else []),
+        *_if_it_is_right(incident, catalog),
         *escalation(incident, catalog),
     ]
+
+
+def can_be_expected(incident: Incident, catalog: Catalog) -> bool:
+    """Whether only learned bands speak against its root."""
+    if incident.resolved_at or not incident.bad_writes:
+        return False
+    blames = incident.blames
+    return all(is_learned(blame.finding, catalog.contract(blame.dataset)) for blame in blames)
+
+
+def _if_it_is_right(incident: Incident, catalog: Catalog) -> list[Section]:
+    if not can_be_expected(incident, catalog):
+        return []
+    once = f"`lineage-sentinel incidents expected {incident.label} --reason WHY`"
+    root = shlex.quote(incident.root.dataset.name)
+    lasting = f"`lineage-sentinel baseline accept {root} --reason WHY`"
+    line = f"A one-off: {once}. A new level: {lasting}"
+    if not incident.root_faults or incident.root.inferred:
+        line = once  # no write of the root is off now, so there is no level to accept
+    return [Section("If it is right", [line])]
 
 
 def _fault(incident: Incident, catalog: Catalog) -> str:

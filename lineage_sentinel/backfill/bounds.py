@@ -41,6 +41,8 @@ class Bounds:
 
 
 def bounds_of(incident: Incident, history: WriteHistory) -> Bounds:
+    if incident.expected_by:
+        return Bounds(incident.root.since, incident.restored_at)
     root, pasts = incident.root, list(pasts_of(incident, history))
     parts = [_measured(incident, past, history) for past in pasts]
     reports = (entry for entry in incident.affected if entry.finding.check == REPORTED)

@@ -25,13 +25,18 @@ class Change(NamedTuple):
 def changes_at(bounds: Bounds, root: Name, history: WriteHistory) -> list[Change]:
     """From the write before the onset's range to the last one in it."""
     start, end = bounds.earliest or bounds.onset, bounds.latest or bounds.onset
-    writes = _around(root, start, end, history)
+    return changes_over(_around(root, start, end, history), history)
+
+
+def changes_over(writes: list[Write], history: WriteHistory) -> list[Change]:
+    """From each of a dataset's writes to the next, and in the tables that the last one read."""
+    if len(writes) < 2:
+        return []
     by_jobs = [write for write in writes if write.job]
-    found = [*_of_runs(by_jobs, history), *_of_schema(root, writes)]
-    if len(writes) > 1:
-        for parent in history.inputs(writes[-1]):
-            read = _around(parent, writes[0].started, writes[-1].started, history)
-            found += _of_schema(parent, read)
+    found = [*_of_runs(by_jobs, history), *_of_schema(history.dataset_of(writes[0]), writes)]
+    for parent in history.inputs(writes[-1]):
+        read = _around(parent, writes[0].started, writes[-1].started, history)
+        found += _of_schema(parent, read)
     return sorted(found)
 
 
@@ -43,11 +48,15 @@ def was_recoded(bounds: Bounds, root: Name, history: WriteHistory) -> bool:
         return False
     earlier = [w for w in history.since(root, start - LOOK_BACK) if w.job and w.at <= writes[0].at]
     if len(earlier) == 1:
-        # An incremental model's first build runs other SQL than its second, from the same code.
-        return writes[0].batch is None or extent_of(writes[0], history.catalog).is_full
+        return not is_first_increment(writes[0], history)
     # SQL that has a run's date filled in differs on every run, which says nothing.
     recent = earlier[-3:]
     return any(old.code == new.code for old, new in pairwise(recent))
+
+
+def is_first_increment(first: Write, history: WriteHistory) -> bool:
+    """An incremental model's first build runs other SQL than its second, from the same code."""
+    return first.batch is not None and not extent_of(first, history.catalog).is_full
 
 
 def recodings(suspects: set[Name], bounds: Bounds, history: WriteHistory) -> list[Change]:

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Exit, Option, Typer
 
 from lineage_sentinel.cli.options import By, Named, Reason
-from lineage_sentinel.cli.output import Lines, Listing, badge, count, heading, one_line, table, text
+from lineage_sentinel.cli.output import (
+    Lines,
+    Listing,
+    Verbatim,
+    badge,
+    count,
+    heading,
+    one_line,
+    table,
+    text,
+)
 from lineage_sentinel.cli.session import Session, operator, working
 from lineage_sentinel.model.commands import AcceptBaseline
 from lineage_sentinel.model.time import show_json_time, show_json_window
@@ -55,6 +65,12 @@ def _render_check(result: "CheckJson", zone: tzinfo) -> Lines:
         if finding["buckets"]:
             yield heading(f"Distribution of {finding['column']}")
             yield _bucket_table(finding["buckets"])
+    if result["changes"]:
+        yield heading("Changed since the last good write")
+    for change in result["changes"]:
+        yield one_line(change["detail"])
+        if change["diff"]:
+            yield Verbatim("\n".join(change["diff"]))
 
 
 def check_name(finding: "FindingJson") -> str:

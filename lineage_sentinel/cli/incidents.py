@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from lineage_sentinel.cli.options import By, IncidentId, Named, Reason, said, storable
-from lineage_sentinel.cli.output import Lines, Listing, badge, heading, table, text
+from lineage_sentinel.cli.output import Lines, Listing, Verbatim, badge, heading, table, text
 from lineage_sentinel.cli.session import Session, operator
-from lineage_sentinel.model.commands import Acknowledge, Merge, Open, Resolve, Split
+from lineage_sentinel.model.commands import Acknowledge, Expected, Merge, Open, Resolve, Split
 from lineage_sentinel.model.incidents import IncidentStatus
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import show_json_time
@@ -60,6 +60,8 @@ def show_(session: Session, incident: IncidentId) -> None:
 
 
 def _render_incident(incident: "incidents.IncidentJson", zone: tzinfo) -> Lines:
+    from lineage_sentinel.alerting.clues import CODE_LABELS
+
     team = text(f"team {incident['team'] or 'unknown'}")
     top = [text(incident["id"], "bold"), badge(incident["severity"]), _status(incident)]
     yield text("  ").join([*top, team])
@@ -68,8 +70,13 @@ def _render_incident(incident: "incidents.IncidentJson", zone: tzinfo) -> Lines:
         yield f"Merged into {incident['merged_into']}."
     yield ""
     notes = [(part["label"], "\n".join(part["lines"])) for part in incident["sections"]]
+    code = [note for note in notes if note[0] in CODE_LABELS]
+    notes = [note for note in notes if note not in code]
     notes += ((label, words) for label, words in _notes(incident, zone) if words)
     yield table(("", ""), ((text(label, "bold"), words) for label, words in notes))
+    for label, lines in code:
+        yield heading(label)
+        yield Verbatim(lines)
     yield _evidence(incident["breaches"])
     yield heading("Timeline")
     entries = (
@@ -157,6 +164,15 @@ def resolve(
     Example: lineage-sentinel incidents resolve INC-7 --reason "rebuilt by hand"
     """
     session.operate(Resolve(operator(by), incident, reason))
+
+
+@app.command()
+def expected(session: Session, incident: IncidentId, reason: Reason, by: By = None) -> None:
+    """Say that the data was right. Its writes are released, and the bands widen for the like.
+
+    Example: lineage-sentinel incidents expected INC-7 --reason "Black Friday"
+    """
+    session.operate(Expected(operator(by), incident, reason))
 
 
 @app.command("open")

@@ -91,6 +91,16 @@ class Listing:
                 yield indented(sentence, 4)
 
 
+class Verbatim:
+    """Lines that are to be copied, so they are neither wrapped nor cut at the screen's edge."""
+
+    def __init__(self, lines: str) -> None:
+        self._lines = lines
+
+    def __rich__(self) -> "Text":
+        return text(self._lines)
+
+
 def _cell(value: object) -> "Text":
     from rich.text import Text
 

@@ -141,7 +141,8 @@ def replay(
         raise UsageError("name a file of events, or pipe one in")
     rules = open_project(project, uses=()).rules
     end = None if until is None else parse_instant(until, rules.zone)
-    sources = [read_events(None if str(path) == "-" else path) for path in files or [Path("-")]]
+    paths = (None if str(path) == "-" else path for path in files or [Path("-")])
+    sources = [read_events(path, rules.keep_sql) for path in paths]
     events = chain(*sources)
     store = closing(Database(db)) if db else throwaway_store()
     with store as database, working("Replaying") as say:

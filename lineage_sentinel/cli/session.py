@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from lineage_sentinel.cli.options import HERE, Db, Json, ProjectFolder
-from lineage_sentinel.cli.output import Lines, text
+from lineage_sentinel.cli.output import Lines, Verbatim, text
 from lineage_sentinel.model.commands import Command, Outcome
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 
@@ -101,7 +101,8 @@ def say(*parts: "RenderableType") -> None:
         for part in parts:
             # Rich drops the branches of a tree that are indented past the edge.
             screen.width = max(width, _tree_width(part)) if isinstance(part, Tree) else width
-            screen.print(text(part) if isinstance(part, str) else part)
+            shown = text(part) if isinstance(part, str) else part
+            screen.print(shown, soft_wrap=isinstance(part, Verbatim))
     emit("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 

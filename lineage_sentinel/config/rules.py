@@ -112,6 +112,9 @@ class General(Settings):
     runbooks: Annotated[dict[str, str], BeforeValidator(_by_class)] = Field(default_factory=dict)
     """A link with `{class}` and `{dataset}` in it; or one for each
     [class](../guides/on-call.md#severity), and `default`."""
+    keep_sql: bool = False
+    """`true` stores each version of a job's SQL, so that an incident can show
+    [what changed in it](../guides/where-and-why.md#the-jobs-sql)."""
     aliases: _Aliases = Field(default_factory=dict)
     """Other spellings of a namespace, each with the one it stands for. Chains are followed."""
 

@@ -12,8 +12,10 @@ from lineage_sentinel.engine.arrivals import SHARES_DUE
 from lineage_sentinel.engine.backfills import LAPSE, Backfills
 from lineage_sentinel.engine.deadlines import DEADLINE, EMPTY, FORECAST, STALL, WARNING, Deadlines
 from lineage_sentinel.engine.downtime import DowntimeGrace
+from lineage_sentinel.engine.expecting import Expecting
 from lineage_sentinel.engine.failures import Failures
 from lineage_sentinel.engine.judging import Judging
+from lineage_sentinel.engine.locating import Locating
 from lineage_sentinel.engine.onset_search import ONSET_SEARCH, OnsetSearch
 from lineage_sentinel.engine.overrides import SILENCE, Overrides
 from lineage_sentinel.engine.polling import POLL, Polling
@@ -68,12 +70,21 @@ class Engine:
         self._runs = runs = RunProcessor(snapshot, updater, incidents, judging, deadlines, failures)
         self._backfills = backfills = Backfills(snapshot, incidents, judging, runs)
         self._onset_search = onset_search = OnsetSearch(snapshot, incidents)
+        self._locating = locating = Locating(snapshot, incidents)
         self._shadow = Shadow(snapshot, incidents)
         self._downtime = DowntimeGrace(snapshot.catalog)
         tracing, on_call = Tracing(snapshot, incidents), IncidentCommands(snapshot, incidents)
         overrides = Overrides(snapshot, incidents, judging, silences)
         self._settling = Settling(
-            snapshot, progress, incidents, judging, deadlines, polling, tracing, onset_search
+            snapshot,
+            progress,
+            incidents,
+            judging,
+            deadlines,
+            polling,
+            tracing,
+            onset_search,
+            locating,
         )
         # A timer's kind is stored, so none may be spelled anew.
         self._timers: dict[str, Callable[[Any], None]] = {
@@ -103,6 +114,7 @@ class Engine:
         self._commands: dict[type[Command], Callable[[Any], Outcome]] = {
             commands.Acknowledge: on_call.acknowledge,
             commands.Resolve: on_call.resolve,
+            commands.Expected: Expecting(snapshot, incidents, judging, on_call).expected,
             commands.Open: on_call.open,
             commands.Split: on_call.split,
             commands.Merge: on_call.merge,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lineage_sentinel.checks.requests import locate, profile_for
 from lineage_sentinel.engine.deadlines import DEADLINE, Deadlines
 from lineage_sentinel.engine.judging import Judging
+from lineage_sentinel.engine.locating import Locating
 from lineage_sentinel.engine.monitored_paths import MonitoredPaths
 from lineage_sentinel.engine.onset_search import OnsetSearch
 from lineage_sentinel.engine.polling import Polling
@@ -35,6 +36,7 @@ class Settling(UsesSnapshot):
     _polling: Polling
     _tracing: Tracing
     _onset_search: OnsetSearch
+    _locating: Locating
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,6 +53,7 @@ class Settling(UsesSnapshot):
             self._incidents.assigner.file,
             self._incidents.assigner.drop_former_roots,
             self._incidents.status.update_status,
+            self._locating.note_onsets,
             self._incidents.pager.alert,
             self._incidents.note_blamed,
             self._schedule_delayed_pages,

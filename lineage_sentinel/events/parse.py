@@ -10,6 +10,7 @@ from lineage_sentinel.events import (
     assertions,
     column_use,
     columns,
+    kept_sql,
     limits,
     local_dates,
     statements,
@@ -34,13 +35,13 @@ _TYPES = {kind.lower(): kind for kind in EventType}
 _UUID = re.compile(r"[0-9a-fA-F-]{36}").fullmatch
 
 
-def parse_event(data: bytes) -> Event:
+def parse_event(data: bytes, keep_sql: bool = False) -> Event:
     """Raises `UnusableEvent`, and nothing else. A bad facet or dataset is only left out."""
     limits.check_shape(data)
-    return _parse(values.load(data))
+    return _parse(values.load(data), keep_sql)
 
 
-def _parse(body: Any) -> Event:
+def _parse(body: Any, keep_sql: bool) -> Event:
     if type(body) is not dict:
         raise UnusableEvent("not an OpenLineage event: it is not a JSON object")
     limits.check_count(max(_lengths(body)), limits.MOST_DATASETS, "datasets")
@@ -65,19 +66,21 @@ def _parse(body: Any) -> Event:
             ref.verdicts = assertions.worst_of_each(ref.verdicts)
     if draft.sql:
         event.code = values.fingerprint_sql(values.storable(draft.sql))
+        if keep_sql and event.role in (Role.TASK, Role.STREAM):
+            event.sql = kept_sql.as_kept(draft.sql)
     if draft.error and event.role is not Role.TEST:  # a test's error quotes what it found
         event.error = summarize_error(values.storable(draft.error[:_LONGEST_TEXT]))
     return event
 
 
-def read_event(data: bytes, origin: str) -> Event | Rejection:
+def read_event(data: bytes, origin: str, keep_sql: bool = False) -> Event | Rejection:
     try:
-        return parse_event(data)
+        return parse_event(data, keep_sql)
     except UnusableEvent as error:
         return rejection(data, origin, str(error))
 
 
-def read_batch(data: bytes) -> list[Event | Rejection]:
+def read_batch(data: bytes, keep_sql: bool = False) -> list[Event | Rejection]:
     """Raises `UnusableEvent` if it is no JSON array, or is past a limit as a whole."""
     limits.check_shape(data, nesting=False)  # an event that is too deep is refused alone
     may_be_too_deep = not limits.has_allowed_shape(data)
@@ -91,7 +94,7 @@ def read_batch(data: bytes) -> list[Event | Rejection]:
         try:
             if may_be_too_deep:
                 limits.check_shape(values.dump(element))
-            results.append(_parse(element))
+            results.append(_parse(element, keep_sql))
         except UnusableEvent as error:
             results.append(rejection(values.dump(element), f"batch index {index}", str(error)))
         size += len(msgspec.json.encode(results[-1]))

@@ -115,7 +115,11 @@ def fingerprint(text: str) -> str:
 
 def fingerprint_sql(sql: str) -> str:
     """The same for each run of one query, whatever dates and run ids were rendered into it."""
-    return fingerprint(" ".join(_TIME_OR_ID.sub("?", sql).split()))
+    return fingerprint(" ".join(without_times(sql).split()))
+
+
+def without_times(sql: str) -> str:
+    return _TIME_OR_ID.sub("?", sql)
 
 
 def number(value: Any) -> float | None:

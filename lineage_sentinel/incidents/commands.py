@@ -30,7 +30,7 @@ class IncidentCommands(UsesSnapshot):
         self._lifecycle = manager.lifecycle
 
     def acknowledge(self, command: commands.Acknowledge) -> Outcome:
-        incident = self._heir_of(command.incident)
+        incident = self.heir_of(command.incident)
         label = incident.label
         if not incident.is_open:
             return Outcome(True, f"{label} is already {incident.status}", label)
@@ -42,7 +42,7 @@ class IncidentCommands(UsesSnapshot):
         return Outcome(True, f"{label} acknowledged", label)
 
     def resolve(self, command: commands.Resolve) -> Outcome:
-        incident = self._heir_of(command.incident)
+        incident = self.heir_of(command.incident)
         label = incident.label
         if incident.status is IncidentStatus.RESOLVED:
             return Outcome(True, f"{label} is already resolved", label)
@@ -120,14 +120,14 @@ class IncidentCommands(UsesSnapshot):
         return Outcome(True, f"Recorded the review of {incident.label}", incident.label)
 
     def _open_incident(self, label: str) -> Incident:
-        incident = self._heir_of(label)
+        incident = self.heir_of(label)
         if not incident.is_open:
             raise RefusedError(f"{incident.label} is {incident.status}, not open")
         return incident
 
-    def _heir_of(self, label: str) -> Incident:
+    def heir_of(self, label: str) -> Incident:
         incident = self._incident(label)
-        return self._heir_of(str(incident.merged_into)) if incident.merged_into else incident
+        return self.heir_of(str(incident.merged_into)) if incident.merged_into else incident
 
     def _incident(self, label: str) -> Incident:
         incident = self._state.incidents.get(incident_number(label) or 0)

@@ -2,6 +2,8 @@
 
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from lineage_sentinel.alerting import message
 from lineage_sentinel.checks.registry import REPORTED
 from lineage_sentinel.checks.wording import headline
@@ -13,6 +15,7 @@ from lineage_sentinel.model.incidents import (
     Incident,
     IncidentStatus,
     Milestone,
+    Review,
     RootFault,
 )
 from lineage_sentinel.model.severity import Severity
@@ -50,7 +53,7 @@ class Lifecycle:
                 self.explain_readers_again(incident)
             incident.status = IncidentStatus.OPEN
             incident.restored_at = incident.resolved_at = incident.resolved_by = None
-            incident.remaining_taint = incident.acknowledged_by = None
+            incident.remaining_taint = incident.acknowledged_by = incident.expected_by = None
             incident.note(self._state.now, Milestone.REOPENED)
             self._state.incidents.add(incident)
 
@@ -148,6 +151,16 @@ class Lifecycle:
         incident.resolved_by, incident.remaining_taint = by, None
         self.note(incident, Milestone.RESOLVED, text)
         self._pager.end_episode(incident, text)
+
+    def end_as_expected(self, incident: Incident, by: str, reason: str) -> None:
+        """None of its data was bad, so it reached nobody and its alert was needless."""
+        now = self._state.now
+        incident.expected_by, incident.impacted, incident.root_faults = by, [], []
+        incident.restored_at = incident.restored_at or now
+        review = incident.review or Review(by, now, note=reason)
+        incident.review = replace(review, by=by, at=now, needed_action=False)
+        self.resolve(incident, by, f"This was expected, says {by}: {reason}")
+        self.changed(incident)
 
     def retire_old(self) -> None:
         """Only resolved incidents: one that is not repaired stays in view, however old."""

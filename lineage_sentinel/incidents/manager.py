@@ -14,6 +14,8 @@ from lineage_sentinel.model.findings import Fault, Finding
 from lineage_sentinel.model.incidents import (
     Incident,
     Milestone,
+    Onset,
+    OnsetChange,
     PartitionProbe,
     RemainingTaint,
     RootFault,
@@ -127,6 +129,10 @@ class IncidentManager(UsesSnapshot):
 
     def record_probes(self, incident: Incident, probes: list[PartitionProbe]) -> None:
         incident.partition_probes = probes
+        self._state.incidents.save(incident)
+
+    def record_onset(self, incident: Incident, write: Write, changes: list[OnsetChange]) -> None:
+        incident.onset = Onset(write.id, changes)
         self._state.incidents.save(incident)
 
     def _faults_at(self, dataset: Name) -> list[tuple[Incident, RootFault]]:

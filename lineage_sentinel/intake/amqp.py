@@ -80,8 +80,8 @@ class _Subscription:
 class AmqpConsumer(EventConsumer):
     name = "amqp"
 
-    def __init__(self, settings: BrokerSettings, take: Take) -> None:
-        super().__init__(take)
+    def __init__(self, settings: BrokerSettings, take: Take, keep_sql: bool = False) -> None:
+        super().__init__(take, keep_sql)
         self._settings = settings
         self._origin = f"queue {settings.queue}"
         # On a connection of its own: a broker that is short of memory stops reading from one
@@ -127,7 +127,8 @@ class AmqpConsumer(EventConsumer):
 
     def _read(self, message: amqp.Message) -> Event | Rejection:
         content_type = message.properties.get("content_type")
-        return read_message(bytes(message.body), self._origin, content_type, message.headers)
+        body = bytes(message.body)
+        return read_message(body, self._origin, content_type, message.headers, self._keep_sql)
 
     def _dead_letter(self, subscription: _Subscription) -> None:
         """A message that the dead-letter queue refuses stays unacknowledged, and the rest go on."""

@@ -32,7 +32,8 @@ class _StoppingError(Exception):
 class EventConsumer(ABC):
     name: str
 
-    def __init__(self, take: Take) -> None:
+    def __init__(self, take: Take, keep_sql: bool = False) -> None:
+        self._keep_sql = keep_sql
         self.is_connected = False
         # A `time.monotonic` by which everything that the broker had for us is now in the log.
         self.caught_up_at = -math.inf

@@ -36,9 +36,9 @@ _FIXED = {
 class KafkaConsumer(EventConsumer):
     name = "kafka"
 
-    def __init__(self, settings: KafkaSettings, take: Take) -> None:
+    def __init__(self, settings: KafkaSettings, take: Take, keep_sql: bool = False) -> None:
         """Raises UsageError for options that librdkafka refuses."""
-        super().__init__(take)
+        super().__init__(take, keep_sql)
         self._settings = settings
         self._options = {key: value.get_secret_value() for key, value in settings.options.items()}
         self._ends: dict[int, float] = {}  # when each partition's end was last read; inf: now
@@ -106,7 +106,7 @@ class KafkaConsumer(EventConsumer):
                     self._ends[partition] = min(self._ends[partition], self._answering_at)
                 if (value := record.value()) is not None:  # None is a tombstone
                     origins.append(f"topic {record.topic()} partition {partition} offset {offset}")
-                    items.append(read_message(value, origins[-1]))
+                    items.append(read_message(value, origins[-1], keep_sql=self._keep_sql))
             elif error.fatal():
                 raise KafkaException(error)
             elif error.code() != KafkaError._PARTITION_EOF:

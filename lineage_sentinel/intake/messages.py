@@ -34,14 +34,18 @@ _OTHER_SERIALIZERS = {
 
 
 def read_message(
-    body: bytes, origin: str, content_type: str | None = None, headers: object = None
+    body: bytes,
+    origin: str,
+    content_type: str | None = None,
+    headers: object = None,
+    keep_sql: bool = False,
 ) -> Event | Rejection:
     """The content type only helps to say why a message cannot be read."""
     try:
         body = _decompressed(body, headers)
-        result = read_event(body, origin)
+        result = read_event(body, origin, keep_sql)
         if isinstance(result, Rejection) and (inner := _unwrapped(body)) is not body:
-            result = read_event(inner, origin)
+            result = read_event(inner, origin, keep_sql)
     except limits.UnusableEvent as error:
         return rejection(b"", origin, str(error))
     if isinstance(result, Rejection) and (serializer := _OTHER_SERIALIZERS.get(content_type or "")):

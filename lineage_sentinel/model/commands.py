@@ -23,6 +23,14 @@ class Resolve(Logged, tag="resolve"):
     reason: str = ""
 
 
+class Expected(Logged, tag="expected"):
+    """An incident's data was right: release it, and let the bands learn from it."""
+
+    by: str
+    incident: str
+    reason: str
+
+
 class Open(Logged, tag="open"):
     """Record a fault that a person found."""
 
@@ -142,6 +150,7 @@ class AnswerReview(Logged, tag="answer review"):
 Command = (
     Acknowledge
     | Resolve
+    | Expected
     | Open
     | Split
     | Merge

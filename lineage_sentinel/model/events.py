@@ -109,6 +109,7 @@ class Event(Logged, tag="event"):
     skipped: tuple[Name, ...] = ()  # the jobs that a workflow's end says were skipped
     checkpoints: int | None = None  # how many a stream has completed
     step: str | None = None  # shared by a run that was announced ahead, and the run that does it
+    sql: str | None = None  # only under `keep_sql`, and only on its way to the store
 
     @property
     def nominal_window(self) -> Window | None:

@@ -199,6 +199,7 @@ class Milestone(StrEnum):
     IMPACT = "impact"
     RELEASED = "released"
     ACCEPTED = "accepted"
+    EXPECTED = "expected"
     BACKFILL = "backfill"
     RESTORED = "restored"
     RESOLVED = "resolved"
@@ -261,6 +262,20 @@ class PartitionProbe(Record):
         return self.at is not None and self.error is None
 
 
+class OnsetChange(Record):
+    at: datetime
+    kind: str  # "code", "schema", "inputs" or "job"
+    detail: str
+    diff: list[str] = []  # of the job's SQL, under `keep_sql`
+
+
+class Onset(Record):
+    """What had changed since the root's last good write."""
+
+    write: int  # the one that the incident blames
+    changes: list[OnsetChange] = []
+
+
 class IncidentStatus(StrEnum):
     OPEN = "open"
     RESTORED = "restored"
@@ -312,6 +327,8 @@ class Incident(Record, rename=_STORED_AS):
     remaining_taint: RemainingTaint | None = None
     partition_probes: list[PartitionProbe] = []
     review: Review | None = None
+    onset: Onset | None = None
+    expected_by: str | None = None  # a person has said that none of its data was bad
 
     @property
     def label(self) -> str:
@@ -324,6 +341,11 @@ class Incident(Record, rename=_STORED_AS):
     @property
     def was_false_alarm(self) -> bool:
         return self.review is not None and self.review.needed_action is False
+
+    @property
+    def onset_changes(self) -> list[OnsetChange]:
+        """None of a former root's."""
+        return self.onset.changes if self.onset and self.onset.write == self.root.write else []
 
     @property
     def is_being_dated(self) -> bool:

@@ -29,6 +29,7 @@ class Section(Record):
 
     label: str
     lines: list[str]
+    is_code: bool = False  # its lines are to be copied, so they are never wrapped
 
 
 class Notification(Record):

@@ -41,6 +41,9 @@ class History(Protocol):
 
     def incident(self, number: int) -> Incident | None: ...
 
+    def sql(self, code: str) -> str | None:
+        """The text that has this fingerprint, if it was kept."""
+
 
 class Head(Record):
     """Where the engine stands."""

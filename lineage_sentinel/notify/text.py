@@ -28,7 +28,8 @@ def plain_text(notification: Notification) -> str:
         "",
     ]
     for section in sections:
-        body = [part for line in section.lines for part in _wrapped(line, _WIDTH - len(indent))]
+        wrapped = (part for line in section.lines for part in _wrapped(line, _WIDTH - len(indent)))
+        body = list(section.lines if section.is_code else wrapped)
         beside = body.pop(0) if len(section.label) <= margin else ""
         lines.append(f"  {section.label:<{margin}}  {beside}")
         lines.extend(indent + line for line in body)
@@ -68,6 +69,7 @@ def readable(sections: Sequence[Section]) -> list[Section]:
         Section(
             one_line(section.label),
             [_visible(line.expandtabs(4)) for line in "\n".join(section.lines).splitlines()],
+            section.is_code,
         )
         for section in sections
         if any(section.lines)

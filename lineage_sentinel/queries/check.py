@@ -6,6 +6,7 @@ from typing import TypedDict
 
 from msgspec.structs import replace
 
+from lineage_sentinel.backfill.last_good import changes_before
 from lineage_sentinel.checks import freshness
 from lineage_sentinel.checks.builtin import distribution
 from lineage_sentinel.checks.judge import check_inputs, judge
@@ -34,6 +35,7 @@ class CheckJson(TypedDict):
     dataset: NameJson
     window: WindowJson | None
     findings: list[CheckedFindingJson]
+    changes: list[documents.ChangeJson]
 
 
 def check(view: View, name: str, namespace: str | None, day: str | None) -> CheckJson:
@@ -91,12 +93,15 @@ class _Checking:
         write = replace(known, measurements={}, awaiting=[], released_by=None, superseded=False)
         window = self._measure(write, known)
         findings = [finding for finding in judge(dataset, write, catalog) if finding.in_contract]
+        off = {finding.key for finding in findings if finding.is_off}
+        changes = changes_before(write, off, self._history) if off and known.id else []
         if day is None and (calendar := freshness.calendar_of(dataset, catalog)):
             findings.append(self._freshness(calendar))
         return {
             "dataset": dataset.to_json(),
             "window": window.to_json() if window else None,
             "findings": [self._finding(finding, write) for finding in findings],
+            "changes": documents.change_documents(changes, catalog.rules),
         }
 
     def _finding(self, finding: Finding, write: Write) -> CheckedFindingJson:

@@ -7,9 +7,10 @@ from typing import NotRequired, TypedDict
 
 from lineage_sentinel.checks.wording import explanation
 from lineage_sentinel.config.routing import Consumer
+from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.commands import Outcome
 from lineage_sentinel.model.findings import Finding
-from lineage_sentinel.model.incidents import TimelineEntry
+from lineage_sentinel.model.incidents import OnsetChange, TimelineEntry
 from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.model.notifications import Notification, Section
 
@@ -27,6 +28,13 @@ BucketJson = TypedDict(
         "seen": NotRequired[float | None],
     },
 )
+
+
+class ChangeJson(TypedDict):
+    at: str
+    kind: str
+    detail: str
+    diff: list[str]
 
 
 class FindingJson(TypedDict):
@@ -95,6 +103,18 @@ def consumer_document(consumer: Consumer) -> ConsumerJson:
 
 def section_documents(sections: Iterable[Section]) -> list[SectionJson]:
     return [{"label": section.label, "lines": section.lines} for section in sections]
+
+
+def change_documents(changes: Iterable[OnsetChange], rules: Rules) -> list[ChangeJson]:
+    return [
+        {
+            "at": change.at.isoformat(),
+            "kind": change.kind,
+            "detail": change.detail,
+            "diff": change.diff if rules.keep_sql else [],
+        }
+        for change in changes
+    ]
 
 
 def timeline_documents(timeline: Iterable[TimelineEntry]) -> list[TimelineJson]:

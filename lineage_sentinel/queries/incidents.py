@@ -67,6 +67,8 @@ class BreachJson(documents.FindingJson):
 
 class IncidentJson(IncidentBriefJson):
     reason: str
+    changes: list[documents.ChangeJson]
+    expected_by: str | None
     sections: list[documents.SectionJson]
     runbook: str | None
     consumers: list[documents.ConsumerJson]
@@ -91,6 +93,8 @@ def show_incident(view: View, label: str) -> IncidentJson:
     return {
         **_brief(view, incident),
         "reason": incident.root.reason,
+        "changes": documents.change_documents(incident.onset_changes, catalog.rules),
+        "expected_by": incident.expected_by,
         "sections": documents.section_documents(message.sections(incident, catalog)),
         "runbook": message.runbook(incident, catalog),
         "consumers": list(map(documents.consumer_document, consumers)),

@@ -83,7 +83,7 @@ def incident_relapsing(cause: Cause, state: State) -> Incident | None:
     since = state.now - thresholds.SAME_INCIDENT_WITHIN
     for incident in state.incidents.live.values():
         is_root = cause.dataset in incident.all_roots and not incident.merged_into
-        if not is_root or incident.root.is_lateness != cause.is_lateness:
+        if not is_root or incident.expected_by or incident.root.is_lateness != cause.is_lateness:
             continue
         has_just_ended = (incident.restored_at or EPOCH) > since
         if incident.is_open or (has_just_ended and is_same_fault(cause, incident)):

@@ -91,7 +91,7 @@ def _consumers(project: Project, take: Take) -> Iterator[EventConsumer]:
     if project.broker is not None:
         from lineage_sentinel.intake.amqp import AmqpConsumer
 
-        yield AmqpConsumer(project.broker, take)
+        yield AmqpConsumer(project.broker, take, project.rules.keep_sql)
     if project.kafka is not None:
         try:
             from lineage_sentinel.intake.kafka import KafkaConsumer
@@ -99,4 +99,4 @@ def _consumers(project: Project, take: Take) -> Iterator[EventConsumer]:
             raise UsageError(
                 f"`kafka` needs {error.name}: pip install 'lineage-sentinel[kafka]'"
             ) from None
-        yield KafkaConsumer(project.kafka, take)
+        yield KafkaConsumer(project.kafka, take, project.rules.keep_sql)

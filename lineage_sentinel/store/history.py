@@ -17,7 +17,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Notification
 from lineage_sentinel.model.time import EPOCH, Window
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.store import tables
+from lineage_sentinel.store import job_sql, tables
 from lineage_sentinel.store.database import Database, chunks, digest
 from lineage_sentinel.store.log import answer_key
 from lineage_sentinel.store.outbox import DeliveryState, Outbox
@@ -71,6 +71,9 @@ class StoredHistory:
 
     def incident(self, number: int) -> Incident | None:
         return self._newest(Incident, tables.incidents, tables.incidents.c.id == number)
+
+    def sql(self, code: str) -> str | None:
+        return job_sql.read(self._database, code)
 
     def incidents(self, since: datetime = EPOCH) -> list[Incident]:
         """Those opened since then, oldest first."""

@@ -11,7 +11,7 @@ from lineage_sentinel.events.duplicates import first_identity, identity
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Downtime, Entry, Measured, Payload, Rejection, Served
 from lineage_sentinel.model.time import EPOCH, MINUTE
-from lineage_sentinel.store import tables
+from lineage_sentinel.store import job_sql, tables
 from lineage_sentinel.store.database import Database, chunks, digest, encode
 from lineage_sentinel.store.retention import forgotten
 
@@ -73,6 +73,9 @@ class Log:
 
     def append(self, items: Sequence[tuple[datetime, Payload]]) -> list[Entry | None]:
         """Durable on return. None stands for an event or measurement that was there already."""
+        events = (payload for _, payload in items if isinstance(payload, Event))
+        versions = {event.code: event.sql for event in events if event.code and event.sql}
+        items = [(time, _without_sql(payload)) for time, payload in items]
         bodies = [encode(payload) for _, payload in items]
         digests = [_digest_of(payload) for _, payload in items]
         former = [_former_digest_of(payload) for _, payload in items]
@@ -107,6 +110,7 @@ class Log:
             if rows:
                 connection.execute(_INSERT, rows)
                 connection.execute(_MOVE_HEAD, {"position": position, "at": at, "served": served})
+                job_sql.keep(connection, versions, at)
         return entries
 
     def read(self, after: int, limit: int) -> list[Entry]:
@@ -141,6 +145,11 @@ def keep_rejections(
 def answer_key(request: int) -> bytes:
     """The digest under which the log keeps a request's answer, so that it takes only one."""
     return digest(("measured", request))
+
+
+def _without_sql(payload: Payload) -> Payload:
+    has_sql = isinstance(payload, Event) and payload.sql is not None
+    return msgspec.structs.replace(payload, sql=None) if has_sql else payload
 
 
 def _too_old(event: Event) -> Rejection:

@@ -18,7 +18,8 @@ from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.incidents import Incident, incident_label
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import Head
-from lineage_sentinel.model.time import DAY, EPOCH, HOUR, MINUTE
+from lineage_sentinel.model.time import DAY, END_OF_TIME, EPOCH, HOUR, MINUTE
+from lineage_sentinel.store import job_sql
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.retention import LOG, EventSweep, HistorySweep, PruneMarks
@@ -50,6 +51,10 @@ def prune(project: Project, database: Database, now: datetime, pause: Callable[[
     writes = state.writes.live.values()
     latest = {(write.job, write.run_id) for write in writes if write.job and write.run_id}
     EventSweep(database, pause).run(old_enough[-1] if old_enough else Head(), tried, latest)
+    if snapshot.catalog.rules.keep_sql:
+        job_sql.prune(database, now - MARGIN, {write.code for write in writes}, pause)
+    else:
+        job_sql.prune(database, END_OF_TIME, (), pause)
 
     # `what-if` runs the log again from its checkpoint, and reads the history before that.
     oldest_wanted = now - min(retention.history, now - EPOCH)

@@ -172,3 +172,12 @@ horizons = sa.Table(
     sa.Column("at", Instant, nullable=False),
     sa.Column("position", Id, nullable=False),
 )
+
+# Each version of a job's SQL, by `Write.code`. `at` is when an event last had it, to within a day.
+job_sql = sa.Table(
+    "job_sql",
+    metadata,
+    sa.Column("code", sa.Text, primary_key=True),
+    sa.Column("at", Instant, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)

@@ -7,7 +7,15 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from msgspec import structs
 from pydantic import BaseModel, ConfigDict, Field
 
-from lineage_sentinel.model.commands import Acknowledge, Command, Merge, Open, Resolve, Split
+from lineage_sentinel.model.commands import (
+    Acknowledge,
+    Command,
+    Expected,
+    Merge,
+    Open,
+    Resolve,
+    Split,
+)
 from lineage_sentinel.model.incidents import IncidentStatus
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Severity
@@ -43,6 +51,10 @@ class Signed(BaseModel):
 
 class Resolving(Signed):
     reason: str = Field("", max_length=2000)
+
+
+class Expecting(Signed):
+    reason: Words
 
 
 class OnDataset(Signed):
@@ -119,6 +131,10 @@ def incident_routes(service: Service) -> APIRouter:
     @routes.post("/{incident}/resolve")
     def resolve(request: Request, incident: str, act: Resolving) -> OutcomeJson:
         return carry_out(request, Resolve(act.by, label_of(service, incident), act.reason))
+
+    @routes.post("/{incident}/expected")
+    def expected(request: Request, incident: str, act: Expecting) -> OutcomeJson:
+        return carry_out(request, Expected(act.by, label_of(service, incident), act.reason))
 
     @routes.post("")
     def open_incident(request: Request, act: Opening) -> OutcomeJson:

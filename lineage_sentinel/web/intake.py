@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -66,13 +67,13 @@ class Intake:
             raise UnavailableError("too many large bodies are waiting to be read") from None
 
     async def _event(self, body: bytes) -> Response:
-        is_small = len(body) <= _SMALL
-        event = parse_event(body) if is_small else await run_in_threadpool(parse_event, body)
+        parse = partial(parse_event, body, self._service.project.rules.keep_sql)
+        event = parse() if len(body) <= _SMALL else await run_in_threadpool(parse)
         await self._store([event])
         return Response()
 
     async def _batch(self, body: bytes) -> Response:
-        results = await run_in_threadpool(read_batch, body)
+        results = await run_in_threadpool(read_batch, body, self._service.project.rules.keep_sql)
         await self._store(results)
         failed = [
             {"index": index, "reason": read.reason, "retriable": False}

@@ -40,6 +40,7 @@ incidents list
 incidents show INC-1
 incidents show INC-3
 incidents show INC-4
+incidents show INC-6
 incidents show INC-7
 silence list
 quarantine list
@@ -79,6 +80,7 @@ silence end SIL-1
 quarantine release mart --reason fine
 baseline accept raw --reason smaller
 baseline show raw
+incidents expected INC-4 --reason sale
 replay seasoned/events.jsonl --project seasoned --db sqlite:///seasoned/sentinel.db
 init --from-history --project seasoned
 """
@@ -87,6 +89,7 @@ _GETS = """
 /incidents/INC-1
 /incidents/INC-3
 /incidents/INC-4
+/incidents/INC-6
 /incidents/INC-7
 /incidents/INC-4/plan
 /incidents/INC-6/plan
@@ -126,6 +129,7 @@ _STEPS = (
     ("/silences/SIL-1/end", {}),
     ("/quarantines/release", {"name": "mart", "reason": "fine"}),
     ("/datasets/baseline/accept", {"name": "raw", "reason": "smaller"}),
+    ("/incidents/INC-4/expected", {"reason": "sale"}),
     ("/lineage/batch", [{"eventTime": "soon"}]),
 )
 

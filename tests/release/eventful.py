@@ -61,6 +61,7 @@ def furnish(folder, hook_url):
         "url": "https://sentinel.example.com",
         "warehouses": {NAMESPACE: "sqlite:///warehouse.db"},
         "aliases": {ALIAS: NAMESPACE},
+        "keep_sql": True,
     }
     portal = {
         "name": "portal",
@@ -162,7 +163,8 @@ class _Nights:
             lineage = parent and {"email": [f"{parent}:email"]}
             written = dataset(table, schema=_COLUMNS, lineage=lineage, datasetType=_TABLE)
             written["namespace"] = ALIAS if table == "orders" else NAMESPACE
-            code = {"sql": {"query": f"select {number if parent else 0}"}}  # a loader stays as is
+            is_recoded = parent or number == LAST_DAY
+            code = {"sql": {"query": f"select {number if is_recoded else 0}"}}
             run = f"{table}-{len(self.events)}"
             for kind in ("START", "COMPLETE"):
                 reads = [parent] if parent else []
@@ -182,7 +184,7 @@ class _Nights:
 
     def _send(self, one):
         self.events.append(one)
-        self._past.enter(parse_event(json.dumps(one).encode()))
+        self._past.enter(parse_event(json.dumps(one).encode(), keep_sql=True))
         self._past.wait(timedelta(seconds=20))
 
 

@@ -23,6 +23,7 @@ TWINS = {
     "POST /incidents": "incidents open",
     "POST /incidents/{incident}/ack": "incidents ack",
     "POST /incidents/{incident}/resolve": "incidents resolve",
+    "POST /incidents/{incident}/expected": "incidents expected",
     "POST /incidents/{incident}/split": "incidents split",
     "POST /incidents/{incident}/merge": "incidents merge",
     "GET /gate": "gate",

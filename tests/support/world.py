@@ -158,7 +158,7 @@ class World:
     def send(self, *events):
         """They arrive in this order, each no earlier than its own time."""
         for one in events:
-            parsed = parse_event(json.dumps(one).encode())
+            parsed = parse_event(json.dumps(one).encode(), self.project.rules.keep_sql)
             if parsed.time < self.now + timedelta(days=200):
                 self.now = max(self.now, parsed.time)
             self.enter(parsed)
@@ -179,6 +179,8 @@ class World:
         start, run = start or self.now + timedelta(minutes=1), self.new_run()
         job = job or f"build.{name(table).name}"
         facets = {"window": more.pop("window", None)}
+        if sql := more.pop("sql", None):
+            facets["job_facets"] = {"sql": {"query": sql}}
         events = [event("START", job, run, start, reads, [table], **facets)]
         if error := more.pop("error", None):
             facets["errorMessage"] = {"message": error}

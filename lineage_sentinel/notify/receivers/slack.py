@@ -26,6 +26,7 @@ _THREAD_GONE = ("thread_not_found", "cannot_reply_to_message", "restricted_actio
 # Slack takes 3,000 characters in a section, and about 13,000 in all of a message's blocks.
 _SECTION = 2_900
 _ALL_SECTIONS = 6_500
+_FENCE = "```"
 _SUMMARY = 1_000
 _LINK = 1_100
 
@@ -103,7 +104,10 @@ def _message(notification: Notification) -> dict[str, object]:
     summary = _escaped(cut(one_line(notification.summary), _SUMMARY, _size))
     texts = [summary]
     for section in fitted(notification.sections, total=_ALL_SECTIONS, each=_SECTION, size=_size):
-        texts.append(_escaped("\n".join([f"*{section.label}*", *section.lines])))
+        body = "\n".join(section.lines)
+        if section.is_code and _FENCE not in body:
+            body = f"{_FENCE}\n{body}\n{_FENCE}"
+        texts.append(_escaped(f"*{section.label}*\n{body}"))
     texts.append("  ·  ".join(_link(target) for target in links(notification)))
     header = {"type": "header", "text": {"type": "plain_text", "text": title, "emoji": False}}
     return {

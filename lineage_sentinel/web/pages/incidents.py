@@ -5,7 +5,7 @@ import logging
 
 from fastapi import APIRouter, Request, Response
 
-from lineage_sentinel.model.commands import Acknowledge, AddSilence, EndSilence, Resolve
+from lineage_sentinel.model.commands import Acknowledge, AddSilence, EndSilence, Expected, Resolve
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.queries import silences
 from lineage_sentinel.queries.evidence import incident_evidence
@@ -73,6 +73,11 @@ def incident_forms(service: Service) -> APIRouter:
     def resolve(incident: str, form: Form) -> Response:
         label = label_of(service, incident)
         return form.carry_out(Resolve(form.by, label, form.text("reason")), f"incidents/{label}")
+
+    @routes.post("/incidents/{incident}/expected")
+    def expected(incident: str, form: Form) -> Response:
+        label = label_of(service, incident)
+        return form.carry_out(Expected(form.by, label, form.text("reason")), f"incidents/{label}")
 
     @routes.post("/incidents/{incident}/silence")
     def silence(incident: str, form: Form) -> Response:
