@@ -77,7 +77,7 @@ def _read_document(data: bytes, name: str, keep_sql: bool) -> Results:
             yield read_event(data, f"{name} line 1", keep_sql)
     except UnusableEvent as error:
         if not _ARRAY.match(data) and any(map(_is_json_object, io.BytesIO(data))):
-            yield from _read_lines(io.BytesIO(data), name)  # only its first line is bad
+            yield from _read_lines(io.BytesIO(data), name, keep_sql)  # only line 1 is bad
         else:
             yield rejection(data, name, f"{error}. Give JSON Lines, one JSON array or one event")
 
