@@ -13,7 +13,7 @@ from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.engine.batch import run_batch
 from lineage_sentinel.engine.engine import Engine
-from lineage_sentinel.model.commands import Acknowledge, Merge, Resolve, Split
+from lineage_sentinel.model.commands import Acknowledge, Expected, Merge, Resolve, Split
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.incidents import incident_number
 from lineage_sentinel.model.log import Entry, Measured, Payload, RulesLoaded, Tick
@@ -149,7 +149,7 @@ class _Runner:
             case Merge():
                 into = self._counterpart(engine, payload.into)
                 return Merge(payload.by, self._counterpart(engine, payload.incident), into)
-            case Acknowledge() | Resolve() | Split():
+            case Acknowledge() | Expected() | Resolve() | Split():
                 label = self._counterpart(engine, payload.incident)
                 return msgspec.structs.replace(payload, incident=label)
         return payload
