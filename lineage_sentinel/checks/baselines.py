@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.schedule import cadence
 from lineage_sentinel.lineage.shares import share_of
-from lineage_sentinel.model.measurements import WAREHOUSE, Baseline
+from lineage_sentinel.model.measurements import METADATA, WAREHOUSE, Baseline
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import WHOLE, Share
 from lineage_sentinel.model.rosters import Roster
@@ -71,7 +71,7 @@ def season_of(dataset: Name, write: Write, catalog: Catalog) -> Season:
 
 def measured_share(dataset: Name, write: Write, source: str, catalog: Catalog) -> Share:
     """The rows that a source's numbers are of. A query cannot tell one writer's from another's."""
-    share = share_of(write, catalog)
+    share = WHOLE if source == METADATA else share_of(write, catalog)
     if source != WAREHOUSE or share == WHOLE:
         return share
     return WHOLE if catalog.contract(dataset).trusted else Share(share.column_keys)

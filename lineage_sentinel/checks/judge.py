@@ -18,12 +18,19 @@ from lineage_sentinel.checks.check import Check, CheckInput
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import is_comparable, needs_profile
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.lineage.reads import extent_of
+from lineage_sentinel.lineage.reads import Extent, extent_of
 from lineage_sentinel.lineage.shares import share_of
-from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.measurements import NUMBER_SOURCES, SUITE, TESTS, TRUSTED, WAREHOUSE
+from lineage_sentinel.model.findings import Fault, Finding, Status
+from lineage_sentinel.model.measurements import (
+    METADATA,
+    NUMBER_SOURCES,
+    SUITE,
+    TESTS,
+    TRUSTED,
+    WAREHOUSE,
+)
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.writes import Arrival, Write
+from lineage_sentinel.model.writes import Arrival, Write, WriteMode
 
 _WORST_FIRST = (Status.CRITICAL, Status.WARN, Status.OK, Status.ERROR, Status.LEARNING)
 _RANK = {status: rank for rank, status in enumerate((*_WORST_FIRST, Status.SKIPPED))}
@@ -70,7 +77,23 @@ def check_inputs(dataset: Name, write: Write, catalog: Catalog) -> list[CheckInp
                 dataset, measurement, baseline, season, catalog, write, extent, series, lacks_shares
             )
         )
+        if measurement.source == METADATA:
+            _as_a_total(inputs[-1])
     return inputs
+
+
+def _as_a_total(given: CheckInput) -> None:
+    """Metadata is of the whole table, whatever part of it the run wrote."""
+    given.write = msgspec.structs.replace(given.write, appended_before=None)
+    given.extent = Extent(WriteMode.FULL, None, False, False, False)
+
+
+def _as_an_estimate(finding: Finding, given: CheckInput) -> None:
+    """It neither breaches nor ends a breach: `confirmation_for` has the rows counted."""
+    if finding.status is Status.CRITICAL:
+        finding.status = Status.WARN
+    if (given.dataset, finding.key) in given.catalog.state.breaches:
+        finding.status, finding.detail = Status.SKIPPED, "its rows have only been estimated"
 
 
 def findings_of(check: Check[Any], stated: object, given: CheckInput) -> list[Finding]:
@@ -83,6 +106,8 @@ def findings_of(check: Check[Any], stated: object, given: CheckInput) -> list[Fi
         elif check.repeats and finding.status is Status.WARN and finding.in_contract:
             finding.repeated = has_warned_lately(given.baseline, finding.key, given.season.day)
             finding.status = Status.CRITICAL if finding.repeated else Status.WARN
+        if given.measurement.is_estimate and finding.fault is Fault.ROWS:
+            _as_an_estimate(finding, given)
     return findings
 
 
@@ -114,12 +139,14 @@ def _reconciled(found: list[Finding], confirming: bool) -> list[Finding]:
 
 
 def _unjudged(check: Check[Any], write: Write) -> list[Finding]:
-    asked = write.measurements.get(WAREHOUSE)
+    asked = write.measurements.get(WAREHOUSE) or write.measurements.get(METADATA)
     if asked is not None and asked.error:
-        return [Finding(check.name, Status.ERROR, detail=asked.error, source=WAREHOUSE)]
+        return [Finding(check.name, Status.ERROR, detail=asked.error, source=asked.source)]
     if write.awaiting:
         return []
     why = "the events give no such number, and no warehouse was asked"
+    if asked is not None and asked.source == METADATA:
+        why = "neither the events nor the catalogue give such a number, and `light` does not scan"
     if write.superseded:
         why = "a newer write of the same rows came before it was measured"
     return [Finding(check.name, Status.SKIPPED, detail=why)]

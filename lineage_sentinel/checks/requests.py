@@ -8,30 +8,68 @@ from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.shares import share_of
 from lineage_sentinel.model import measurements
 from lineage_sentinel.model.dated_names import DATE
-from lineage_sentinel.model.measurements import NUMBER_SOURCES, WAREHOUSE, MeasureRequest
+from lineage_sentinel.model.findings import Fault
+from lineage_sentinel.model.measurements import METADATA, NUMBER_SOURCES, WAREHOUSE, MeasureRequest
+from lineage_sentinel.model.metadata import MetadataTask
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
+
+_REPORTED = [source for source in NUMBER_SOURCES if source not in (WAREHOUSE, METADATA)]
 
 
 def request_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest | None:
     """None where the contract needs nothing from a warehouse."""
     suite = catalog.contract(dataset).suite
     profiled = needs_profile(dataset, write, catalog)
-    if not (suite or profiled) or catalog.graph.facts(dataset).is_ephemeral:
+    metadata = None if profiled else _metadata_for(dataset, write, catalog)
+    if not (suite or profiled or metadata) or catalog.graph.facts(dataset).is_ephemeral:
         return None
     request = locate(dataset, write, catalog)
     if DATE in request.dataset.name and not request.table:
         return None  # one run wrote several days' tables, and a request is of one table
     request.suite = measurements.SuiteTask(suite) if suite else None
     request.profile = profile_for(dataset, request.dataset, catalog, write) if profiled else None
+    request.metadata = metadata
+    return request
+
+
+def look_for(dataset: Name, catalog: Catalog) -> MeasureRequest:
+    """For a source that may have changed. Its answer belongs to no write yet."""
+    blank = Write(0, dataset, catalog.state.now, catalog.state.now)
+    request = request_for(dataset, blank, catalog) or locate(dataset, blank, catalog)
+    request.metadata = request.metadata or MetadataTask(is_judged=False)
+    request.metadata.is_look = True
+    return request
+
+
+def _metadata_for(dataset: Name, write: Write, catalog: Catalog) -> MetadataTask | None:
+    """What a light monitor lacks."""
+    unmet = _unmet_checks(dataset, write, catalog)
+    rows = "volume" in unmet and not catalog.graph.facts(dataset).is_view
+    if not rows and "schema" not in unmet:
+        return None
+    return MetadataTask(rows)
+
+
+def _count_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest | None:
+    """An estimate neither breaches nor ends a breach. The whole table's count takes its place."""
+    estimate = write.measurements.get(METADATA)
+    if estimate is None or not estimate.is_estimate:
+        return None
+    findings = [*write.findings, *(breach.finding for breach in catalog.state.breaches.on(dataset))]
+    if not any(f.is_off and f.fault is Fault.ROWS and f.source == METADATA for f in findings):
+        return None
+    request = locate(dataset, write, catalog)
+    request.metadata, request.urgent = MetadataTask(count=True), True
     return request
 
 
 def confirmation_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest | None:
     """A producer's count can be wrong. Before it pages anyone, the warehouse counts too."""
-    doubted = any(breach.source in NUMBER_SOURCES for breach in write.breaches)
-    if not doubted or write.awaiting or write.superseded or WAREHOUSE in write.measurements:
+    if write.awaiting or write.superseded or WAREHOUSE in write.measurements:
         return None
+    if not any(breach.source in _REPORTED for breach in write.breaches):
+        return _count_for(dataset, write, catalog)
     if stored_as(dataset, catalog) is None or not is_comparable(dataset, write, catalog):
         return None
     request = locate(dataset, write, catalog)
@@ -83,15 +121,22 @@ def stored_as(dataset: Name, catalog: Catalog) -> Name | None:
 
 
 def needs_profile(dataset: Name, write: Write, catalog: Catalog) -> bool:
-    """Whether some check lacks numbers that a warehouse could give."""
+    """Whether some check lacks numbers that only a scan could give. A light monitor never asks."""
+    contract = catalog.contract(dataset)
+    unmet = _unmet_checks(dataset, write, catalog)
+    return any(contract.monitor != "light" or not contract.monitors(check) for check in unmet)
+
+
+def _unmet_checks(dataset: Name, write: Write, catalog: Catalog) -> list[str]:
+    """Those whose numbers the events lack, where there is a warehouse to ask."""
     if stored_as(dataset, catalog) is None:
-        return False
-    sources = (source for source in NUMBER_SOURCES if source != WAREHOUSE)
-    reported = [write.measurements[source] for source in sources if source in write.measurements]
-    for check, settings in promised_checks(catalog.contract(dataset)):
-        if not any(check.is_met_by and check.is_met_by(settings, numbers) for numbers in reported):
-            return True
-    return False
+        return []
+    reported = [write.measurements[source] for source in _REPORTED if source in write.measurements]
+    return [
+        check.name
+        for check, settings in promised_checks(catalog.contract(dataset))
+        if not any(check.is_met_by and check.is_met_by(settings, numbers) for numbers in reported)
+    ]
 
 
 def is_comparable(dataset: Name, write: Write, catalog: Catalog) -> bool:

@@ -8,6 +8,7 @@ import msgspec
 from lineage_sentinel.checks import baselines, freshness
 from lineage_sentinel.checks.freshness import Deadline, calendar_of
 from lineage_sentinel.engine.polling import Polling
+from lineage_sentinel.engine.sweeps import Sweeps
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
@@ -30,6 +31,7 @@ class Deadlines(UsesSnapshot):
     _progress: JobProgress
     _breaches: Breaches
     _polling: Polling
+    _sweeps: Sweeps
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -163,7 +165,8 @@ class Deadlines(UsesSnapshot):
         now, old = self._state.now, self._state.breaches.get((dataset, freshness.KEY))
         since = old.since if old and not old.predicted else now
         breach = Breach(dataset, finding, since, window=Window(missed.start, missed.due))
-        self._breaches.open(breach, delay_page=self._polling.ask(dataset, urgent=True))
+        is_asked = self._polling.ask(dataset, urgent=True) or self._sweeps.ask_if_loaded(dataset)
+        self._breaches.open(breach, delay_page=is_asked)
 
     def _stalls_at(self, job: JobFacts) -> datetime | None:
         tiers = (self._catalog.tier(name) for name in self._graph.outputs(job))

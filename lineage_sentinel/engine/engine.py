@@ -14,7 +14,7 @@ from lineage_sentinel.engine.deadlines import DEADLINE, EMPTY, FORECAST, STALL, 
 from lineage_sentinel.engine.downtime import DowntimeGrace
 from lineage_sentinel.engine.expecting import Expecting
 from lineage_sentinel.engine.failures import Failures
-from lineage_sentinel.engine.judging import Judging
+from lineage_sentinel.engine.judging import ESTIMATE, Judging
 from lineage_sentinel.engine.locating import Locating
 from lineage_sentinel.engine.onset_search import ONSET_SEARCH, OnsetSearch
 from lineage_sentinel.engine.overrides import SILENCE, Overrides
@@ -22,6 +22,8 @@ from lineage_sentinel.engine.polling import POLL, Polling
 from lineage_sentinel.engine.run_processor import STOOD, RunProcessor
 from lineage_sentinel.engine.settle import PAGE_DELAY, Settling
 from lineage_sentinel.engine.shadow import SHADOW, Shadow
+from lineage_sentinel.engine.sources import LOOK, Sources
+from lineage_sentinel.engine.sweeps import SWEEP, Sweeps
 from lineage_sentinel.engine.tracing import IMPACT, TAINT, Tracing
 from lineage_sentinel.engine.trusted import REVIEW, TrustedViews
 from lineage_sentinel.incidents.commands import IncidentCommands
@@ -41,7 +43,7 @@ from lineage_sentinel.rootcause.job_progress import JobProgress
 
 RULES = "rules"
 _TIDY = Timer("tidy")
-_REPEATING = (DEADLINE, POLL, DIGEST.kind, _TIDY.kind)
+_REPEATING = (DEADLINE, POLL, SWEEP, DIGEST.kind, _TIDY.kind)
 
 
 class TimerError(Exception):
@@ -65,9 +67,15 @@ class Engine:
         self._trusted = trusted = TrustedViews(snapshot)
         self._judging = judging = Judging(snapshot, updater, incidents, trusted)
         self._polling = polling = Polling(snapshot, updater, judging)
-        self._deadlines = deadlines = Deadlines(snapshot, progress, incidents.breaches, polling)
+        self._sources = sources = Sources(snapshot, judging)
+        self._sweeps = sweeps = Sweeps(snapshot, sources)
+        self._deadlines = deadlines = Deadlines(
+            snapshot, progress, incidents.breaches, polling, sweeps
+        )
         failures = Failures(snapshot, incidents.breaches)
-        self._runs = runs = RunProcessor(snapshot, updater, incidents, judging, deadlines, failures)
+        self._runs = runs = RunProcessor(
+            snapshot, updater, incidents, judging, deadlines, failures, sources
+        )
         self._backfills = backfills = Backfills(snapshot, incidents, judging, runs)
         self._onset_search = onset_search = OnsetSearch(snapshot, incidents)
         self._locating = locating = Locating(snapshot, incidents)
@@ -82,6 +90,8 @@ class Engine:
             judging,
             deadlines,
             polling,
+            sources,
+            sweeps,
             tracing,
             onset_search,
             locating,
@@ -96,7 +106,10 @@ class Engine:
             **failures.timers,
             STOOD: runs.stood,
             SHARES_DUE: judging.shares_due,
+            ESTIMATE: judging.estimate_again,
             POLL: polling.due,
+            LOOK: sources.due,
+            SWEEP: sweeps.due,
             REVIEW: trusted.review,
             TAINT: tracing.trace_taint,
             IMPACT: tracing.trace_impact,
@@ -199,10 +212,12 @@ class Engine:
         self.state.effects.answered.append(answer.request)
         if answer.write:
             self._judging.measured(answer)
-        elif not self._onset_search.measured(answer) and (polled := self._polling.answered(answer)):
-            self._deadlines.landed(polled)
-            self._incidents.freshened(polled)
-            self._incidents.breaches.news_of(polled)
+        elif not self._onset_search.measured(answer):
+            asked = self._sources.answered(answer) or self._polling.answered(answer)
+            for dataset in [asked] if asked else self._sweeps.answered(answer):
+                self._deadlines.landed(dataset)
+                self._incidents.freshened(dataset)
+                self._incidents.breaches.news_of(dataset)
 
     def _follow(self, document: dict[str, Any]) -> None:
         if document == self.state.documents.get(RULES):
@@ -216,6 +231,7 @@ class Engine:
         schedule_digests(catalog)
         for name in graph.datasets:
             self._trusted.review(name)
+            self._sweeps.watch(name)
             if promised.get(name) != calendar_of(name, catalog):
                 self.state.changes.datasets.append(name)
 
@@ -225,6 +241,7 @@ class Engine:
         self.state.head.live = True
         for dataset in self.snapshot.graph.datasets:
             self._polling.watch(dataset)
+            self._sweeps.watch(dataset)
         self._incidents.announce_the_unsent()
 
     def _tidy(self) -> None:

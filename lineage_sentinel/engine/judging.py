@@ -16,12 +16,14 @@ from lineage_sentinel.lineage.updater import LineageUpdater
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.log import Measured
-from lineage_sentinel.model.measurements import TRUSTED, Measurement
+from lineage_sentinel.model.measurements import METADATA, TRUSTED, Measurement
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.rootcause import thresholds
 
+ESTIMATE = "estimate"
 _ERRORING_KEY = Finding(ERRORING, Status.ERROR).key
 
 
@@ -73,8 +75,22 @@ class Judging(UsesSnapshot):
             write.superseded = not write.awaiting
         else:
             for measurement in answer.measurements:
-                self._keep(write, measurement)
+                self.keep(write, measurement)
         self.judge(write)
+        lagged = write.job and (taken := write.measurements.get(METADATA)) and taken.is_estimate
+        if lagged and self._state.now < (shown_by := write.at + thresholds.METADATA_LAG):
+            self._state.timers.set(Timer(ESTIMATE, write.id), shown_by)
+
+    def estimate_again(self, number: int) -> None:
+        """The catalogue was read so soon after a write that it may not have shown it yet."""
+        write = self._state.writes.get(number)
+        if write is None or write.awaiting or not write.measurements[METADATA].is_estimate:
+            return
+        dataset = self._history.dataset_of(write)
+        request = request_for(dataset, write, self._catalog)
+        if request and request.metadata and not reads.is_overtaken(write, self._history):
+            request.suite = None
+            self._state.ask(request, write)
 
     def judge(self, write: Write) -> None:
         state, dataset, before = self._state, self._history.dataset_of(write), write.findings
@@ -109,8 +125,9 @@ class Judging(UsesSnapshot):
     def _learn(self, dataset: Name, but: Write | None = None) -> None:
         learn_pending(dataset, self._snapshot, blamed=dataset in self._incidents.blamed, but=but)
 
-    def _keep(self, write: Write, measurement: Measurement) -> None:
+    def keep(self, write: Write, measurement: Measurement) -> None:
         write.measurements[measurement.source] = measurement
+        measurement.state = None
         write.window = write.window or measurement.window
         if measurement.partitions is not None:
             facts = self._state.datasets[write.dataset]

@@ -9,6 +9,7 @@ from lineage_sentinel.engine.deadlines import Deadlines
 from lineage_sentinel.engine.failures import Failures
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.engine.paired_tests import PairedTests
+from lineage_sentinel.engine.sources import Sources
 from lineage_sentinel.engine.test_results import TestResults
 from lineage_sentinel.engine.undone_writes import UndoneWrites
 from lineage_sentinel.engine.withdrawal import Withdrawal
@@ -42,6 +43,7 @@ class RunProcessor(UsesSnapshot):
     _judging: Judging
     _deadlines: Deadlines
     _failures: Failures
+    _sources: Sources
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -125,6 +127,8 @@ class RunProcessor(UsesSnapshot):
             job = self._updater.job(run.job, said, completed=completed)
             run.may_be_skipped = run_reading.may_be_skipped(job, run, attempt, parents)
             tried = self._updater.attempt(job, run.id, attempt)
+            if event is not None and attempt.outcome is not RunOutcome.SKIPPED:
+                self._sources.read(said, attempt.started)
             if said.role is Role.STREAM:
                 self._streamed(run, attempt, event)
                 attempt = _at_its_end(run, attempt)

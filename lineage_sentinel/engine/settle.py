@@ -10,6 +10,8 @@ from lineage_sentinel.engine.locating import Locating
 from lineage_sentinel.engine.monitored_paths import MonitoredPaths
 from lineage_sentinel.engine.onset_search import OnsetSearch
 from lineage_sentinel.engine.polling import Polling
+from lineage_sentinel.engine.sources import Sources
+from lineage_sentinel.engine.sweeps import Sweeps
 from lineage_sentinel.engine.tracing import Tracing
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
@@ -34,6 +36,8 @@ class Settling(UsesSnapshot):
     _judging: Judging
     _deadlines: Deadlines
     _polling: Polling
+    _sources: Sources
+    _sweeps: Sweeps
     _tracing: Tracing
     _onset_search: OnsetSearch
     _locating: Locating
@@ -89,6 +93,7 @@ class Settling(UsesSnapshot):
         for dataset in map(self._graph.canonical, changes.datasets):
             self._deadlines.watch(dataset)
             self._polling.watch(dataset)
+            self._sweeps.watch(dataset)
 
     def _explain(self, changes: Changes) -> None:
         if not changes.unexplained:
@@ -106,8 +111,12 @@ class Settling(UsesSnapshot):
         # A test of no known kind may be explained by what the others turn out to be caused by.
         for breach in sorted(breaches.take_unexplained(), key=_turn):
             explanation = explain(breach, search)
+            awaited = self._sources.awaited_by(breach, explanation.visited)
             for probe in probes_wanted(breach, explanation, self._snapshot):
-                self._request(probe)
+                if probe.dataset not in awaited:
+                    self._request(probe)
+                explanation.outstanding = True
+            if awaited or (breach.is_absence and self._sweeps.is_under_way(breach.dataset)):
                 explanation.outstanding = True
             breaches.accept(breach, explanation)
 
@@ -115,6 +124,8 @@ class Settling(UsesSnapshot):
         (dataset, write), catalog = probe, self._catalog
         if not isinstance(write, Write):
             write = self._judging.imply(dataset, write, None)
+            write.during_breach = True
+        write.was_probed = True
         request = locate(dataset, write, catalog)
         request.profile = profile_for(dataset, request.dataset, catalog)
         request.profile.all_nulls = request.urgent = True

@@ -4,6 +4,7 @@ from datetime import date, datetime
 from typing import Literal
 
 from lineage_sentinel.model.findings import Finding
+from lineage_sentinel.model.metadata import MetadataTask, SweepTask, Swept, TableState
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import Keys, Partitions
 from lineage_sentinel.model.record import Record
@@ -16,11 +17,12 @@ DBT_WRITTEN = "dbt"  # rows written, unless dbt has silently begun to give the t
 DBT_TOTAL = "dbt catalog"
 INSPECTION = "inspection"  # numbers from a job that only read the dataset
 WAREHOUSE = "warehouse"
+METADATA = "metadata"  # of the whole table, from the warehouse's catalogue
 LATEST = "latest"
 TRUSTED = "trusted view"
 SUITE = "suite"
 TESTS = "tests"
-NUMBER_SOURCES = (WAREHOUSE, EVENTS, DBT_WRITTEN, DBT_TOTAL, INSPECTION)  # most trusted first
+NUMBER_SOURCES = (WAREHOUSE, EVENTS, DBT_WRITTEN, DBT_TOTAL, INSPECTION, METADATA)  # best first
 BaselineKey = tuple[Name, str]
 
 
@@ -56,6 +58,9 @@ class Measurement(Record):
     confirmed: dict[str, datetime] = {}  # when each verdict was last given, by its key
     window: Window | None = None  # where the request had none: the days seen to have changed
     partitions: dict[str, int] | None = None  # a fingerprint of each day, by ISO date
+    is_estimate: bool = False  # of `rows`
+    state: TableState | None = None  # only in an answer, as is `swept`
+    swept: Swept | None = None
     # By its key, the rows on which a test still fails, where it is run on a part at a time.
     failing_parts: dict[str, list[Partitions]] = {}
 
@@ -134,6 +139,8 @@ class MeasureRequest(Record):
     profile: ProfileTask | None = None
     latest: LatestTask | None = None
     trusted: TrustedTask | None = None
+    metadata: MetadataTask | None = None
+    sweep: SweepTask | None = None  # comes alone, and `dataset` has only a namespace
     show_values: bool = False
     urgent: bool = False  # a page is waiting for it
     keys: Keys = ()  # only the rows with these values, where it has such columns or folders

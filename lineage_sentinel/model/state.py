@@ -18,6 +18,7 @@ from lineage_sentinel.model.measurements import Baseline, BaselineKey, MeasureRe
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Delivery, Notification, Silence, Trial
 from lineage_sentinel.model.record import Record
+from lineage_sentinel.model.sources import SourceWatch, Sweep
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.model.tracking import Archive, Guarded, Timer, Timers, Tracked
 from lineage_sentinel.model.writes import QuarantinedWrite, Write
@@ -89,6 +90,8 @@ class State:
         self.holds: Tracked[Name, list[QuarantinedWrite]] = Tracked()
         self.digest_items: Tracked[BreachKey, DigestItem] = Tracked()
         self.polls: Tracked[Name, Poll] = Tracked()
+        self.sources: Tracked[Name, SourceWatch] = Tracked()
+        self.sweeps: Tracked[str, Sweep] = Tracked()  # by namespace
         self.silences: Tracked[int, Silence] = Tracked()
         self.storms: Tracked[str, Storm] = Tracked()
         self.trials: Tracked[BreachKey, Trial] = Tracked()
@@ -107,6 +110,8 @@ class State:
             "hold": (self.holds, tuple[Name, list[QuarantinedWrite]]),
             "remark": (self.digest_items, tuple[BreachKey, DigestItem]),
             "poll": (self.polls, tuple[Name, Poll]),
+            "source": (self.sources, tuple[Name, SourceWatch]),
+            "sweep": (self.sweeps, tuple[str, Sweep]),
             "silence": (self.silences, tuple[int, Silence]),
             "storm": (self.storms, tuple[str, Storm]),
             "trial": (self.trials, tuple[BreachKey, Trial]),

@@ -75,6 +75,8 @@ class Write(Record):
     arrival: Arrival | None = None
     windows_read: tuple[tuple[Name, Window], ...] = ()  # of the inputs whose partitions it named
     from_nothing: bool = False  # its own SQL emptied the table first, or made it anew
+    during_breach: bool = False  # it was measured while something below failed, so is not learned
+    was_probed: bool = False  # every column's nulls have been asked for
 
     @property
     def slot(self) -> datetime:

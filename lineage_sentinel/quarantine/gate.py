@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 
-from lineage_sentinel.checks import freshness
+from lineage_sentinel.checks import freshness, sources
 from lineage_sentinel.checks.registry import classes_covered
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.lineage import reads
@@ -94,6 +94,8 @@ class Gate(UsesSnapshot):
         if emptied := self._graph.facts(dataset).empty_since:
             since = show_time(emptied, self._zone)
             yield GateDecision(False, f"{dataset} was emptied {since}, and is not loaded yet", True)
+        if why := self._why_unmeasured(dataset, now):
+            yield GateDecision(False, f"{dataset} {why}", True)
         standing = self._standing(dataset, window)
         late = self._catalog.state.breaches.get((dataset, freshness.KEY))
         if window and not standing and late is not None and late.is_absence:
@@ -107,6 +109,22 @@ class Gate(UsesSnapshot):
                 yield GateDecision(False, f"{which} is not judged yet: {why}", True)
             elif errors := write.errors:
                 yield GateDecision(False, f"{which} could not be checked: {describe(errors[0])}")
+
+    def _why_unmeasured(self, dataset: Name, now: datetime) -> str | None:
+        """Of a source whose last verdict is known to be out of date, or is about to be replaced."""
+        watch = self._catalog.state.sources.get(dataset)
+        if watch is None or not sources.is_watched(dataset, self._catalog):
+            return None
+        if watch.look is not None:
+            return "is being checked"
+        if watch.change is None or watch.write is None:
+            return None
+        since = show_time(watch.change.first_seen, self._zone)
+        if sources.has_shrunk(watch.measured, watch.state):
+            return f"has lost rows since {since}, and may be half loaded"
+        # One that is loaded all day long would never be open.
+        is_new = now < watch.change.first_seen + TESTS_WAIT
+        return f"changed at {since}, and is not judged yet" if is_new else None
 
     def _is_read(self, hold: QuarantinedWrite, window: Window | None) -> bool:
         if hold.touches(window):
@@ -163,6 +181,11 @@ class Gate(UsesSnapshot):
         no_verdict = Status.LEARNING, Status.SKIPPED
         if unproven := {finding.check for finding in findings if finding.status in no_verdict}:
             reasons.append(f"not judged by {', '.join(sorted(unproven))}")
+        for name in guarded:
+            watch = self._catalog.state.sources.get(name)
+            if watch and watch.looked_at and (watch.change or watch.owed_since):
+                since = show_time(watch.looked_at, self._zone)
+                reasons.append(f"{name} may have changed since it was checked at {since}")
         if by := sorted({write.released_by for write in writes if write.released_by}):
             reasons.append(f"released by {', '.join(by)}")
         return "; ".join(reasons)

@@ -75,6 +75,9 @@ class Quarantine(UsesSnapshot):
         tested = self._catalog.contract(self._history.dataset_of(write)).tests
         if not tested or TESTS in write.measurements or self._state.now >= write.at + TESTS_WAIT:
             return None
+        watch = self._state.sources.get(self._history.dataset_of(write))
+        if watch and watch.write == write.id:
+            return None  # a source's tests wait for the next build
         previous = self._history.previous(write)
         if previous is not None and TESTS in previous.measurements:
             return "the tests that normally follow it have not reported"

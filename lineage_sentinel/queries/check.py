@@ -16,7 +16,13 @@ from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import extent_of, own_window
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.measurements import NUMBER_SOURCES, WAREHOUSE, LatestTask, Measurement
+from lineage_sentinel.model.measurements import (
+    METADATA,
+    NUMBER_SOURCES,
+    WAREHOUSE,
+    LatestTask,
+    Measurement,
+)
 from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.time import Window, WindowJson, window_around
 from lineage_sentinel.model.writes import Write, WriteMode
@@ -134,12 +140,14 @@ class _Checking:
         request = request_for(dataset, write, catalog)
         if request is not None:
             request.partitions = None
+            if request.metadata:
+                request.metadata.count = request.metadata.rows  # an estimate could not say no
             write.measurements = {taken.source: taken for taken in self._measurer.measure(request)}
         # If events report the numbers, the baseline was learned from them: judge those too.
         counted = write.measurements.get(WAREHOUSE)
         if counted is None or (not counted.error and is_comparable(dataset, write, catalog)):
             for source in NUMBER_SOURCES:
-                if source != WAREHOUSE and source in known.measurements:
+                if source not in (WAREHOUSE, METADATA) and source in known.measurements:
                     write.measurements[source] = known.measurements[source]
         return request.window if request else own_window(write, catalog)
 

@@ -11,7 +11,7 @@ from lineage_sentinel.lineage.columns import Columns
 from lineage_sentinel.lineage.reads import Read
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Fault, Finding, Status
-from lineage_sentinel.model.measurements import TESTS, WAREHOUSE, Measurement
+from lineage_sentinel.model.measurements import METADATA, TESTS, WAREHOUSE, Measurement
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause import thresholds
 
@@ -57,7 +57,7 @@ def outdated_measurement(read: Read, snapshot: Snapshot) -> Measurement | None:
     last = max(write.measurements.values(), key=lambda taken: taken.last_confirmed, default=None)
     if last is None or last.last_confirmed >= read.at:
         return None
-    if last.source == WAREHOUSE and read.dataset not in snapshot.state.polls:
+    if last.source in (WAREHOUSE, METADATA) and read.dataset not in snapshot.state.polls:
         return last
     if last.batch is not None:
         return last if last.batch != read.batch else None  # a test holds for its whole build

@@ -31,27 +31,32 @@ def probes_wanted(breach: Breach, explanation: Explanation, snapshot: Snapshot) 
     stored = [read for read in explanation.unmeasured if stored_as(read.dataset, snapshot.catalog)]
     furthest_first = list({read.dataset: read for read in reversed(stored)}.values())
     nearest = furthest_first[-thresholds.MOST_PROBES :]
-    return [Probe(read.dataset, what) for read in nearest if (what := _subject(read, snapshot))]
+    subjects = ((read, _subject(read, breach.finding.fault, snapshot)) for read in nearest)
+    return [Probe(read.dataset, subject) for read, subject in subjects if subject]
 
 
-def _subject(read: Read, snapshot: Snapshot) -> Write | datetime | None:
+def _subject(read: Read, fault: Fault, snapshot: Snapshot) -> Write | datetime | None:
     """None if what was read has been measured, or cannot be any more."""
     write = read.write
     if write is not None and write.copy is not None:
         return None  # a pass on the table itself must not vouch for its trusted copy
     if not snapshot.graph.writers(read.dataset):
-        return _subject_at_source(read, snapshot)
+        return _subject_at_source(read, fault, snapshot)
     if write is None or write.awaiting or write.superseded or WAREHOUSE in write.measurements:
         return None
     return None if reads.is_replaced(write, snapshot.write_history) else write
 
 
-def _subject_at_source(read: Read, snapshot: Snapshot) -> Write | datetime | None:
+def _subject_at_source(read: Read, fault: Fault, snapshot: Snapshot) -> Write | datetime | None:
     latest = snapshot.write_history.latest(read.dataset)
     if latest and (latest.awaiting or latest.at > read.at):
         return None
     measurements = latest.measurements if latest else {}
     confirmed = max((taken.last_confirmed for taken in measurements.values()), default=EPOCH)
+    watch = snapshot.state.sources.get(read.dataset)
+    if latest and watch and watch.write == latest.id and read.at <= (watch.read_at or EPOCH):
+        # Its look stands for this read, but its own checks may not have counted these nulls.
+        return latest if fault is Fault.NULLS and _lacks_nulls(latest) else None
     if latest and confirmed >= read.at:
         return None if WAREHOUSE in measurements else latest
     # What the warehouse shows now says nothing of what the source held when it was last measured.
@@ -59,6 +64,14 @@ def _subject_at_source(read: Read, snapshot: Snapshot) -> Write | datetime | Non
     if TESTS in measurements:
         return unknown_since
     return max(unknown_since, _first_read_today(read, snapshot))
+
+
+def _lacks_nulls(write: Write) -> bool:
+    taken = write.measurements.get(WAREHOUSE)
+    counted = (
+        [stats for stats in taken.columns.values() if stats.nulls is not None] if taken else []
+    )
+    return not write.was_probed and (taken is None or len(counted) < len(taken.schema or ()))
 
 
 def _first_read_today(read: Read, snapshot: Snapshot) -> datetime:

@@ -62,6 +62,26 @@ RECENT_WRITES = _row(4, "The last {} writes of each table, or of each share, are
 LOOK_BACK = _row(40 * DAY, "An earlier write is looked for up to {} back",
     "a monthly job's is missed", "slower explanations")
 
+# Sources that send no events
+
+LOOKS_AT_ONCE = _row(50, "A source is measured for up to {} reads in a row",
+    "a rerun is not measured", "a frequent reader costs more scans")
+LOOK_EVERY = _row(15 * MINUTE, "... and from then on, once in {}",
+    "a frequent reader costs more scans", "a fault that nothing below shows is found later")
+METADATA_LAG = _row(timedelta(seconds=12), "Statistics that lag are read again {} after a read",
+    "a change just before the read is missed", "pages below a `light` source are later")
+ESTIMATES_DIFFER = _row(0.05, "With no other sign, an estimate must move by {} to be a change",
+    "new statistics imply a write", "a change that the counters miss is missed")
+LOAD_SETTLES = _row(MINUTE, "A change that no run has read is judged once it has been still for {}",
+    "a load is judged half way", "the gate waits longer")
+HAS_SHRUNK = _row(0.1, "A source that has lost {} of its rows has as long as an emptied table",
+    "a small deletion shuts the gate", "the end of a reload is judged too soon")
+LONGEST_LOAD = _row(2 * HOUR, "A source that keeps changing is judged after {}",
+    "a long load is judged half way", "a fault that no run reads is found later")
+FIRST_READING_IN_DOUBT = _row(7 * DAY,
+    "A source's first reading is not learned during the first {} of an incident below",
+    "a fault becomes the baseline", "one failing test keeps its sources unwatched")
+
 # Windows that come in shares
 
 SIDE_BY_SIDE = _row(12 * HOUR,

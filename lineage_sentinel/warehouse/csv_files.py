@@ -16,6 +16,7 @@ INTEGER = r"[+-]?(?:0|[1-9][0-9]*)"  # 007 is a code
 NUMBER = rf"(?:{INTEGER}(?:\.[0-9]*)?|[+-]?\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 WITH_POINT = rf"{NUMBER}|{THOUSANDS}"  # 1,234.5
 WITH_COMMA = rf"(?:{INTEGER}|[+-]?[1-9][0-9]{{0,2}}(?:[.\s][0-9]{{3}})+)(?:,[0-9]+)?"  # 1.234,5
+_LONGEST_HEADER = 2**18  # bytes
 
 csv.field_size_limit(2**31 - 1)
 
@@ -24,13 +25,21 @@ def read_csv(files: dict[Path, dict[str, str]]) -> pd.DataFrame:
     """Each file comes with the columns that its folders' names add. An empty cell is null."""
     frames, delimiters = [], set()
     for file, keys in files.items():
-        text, delimiter = _text_and_delimiter(file)
+        text, delimiter = _with_delimiter(file, _read_text(file))
         frame = _read_cells(file, text, delimiter)
         frames.append(frame.assign(**{key: keys[key] for key in keys if key not in frame}))
         delimiters.add(delimiter)
     whole = pd.concat(frames, ignore_index=True)
     decimal_comma = delimiters != {","}
     return pd.DataFrame({name: _typed(whole[name], decimal_comma) for name in whole.columns})
+
+
+def read_header(file: Path) -> list[str]:
+    """From the start of the file alone."""
+    with file.open("rb") as opened:
+        data = opened.read(_LONGEST_HEADER)
+    text, delimiter = _with_delimiter(file, _plain(data.decode(_encoding(data), "replace")))
+    return list(_read_cells(file, text.lstrip("\n").partition("\n")[0], delimiter).columns)
 
 
 def _encoding(data: bytes) -> str:
@@ -55,11 +64,14 @@ def _read_text(file: Path) -> str:
         raise UsageError(
             f"{file} line {line} is not {encoding.upper()} text: save the file as UTF-8"
         ) from None
+    return _plain(text)
+
+
+def _plain(text: str) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _text_and_delimiter(file: Path) -> tuple[str, str]:
-    text = _read_text(file)
+def _with_delimiter(file: Path, text: str) -> tuple[str, str]:
     if "\0" in text:
         raise UsageError(f"{file} is not UTF-8 text: save the file as UTF-8")
     if declared := re.match(rf"sep=([{DELIMITERS}])(?=\n)", text):  # for Excel

@@ -28,6 +28,7 @@ def failed(request: MeasureRequest, reason: str) -> list[Measurement]:
         measurements.WAREHOUSE: request.profile,
         measurements.SUITE: request.suite,
         measurements.LATEST: request.latest,
+        measurements.METADATA: request.metadata or request.sweep,
     }
     return [failure(source, reason) for source, task in tasks.items() if task]
 

@@ -63,6 +63,9 @@ class Folder:
             frame, schema = _read_parquet(keyed)
         return Contents(frame if chosen else frame[:0], schema, is_windowed)
 
+    def files(self, name: str) -> list[Path]:
+        return self._files(self._locate(name), name)
+
     def _locate(self, name: str) -> Path:
         """A name is a full path within the base, or else is relative to the base."""
         if not name.isprintable():
@@ -131,7 +134,11 @@ def _read_parquet(files: dict[Path, dict[str, str]]) -> tuple[pd.DataFrame, dict
         return pd.api.types.pandas_dtype(name) if pa.types.is_integer(kind) else None
 
     frame = whole.to_pandas(types_mapper=nullable, ignore_metadata=True)
-    return frame, {field.name: str(field.type).removeprefix("large_") for field in whole.schema}
+    return frame, parquet_schema(whole.schema)
+
+
+def parquet_schema(fields: Any) -> dict[str, str]:
+    return {field.name: str(field.type).removeprefix("large_") for field in fields}
 
 
 class FileTable:

@@ -13,9 +13,11 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.model import measurements as sources
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import Measurement, MeasureRequest
+from lineage_sentinel.model.metadata import MetadataTask
 from lineage_sentinel.warehouse.adapters.base import DATE_LENGTH
 from lineage_sentinel.warehouse.connections import Warehouse
 from lineage_sentinel.warehouse.failures import failed, failure, reason_for, unlisted
+from lineage_sentinel.warehouse.metadata import needs_no_scan, read_metadata, sweep, swept
 from lineage_sentinel.warehouse.profile import profile
 from lineage_sentinel.warehouse.selection import Selection, find_column, find_table, select_rows
 from lineage_sentinel.warehouse.trusted import TrustedCopies
@@ -45,6 +47,12 @@ class Measurer:
         if request.trusted and request.trusted.action != "stage":
             return [_attempt(sources.TRUSTED, request, partial(self._copies.settle, request))]
         staging = []
+        if request.metadata or request.sweep:
+            read = partial(self._metadata, settings, request)
+            staging.append(_attempt(sources.METADATA, request, read))
+            has_more = request.profile or request.suite or request.trusted
+            if needs_no_scan(request, staging[0]) or not has_more:
+                return staging
         if request.trusted:
             try:
                 request = self._copies.stage(request)
@@ -56,7 +64,7 @@ class Measurer:
         try:
             return staging + measure(settings, request)
         except Exception as error:
-            return staging + failed(request, reason_for(error, request))
+            return staging + failed(replace(request, metadata=None), reason_for(error, request))
 
     def close(self) -> None:
         for warehouse in self._warehouses.values():
@@ -65,12 +73,28 @@ class Measurer:
         self._runners.clear()
         self._copies.close()
 
-    def _in_table(self, settings: WarehouseSettings, request: MeasureRequest) -> list[Measurement]:
-        namespace = request.dataset.namespace
+    def _metadata(self, settings: WarehouseSettings, request: MeasureRequest) -> Measurement:
+        task = request.metadata or MetadataTask()
+        if not settings.is_folder:
+            warehouse = self._warehouse(settings, request.dataset.namespace)
+            if request.sweep:
+                return sweep(warehouse, settings, request.sweep)
+            return read_metadata(warehouse, request, task)
+        from lineage_sentinel.warehouse.file_metadata import file_states, read_file_metadata
+
+        url = settings.url.get_secret_value()
+        if request.sweep:
+            return swept(file_states(url, list(request.sweep.tokens)), settings, request.sweep)
+        return read_file_metadata(url, request, task)
+
+    def _warehouse(self, settings: WarehouseSettings, namespace: str) -> Warehouse:
         if namespace not in self._warehouses:
             url, args = settings.url.get_secret_value(), settings.connect_args.get_secret_value()
             self._warehouses[namespace] = Warehouse(url, settings.timeout, args)
-        warehouse = self._warehouses[namespace]
+        return self._warehouses[namespace]
+
+    def _in_table(self, settings: WarehouseSettings, request: MeasureRequest) -> list[Measurement]:
+        warehouse = self._warehouse(settings, request.dataset.namespace)
 
         def validate(rows: Selection, suite: Suite) -> Results:
             # Before the session begins, so that the import does not count against its timeout.
@@ -131,11 +155,22 @@ def _on_same_rows(
             rows = select_rows(session, request)
     except Exception as error:
         return [failure(source, reason_for(error, request)) for source in tasks]
+    if _has_no_changed_day(warehouse, request, rows):
+        return []
     measurements = [_attempt(name, request, partial(task, rows)) for name, task in tasks.items()]
     for measurement in measurements:
         if not measurement.error:
             measurement.window, measurement.partitions = rows.changed, rows.fingerprints
     return measurements
+
+
+def _has_no_changed_day(warehouse: Warehouse, request: MeasureRequest, rows: Selection) -> bool:
+    """Of a source, since the last look at it."""
+    adapter = warehouse.adapter
+    if not (request.metadata and rows.fingerprints and adapter.hashes_rows):
+        return False
+    schema = {str(column.name): adapter.type_name(column) for column in rows.table.c}
+    return (schema, rows.fingerprints) == (request.metadata.schema, request.partitions)
 
 
 def _read_latest(warehouse: Warehouse, request: MeasureRequest, column: str) -> Measurement:

@@ -147,7 +147,7 @@ def find_table(connection: sa.Connection, name: str) -> sa.TableClause:
     Names come from events, so they are only ever used as quoted identifiers.
     """
     inspector = sa.inspect(connection)
-    for schema, table in _spellings(connection, name):
+    for schema, table in spellings(connection, name):
         try:
             columns = inspector.get_columns(table, schema)
         except sa.exc.NoSuchTableError:
@@ -169,7 +169,9 @@ def find_column(table: sa.TableClause, name: str) -> sa.ColumnClause[Any]:
     return (exact or alike)[0]
 
 
-def _spellings(connection: sa.Connection, name: str) -> list[tuple[str | None, str]]:
+def spellings(
+    connection: sa.Connection, name: str, is_in_reach: bool = False
+) -> list[tuple[str | None, str]]:
     """Schemas and tables that the name may mean, the likeliest first."""
     adapter = adapter_for(connection.dialect)
     could_end_quotes = not adapter.escapes_any_name and ("`" in name or "\\" in name)
@@ -182,7 +184,11 @@ def _spellings(connection: sa.Connection, name: str) -> list[tuple[str | None, s
         *places, table = (_stored(connection, part) for part in (*qualifiers[-2:], table))
         return [(quoted(".".join(places)) if places else None, table)]
     # A namespace spans a server, but this connection sees one database of it.
-    if len(qualifiers) > 1 and adapter.is_another_database(connection, qualifiers[-2]):
+    if (
+        len(qualifiers) > 1
+        and not is_in_reach
+        and adapter.is_another_database(connection, qualifiers[-2])
+    ):
         raise UsageError(
             f"the dataset is in database {qualifiers[-2]}, but the warehouse's URL leads to"
             " another; to measure a table there instead, set `table` to its schema.table"

@@ -20,6 +20,7 @@ from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.warehouse.failures import cause_of, failed, timed_out, unlisted
+from lineage_sentinel.warehouse.metadata import queries_for
 from lineage_sentinel.workers.child import START_SECONDS, Child
 
 logger = logging.getLogger(__name__)
@@ -68,7 +69,7 @@ class Budget:
 
     def _cost(self, request: MeasureRequest) -> int:
         """The queries that it will take, counted first so that no request is cut off half way."""
-        cost = 0
+        cost = queries_for(request, self._project.warehouses[request.dataset.namespace])
         if request.latest is not None:
             cost += 1
         if request.trusted is not None and request.trusted.action == "stage":
@@ -268,6 +269,7 @@ def _changes_view(request: MeasureRequest) -> bool:
 def _timeouts(request: MeasureRequest) -> int:
     """How many times the request may use up the timeout."""
     selects = request.profile or request.suite
-    tasks = selects, request.profile, request.suite, request.latest, request.trusted
+    metadata = request.metadata or request.sweep
+    tasks = metadata, selects, request.profile, request.suite, request.latest, request.trusted
     rules = request.profile.rules if request.profile else []
     return sum(task is not None for task in tasks) + sum(rule.query is not None for rule in rules)

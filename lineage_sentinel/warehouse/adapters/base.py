@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import Window
+from lineage_sentinel.warehouse.adapters.catalogues.base import Catalogue
 from lineage_sentinel.warehouse.adapters.writer import Writer
 
 Sql = sa.ColumnElement[Any]
@@ -28,6 +29,8 @@ class Adapter:
     default_driver: str | None = None
     extras: dict[str, str] = {}  # for each driver, the extra of this package that installs it
     writer: type[Writer] | None = None  # None if it cannot keep trusted views
+    catalogue: type[Catalogue] | None = None  # None if it cannot read metadata
+    hashes_rows = True  # False if `row_hash` ignores the cells
     has_schemas = True
     has_time_types = True  # False if dates and times are kept as text
     sees_every_database = False  # through one connection
@@ -56,6 +59,13 @@ class Adapter:
     def is_another_database(self, connection: sa.Connection, database: str) -> bool:
         """Whether this database is known not to be the one that the connection leads to."""
         return False
+
+    def open_catalogue(self, connection: sa.Connection) -> Catalogue:
+        if self.catalogue is None:
+            raise self._cannot(
+                "read row counts from metadata: use `monitor: auto`, or state `volume`"
+            )
+        return self.catalogue(connection)
 
     def type_name(self, column: Sql) -> str:
         """As the warehouse spells it, less the collation."""
@@ -161,6 +171,7 @@ class HostedAdapter(Adapter):
     """What Snowflake, BigQuery and Databricks have in common."""
 
     escapes_any_name = False
+    hashes_rows = False
 
     def row_hash(self, columns: Sequence[Sql]) -> Sql:
         return sa.literal(0)  # as the manual says, only a change in a day's number of rows shows

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from lineage_sentinel.warehouse.adapters.base import HostedAdapter, Sql
+from lineage_sentinel.warehouse.adapters.catalogues.hosted import BigQueryCatalogue
 
 
 class _BigNumeric(sa.types.UserDefinedType[int]):
@@ -15,6 +16,7 @@ class _BigNumeric(sa.types.UserDefinedType[int]):
 
 
 class BigQuery(HostedAdapter):
+    catalogue = BigQueryCatalogue
     sees_every_database = True
     zoned_types = ("TIMESTAMP",)
     float_type = sa.Float()

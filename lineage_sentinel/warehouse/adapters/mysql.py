@@ -9,6 +9,7 @@ from sqlalchemy.dialects import mysql
 
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.warehouse.adapters.base import Adapter, Sql, milliseconds
+from lineage_sentinel.warehouse.adapters.catalogues.mysql import MySqlCatalogue
 from lineage_sentinel.warehouse.adapters.writer import Writer
 
 
@@ -39,6 +40,7 @@ class MariaDbWriter(Writer):
 
 
 class MySql(Adapter):
+    catalogue = MySqlCatalogue
     default_driver = "mysql+pymysql"
     extras = {"pymysql": "mysql"}
     writer = MariaDbWriter

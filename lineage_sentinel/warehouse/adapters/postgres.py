@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from lineage_sentinel.warehouse.adapters.base import Adapter, Sql, milliseconds
+from lineage_sentinel.warehouse.adapters.catalogues.postgres import PostgresCatalogue
 from lineage_sentinel.warehouse.adapters.writer import Writer, name_parts, with_connect_timeout
 
 
@@ -65,6 +66,7 @@ class PostgresWriter(Writer):
 
 
 class Postgres(Adapter):
+    catalogue = PostgresCatalogue
     default_driver = "postgresql+psycopg"
     extras = {"psycopg": "postgres"}
     writer = PostgresWriter

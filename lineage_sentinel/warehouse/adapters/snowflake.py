@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from lineage_sentinel.warehouse.adapters.base import HostedAdapter, Sql
+from lineage_sentinel.warehouse.adapters.catalogues.hosted import SnowflakeCatalogue
 
 
 class Snowflake(HostedAdapter):
+    catalogue = SnowflakeCatalogue
     sees_every_database = True
     counts_distinct_columns = True
 

@@ -15,6 +15,7 @@ from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.warehouse.adapters import base
 from lineage_sentinel.warehouse.adapters.base import Adapter, Sql
+from lineage_sentinel.warehouse.adapters.catalogues.sqlite import SqliteCatalogue
 from lineage_sentinel.warehouse.adapters.writer import Writer
 
 _STEPS_PER_CLOCK_CHECK = 100_000
@@ -51,6 +52,7 @@ class SqliteWriter(Writer):
 
 
 class Sqlite(Adapter):
+    catalogue = SqliteCatalogue
     writer = SqliteWriter
     has_schemas = False
     has_time_types = False

@@ -1,0 +1,1 @@
+"""How each kind of warehouse tells of its tables without a scan."""
