@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 
-
 from lineage_sentinel.model.measurements import WAREHOUSE
 from lineage_sentinel.quarantine.gate import Gate
 from tests.support.warehouses import Shop
