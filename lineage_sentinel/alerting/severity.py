@@ -32,6 +32,8 @@ def severity_of(breach: Breach, snapshot: Snapshot) -> Severity:
     if kind in stated:
         return stated[kind]
     own = _BY_TIER[kind][column]
+    if breach.finding.is_only_unusual:
+        own = max(own, _P2)
     if_late = stated.get(AlertClass.FRESHNESS) or _BY_TIER[AlertClass.FRESHNESS][column]
     return if_late if if_late < own and _makes_readers_late(breach, snapshot) else own
 

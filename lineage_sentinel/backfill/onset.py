@@ -12,7 +12,7 @@ from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.shares import share_at_fault, writes_of_share
 from lineage_sentinel.lineage.write_history import WriteHistory
-from lineage_sentinel.model.findings import Finding, Status
+from lineage_sentinel.model.findings import MONITOR, Finding, Status
 from lineage_sentinel.model.incidents import Incident, PartitionProbe
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import Share
@@ -65,7 +65,7 @@ class RootHistory:
         self.known = known
         self.writes = writes_of_share(history.since(dataset), share, history.catalog)
         self._catalog = history.catalog
-        self._faults = set(incident.faults)
+        self._faults = incident.faults
         self._place = next(n for n, write in enumerate(self.writes) if write.id in known)
         self.first = self.writes[self._place]
         own = self.recorded(self.first)
@@ -76,7 +76,7 @@ class RootHistory:
         self.points = [Point(self.first.at, self._window(self.first), self.first, own)]
 
     def recorded(self, write: Write) -> list[Finding]:
-        return [found for found in write.findings if found.is_verdict and found.key in self._faults]
+        return [found for found in map(write.finding, self._faults) if found and found.is_verdict]
 
     @cached_property
     def off(self) -> Search:
@@ -176,8 +176,9 @@ class RootHistory:
         for now in judge(self.dataset, write, self._catalog):
             if now.is_verdict and now.key in self._faults:
                 then, shown = found.get(now.key), self.shown.get(now.key)
-                same_terms = then and (then.in_contract, then.warn) == (now.in_contract, now.warn)
-                if not same_terms or (shown and shown.baseline == now.baseline):
+                if not (then and _are_same_terms(then, now)) or (
+                    shown and shown.baseline == now.baseline
+                ):
                     found[now.key] = now
         return list(found.values())
 
@@ -207,6 +208,12 @@ class RootHistory:
     @cached_property
     def _written_since(self) -> set[Window | None]:
         return {self._window(write) for write in self.writes[self._place + 1 :] if write.job}
+
+
+def _are_same_terms(then: Finding, now: Finding) -> bool:
+    """A threshold that is learned moves with the level, and is the same term all along."""
+    is_learned = now.check == MONITOR or any(f.band and f.band.is_widened for f in (then, now))
+    return then.in_contract == now.in_contract and (then.warn == now.warn or is_learned)
 
 
 def _is_critical(finding: Finding) -> bool:

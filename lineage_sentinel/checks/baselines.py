@@ -2,6 +2,7 @@
 
 from datetime import date, datetime
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from lineage_sentinel.lineage.catalog import Catalog
@@ -13,7 +14,7 @@ from lineage_sentinel.model.partitions import WHOLE, Share
 from lineage_sentinel.model.rosters import Roster
 from lineage_sentinel.model.time import DAY, HOUR
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.rootcause.thresholds import RUNS_TO_LEARN
+from lineage_sentinel.rootcause.thresholds import RUNS_TO_LEARN, WARNINGS_ARE_RARE
 
 HOLIDAY = "holiday"
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -21,7 +22,8 @@ SHARE_MARK = ": "  # in the name of a series, between its source and its share
 _ROSTERS = "shares"
 _DAILY = "day"
 _SHORTEST_DAY, _LONGEST_DAY = 0.6 * DAY, 1.5 * DAY
-_WARNED_DAYS_KEPT = 4
+_WARNED_DAYS_KEPT = 16
+_WARNINGS_COUNT_FOR = 28 * DAY
 
 
 class Season(NamedTuple):
@@ -81,10 +83,25 @@ def series_of(dataset: Name, write: Write, source: str, catalog: Catalog) -> str
     """Names the baseline of a write's numbers: each source has one for each share."""
     share = measured_share(dataset, write, source, catalog)
     if share == WHOLE or (share := share.steady) == WHOLE:
-        return source
+        return source + _other_extent(dataset, write, source, catalog)
     rosters = rosters_of(dataset, catalog)
     is_only_share = all(roster.windows_before and len(roster.shares) == 1 for roster in rosters)
     return source if rosters and is_only_share else f"{source}{SHARE_MARK}{share}"
+
+
+def _other_extent(dataset: Name, write: Write, source: str, catalog: Catalog) -> str:
+    """A monitored table that is measured now whole and now by window has a baseline for each."""
+    if source != WAREHOUSE or write.rebuild or not catalog.contract(dataset).monitor:
+        return ""
+    measured = write.measurements.get(source)
+    is_total = measured.is_total if measured else not partition_column(dataset, catalog)
+    if baseline_of(dataset, source, catalog).is_total in (None, is_total):
+        return ""
+    return SHARE_MARK + ("whole table" if is_total else "by window")
+
+
+def partition_column(dataset: Name, catalog: Catalog) -> str | None:
+    return catalog.contract(dataset).partition_by or catalog.graph.facts(dataset).time_column
 
 
 def baseline_of(dataset: Name, series: str, catalog: Catalog) -> Baseline:
@@ -115,5 +132,11 @@ def note_warning(baseline: Baseline, key: str, day: date) -> None:
     baseline.warned[key] = sorted({*baseline.warned.get(key, ()), day})[-_WARNED_DAYS_KEPT:]
 
 
-def has_warned_lately(baseline: Baseline, key: str, day: date) -> bool:
-    return any(day - days * DAY in baseline.warned.get(key, ()) for days in (1, 2))
+def has_warned_lately(baseline: Baseline, key: str, day: date, *, on_both: bool = False) -> bool:
+    """On one of the two days before, or on both; and only where warnings are rare."""
+    warned = baseline.warned.get(key, ())
+    if sum(day - days * DAY in warned for days in (1, 2)) < (2 if on_both else 1):
+        return False
+    recent = [other for other in warned if day - _WARNINGS_COUNT_FOR <= other < day]
+    other_spells = sum(later - earlier > 2 * DAY for earlier, later in pairwise(recent))
+    return other_spells < WARNINGS_ARE_RARE

@@ -9,8 +9,15 @@ from typing import Generic, TypeVar
 from lineage_sentinel.checks.baselines import Season
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import Extent
-from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.measurements import Baseline, ColumnStats, Measurement, ProfileTask
+from lineage_sentinel.model.findings import MONITOR, Finding, Status
+from lineage_sentinel.model.measurements import (
+    DBT_TOTAL,
+    WAREHOUSE,
+    Baseline,
+    ColumnStats,
+    Measurement,
+    ProfileTask,
+)
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass
 from lineage_sentinel.model.writes import Write
@@ -45,6 +52,24 @@ class CheckInput:
         """It replaced the whole dataset, and its job does not normally do that."""
         return self.extent.rebuild and not self.extent.is_known_full
 
+    @property
+    def is_total(self) -> bool:
+        """Its numbers are of the whole table."""
+        measurement = self.measurement
+        if measurement.source == WAREHOUSE:
+            return measurement.is_total
+        return measurement.source == DBT_TOTAL or self.extent.is_known_full
+
+    @property
+    def age(self) -> float | None:
+        """Of its window when it was written, in widths of that. Below 1 it was still filling."""
+        window = self.extent.own_window
+        return window and (self.write.at - window.start) / window.width
+
+    def is_monitored(self, check: str) -> bool:
+        contract = self.catalog.contract(self.dataset)
+        return check == MONITOR or contract.monitors(check)
+
     def column(self, name: str) -> ColumnStats | None:
         """Warehouses differ in the case that they give names in."""
         columns = self.measurement.columns
@@ -76,6 +101,7 @@ class Check(Generic[S]):
     explain: Callable[[Finding], str] | None = None  # for findings that have no detail
     learn: Callable[[S, CheckInput, Finding], None] | None = None
     accept: Callable[[S, CheckInput, Finding], None] | None = None  # makes this write the new level
+    fill: Callable[[S, CheckInput, list[CheckInput]], None] | None = None  # from earlier windows
     is_met_by: Callable[[S, Measurement], bool] | None = None  # whether events' numbers suffice
     unpromised: S | None = None  # settings for datasets that have no contract, as evidence
     repeats: bool = False  # a warning that comes back within two days is critical

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from lineage_sentinel.checks.baselines import (
+    HOLIDAY,
     SHARE_MARK,
     baseline_of,
     has_warned_lately,
@@ -13,14 +14,14 @@ from lineage_sentinel.checks.baselines import (
     season_of,
     series_of,
 )
-from lineage_sentinel.checks.builtin import volume
+from lineage_sentinel.checks.builtin import null_rate, volume
 from lineage_sentinel.checks.check import Check, CheckInput
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import is_comparable, needs_profile
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import Extent, extent_of
 from lineage_sentinel.lineage.shares import share_of
-from lineage_sentinel.model.findings import Fault, Finding, Status
+from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Metric, Status
 from lineage_sentinel.model.measurements import (
     METADATA,
     NUMBER_SOURCES,
@@ -31,7 +32,9 @@ from lineage_sentinel.model.measurements import (
 )
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Arrival, Write, WriteMode
+from lineage_sentinel.rootcause.thresholds import NEARLY_OFF
 
+_MOST_UNFOLDED = 8  # of a stated check's columns
 _WORST_FIRST = (Status.CRITICAL, Status.WARN, Status.OK, Status.ERROR, Status.LEARNING)
 _RANK = {status: rank for rank, status in enumerate((*_WORST_FIRST, Status.SKIPPED))}
 
@@ -47,7 +50,7 @@ def judge(dataset: Name, write: Write, catalog: Catalog) -> list[Finding]:
             found = [finding for given in inputs for finding in findings_of(check, stated, given)]
             if len(inputs) > 1:
                 found = _reconciled(found, confirming)
-            if stated and not found:
+            if stated and not found and stated != "light":
                 found = _unjudged(check, write)
             findings += found
     if write.arrival is Arrival.LATE:
@@ -104,11 +107,57 @@ def findings_of(check: Check[Any], stated: object, given: CheckInput) -> list[Fi
         if not stated:
             finding.in_contract = False
         elif check.repeats and finding.status is Status.WARN and finding.in_contract:
-            finding.repeated = has_warned_lately(given.baseline, finding.key, given.season.day)
+            finding.repeated = _is_repeated(finding, given)
             finding.status = Status.CRITICAL if finding.repeated else Status.WARN
         if given.measurement.is_estimate and finding.fault is Fault.ROWS:
             _as_an_estimate(finding, given)
+        finding.is_lasting &= finding.is_breach
     return findings
+
+
+def _is_repeated(finding: Finding, given: CheckInput) -> bool:
+    """A monitor waits for a third day: nobody chose its band, and a holiday makes two odd ones."""
+    is_monitored = given.is_monitored(finding.check)
+    if is_monitored and (given.season.weekday == HOLIDAY or finding.name == Metric.NEW_VALUES):
+        return False
+    return has_warned_lately(given.baseline, finding.key, given.season.day, on_both=is_monitored)
+
+
+def folded(findings: list[Finding]) -> list[Finding]:
+    """As a write stores them: the columns that are quiet in the same way share one finding."""
+    groups: dict[tuple[object, ...], list[Finding]] = {}
+    for place, finding in enumerate(findings):
+        kind = finding.check, finding.name, finding.status, finding.source, finding.in_contract
+        groups.setdefault(kind if _is_quiet(finding) else (place,), []).append(finding)
+    stored: list[Finding] = []
+    for first, *others in groups.values():
+        if (first.check != MONITOR and len(others) < _MOST_UNFOLDED) or not _is_quiet(first):
+            stored += first, *others
+            continue
+        one = Finding(first.check, first.status, first.fault, first.column, first.name)
+        one.source, one.in_contract, one.share = first.source, first.in_contract, first.share
+        one.also = tuple(other.column or "" for other in others)
+        if first.status is Status.LEARNING:
+            one.detail = first.detail.rpartition("; ")[2] or "learning"
+            one.value = 0 if first.fault is Fault.NULLS else None
+        else:
+            one.detail, one.off = "within its band", 0
+        stored.append(one)
+    return stored
+
+
+def _is_quiet(finding: Finding) -> bool:
+    """Whether its numbers can never be evidence for a fault below it."""
+    if finding.check not in (MONITOR, null_rate.CHECK.name) or finding.column is None:
+        return False
+    if finding.status is Status.LEARNING:
+        return finding.fault is not Fault.NULLS or not finding.value
+    is_near = finding.warn and abs(finding.off or 0) >= NEARLY_OFF * finding.warn
+    return (
+        finding.status is Status.OK
+        and not is_near
+        and not (finding.band and finding.band.is_monthly)
+    )
 
 
 def _lend_baseline(write: Write, inputs: list[CheckInput]) -> bool:

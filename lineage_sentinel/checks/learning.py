@@ -1,23 +1,28 @@
 """How baselines change. A write enters them when the next one lands, with all its verdicts in."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
+from datetime import date
 
+from lineage_sentinel.checks import excursions, series
 from lineage_sentinel.checks.baselines import note_warning, save_baseline
 from lineage_sentinel.checks.check import CheckInput
+from lineage_sentinel.checks.expectation import note_excursion
 from lineage_sentinel.checks.judge import check_inputs, findings_of
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import needs_profile
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.snapshot import Snapshot
-from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.measurements import WAREHOUSE, Acceptance
+from lineage_sentinel.model.findings import MONITOR, Finding, Metric, Status
+from lineage_sentinel.model.measurements import WAREHOUSE, Acceptance, ExcursionKind
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Arrival, Write
 
 # Nobody accepts a new level where there is no contract. Without this, such a dataset would stay
 # off for ever, and be blamed for every breach below it.
 _WRITES_TO_A_NEW_LEVEL = 14
+_Lesson = Callable[[CheckInput, Finding], None]
 
 
 def learn_pending(
@@ -41,22 +46,42 @@ def learn_from(dataset: Name, write: Write, catalog: Catalog, *, blamed: bool) -
         source = given.measurement.source
         if source == WAREHOUSE and not needs_profile(dataset, write, catalog):
             continue
-        for finding in write.findings if len(inputs) == 1 else _rejudged(given):
+        for finding in write.each_finding if len(inputs) == 1 else _rejudged(given):
             if finding.source == source:
                 _learn(given, finding, is_bad=is_bad, blamed=blamed)
+        if not is_bad and not given.is_rebuild:
+            baseline = given.baseline
+            baseline.last_good = max(given.season.day, baseline.last_good or date.min)
+            baseline.is_total = given.is_total if source == WAREHOUSE else None
         save_baseline(dataset, given.series, given.baseline, catalog)
 
 
 def accept(dataset: Name, write: Write, catalog: Catalog, acceptance: Acceptance) -> list[str]:
     """Make a write the new level of the given checks, or of all. Returns those that changed."""
+    return _teach(dataset, write, catalog, acceptance, _move_level)
+
+
+def expect(dataset: Name, write: Write, catalog: Catalog, acceptance: Acceptance) -> list[str]:
+    """Teach the bands that good data can look like this write. Returns the checks that learned."""
+    return _teach(dataset, write, catalog, acceptance, _widen)
+
+
+def _teach(
+    dataset: Name, write: Write, catalog: Catalog, acceptance: Acceptance, lesson: _Lesson
+) -> list[str]:
     changed: dict[str, None] = {}
     for given in check_inputs(dataset, write, catalog):
         accepted: dict[str, None] = {}
         for finding in _rejudged(given):
             check = CHECKS[finding.check]
             is_wanted = not acceptance.checks or check.name in acceptance.checks
-            if finding.is_off and check.accept and is_wanted and _would_pass(given, finding):
-                check.accept(_settings(given, finding), given, finding)
+            if (
+                finding.is_off
+                and check.accept
+                and is_wanted
+                and _would_pass(given, finding, lesson)
+            ):
+                lesson(given, finding)
                 given.baseline.warned.pop(finding.key, None)
                 accepted[check.name] = None
         if accepted:
@@ -67,16 +92,26 @@ def accept(dataset: Name, write: Write, catalog: Catalog, acceptance: Acceptance
     return list(changed)
 
 
-def expect(dataset: Name, write: Write, catalog: Catalog, acceptance: Acceptance) -> list[str]:
-    """Teach the bands that good data can look like this write. Returns the checks that learned."""
-    return accept(dataset, write, catalog, acceptance)
+def _move_level(given: CheckInput, finding: Finding) -> None:
+    if accept_level := CHECKS[finding.check].accept:
+        accept_level(_settings(given, finding), given, finding)
+    given.baseline.excursions.pop(finding.key, None)  # they were from the old level
 
 
-def _would_pass(given: CheckInput, finding: Finding) -> bool:
+def _widen(given: CheckInput, finding: Finding) -> None:
+    """What has no width, such as a schema or a list of values, can only move."""
+    if finding.band is None or finding.name == Metric.NEW_VALUES:
+        _move_level(given, finding)
+        return
+    note_excursion(given, finding, ExcursionKind.EXPECTED)
+    if finding.name == Metric.CHANGE:
+        series.record(given, {})  # the next change counts from this total
+
+
+def _would_pass(given: CheckInput, finding: Finding, lesson: _Lesson) -> bool:
     """A new level cannot mend what the contract states outright, such as a required column."""
     check, trial = CHECKS[finding.check], replace(given, baseline=deepcopy(given.baseline))
-    if check.accept:
-        check.accept(_settings(given, finding), trial, finding)
+    lesson(trial, finding)
     again = check.judge(_settings(given, finding), trial)
     return not any(other.key == finding.key and other.is_off for other in again)
 
@@ -85,7 +120,9 @@ def _learn(given: CheckInput, finding: Finding, *, is_bad: bool, blamed: bool) -
     check, baseline = CHECKS[finding.check], given.baseline
     if finding.in_contract and (finding.status is Status.WARN or finding.repeated):
         note_warning(baseline, finding.key, given.season.day)
-    if is_bad or check.learn is None:
+    if finding.in_contract:
+        _follow_excursions(given, finding, is_bad=is_bad)
+    if is_bad or check.learn is None or (finding.band and finding.band.is_monthly):
         return
     is_good = finding.status is Status.OK or finding.status is Status.LEARNING
     if is_good or (finding.status is Status.WARN and check.learns_warnings):
@@ -97,6 +134,19 @@ def _learn(given: CheckInput, finding: Finding, *, is_bad: bool, blamed: bool) -
         if streak >= _WRITES_TO_A_NEW_LEVEL or check.learns_warnings:
             check.accept(_settings(given, finding), given, finding)
             del baseline.off_streaks[finding.key]
+
+
+def _follow_excursions(given: CheckInput, finding: Finding, *, is_bad: bool) -> None:
+    if finding.is_breach:
+        note_excursion(given, finding, ExcursionKind.BREACH)
+    elif is_bad:
+        return
+    elif finding.band and finding.band.is_monthly:
+        note_excursion(given, finding, ExcursionKind.UNBLAMED)
+    elif finding.status is Status.WARN and finding.check == MONITOR:
+        note_excursion(given, finding, ExcursionKind.WARNING)
+    elif finding.status is Status.OK:
+        excursions.forget(given.baseline, finding.key, given.season.day)
 
 
 def _settings(given: CheckInput, finding: Finding) -> object:

@@ -7,6 +7,7 @@ from lineage_sentinel.checks.builtin import (
     distribution,
     drift,
     duplicates,
+    monitor,
     null_rate,
     precision,
     references,
@@ -16,10 +17,21 @@ from lineage_sentinel.checks.builtin import (
 )
 from lineage_sentinel.checks.check import Check
 from lineage_sentinel.config.contracts import Contract
-from lineage_sentinel.model.findings import Finding
+from lineage_sentinel.model.findings import MONITOR, Fault, Finding
 from lineage_sentinel.model.severity import AlertClass
 
-_FILES = (volume, null_rate, duplicates, references, distribution, drift, schema, precision, rules)
+_FILES = (
+    volume,
+    null_rate,
+    duplicates,
+    references,
+    distribution,
+    drift,
+    schema,
+    precision,
+    rules,
+    monitor,
+)
 CHECKS: dict[str, Check[Any]] = {module.CHECK.name: module.CHECK for module in _FILES}
 RUN = "run"  # the check that a job fails when its retries are used up
 REPORTED = "reported"  # by a person, where no check saw it
@@ -29,6 +41,7 @@ _CONTRACT_CHECKS = {
     "suite": AlertClass.CONTRACT,
     **{check.name: check.alert_class for check in CHECKS.values()},
 }
+_MONITORED = {Fault.ROWS: AlertClass.VOLUME, Fault.DUPLICATES: AlertClass.CONTRACT}
 
 
 def promised_checks(contract: Contract) -> Iterator[tuple[Check[Any], Any]]:
@@ -41,6 +54,8 @@ def alert_class(finding: Finding) -> AlertClass:
         return AlertClass.CONTRACT
     if finding.harmless:
         return AlertClass.MECHANICS
+    if finding.check == MONITOR:
+        return _MONITORED.get(finding.fault, AlertClass.OUTCOME)
     return _CONTRACT_CHECKS.get(finding.check, AlertClass.MECHANICS)
 
 
@@ -50,7 +65,9 @@ def checks_named(contract: Contract) -> list[str]:
 
 def classes_covered(contract: Contract, *, tested: bool) -> list[AlertClass]:
     """`tested` says that the dataset's producer runs tests on it."""
-    found = {_CONTRACT_CHECKS[check] for check in checks_named(contract)}
+    found = {_CONTRACT_CHECKS[check] for check in checks_named(contract) if check != MONITOR}
+    if contract.monitor == monitor.AUTO:
+        found.add(AlertClass.OUTCOME)
     if tested and contract.tests:
         found.add(AlertClass.CONTRACT)
     return [kind for kind in AlertClass if kind in found]
@@ -60,4 +77,6 @@ def is_promised(contract: Contract, finding: Finding) -> bool:
     """Whether the contract still asks for the check that gave a finding."""
     if finding.check == "test":
         return contract.tests
+    if finding.check == MONITOR:
+        return monitor.follows(contract, finding)
     return finding.check not in _CONTRACT_CHECKS or bool(getattr(contract, finding.check))

@@ -1,15 +1,24 @@
 """What must be asked of the warehouse to check a write. The engine numbers the requests."""
 
-from lineage_sentinel.checks.baselines import baseline_of, measured_share, series_of
+from collections.abc import Iterator
+from typing import Any
+
+from lineage_sentinel.checks.baselines import (
+    baseline_of,
+    measured_share,
+    partition_column,
+    series_of,
+)
 from lineage_sentinel.checks.builtin.distribution import usual_edges
+from lineage_sentinel.checks.check import Check
 from lineage_sentinel.checks.registry import promised_checks
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.shares import share_of
 from lineage_sentinel.model import measurements
 from lineage_sentinel.model.dated_names import DATE
-from lineage_sentinel.model.findings import Fault
-from lineage_sentinel.model.measurements import METADATA, NUMBER_SOURCES, WAREHOUSE, MeasureRequest
+from lineage_sentinel.model.findings import MONITOR, Fault
+from lineage_sentinel.model.measurements import METADATA, NUMBER_SOURCES, WAREHOUSE, Baseline, MeasureRequest
 from lineage_sentinel.model.metadata import MetadataTask
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
@@ -29,6 +38,9 @@ def request_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest
         return None  # one run wrote several days' tables, and a request is of one table
     request.suite = measurements.SuiteTask(suite) if suite else None
     request.profile = profile_for(dataset, request.dataset, catalog, write) if profiled else None
+    if request.profile and request.partition_by and (request.window or request.partitions == {}):
+        baseline = baseline_of(dataset, series_of(dataset, write, WAREHOUSE, catalog), catalog)
+        request.profile.past = any(checks_to_fill(dataset, baseline, catalog))
     request.metadata = metadata
     return request
 
@@ -64,6 +76,17 @@ def _count_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest 
     return request
 
 
+def checks_to_fill(
+    dataset: Name, baseline: Baseline, catalog: Catalog
+) -> Iterator[tuple[Check[Any], Any]]:
+    """Those that have yet to learn from the warehouse's past, with their settings."""
+    has_history = {MONITOR: bool(baseline.metrics and baseline.metrics.labels)}
+    for check, settings in promised_checks(catalog.contract(dataset)):
+        has_learned = has_history.get(check.name, bool(baseline.rows))
+        if check.fill and check.name not in baseline.filled_for and not has_learned:
+            yield check, settings
+
+
 def confirmation_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest | None:
     """A producer's count can be wrong. Before it pages anyone, the warehouse counts too."""
     if write.awaiting or write.superseded or WAREHOUSE in write.measurements:
@@ -86,7 +109,7 @@ def locate(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest:
     request = MeasureRequest(0, write.id, stored, contract.table)
     request.keys = measured_share(dataset, write, WAREHOUSE, catalog).keys
     request.timezone, request.show_values = catalog.rules.timezone, contract.show_values
-    request.partition_by = contract.partition_by or facts.time_column
+    request.partition_by = partition_column(dataset, catalog)
     if not extent_of(write, catalog).is_known_to_replace_all:
         window = catalog.window(write)
         if request.partition_by or request.dataset.namespace.startswith("file"):

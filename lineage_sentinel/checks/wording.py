@@ -1,7 +1,7 @@
 """Findings in words."""
 
 from lineage_sentinel.checks.registry import CHECKS, ERRORING, REPORTED, RUN
-from lineage_sentinel.model.findings import Fault, Finding
+from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Metric
 
 _PLAINLY = {
     Fault.ROWS: "has the wrong number of rows",
@@ -16,6 +16,22 @@ _PLAINLY = {
 }
 
 
+_MONITORED: dict[str | None, str] = {
+    Metric.CHANGE: "has grown by the wrong number of rows",
+    Metric.BLANKS: "has blank values",
+    Metric.NANS: "has NaN or infinite values",
+    Metric.ZEROS: "has too many zeros",
+    Metric.SIZE: "has numbers of another size",
+    Metric.SCATTER: "has some numbers of another size",
+    Metric.NEW_VALUES: "has new values",
+    Metric.VANISHED: "lacks its usual values",
+    Metric.EPOCH: "has times from 1970",
+    Metric.OUTSIDE: "has times outside its window",
+    Metric.LATE_START: "lacks the start of its window",
+    Metric.GAP: "lacks the end of its window",
+}
+
+
 def headline(finding: Finding) -> str:
     """Completes a sentence that starts with the dataset's name."""
     if finding.check == ERRORING:
@@ -23,6 +39,8 @@ def headline(finding: Finding) -> str:
     if finding.check == REPORTED:
         return "was reported wrong"
     plainly = _PLAINLY.get(finding.fault, f"fails {finding.name or finding.check}")
+    if finding.check == MONITOR:
+        plainly = _MONITORED.get(finding.name, plainly)
     return f"{plainly} in {finding.column}" if finding.column else plainly
 
 
@@ -33,6 +51,10 @@ def title(finding: Finding) -> str:
     if finding.check == ERRORING:
         return "its checks can run"
     words = " ".join(filter(None, (finding.check, finding.name)))
+    if finding.also:
+        return f"{words} on {len(finding.also) + 1} columns"
+    if finding.check == MONITOR and finding.column:
+        return f"{words} on {finding.column}"
     named = finding.column and finding.column not in (finding.name or "")
     return f"{words} on {finding.column}" if named else words
 
@@ -44,7 +66,9 @@ def explanation(finding: Finding) -> str:
     if not finding.detail and check and check.explain:
         words = check.explain(finding)
     if finding.repeated:
-        return f"{words}; critical since it also warned in the last two days"
+        words += "; critical since it also warned in the last two days"
+    if finding.is_lasting:
+        words += ". The shift has lasted, so new writes are no longer held"
     return words
 
 

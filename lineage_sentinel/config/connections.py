@@ -53,6 +53,9 @@ class WarehouseSettings(Settings):
     """How many writes the server, and each worker, measures at once."""
     daily_queries: Annotated[Count, Field(ge=1)] | None = None
     """The most queries in a day."""
+    digest_key: values.Secret | None = None
+    """The key for [digests of category values](../guides/monitors.md#values-stay-private), in
+    place of the URL."""
 
     @property
     def is_folder(self) -> bool:

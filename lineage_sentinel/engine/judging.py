@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from lineage_sentinel.checks.judge import judge
+from lineage_sentinel.checks.first_day import fill_from_past
+from lineage_sentinel.checks.judge import folded, judge
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.registry import ERRORING
 from lineage_sentinel.checks.requests import confirmation_for, request_for
@@ -94,7 +95,7 @@ class Judging(UsesSnapshot):
 
     def judge(self, write: Write) -> None:
         state, dataset, before = self._state, self._history.dataset_of(write), write.findings
-        write.findings = on_trial(dataset, judge(dataset, write, self._catalog), state)
+        write.findings = folded(on_trial(dataset, judge(dataset, write, self._catalog), state))
         state.writes.save(write)
         for finding in write.findings:
             if finding.in_contract and finding not in before:
@@ -133,6 +134,7 @@ class Judging(UsesSnapshot):
             facts = self._state.datasets[write.dataset]
             facts.partitions, measurement.partitions = measurement.partitions, None
             self._state.datasets.save(facts.name, facts)
+        fill_from_past(self._history.dataset_of(write), write, self._catalog)
 
     def _watch_errors(self, dataset: Name, write: Write) -> None:
         """One error is bad luck. A check that keeps erroring guards nothing."""

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.record import Record
 
@@ -63,6 +65,17 @@ class Bucket(NamedTuple):
     seen: float
 
 
+class Band(Record, array_like=True):
+    """The values that are no breach, and how they came about. None: that side is not watched."""
+
+    low: float | None
+    high: float | None
+    basis: str
+    miss: float = 0  # from the ordinary level, on the number's own scale
+    is_monthly: bool = False  # it is the band of this day of the month
+    is_widened: bool = False  # its thresholds come from the table's own spread
+
+
 class Finding(Record, rename={"in_contract": "promised"}):
     check: str  # a built-in check's name, "suite" or "test" (the producer's own)
     status: Status
@@ -86,11 +99,25 @@ class Finding(Record, rename={"in_contract": "promised"}):
     share: str = ""  # the part of the window that was judged, in words
     is_only_unusual: bool = False  # a monitor's, of something that healthy data may do
     categories: tuple[str, ...] = ()  # that are new or have vanished; only with `show_values`
+    band: Band | None = None
+    is_lasting: bool = False  # a shift that has lasted: still a breach, but no longer held
+    also: tuple[str, ...] = ()  # on a stored write: other columns with this same quiet verdict
 
     @property
     def key(self) -> str:
         """The same for every verdict of one check on one dataset."""
         return f"{self.check}:{self.name or ''}:{self.column or ''}"
+
+    @property
+    def kind(self) -> str:
+        """Its key, less the column."""
+        return f"{self.check}:{self.name or ''}:"
+
+    def unfolded(self) -> list["Finding"]:
+        """One for each column that it stands for."""
+        if not self.also:
+            return [self]
+        return [replace(self, column=column, also=()) for column in (self.column, *self.also)]
 
     @property
     def is_breach(self) -> bool:

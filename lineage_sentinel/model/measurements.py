@@ -1,6 +1,7 @@
 """Numbers and verdicts about writes, and their baselines. Absent is unknown, never zero."""
 
 from datetime import date, datetime
+from enum import StrEnum
 from typing import Literal
 
 from lineage_sentinel.model.findings import Finding
@@ -23,6 +24,11 @@ TRUSTED = "trusted view"
 SUITE = "suite"
 TESTS = "tests"
 NUMBER_SOURCES = (WAREHOUSE, EVENTS, DBT_WRITTEN, DBT_TOTAL, INSPECTION, METADATA)  # best first
+WEEKS_KEPT = 8  # of a monitor's numbers, and read from the warehouse when a table is first seen
+MOST_WRITES_KEPT = 192  # in those weeks: eight days of hourly writes
+MOST_COLUMNS = 100  # that a monitor follows
+PLAIN_LABELS = "plain"
+PAST = "past"  # in `Measurement.problems`
 BaselineKey = tuple[Name, str]
 
 
@@ -37,6 +43,18 @@ class ColumnStats(Record):
     unlisted: int | None = None  # values, other than null, that are not in its enumeration
     large: int | None = None  # whole numbers beyond 2^53, either side of zero
     large_floats: int | None = None  # those of them that a float64 holds exactly
+    # A monitor's. The first six count rows.
+    blanks: int | None = None
+    zeros: int | None = None
+    nans: int | None = None
+    repeats: int | None = None  # of a key
+    epoch: int | None = None
+    outside: int | None = None
+    size: float | None = None  # the mean of the natural logarithms
+    scatter: float | None = None  # their standard deviation
+    first: float | None = None  # its times in the window, which runs from 0 to 1
+    last: float | None = None
+    values: dict[str, int] | None = None  # the rows of its commonest values; none if it has many
 
 
 class Measurement(Record):
@@ -63,6 +81,11 @@ class Measurement(Record):
     swept: Swept | None = None
     # By its key, the rows on which a test still fails, where it is run on a part at a time.
     failing_parts: dict[str, list[Partitions]] = {}
+    is_total: bool = False  # it is of the whole table, whatever part of that was written
+    repeats: int | None = None  # rows less distinct rows
+    labels: str | None = None  # of categories: `PLAIN_LABELS`, or names the key of their digests
+    # The windows before this one that have rows, oldest first. They go to the baseline.
+    past: "list[Measurement] | None" = None
 
     def confirmed_at(self, verdict: Finding) -> datetime:
         return self.confirmed.get(verdict.key, self.at)
@@ -105,6 +128,8 @@ class ProfileTask(Record):
     key: tuple[str, ...] = ()
     references: list[ReferenceTask] = []
     rules: list[RuleTask] = []
+    monitored: bool = False  # also the numbers that `monitor: auto` follows
+    past: bool = False  # and, in a scan of its own, the same for each window of the weeks before
 
 
 class LatestTask(Record):
@@ -175,6 +200,32 @@ class Growth(Record, array_like=True):
     rows: list[float]
 
 
+class ExcursionKind(StrEnum):
+    BREACH = "breach"
+    WARNING = "warning"
+    EXPECTED = "expected"  # by a person
+    UNBLAMED = "unblamed"  # it was in the warehouse's past, or was the month's rhythm
+
+
+class Excursion(Record, array_like=True):
+    """A write that left its band: see `checks/excursions.py`."""
+
+    day: date
+    miss: float  # on the number's own scale
+    kind: ExcursionKind
+
+
+class MetricHistory(Record):
+    """The numbers of a table's good writes: see `checks/series.py`."""
+
+    times: list[datetime] = []
+    slots: list[str] = []
+    rows: list[int] = []
+    series: dict[str, bytes] = {}  # by the finding's key
+    labels: str | None = None
+    grows_from: datetime | None = None  # its rows before this say nothing of how it grows now
+
+
 class Baseline(Record):
     rows: dict[str, list[tuple[datetime, float]]] = {}  # by like slot, the latest last
     expected: int | None = None  # accepted in place of the contract's
@@ -189,3 +240,8 @@ class Baseline(Record):
     accepted: list[Acceptance] = []
     growth: list[Growth] = []  # of the latest windows
     rosters: list[Roster] = []
+    metrics: MetricHistory | None = None
+    excursions: dict[str, list[Excursion]] = {}  # by the finding's key
+    last_good: date | None = None  # the newest day of data that it has learned
+    is_total: bool | None = None  # its writes were measured whole
+    filled_for: list[str] = []  # the checks for which the warehouse's past has been read

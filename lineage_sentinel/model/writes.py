@@ -1,5 +1,6 @@
 """One successful run's change to one dataset."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -109,10 +110,19 @@ class Write(Record):
         return [f for f in self.findings if f.in_contract and f.status is Status.ERROR]
 
     def finding(self, key: str) -> Finding | None:
-        return next((finding for finding in self.findings if finding.key == key), None)
+        return next(self._findings_for(key), None)
 
     def passes(self, key: str) -> bool:
-        return any(f.status is Status.OK and f.key == key for f in self.findings)
+        return any(finding.status is Status.OK for finding in self._findings_for(key))
+
+    @property
+    def each_finding(self) -> list[Finding]:
+        """`findings` has one for all the columns that passed alike. Here each has its own."""
+        return [single for finding in self.findings for single in finding.unfolded()]
+
+    def _findings_for(self, key: str) -> Iterator[Finding]:
+        alike = (finding for finding in self.findings if key.startswith(finding.kind))
+        return (single for finding in alike for single in finding.unfolded() if single.key == key)
 
 
 class QuarantinedWrite(Record, rename={"has_turned_away": "holds_back"}):

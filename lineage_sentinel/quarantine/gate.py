@@ -107,7 +107,7 @@ class Gate(UsesSnapshot):
             may_come = write.awaiting or now < write.at + TESTS_WAIT
             if may_come and (why := self._quarantine.is_unjudged(write)):
                 yield GateDecision(False, f"{which} is not judged yet: {why}", True)
-            elif errors := write.errors:
+            elif (errors := write.errors) and self._catalog.contract(dataset).hold_on != "never":
                 yield GateDecision(False, f"{which} could not be checked: {describe(errors[0])}")
 
     def _why_unmeasured(self, dataset: Name, now: datetime) -> str | None:
@@ -177,6 +177,8 @@ class Gate(UsesSnapshot):
         reasons = ["nothing that it would read is held" if writes else f"no write{scope} is known"]
         if any(map(self._quarantine.on, guarded)):
             reasons.append("its quarantine is for other windows")
+        if told := [breach for write in writes for breach in write.breaches]:
+            reasons = [f"it is not held, though it is in breach: {describe(told[0])}"]
         findings = (found for write in writes for found in write.findings if found.in_contract)
         no_verdict = Status.LEARNING, Status.SKIPPED
         if unproven := {finding.check for finding in findings if finding.status in no_verdict}:

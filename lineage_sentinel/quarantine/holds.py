@@ -35,7 +35,9 @@ class Quarantine(UsesSnapshot):
 
     def judged(self, write: Write) -> None:
         dataset = self._history.dataset_of(write)
-        faults = self._faults(dataset, write)
+        faults = [fault for fault in self._faults(dataset, write) if not fault.is_lasting]
+        if self._catalog.contract(dataset).hold_on == "never":
+            faults = []
         holds = self.on(dataset)
         for hold in holds:
             if hold.write == write.id:
@@ -65,7 +67,8 @@ class Quarantine(UsesSnapshot):
             withdrawn = self._state.writes.get(hold.write) is None
             holds_warnings = contract.hold_on == "warn"
             holding = (finding for finding in hold.findings if finding.is_breach or holds_warnings)
-            if withdrawn or not any(is_promised(contract, finding) for finding in holding):
+            is_wanted = any(is_promised(contract, finding) for finding in holding)
+            if withdrawn or not is_wanted or contract.hold_on == "never":
                 self.lift(hold)
 
     def is_unjudged(self, write: Write) -> str | None:
@@ -114,7 +117,9 @@ class Quarantine(UsesSnapshot):
         if write.released_by is not None:
             return True
         extent = extent_of(write, self._catalog)
-        verdicts = (f for f in write.findings if f.is_verdict and _answers_for_old_rows(f, extent))
+        verdicts = (
+            f for f in write.each_finding if f.is_verdict and _answers_for_old_rows(f, extent)
+        )
         judged = {f.key for f in (*verdicts, *(f for f in write.findings if _is_refill(write, f)))}
         unjudged = [finding for finding in hold.findings if finding.key not in judged]
         if unjudged and write.errors:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from lineage_sentinel.backfill.last_good import changes_before
 from lineage_sentinel.checks import freshness
 from lineage_sentinel.checks.builtin import distribution
+from lineage_sentinel.checks.first_day import fill_from_past
 from lineage_sentinel.checks.judge import check_inputs, judge
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.requests import is_comparable, locate, request_for, stored_as
@@ -98,6 +99,7 @@ class _Checking:
         learn_pending(dataset, self._view.snapshot, blamed=blamed, but=known)
         write = replace(known, measurements={}, awaiting=[], released_by=None, superseded=False)
         window = self._measure(write, known)
+        fill_from_past(dataset, write, catalog)
         findings = [finding for finding in judge(dataset, write, catalog) if finding.in_contract]
         off = {finding.key for finding in findings if finding.is_off}
         changes = changes_before(write, off, self._history) if off and known.id else []

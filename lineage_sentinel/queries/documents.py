@@ -37,6 +37,9 @@ class ChangeJson(TypedDict):
     diff: list[str]
 
 
+BandJson = TypedDict("BandJson", {"low": float | None, "high": float | None})
+
+
 class FindingJson(TypedDict):
     check: str
     name: str | None
@@ -46,6 +49,7 @@ class FindingJson(TypedDict):
     baseline: float | None
     warn: float | None
     critical: float | None
+    band: BandJson | None
     detail: str
 
 
@@ -77,6 +81,7 @@ def finding_document(finding: Finding) -> FindingJson:
         "baseline": finding.baseline,
         "warn": finding.warn,
         "critical": finding.critical,
+        "band": {"low": band.low, "high": band.high} if (band := finding.band) else None,
         "detail": explanation(finding),
     }
 

@@ -37,8 +37,8 @@ def findings_that_count(read: Read, snapshot: Snapshot) -> list[Finding]:
     if outdated_measurement(read, snapshot):
         return [finding for finding in read.write.findings if finding.is_off]
     if _was_first_tested_later(read, read.write):
-        return [found for found in read.write.findings if found.is_off or found.source != TESTS]
-    return read.write.findings
+        return [found for found in read.write.each_finding if found.is_off or found.source != TESTS]
+    return read.write.each_finding
 
 
 def _was_first_tested_later(read: Read, write: Write) -> bool:

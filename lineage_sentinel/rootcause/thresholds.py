@@ -62,6 +62,21 @@ RECENT_WRITES = _row(4, "The last {} writes of each table, or of each share, are
 LOOK_BACK = _row(40 * DAY, "An earlier write is looked for up to {} back",
     "a monthly job's is missed", "slower explanations")
 
+# Learned bands
+
+WRITES_TO_JUDGE = _row(7, "A monitor judges the columns of a window once it has {} good writes",
+    "an ordinary weekend is held", "a new table goes unwatched for longer")
+WARNINGS_ARE_RARE = _row(3,
+    "A repeated warning is no breach if {} other spells of them came in four weeks",
+    "a shift below a threshold goes unheard", "a restless table pages")
+MONTHS_TO_A_PATTERN = _row(3,
+    "A rise on one day of the month is usual after {} months, or one fewer if it was no breach",
+    "a monthly fault is learned", "each month-end pages for longer")
+DAYS_UNTIL_LASTING = _row(5, "A shift from a learned band is no longer held after {} days",
+    "a fault reaches readers", "a table that has really changed is shut for longer")
+EXCURSIONS_KEPT_FOR = _row(100 * DAY, "A write that was marked as expected widens its band for {}",
+    "a quarterly peak pages again", "one peak hides faults for longer")
+
 # Sources that send no events
 
 LOOKS_AT_ONCE = _row(50, "A source is measured for up to {} reads in a row",

@@ -35,7 +35,16 @@ def scan(rows: Selection, aggregates: Sequence[Aggregate]) -> sa.Select[Any]:
             source = source.outerjoin(*aggregate.join)
     selects = (select for aggregate in aggregates for select in aggregate.selects)
     labelled = (select.label(f"sentinel_{place}") for place, select in enumerate(selects))
-    return sa.select(*labelled).select_from(source).where(rows.condition)
+    query = sa.select(*labelled).select_from(source).where(rows.condition)
+    return by_period(query, rows)
+
+
+def by_period(query: sa.Select[Any], rows: Selection) -> sa.Select[Any]:
+    """For rows of many windows, it gives a row for each, which ends with the window's number."""
+    if rows.period is None:
+        return query
+    period = rows.period.label("sentinel_period")
+    return query.add_columns(period).group_by(period)
 
 
 def row_count() -> Aggregate:
@@ -58,7 +67,7 @@ def summary(adapter: Adapter, column: Sql) -> Aggregate:
 
     number = adapter.as_float(column)
     functions = sa.func.avg, sa.func.min, sa.func.max
-    return Aggregate([_raw(function(number)) for function in functions], read)
+    return Aggregate([raw(function(number)) for function in functions], read)
 
 
 def buckets(adapter: Adapter, column: Sql, edges: tuple[float, ...]) -> Aggregate:
@@ -77,7 +86,7 @@ def tenths(adapter: Adapter, rows: Selection, column: Sql) -> sa.Select[Any]:
     tenth = sa.func.floor((below * BUCKETS).op("/")(sa.func.count().over()))
     ranked = sa.select(tenth.label("tenth"), number.label("number"))
     part, value = ranked.where(rows.condition, number.is_not(None)).subquery().columns
-    ends = _raw(sa.func.min(value)), _raw(sa.func.max(value))
+    ends = raw(sa.func.min(value)), raw(sa.func.max(value))
     return sa.select(part, *ends).group_by(part).order_by(part)
 
 
@@ -124,6 +133,6 @@ def orphans(column: Sql, key: Sql, place: int) -> Aggregate:
     return Aggregate([sa.func.count(column) - sa.func.count(match)], int, (parent, column == match))
 
 
-def _raw(value: Sql) -> Sql:
+def raw(value: Sql) -> Sql:
     """As the driver gives it: some dialects would round a float to a decimal."""
     return sa.type_coerce(value, sa.types.NullType())

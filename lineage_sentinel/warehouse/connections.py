@@ -25,6 +25,8 @@ class Warehouse:
     ) -> None:
         self._timeout = timeout
         self._deadline = 0.0
+        # By table and column: common values that the first rows of an earlier write did not show.
+        self.hidden_values: dict[tuple[str, str], list[str]] = {}
         self._failure: UnavailableError | None = None
         parsed, adapter = parse_url(url, "warehouse")
         parsed, arguments = adapter.reading(parsed, timeout)

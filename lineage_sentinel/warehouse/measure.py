@@ -17,6 +17,7 @@ from lineage_sentinel.model.metadata import MetadataTask
 from lineage_sentinel.warehouse.adapters.base import DATE_LENGTH
 from lineage_sentinel.warehouse.connections import Warehouse
 from lineage_sentinel.warehouse.failures import failed, failure, reason_for, unlisted
+from lineage_sentinel.warehouse.labels import Labels
 from lineage_sentinel.warehouse.metadata import needs_no_scan, read_metadata, sweep, swept
 from lineage_sentinel.warehouse.profile import profile
 from lineage_sentinel.warehouse.selection import Selection, find_column, find_table, select_rows
@@ -127,7 +128,9 @@ class Measurer:
         """Each has its own session and timeout, so that the others survive its failure."""
         tasks: dict[str, Task] = {}
         if request.profile:
-            tasks[sources.WAREHOUSE] = partial(profile, warehouse, request, request.profile)
+            settings = self._project.warehouses[request.dataset.namespace]
+            labels = Labels(settings, request)
+            tasks[sources.WAREHOUSE] = partial(profile, warehouse, request, request.profile, labels)
         if request.suite:
             tasks[sources.SUITE] = partial(self._run_suite, validate, request, request.suite.path)
         measurements = _on_same_rows(warehouse, request, tasks) if tasks else []

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
@@ -19,7 +18,10 @@ from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import Sql
 from lineage_sentinel.warehouse.aggregates import Aggregate
 from lineage_sentinel.warehouse.connections import Warehouse
-from lineage_sentinel.warehouse.failures import brief, cause_of, without_values
+from lineage_sentinel.warehouse.failures import brief, cause_of, reason_for, without_values
+from lineage_sentinel.warehouse.labels import Labels
+from lineage_sentinel.warehouse.monitored import MonitoredColumns
+from lineage_sentinel.warehouse.past import dated, weeks_before
 from lineage_sentinel.warehouse.rules import OwnSql, number_from, run_query
 from lineage_sentinel.warehouse.selection import Selection, find_column, find_table
 
@@ -27,15 +29,32 @@ from lineage_sentinel.warehouse.selection import Selection, find_column, find_ta
 class _Part(NamedTuple):
     name: str  # as `Measurement.problems` has it
     aggregate: Aggregate
-    keep: Callable[[Any], None]
+    keep: Callable[[Measurement, Any], None]
 
 
 def profile(
-    warehouse: Warehouse, request: MeasureRequest, task: ProfileTask, rows: Selection
+    warehouse: Warehouse,
+    request: MeasureRequest,
+    task: ProfileTask,
+    labels: Labels,
+    rows: Selection,
 ) -> Measurement:
+    past: list[Measurement] | None = None
+    problems = {}
+    if task.past and (earlier := weeks_before(rows)):
+        try:
+            past = _profile_past(warehouse, request, task, labels, earlier)
+        except (UsageError, UnavailableError, sa.exc.DBAPIError) as error:
+            past, problems[measurements.PAST] = [], brief(reason_for(error, request))
+    if past:  # the write's own deciles would hide a fault in it
+        edges = {name: stats.edges for name, stats in past[-1].columns.items()}
+        buckets = {name: known or edges.get(name, ()) for name, known in task.buckets.items()}
+        task = structs.replace(task, buckets=buckets)
     with warehouse.session() as session:
-        profiler = _Profiler(session, rows, request, task)
-        profiler.scan()
+        profiler = _Profiler(warehouse, session, rows, request, task)
+        profiler.scan(labels)
+    profiler.result.past = past
+    profiler.result.problems |= problems
     for rule in task.rules:
         if rule.query:  # in a session of its own, so that a slow one loses nothing else
             name = f"rule {rule.name}"
@@ -47,10 +66,33 @@ def profile(
     return profiler.result
 
 
+def _profile_past(
+    warehouse: Warehouse,
+    request: MeasureRequest,
+    task: ProfileTask,
+    labels: Labels,
+    rows: Selection,
+) -> list[Measurement]:
+    """In a session of its own, so that a long past costs the write nothing. It measures only
+    what is learned."""
+    assert rows.window is not None
+    task = structs.replace(task, key=(), references=[], rules=[], enumerations={})
+    with warehouse.session() as session:
+        profiler = _Profiler(warehouse, session, rows, request, task)
+        profiler.scan(labels)
+    return dated(profiler.periods, rows.window)
+
+
 class _Profiler:
     def __init__(
-        self, session: sa.Connection, rows: Selection, request: MeasureRequest, task: ProfileTask
+        self,
+        warehouse: Warehouse,
+        session: sa.Connection,
+        rows: Selection,
+        request: MeasureRequest,
+        task: ProfileTask,
     ) -> None:
+        self._warehouse = warehouse
         self._session = session
         self._adapter = adapter_for(session.dialect)
         self._rows = rows
@@ -59,18 +101,26 @@ class _Profiler:
         self._parts: list[_Part] = []
         schema = {str(column.name): self._adapter.type_name(column) for column in rows.table.c}
         self.result = Measurement(measurements.WAREHOUSE, datetime.now(UTC), schema=schema)
+        self.result.is_total = rows.window is None
+        self.periods = {0: self.result} if rows.period is None else {}
 
-    def scan(self) -> None:
+    def scan(self, labels: Labels) -> None:
+        monitored = self._plan_monitor() if self._task.monitored else None
         self._plan_columns()
         self._plan_keys()
         self._plan_rules()
-        count = _Part("rows", aggregates.row_count(), partial(setattr, self.result, "rows"))
+        count = _Part("rows", aggregates.row_count(), _setting("rows"))
         try:
             self._run([count, *self._parts])
         except sa.exc.DBAPIError:
             self._session.rollback()
             self._run([count])
             self._run_in_halves([part for part in self._parts if self._is_accepted(part)])
+        if monitored:
+            with self.attempt("values", self._session):
+                monitored.count_hidden_values(self.periods)
+            for measurement in self.periods.values():
+                labels.put_on(measurement)
 
     @contextmanager
     def attempt(self, name: str, session: sa.Connection, reads: bool = True) -> Iterator[None]:
@@ -88,11 +138,17 @@ class _Profiler:
 
     def _run(self, parts: list[_Part]) -> None:
         query = aggregates.scan(self._rows, [part.aggregate for part in parts])
-        values = iter(self._session.execute(query).one())
-        for part in parts:
-            own = list(islice(values, len(part.aggregate.selects)))
-            with self.attempt(part.name, self._session):
-                part.keep(part.aggregate.read(*own))
+        result = self._session.execute(query)
+        for row in [result.one()] if self._rows.period is None else result.all():
+            values, measurement = iter(row), self._measurement_of(row)
+            for part in parts:
+                own = list(islice(values, len(part.aggregate.selects)))
+                with self.attempt(part.name, self._session):
+                    part.keep(measurement, part.aggregate.read(*own))
+
+    def _measurement_of(self, row: sa.Row[Any]) -> Measurement:
+        period = 0 if self._rows.period is None else int(row[-1])
+        return self.periods.setdefault(period, Measurement(self.result.source, self.result.at))
 
     def _run_in_halves(self, parts: list[_Part]) -> None:
         """Splits the query until each part that fails on a cell runs alone."""
@@ -109,12 +165,20 @@ class _Profiler:
 
     def _is_accepted(self, part: _Part) -> bool:
         """Tries it on no rows, which costs no scan."""
-        query = aggregates.scan(replace(self._rows, condition=sa.false()), [part.aggregate])
+        query = aggregates.scan(Selection(self._rows.table, sa.false()), [part.aggregate])
         with self.attempt(part.name, self._session, reads=False):
             if self._session.execute(query).first() is None:
                 raise UsageError("it must be an aggregate, such as avg(amount)")
             return True
         return False
+
+    def _plan_monitor(self) -> MonitoredColumns:
+        monitored = MonitoredColumns(self._warehouse, self._session, self._rows)
+        for name, aggregate in monitored.aggregates():
+            self._parts.append(_Part(f"column {name}", aggregate, _adding_to(name)))
+        if repeats := monitored.repeated_rows():
+            self._parts.append(_Part("repeats", repeats, _setting("repeats")))
+        return monitored
 
     def _plan_columns(self) -> None:
         task, adapter = self._task, self._adapter
@@ -133,16 +197,12 @@ class _Profiler:
             self._plan_column(name, partial(aggregates.large, adapter))
 
     def _plan_column(self, name: str, build: Callable[[Sql], Aggregate]) -> None:
-        def keep(numbers: dict[str, Any]) -> None:
-            stats = self.result.columns.get(name, measurements.ColumnStats())
-            self.result.columns[name] = structs.replace(stats, **numbers)
-
         try:
             column = find_column(self._rows.table, name)
         except NotFoundError:
             return  # the schema shows it
         with self.attempt(f"column {name}", self._session):
-            self._parts.append(_Part(f"column {name}", build(column), keep))
+            self._parts.append(_Part(f"column {name}", build(column), _adding_to(name)))
 
     def _buckets(self, edges: tuple[float, ...], column: Sql) -> Aggregate:
         if not edges:
@@ -154,16 +214,14 @@ class _Profiler:
         if self._task.key:
             with self.attempt("duplicates", self._session):
                 key = [find_column(self._rows.table, name) for name in self._task.key]
-                keep = partial(setattr, self.result, "duplicates")
                 duplicates = aggregates.duplicates(self._adapter, key)
-                self._parts.append(_Part("duplicates", duplicates, keep))
+                self._parts.append(_Part("duplicates", duplicates, _setting("duplicates")))
         for place, reference in enumerate(self._task.references):
             name = f"reference {reference.name}"
             with self.attempt(name, self._session, reads=False):
                 column = find_column(self._rows.table, reference.column)
                 orphans = aggregates.orphans(column, self._parent_key(reference), place)
-                keep_orphans = partial(self.result.orphans.__setitem__, reference.name)
-                self._parts.append(_Part(name, orphans, keep_orphans))
+                self._parts.append(_Part(name, orphans, _filing("orphans", reference.name)))
 
     def _parent_key(self, reference: measurements.ReferenceTask) -> Sql:
         if reference.parent.namespace != self._request.dataset.namespace:
@@ -177,8 +235,23 @@ class _Profiler:
                 name = f"rule {rule.name}"
                 with self.attempt(name, self._session):
                     sql = OwnSql(self._adapter, rule.expression, self._rows.bounds)
-                    keep = partial(self.result.rules.__setitem__, rule.name)
-                    part = _Part(name, Aggregate([sql], number_from), keep)
+                    part = _Part(name, Aggregate([sql], number_from), _filing("rules", rule.name))
                     # Beside aggregates, some databases answer a bare column with any one cell.
                     if self._is_accepted(part):
                         self._parts.append(part)
+
+
+def _setting(field: str) -> Callable[[Measurement, Any], None]:
+    return lambda measurement, value: setattr(measurement, field, value)
+
+
+def _filing(field: str, name: str) -> Callable[[Measurement, Any], None]:
+    return lambda measurement, value: getattr(measurement, field).update({name: value})
+
+
+def _adding_to(column: str) -> Callable[[Measurement, Any], None]:
+    def keep(measurement: Measurement, numbers: dict[str, Any]) -> None:
+        stats = measurement.columns.get(column, measurements.ColumnStats())
+        measurement.columns[column] = structs.replace(stats, **numbers)
+
+    return keep

@@ -25,6 +25,7 @@ from lineage_sentinel.warehouse.adapters.base import (
 from lineage_sentinel.warehouse.rules import Bounds
 
 MOST_DAYS = 400
+_WIDEST_CHANGE = 32 * DAY
 UNDATED = "undated"  # stands for the day of rows that have none
 
 
@@ -112,6 +113,11 @@ class Selection:
     bounds: Bounds | None = None  # of the window, for rules
     changed: Window | None = None  # the days that changed, if the request had no window
     fingerprints: dict[str, int] | None = None
+    window: Window | None = None  # that the rows are of
+    partition: Partition | None = None
+    share: Sql | None = None  # the part of `condition` that picks keys
+    # Where the rows are of many windows, each as wide as `window`: how far each row's is from it.
+    period: Sql | None = None
 
 
 def select_rows(connection: sa.Connection, request: MeasureRequest) -> Selection:
@@ -122,7 +128,10 @@ def select_rows(connection: sa.Connection, request: MeasureRequest) -> Selection
         for name, values in values_by_name(request.keys).items()
         if name in columns
     ]
-    return replace(rows, condition=sa.and_(rows.condition, *conditions)) if conditions else rows
+    if not conditions:
+        return rows
+    share = sa.and_(*conditions)
+    return replace(rows, condition=sa.and_(rows.condition, share), share=share)
 
 
 def _select_window(connection: sa.Connection, request: MeasureRequest) -> Selection:
@@ -130,15 +139,26 @@ def _select_window(connection: sa.Connection, request: MeasureRequest) -> Select
     connection.execute(sa.select(table).where(sa.false()))  # is the role allowed to read it?
     if not request.partition_by or (request.window is None and request.partitions is None):
         bounds = request.window and adapter_for(connection.dialect).instants(request.window)
-        return Selection(table, sa.true(), bounds)
+        return Selection(table, sa.true(), bounds, window=request.window)
     zone = ZoneInfo(request.timezone)
     partition = partition_of(connection, find_column(table, request.partition_by), zone)
     if request.window:
-        return Selection(table, partition.within(request.window), partition.bounds(request.window))
+        return _within(table, partition, request.window)
     fingerprints = fingerprint_days(connection, table, partition)
     changed = changed_window(request.partitions or {}, fingerprints, zone)
-    condition = partition.within(changed) if changed else sa.true()
-    return Selection(table, condition, changed and partition.bounds(changed), changed, fingerprints)
+    if request.profile and request.profile.monitored:
+        # A monitor compares like with like: a day with days, or a reloaded table with its total.
+        if not request.partitions or request.partitions == fingerprints:
+            changed = _newest_day(fingerprints, zone)
+        elif changed and changed.width > _WIDEST_CHANGE:
+            changed = None
+    rows = _within(table, partition, changed) if changed else Selection(table, sa.true())
+    return replace(rows, changed=changed, fingerprints=fingerprints)
+
+
+def _within(table: sa.TableClause, partition: Partition, window: Window) -> Selection:
+    condition, bounds = partition.within(window), partition.bounds(window)
+    return Selection(table, condition, bounds, window=window, partition=partition)
 
 
 def find_table(connection: sa.Connection, name: str) -> sa.TableClause:
@@ -230,6 +250,15 @@ def changed_window(earlier: dict[str, int], now: dict[str, int], zone: tzinfo) -
     # Days that left at the old end were expired, not written; beyond the limit, nothing is known.
     oldest = max(min(now), min(earlier)) if len(earlier) >= MOST_DAYS else min(now)
     days = [day for day in earlier | now if day >= oldest and earlier.get(day) != now.get(day)]
+    return _spanning(days, zone)
+
+
+def _newest_day(fingerprints: dict[str, int], zone: tzinfo) -> Window | None:
+    today = datetime.now(zone).date().isoformat()
+    return _spanning(sorted(day for day in fingerprints if day <= today)[-1:], zone)
+
+
+def _spanning(days: list[str], zone: tzinfo) -> Window | None:
     if not days:
         return None
     edges = date.fromisoformat(min(days)), date.fromisoformat(max(days)) + DAY

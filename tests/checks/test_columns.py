@@ -34,7 +34,8 @@ def test_every_null_rate_threshold_can_be_set(rig):
     table.report(0, 1000, nulls={"a": 200, "b": 400, "c": 401})
     assert [table.status("null_rate", one) for one in "abc"] == ["ok", "warn", "critical"]
     assert table.words("null_rate", "b") == (
-        "40% null, against the usual 1% (warns at +20 pp, critical at +39 pp)"
+        "40% null, against the usual 1% (warns at +20 pp, critical at +39 pp). Band up to 40%: "
+        "the usual is as the contract states; the upper edge is as the contract states"
     )
 
 

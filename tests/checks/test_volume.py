@@ -32,7 +32,8 @@ def test_it_prints_value_baseline_and_thresholds(rig):
     table = rig(SEEDED)
     table.history(600)
     assert table.words("volume") == (
-        "600 rows, 40% below the usual 1,000 (warns at 15%, critical at 35%)"
+        "600 rows, 40% below the usual 1,000 (warns at 15%, critical at 35%). Band 650 to 1,350: "
+        "the usual is the 1,000 that is expected; both edges are at the default"
     )
 
 

@@ -2,8 +2,19 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from statistics import median
 
+from lineage_sentinel.checks import series
+from lineage_sentinel.checks.band import Ground, Margin, Reach, Scale, Usual, usual_of
 from lineage_sentinel.checks.check import Check, CheckInput, graded, thresholds, verdict
+from lineage_sentinel.checks.expectation import (
+    CRITICAL_MARGIN,
+    INDEX,
+    WARN_MARGIN,
+    Expectation,
+    with_band,
+)
+from lineage_sentinel.checks.series import Series
 from lineage_sentinel.config.checks import Distribution
 from lineage_sentinel.model.findings import Bucket, Fault, Finding, Status
 from lineage_sentinel.model.measurements import Baseline, Histogram, ProfileTask
@@ -36,8 +47,32 @@ def judge(settings: Distribution, given: CheckInput) -> Iterator[Finding]:
             before, after = _shares(usual.counts), _shares(stats.buckets)
             finding.buckets = tuple(map(Bucket, (*usual.edges, None), before, after))
             finding.value = finding.off = stability_index(before, after)
-            detail = f"PSI {finding.value:.3f} ({thresholds(finding, '{:.2f}'.format)})"
-            yield verdict(finding, graded(finding.value, settings.warn, settings.critical), detail)
+            yield _graded(finding, count, settings, given)
+
+
+def _graded(finding: Finding, count: int, settings: Distribution, given: CheckInput) -> Finding:
+    """The index of good data is above zero, by chance and by the table's own ways."""
+    past, freedom = Series(given), len(finding.buckets) - 1
+    samples = past.samples(finding.key, Scale.PLAIN)
+    usual = usual_of(samples, past.slot, Scale.PLAIN, settings.warn / 2, assumes_rhythm=False)
+    if usual is None or usual.trend:  # a drift is what this check is for
+        usual = Usual(median([0, *(sample.value for sample in samples)]), [])
+    expected = Expectation(given, finding, usual, INDEX, math.sqrt(2 * freedom) / count)
+
+    def reach(key: str, margin: Margin) -> Reach:
+        least = getattr(settings, key) - expected.level
+        is_stated = key in settings.model_fields_set
+        return Reach(least, 1, Ground.STATED) if is_stated else expected.reach(1, least, margin)
+
+    critical = reach("critical", CRITICAL_MARGIN)
+    finding.warn = round(expected.level + reach("warn", WARN_MARGIN).distance, 9)
+    finding.critical = round(expected.level + critical.distance, 9)
+    origin = "" if usual.like else f"{expected.level:.3f}"
+    finding.band = expected.band(None, critical, origin)
+    finding.is_lasting = critical.ground is not Ground.STATED and expected.has_lasted()
+    words = f"PSI {finding.value:.3f} ({thresholds(finding, '{:.2f}'.format)})"
+    status = graded(finding.value or 0, finding.warn, finding.critical)
+    return verdict(finding, status, with_band(words, finding, INDEX))
 
 
 def ask(settings: Distribution, task: ProfileTask, *_: object) -> None:
@@ -54,10 +89,32 @@ def learn(settings: Distribution, given: CheckInput, finding: Finding) -> None:
     stats, usual = given.column(column), baseline.histograms.get(column)
     if stats is None:
         return
+    if finding.value is not None:
+        series.record(given, {finding.key: finding.value})
     if usual is None or (stats.edges != usual.edges and _is_outgrown(column, baseline)):
         accept(settings, given, finding)
     elif stats.edges == usual.edges and (given.season.day - usual.since).days < DAYS_UNTIL_FROZEN:
         usual.counts = [sum(pair) for pair in zip(usual.counts, stats.buckets, strict=True)]
+
+
+def fill(settings: Distribution, given: CheckInput, past: list[CheckInput]) -> None:
+    """The usual shares are those of the last thirty days, without any that stand apart."""
+    for column in set(settings.column) - given.baseline.histograms.keys():
+        measured = ((earlier, earlier.column(column)) for earlier in past)
+        known = [(e, s) for e, s in measured if s and sum(s.buckets) >= FEWEST_VALUES]
+        if not known:
+            continue
+        each = [_shares(stats.buckets) for _, stats in known]
+        middle = [median(shares) for shares in zip(*each, strict=True)]
+        indexes = [(e, stability_index(middle, _shares(stats.buckets))) for e, stats in known]
+        key = Finding(CHECK.name, Status.OK, column=column).key
+        kept = series.fill(given, key, indexes, Scale.PLAIN, settings.critical, CRITICAL_MARGIN)
+        good = [pair for pair, (_, index) in zip(known, indexes, strict=True) if index in kept]
+        newest = good[-1][0].season.day
+        recent = [pair for pair in good if (newest - pair[0].season.day).days < DAYS_UNTIL_FROZEN]
+        counts = [sum(bucket) for bucket in zip(*(s.buckets for _, s in recent), strict=True)]
+        histogram = Histogram(recent[0][1].edges, counts, recent[0][0].season.day)
+        given.baseline.histograms[column] = histogram
 
 
 def accept(_: Distribution, given: CheckInput, finding: Finding) -> None:
@@ -81,5 +138,12 @@ def _shares(counts: Sequence[int]) -> list[float]:
 
 
 CHECK: Check[Distribution] = Check(
-    "distribution", AlertClass.OUTCOME, judge, ask, learn=learn, accept=accept, repeats=True
+    "distribution",
+    AlertClass.OUTCOME,
+    judge,
+    ask,
+    learn=learn,
+    accept=accept,
+    fill=fill,
+    repeats=True,
 )

@@ -1,24 +1,41 @@
-"""Rows, against the median of the last seven writes of the same season, share and age."""
+"""Rows, against the band of earlier writes of the same season, share and age."""
 
+import math
 from collections import Counter
+from dataclasses import replace
 from datetime import datetime
 from itertools import chain
 from statistics import median, median_low
 
-from lineage_sentinel.checks import growth
+from lineage_sentinel.checks import band, excursions, expectation, growth
+from lineage_sentinel.checks.band import Ground, Margin, Reach, Sample, Scale, Usual, usual_of
 from lineage_sentinel.checks.baselines import HOLIDAY, WEEKDAYS, Season, weekday_keys
 from lineage_sentinel.checks.check import Check, CheckInput, graded, percent, thresholds, verdict
+from lineage_sentinel.checks.expectation import CRITICAL_MARGIN, ROWS, WARN_MARGIN, Expectation
 from lineage_sentinel.checks.growth import Habit
 from lineage_sentinel.config.checks import Volume
 from lineage_sentinel.model.findings import Fault, Finding, Status
-from lineage_sentinel.model.measurements import DBT_WRITTEN, WAREHOUSE, Baseline
+from lineage_sentinel.model.measurements import (
+    DBT_WRITTEN,
+    WAREHOUSE,
+    Baseline,
+    Excursion,
+    ExcursionKind,
+)
 from lineage_sentinel.model.severity import AlertClass
 from lineage_sentinel.model.time import DAY, HOUR
+from lineage_sentinel.model.words import plural
 from lineage_sentinel.model.writes import Arrival
 
 _Sample = tuple[datetime, float]
+_Slots = dict[str, list[_Sample]]
 
-WRITES_KEPT = 7
+NAME = "volume"
+WRITES_KEPT = band.LEVEL_FROM
+_ANY_DAY = 0.45, 0.8  # the least drop and rise that are a breach, against a total of another day
+_NEVER_EMPTY = 10  # rows; a window that usually has fewer may have none by chance
+_HUNDREDFOLD = 50
+_RISE_MARGIN = CRITICAL_MARGIN._replace(typical=6)  # a busy day goes further than a quiet one
 _SEEDED_BELOW = 3  # writes of one season; from then on `expected` is not used
 _LOOKS_LIKE_A_TOTAL = 2.5  # times the baseline; a day loaded twice is still a breach
 _LOOKS_LIKE_A_FULL_BUILD = 5  # times the median increment
@@ -28,29 +45,53 @@ _SETTLED = 14  # the age from which late rows have stopped coming
 _SLOWEST_FILLING = 0.25  # of an even pace
 
 
-def _usual_rows(settings: Volume, given: CheckInput, habit: Habit) -> float | None:
-    """Of a window that is full."""
+def _usual_rows(settings: Volume, given: CheckInput, habit: Habit) -> tuple[Usual | None, str]:
+    """Of a window that is full. Also says where that is from, if not only from like writes."""
     baseline, season = given.baseline, given.season
-    samples = baseline.rows.get(season.key, [])
-    if season.weekday not in (None, HOLIDAY) and len(samples) > 1:
-        samples = _every_weekday(baseline, season, settings.warn / 2) or samples
-    if not given.extent.replaces_all:
-        samples = _without_full_builds(samples, given)
-    earlier = [sample for sample in samples if sample[0] != season.at]
-    if habit.is_gradual and not given.extent.only_adds:
-        counts = [habit.when_full(at, rows) for at, rows in earlier]
-    else:
-        # A rewrite is compared with its own first write only where windows do not grow.
-        may_use_own = habit.is_written_once or (_age(given) or _SETTLED) >= _SETTLED
-        counts = [rows for _, rows in earlier or (samples if may_use_own else ())]
-    expected = _expected(baseline, settings) if given.series == given.measurement.source else None
-    is_seeded = len(counts) < _SEEDED_BELOW and all(counts)
-    if expected and is_seeded and season.weekday != HOLIDAY and _is_usual_width(season, baseline):
-        counts.append(expected)
-    if not counts:
-        return None
+    counts = _counts(given, habit)
+    own = [sample.value for sample in counts if sample.slot == season.key]
     # Halfway between an empty write and a full one is a level that neither is near.
-    return median(counts) if median_low(counts) else 0
+    if own and not median_low(own):
+        return Usual(0, own), ""
+    counts = [sample for sample in counts if sample.value]
+    usual = usual_of(counts, season.key, Scale.RATIO, settings.warn / 2, assumes_rhythm=True)
+    like = usual.like if usual else []
+    expected = _expected(baseline, settings) if given.series == given.measurement.source else None
+    is_seeded = len(like) < _SEEDED_BELOW and all(own)
+    if expected and is_seeded and season.weekday != HOLIDAY and _is_usual_width(season, baseline):
+        seeded = replace(usual or Usual(0, []), value=median([*like, expected]), other=None)
+        writes = f"the median of {plural(len(like), 'like write')} and " if like else ""
+        return seeded, f"{writes}the {expected:,} that is expected"
+    if usual is None and given.is_total and (given.write.job is None or given.is_monitored(NAME)):
+        return usual_of(_all_counts(given), "", Scale.RATIO, 0, assumes_rhythm=False), ""
+    return usual, ""
+
+
+def _counts(given: CheckInput, habit: Habit) -> list[Sample]:
+    """Of its own slot and, where that is a weekday, of the other weekdays; oldest first."""
+    baseline, season = given.baseline, given.season
+    keys = weekday_keys(season.span) if season.weekday in WEEKDAYS else (season.key,)
+    slots = {key: baseline.rows[key] for key in keys if key in baseline.rows}
+    if not given.extent.replaces_all:
+        slots = _without_full_builds(slots, given)
+    grows = habit.is_gradual and not given.extent.only_adds
+    counts = [
+        Sample((at - season.at) / DAY, habit.when_full(at, rows) if grows else rows, key)
+        for key, samples in slots.items()
+        for at, rows in samples
+    ]
+    earlier = sorted(sample for sample in counts if sample.day)
+    # A rewrite is compared with its own first write only where windows do not grow.
+    may_use_own = not grows and (habit.is_written_once or (given.age or _SETTLED) >= _SETTLED)
+    if may_use_own and all(sample.slot != season.key for sample in earlier):
+        return sorted(counts)
+    return earlier
+
+
+def _all_counts(given: CheckInput) -> list[Sample]:
+    """A table's total seldom follows the week, so any day's will do until its weekday has one."""
+    known = sorted(chain.from_iterable(given.baseline.rows.values()))[-WRITES_KEPT:]
+    return [Sample((at - given.season.at) / DAY, rows, "") for at, rows in known if rows]
 
 
 def _is_usual_width(season: Season, baseline: Baseline) -> bool:
@@ -64,22 +105,7 @@ def _expected(baseline: Baseline, settings: Volume) -> int | None:
     return settings.expected if baseline.expected is None else baseline.expected
 
 
-def _every_weekday(baseline: Baseline, season: Season, tolerance: float) -> list[_Sample] | None:
-    """The latest writes of any weekday, once two weeks have shown that weekdays do not differ."""
-    days = list(filter(None, map(baseline.rows.get, weekday_keys(season.span))))
-    if min(map(len, days)) < 2:
-        return None
-    levels = [median([rows for _, rows in samples]) for samples in days]
-    middle = median(levels)
-    if max(levels) - middle > tolerance * middle or middle - min(levels) > tolerance * middle:
-        return None
-    pooled = sorted(chain.from_iterable(days))
-    if pooled[-1][0] - pooled[0][0] < 11 * DAY:
-        return None
-    return [sample for sample in pooled if sample[0] < season.at][-WRITES_KEPT:]
-
-
-def _without_full_builds(samples: list[_Sample], given: CheckInput) -> list[_Sample]:
+def _without_full_builds(slots: _Slots, given: CheckInput) -> _Slots:
     """An incremental table's first build, and any that nobody announced, reports all its rows.
 
     A run that names its own window is believed, unless it is the first and far too large.
@@ -87,19 +113,19 @@ def _without_full_builds(samples: list[_Sample], given: CheckInput) -> list[_Sam
     names_window = given.extent.own_window is not None and given.write.window is not None
     pooled = sorted(chain.from_iterable(given.baseline.rows.values()))
     if len(pooled) < 2:
-        return samples if names_window else []
+        return slots if names_window else {}
     increment = median(rows for _, rows in pooled[1:])
 
-    def is_full_build(sample: _Sample) -> bool:
+    def is_full_build(sample: _Sample, samples: list[_Sample]) -> bool:
         is_first = sample == pooled[0]
         if given.extent.own_window is not None and not is_first:
             return False
         is_likely = is_first and not names_window
         times = _LOOKS_LIKE_A_FIRST_BUILD if is_likely else _LOOKS_LIKE_A_FULL_BUILD
-        alike = [rows for _, rows in samples if rows * _LOOKS_LIKE_A_FIRST_BUILD > sample[1]]
-        return sample[1] >= times * increment > 0 and len(alike) == 1
+        alike = (rows for _, rows in samples if rows * _LOOKS_LIKE_A_FIRST_BUILD > sample[1])
+        return sample[1] >= times * increment > 0 and len(list(alike)) == 1
 
-    return [sample for sample in samples if not is_full_build(sample)]
+    return {key: [s for s in own if not is_full_build(s, own)] for key, own in slots.items()}
 
 
 def judge(settings: Volume, given: CheckInput) -> list[Finding]:
@@ -114,26 +140,95 @@ def judge(settings: Volume, given: CheckInput) -> list[Finding]:
         return [verdict(finding, Status.SKIPPED, why)]
     if given.lacks_shares:
         return [verdict(finding, Status.SKIPPED, "other shares of its window are still to come")]
-    usual = finding.baseline = _usual_rows(settings, given, habit)
+    usual, origin = _usual_rows(settings, given, habit)
+    finding.baseline = usual.value if usual else None
     if given.write.arrival is Arrival.MISSING and rows == 0:
         finding.off = -1
         return [verdict(finding, Status.CRITICAL, "it usually comes by now, and has not")]
-    if not usual:
-        if usual == rows == 0:
+    if usual is None or not usual.value:
+        if usual and rows == 0:
             return [verdict(finding, Status.LEARNING, "no rows, as is usual at this time")]
+        if usual is None and given.season.weekday in WEEKDAYS:
+            finding.detail = _why_learning(rows, given)
         return [finding]
+    expected = Expectation(given, finding, usual, ROWS)
     is_ambiguous = given.measurement.source == DBT_WRITTEN and not given.extent.is_known_full
-    if is_ambiguous and rows >= _LOOKS_LIKE_A_TOTAL * usual:
+    if is_ambiguous and rows >= _LOOKS_LIKE_A_TOTAL * expected.level:
         why = f"dbt gave {rows:,}, which looks like the table's total rather than the rows written"
         return [verdict(finding, Status.SKIPPED, why)]
-    due = _due_by_now(rows, usual, given, habit, settings)
+    due = _due_by_now(rows, expected.level, given, habit, settings)
     if not due:
         return [verdict(finding, Status.LEARNING, f"{rows:,} rows so far; it is still filling")]
-    finding.baseline, finding.off = due, (rows - due) / due
-    if rows < due and settings.drop_critical is not None:
-        finding.critical = settings.drop_critical
-    finding.status = graded(abs(finding.off), finding.warn, finding.critical)
+    if due != expected.level:
+        origin = f"what a window of {expected.level:,.0f} rows has by this age"
+        expected.level = due
+    _grade(finding, expected, settings, origin)
     return [finding]
+
+
+def _why_learning(rows: int, given: CheckInput) -> str:
+    season = given.season
+    first = min(
+        (samples[0][0] for samples in given.baseline.rows.values() if samples), default=None
+    )
+    start = season.at if first is None or season.at - first >= 7 * DAY else first
+    until = season.day + (7 - (season.at - start).days) * DAY
+    return f"{rows:,} rows; no earlier {season.weekday} to compare with yet. Learning until {until}"
+
+
+def _grade(finding: Finding, expected: Expectation, settings: Volume, origin: str) -> None:
+    given, rows, due = expected.given, finding.value or 0, expected.level
+    finding.baseline, finding.off = due, (rows - due) / due
+    # A table's total is mostly the same rows as the last time, so chance moves it less.
+    expected.chance = (0.5 if given.is_total else 1) / math.sqrt(due)
+    side = -1 if rows < due else 1
+    critical = {way: _critical_reach(way, expected, settings) for way in (-1, 1)}
+    warn = _reach(side, "warn", WARN_MARGIN, expected, settings)
+    finding.warn, finding.critical = _as_share(side, warn), _as_share(side, critical[side])
+    finding.status = graded(abs(finding.off), finding.warn, finding.critical)
+    reach = critical[side]
+    is_learned = reach is not None and reach.ground is not Ground.STATED
+    is_empty = rows == 0 and (given.is_total or due >= _NEVER_EMPTY)
+    if is_empty and is_learned and reach and reach.ground is not Ground.EXPECTED:
+        finding.status = Status.CRITICAL
+    if given.catalog.contract(given.dataset).volume is None:
+        return  # it is only evidence
+    finding.band = expected.band(critical[-1], critical[1], origin)
+    is_doubled = abs(rows / due - 2) < 0.05
+    is_unheard_of = rows == 0 or is_doubled or max(rows / due, due / rows) >= _HUNDREDFOLD
+    finding.is_only_unusual = given.is_monitored(NAME) and not is_unheard_of
+    finding.is_lasting = is_learned and rows > 0 and expected.has_lasted()
+
+
+def _critical_reach(side: int, expected: Expectation, settings: Volume) -> Reach | None:
+    key = "drop_critical" if side < 0 and settings.drop_critical is not None else "critical"
+    reach = _reach(side, key, CRITICAL_MARGIN if side < 0 else _RISE_MARGIN, expected, settings)
+    is_of_any_day = expected.given.season.key not in expected.given.baseline.rows
+    if reach and reach.ground is not Ground.STATED and is_of_any_day and expected.usual.like:
+        wider = Reach(_as_distance(side, _ANY_DAY[side > 0]), 1, Ground.DEFAULT)
+        return max(reach, wider, key=lambda either: either.distance)
+    return reach
+
+
+def _reach(
+    side: int, key: str, margin: Margin, expected: Expectation, settings: Volume
+) -> Reach | None:
+    if settings.direction == ("rises" if side < 0 else "drops"):
+        return None
+    least = _as_distance(side, getattr(settings, key))
+    if key in settings.model_fields_set:
+        return Reach(least, 1, Ground.STATED)
+    return expected.reach(side, least, margin)
+
+
+def _as_distance(side: int, share: float) -> float:
+    return math.inf if side * share < -1 else abs(math.log(max(1 + side * share, 1e-15)))
+
+
+def _as_share(side: int, reach: Reach | None) -> float | None:
+    if reach is None or reach.distance == math.inf:
+        return None
+    return round(abs(math.expm1(side * min(reach.distance, 50))), 9)
 
 
 def _window_rows(given: CheckInput) -> int | None:
@@ -148,7 +243,7 @@ def _due_by_now(
     rows: int, usual: float, given: CheckInput, habit: Habit, settings: Volume
 ) -> float | None:
     """The rows that a window should have at this age. None if it may only be unfinished."""
-    age, write, window = _age(given), given.write, given.extent.own_window
+    age, write, window = given.age, given.write, given.extent.own_window
     if age is None or window is None or write.backfill or write.arrival is Arrival.MISSING:
         return usual
     is_short = rows <= usual * (1 - settings.warn)
@@ -166,11 +261,6 @@ def _due_by_now(
     return None if is_short and is_early and rows >= _SLOWEST_FILLING * age * usual else usual
 
 
-def _age(given: CheckInput) -> float | None:
-    window = given.extent.own_window
-    return window and (given.write.at - window.start) / window.width
-
-
 def pass_late_share(findings: list[Finding]) -> None:
     """That a missing share has come is a pass, where nothing can say more of its rows."""
     for finding in findings:
@@ -183,15 +273,45 @@ def explain(finding: Finding) -> str:
     if finding.off is None:
         return f"{rows}; no earlier write of that weekday or period to compare with yet"
     change = f"{percent(abs(finding.off))} {'below' if finding.off < 0 else 'above'}"
-    return f"{rows}, {change} the usual {finding.baseline:,.0f} ({thresholds(finding)})"
+    levels = thresholds(finding) or "that way is not watched"
+    words = f"{rows}, {change} the usual {finding.baseline:,.0f} ({levels})"
+    return expectation.with_band(words, finding, ROWS)
 
 
 def learn(_: Volume, given: CheckInput, finding: Finding) -> None:
     season, rows = given.season, given.baseline.rows
     others = [sample for sample in rows.get(season.key, ()) if sample[0] != season.at]
     rows[season.key] = sorted([*others, (season.at, finding.value or 0)])[-WRITES_KEPT:]
-    if (age := _age(given)) is not None and not given.write.backfill:
+    if (age := given.age) is not None and not given.write.backfill:
         growth.note(given.baseline, season.at, age, finding.value or 0)
+
+
+def fill(settings: Volume, given: CheckInput, past: list[CheckInput]) -> None:
+    """A window with no rows is usual only in a slot that mostly has none."""
+    baseline, key = given.baseline, Finding(NAME, Status.OK).key
+    known = {at for samples in baseline.rows.values() for at, _ in samples}
+    by_span: dict[tuple[str, bool], list[CheckInput]] = {}
+    for earlier in past:
+        season = earlier.season
+        if season.at not in known and earlier.measurement.rows:
+            by_span.setdefault((season.span, season.weekday == HOLIDAY), []).append(earlier)
+    left_out = set()
+    for windows in by_span.values():
+        counts = [
+            Sample((e.season.at - given.season.at) / DAY, e.measurement.rows or 0, e.season.key)
+            for e in windows
+        ]
+        chance = CRITICAL_MARGIN.chance / math.sqrt(median(count.value for count in counts))
+        least = max(chance, math.log1p(Volume().critical))
+        for place, miss in band.outliers(counts, Scale.RATIO, least, CRITICAL_MARGIN).items():
+            season = windows[place].season
+            left_out.add(season.at)
+            excursions.note(baseline, key, Excursion(season.day, miss, ExcursionKind.UNBLAMED))
+    for earlier in past:
+        season, rows = earlier.season, earlier.measurement.rows or 0
+        if season.at not in known | left_out:
+            samples = [*baseline.rows.get(season.key, ()), (season.at, rows)]
+            baseline.rows[season.key] = sorted(samples)[-WRITES_KEPT:]
 
 
 def accept(settings: Volume, given: CheckInput, finding: Finding) -> None:
@@ -212,13 +332,14 @@ def accept(settings: Volume, given: CheckInput, finding: Finding) -> None:
 
 
 CHECK: Check[Volume] = Check(
-    "volume",
+    NAME,
     AlertClass.VOLUME,
     judge,
     ask=lambda *_: None,  # every profile counts the rows
     explain=explain,
     learn=learn,
     accept=accept,
+    fill=fill,
     is_met_by=lambda _, measurement: measurement.rows is not None,
     unpromised=Volume(),
     repeats=True,

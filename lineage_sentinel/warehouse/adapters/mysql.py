@@ -66,7 +66,7 @@ class MySql(Adapter):
 
     def epoch_seconds(self, column: Sql) -> Sql:
         # unix_timestamp() knows nothing of the years before 1970.
-        unit, start = sa.literal_column("second"), sa.literal_column("'1970-01-01'")
+        unit, start = sa.text("second"), sa.text("'1970-01-01'")
         return sa.func.timestampdiff(unit, start, column, type_=sa.Float)
 
     def as_text(self, column: Sql) -> Sql:

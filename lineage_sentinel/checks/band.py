@@ -1,0 +1,255 @@
+"""The one model of a learned number: its usual level, and how far good data strays from that.
+
+Distances are on the number's scale. On `Scale.RATIO` they are logarithms, so that half as much is
+as far as twice as much.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+LEVEL_FROM = 7  # writes; more would lag behind the table, and fewer would follow its noise
+_FEWEST_MISSES = 4  # to say what is typical
+_FEWEST_SLOPES = 4
+_AGREEING_SLOPES = 0.8  # of them, for a trend
+_FEWEST_IN_A_SLOT = 3  # for a rhythm that is not taken for granted
+_RHYTHM_SHOWS_IN = 11  # days
+_CORE = 0.75  # of a history that nobody has judged; the rest must show that it is good
+_QUARTILE = 1.15  # three in four normal misses are within this many standard deviations
+
+
+class Scale(Enum):
+    PLAIN = auto()
+    RATIO = auto()
+
+    def distance(self, value: float, usual: float) -> float:
+        if self is Scale.PLAIN:
+            return value - usual
+        return math.log(max(value, usual * 1e-9) / usual)
+
+    def moved(self, value: float, distance: float) -> float:
+        return value + distance if self is Scale.PLAIN else value * math.exp(min(distance, 50))
+
+
+class Sample(NamedTuple):
+    day: float  # before the write that is judged, so negative for an earlier one
+    value: float
+    slot: str  # such as its weekday, or its hour
+
+
+@dataclass(slots=True)
+class Usual:
+    value: float
+    like: list[float]  # the values that it is the median of, carried along the trend
+    slot: str | None = None  # None: they are the latest of any slot
+    trend: float = 0  # a day
+    # While the history is too short to tell, another level that may be right, and what it is.
+    other: tuple[float, str] | None = None
+    writes: int = 0  # that the next three come from
+    typical: float = 0  # miss: a robust standard deviation
+    lowest: float = 0
+    highest: float = 0
+
+
+class Margin(NamedTuple):
+    """How many times each measure of spread an edge lies from the usual level."""
+
+    typical: float
+    chance: float
+    furthest: float
+
+
+class Ground(Enum):
+    """What an edge rests on."""
+
+    STATED = auto()
+    DEFAULT = auto()
+    TYPICAL = auto()
+    CHANCE = auto()
+    FURTHEST = auto()
+    EXPECTED = auto()
+
+
+class Reach(NamedTuple):
+    """How far one edge is from the usual level: `times` its ground's `size`."""
+
+    size: float
+    times: float
+    ground: Ground
+
+    @property
+    def distance(self) -> float:
+        return self.size * self.times
+
+
+def usual_of(
+    samples: Sequence[Sample], slot: str, scale: Scale, alike: float, *, assumes_rhythm: bool
+) -> Usual | None:
+    """`samples` are oldest first. Slots whose levels are within `alike` count as one.
+
+    Row counts so often follow the week that a rhythm is assumed until the history shows none.
+    """
+    slots = _by_slot(samples)
+    if not slots or (assumes_rhythm and slot not in slots):
+        return None
+    trend, is_proven = _trend(samples, slots, scale)
+    if abs(trend * samples[0].day) < alike / 2:
+        trend = 0  # too slight to be worth a word
+    if trend:
+        slots = _by_slot(_carried(samples, trend, scale))
+    values = {name: [sample.value for sample in own] for name, own in slots.items()}
+    if assumes_rhythm:
+        has_rhythm = not _shows_no_rhythm(samples, values, slot, scale, alike)
+    else:
+        has_rhythm = _shows_rhythm(values, slot, scale, alike)
+    if has_rhythm:
+        like, groups = values[slot][-LEVEL_FROM:], list(values.values())
+    else:
+        pooled = sorted(sample for own in slots.values() for sample in own)
+        earlier = [sample for sample in pooled if sample.day < 0] or pooled
+        like, groups = [s.value for s in earlier[-LEVEL_FROM:]], [[s.value for s in pooled]]
+    usual = Usual(median(like), like, slot if has_rhythm else None, trend, writes=len(samples))
+    if trend and not is_proven:
+        plain = [sample.value for sample in samples if sample.slot == slot or not has_rhythm]
+        usual.other = median(plain[-LEVEL_FROM:]), ""
+    elif has_rhythm and len(like) == 1 and len(slots) > _FEWEST_MISSES:
+        # Nothing judged the slot's only write, which may have been a fault.
+        usual.other = median(map(median, values.values())), "the median of all weekdays"
+    misses = [miss for group in groups for miss in _misses(group, scale)]
+    if len(misses) >= _FEWEST_MISSES:
+        usual.typical = _typical(misses)
+        usual.lowest, usual.highest = min(0, *misses), max(0, *misses)
+    elif len(samples) > _FEWEST_MISSES:
+        # No slot has come round yet. A weekend is two steps of six, which a median passes over.
+        steps = (
+            scale.distance(b.value, a.value) - trend * (b.day - a.day) for a, b in pairwise(samples)
+        )
+        usual.typical = 1.5 * median(map(abs, steps))
+    return usual
+
+
+def reach_of(
+    usual: Usual, side: int, least: float, chance: float, margin: Margin, expected: Iterable[float]
+) -> Reach:
+    """The widest that any ground gives. `side` is 1 above the level and -1 below it.
+
+    `chance` is the sampling noise, and `expected` the misses that a person has vouched for.
+    """
+    reaches = (
+        Reach(least, 1, Ground.DEFAULT),
+        Reach(usual.typical, margin.typical, Ground.TYPICAL),
+        Reach(chance, margin.chance, Ground.CHANCE),
+        Reach(usual.highest if side > 0 else -usual.lowest, margin.furthest, Ground.FURTHEST),
+        Reach(max((side * miss for miss in expected), default=0), 1.25, Ground.EXPECTED),
+    )
+    return max(reaches, key=lambda reach: reach.distance)
+
+
+def share_noise(share: float, rows: float) -> float:
+    """The standard error of a share of so many rows."""
+    return math.sqrt(max(share * (1 - share), 0) / rows)
+
+
+def outliers(
+    samples: Sequence[Sample], scale: Scale, least: float, margin: Margin
+) -> dict[int, float]:
+    """The misses of the samples that do not belong with the rest, by their place.
+
+    The most ordinary are taken first, and then each that would have passed by those taken so far.
+    A long tail gets in step by step. A fault, even one of two weeks, is cut off by the gap to it.
+    """
+    slots = _by_slot(samples)
+    trend, is_proven = _trend(samples, slots, scale)
+    carried = _carried(samples, trend, scale) if is_proven else samples
+    levels = {
+        name: median(sample.value for sample in own)
+        for name, own in _by_slot(carried).items()
+        if len(own) >= _FEWEST_IN_A_SLOT
+    }
+    middle = median(sample.value for sample in carried) if carried else 0
+    misses = [scale.distance(sample.value, levels.get(sample.slot, middle)) for sample in carried]
+    ranked = sorted(range(len(misses)), key=lambda place: abs(misses[place]))
+    core = math.ceil(_CORE * len(ranked))
+    furthest = abs(misses[ranked[core - 1]]) if ranked else 0
+    floor = max(least, margin.typical * furthest / _QUARTILE)
+    for taken, place in enumerate(ranked[core:], core):
+        if abs(misses[place]) > max(floor, margin.furthest * furthest):
+            return {place: misses[place] for place in ranked[taken:]}
+        furthest = abs(misses[place])
+    return {}
+
+
+def _by_slot(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
+    slots: dict[str, list[Sample]] = {}
+    for sample in samples:
+        slots.setdefault(sample.slot, []).append(sample)
+    return slots
+
+
+def _carried(samples: Sequence[Sample], trend: float, scale: Scale) -> list[Sample]:
+    return [Sample(day, scale.moved(value, -trend * day), slot) for day, value, slot in samples]
+
+
+def _trend(
+    samples: Sequence[Sample], slots: dict[str, list[Sample]], scale: Scale
+) -> tuple[float, bool]:
+    """The change in a day, and whether it is proven.
+
+    Each slot's older half is paired with its newer half. Until slots have come round, only one
+    write can be compared with the next, and a week that tails off looks like a trend.
+    """
+    pairs = [
+        pair
+        for own in slots.values()
+        for pair in zip(own, own[(len(own) + 1) // 2 :], strict=False)
+        if pair[1].day - pair[0].day > 0.5
+    ]
+    is_proven = len(pairs) >= _FEWEST_SLOPES
+    if not is_proven:
+        pairs = [pair for pair in pairwise(samples) if pair[1].day - pair[0].day > 0.5]
+    slopes = [scale.distance(new.value, old.value) / (new.day - old.day) for old, new in pairs]
+    rising, falling = sum(slope > 0 for slope in slopes), sum(slope < 0 for slope in slopes)
+    if len(slopes) < _FEWEST_SLOPES or max(rising, falling) < _AGREEING_SLOPES * len(slopes):
+        return 0, False
+    return median(slopes), is_proven
+
+
+def _shows_no_rhythm(
+    samples: Sequence[Sample], values: dict[str, list[float]], slot: str, scale: Scale, alike: float
+) -> bool:
+    if min(map(len, values.values())) < 2 or samples[-1].day - samples[0].day < _RHYTHM_SHOWS_IN:
+        return False
+    levels = list(map(median, values.values()))
+    middle = median(levels)
+    return all(abs(scale.distance(level, middle)) <= alike for level in levels)
+
+
+def _shows_rhythm(values: dict[str, list[float]], slot: str, scale: Scale, alike: float) -> bool:
+    """Whether some slot stands apart from the middle one, by more than its writes differ."""
+    if len(values) < 2 or len(values.get(slot, ())) < _FEWEST_IN_A_SLOT:
+        return False
+    middle = median(map(median, values.values()))
+    return any(
+        scale.distance(min(own), middle) > alike or scale.distance(max(own), middle) < -alike
+        for own in values.values()
+        if len(own) >= _FEWEST_IN_A_SLOT
+    )
+
+
+def _misses(values: list[float], scale: Scale) -> list[float]:
+    """How far each is from the median of the others."""
+    if len(values) < 2:
+        return []
+    ordered, half = sorted(values), len(values) // 2
+    above, below = median(ordered[1:]), median(ordered[:-1])
+    misses = [scale.distance(value, above) for value in ordered[:half]]
+    return misses + [scale.distance(value, below) for value in ordered[half:]]
+
+
+def _typical(misses: list[float]) -> float:
+    sizes = sorted(map(abs, misses))
+    return sizes[math.ceil(_CORE * len(sizes)) - 1] / _QUARTILE

@@ -1,0 +1,120 @@
+"""`monitor`: what it judges beside rows, schema and landing time, and how it learns that."""
+
+from collections.abc import Iterator
+
+from lineage_sentinel.checks import series
+from lineage_sentinel.checks.check import Check, CheckInput
+from lineage_sentinel.checks.monitor import categories
+from lineage_sentinel.checks.monitor.judge import Monitor, finding_for, is_stated, margin_for
+from lineage_sentinel.checks.monitor.metrics import RULES, Reading, readings, readings_of
+from lineage_sentinel.checks.series import Series
+from lineage_sentinel.config.contracts import Contract
+from lineage_sentinel.model.findings import MONITOR, Finding, Metric, Status
+from lineage_sentinel.model.measurements import WAREHOUSE, ProfileTask
+from lineage_sentinel.model.severity import AlertClass
+from lineage_sentinel.rootcause.thresholds import WRITES_TO_JUDGE
+
+AUTO = "auto"
+
+
+def judge(level: str, given: CheckInput) -> Iterator[Finding]:
+    monitor, measurement = Monitor(given), given.measurement
+    yield from monitor.of_total()
+    if level != AUTO:
+        return
+    yield from monitor.of_columns()
+    if measurement.source == WAREHOUSE:
+        if measurement.rows == 0:
+            yield Finding(MONITOR, Status.SKIPPED, detail="there are no rows to check")
+        elif problems := list(measurement.problems.items()):
+            # Nobody asked for any one of these numbers, so a lost one does not close the gate.
+            detail = "; ".join(f"{part}: {problem}" for part, problem in problems[:3])
+            yield Finding(MONITOR, Status.SKIPPED, detail=f"not measured: {detail}")
+
+
+def follows(contract: Contract, finding: Finding) -> bool:
+    """Whether the contract's monitor still watches the number that gave a finding."""
+    levels = (AUTO, "light") if finding.name == Metric.CHANGE else (AUTO,)
+    return contract.monitor in levels and not is_stated(contract, finding.name, finding.column)
+
+
+def ask(level: str, task: ProfileTask, *_: object) -> None:
+    task.monitored = level == AUTO
+
+
+def learn(_: str, given: CheckInput, finding: Finding) -> None:
+    if given.is_rebuild or given.lacks_shares:
+        return
+    if finding.name == Metric.CHANGE:
+        series.record(given, {})
+    elif finding.name == Metric.VANISHED:
+        _learn_values(given, finding.column or "")
+    elif finding.name != Metric.NEW_VALUES:
+        for reading in readings_of(given, finding.column):
+            if reading.metric == finding.name:
+                value = series.stored_form(reading.value, RULES[reading.metric].unit.scale)
+                series.record(given, {finding.key: value})
+
+
+def _learn_values(given: CheckInput, column: str) -> None:
+    if values := categories.values_of(given, column, Series(given)):
+        new = values.share_of_new(given.measurement.rows or 1)
+        series.record(given, {_key(new): new.value})
+        categories.learn(given, values)
+
+
+def accept(level: str, given: CheckInput, finding: Finding) -> None:
+    """The spread is kept, around the new level."""
+    if finding.name == Metric.CHANGE:
+        # One write cannot tell a bulk change from a new pace, so the pace is learned again.
+        series.history_of(given).grows_from = series.place_of(given)[0]
+        series.record(given, {})
+    elif finding.name in (Metric.VANISHED, Metric.NEW_VALUES):
+        categories.forget(given, finding.column or "")
+        _learn_values(given, finding.column or "")
+    else:
+        series.shift(given, finding.key, finding.off or 0)
+
+
+def fill(level: str, given: CheckInput, past: list[CheckInput]) -> None:
+    past = [earlier for earlier in past if earlier.measurement.columns and level == AUTO]
+    found: dict[tuple[Metric, str | None], list[tuple[CheckInput, Reading]]] = {}
+    for place, earlier in enumerate(past):
+        own, known = list(readings(earlier)), Series(earlier)
+        each = (categories.values_of(earlier, name, known) for name in earlier.measurement.columns)
+        for values in [values for values in each if values is not None]:
+            if place >= min(WRITES_TO_JUDGE, len(past) // 4):
+                own.append(values.share_of_new(earlier.measurement.rows or 1))
+            categories.learn(earlier, values)
+        for reading in own:
+            found.setdefault((reading.metric, reading.column), []).append((earlier, reading))
+    margin = margin_for(len(found))
+    for (metric, _), known_readings in found.items():
+        rule, last = RULES[metric], known_readings[-1][1]
+        values_by_window = [(earlier, reading.value) for earlier, reading in known_readings]
+        least = max(rule.least, margin.chance / last.rows)
+        series.fill(
+            given,
+            _key(last),
+            values_by_window,
+            rule.unit.scale,
+            least,
+            margin._replace(furthest=rule.beyond),
+        )
+
+
+def _key(reading: Reading) -> str:
+    return finding_for(reading.metric, reading.column).key
+
+
+CHECK: Check[str] = Check(
+    MONITOR,
+    AlertClass.OUTCOME,
+    judge,
+    ask,
+    learn=learn,
+    accept=accept,
+    fill=fill,
+    is_met_by=lambda level, _: level != AUTO,
+    repeats=True,
+)

@@ -1,0 +1,64 @@
+"""How much a table that is measured whole has grown. A bad load is lost in its total."""
+
+import math
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from lineage_sentinel.checks.band import Margin, Sample, Scale, usual_of
+from lineage_sentinel.checks.check import CheckInput, graded, verdict
+from lineage_sentinel.checks.expectation import ROWS, Expectation, with_band
+from lineage_sentinel.checks.series import Series
+from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Metric, Status
+from lineage_sentinel.rootcause.thresholds import WRITES_TO_JUDGE
+
+_LEAST = math.log(1.7)  # a load that comes twice or by half
+_GROWING = 0.8  # of its writes add rows, in a table that is loaded bit by bit
+_EARLY = 0.75  # of the usual time between writes; a write so soon may bring only a part of a load
+
+
+class Growth(NamedTuple):
+    changes: list[Sample]  # those that added rows
+    every: float  # days
+    has_paused: bool  # a good write has added none, or taken some away
+
+
+def growth_of(past: Series) -> Growth | None:
+    """None unless its history shows a table that grows with nearly every write."""
+    pairs = list(pairwise(past.totals))
+    changes = [Sample(new.day, new.value - old.value, new.slot) for old, new in pairs]
+    rises = [change for change in changes if change.value > 0]
+    if len(changes) < WRITES_TO_JUDGE - 1 or len(rises) < _GROWING * len(changes):
+        return None
+    return Growth(rises, median(new.day - old.day for old, new in pairs), rises != changes)
+
+
+def judge(given: CheckInput, past: Series, margin: Margin) -> Finding:
+    finding = Finding(MONITOR, Status.LEARNING, Fault.ROWS, name=Metric.CHANGE.value)
+    rows, growth = given.measurement.rows, growth_of(past)
+    usual = growth and usual_of(growth.changes, past.slot, Scale.RATIO, 0.1, assumes_rhythm=False)
+    if growth is None or usual is None or rows is None or past.rows[-1].day > 0:
+        if len(past.totals) < WRITES_TO_JUDGE:
+            return verdict(finding, Status.LEARNING, "its growth is judged from its eighth write")
+        return verdict(finding, Status.OK, "it does not grow steadily, so only its total is judged")
+    last = past.rows[-1]
+    added, loads = rows - last.value, max(1, round(-last.day / growth.every))
+    was_off = (given.dataset, finding.key) in given.catalog.state.breaches
+    # Several loads may have come since its last good write. Until a fault is put right, all did.
+    others = loads - 1 if was_off else min(loads - 1, max(0, added / usual.value - 1))
+    finding.value = added - others * usual.value
+    expected = Expectation(given, finding, usual, ROWS, 1 / math.sqrt(usual.value))
+    may_be_short = -last.day < _EARLY * growth.every or (added == 0 and was_off)
+    is_short_allowed = added >= 0 and (may_be_short or (added == 0 and growth.has_paused))
+    below = None if is_short_allowed else expected.reach(-1, _LEAST, margin)
+    above = expected.reach(1, _LEAST, margin)
+    finding.baseline, finding.off = expected.level, finding.value / expected.level - 1
+    finding.band, finding.is_only_unusual = expected.band(below, above), True
+    finding.is_lasting = expected.has_lasted()
+    miss = Scale.RATIO.distance(finding.value, expected.level)
+    reach = above if miss > 0 else below
+    words = f"{added:+,.0f} rows since its last good write"
+    if others:
+        words += f", or {finding.value:+,.0f} after {others:.3g} usual loads"
+    words = with_band(f"{words}, against the usual {expected.level:+,.0f}", finding, ROWS)
+    return verdict(finding, graded(abs(miss), None, reach and reach.distance), words)

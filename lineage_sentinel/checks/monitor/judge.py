@@ -1,0 +1,229 @@
+"""Judges all the numbers that a monitor follows in one write."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from statistics import fmean, median
+
+from lineage_sentinel.checks import excursions
+from lineage_sentinel.checks.band import Margin, Sample, Scale, Usual, share_noise, usual_of
+from lineage_sentinel.checks.baselines import HOLIDAY
+from lineage_sentinel.checks.check import CheckInput, graded, percent, verdict
+from lineage_sentinel.checks.expectation import SHARE, Expectation, with_band
+from lineage_sentinel.checks.monitor import categories, change
+from lineage_sentinel.checks.monitor.metrics import COUNTED, RULES, Reading, readings
+from lineage_sentinel.checks.series import FILLING, Series
+from lineage_sentinel.config.contracts import Contract
+from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Metric, Status
+from lineage_sentinel.model.measurements import PLAIN_LABELS
+from lineage_sentinel.model.time import DAY
+from lineage_sentinel.model.words import plural
+from lineage_sentinel.rootcause.thresholds import WRITES_TO_JUDGE
+
+BUDGET = 0.001  # of a table's good writes may breach by chance, however many numbers it has
+_SELDOM = 8  # times the most that a good write had is a breach, even if that is only a few rows
+_LEAST_COVERED = 0.3  # of its window
+TAILS = 1.3  # real numbers stray further than normal ones
+WARNS_FROM = 0.6  # of the way to a breach
+_FEWEST_ROWS = 2.5  # fewer never make a breach
+_UNHEARD_OF = 20  # times the most that a good write had
+_HUNDREDFOLD = math.log(30)
+_LOADED_TWICE = 0.3
+_MOST_DILUTED = 0.02
+_MOST_NAMED = 5
+
+
+def margin_for(numbers: int) -> Margin:
+    sigmas = round(math.sqrt(2 * math.log(max(numbers, 1) / BUDGET)), 1)
+    return Margin(typical=round(TAILS * sigmas, 1), chance=sigmas, furthest=2)
+
+
+def finding_for(metric: Metric, column: str | None) -> Finding:
+    fault = RULES[metric].fault if metric in RULES else Fault.VALUES
+    return Finding(MONITOR, Status.LEARNING, fault, column, metric.value)
+
+
+def is_stated(contract: Contract, metric: str | None, column: str | None) -> bool:
+    """A check that the contract states, or removes, has the last word on its own ground."""
+    if metric == Metric.NULLS and not contract.monitors("null_rate"):
+        named = contract.null_rate.columns if contract.null_rate else ()
+        return not named or (column or "").lower() in map(str.lower, named)
+    if metric == Metric.CHANGE:
+        return not contract.monitors("volume")
+    return metric == Metric.REPEATS and not contract.monitors("duplicates")
+
+
+class Monitor:
+    def __init__(self, given: CheckInput) -> None:
+        self._given = given
+        self._past = Series(given)
+        # A whole table is mostly the rows of its last reading, so one of those is enough.
+        self._needed = 1 if given.is_total else WRITES_TO_JUDGE
+
+    def of_total(self) -> Iterator[Finding]:
+        given = self._given
+        if is_stated(given.catalog.contract(given.dataset), Metric.CHANGE, None):
+            return
+        if given.is_total and not given.is_rebuild and given.measurement.rows is not None:
+            yield self._tempered(change.judge(given, self._past, margin_for(1)))
+
+    def of_columns(self) -> Iterator[Finding]:
+        given = self._given
+        contract = given.catalog.contract(given.dataset)
+        found = [r for r in readings(given) if not is_stated(contract, r.metric, r.column)]
+        each = (categories.values_of(given, c, self._past) for c in given.measurement.columns)
+        columns = [values for values in each if values is not None]
+        margin = margin_for(len(found) + len(columns))
+        for reading in found:
+            yield self._tempered(self._judged(reading, margin))
+        for values in columns:
+            yield from map(self._tempered, self._of_category(values, margin))
+
+    def _judged(self, reading: Reading, margin: Margin) -> Finding:
+        finding, rule = finding_for(reading.metric, reading.column), RULES[reading.metric]
+        margin = margin._replace(furthest=rule.beyond)
+        scale, show = rule.unit.scale, rule.unit.show
+        finding.value, words = reading.value, rule.words.format(show(reading.value))
+        samples = self._past.samples(finding.key, scale)
+        if len(samples) < self._needed:
+            return verdict(finding, Status.LEARNING, f"{words}; {self._learning(len(samples))}")
+        usual = self._usual(finding, samples, scale, rule.least)
+        most = max(sample.value for sample in samples) + max(usual.highest, 0)
+        least, chance = self._least(rule.least, len(samples)), reading.chance
+        if reading.metric in COUNTED or reading.metric is Metric.NEW_VALUES:
+            usual.value = min(max(usual.value, 0), 1)
+            share = max(usual.value, fmean(s.value for s in samples), 1 / self._rows_seen)
+            chance = share_noise(min(share, max(usual.value, 0.5)), reading.rows)
+            if rule.if_never:
+                least = min(least, rule.if_never + _SELDOM * most)
+            least = max(least, _FEWEST_ROWS / reading.rows)
+        elif reading.other_gap is not None:
+            least *= max(1 - usual.value - reading.other_gap, _LEAST_COVERED)
+        elif reading.metric is Metric.SCATTER:
+            chance = math.log(max(usual.value, 1)) / math.sqrt(reading.rows)
+        expected = Expectation(self._given, finding, usual, rule.unit, chance * self._dilution**0.5)
+        above = expected.reach(1, least, margin)
+        below = expected.reach(-1, least, margin) if rule.falls_too else None
+        finding.baseline, finding.off = (
+            expected.level,
+            scale.distance(reading.value, expected.level),
+        )
+        if reach := above if finding.off >= 0 else below:
+            side = 1 if finding.off >= 0 else -1
+            nearer = Margin(*(max(WARNS_FROM * times, 1.01) for times in margin))
+            finding.warn = expected.reach(side, WARNS_FROM * least, nearer).distance
+            finding.critical = reach.distance
+            finding.status = graded(abs(finding.off), finding.warn, finding.critical)
+        else:
+            finding.status = Status.OK
+        finding.band = expected.band(below, above)
+        finding.detail = with_band(
+            f"{words}, against the usual {show(expected.level)}", finding, rule.unit
+        )
+        if finding.is_off:
+            finding.is_only_unusual = not _is_unheard_of(reading, finding, most)
+            finding.is_lasting = finding.is_only_unusual and expected.has_lasted()
+        return finding
+
+    def _usual(self, finding: Finding, samples: list[Sample], scale: Scale, least: float) -> Usual:
+        first = samples[0].value
+        if all(sample.value == first for sample in samples):  # as most are
+            usual: Usual | None = Usual(first, [first] * len(samples), writes=len(samples))
+        else:
+            usual = usual_of(samples, self._past.slot, scale, least / 4, assumes_rhythm=False)
+        assert usual is not None
+        warned = excursions.passed_off(self._given.baseline, finding.key, self._given.season.day)
+        usual.lowest, usual.highest = min([usual.lowest, *warned]), max([usual.highest, *warned])
+        return usual
+
+    def _least(self, least: float, writes: int) -> float:
+        """With few writes behind it, a number's own spread is not known yet."""
+        return least * self._dilution * (1.5 if writes < WRITES_TO_JUDGE else 1)
+
+    def _of_category(self, values: categories.Values, margin: Margin) -> Iterator[Finding]:
+        given = self._given
+        writes = max(map(len, values.known.values()), default=0)
+        new = self._judged(values.share_of_new(given.measurement.rows or 1), margin)
+        gone = finding_for(Metric.VANISHED, values.column)
+        if writes < self._needed or values.take_turns():
+            is_category = values.counts and not values.take_turns()
+            status = Status.LEARNING if is_category else Status.OK
+            why = self._learning(writes) if is_category else "its values are not a fixed few"
+            yield verdict(gone, status, why)
+            return
+        self._name(new, values.new)
+        yield new
+        vanished = values.vanished(self._past.slot)
+        gone.value, gone.baseline = 0, sum(vanished.values())
+        if not vanished or self._was_expected(gone):
+            yield verdict(gone, Status.OK, "every value that always comes is there")
+            return
+        gone.off, gone.is_only_unusual = -gone.baseline, True
+        expected = Expectation(given, gone, Usual(gone.baseline, []), SHARE)
+        gone.band, gone.is_lasting = expected.band(None, None), expected.has_lasted()
+        count, share = plural(len(vanished), "value"), percent(gone.baseline)
+        seen = plural(writes, "good write")
+        words = f"no row has {count} that made up {share} of the rows, steadily, in {seen}"
+        self._name(verdict(gone, Status.CRITICAL, words), sorted(vanished))
+        yield gone
+
+    def _was_expected(self, finding: Finding) -> bool:
+        misses = excursions.expected(self._given.baseline, finding.key, self._given.season.day)
+        return any(-1.25 * miss >= (finding.baseline or 0) for miss in misses)
+
+    def _name(self, finding: Finding, labels: list[str]) -> None:
+        given = self._given
+        may_show = given.catalog.contract(given.dataset).show_values
+        if finding.is_off and labels and may_show and given.measurement.labels == PLAIN_LABELS:
+            finding.categories = tuple(labels[:_MOST_NAMED])
+            finding.detail = f"{', '.join(map(repr, finding.categories))}: {finding.detail}"
+
+    def _tempered(self, finding: Finding) -> Finding:
+        """A write that is unlike all that the bands know cannot be blamed for being unusual."""
+        if finding.status is Status.CRITICAL and finding.is_only_unusual and self._is_unlike:
+            finding.status = Status.WARN
+            finding.detail += f". Only a warning, since {self._is_unlike}"
+        return finding
+
+    @cached_property
+    def _is_unlike(self) -> str:
+        given, past = self._given, self._past
+        if given.season.weekday == HOLIDAY:
+            return "it is a holiday"
+        if given.is_rebuild or given.lacks_shares:
+            return "it is not of one whole window"
+        if past.slot == FILLING and past.history.slots.count(FILLING) < WRITES_TO_JUDGE:
+            return "its window is still filling"
+        return ""
+
+    @cached_property
+    def _rows_seen(self) -> float:
+        counts = [sample.value for sample in self._past.rows]
+        return (max(counts) if self._given.is_total else sum(counts)) or 1
+
+    @cached_property
+    def _dilution(self) -> float:
+        """The share of the measured rows that one load brings."""
+        growth = change.growth_of(self._past) if self._given.is_total else None
+        if growth is None:
+            return 1
+        load = median(sample.value for sample in growth.changes)
+        return min(max(load / (self._past.rows[-1].value or 1), _MOST_DILUTED), 1)
+
+    def _learning(self, writes: int) -> str:
+        given, left = self._given, self._needed - writes
+        if given.is_total:
+            return "learning until the next write"
+        window = given.extent.own_window
+        until = given.season.day + left * (window.width if window else DAY)
+        return f"learning for {plural(left, 'more write')}, until about {until}"
+
+
+def _is_unheard_of(reading: Reading, finding: Finding, most: float) -> bool:
+    """Whether it is something that healthy data never does. `most` is the most that it has."""
+    if reading.metric is Metric.SIZE:
+        return abs(finding.off or 0) >= _HUNDREDFOLD
+    if reading.metric is Metric.REPEATS and (finding.off or 0) >= _LOADED_TWICE:
+        return True
+    is_fault = reading.metric in COUNTED and reading.metric is not Metric.ZEROS
+    return is_fault and reading.value >= _UNHEARD_OF * most
