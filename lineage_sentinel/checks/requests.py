@@ -18,7 +18,13 @@ from lineage_sentinel.lineage.shares import share_of
 from lineage_sentinel.model import measurements
 from lineage_sentinel.model.dated_names import DATE
 from lineage_sentinel.model.findings import MONITOR, Fault
-from lineage_sentinel.model.measurements import METADATA, NUMBER_SOURCES, WAREHOUSE, Baseline, MeasureRequest
+from lineage_sentinel.model.measurements import (
+    METADATA,
+    NUMBER_SOURCES,
+    WAREHOUSE,
+    Baseline,
+    MeasureRequest,
+)
 from lineage_sentinel.model.metadata import MetadataTask
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write

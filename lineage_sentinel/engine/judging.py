@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
-from lineage_sentinel.checks.first_day import fill_from_past
 from lineage_sentinel.checks.judge import folded, judge
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.registry import ERRORING
 from lineage_sentinel.checks.requests import confirmation_for, request_for
 from lineage_sentinel.engine.arrivals import Arrivals
+from lineage_sentinel.engine.first_day import fill_from_past
 from lineage_sentinel.engine.shadow import on_trial
 from lineage_sentinel.engine.trusted import TrustedViews
 from lineage_sentinel.incidents.manager import IncidentManager

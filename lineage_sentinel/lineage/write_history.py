@@ -77,6 +77,7 @@ class WriteHistory:
         insort(live, self._state.writes.add(write), key=in_order)
         kept = self._live[write.dataset] = _latest(live)
         for old in live[: len(live) - len(kept)]:
+            old.drop_learned_numbers()
             self._state.writes.retire(old)
 
     def withdraw(self, write: Write) -> None:

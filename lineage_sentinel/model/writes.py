@@ -5,8 +5,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
-from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.measurements import Measurement
+from lineage_sentinel.model.findings import MONITOR, Finding, Status
+from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import Keys
 from lineage_sentinel.model.record import Record
@@ -119,6 +119,14 @@ class Write(Record):
     def each_finding(self) -> list[Finding]:
         """`findings` has one for all the columns that passed alike. Here each has its own."""
         return [single for finding in self.findings for single in finding.unfolded()]
+
+    def drop_learned_numbers(self) -> None:
+        """A monitor's numbers of a healthy write are in the baseline. Its verdicts stay."""
+        measured = self.measurements.get(WAREHOUSE)
+        is_healthy = self.learned and not any(finding.is_off for finding in self.findings)
+        if measured is not None and measured.labels is not None and is_healthy:
+            kept = {finding.column for finding in self.each_finding if finding.check != MONITOR}
+            measured.columns = {name: s for name, s in measured.columns.items() if name in kept}
 
     def _findings_for(self, key: str) -> Iterator[Finding]:
         alike = (finding for finding in self.findings if key.startswith(finding.kind))

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from lineage_sentinel.backfill.last_good import changes_before
 from lineage_sentinel.checks import freshness
 from lineage_sentinel.checks.builtin import distribution
-from lineage_sentinel.checks.first_day import fill_from_past
 from lineage_sentinel.checks.judge import check_inputs, judge
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.requests import is_comparable, locate, request_for, stored_as
+from lineage_sentinel.engine.first_day import fill_from_past
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import extent_of, own_window
 from lineage_sentinel.model.errors import NotFoundError, UsageError

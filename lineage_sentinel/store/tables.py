@@ -1,5 +1,6 @@
 """The schema. A change here needs a migration under `migrations/versions`."""
 
+import zlib
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -24,6 +25,21 @@ class Instant(sa.TypeDecorator[datetime]):
         return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
 
 
+class Body(sa.TypeDecorator[bytes]):
+    """JSON, compressed where it is long. A wide table repeats its columns' names in each record."""
+
+    impl = sa.LargeBinary
+    cache_ok = True
+    _LONG = 1_500  # bytes; shorter ones gain too little for the time that it takes
+    _ZLIB = b"x"  # how zlib begins, and no JSON does
+
+    def process_bind_param(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
+        return zlib.compress(value, 3) if value and len(value) > self._LONG else value
+
+    def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
+        return zlib.decompress(value) if value and value.startswith(self._ZLIB) else value
+
+
 # One row. Appending locks it, so no entry can commit behind the reader.
 log_head = sa.Table(
     "log_head",
@@ -41,7 +57,7 @@ log = sa.Table(
     sa.Column("at", Instant, nullable=False),
     sa.Column("kind", sa.Text, nullable=False, index=True),
     sa.Column("digest", sa.LargeBinary, unique=True),
-    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Column("body", Body, nullable=False),
 )
 
 rejections = sa.Table(
@@ -70,7 +86,7 @@ records = sa.Table(
     sa.Column("kind", sa.Text, primary_key=True),
     sa.Column("key", sa.LargeBinary, primary_key=True),
     sa.Column("version", sa.Integer, nullable=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Column("body", Body, nullable=False),
 )
 
 
@@ -84,7 +100,7 @@ def _history(name: str, *more: sa.schema.SchemaItem) -> sa.Table:
         sa.Column("at", Instant, nullable=False),
         sa.Column("live", sa.Boolean, nullable=False),
         *more,
-        sa.Column("body", sa.LargeBinary, nullable=False),
+        sa.Column("body", Body, nullable=False),
         sa.Index(f"{name}_by_subject", "subject", "at"),
         sa.Index(f"{name}_live", "live"),
     )
@@ -161,7 +177,7 @@ revisions = sa.Table(
     sa.Column("position", Id, primary_key=True, autoincrement=False),
     sa.Column("shelf", sa.Text, primary_key=True),
     sa.Column("id", Id, primary_key=True, autoincrement=False),
-    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Column("body", Body, nullable=False),
 )
 
 # How far each thing has been pruned. With no row, it is whole.

@@ -64,6 +64,9 @@ class MySql(Adapter):
         cells = sa.func.concat_ws(",", *map(sa.func.quote, columns))
         return sa.cast(sa.func.conv(sa.func.left(sa.func.md5(cells), 8), 16, 10), sa.Integer)
 
+    def row_digest(self, columns: Sequence[Sql]) -> Sql:
+        return sa.func.unhex(sa.func.md5(sa.func.concat_ws(",", *map(sa.func.quote, columns))))
+
     def epoch_seconds(self, column: Sql) -> Sql:
         # unix_timestamp() knows nothing of the years before 1970.
         unit, start = sa.text("second"), sa.text("'1970-01-01'")

@@ -97,6 +97,10 @@ class Postgres(Adapter):
     def row_hash(self, columns: Sequence[Sql]) -> Sql:
         return sa.func.hashtext(sa.cast(sa.func.row(*columns), sa.Text))
 
+    def row_digest(self, columns: Sequence[Sql]) -> Sql:
+        text = sa.cast(sa.func.row(*columns), sa.Text)
+        return sa.func.hashtextextended(text, sa.literal_column("0"))  # 32 bits would collide
+
     def epoch_seconds(self, column: Sql) -> Sql:
         return sa.func.date_part(sa.literal_column("'epoch'"), column, type_=sa.Float)
 
