@@ -153,11 +153,8 @@ def _is_quiet(finding: Finding) -> bool:
     if finding.status is Status.LEARNING:
         return finding.fault is not Fault.NULLS or not finding.value
     is_near = finding.warn and abs(finding.off or 0) >= NEARLY_OFF * finding.warn
-    return (
-        finding.status is Status.OK
-        and not is_near
-        and not (finding.band and finding.band.is_monthly)
-    )
+    is_monthly = finding.band and finding.band.is_monthly
+    return finding.status is Status.OK and not (is_near or is_monthly or finding.has_first_nulls)
 
 
 def _lend_baseline(write: Write, inputs: list[CheckInput]) -> bool:

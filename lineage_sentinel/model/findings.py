@@ -113,6 +113,17 @@ class Finding(Record, rename={"in_contract": "promised"}):
         """Its key, less the column."""
         return f"{self.check}:{self.name or ''}:"
 
+    @property
+    def lacks_rows(self) -> bool:
+        is_gap = self.check == MONITOR and self.name in (Metric.LATE_START, Metric.GAP)
+        return self.fault is Fault.ROWS and (is_gap or (self.off or 0) <= 0)
+
+    @property
+    def has_first_nulls(self) -> bool:
+        """A monitor has found some in a column that usually has none."""
+        is_of_nulls = self.check == MONITOR and self.name == Metric.NULLS
+        return is_of_nulls and self.baseline == 0 and bool(self.value)
+
     def unfolded(self) -> list["Finding"]:
         """One for each column that it stands for."""
         if not self.also:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lineage_sentinel.lineage.columns import Columns
 from lineage_sentinel.lineage.reads import Read
 from lineage_sentinel.lineage.snapshot import Snapshot
-from lineage_sentinel.model.findings import Fault, Finding, Status
+from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Metric, Status
 from lineage_sentinel.model.measurements import METADATA, TESTS, WAREHOUSE, Measurement
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause import thresholds
@@ -102,11 +102,19 @@ def _is_on(finding: Finding, columns: Columns) -> bool:
 
 def _would_show(finding: Finding, symptom: Finding) -> bool:
     """Of a check for the same kind of fault that is no evidence of it."""
+    if MONITOR in (finding.check, symptom.check):
+        return _metric_of(finding) == _metric_of(symptom)
     if symptom.fault is Fault.ROWS:
         return finding.off is not None or symptom.off is None  # having rows is not having enough
     if symptom.fault is Fault.VALUES:
         return _kind_of_values(finding) == _kind_of_values(symptom)
     return True
+
+
+def _metric_of(finding: Finding) -> str | None:
+    """What a monitor calls the number that it judges, if it follows that one."""
+    alike = {Fault.NULLS: Metric.NULLS, Fault.DUPLICATES: Metric.REPEATS}
+    return finding.name if finding.check == MONITOR else alike.get(finding.fault)
 
 
 def _kind_of_values(finding: Finding) -> str:
@@ -115,7 +123,12 @@ def _kind_of_values(finding: Finding) -> str:
 
 
 def _is_evidence(finding: Finding, symptom: Finding) -> bool:
-    if finding.off is None or symptom.off is None or finding.check != symptom.check:
+    if finding.has_first_nulls and symptom.off is None:
+        return True  # too few to warn, and enough to fail a test
+    is_same_number = finding.check == symptom.check and (
+        finding.check != MONITOR or finding.name == symptom.name
+    )
+    if finding.off is None or symptom.off is None or not is_same_number:
         return finding.is_off
     if finding.off * symptom.off <= 0:
         return False  # too many rows do not explain too few

@@ -75,7 +75,7 @@ def _has_kept_rows(table: Name, history: WriteHistory) -> bool:
 def _missing_rows(table: Name, end: Read, snapshot: Snapshot) -> tuple[Read, Finding] | None:
     for breach in snapshot.state.breaches.on(table):
         write = snapshot.state.writes.get(breach.write or 0)
-        if write and breach.finding.fault is Fault.ROWS and (breach.finding.off or 0) <= 0:
+        if write and breach.finding.lacks_rows:
             window = reads.own_window(write, snapshot.catalog)
             return Read(
                 table, write, max(end.at, write.at), window, batch=write.batch

@@ -9,20 +9,25 @@ d. a producer's failed test, on a write that nobody read   a job that never star
 e. a quarantine at which the gate turned a reader away     a job that does not complete
 f. a broken schema that the job has not run on before      a failed job
 g. any breach                                              a failed test of no known kind
+h. any breach, however far up, that began since it passed  what a monitor finds in the data
 """
+
+from datetime import datetime
 
 from lineage_sentinel.lineage import observations, reads
 from lineage_sentinel.lineage.columns import filtering_columns, shaping_columns
 from lineage_sentinel.lineage.reads import Read
 from lineage_sentinel.lineage.snapshot import Snapshot
-from lineage_sentinel.model.findings import Fault, Finding, Status
+from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Status
 from lineage_sentinel.model.incidents import Breach, Cause
 from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import END_OF_TIME, EPOCH
 from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.rootcause.evidence import compare, findings_that_count
 from lineage_sentinel.rootcause.explanation import Explanation, RootSearch
 from lineage_sentinel.rootcause.job_progress import JobPhase
+from lineage_sentinel.rootcause.outstanding import is_being_measured
 
 
 def explaining_bad_data(
@@ -52,7 +57,47 @@ def explaining_bad_data(
             leads.append((read, spoilers[0]))
         elif evidence.fault in (Fault.ROWS, Fault.UNKNOWN):
             causes += _causes_of_absence(read.dataset, snapshot)  # (c)
+    if not leads and _is_monitors(evidence, end.dataset, snapshot):
+        leads = _new_breaches_above(end, evidence, search, result)  # (h)
     return causes, leads
+
+
+def _is_monitors(finding: Finding, dataset: Name, snapshot: Snapshot) -> bool:
+    is_of_rows = finding.fault is Fault.ROWS
+    return finding.check == MONITOR or (
+        is_of_rows and snapshot.catalog.contract(dataset).monitors(finding.check)
+    )
+
+
+def _new_breaches_above(
+    end: Read, evidence: Finding, search: RootSearch, result: Explanation
+) -> list[tuple[Read, Finding]]:
+    """A changed value becomes a null in a join and a zero in a pivot, and doubled rows a doubled
+    sum. A monitor sees them all, so any fault that has just come may be behind its own."""
+    snapshot, history = search.snapshot, search.snapshot.write_history
+    passes = (write.at for write in history.recent(end.dataset) if write.passes(evidence.key))
+    passed_at, leads = max(passes, default=EPOCH), []
+    queue, seen = [end._replace(columns=None)], {end.dataset}
+    for below in queue:
+        for read in reads.inputs_read(below, history):
+            if read.dataset in seen or search.vouched_by(read.write):
+                continue
+            seen.add(read.dataset)
+            result.visited.add(read.dataset)
+            result.outstanding |= is_being_measured(read, set(), snapshot)
+            read = observations.as_observed(read, evidence, history)
+            breaches = [f for f in (read.write.breaches if read.write else ()) if not f.harmless]
+            if new := [f for f in breaches if _began(read.dataset, f, snapshot) > passed_at]:
+                leads.append((read, new[0]))
+            elif read.dataset not in search.split_by:
+                queue.append(read)
+    return leads
+
+
+def _began(dataset: Name, finding: Finding, snapshot: Snapshot) -> datetime:
+    breach = snapshot.state.breaches.get((dataset, finding.key))
+    incidents = filter(None, map(snapshot.state.incidents.get, breach.incidents if breach else ()))
+    return min((incident.episode_at for incident in incidents), default=END_OF_TIME)
 
 
 def explaining_failure(dataset: Name, search: RootSearch) -> list[Cause]:
@@ -84,8 +129,7 @@ def _spoils(upstream: Finding, symptom: Finding, keys: set[str]) -> bool:
         return True  # (b)
     if upstream.fault is symptom.fault:
         return False  # rule 1 has looked at that
-    lacks_rows = upstream.fault is Fault.ROWS and (upstream.off or 0) <= 0
-    return lacks_rows or upstream.fault in (Fault.DUPLICATES, Fault.SCHEMA)  # (a)
+    return upstream.lacks_rows or upstream.fault in (Fault.DUPLICATES, Fault.SCHEMA)  # (a)
 
 
 def _causes_of_absence(dataset: Name, snapshot: Snapshot) -> list[Cause]:
