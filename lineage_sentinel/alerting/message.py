@@ -24,6 +24,8 @@ _COMMON_CAUSES = {
     CommonKind.SAME_ERROR: "many jobs fail with the same error: {}",
     CommonKind.SILENT_SCHEDULER: "the scheduler {} has gone silent",
     CommonKind.SILENT_WAREHOUSE: "nothing is landing in {}",
+    CommonKind.STOPPED_LOADER: "several sources have had nothing from {}",
+    CommonKind.STOPPED_BUILD: "a build has not run in {}",
 }
 
 

@@ -77,6 +77,8 @@ def is_promised(contract: Contract, finding: Finding) -> bool:
     """Whether the contract still asks for the check that gave a finding."""
     if finding.check == "test":
         return contract.tests
+    if finding.check == "freshness" and contract.monitors("freshness"):
+        return True
     if finding.check == MONITOR:
         return monitor.follows(contract, finding)
     return finding.check not in _CONTRACT_CHECKS or bool(getattr(contract, finding.check))

@@ -94,6 +94,9 @@ class Contract(Settings):
     """Teams that hear of any incident that affects it, and are not paged."""
     vendor: str | None = None
     """Who supplies its data from outside, for a [request to correct it](../guides/notices.md)."""
+    loader: str | None = None
+    """What loads it. One loader's sources that
+    [stop together](../guides/sources.md#sources-that-stop-together) are one incident."""
     table: str | None = None
     """The table in the warehouse, where the name does not give it."""
     partition_by: str | None = None

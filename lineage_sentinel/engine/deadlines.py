@@ -7,6 +7,8 @@ import msgspec
 
 from lineage_sentinel.checks import baselines, freshness
 from lineage_sentinel.checks.freshness import Deadline, calendar_of
+from lineage_sentinel.checks.landings.history import note_landing
+from lineage_sentinel.checks.landings.learned import LearnedCalendar, deadlines_of, learns_landings
 from lineage_sentinel.engine.polling import Polling
 from lineage_sentinel.engine.sweeps import Sweeps
 from lineage_sentinel.incidents.breaches import Breaches
@@ -21,6 +23,7 @@ from lineage_sentinel.model.time import MINUTE, Window, show_time
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.rootcause import thresholds
 from lineage_sentinel.rootcause.job_progress import JobPhase, JobProgress, Outlook
+from lineage_sentinel.rootcause.stopped_together import StoppedTogether
 
 DEADLINE, WARNING, FORECAST, STALL = "deadline", "warning", "forecast", "stall"
 EMPTY = "empty"
@@ -45,9 +48,13 @@ class Deadlines(UsesSnapshot):
         timers.set(Timer(DEADLINE, dataset), deadline and deadline.due)
         warns = deadline and deadline.warn and deadline.warn > self._state.now
         timers.set(Timer(WARNING, dataset), deadline.warn if deadline and warns else None)
-        timers.set(Timer(FORECAST, dataset), deadline and max(deadline.start, self._state.now))
+        stated = None if learns_landings(dataset, self._catalog) else deadline
+        timers.set(Timer(FORECAST, dataset), stated and max(stated.start, self._state.now))
 
     def landed(self, dataset: Name) -> None:
+        if learns_landings(dataset, self._catalog):
+            self._learn(dataset)
+            return
         calendar = calendar_of(dataset, self._catalog)
         if calendar is None:
             return
@@ -63,8 +70,11 @@ class Deadlines(UsesSnapshot):
         self.watch(dataset)
 
     def passed(self, dataset: Name) -> None:
-        calendar, now = calendar_of(dataset, self._catalog), self._state.now
+        calendar, now = deadlines_of(dataset, self._catalog), self._state.now
         if calendar is None or self._graph.canonical(dataset) != dataset:
+            return
+        if isinstance(calendar, LearnedCalendar):
+            self._passed_learned(dataset, calendar)
             return
         fresh_at = reads.fresh_at(dataset, self._graph)
         missed = calendar.unmet(now, fresh_at)
@@ -76,6 +86,46 @@ class Deadlines(UsesSnapshot):
             if calendar.promise.max_age is not None:
                 return  # the next write sets the next deadline
         self.watch(dataset)
+
+    def _learn(self, dataset: Name) -> None:
+        """Any new data ends a missed landing, even if it leaves the dataset with no rhythm."""
+        note_landing(dataset, self._catalog)
+        breach, facts = (
+            self._state.breaches.get((dataset, freshness.KEY)),
+            self._graph.facts(dataset),
+        )
+        if breach and breach.window and facts.fresh_at and facts.fresh_at >= breach.window.start:
+            self._breaches.clear(breach)
+        self.watch(dataset)
+
+    def _passed_learned(self, dataset: Name, calendar: LearnedCalendar) -> None:
+        now, fresh_at = self._state.now, self._graph.facts(dataset).fresh_at
+        missed = self._upcoming(dataset)
+        if missed is None or missed.due > now:
+            self.watch(dataset)
+            return
+        if self._sweeps.has_failed(dataset):
+            self._state.timers.set(Timer(DEADLINE, dataset), now + thresholds.LOOK_AGAIN)
+            return  # a load would not have been seen
+        self._state.effects.count(freshness.CHECK, Status.CRITICAL)
+        self._breach(dataset, calendar.finding(Status.CRITICAL, fresh_at), missed)
+        self._breach_mates(dataset)
+
+    def _breach_mates(self, missing: Name) -> None:
+        """Those that matter more, and are late too. Else a ticket would go ahead of the page."""
+        tier, now = self._catalog.tier(missing), self._state.now
+        together, progress = StoppedTogether(self._snapshot), self._progress
+        for dataset in sorted(self._state.landings) if tier > Tier.T1 else ():
+            calendar = deadlines_of(dataset, self._catalog)
+            if self._catalog.tier(dataset) >= tier or not isinstance(calendar, LearnedCalendar):
+                continue
+            deadline, status = self._upcoming(dataset), progress.status_at(dataset)
+            is_idle = status is None or status.phase is JobPhase.IDLE
+            is_late = deadline and deadline.warn and deadline.warn <= now
+            if deadline and is_late and is_idle and together.are_mates(missing, dataset):
+                finding = calendar.finding(Status.CRITICAL, self._graph.facts(dataset).fresh_at)
+                finding.detail += f"; {missing}, which comes with it, has missed its own deadline"
+                self._breach(dataset, finding, deadline)
 
     def emptied(self, dataset: Name) -> None:
         """A write that has been thrown away again does not meet the deadline that lies ahead.
@@ -101,7 +151,7 @@ class Deadlines(UsesSnapshot):
             self._breach(dataset, finding, Deadline(facts.fresh_at, self._state.now))
 
     def warned(self, dataset: Name) -> None:
-        calendar, deadline = calendar_of(dataset, self._catalog), self._upcoming(dataset)
+        calendar, deadline = deadlines_of(dataset, self._catalog), self._upcoming(dataset)
         known = self._state.breaches.get((dataset, freshness.KEY))
         if calendar is None or deadline is None or (known and not known.predicted):
             return
@@ -109,6 +159,10 @@ class Deadlines(UsesSnapshot):
         if deadline.warn is None or deadline.warn > now:
             return
         finding = calendar.finding(Status.WARN, reads.fresh_at(dataset, self._graph))
+        if isinstance(calendar, LearnedCalendar):
+            if not self._sweeps.is_seldom_seen(dataset):
+                self._state.add_to_digest(dataset, finding, now)
+            return  # only a landing that is wholly missed is a breach
         self._state.add_to_digest(dataset, finding, now)
         today = now.astimezone(calendar.zone).date()
         baseline = baselines.baseline_of(dataset, freshness.CHECK, self._catalog)
@@ -123,6 +177,8 @@ class Deadlines(UsesSnapshot):
         deadline, now = self._upcoming(dataset), self._state.now
         if deadline is None or self._catalog.tier(dataset) > Tier.T1:
             return
+        if learns_landings(dataset, self._catalog):
+            return  # nobody has promised that time
         outlook = self._outlook(dataset)
         if outlook.will_miss(deadline, now):
             self._predict(dataset, deadline)
@@ -194,9 +250,14 @@ class Deadlines(UsesSnapshot):
         return self._progress.outlook(dataset, self._outlooks)
 
     def _upcoming(self, dataset: Name) -> Deadline | None:
-        calendar = calendar_of(dataset, self._catalog)
+        calendar = deadlines_of(dataset, self._catalog)
         if calendar is None:
             return None
+        if (
+            isinstance(calendar, LearnedCalendar)
+            and (dataset, freshness.KEY) in self._state.breaches
+        ):
+            return None  # it is told once, however long it stays away
         fresh_at = reads.fresh_at(dataset, self._graph)
         deadline = calendar.next_deadline(self._state.now, fresh_at)
         if deadline is not None and deadline.is_met(fresh_at):

@@ -6,7 +6,7 @@ from typing import Any
 
 from lineage_sentinel.alerting.digest import DIGEST, schedule_digests, send_digests
 from lineage_sentinel.alerting.silences import Silences
-from lineage_sentinel.checks.freshness import calendar_of
+from lineage_sentinel.checks.landings.learned import deadlines_of
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.engine.arrivals import SHARES_DUE
 from lineage_sentinel.engine.backfills import LAPSE, Backfills
@@ -223,7 +223,7 @@ class Engine:
         if document == self.state.documents.get(RULES):
             return
         catalog, graph = self.snapshot.catalog, self.snapshot.graph
-        promised = {name: calendar_of(name, catalog) for name in graph.datasets}
+        promised = {name: deadlines_of(name, catalog) for name in graph.datasets}
         self.state.documents.save(RULES, document)
         catalog.follow(Rules.from_document(document))
         self._updater.declare_contracts(catalog.rules)
@@ -232,7 +232,7 @@ class Engine:
         for name in graph.datasets:
             self._trusted.review(name)
             self._sweeps.watch(name)
-            if promised.get(name) != calendar_of(name, catalog):
+            if promised.get(name) != deadlines_of(name, catalog):
                 self.state.changes.datasets.append(name)
 
     def _go_live(self) -> None:

@@ -63,6 +63,18 @@ class Sweeps(UsesSnapshot):
         sweep = self._state.sweeps.get(self._namespace_of(dataset) or "")
         return sweep is not None and sweep.request is not None
 
+    def has_failed(self, dataset: Name) -> bool:
+        """Whether the sweeps that used to show its loads now fail."""
+        sweep = self._state.sweeps.get(self._namespace_of(dataset) or "")
+        return bool(sweep and sweep.seen_at and sweep.has_failed)
+
+    def is_seldom_seen(self, dataset: Name) -> bool:
+        """So that it may have been loaded a good while ago, unnoticed."""
+        namespace = self._namespace_of(dataset)
+        sweep = self._state.sweeps.get(namespace or "")
+        seen_at = sweep.seen_at if sweep and sweep.seen_at else EPOCH
+        return namespace is not None and seen_at < self._state.now - thresholds.LOOK_EVERY
+
     def answered(self, answer: Measured) -> list[Name]:
         """Returns the sources of which there is news: they have changed, or are still late."""
         sweeps, now = self._state.sweeps, self._state.now
@@ -72,6 +84,7 @@ class Sweeps(UsesSnapshot):
         sweep, watched = sweeps.save(namespace, sweeps[namespace]), self._watched(namespace)
         sweep.request = None
         taken = next(iter(answer.measurements), None)
+        sweep.has_failed = bool(taken and taken.error)
         changed = taken.swept.changed if taken and taken.swept else {}
         if taken and taken.swept:
             for dataset, table in watched.items():

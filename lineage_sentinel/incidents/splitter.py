@@ -1,13 +1,15 @@
 """Unites late roots that share a cause, and parts roots again so that no team's page is lost."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from lineage_sentinel.alerting.routing import team_of
+from lineage_sentinel.checks.landings.learned import learns_landings
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.incidents.lifecycle import Lifecycle
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.changes import Changes
+from lineage_sentinel.model.findings import Fault
 from lineage_sentinel.model.incidents import Cause, CommonCause, Incident, Milestone
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Severity
@@ -15,6 +17,11 @@ from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.rootcause import rule5_unconfirmed, thresholds
 from lineage_sentinel.rootcause.common_cause import CommonCauses
 from lineage_sentinel.rootcause.job_progress import JobProgress
+from lineage_sentinel.rootcause.stopped_together import (
+    KINDS,
+    StoppedTogether,
+    has_recovered_in_part,
+)
 
 CATCH_UP = Timer("catch up")
 
@@ -36,6 +43,7 @@ class IncidentSplitter(UsesSnapshot):
         roots.update(fault.dataset for incident in late for fault in incident.root_faults)
         common_causes = CommonCauses(self._snapshot, self._progress, roots)
         shared = {root: common_causes.of(root) for root in sorted(roots)}
+        StoppedTogether(self._snapshot).unite(self._newly_late(changes), shared, late)
         if any(shared.values()) and CATCH_UP not in self._state.timers:
             self.catch_up_later()
         for cause in causes:
@@ -48,6 +56,15 @@ class IncidentSplitter(UsesSnapshot):
                 self._lifecycle.share_cause(heir, common)
                 if heir is not incident:
                     self._lifecycle.absorb(incident, heir)
+
+    def _newly_late(self, changes: Changes) -> Iterator[Name]:
+        """A job's stated deadline is its own: it is united only by what many jobs share."""
+        since = self._state.now - thresholds.LONGEST_PAGE_DELAY
+        for breach in changes.explained:
+            if breach.finding.fault is Fault.LATE and breach.since >= since:
+                is_learned = learns_landings(breach.dataset, self._catalog)
+                roots = (cause.dataset for cause in breach.causes if cause.is_lateness)
+                yield from (root for root in roots if is_learned or not self._graph.writers(root))
 
     def split_cleared_roots(self, changes: Changes) -> None:
         """Readers that were united at an unmeasured write part when it turns out to be fine."""
@@ -103,8 +120,11 @@ class IncidentSplitter(UsesSnapshot):
     def _split_after_recovery(self, incident: Incident, common: CommonCause) -> None:
         """Roots left behind by the recovery go to their own teams. The paged team keeps its own."""
         broken, maker = {fault.dataset for fault in incident.root_faults}, self._graph.maker
-        common_causes = CommonCauses(self._snapshot, self._progress, broken)
-        left_behind = {root for root in broken if not common_causes.still_explains(root, common)}
+        if common.kind in KINDS:
+            left_behind = broken if has_recovered_in_part(incident) else set()
+        else:
+            causes = CommonCauses(self._snapshot, self._progress, broken)
+            left_behind = {root for root in broken if not causes.still_explains(root, common)}
         if not left_behind or not self._has_recovery_stalled(incident, broken):
             return
         ours = {maker(root) for root in broken if self._is_teams_own(root, incident)}

@@ -36,6 +36,8 @@ class CommonKind(Enum):
     SAME_ERROR = ("many jobs fail with the same error: ", "")
     SILENT_SCHEDULER = ("the scheduler ", " has gone silent")
     SILENT_WAREHOUSE = ("nothing is landing in ", "")
+    STOPPED_LOADER = ("several sources have had nothing from ", "")
+    STOPPED_BUILD = ("a build has not run in ", "")
 
 
 class CommonCause(NamedTuple):

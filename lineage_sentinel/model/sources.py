@@ -44,3 +44,4 @@ class Sweep(Record):
     asked_at: datetime | None = None
     seen_at: datetime | None = None  # when the last one that succeeded was asked for
     every: float | None = None  # in seconds
+    has_failed: bool = False

@@ -13,6 +13,7 @@ from lineage_sentinel.model.commands import Outcome
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Run
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Breach, BreachKey, DigestItem, Incident, Storm
+from lineage_sentinel.model.landings import Landings
 from lineage_sentinel.model.log import Rejection
 from lineage_sentinel.model.measurements import Baseline, BaselineKey, MeasureRequest, Poll
 from lineage_sentinel.model.names import Name
@@ -92,6 +93,7 @@ class State:
         self.polls: Tracked[Name, Poll] = Tracked()
         self.sources: Tracked[Name, SourceWatch] = Tracked()
         self.sweeps: Tracked[str, Sweep] = Tracked()  # by namespace
+        self.landings: Tracked[Name, Landings] = Tracked()
         self.silences: Tracked[int, Silence] = Tracked()
         self.storms: Tracked[str, Storm] = Tracked()
         self.trials: Tracked[BreachKey, Trial] = Tracked()
@@ -112,6 +114,7 @@ class State:
             "poll": (self.polls, tuple[Name, Poll]),
             "source": (self.sources, tuple[Name, SourceWatch]),
             "sweep": (self.sweeps, tuple[str, Sweep]),
+            "landings": (self.landings, tuple[Name, Landings]),
             "silence": (self.silences, tuple[int, Silence]),
             "storm": (self.storms, tuple[str, Storm]),
             "trial": (self.trials, tuple[BreachKey, Trial]),

@@ -10,6 +10,7 @@ from lineage_sentinel.backfill.last_good import changes_before
 from lineage_sentinel.checks import freshness
 from lineage_sentinel.checks.builtin import distribution
 from lineage_sentinel.checks.judge import check_inputs, judge
+from lineage_sentinel.checks.landings.learned import landing_finding
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.requests import is_comparable, locate, request_for, stored_as
 from lineage_sentinel.engine.first_day import fill_from_past
@@ -105,6 +106,8 @@ class _Checking:
         changes = changes_before(write, off, self._history) if off and known.id else []
         if day is None and (calendar := freshness.calendar_of(dataset, catalog)):
             findings.append(self._freshness(calendar))
+        elif day is None and (learned := landing_finding(dataset, catalog, self._view.now)):
+            findings.append(learned)
         return {
             "dataset": dataset.to_json(),
             "window": window.to_json() if window else None,

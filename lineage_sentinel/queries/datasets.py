@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, TypedDict
 
 from lineage_sentinel.checks.freshness import as_reported, calendar_of
+from lineage_sentinel.checks.landings.learned import landing_finding
 from lineage_sentinel.checks.wording import title
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.model.findings import Fault, Finding
@@ -160,7 +161,10 @@ def _freshness(view: View, dataset: Name) -> FreshnessJson | None:
     """Its verdict now, and each time that it was late, newest first."""
     graph = view.graph
     calendar = calendar_of(dataset, view.catalog)
-    if calendar is None:
+    finding = landing_finding(dataset, view.catalog, view.now)
+    if calendar is not None:
+        finding = as_reported(dataset, calendar, view.now, view.catalog)
+    if finding is None:
         return None
     names = set(graph.spellings(dataset))
     by_start: dict[datetime, LateJson] = {
@@ -175,7 +179,6 @@ def _freshness(view: View, dataset: Name) -> FreshnessJson | None:
         and breach.finding.fault is Fault.LATE
         and not breach.finding.forecast
     }
-    finding = as_reported(dataset, calendar, view.now, view.catalog)
     late = [by_start[since] for since in sorted(by_start, reverse=True)]
     return {"status": finding.status.value, "detail": finding.detail, "late": late}
 

@@ -97,6 +97,36 @@ FIRST_READING_IN_DOUBT = _row(7 * DAY,
     "A source's first reading is not learned during the first {} of an incident below",
     "a fault becomes the baseline", "one failing test keeps its sources unwatched")
 
+# Learned landing times
+
+ONE_LANDING = _row(7 * MINUTE, "Changes less than {} apart are one landing, for up to an hour",
+    "the steps of a load look like a rhythm", "a fast rhythm is learned as hourly")
+DAYS_TO_LEARN = _row(5, "A time of day is learned from {} landings",
+    "chance is taken for a rhythm", "no deadline for longer")
+WEEKS_TO_LEARN = _row(4, "... or from {}, if it lands once a week")
+GAPS_TO_LEARN = _row(12, "A shorter rhythm is learned from {} gaps",
+    "chance is taken for a rhythm", "no deadline for longer")
+BURST_OF_BUILDS = _row(2 * DAY, "... which for a table that jobs write must span {}")
+REGULAR_SHARE = _row(0.8, "There is a rhythm if {} of the landings keep to it",
+    "an ad hoc table gets a deadline", "a loose schedule gets none")
+LANDING_MARGIN = _row(90 * MINUTE,
+    "A landing warns at least {} after its time of day, and is missed after twice that",
+    "a clock change pages", "less time to fix")
+LANDING_WORST = _row(1.5, "... or after {} times the worst good delay, if that is more")
+GAP_SLACK = _row(45 * MINUTE, "A gap is too long at one and a half of the usual one, and {}",
+    "one skipped run pages", "less time to fix")
+GAP_WORST = _row(1.25, "... or at {} times the longest good one, if that is more")
+RHYTHM_IS_YOUNG = _row(3 * DAY, "Too long a gap is only unusual in a table's first {}",
+    "its first night's rest pages", "a stalled loader is only a ticket")
+STREAK_TO_LEARN = _row(30 * MINUTE,
+    "On its first day, a source that has kept changing for {} is expected to go on",
+    "the end of a long load opens a ticket", "no deadline for longer")
+STREAK_PAUSE = _row(3 * MINUTE, "... if it has not paused for over {}")
+LATE_TO_RELEARN = _row(4, "After {} late landings in a row, the rhythm is learned anew",
+    "a bad week ends the deadline", "a new schedule pages for longer")
+STOP_TOGETHER_WITHIN = _row(HOUR, "A loader's late sources are one root if they stopped within {}",
+    "one outage pages for each table", "unrelated sources share a page")
+
 # Windows that come in shares
 
 SIDE_BY_SIDE = _row(12 * HOUR,

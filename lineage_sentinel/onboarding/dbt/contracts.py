@@ -39,6 +39,8 @@ def add_datasets(draft: ImportDraft) -> None:
     for key in sorted(manifest.sources.keys() & names.keys()):
         source = manifest.sources[key]
         entries[key] = _owner(source, draft)
+        if source.loader and is_text(source.loader):
+            entries[key]["loader"] = source.loader
         table = source.qualified(source.identifier or source.name)
         if table != source.qualified(source.name) and is_text(table):
             entries[key]["table"] = table

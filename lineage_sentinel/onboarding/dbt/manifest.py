@@ -108,6 +108,7 @@ class DbtSource(Relation, kw_only=True):
     source_name: str
     identifier: str | None = None
     source_meta: Meta = None
+    loader: str | None = None
     loaded_at_field: str | None = None
     freshness: SourceFreshness | None = None
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -29,7 +30,7 @@ class Catalogue(ABC):
         named = sa.table(_quoted(table), schema=_quoted(schema) if schema else None)
         return int(self.connection.scalar(sa.select(sa.func.count()).select_from(named)) or 0)
 
-    def select(self, sql: str, tables: Sequence[str], **values: object) -> Sequence[sa.Row]:
+    def select(self, sql: str, tables: Sequence[str], **values: object) -> Sequence[Any]:
         """`:tables` stands for the list of names."""
         query = sa.text(sql).bindparams(sa.bindparam("tables", list(tables), expanding=True))
         return self.connection.execute(query, values).all()

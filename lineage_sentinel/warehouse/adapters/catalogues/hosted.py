@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -48,7 +49,7 @@ class SnowflakeCatalogue(_Billed):
                     state.counter, state.proof = int(commit), token_of(commit, rows)
         return states
 
-    def _commits(self, tables: Sequence[sa.Row]) -> Sequence[int | None]:
+    def _commits(self, tables: Sequence[Any]) -> Sequence[int | None]:
         if not tables:
             return []
         paths = (".".join('"{}"'.format(p.replace('"', '""')) for p in row[:3]) for row in tables)
@@ -98,7 +99,7 @@ class DatabricksCatalogue(_Billed):
         return states
 
 
-def _state_in(history: Sequence[sa.Row]) -> TableState:
+def _state_in(history: Sequence[Any]) -> TableState:
     """Newest first."""
     upkeep = list(takewhile(lambda row: row.operation.startswith(_UPKEEP), history))
     if len(upkeep) == len(history):

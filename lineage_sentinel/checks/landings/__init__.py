@@ -1,0 +1,1 @@
+"""Learned landing times: the deadlines of a monitored dataset that states none."""
