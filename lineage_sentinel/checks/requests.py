@@ -153,7 +153,9 @@ def needs_profile(dataset: Name, write: Write, catalog: Catalog) -> bool:
     """Whether some check lacks numbers that only a scan could give. A light monitor never asks."""
     contract = catalog.contract(dataset)
     unmet = _unmet_checks(dataset, write, catalog)
-    return any(contract.monitor != "light" or not contract.monitors(check) for check in unmet)
+    if contract.monitor == "light":
+        return any(check != MONITOR and not contract.monitors(check) for check in unmet)
+    return bool(unmet)
 
 
 def _unmet_checks(dataset: Name, write: Write, catalog: Catalog) -> list[str]:

@@ -28,7 +28,7 @@ def test_a_fault_is_told_once_at_the_source_which_is_not_profiled(platform, on, 
     p.sql(*FAULTS[fault])
     p.build()
     p.build()
-    assert p.told("page", "ticket") == [("page", "raw")]
+    assert [root for _, root in p.told("page", "ticket")] == ["raw"]
     assert p.states == [("raw", "open")]
     assert "raw" not in p.scans
 
@@ -83,11 +83,11 @@ def test_statistics_that_lag_are_read_again_and_the_page_below_waits(tmp_path):
     w.say(1000)
     [recount] = [one for one in w.requests if one.dataset.name == "mart"]
     w.answer(recount, Measurement("warehouse", w.now, 500))
-    assert w.paged == []
+    assert w.told() == []
     w.wait(seconds=15)
     w.say(500)
     w.say(500, counted=True)
-    assert w.paged == ["raw"]
+    assert w.told() == [("ticket", "raw")]
 
 
 @pytest.mark.parametrize("count", [1000, None], ids=["refuted", "never counted"])
@@ -110,7 +110,7 @@ def test_an_estimate_does_not_end_a_breach(tmp_path):
     w.say(500, counted=True)
     w.wait(seconds=15)
     w.say(1000)
-    assert w.told() == [("page", "raw")]
+    assert w.told() == [("ticket", "raw")]
     w.say(500, counted=True)
     assert not w.is_open("raw")
     assert w.told("resolve") == []
