@@ -13,6 +13,7 @@ from statistics import median
 from typing import NamedTuple
 
 LEVEL_FROM = 7  # writes; more would lag behind the table, and fewer would follow its noise
+LATELY = 3  # writes
 _FEWEST_MISSES = 4  # to say what is typical
 _FEWEST_SLOPES = 4
 _AGREEING_SLOPES = 0.8  # of them, for a trend
@@ -47,6 +48,7 @@ class Usual:
     like: list[float]  # the values that it is the median of, carried along the trend
     slot: str | None = None  # None: they are the latest of any slot
     trend: float = 0  # a day
+    lately: float = 0  # how far the latest writes have all run from their own slots' levels
     # While the history is too short to tell, another level that may be right, and what it is.
     other: tuple[float, str] | None = None
     writes: int = 0  # that the next three come from
@@ -103,7 +105,7 @@ def usual_of(
         slots = _by_slot(_carried(samples, trend, scale))
     values = {name: [sample.value for sample in own] for name, own in slots.items()}
     if assumes_rhythm:
-        has_rhythm = not _shows_no_rhythm(samples, values, slot, scale, alike)
+        has_rhythm = not _shows_no_rhythm(samples, values, scale, alike)
     else:
         has_rhythm = _shows_rhythm(values, slot, scale, alike)
     if has_rhythm:
@@ -113,6 +115,8 @@ def usual_of(
         earlier = [sample for sample in pooled if sample.day < 0] or pooled
         like, groups = [s.value for s in earlier[-LEVEL_FROM:]], [[s.value for s in pooled]]
     usual = Usual(median(like), like, slot if has_rhythm else None, trend, writes=len(samples))
+    if has_rhythm and (lately := _lately(slots, scale)) and abs(lately) > alike / 2:
+        usual.value, usual.lately = scale.moved(usual.value, lately), lately
     if trend and not is_proven:
         plain = [sample.value for sample in samples if sample.slot == slot or not has_rhythm]
         usual.other = median(plain[-LEVEL_FROM:]), ""
@@ -213,15 +217,28 @@ def _trend(
         pairs = [pair for pair in pairwise(samples) if pair[1].day - pair[0].day > 0.5]
     slopes = [scale.distance(new.value, old.value) / (new.day - old.day) for old, new in pairs]
     rising, falling = sum(slope > 0 for slope in slopes), sum(slope < 0 for slope in slopes)
-    if len(slopes) < _FEWEST_SLOPES or max(rising, falling) < _AGREEING_SLOPES * len(slopes):
+    agree = max(rising, falling) >= _AGREEING_SLOPES * len(slopes)
+    if len(slopes) < _FEWEST_SLOPES or not agree:
         return 0, False
     return median(slopes), is_proven
 
 
+def _lately(slots: dict[str, list[Sample]], scale: Scale) -> float:
+    """A slot's median is weeks old. This is the least that the last writes were all off theirs."""
+    latest = sorted(own[-1] for own in slots.values() if len(own) > 1)[-LATELY:]
+    misses = [
+        scale.distance(last.value, median(s.value for s in slots[last.slot][-LEVEL_FROM:]))
+        for last in latest
+    ]
+    agree = len(misses) == LATELY and min(misses) * max(misses) > 0 and latest[-1].day < 0
+    return min(misses, key=abs) if agree else 0
+
+
 def _shows_no_rhythm(
-    samples: Sequence[Sample], values: dict[str, list[float]], slot: str, scale: Scale, alike: float
+    samples: Sequence[Sample], values: dict[str, list[float]], scale: Scale, alike: float
 ) -> bool:
-    if min(map(len, values.values())) < 2 or samples[-1].day - samples[0].day < _RHYTHM_SHOWS_IN:
+    is_long_enough = samples[-1].day - samples[0].day >= _RHYTHM_SHOWS_IN
+    if len(values) < 2 or min(map(len, values.values())) < 2 or not is_long_enough:
         return False
     levels = list(map(median, values.values()))
     middle = median(levels)

@@ -46,6 +46,7 @@ class CheckInput:
     extent: Extent
     series: str  # names the baseline
     lacks_shares: bool  # it is of the whole window, and others have yet to write theirs
+    is_brief: bool = False  # a quiet finding needs no band and no words, as it will be folded
 
     @property
     def is_rebuild(self) -> bool:

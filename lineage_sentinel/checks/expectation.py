@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lineage_sentinel.checks import excursions
-from lineage_sentinel.checks.band import Ground, Margin, Reach, Scale, Usual, reach_of
+from lineage_sentinel.checks.band import LATELY, Ground, Margin, Reach, Scale, Usual, reach_of
 from lineage_sentinel.checks.baselines import HOLIDAY, WEEKDAYS
 from lineage_sentinel.checks.check import CheckInput, number, percent
 from lineage_sentinel.model.findings import Band, Fault, Finding
@@ -105,6 +105,9 @@ class Expectation:
             is_ratio = self.unit.scale is Scale.RATIO
             step = percent(abs(math.expm1(usual.trend))) if is_ratio else self._far(usual.trend)
             words += f", carried {'up' if usual.trend > 0 else 'down'} by {step} a day"
+        if usual.lately and self.level == usual.value:
+            way = "raised" if usual.lately > 0 else "lowered"
+            words += f", {way} by {self._far(usual.lately)} as the last {LATELY} writes were"
         if monthly := self._monthly:
             way = "raised" if monthly.miss > 0 else "lowered"
             words += f", {way} by {self._far(monthly.miss)} as on this day of the last"

@@ -39,9 +39,12 @@ _WORST_FIRST = (Status.CRITICAL, Status.WARN, Status.OK, Status.ERROR, Status.LE
 _RANK = {status: rank for rank, status in enumerate((*_WORST_FIRST, Status.SKIPPED))}
 
 
-def judge(dataset: Name, write: Write, catalog: Catalog) -> list[Finding]:
+def judge(dataset: Name, write: Write, catalog: Catalog, *, brief: bool = False) -> list[Finding]:
+    """`brief`: the findings will be `folded`."""
     contract = catalog.contract(dataset)
     inputs = check_inputs(dataset, write, catalog)
+    for given in inputs:
+        given.is_brief = brief
     confirming = _lend_baseline(write, inputs)
     findings: list[Finding] = []
     for check in CHECKS.values():

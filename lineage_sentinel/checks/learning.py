@@ -46,7 +46,7 @@ def learn_from(dataset: Name, write: Write, catalog: Catalog, *, blamed: bool) -
         source = given.measurement.source
         if source == WAREHOUSE and not needs_profile(dataset, write, catalog):
             continue
-        for finding in write.each_finding if len(inputs) == 1 else _rejudged(given):
+        for finding in write.each_finding if len(inputs) == 1 else _own_findings(given, write):
             if finding.source == source:
                 _learn(given, finding, is_bad=is_bad, blamed=blamed)
         if not is_bad and not given.is_rebuild:
@@ -154,11 +154,20 @@ def _settings(given: CheckInput, finding: Finding) -> object:
     return stated or CHECKS[finding.check].unpromised
 
 
-def _rejudged(given: CheckInput) -> list[Finding]:
+def _own_findings(given: CheckInput, write: Write) -> list[Finding]:
+    """Of two sources' findings on one number only one is stored. A monitor's many have one."""
+    if given.measurement.source != WAREHOUSE:
+        return _rejudged(given)
+    monitored = [finding for finding in write.each_finding if finding.check == MONITOR]
+    return _rejudged(given, but=MONITOR) + monitored
+
+
+def _rejudged(given: CheckInput, but: str = "") -> list[Finding]:
     contract = given.catalog.contract(given.dataset)
     return [
         finding
         for check in CHECKS.values()
         if (stated := getattr(contract, check.name)) or check.unpromised
+        if check.name != but
         for finding in findings_of(check, stated, given)
     ]

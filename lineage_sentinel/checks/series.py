@@ -40,6 +40,11 @@ class Series:
         self._at, self.slot = place_of(given)
         self._days = [(time - self._at) / DAY for time in history.times]
 
+    def values(self, key: str) -> list[float]:
+        """In their stored form."""
+        known = zip(self._days, values_of(self.history, key), strict=False)
+        return [value for day, value in known if day and not math.isnan(value)]
+
     def samples(self, key: str, scale: Scale) -> list[Sample]:
         known = zip(self._days, values_of(self.history, key), self.history.slots, strict=False)
         is_ratio = scale is Scale.RATIO

@@ -95,7 +95,8 @@ class Judging(UsesSnapshot):
 
     def judge(self, write: Write) -> None:
         state, dataset, before = self._state, self._history.dataset_of(write), write.findings
-        write.findings = folded(on_trial(dataset, judge(dataset, write, self._catalog), state))
+        found = judge(dataset, write, self._catalog, brief=True)
+        write.findings = folded(on_trial(dataset, found, state))
         state.writes.save(write)
         for finding in write.findings:
             if finding.in_contract and finding not in before:

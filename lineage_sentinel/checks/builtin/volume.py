@@ -184,10 +184,12 @@ def _grade(finding: Finding, expected: Expectation, settings: Volume, origin: st
     side = -1 if rows < due else 1
     critical = {way: _critical_reach(way, expected, settings) for way in (-1, 1)}
     warn = _reach(side, "warn", WARN_MARGIN, expected, settings)
+    if side > 0 and len(expected.usual.like) == 1 and not origin and _is_learned(warn):
+        warn = critical[side]  # its growth is not known yet, and a warning would keep it unknown
     finding.warn, finding.critical = _as_share(side, warn), _as_share(side, critical[side])
     finding.status = graded(abs(finding.off), finding.warn, finding.critical)
     reach = critical[side]
-    is_learned = reach is not None and reach.ground is not Ground.STATED
+    is_learned = _is_learned(reach)
     is_empty = rows == 0 and (given.is_total or due >= _NEVER_EMPTY)
     if is_empty and is_learned and reach and reach.ground is not Ground.EXPECTED:
         finding.status = Status.CRITICAL
@@ -198,6 +200,10 @@ def _grade(finding: Finding, expected: Expectation, settings: Volume, origin: st
     is_unheard_of = rows == 0 or is_doubled or max(rows / due, due / rows) >= _HUNDREDFOLD
     finding.is_only_unusual = given.is_monitored(NAME) and not is_unheard_of
     finding.is_lasting = is_learned and rows > 0 and expected.has_lasted()
+
+
+def _is_learned(reach: Reach | None) -> bool:
+    return reach is not None and reach.ground is not Ground.STATED
 
 
 def _critical_reach(side: int, expected: Expectation, settings: Volume) -> Reach | None:

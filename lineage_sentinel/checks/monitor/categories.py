@@ -1,6 +1,7 @@
 """The values of a column that has few: new ones, and ones that always come and did not."""
 
 import math
+from itertools import chain
 from statistics import median
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ class Values(NamedTuple):
     column: str
     counts: dict[str, int]
     rows: int  # that are not null
-    known: dict[str, list[Sample]]  # each label's share of those, in the earlier writes
+    known: dict[str, list[float]]  # each label's share of those, in the earlier writes
 
     @property
     def new(self) -> list[str]:
@@ -41,15 +42,19 @@ class Values(NamedTuple):
 
     def take_turns(self) -> bool:
         """Whether each write has one value, but not always the same, as a month's name does."""
-        shares = (sample.value for samples in self.known.values() for sample in samples)
+        shares = chain.from_iterable(self.known.values())
         return len(self.known) > 1 and all(share in (0, 1) for share in shares)
 
-    def vanished(self, slot: str) -> dict[str, float]:
+    def vanished(self, past: Series) -> dict[str, float]:
         """With their usual shares."""
         uncounted = (self.rows - sum(self.counts.values())) / self.rows
-        absent = (label for label in self.known if label not in self.counts)
-        usual = {label: _steady_share(self.known[label], slot) for label in absent}
         least = max(_LEAST_SHARE, _NEVER_BY_CHANCE / self.rows, uncounted / _STEADY)
+        absent = (label for label in self.known if label not in self.counts)
+        usual = {
+            label: _steady_share(past.samples(_key(self.column, label), Scale.PLAIN), past.slot)
+            for label in absent
+            if max(self.known[label]) >= least
+        }
         return {label: share for label, share in usual.items() if share >= least}
 
 
@@ -60,8 +65,7 @@ def values_of(given: CheckInput, column: str, past: Series) -> Values | None:
     if stats.values is None or rows <= 0:
         return None
     keys = _keys(past.history, column) if past.history.labels == measurement.labels else {}
-    each = ((label, past.samples(key, Scale.PLAIN)) for label, key in keys.items())
-    known = {label: samples for label, samples in each if any(s.value for s in samples)}
+    known = {label: shares for label, key in keys.items() if any(shares := past.values(key))}
     return Values(column, stats.values, rows, known)
 
 
@@ -71,19 +75,20 @@ def learn(given: CheckInput, values: Values) -> None:
         history.series = {k: v for k, v in history.series.items() if not k.startswith(_PREFIX)}
         history.labels = given.measurement.labels
     keys = _keys(history, column)
-    if keys:
-        # It was absent from every write that knew the others.
+    new = values.counts.keys() - keys.keys()
+    if keys and new:
+        # They were absent from every write that knew the others.
         template = series.values_of(history, next(iter(keys.values())))
-        for label in values.counts.keys() - keys.keys():
+        for label in sorted(new):
             zeros = (value if math.isnan(value) else 0 for value in template)
             series.replace(history, _key(column, label), zeros)
-    labels = sorted({*keys, *values.counts})
-    shares = {_key(column, label): values.counts.get(label, 0) / values.rows for label in labels}
-    series.record(given, shares)
-    totals = {key: sum(v for v in series.values_of(history, key) if v > 0) for key in shares}
-    for rank, key in enumerate(sorted(totals, key=totals.__getitem__, reverse=True)):
-        if rank >= _MOST_KNOWN or not totals[key]:
-            history.series.pop(key, None)
+    shares = {label: values.counts.get(label, 0) / values.rows for label in sorted({*keys, *new})}
+    series.record(given, {_key(column, label): share for label, share in shares.items()})
+    absent = [label for label in keys if label not in values.counts]
+    absent.sort(key=lambda label: (-sum(values.known.get(label, ())), label))
+    for rank, label in enumerate(absent, len(values.counts)):
+        if rank >= _MOST_KNOWN or label not in values.known:
+            history.series.pop(keys[label], None)
 
 
 def forget(given: CheckInput, column: str) -> None:

@@ -11,17 +11,18 @@ from lineage_sentinel.checks.baselines import HOLIDAY
 from lineage_sentinel.checks.check import CheckInput, graded, percent, verdict
 from lineage_sentinel.checks.expectation import SHARE, Expectation, with_band
 from lineage_sentinel.checks.monitor import categories, change
-from lineage_sentinel.checks.monitor.metrics import COUNTED, RULES, Reading, readings
-from lineage_sentinel.checks.series import FILLING, Series
+from lineage_sentinel.checks.monitor.metrics import COUNTED, RULES, Reading, Rule, readings
+from lineage_sentinel.checks.series import FILLING, Series, stored_form
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Metric, Status
 from lineage_sentinel.model.measurements import PLAIN_LABELS
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.words import plural
-from lineage_sentinel.rootcause.thresholds import WRITES_TO_JUDGE
+from lineage_sentinel.rootcause.thresholds import NEARLY_OFF, WRITES_TO_JUDGE
 
 BUDGET = 0.001  # of a table's good writes may breach by chance, however many numbers it has
 _SELDOM = 8  # times the most that a good write had is a breach, even if that is only a few rows
+_WHILE_YOUNG = 1.5  # times the least, while a number's own spread is not known
 _LEAST_COVERED = 0.3  # of its window
 TAILS = 1.3  # real numbers stray further than normal ones
 WARNS_FROM = 0.6  # of the way to a breach
@@ -81,64 +82,61 @@ class Monitor:
 
     def _judged(self, reading: Reading, margin: Margin) -> Finding:
         finding, rule = finding_for(reading.metric, reading.column), RULES[reading.metric]
-        margin = margin._replace(furthest=rule.beyond)
-        scale, show = rule.unit.scale, rule.unit.show
-        finding.value, words = reading.value, rule.words.format(show(reading.value))
-        samples = self._past.samples(finding.key, scale)
-        if len(samples) < self._needed:
-            return verdict(finding, Status.LEARNING, f"{words}; {self._learning(len(samples))}")
-        usual = self._usual(finding, samples, scale, rule.least)
-        most = max(sample.value for sample in samples) + max(usual.highest, 0)
-        least, chance = self._least(rule.least, len(samples)), reading.chance
-        if reading.metric in COUNTED or reading.metric is Metric.NEW_VALUES:
-            usual.value = min(max(usual.value, 0), 1)
-            share = max(usual.value, fmean(s.value for s in samples), 1 / self._rows_seen)
-            chance = share_noise(min(share, max(usual.value, 0.5)), reading.rows)
-            if rule.if_never:
-                least = min(least, rule.if_never + _SELDOM * most)
-            least = max(least, _FEWEST_ROWS / reading.rows)
-        elif reading.other_gap is not None:
-            least *= max(1 - usual.value - reading.other_gap, _LEAST_COVERED)
-        elif reading.metric is Metric.SCATTER:
-            chance = math.log(max(usual.value, 1)) / math.sqrt(reading.rows)
-        expected = Expectation(self._given, finding, usual, rule.unit, chance * self._dilution**0.5)
-        above = expected.reach(1, least, margin)
-        below = expected.reach(-1, least, margin) if rule.falls_too else None
-        finding.baseline, finding.off = (
-            expected.level,
-            scale.distance(reading.value, expected.level),
-        )
-        if reach := above if finding.off >= 0 else below:
-            side = 1 if finding.off >= 0 else -1
-            nearer = Margin(*(max(WARNS_FROM * times, 1.01) for times in margin))
-            finding.warn = expected.reach(side, WARNS_FROM * least, nearer).distance
-            finding.critical = reach.distance
-            finding.status = graded(abs(finding.off), finding.warn, finding.critical)
-        else:
-            finding.status = Status.OK
-        finding.band = expected.band(below, above)
-        finding.detail = with_band(
-            f"{words}, against the usual {show(expected.level)}", finding, rule.unit
-        )
+        finding.value, known = reading.value, self._past.values(finding.key)
+        if len(known) < self._needed:
+            words = rule.words.format(rule.unit.show(reading.value))
+            return verdict(finding, Status.LEARNING, f"{words}; {self._learning(len(known))}")
+        least = self._least(reading, rule, known)
+        if self._given.is_brief and self._is_plainly_quiet(finding, rule, known, least):
+            return verdict(finding, Status.OK, "")
+        samples = self._past.samples(finding.key, rule.unit.scale)
+        usual = self._usual(finding, samples, rule)
+        chance = self._chance(reading, usual, known) * math.sqrt(self._dilution)
+        expected = Expectation(self._given, finding, usual, rule.unit, chance)
+        _grade(finding, expected, rule, least, margin._replace(furthest=rule.beyond))
         if finding.is_off:
-            finding.is_only_unusual = not _is_unheard_of(reading, finding, most)
+            finding.is_only_unusual = not _is_unheard_of(reading, finding, max(known))
             finding.is_lasting = finding.is_only_unusual and expected.has_lasted()
         return finding
 
-    def _usual(self, finding: Finding, samples: list[Sample], scale: Scale, least: float) -> Usual:
-        first = samples[0].value
-        if all(sample.value == first for sample in samples):  # as most are
-            usual: Usual | None = Usual(first, [first] * len(samples), writes=len(samples))
-        else:
-            usual = usual_of(samples, self._past.slot, scale, least / 4, assumes_rhythm=False)
+    def _is_plainly_quiet(
+        self, finding: Finding, rule: Rule, known: list[float], least: float
+    ) -> bool:
+        """Most numbers are so near to all their earlier values that no band need be worked out."""
+        value, lowest = stored_form(finding.value or 0, rule.unit.scale), min(known)
+        furthest = max(value - lowest, max(known) - value)
+        is_plain = finding.key not in self._given.baseline.excursions and (lowest or not value)
+        return bool(is_plain) and furthest < NEARLY_OFF * WARNS_FROM * least
+
+    def _usual(self, finding: Finding, samples: list[Sample], rule: Rule) -> Usual:
+        scale = rule.unit.scale
+        usual = usual_of(samples, self._past.slot, scale, rule.least / 8, assumes_rhythm=False)
         assert usual is not None
+        if scale is Scale.PLAIN:
+            usual.value = min(max(usual.value, 0), 1)
         warned = excursions.passed_off(self._given.baseline, finding.key, self._given.season.day)
         usual.lowest, usual.highest = min([usual.lowest, *warned]), max([usual.highest, *warned])
         return usual
 
-    def _least(self, least: float, writes: int) -> float:
-        """With few writes behind it, a number's own spread is not known yet."""
-        return least * self._dilution * (1.5 if writes < WRITES_TO_JUDGE else 1)
+    def _chance(self, reading: Reading, usual: Usual, known: list[float]) -> float:
+        if reading.metric is Metric.SCATTER:
+            return math.log(max(usual.value, 1)) / math.sqrt(reading.rows)
+        if reading.chance is not None:
+            return reading.chance
+        # A share that has always been zero may yet be one row in as many as have been seen.
+        share = max(usual.value, min(max(fmean(known), 1 / self._rows_seen), 0.5))
+        return share_noise(share, reading.rows)
+
+    def _least(self, reading: Reading, rule: Rule, known: list[float]) -> float:
+        """The least distance that is a breach."""
+        least = rule.least * self._dilution
+        if len(known) < WRITES_TO_JUDGE:
+            least *= _WHILE_YOUNG
+        if reading.other_gap is not None:
+            return least * max(1 - median(known) - reading.other_gap, _LEAST_COVERED)
+        if rule.if_never:
+            least = min(least, rule.if_never + _SELDOM * max(known))
+        return least if reading.chance is not None else max(least, _FEWEST_ROWS / reading.rows)
 
     def _of_category(self, values: categories.Values, margin: Margin) -> Iterator[Finding]:
         given = self._given
@@ -153,7 +151,7 @@ class Monitor:
             return
         self._name(new, values.new)
         yield new
-        vanished = values.vanished(self._past.slot)
+        vanished = values.vanished(self._past)
         gone.value, gone.baseline = 0, sum(vanished.values())
         if not vanished or self._was_expected(gone):
             yield verdict(gone, Status.OK, "every value that always comes is there")
@@ -217,6 +215,24 @@ class Monitor:
         window = given.extent.own_window
         until = given.season.day + left * (window.width if window else DAY)
         return f"learning for {plural(left, 'more write')}, until about {until}"
+
+
+def _grade(
+    finding: Finding, expected: Expectation, rule: Rule, least: float, margin: Margin
+) -> None:
+    show, value = rule.unit.show, finding.value or 0
+    above = expected.reach(1, least, margin)
+    below = expected.reach(-1, least, margin) if rule.falls_too else None
+    finding.baseline, finding.off = expected.level, rule.unit.scale.distance(value, expected.level)
+    side, reach = (1, above) if finding.off >= 0 else (-1, below)
+    if reach is not None:
+        nearer = Margin(*(max(WARNS_FROM * times, 1.01) for times in margin))
+        finding.warn = expected.reach(side, WARNS_FROM * least, nearer).distance
+        finding.critical = reach.distance
+    finding.band = expected.band(below, above)
+    words = f"{rule.words.format(show(value))}, against the usual {show(expected.level)}"
+    status = graded(abs(finding.off), finding.warn, finding.critical)
+    verdict(finding, status, with_band(words, finding, rule.unit))
 
 
 def _is_unheard_of(reading: Reading, finding: Finding, most: float) -> bool:

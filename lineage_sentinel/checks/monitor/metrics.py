@@ -58,7 +58,7 @@ class Reading(NamedTuple):
     column: str | None
     value: float
     rows: int  # that it is of
-    chance: float = 0  # its sampling noise, unless it is a share of the rows
+    chance: float | None = None  # its sampling noise, unless it is a share of the rows
     other_gap: float | None = None  # for a gap at one end of the window, that at the other
 
 

@@ -1,0 +1,97 @@
+"""A monitored table with no `partition_by` is judged by its total, and by how that changes."""
+
+import pytest
+
+from lineage_sentinel.model.commands import AcceptBaseline
+from tests.support.sourced import Platform
+from tests.support.world import name
+
+
+@pytest.fixture
+def platform(tmp_path, sqlite_url):
+    made = Platform(tmp_path, sqlite_url, {"name": "*", "monitor": "auto", "freshness": False})
+    made.loaded = 1000
+    made.build()
+    yield made
+    made.shop.measurer.close()
+    made.database.close()
+
+
+def next_night(platform, *statements, rows=0):
+    platform.pass_time(hours=23, minutes=56)
+    if rows:
+        platform.load_rows("raw", rows, platform.loaded)
+        platform.loaded += rows
+    for statement in statements:
+        platform.sql(statement)
+    platform.build()
+
+
+def alerts(platform):
+    return platform.told("page", "ticket")
+
+
+@pytest.mark.parametrize(
+    ("damage", "kind"),
+    [
+        ("insert into raw select * from raw", "page"),
+        ("delete from raw where id % 2 = 0", "ticket"),
+        ("delete from raw", "page"),
+        ("update raw set member = null where id < 300", "page"),
+        ("update raw set member = member / 100.0", "page"),
+        ("update raw set note = 'third' where note = 'note 2'", "ticket"),
+    ],
+)
+def test_one_earlier_reading_is_enough_and_the_alert_is_at_the_source(platform, damage, kind):
+    next_night(platform, damage)
+    next_night(platform)
+    assert alerts(platform) == [(kind, "raw")]
+    assert platform.states == [("raw", "open")]
+
+
+def test_a_fault_that_changes_its_kind_on_the_way_down_is_still_one_alert(platform):
+    coded = "case note when 'note 0' then 'a' when 'note 1' then 'b' when 'note 2' then 'c' end"
+    platform.sql("drop view stg", f"create view stg as select id, member, {coded} as note from raw")
+    next_night(platform)
+    for table in ("stg", "mart"):
+        platform.command(AcceptBaseline("on-call", name(table), "notes are coded now"))
+    next_night(platform)
+    next_night(platform, "update raw set note = 'third' where note = 'note 2'")
+    assert [root for root, status in platform.states if status == "open"] == ["raw"]
+    assert not platform.gate("mart").is_open
+
+
+@pytest.fixture
+def growing(platform):
+    for rows in (50, 52, 48, 51, 49, 50, 53, 50):
+        next_night(platform, rows=rows)
+    assert alerts(platform) == []
+    return platform
+
+
+@pytest.mark.parametrize("rows", [10, 150])
+def test_a_bad_load_is_seen_though_the_total_hardly_moves(growing, rows):
+    next_night(growing, rows=rows)
+    assert alerts(growing) == [("ticket", "raw")]
+    assert not growing.gate("raw").is_open
+
+
+def test_a_load_that_came_thrice_stays_a_fault_until_its_rows_are_gone(growing):
+    next_night(growing, rows=150)
+    extra = growing.loaded - 100
+    next_night(growing, rows=50)
+    assert growing.states == [("raw", "open")]
+    next_night(growing, f"delete from raw where id >= {extra} and id < {extra + 100}", rows=50)
+    assert growing.gate("raw").is_open
+
+
+def test_a_night_without_a_build_is_not_a_double_load(growing):
+    growing.wait(days=1)
+    next_night(growing, rows=100)
+    assert alerts(growing) == []
+
+
+def test_nulls_in_one_load_are_seen_through_all_the_older_rows(growing):
+    new = growing.loaded
+    next_night(growing, f"update raw set member = null where id >= {new + 35}", rows=50)
+    assert alerts(growing) == [("page", "raw")]
