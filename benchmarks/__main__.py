@@ -8,7 +8,7 @@ import traceback
 from functools import partial
 from pathlib import Path
 
-from benchmarks import growth, latency, lineage, replaying, throughput, workers
+from benchmarks import growth, latency, lineage, monitored, replaying, throughput, workers
 from benchmarks.rows import Row
 
 MEASURES = {
@@ -19,6 +19,7 @@ MEASURES = {
     "tables": growth.measure_tables,
     "history": growth.measure_history,
     "lineage": lineage.measure,
+    "store": monitored.measure,
     "workers": workers.measure,
 }
 _HEADINGS = ("Measure", "Sentinel", "Beside", "Figure", "Target", "Holds", "Load")

@@ -12,10 +12,13 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import great_expectations as gx
+import msgspec
 import sqlalchemy as sa
 from great_expectations.data_context.types.base import (
     DataContextConfig,
@@ -25,8 +28,9 @@ from great_expectations.data_context.types.base import (
 
 from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.project import Project
-from lineage_sentinel.model.measurements import MeasureRequest, ProfileTask, SuiteTask
+from lineage_sentinel.model.measurements import Measurement, MeasureRequest, ProfileTask, SuiteTask
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import Window
 from lineage_sentinel.warehouse.measure import Measurer
 from lineage_sentinel.workers.child import Child
 from tests.conftest import POSTGRES
@@ -41,7 +45,7 @@ COLUMNS = {
     "email": "case when mod(n, 50) > 0 then n || '@example.com' end",
     "fee": "case when mod(n, 10) > 0 then random() end",
     "is_refund": "mod(n, 20) = 0",
-    "paid_at": "timestamptz '2026-03-02' + n * interval '50 ms'",
+    "paid_at": "timestamptz '2026-03-02 00:00Z' + n * interval '50 ms'",
     "paid_on": "date '2026-03-02'",
 }
 EXPECTATIONS = [
@@ -55,7 +59,13 @@ EXPECTATIONS = [
         ("column_mean_to_be_between", {"column": "amount", "min_value": 1}),
     ]
 ]
-PROFILE_TARGET, SUITE_TARGET, MEMORY_TARGET = 1.25, 1.1, 1.05
+PROFILE_TARGET, MONITOR_TARGET, SUITE_TARGET, MEMORY_TARGET = 1.25, 1.5, 1.1, 1.05
+DAY_WRITTEN = Window(datetime(2026, 3, 2, tzinfo=UTC), datetime(2026, 3, 3, tzinfo=UTC))
+CATEGORIES = {
+    "currency": ("USD", "EUR", "INR"),
+    "status": ("paid", "failed"),
+    "is_refund": ("true", "false"),
+}
 
 
 @contextmanager
@@ -79,10 +89,10 @@ def scratch_database(rows: int) -> Iterator[sa.Engine]:
 
 
 def compare(
-    label: str, ours: Callable[[], None], theirs: Callable[[], None], pairs: int, target: float
+    label: str, ours: Callable[[], object], theirs: Callable[[], object], pairs: int, target: float
 ) -> bool:
     """The two take turns at going first, and the first pair only warms them."""
-    seconds: dict[Callable[[], None], list[float]] = {ours: [], theirs: []}
+    seconds: dict[Callable[[], object], list[float]] = {ours: [], theirs: []}
     for turn in range(pairs + 1):
         for run in (ours, theirs) if turn % 2 else (theirs, ours):
             start = time.perf_counter()
@@ -110,6 +120,68 @@ def compare_profile(engine: sa.Engine, measurer: Measurer, pairs: int) -> bool:
             connection.exec_driver_sql(f"select count(*), {counts} from large").one()
 
     return compare("volume and null rates", ours, by_hand, pairs, PROFILE_TARGET)
+
+
+def monitored_by_hand() -> dict[str, str]:
+    """By "column number". Its writer knows the types and the categories' values beforehand."""
+
+    def rows_where(condition: str) -> str:
+        return f"count(*) filter (where {condition})"
+
+    start = "timestamptz '2026-03-02 00:00Z'"
+    near = f"paid_at between {start} - interval '2 hours' and {start} + interval '26 hours'"
+    numbers = {
+        " rows": "count(*)",
+        " repeats": "count(*) - count(distinct hashtextextended(large::text, 0))",
+        "id repeats": "count(id) - count(distinct id)",
+        "paid_at epoch": rows_where("paid_at < '1971-01-01'"),
+        "paid_at outside": rows_where(f"not {near}"),
+    }
+    for end, extreme in (("first", "min"), ("last", "max")):
+        time = f"{extreme}(paid_at) filter (where {near})"
+        numbers[f"paid_at {end}"] = f"extract(epoch from {time} - {start}) / 86400"
+    numbers |= {f"{column} nulls": f"count(*) - count({column})" for column in COLUMNS}
+    for column in ("id", "customer", "amount", "fee"):
+        numbers[f"{column} zeros"] = rows_where(f"{column} = 0")
+    for column in ("amount", "fee"):
+        numbers[f"{column} nans"] = rows_where(f"{column} in ('NaN', 'Infinity', '-Infinity')")
+    for column in ("customer", "amount", "fee"):
+        size = f"ln(abs(nullif({column}::float8, 0)))"
+        numbers |= {f"{column} size": f"avg({size})", f"{column} scatter": f"stddev_pop({size})"}
+    for column in ("currency", "status", "email"):
+        numbers[f"{column} blanks"] = rows_where(f"trim({column}) = ''")
+    for column, values in CATEGORIES.items():
+        numbers |= {f"{column} ={value}": rows_where(f"{column} = '{value}'") for value in values}
+    return numbers
+
+
+def numbers_in(measurement: Measurement) -> dict[str, float]:
+    found = {" rows": measurement.rows, " repeats": measurement.repeats}
+    for column, stats in measurement.columns.items():
+        given = msgspec.to_builtins(stats)
+        found |= {f"{column} ={value}": rows for value, rows in given.pop("values", {}).items()}
+        found |= {f"{column} {number}": value for number, value in given.items()}
+    return found
+
+
+def compare_monitor(engine: sa.Engine, measurer: Measurer, pairs: int) -> bool:
+    request = MeasureRequest(1, 1, Name(NAMESPACE, "large"), None, "paid_on", DAY_WRITTEN)
+    request.profile, request.show_values = ProfileTask(monitored=True), True
+    numbers = monitored_by_hand()
+    query = f"select {', '.join(numbers.values())} from large where paid_on = '2026-03-02'"
+
+    def ours() -> dict[str, float]:
+        [measurement] = measurer.measure(request)
+        return numbers_in(measurement)
+
+    def by_hand() -> dict[str, float]:
+        with engine.connect() as connection:
+            return dict(zip(numbers, connection.exec_driver_sql(query).one(), strict=True))
+
+    mine, theirs = ours(), by_hand()
+    assert mine.keys() == theirs.keys(), mine.keys() ^ theirs.keys()
+    assert all(abs(mine[key] - float(theirs[key])) < 0.002 for key in mine), (mine, theirs)
+    return compare(f"`monitor: auto`, {len(numbers)} numbers", ours, by_hand, pairs, MONITOR_TARGET)
 
 
 def compare_suite(url: str, measurer: Measurer, pairs: int) -> bool:
@@ -165,6 +237,7 @@ def main() -> int:
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--pairs", type=int, default=15)
     parser.add_argument("--validations", type=int, default=1000)
+    parser.add_argument("--only", choices=("profile", "monitor", "suite", "worker"))
     options = parser.parse_args()
     with scratch_database(options.rows) as engine, TemporaryDirectory() as folder:
         url = engine.url.render_as_string(hide_password=False)
@@ -172,11 +245,13 @@ def main() -> int:
         settings = WarehouseSettings(url=url, connect_args={"application_name": "worker"})
         project = Project(Path(folder), warehouses={NAMESPACE: settings}, suites=suites)
         with closing(Measurer(project)) as measurer:
-            met = [
-                compare_profile(engine, measurer, options.pairs),
-                compare_suite(url, measurer, options.pairs),
-            ]
-        met.append(watch_worker(engine, project, options.validations))
+            measures = {
+                "profile": partial(compare_profile, engine, measurer, options.pairs),
+                "monitor": partial(compare_monitor, engine, measurer, options.pairs),
+                "suite": partial(compare_suite, url, measurer, options.pairs),
+                "worker": partial(watch_worker, engine, project, options.validations),
+            }
+            met = [measure() for name, measure in measures.items() if options.only in (None, name)]
     return 0 if all(met) else 1
 
 
