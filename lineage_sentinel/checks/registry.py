@@ -59,6 +59,10 @@ def alert_class(finding: Finding) -> AlertClass:
     return _CONTRACT_CHECKS.get(finding.check, AlertClass.MECHANICS)
 
 
+def class_of(check: str) -> AlertClass:
+    return _CONTRACT_CHECKS[check]
+
+
 def checks_named(contract: Contract) -> list[str]:
     return [check for check in _CONTRACT_CHECKS if getattr(contract, check)]
 

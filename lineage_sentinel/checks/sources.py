@@ -19,16 +19,21 @@ _NOT_NUMBERS = ("at", "confirmed", "state", "is_estimate", "partitions", "past")
 
 def is_watched(dataset: Name, catalog: Catalog) -> bool:
     """No job writes it, a warehouse has it, and its contract has a check that this would serve."""
-    if not catalog.rules.warehouses or catalog.graph.writers(dataset):
+    if not can_be_watched(dataset, catalog):
         return False
-    contract, facts = catalog.contract(dataset), catalog.graph.facts(dataset)
+    contract = catalog.contract(dataset)
     checks = set(checks_named(contract))
     if has_own_clock(dataset, catalog):
         checks.discard("freshness")
-    if not (checks or contract.monitor) or facts.is_view or facts.inputs:
+    return bool(checks or contract.monitor)
+
+
+def can_be_watched(dataset: Name, catalog: Catalog) -> bool:
+    """Whatever its contract says."""
+    if not catalog.rules.warehouses or catalog.graph.writers(dataset):
         return False
-    stored = stored_as(dataset, catalog)
-    return stored is not None and DATE not in stored.name
+    facts, stored = catalog.graph.facts(dataset), stored_as(dataset, catalog)
+    return not (facts.is_view or facts.inputs) and stored is not None and DATE not in stored.name
 
 
 def has_own_clock(dataset: Name, catalog: Catalog) -> bool:

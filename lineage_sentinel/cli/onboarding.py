@@ -177,7 +177,9 @@ def _render_monitors(monitors: "MonitorsJson") -> Lines:
     offer = monitors["offer"]
     if offer is None:
         if not monitors["auto"]:
-            yield "  With a T0 or T1 consumer, this says what `auto` would cost on its paths."
+            most = f"{monitors['most_queries_a_build']:,} queries for each build"
+            yield f"  `auto` would watch the columns too, for at most {most}."
+            yield "  Declare a T0 or T1 consumer and import again, to see the cost on its paths."
         return
     cost = f"{offer['queries_a_build']:,} queries for each build"
     if offer["queries_a_day"] is not None:

@@ -48,7 +48,7 @@ def check_monitors(
         is_stored = namespace in warehouses if namespace else bool(warehouses)
         key = "monitor" if entry.monitor == "auto" else "monitor_paths"
         if "auto" in (entry.monitor, *(entry.monitor_paths or {}).values()) and not is_stored:
-            why = "`auto` needs a warehouse in sentinel.yml; with none it sees no more than `light`"
+            why = "`auto` needs a warehouse in sentinel.yml; events seldom carry its numbers"
             reader.warn(source.at(key), f"{key}: {why}")
         if entry.trusted and merger.merged([Name(namespace or "", entry.name)]).hold_on == "never":
             why = "with `hold_on: never` nothing is held back, so the view serves bad data too"

@@ -51,6 +51,7 @@ class MonitorsJson(TypedDict):
     on: bool
     light: int
     auto: int
+    most_queries_a_build: int  # that `auto` would take on every table
     offer: OfferJson | None
 
 
@@ -90,6 +91,7 @@ class _Estate:
             "on": self.rules.monitors_paths,
             "light": monitors.count("light"),
             "auto": monitors.count("auto"),
+            "most_queries_a_build": _QUERIES_A_WRITE * sum(not t.is_view for t in self.tables),
             "offer": self._offer(gained, imported, offered) if gained else None,
         }
 

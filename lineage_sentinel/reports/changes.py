@@ -8,13 +8,15 @@ from typing import Any, TypedDict
 
 from pydantic import BaseModel
 
-from lineage_sentinel.checks.registry import checks_named
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.model.findings import MONITOR
 from lineage_sentinel.model.log import RulesLoaded
 from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.reports.report import ReportContext
+from lineage_sentinel.reports.watching import checks_wanted
 from lineage_sentinel.store.history import HistoryQueries
 from lineage_sentinel.store.view import View
 
@@ -23,6 +25,7 @@ _LOOSER_IF_HIGHER = (
     *("critical", "drop_critical", "critical_times", "critical_above"),
     *("max", "by", "max_age", "grace"),
 )
+_KEYS = ("datasets", "consumers")  # a consumer can bring monitors
 _MOST_STEPS = 4  # projects that one report compares, each of which may have thousands of entries
 
 
@@ -50,6 +53,11 @@ def projects(view: View) -> list[Loaded]:
 
 def project_at(loaded: list[Loaded], at: datetime) -> dict[str, Any] | None:
     return next((document for since, document in reversed(loaded) if since <= at), None)
+
+
+def catalog_under(document: dict[str, Any], view: View) -> Catalog:
+    """Another project on today's lineage, which `monitor_paths` follows."""
+    return Catalog(view.state, Rules.from_document(document))
 
 
 def setting_changes(context: ReportContext) -> Iterator[SettingChangeJson]:
@@ -85,7 +93,7 @@ class Churn:
     def __init__(self, context: ReportContext) -> None:
         self._context = context
         self._loaded = [loaded for loaded in projects(context) if loaded[0] <= context.period.end]
-        self._parsed = cache(lambda number: Rules.from_document(self._loaded[number][1]))
+        self._catalog = cache(lambda number: catalog_under(self._loaded[number][1], context))
 
     @property
     def first_loaded(self) -> datetime:
@@ -133,17 +141,21 @@ class Churn:
     def _altered(self, first: int, last: int) -> Iterator[tuple[Name, Contract, Contract]]:
         """Each dataset whose contract differs between two projects, with both contracts."""
         loaded = self._loaded
-        if first >= last or loaded[first][1].get("datasets") == loaded[last][1].get("datasets"):
+        if first >= last or all(loaded[first][1].get(k) == loaded[last][1].get(k) for k in _KEYS):
             return
-        old, new, graph = self._parsed(first), self._parsed(last), self._context.graph
+        old, new, graph = self._catalog(first), self._catalog(last), self._context.graph
         for dataset in sorted(filter(self._context.concerns, graph.datasets)):
-            before, after = (rules.contract(graph.spellings(dataset)) for rules in (old, new))
+            before, after = (then.contract(then.graph.canonical(dataset)) for then in (old, new))
             if before != after:
                 yield dataset, before, after
 
 
 def _alerts(contract: Contract) -> dict[str, Any]:
-    found = {check: getattr(contract, check) for check in checks_named(contract)}
+    """A monitor is one alert, whatever it brings."""
+    stated = (check for check in checks_wanted(contract) if not contract.monitors(check))
+    found = {check: getattr(contract, check) for check in stated}
+    if contract.monitor:
+        found[MONITOR] = contract.monitor
     found |= {f"rules {rule.name}": rule for rule in found.pop("rules", ())}
     found |= {f"references {link.column}": link for link in found.pop("references", ())}
     return found
@@ -154,6 +166,14 @@ def _looser(before: Contract, after: Contract) -> Iterator[tuple[str, str]]:
     for check in (check for check in old if check in new and isinstance(old[check], BaseModel)):
         if changes := list(_eased(old[check], new[check])):
             yield check, ", ".join(changes)
+    if after.monitor and (
+        lost := [c for c in checks_wanted(before) if c not in checks_wanted(after)]
+    ):
+        if brought := [check for check in lost if check == MONITOR or before.monitors(check)]:
+            gone = ", ".join("the columns" if check == MONITOR else check for check in brought)
+            yield MONITOR, f"no longer watches {gone}"
+    if after.hold_on == "never" != before.hold_on and new:
+        yield "hold_on", f"{before.hold_on} to never"
     for kind, severity in after.severity.items():
         stated = before.severity.get(kind)
         if severity > (stated or "P1"):

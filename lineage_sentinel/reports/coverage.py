@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import TypedDict
 
-from lineage_sentinel.checks.registry import classes_covered
+from lineage_sentinel.config.matching import Index
 from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.config.scenarios import load_scenarios
@@ -17,9 +17,18 @@ from lineage_sentinel.model.time import DAY
 from lineage_sentinel.queries.documents import consumer_document
 from lineage_sentinel.reports.changes import project_at, projects
 from lineage_sentinel.reports.dead_alerts import dead_alerts
-from lineage_sentinel.reports.edits import Keys, as_yaml, can_be_checked, settings_for
+from lineage_sentinel.reports.edits import (
+    Keys,
+    as_yaml,
+    can_be_added,
+    entries_as_yaml,
+    settings_for,
+)
+from lineage_sentinel.reports.formats import first_few
+from lineage_sentinel.reports.partition_columns import PartitioningJson, partitions_to_add
 from lineage_sentinel.reports.report import HeaderJson, Report, ReportContext, report_context
 from lineage_sentinel.reports.unseen import Unseen
+from lineage_sentinel.reports.watching import Watching
 from lineage_sentinel.store.view import View
 
 USUAL_PERIOD = 35 * DAY  # long enough that a monthly table does not look abandoned
@@ -33,12 +42,15 @@ class WatchedJson(NameJson):
     runbook: str | None
     alert_test: bool
     classes: list[str]
+    monitor: str | None
 
 
 GapJson = TypedDict("GapJson", {"class": str, "paths": int, "example": list[NameJson]})
 ExposedJson = TypedDict("ExposedJson", {"name": str, "tier": str, "unseen": list[GapJson]})
 # `name` may be a glob, so it is not given as a dataset.
 DeadJson = TypedDict("DeadJson", {"name": str, "check": str, "why": str, "detail": str})
+LearningJson = TypedDict("LearningJson", {"dataset": NameJson, "check": str, "detail": str})
+UnmatchedJson = TypedDict("UnmatchedJson", {"name": str, "tier": str, "reads": list[str]})
 ProposalJson = TypedDict(
     "ProposalJson", {"dataset": NameJson, "class": str, "closes": int, "settings": Keys}
 )
@@ -51,6 +63,9 @@ class CoverageJson(HeaderJson):
     proposals: list[ProposalJson]
     yaml: str
     dead: list[DeadJson]
+    learning: list[LearningJson]
+    unmatched: list[UnmatchedJson]
+    partitions: list[PartitioningJson]
 
 
 def coverage_report(
@@ -72,10 +87,8 @@ def coverage(context: ReportContext, with_tests: set[str], is_past: bool) -> Rep
     """`with_tests`: the datasets that have an alert test. `is_past`: as of the period's end."""
     snapshot, graph, catalog = context.snapshot, context.graph, context.catalog
     tested = _tested(context, is_past)
-    watched = {
-        name: classes_covered(catalog.contract(name), tested=name in tested)
-        for name in graph.datasets
-    }
+    watching = {name: Watching(snapshot, name) for name in graph.datasets}
+    watched = {name: watching[name].classes(tested=name in tested) for name in watching}
     ours = [name for name in graph.datasets if context.concerns(name)]
     stored = [name for name in ours if _existed(context, name, is_past)]
     rows = [_row(context, name, watched[name], with_tests) for name in stored]
@@ -88,10 +101,12 @@ def coverage(context: ReportContext, with_tests: set[str], is_past: bool) -> Rep
     tiers = {name: [reader.tier for reader in found] for name, found in read_by.items()}
     unseen = Unseen(graph.datasets, watched, tiers)
     proposals = unseen.proposals(
-        _MOST_PROPOSALS, lambda name: context.concerns(name) and can_be_checked(name, snapshot)
+        _MOST_PROPOSALS,
+        lambda name, kind: context.concerns(name) and can_be_added(name, kind, snapshot),
     )
     urgent = [row for row in rows if row["tier"] in ("T0", "T1")] or rows
     dead = [] if is_past else dead_alerts(context, ours)
+    current = [] if is_past else sorted(stored)
     document: CoverageJson = {
         **context.header(),
         "score": sum(bool(row["classes"]) for row in urgent) / len(urgent) if urgent else None,
@@ -113,6 +128,16 @@ def coverage(context: ReportContext, with_tests: set[str], is_past: bool) -> Rep
         "dead": [
             {"name": name, "check": check, "why": why, "detail": detail}
             for name, check, why, detail in dead
+        ],
+        "learning": [
+            {"dataset": name.to_json(), "check": check, "detail": detail}
+            for name in current
+            for check, detail in watching[name].learning().items()
+        ],
+        "unmatched": _unmatched(context, is_past),
+        "partitions": [
+            {"dataset": name.to_json(), "partition_by": column}
+            for name, column in partitions_to_add(current, snapshot).items()
         ],
     }
     return _laid_out(document, is_past)
@@ -137,6 +162,19 @@ def _existed(context: ReportContext, dataset: Name, is_past: bool) -> bool:
     return not is_past or not firsts or min(firsts) <= then
 
 
+def _unmatched(context: ReportContext, is_past: bool) -> list[UnmatchedJson]:
+    """Consumers with a `reads` that matches nothing, and so protects nothing."""
+    graph, rules = context.graph, context.catalog.rules
+    existing = (dataset for dataset in graph.datasets if _existed(context, dataset, is_past))
+    patterns = Index((p for consumer in rules.consumers for p in consumer.patterns), rules.aliases)
+    unmatched = patterns.unmatched([name for one in existing for name in graph.spellings(one)])
+    return [
+        {**consumer_document(consumer), "reads": reads}
+        for consumer in sorted(rules.consumers, key=lambda reader: (reader.tier, reader.name))
+        if (reads := [pattern.name for pattern in consumer.patterns if pattern in unmatched])
+    ]
+
+
 def _row(
     context: ReportContext, dataset: Name, classes: list[AlertClass], with_tests: set[str]
 ) -> WatchedJson:
@@ -148,6 +186,7 @@ def _row(
         "runbook": catalog.contract(dataset).runbook or catalog.rules.runbooks.get("default"),
         "alert_test": any(name.name in with_tests for name in catalog.graph.spellings(dataset)),
         "classes": [kind.value for kind in classes],
+        "monitor": catalog.contract(dataset).monitor,
     }
 
 
@@ -164,21 +203,26 @@ def _unseen(unseen: Unseen, reads: list[Name]) -> list[GapJson]:
 
 def _laid_out(document: CoverageJson, is_past: bool) -> Report[CoverageJson]:
     datasets = document["datasets"]
-    if not datasets and not document["dead"]:
+    if not datasets and not document["dead"] and not document["unmatched"]:
         return Report("Coverage", document, ["No event has named a dataset yet."])
     watched = sum(bool(row["classes"]) for row in datasets)
     summary = f"{watched:,} of {len(datasets):,} datasets are watched."
     if any(row["tier"] in ("T0", "T1") for row in datasets):
         summary += f" Of those at T0 and T1, {document['score']:.0%} are."
+    if unmatched := [consumer["name"] for consumer in document["unmatched"]]:
+        summary += (
+            f" Some of what these consumers read matches no dataset: {first_few(unmatched, 5)}."
+        )
     report = Report("Coverage", document, [summary])
 
-    columns = ("Dataset", "Tier", "Owner", "Runbook", "Alert test", "Watched for")
+    columns = ("Dataset", "Tier", "Owner", "Runbook", "Alert test", "Watched for", "Monitor")
     table = report.table("datasets", "Datasets", columns)
     namesakes = Counter(row["name"] for row in datasets)
     for row in datasets:
         name = f"{row['name']} in {row['namespace']}" if namesakes[row["name"]] > 1 else row["name"]
         marks = ("yes" if has else None for has in (row["runbook"], row["alert_test"]))
-        table.add(name, row["tier"], row["owner"], *marks, ", ".join(row["classes"]) or "nothing")
+        classes = ", ".join(row["classes"]) or "nothing"
+        table.add(name, row["tier"], row["owner"], *marks, classes, row["monitor"])
 
     title = "Faults that would reach a consumer unseen"
     table = report.table("consumers", title, ("Consumer", "Tier", "Class", "Paths", "Such as"))
@@ -198,7 +242,27 @@ def _laid_out(document: CoverageJson, is_past: bool) -> Report[CoverageJson]:
         table = report.table("dead", "Dead alerts", ("Dataset", "Check", "Why", "Detail"))
         for dead in document["dead"]:
             table.add(dead["name"], dead["check"], dead["why"], dead["detail"])
+    _add_gaps(report)
     return report
+
+
+def _add_gaps(report: Report[CoverageJson]) -> None:
+    document = report.document
+    if document["unmatched"]:
+        title = "Consumers whose `reads` match nothing"
+        table = report.table("unmatched", title, ("Consumer", "Tier", "Reads"))
+        for consumer in document["unmatched"]:
+            table.add(consumer["name"], consumer["tier"], ", ".join(consumer["reads"]))
+    if document["learning"]:
+        table = report.table("learning", "Still learning", ("Dataset", "Check", "Detail"))
+        for row in document["learning"]:
+            table.add(row["dataset"]["name"], row["check"], row["detail"])
+    if document["partitions"]:
+        entries: dict[Name, Keys] = {
+            Name(**row["dataset"]): {"partition_by": row["partition_by"]}
+            for row in document["partitions"]
+        }
+        report.code("Scanned whole by `auto`, until given a column", entries_as_yaml(entries))
 
 
 def _trail(gap: GapJson) -> str:

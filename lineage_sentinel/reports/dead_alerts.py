@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks.registry import checks_named
+from lineage_sentinel.checks.sources import is_watched
 from lineage_sentinel.checks.wording import explanation
 from lineage_sentinel.config.matching import Index
 from lineage_sentinel.model.commands import AddSilence
@@ -12,6 +13,7 @@ from lineage_sentinel.model.findings import Status
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, HOUR, Window, joined, show_duration, show_time
 from lineage_sentinel.reports.report import ReportContext
+from lineage_sentinel.reports.watching import checks_wanted
 
 LONGEST_SILENCE = 30 * DAY
 
@@ -30,27 +32,30 @@ def dead_alerts(context: ReportContext, datasets: list[Name]) -> list[Dead]:
 
 def _of_dataset(context: ReportContext, dataset: Name) -> Iterator[Dead]:
     snapshot = context.snapshot
-    checks = checks_named(snapshot.catalog.contract(dataset))
-    if not checks:
+    contract = snapshot.catalog.contract(dataset)
+    # A monitor takes what it can get. It is dead only where it was asked for, or where it errs.
+    checks = [check for check in checks_named(contract) if not contract.monitors(check)]
+    if not checks and not contract.monitor:
         return
     writes = [write for write in snapshot.write_history.recent(dataset) if not write.awaiting]
-    is_polled = dataset in snapshot.state.polls
-    if snapshot.graph.facts(dataset).is_dropped:
+    is_polled = dataset in snapshot.state.polls or is_watched(dataset, snapshot.catalog)
+    if checks and snapshot.graph.facts(dataset).is_dropped:
         yield Dead(dataset.name, ", ".join(checks), "gone", "it has been dropped")
-    elif not snapshot.write_history.recent(dataset) and not is_polled:
+    elif checks and not snapshot.write_history.recent(dataset) and not is_polled:
         yield Dead(dataset.name, ", ".join(checks), "idle", "no write of it has ever been seen")
-    elif writes and writes[-1].at < context.period.start and not is_polled:
+    elif checks and writes and writes[-1].at < context.period.start and not is_polled:
         last = show_time(writes[-1].at, context.zone)
         yield Dead(dataset.name, ", ".join(checks), "gone", f"it was last written {last}")
     elif writes:
         judged = {finding.check for finding in writes[-1].findings if finding.is_verdict}
         findings = [finding for write in writes for finding in write.findings]
-        for check in (check for check in checks if check not in judged and check != "freshness"):
+        for check in sorted(set(checks_wanted(contract)) - judged - {"freshness"}):
             found = [
                 finding for finding in findings if finding.check == check and finding.in_contract
             ]
             statuses = {finding.status for finding in found}
-            if found and statuses <= {Status.ERROR, Status.SKIPPED}:
+            is_expected = contract.monitors(check) and Status.ERROR not in statuses
+            if found and statuses <= {Status.ERROR, Status.SKIPPED} and not is_expected:
                 why = "errors" if Status.ERROR in statuses else "idle"
                 yield Dead(dataset.name, check, why, explanation(found[-1]))
 

@@ -5,18 +5,19 @@ from typing import Any
 import yaml
 
 from lineage_sentinel.checks.baselines import holidays_of
-from lineage_sentinel.checks.registry import REPORTED, alert_class
+from lineage_sentinel.checks.registry import CHECKS, REPORTED, alert_class
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.lineage import schedule
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.snapshot import Snapshot
-from lineage_sentinel.model.findings import Finding
+from lineage_sentinel.model.findings import MONITOR, Finding, Metric
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass, Severity
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.reports.landings import freshness_for, max_age_for
 from lineage_sentinel.reports.unseen import Proposal
+from lineage_sentinel.reports.watching import Watching, checks_wanted
 
 _NEED_NO_SETTINGS = {
     AlertClass.VOLUME: "volume",
@@ -34,7 +35,18 @@ def can_be_checked(dataset: Name, snapshot: Snapshot) -> bool:
     return is_stored and snapshot.graph.producer(dataset) is not None
 
 
+def can_be_added(dataset: Name, kind: AlertClass, snapshot: Snapshot) -> bool:
+    """Whether the check that would be proposed for a class could run."""
+    if kind not in _NEED_NO_SETTINGS:
+        return can_be_checked(dataset, snapshot)
+    check = _NEED_NO_SETTINGS[kind]
+    return Watching(snapshot, dataset).can_run(check, CHECKS[check].unpromised)
+
+
 def settings_for(proposal: Proposal, snapshot: Snapshot) -> Keys:
+    watching = Watching(snapshot, proposal.dataset)
+    if proposal.kind is AlertClass.OUTCOME and watching.contract.monitor and watching.is_stored:
+        return {MONITOR: "auto"}
     if proposal.kind in _NEED_NO_SETTINGS:
         return {_NEED_NO_SETTINGS[proposal.kind]: True}
     job = snapshot.graph.producer(proposal.dataset)
@@ -69,8 +81,7 @@ def edit_for(incident: Incident, catalog: Catalog) -> str | None:
     for breach in incident.affected:
         if breach.severity is incident.severity and breach.finding.check != REPORTED:
             dataset = catalog.graph.canonical(breach.dataset)
-            today = catalog.contract(dataset).model_dump(mode="json", exclude_unset=True)
-            keys = today | entries.get(dataset, {})
+            keys = _keys_of(catalog.contract(dataset)) | entries.get(dataset, {})
             is_p1 = decision == "downgrade" and breach.severity is Severity.P1
             change = _removed(breach.finding, keys) if decision == "delete" else None
             if change is None:
@@ -80,6 +91,13 @@ def edit_for(incident: Incident, catalog: Catalog) -> str | None:
     is_sweeping = any("tests" in keys or "suite" in keys for keys in entries.values())
     warning = _SWEEPING if is_sweeping else ""
     return warning + entries_as_yaml(entries) if entries else None
+
+
+def _keys_of(contract: Contract) -> Keys:
+    """As stated, and with what its monitor brings."""
+    brought = {check: {} for check in checks_wanted(contract) if contract.monitors(check)}
+    stated = contract.model_dump(mode="json", exclude_unset=True)
+    return brought | stated | {MONITOR: contract.monitor}
 
 
 def _quieter(finding: Finding, keys: Keys, severity: Severity) -> Keys:
@@ -94,6 +112,10 @@ def _removed(finding: Finding, keys: Keys) -> Keys | None:
     check = finding.check
     if check == "test":
         return {"tests": False} if keys.get("tests", True) else {}
+    if check == MONITOR and finding.name == Metric.CHANGE:
+        check = "volume"
+    elif check == MONITOR:
+        return {MONITOR: "light"} if keys[MONITOR] == "auto" else {}
     if check not in Contract.model_fields:
         return None
     stated = keys.get(check)

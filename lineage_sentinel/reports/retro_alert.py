@@ -8,7 +8,6 @@ from typing import TypedDict
 from lineage_sentinel.checks.registry import REPORTED, checks_named, is_promised
 from lineage_sentinel.checks.wording import describe, title
 from lineage_sentinel.config.contracts import Contract
-from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.log import Downtime
@@ -16,7 +15,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Action, Kind
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import show_time
-from lineage_sentinel.reports.changes import project_at, projects
+from lineage_sentinel.reports.changes import catalog_under, project_at, projects
 from lineage_sentinel.reports.report import ReportContext, pages_and_tickets
 from lineage_sentinel.reports.retro_trial import Catch
 from lineage_sentinel.store.outbox import OutboxState
@@ -96,8 +95,8 @@ def _contract_at(dataset: Name, at: datetime, context: ReportContext) -> Contrac
     """Nothing was promised before the first project was loaded."""
     if not (loaded := projects(context)):
         return context.catalog.contract(dataset)
-    rules = Rules.from_document(project_at(loaded, at) or {})
-    return rules.contract(context.graph.spellings(dataset))
+    then = catalog_under(project_at(loaded, at) or {}, context)
+    return then.contract(then.graph.canonical(dataset))
 
 
 def _watches(contract: Contract, fault: Finding) -> bool:

@@ -19,7 +19,7 @@ from lineage_sentinel.config.checks import Freshness
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.snapshot import Snapshot
-from lineage_sentinel.model.findings import Finding, Status
+from lineage_sentinel.model.findings import MONITOR, Finding, Status
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import HOUR, MINUTE
@@ -110,7 +110,8 @@ class _Trial:
                     break
 
     def _candidates(self) -> Iterator[tuple[int, Settings]]:
-        today = self._catalog.contract(self._dataset).model_dump(mode="json", exclude_unset=True)
+        contract = self._catalog.contract(self._dataset)
+        today = contract.model_dump(mode="json", exclude_unset=True) | {MONITOR: contract.monitor}
         if own := {key: today[key] for key in CHECKS if today.get(key) is not None}:
             yield 0, own
         measured = [taken for write in self._writes for taken in write.measurements.values()]
@@ -126,6 +127,8 @@ class _Trial:
     def _narrowed(self, found: Catch) -> Settings:
         """A check is replaced whole, so the columns that it watches today are kept."""
         check, column = found.finding.check, found.finding.column
+        if check not in found.settings:
+            return {MONITOR: found.settings[MONITOR]}  # which brought it
         settings = found.settings[check]
         if check == "null_rate" and column and not settings.get("columns"):
             today = self._catalog.contract(self._dataset).null_rate
@@ -137,14 +140,15 @@ class _Trial:
 
     def _try(self, settings: Settings) -> list[Catch]:
         """Earliest first."""
-        catalog = _TrialCatalog(self._catalog, Contract.model_validate(settings))
+        contract = Contract.model_validate(settings).with_monitored_checks
+        catalog = _TrialCatalog(self._catalog, contract)
         verdicts: dict[str, list[tuple[int, Finding]]] = {}
         for place, recorded in enumerate(self._writes):
             write = replace(recorded, released_by=None)
             write.findings = judge(self._dataset, write, catalog)
             learn_from(self._dataset, write, catalog, blamed=False)
             for finding in write.findings:
-                if finding.check in settings and finding.in_contract and finding.is_verdict:
+                if finding.check in CHECKS and finding.in_contract and finding.is_verdict:
                     verdicts.setdefault(finding.key, []).append((place, finding))
         self.judged += len(self._writes)
         found = (self._caught(series, settings) for series in verdicts.values())

@@ -8,6 +8,7 @@ import networkx as nx
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass, Tier
 
+_CanAdd = Callable[[Name, AlertClass], bool]
 # A path to a customer outweighs a good many to an experiment.
 _WEIGHTS = {Tier.T0: 1000, Tier.T1: 100, Tier.T2: 10, Tier.T3: 1}
 
@@ -43,7 +44,7 @@ class Unseen:
             path.append(max(above, key=lambda name: (counts[name], name)))
         return path[::-1]
 
-    def proposals(self, most: int, can_add: Callable[[Name], bool]) -> list[Proposal]:
+    def proposals(self, most: int, can_add: _CanAdd) -> list[Proposal]:
         remaining = dict(self._open)
         best = {kind: self._best(kind, names, can_add) for kind, names in remaining.items()}
         chosen: list[Proposal] = []
@@ -62,7 +63,7 @@ class Unseen:
         return counts
 
     def _best(
-        self, kind: AlertClass, names: list[Name], can_add: Callable[[Name], bool]
+        self, kind: AlertClass, names: list[Name], can_add: _CanAdd
     ) -> tuple[int, Proposal] | None:
         ending = self._count_ending(names)
         onward, weight = dict.fromkeys(names, 0), dict.fromkeys(names, 0)
@@ -75,7 +76,7 @@ class Unseen:
                     onward[parent] += onward[name]
                     weight[parent] += weight[name]
         ranked = sorted(filter(weight.get, names), key=lambda name: -ending[name] * weight[name])
-        top = next(filter(can_add, ranked), None)
+        top = next((name for name in ranked if can_add(name, kind)), None)
         return top and (ending[top] * weight[top], Proposal(top, kind, ending[top] * onward[top]))
 
 

@@ -3,18 +3,19 @@ import yaml
 
 from lineage_sentinel.model.commands import AddSilence
 from lineage_sentinel.model.errors import NotFoundError
+from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.reports.coverage import coverage_report
-from tests.support.world import at, project
+from tests.support.world import NAMESPACE, at, project
 
 # source -> left, right -> mart, which the dashboard reads
 SHAPE = {"source": [], "left": ["source"], "right": ["source"], "mart": ["left", "right"]}
 
 
-def nights(platform, days):
+def nights(platform, days, **reported):
     for number in days:
         platform.until(at(number, "02:00"))
         for table, reads in SHAPE.items():
-            platform.run(table, reads, rows=100)
+            platform.run(table, reads, rows=100, **reported)
 
 
 def report(platform, **options):
@@ -40,12 +41,13 @@ def test_a_check_hides_the_paths_through_it_for_its_own_class(world):
 
 def test_pasting_the_proposals_closes_the_paths_that_they_claim(world):
     platform = world(project(reads=["mart"]))
-    nights(platform, range(3))
+    reported = {"nulls": {"id": 0}, "schema": {"id": "int"}}
+    nights(platform, range(3), **reported)
     document = report(platform)
 
     pasted = yaml.safe_load(document["yaml"])["datasets"]
     platform.load(project(*pasted, reads=["mart"]))
-    nights(platform, [3])
+    nights(platform, [3], **reported)
 
     assert sum(one["closes"] for one in document["proposals"]) == sum(unseen(document).values())
     assert pasted[0]["freshness"] == {"by": "05:00"}
@@ -111,3 +113,72 @@ def test_a_team_sees_its_own_datasets_and_their_alert_tests(world, tmp_path):
     assert (row["name"], row["alert_test"]) == ("source", True)
     with pytest.raises(NotFoundError, match="did you mean 'other'"):
         report(platform, team="othre")
+
+
+def classes_in(platform):
+    return {one["name"]: one["classes"] for one in report(platform)["datasets"]}
+
+
+def test_a_check_with_no_numbers_to_judge_is_neither_counted_nor_proposed(world):
+    checks = {"name": "**", "volume": True, "null_rate": True, "suite": "s.json"}
+    platform = world(project(checks, reads=["mart"]))
+    platform.run("mart", ["source"], rows=100)
+
+    assert classes_in(platform) == {"mart": ["volume"], "source": []}
+    assert {one["class"] for one in report(platform)["proposals"]} == {"freshness"}
+
+    platform.load(project(checks, reads=["mart"], warehouses=[NAMESPACE]))
+    measured = ["volume", "contract", "outcome"]
+    assert classes_in(platform) == {"mart": measured, "source": measured}
+
+
+def test_a_check_that_only_errs_is_no_coverage(world):
+    rules = project({"name": "t", "duplicates": "id"}, reads=["t"], warehouses=[NAMESPACE])
+    platform = world(rules, live=True)
+    platform.run("t")
+    assert classes_in(platform) == {"t": ["contract"]}
+
+    platform.answer(platform.requests[0], Measurement(WAREHOUSE, platform.now, error="denied"))
+
+    assert classes_in(platform) == {"t": []}
+
+
+def test_monitors_cover_what_they_can_measure_and_say_what_they_are_learning(world):
+    entries = [{"name": "**", "monitor_paths": "light"}, {"name": "mart", "monitor": "auto"}]
+    platform = world(project(*entries, reads=["mart"], warehouses=[NAMESPACE]))
+    platform.run("view", ["source"], datasetType={"datasetType": "VIEW"})
+    platform.run("mart", ["view"], rows=100, schema={"id": "int", "created_at": "timestamp"})
+
+    document = report(platform)
+
+    assert classes_in(platform) == {
+        "source": ["volume", "contract"],
+        "view": ["contract"],
+        "mart": ["volume", "contract", "outcome"],
+    }
+    learning = {(one["dataset"]["name"], one["check"]) for one in document["learning"]}
+    assert {("mart", "freshness"), ("mart", "volume"), ("source", "volume")} <= learning
+    assert [one["partition_by"] for one in document["partitions"]] == ["created_at"]
+    assert {"monitor": "auto"} in [one["settings"] for one in document["proposals"]]
+
+
+def test_a_monitor_covers_freshness_once_it_has_learned_the_landing_time(world):
+    platform = world(project({"name": "**", "monitor_paths": "light"}, reads=["mart"]))
+    nights(platform, [0])
+    assert classes_in(platform)["mart"] == ["volume"]
+
+    nights(platform, range(1, 22))
+
+    assert classes_in(platform)["mart"] == ["freshness", "volume"]
+    assert report(platform)["learning"] == report(platform)["dead"] == []
+
+
+def test_a_consumer_that_matches_nothing_is_listed(world):
+    platform = world(project(reads=["mart", "marts.*"]))
+    assert report(platform)["unmatched"][0]["reads"] == ["mart", "marts.*"]
+
+    nights(platform, [0])
+
+    [consumer] = report(platform)["unmatched"]
+    assert consumer == {"name": "dashboard", "tier": "T0", "reads": ["marts.*"]}
+    assert "matches no dataset: dashboard" in coverage_report(platform.view).blocks[0]

@@ -1,6 +1,6 @@
 """Checks that cannot run, and faults that would page nobody."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from lineage_sentinel.alerting.routing import receivers_for, team_of
 from lineage_sentinel.checks.registry import promised_checks
@@ -9,14 +9,16 @@ from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.snapshot import Snapshot
-from lineage_sentinel.model.measurements import NUMBER_SOURCES
+from lineage_sentinel.model.findings import MONITOR
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Severity, Tier
 from lineage_sentinel.model.time import EPOCH, Window
 from lineage_sentinel.onboarding.doctor.findings import Diagnosis, Health, Paste, such_as
 from lineage_sentinel.reports.coverage import USUAL_PERIOD
 from lineage_sentinel.reports.dead_alerts import Dead, dead_alerts
+from lineage_sentinel.reports.partition_columns import partitions_to_add
 from lineage_sentinel.reports.report import ReportContext
+from lineage_sentinel.reports.watching import Watching
 from lineage_sentinel.store.view import View
 
 
@@ -43,30 +45,63 @@ def _need_a_warehouse(dataset: Name, view: View) -> list[str]:
     """The dataset's checks that cannot run, since it has no warehouse."""
     if stored_as(dataset, view.catalog):
         return []
-    contract, writes = view.catalog.contract(dataset), view.snapshot.write_history.recent(dataset)
-    given = [w.measurements[key] for w in writes for key in NUMBER_SOURCES if key in w.measurements]
-    judged = {finding.check for write in writes for finding in write.findings if finding.is_verdict}
+    watching, writes = Watching(view.snapshot, dataset), view.snapshot.write_history.recent(dataset)
+    contract = watching.contract
     lacking = ["suite"] if contract.suite else []
     if contract.freshness and contract.freshness.column:
         lacking.append("freshness")
-    for check, settings in promised_checks(contract):
-        meets = check.is_met_by
-        events_may_do = meets and (not writes or any(meets(settings, m) for m in given))
-        if not events_may_do and check.name not in judged:
+    for check, _ in promised_checks(contract):
+        if check.name == MONITOR or contract.monitors(check.name):
+            continue
+        if not (watching.events_give(check.name) if writes else check.is_met_by):
             lacking.append(check.name)
-    return lacking
+    return [*lacking, "monitor: auto"] if contract.monitor == "auto" else lacking
+
+
+def monitors(view: View, seen: list[Name]) -> Iterator[Diagnosis]:
+    snapshot, catalog = view.snapshot, view.catalog
+    existing = [
+        name for name in sorted(seen, key=catalog.tier) if not view.graph.facts(name).is_dropped
+    ]
+    blind = [name for name in existing if _lacks_rows(name, snapshot)]
+    if blind:
+        summary = f"tables under `light` whose rows nothing counts: {len(blind):,}"
+        fix = "Their events give no count. Give their namespace a warehouse: only metadata is read."
+        paste = Paste("sentinel.yml", "warehouses", _urls_for(blind))
+        yield Diagnosis("monitors", Health.DOUBTFUL, summary, list(map(str, blind)), fix, paste)
+    if columns := partitions_to_add(existing, snapshot):
+        summary = f"tables that `auto` scans whole at each write: {len(columns):,}"
+        details = [f"{name}: {column} may date its rows" for name, column in columns.items()]
+        fix = "With `partition_by`, only the days written are scanned, and its past is learned."
+        entries = [{"name": name.name, "partition_by": column} for name, column in columns.items()]
+        paste = Paste("expectations/", "datasets", entries)
+        yield Diagnosis("partitions", Health.DOUBTFUL, summary, details, fix, paste)
+
+
+def _lacks_rows(dataset: Name, snapshot: Snapshot) -> bool:
+    watching = Watching(snapshot, dataset)
+    if watching.contract.monitor != "light" or not watching.contract.monitors("volume"):
+        return False
+    if watching.is_stored or snapshot.graph.facts(dataset).is_view:
+        return False
+    is_yet_to_land = snapshot.graph.writers(dataset) and not snapshot.write_history.recent(dataset)
+    return not is_yet_to_land and not watching.can_run("volume")
+
+
+def _urls_for(datasets: Iterable[Name]) -> dict[str, str]:
+    urls = {}
+    for number, namespace in enumerate(sorted({name.namespace for name in datasets}), start=1):
+        urls[namespace] = "${WAREHOUSE_URL}" if number == 1 else f"${{WAREHOUSE_URL_{number}}}"
+    return urls
 
 
 def _no_warehouse(lacking: dict[Name, list[str]], unused: list[str]) -> Diagnosis:
-    urls = {}
-    for number, namespace in enumerate(sorted({name.namespace for name in lacking}), start=1):
-        urls[namespace] = "${WAREHOUSE_URL}" if number == 1 else f"${{WAREHOUSE_URL_{number}}}"
     fix = "Give their namespace a read-only SQLAlchemy URL."
     if unused:
         fix += f" No event uses {such_as(unused)} under `warehouses`: is it the same one?"
     summary = f"datasets with checks that need a warehouse, and have none: {len(lacking):,}"
     details = [f"{name} in {name.namespace}: {', '.join(lacking[name])}" for name in lacking]
-    paste = Paste("sentinel.yml", "warehouses", urls)
+    paste = Paste("sentinel.yml", "warehouses", _urls_for(lacking))
     return Diagnosis("checks", Health.BROKEN, summary, details, fix, paste)
 
 

@@ -11,7 +11,7 @@ from lineage_sentinel.config.problems import ProjectError, did_you_mean
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError
 from lineage_sentinel.onboarding.doctor import activity, connections, edges
-from lineage_sentinel.onboarding.doctor.alerts import idle_checks, paging
+from lineage_sentinel.onboarding.doctor.alerts import idle_checks, monitors, paging
 from lineage_sentinel.onboarding.doctor.findings import Diagnosis, Health
 from lineage_sentinel.onboarding.doctor.names import named_by_events, split_tables, unmatched_names
 from lineage_sentinel.store.view import View
@@ -62,6 +62,7 @@ def mismatches(view: View) -> Iterator[Diagnosis]:
     yield from edges.misdeclared(snapshot)
     yield from unmatched_names(view, seen)
     yield from idle_checks(view, seen)
+    yield from monitors(view, seen)
     yield from paging(snapshot, seen)
     yield from activity.assumed_jobs(snapshot, seen)
 

@@ -1,0 +1,118 @@
+"""Which of a dataset's checks can really run, and which are still learning."""
+
+from dataclasses import dataclass
+
+from lineage_sentinel.checks import freshness
+from lineage_sentinel.checks.registry import CHECKS, checks_named, class_of
+from lineage_sentinel.checks.requests import stored_as
+from lineage_sentinel.checks.sources import can_be_watched
+from lineage_sentinel.checks.wording import explanation
+from lineage_sentinel.config.contracts import Contract
+from lineage_sentinel.lineage.snapshot import UsesSnapshot
+from lineage_sentinel.model.findings import MONITOR, Finding, Metric, Status
+from lineage_sentinel.model.measurements import METADATA, NUMBER_SOURCES, SUITE, WAREHOUSE
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.severity import AlertClass
+
+_REPORTED = [source for source in NUMBER_SOURCES if source not in (WAREHOUSE, METADATA)]
+
+
+def checks_wanted(contract: Contract) -> list[str]:
+    """With those that its monitor brings. `monitor` itself stands for the columns, under `auto`."""
+    checks = [check for check in checks_named(contract) if check != MONITOR]
+    if contract.monitors(freshness.CHECK):
+        checks.insert(0, freshness.CHECK)
+    return [*checks, MONITOR] if contract.monitor == "auto" else checks
+
+
+@dataclass
+class Watching(UsesSnapshot):
+    dataset: Name
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.contract = self._catalog.contract(self.dataset)
+        self.is_stored = stored_as(self.dataset, self._catalog) is not None
+        self._facts = self._graph.facts(self.dataset)
+        self._writes = self._history.recent(self.dataset)
+
+    @property
+    def running(self) -> list[str]:
+        return [check for check in checks_wanted(self.contract) if self.can_run(check)]
+
+    def classes(self, *, tested: bool) -> list[AlertClass]:
+        """`tested` says that the dataset's producer runs tests on it."""
+        found = set(map(class_of, self.running))
+        if tested and self.contract.tests:
+            found.add(AlertClass.CONTRACT)
+        return [kind for kind in AlertClass if kind in found]
+
+    def can_run(self, check: str, settings: object = None) -> bool:
+        """`settings` are of a check that the contract does not state yet."""
+        if self._facts.is_ephemeral or self._facts.is_dropped:
+            return False
+        if check == freshness.CHECK:
+            return self._has_deadline()
+        if not self._gets_writes:
+            return False
+        if check in CHECKS and self.events_give(check, settings):
+            return True
+        is_light = not settings and self.contract.monitor == "light"
+        if is_light and check == "volume" and self.contract.monitors(check) and self._facts.is_view:
+            return False  # only a scan can count a view's rows
+        return self.is_stored and not self._keeps_erring(check)
+
+    def events_give(self, check: str, settings: object = None) -> bool:
+        """Whether its latest events carried numbers that the check can judge."""
+        meets, settings = CHECKS[check].is_met_by, settings or getattr(self.contract, check)
+        taken = (write.measurements.get(source) for write in self._writes for source in _REPORTED)
+        if meets and any(meets(settings, numbers) for numbers in taken if numbers):
+            return True
+        return any(
+            finding.source in _REPORTED
+            and (finding.is_verdict or finding.status is Status.LEARNING)
+            for finding in self._findings(check)
+        )
+
+    def learning(self) -> dict[str, str]:
+        """The checks that can run and give no verdict yet, each with what it last said."""
+        found = {}
+        if self.contract.monitors(freshness.CHECK) and self._gets_writes:
+            if not self._has_deadline():
+                found[freshness.CHECK] = "its landing times show no rhythm yet"
+        judged = [write for write in self._writes if not write.awaiting]
+        for check in (check for check in self.running if check not in (freshness.CHECK, SUITE)):
+            own = [f for f in judged[-1].findings if _is_of(f, check)] if judged else []
+            waiting = [finding for finding in own if finding.status is Status.LEARNING]
+            if waiting and not any(finding.is_verdict for finding in own):
+                found[check] = explanation(waiting[0])
+            elif not judged and (check == MONITOR or self.contract.monitors(check)):
+                found[check] = "no write of it has been measured yet"
+        return found
+
+    @property
+    def _gets_writes(self) -> bool:
+        """A job reports them, a test or a poll has implied one, or it is looked at when read."""
+        if self._writes or self._graph.writers(self.dataset):
+            return True
+        is_read = self._graph.children(self.dataset) or self._catalog.readers(self.dataset)
+        return bool(is_read) and can_be_watched(self.dataset, self._catalog)
+
+    def _has_deadline(self) -> bool:
+        calendar = freshness.calendar_of(self.dataset, self._catalog)
+        if calendar is None:
+            return False
+        is_polled = self.is_stored and calendar.promise.column is not None
+        return is_polled or self._facts.is_view or self._gets_writes
+
+    def _keeps_erring(self, check: str) -> bool:
+        statuses = {finding.status for finding in self._findings(check)}
+        return statuses - {Status.SKIPPED} == {Status.ERROR}
+
+    def _findings(self, check: str) -> list[Finding]:
+        return [f for write in self._writes for f in write.findings if _is_of(f, check)]
+
+
+def _is_of(finding: Finding, check: str) -> bool:
+    """The growth of a total is a matter of rows, which `light` watches too."""
+    return finding.check == check and (check, finding.name) != (MONITOR, Metric.CHANGE)
