@@ -166,12 +166,10 @@ def _looser(before: Contract, after: Contract) -> Iterator[tuple[str, str]]:
     for check in (check for check in old if check in new and isinstance(old[check], BaseModel)):
         if changes := list(_eased(old[check], new[check])):
             yield check, ", ".join(changes)
-    if after.monitor and (
-        lost := [c for c in checks_wanted(before) if c not in checks_wanted(after)]
-    ):
-        if brought := [check for check in lost if check == MONITOR or before.monitors(check)]:
-            gone = ", ".join("the columns" if check == MONITOR else check for check in brought)
-            yield MONITOR, f"no longer watches {gone}"
+    brought = (check for check in checks_wanted(before) if check == MONITOR or check not in old)
+    if after.monitor and (lost := [check for check in brought if check not in checks_wanted(after)]):
+        gone = ", ".join("the columns" if check == MONITOR else check for check in lost)
+        yield MONITOR, f"no longer watches {gone}"
     if after.hold_on == "never" != before.hold_on and new:
         yield "hold_on", f"{before.hold_on} to never"
     for kind, severity in after.severity.items():

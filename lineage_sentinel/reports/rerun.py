@@ -1,6 +1,6 @@
 """Runs the recorded log again under another project, in a scratch store."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from lineage_sentinel.checks.registry import promised_checks
+from lineage_sentinel.checks import freshness
+from lineage_sentinel.checks.sources import is_watched
 from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.engine.batch import run_batch
@@ -17,12 +18,16 @@ from lineage_sentinel.model.commands import Acknowledge, Expected, Merge, Resolv
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.incidents import incident_number
 from lineage_sentinel.model.log import Entry, Measured, Payload, RulesLoaded, Tick
-from lineage_sentinel.model.measurements import LATEST, SUITE, TRUSTED, MeasureRequest
+from lineage_sentinel.model.measurements import LATEST, METADATA, TRUSTED, WAREHOUSE, MeasureRequest
+from lineage_sentinel.model.findings import MONITOR
+from lineage_sentinel.reports.recorded_answers import RecordedAnswers
+from lineage_sentinel.reports.watching import Watching, checks_wanted
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Notification
 from lineage_sentinel.model.state import Head
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.quarantine.holds import holds_on
 from lineage_sentinel.reports.report import Report, ReportContext, need_kept
 from lineage_sentinel.reports.what_if import WhatIfJson, what_if_report
 from lineage_sentinel.store.checkpoints import Checkpoints
@@ -32,6 +37,7 @@ from lineage_sentinel.store.log import Log
 from lineage_sentinel.store.records import commit, load_state
 from lineage_sentinel.store.retention import LOG, PruneMarks
 
+_HOLDING = ("hold_on", "monitor", "monitor_paths")
 _BATCH = 5_000
 _RUN_UP = 7 * DAY  # for the other project to settle in, before the period begins
 # Ids differ between two runs, so a question is known by its dataset, its write's time and its kind.
@@ -53,11 +59,20 @@ def what_if(
     after = runner.run(progress)
     before = context.history.notifications(since=context.period.start)
     is_recorded = is_unchanged or all(document == documents[-1] for document in documents)
-    if not is_recorded:
-        before = _Runner(context, start, documents[-1]).run(progress)
+    held = None
+    if not is_recorded or (not is_unchanged and _holding(other.document) != _holding(documents[-1])):
+        today = _Runner(context, start, None if is_recorded else documents[-1])
+        sent, held = today.run(progress), (today.held, runner.held)
+        before = before if is_recorded else sent
     if PruneMarks(context.database).of(LOG).position > start.position:
         raise UnavailableError("the log was pruned while it was being run; ask again")
-    return what_if_report(context, before, after, runner.unknown, is_recorded)
+    return what_if_report(context, before, after, runner.unknown, is_recorded, held)
+
+
+def _holding(document: dict[str, Any]) -> list[tuple[object, ...]]:
+    """The settings that can hold writes, or cease to, with no change of pages."""
+    entries = (entry for entry in document.get("datasets", ()) if entry.keys() & _HOLDING)
+    return [(entry["name"], *map(entry.get, ("namespace", *_HOLDING))) for entry in entries]
 
 
 def _starting_point(context: ReportContext) -> Head:
@@ -79,9 +94,17 @@ class _Runner:
         self._document = document
         self._checkpoints = Checkpoints(context.database)
         self.unknown: set[tuple[Name, str]] = set()  # checks with nothing to judge
+        self._held: set[tuple[Name, int]] = set()
+        self._looked_at: set[Name] = set()
+        self._answers = RecordedAnswers()
         self._asked: _Waiting = {}
         answers = () if document is None else self._checkpoints.answers_after(start.position)
         self._answered = set(map(self._question, answers))
+
+    @property
+    def held(self) -> Counter[Name]:
+        """How many writes of each dataset were put in quarantine in the period."""
+        return Counter(dataset for dataset, _ in self._held)
 
     def run(self, progress: Callable[[float], None]) -> list[Notification]:
         sent: list[Notification] = []
@@ -99,6 +122,8 @@ class _Runner:
                 engine, set_aside = run_batch(engine, script, partial(load_state, scratch))
                 sent += commit(scratch, lease, engine.state, position, set_aside).notifications
                 progress((entries[-1].position - first) / max(last - first, 1))
+            for dataset in set(engine.snapshot.graph.datasets) - self._looked_at:
+                self._note_unseen_source(engine, dataset)
         return sent
 
     def _batches(self, last: int) -> Iterator[list[Entry]]:
@@ -127,13 +152,21 @@ class _Runner:
             write = engine.state.writes.get(request.write) if request.write else None
             question = request.dataset, write.at if write else None, _kind_asked(request)
             if question in self._answered or self._document is None:
-                self._asked.setdefault(question, deque()).append(request)
+                waiting = self._asked.setdefault(question, deque())
+                if waiting and not request.write and self._document is not None:
+                    # The engine has given up on the last one, which the log left unanswered.
+                    self._note_unseen_source(engine, waiting.pop().dataset)
+                waiting.append(request)
             else:
                 yield entry._replace(payload=Measured(request.id, request.write, []))
         while judged := engine.state.effects.judged:
-            self._note_unjudged(engine, judged.pop())
+            write = judged.pop()
+            self._note_unjudged(engine, write)
+            self._note_hold(engine, write)
 
     def _translated(self, engine: Engine, payload: Payload) -> Payload:
+        if isinstance(payload, Measured) and payload.dataset and not payload.write:
+            self._looked_at.add(engine.snapshot.graph.canonical(payload.dataset))
         if self._document is None:
             return payload
         match payload:
@@ -143,8 +176,9 @@ class _Runner:
                 return payload  # asked before the two runs parted
             case Measured() if waiting := self._asked.get(self._question(payload)):
                 request = waiting.popleft()
-                return Measured(request.id, request.write, payload.measurements)
+                return Measured(request.id, request.write, self._answers.fitted(payload, request))
             case Measured():
+                self._answers.skip(payload)
                 return Tick()
             case Merge():
                 into = self._counterpart(engine, payload.into)
@@ -169,16 +203,30 @@ class _Runner:
         return answer.dataset, write.at if write else None, kind
 
     def _note_unjudged(self, engine: Engine, write: Write) -> None:
-        if write.awaiting or write.job is None or write.at < self._context.period.start:
+        is_measured = write.job or write.measurements.keys() & {WAREHOUSE, METADATA}
+        if write.awaiting or not is_measured or write.at < self._context.period.start:
             return
         if write.released_by is not None or write.superseded:
             return  # a released write was judged before its release, which withdraws every promise
         dataset = engine.snapshot.write_history.dataset_of(write)
-        contract = engine.snapshot.catalog.contract(dataset)
+        watching, scan = Watching(engine.snapshot, dataset), write.measurements.get(WAREHOUSE)
         judged = {found.check for found in write.findings if found.in_contract and found.source}
-        promised = {check.name for check, _ in promised_checks(contract)}
-        promised |= {SUITE} if contract.suite else set()
-        self.unknown.update((dataset, check) for check in promised - judged)
+        if scan is None or (scan.rows and scan.labels is None):
+            judged.discard(MONITOR)  # some other check's scan has only a few of its numbers
+        for check in set(checks_wanted(watching.contract)) - judged - {freshness.CHECK}:
+            if check == MONITOR or not watching.contract.monitors(check) or watching.can_run(check):
+                self.unknown.add((dataset, check))
+
+    def _note_unseen_source(self, engine: Engine, name: Name) -> None:
+        catalog, dataset = engine.snapshot.catalog, engine.snapshot.graph.canonical(name)
+        if engine.state.now >= self._context.period.start and is_watched(dataset, catalog):
+            self.unknown.update((dataset, c) for c in checks_wanted(catalog.contract(dataset)))
+
+    def _note_hold(self, engine: Engine, write: Write) -> None:
+        dataset, (start, end) = engine.snapshot.write_history.dataset_of(write), self._context.period
+        holds = holds_on(dataset, engine.snapshot.catalog)
+        if start <= write.at <= end and any(hold.write == write.id for hold in holds):
+            self._held.add((dataset, write.id))
 
 
 def _kind_asked(request: MeasureRequest) -> str:

@@ -77,9 +77,9 @@ class Watching(UsesSnapshot):
     def learning(self) -> dict[str, str]:
         """The checks that can run and give no verdict yet, each with what it last said."""
         found = {}
-        if self.contract.monitors(freshness.CHECK) and self._gets_writes:
-            if not self._has_deadline():
-                found[freshness.CHECK] = "its landing times show no rhythm yet"
+        is_timed = self.contract.monitors(freshness.CHECK) and self._gets_writes
+        if is_timed and not self._has_deadline():
+            found[freshness.CHECK] = "its landing times show no rhythm yet"
         judged = [write for write in self._writes if not write.awaiting]
         for check in (check for check in self.running if check not in (freshness.CHECK, SUITE)):
             own = [f for f in judged[-1].findings if _is_of(f, check)] if judged else []

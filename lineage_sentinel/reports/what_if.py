@@ -1,5 +1,6 @@
 """The pages that a change of project would take away, add or move."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import TypedDict
 
@@ -19,6 +20,8 @@ PageJson = TypedDict(
     "PageJson", {"at": str, "root": NameJson | None, "team": str | None, "summary": str}
 )
 MovedJson = TypedDict("MovedJson", {"before": PageJson, "after": PageJson})
+HeldJson = TypedDict("HeldJson", {"dataset": NameJson, "before": int, "after": int})
+TicketsJson = TypedDict("TicketsJson", {"before": int, "after": int})
 
 
 class MissedJson(PageJson):
@@ -34,6 +37,8 @@ class WhatIfJson(HeaderJson):
     moved: list[MovedJson]
     missed: list[MissedJson]
     unknown: list[AlertRefJson]
+    tickets: TicketsJson
+    held: list[HeldJson] | None
 
 
 def what_if_report(
@@ -42,8 +47,12 @@ def what_if_report(
     after: list[Notification],
     unknown: set[tuple[Name, str]],
     is_recorded: bool,
+    held: tuple[Counter[Name], Counter[Name]] | None,
 ) -> Report[WhatIfJson]:
-    """`is_recorded`: `before` is what was really sent, rather than a run of today's project."""
+    """`is_recorded`: `before` is what was really sent, rather than a run of today's project.
+
+    `held` counts the writes held under each project, where both were run.
+    """
     old, new = _pages(context, before), _pages(context, after)
     gone, added = list(old), list(new)
     same = _paired(gone, added, lambda a, b: (a.at, a.root, a.team) == (b.at, b.root, b.team))
@@ -68,12 +77,15 @@ def what_if_report(
         "moved": [{"before": _page(a), "after": _page(b)} for a, b in moved],
         "missed": [{**_page(page), "instead": _instead(page, after)} for page in missed],
         "unknown": [{"dataset": name.to_json(), "check": check} for name, check in unjudged],
+        "tickets": {"before": _tickets(context, before), "after": _tickets(context, after)},
+        "held": _held(context, *held) if held else None,
     }
     report = Report(f"What if, since {show_time(context.period.start, context.zone)}", document)
     counts = report.facts()
     counts.add("Pages sent" if is_recorded else "Pages under today's project", len(old))
     counts.add("Under the other project", len(new))
     counts.add("Unchanged", len(same))
+    counts.add("Tickets", "{before:,}, and {after:,} under the other".format(**document["tickets"]))
     for name, title, pages in (("gone", "Would go", gone), ("new", "Would appear", added)):
         table = report.table(name, title, (*_PLACE, "Page"))
         table.rows = [_row(context, page, page.summary) for page in pages]
@@ -85,7 +97,25 @@ def what_if_report(
     title = "Unknown: nothing was recorded for these checks to judge"
     table = report.table("unknown", title, ("Dataset", "Check"))
     table.rows = [(dataset.name, check) for dataset, check in unjudged]
+    if document["held"] is not None:
+        table = report.table("held", "Writes held", ("Dataset", "Today", "Under the other"))
+        table.if_empty = "The same number of each dataset."
+        table.rows = [(r["dataset"]["name"], r["before"], r["after"]) for r in document["held"]]
     return report
+
+
+def _tickets(context: ReportContext, notifications: list[Notification]) -> int:
+    start, end = context.period
+    tickets = (sent for sent in notifications if sent.kind is Kind.TICKET)
+    return sum(start <= sent.at <= end and context.team in (None, sent.team) for sent in tickets)
+
+
+def _held(context: ReportContext, before: Counter[Name], after: Counter[Name]) -> list[HeldJson]:
+    return [
+        {"dataset": dataset.to_json(), "before": before[dataset], "after": after[dataset]}
+        for dataset in sorted(filter(context.concerns, before | after))
+        if before[dataset] != after[dataset]
+    ]
 
 
 def _pages(context: ReportContext, notifications: list[Notification]) -> list[Notification]:

@@ -236,3 +236,35 @@ def test_an_imported_seed_is_not_expected_to_run(shop):
     found = troubles(shop(healthy(jobs=jobs)))
 
     assert found["jobs"]["details"] == ["model.shop.gone"]
+
+
+def test_default_monitors_are_no_trouble_where_events_count_the_rows(shop):
+    assert troubles(shop(healthy({"name": "**", "monitor_paths": "light"}))) == {}
+
+
+def test_light_with_nothing_to_count_rows_warns_and_auto_with_no_warehouse_is_an_error(world):
+    platform = world(healthy({"name": "**", "monitor_paths": "light"}))
+    platform.run(ORDERS, [RAW], rows=10)
+    [finding] = troubles(platform).values()
+    assert (finding["check"], finding["status"], finding["details"]) == ("monitors", "warn", [RAW])
+
+    platform.load(healthy({"name": ORDERS, "monitor": "auto"}))
+
+    [finding] = troubles(platform).values()
+    assert finding["status"] == "error"
+    assert finding["details"] == [f"{ORDERS} in {NAMESPACE}: monitor: auto"]
+
+
+def test_a_partition_column_is_proposed_for_a_table_that_auto_scans_whole(world):
+    auto = {"name": "shop.*", "monitor": "auto"}
+    more = {"warehouses": [NAMESPACE], "jobs": [{"name": f"*{RAW}", "writes": "append"}]}
+    more["jobs"].append({"name": f"*{ORDERS}", "writes": "full"})
+    platform = world(healthy(auto, **more))
+    for table, reads in ((RAW, []), (ORDERS, [RAW])):
+        platform.run(table, reads, schema={"paid_on": "date", "updated_at": "timestamp"})
+
+    entries = pasted(troubles(platform)["partitions"])["datasets"]
+
+    assert entries == [{"name": RAW, "partition_by": "paid_on"}]
+    platform.load(healthy(auto, *entries, **more))
+    assert "partitions" not in troubles(platform)

@@ -159,7 +159,16 @@ def test_monitors_cover_what_they_can_measure_and_say_what_they_are_learning(wor
     learning = {(one["dataset"]["name"], one["check"]) for one in document["learning"]}
     assert {("mart", "freshness"), ("mart", "volume"), ("source", "volume")} <= learning
     assert [one["partition_by"] for one in document["partitions"]] == ["created_at"]
-    assert {"monitor": "auto"} in [one["settings"] for one in document["proposals"]]
+
+
+def test_auto_is_what_is_proposed_for_the_columns_of_a_light_table(world):
+    rules = project({"name": "t", "monitor": "light"}, reads=["t"], warehouses=[NAMESPACE])
+    platform = world(rules)
+    platform.run("t")
+
+    proposed = {one["class"]: one["settings"] for one in report(platform)["proposals"]}
+
+    assert proposed["outcome"] == {"monitor": "auto"}
 
 
 def test_a_monitor_covers_freshness_once_it_has_learned_the_landing_time(world):
