@@ -9,6 +9,7 @@ from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.columns import feeders
 from lineage_sentinel.lineage.graph import Graph
 from lineage_sentinel.lineage.schedule import feeds_every_run
+from lineage_sentinel.model.findings import Metric
 from lineage_sentinel.model.names import Name
 
 
@@ -19,9 +20,15 @@ class Damage:
     late: bool = False
     job_fails: bool = False
     nulls: dict[str, float] = field(default_factory=dict)  # by column, in lower case
+    cells: dict[Metric, dict[str, float]] = field(default_factory=dict)  # others, likewise
+    renamed: set[str] = field(default_factory=set)  # columns, at this dataset alone
     missing: float = 0
     duplicated: float = 0
     failing: set[str] = field(default_factory=set)  # checks made to fail, at this dataset alone
+
+    @property
+    def columns(self) -> list[str]:
+        return sorted({*self.nulls, *self.renamed}.union(*self.cells.values()))
 
     @property
     def is_absent(self) -> bool:
@@ -96,11 +103,12 @@ def _inherit(dataset: Name, damages: Damages, graph: Graph) -> None:
             continue
         own.missing = max(own.missing, above.missing)
         own.duplicated = max(own.duplicated, above.duplicated)
-        if not above.nulls:
-            continue
-        for column in columns or set(above.nulls):
-            names = [column]
-            if (sources := feeders(dataset, [column], graph)) is not None:
-                names = [source.name for source in sources if source.dataset == parent]
-            if share := max((above.nulls.get(name, 0) for name in names), default=0):
-                own.nulls[column] = max(share, own.nulls.get(column, 0))
+        spoiled = [(above.nulls, own.nulls)] if above.nulls else []
+        spoiled += [(above.cells[how], own.cells.setdefault(how, {})) for how in above.cells]
+        for theirs, ours in spoiled:
+            for column in columns or set(theirs):
+                names = [column]
+                if (sources := feeders(dataset, [column], graph)) is not None:
+                    names = [source.name for source in sources if source.dataset == parent]
+                if share := max((theirs.get(name, 0) for name in names), default=0):
+                    ours[column] = max(share, ours.get(column, 0))

@@ -1,8 +1,9 @@
 """Plays healthy runs and then a damaged one, and notes whom the engine tells."""
 
+from collections import Counter
 from collections.abc import Collection
 from datetime import UTC, date, datetime, time, timedelta
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 from lineage_sentinel.alert_tests.damage import Damage, Damages, running_order
@@ -10,11 +11,13 @@ from lineage_sentinel.alert_tests.sandbox import Parents, Sandbox
 from lineage_sentinel.alert_tests.table import SimulatedTable
 from lineage_sentinel.checks.baselines import holidays_of
 from lineage_sentinel.checks.requests import stored_as
+from lineage_sentinel.checks.sources import is_watched
 from lineage_sentinel.engine.deadlines import DEADLINE
-from lineage_sentinel.model.events import Event, EventType, Role
+from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.findings import Finding
-from lineage_sentinel.model.measurements import LATEST, SUITE, Measurement, MeasureRequest
+from lineage_sentinel.model.measurements import LATEST, METADATA, SUITE, Measurement, MeasureRequest
+from lineage_sentinel.model.metadata import Swept, TableState
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Action, Kind, Notification
 from lineage_sentinel.model.time import DAY, HOUR, MINUTE, SECOND, Window
@@ -26,6 +29,7 @@ _WEEK = 7 * DAY
 _WEEKS_TO_LEARN_DRIFT = 5
 _WEDNESDAY = 2
 _HEALTHY = Damage()
+_READER = Name("alert-tests", "reader")
 _TESTER = Name("alert-tests", "tests")
 
 
@@ -48,27 +52,33 @@ class Simulation:
         self, view: View, damages: Damages, running: Collection[Name], parents: Parents
     ) -> None:
         self._view, self._damages, self._parents = view, damages, parents
-        self._table = cache(partial(SimulatedTable, real=view.snapshot))
+        self._table = cache(lambda name: SimulatedTable(name, view.snapshot, damages.get(name)))
         self._order = running_order(running, view.graph)
         promises = ((name, view.catalog.contract(name).freshness) for name in sorted(running))
         self._polled = [name for name, promise in promises if promise and promise.check_every]
         self._current: Damages = {}
         self._landed: dict[Name, datetime] = {}
         drifts = any("drift" in damage.failing for damage in damages.values())
-        self._weeks = _WEEKS_TO_LEARN_DRIFT if drifts else 1
+        self._is_monitored = any(view.catalog.contract(name).monitor for name in running)
+        self._weeks = _WEEKS_TO_LEARN_DRIFT if drifts else 1 + self._is_monitored
+        self._absent = sorted(name for name, damage in damages.items() if damage.is_absent)
+        self._loads: Counter[Name] = Counter()
         self._day = self._ordinary_day(running)
         start = self._midnight(self._day - self._weeks * _WEEK)
-        self._sandbox = Sandbox(view.snapshot, parents, start, self._measure)
+        self._sandbox = Sandbox(view.snapshot, parents, self._absent, start, self._measure)
 
     def play(self) -> Outcome:
-        """Earlier weeks give the weekday its baselines; the night before makes all fresh."""
-        sandbox, day = self._sandbox, self._day
-        for weeks in range(self._weeks, 0, -1):
-            self._run_all(self._midnight(day - weeks * _WEEK) + SECOND)
-        self._run_all(self._midnight(day) - MINUTE)
+        """Earlier weeks give the weekday its baselines; the night before makes all fresh.
+
+        A monitor needs every day of them, to learn its bands and when its table lands.
+        """
+        sandbox, day, absent = self._sandbox, self._day, self._absent
+        for days in range(7 * self._weeks, 0, -1 if self._is_monitored else -7):
+            self._run_all(self._midnight(day - days * DAY) + SECOND)
+        if not self._is_monitored or any(self._table(name).contract.freshness for name in absent):
+            self._run_all(self._midnight(day) - MINUTE)
         sandbox.wait_until(self._midnight(day))
-        absent = sorted(name for name, damage in self._damages.items() if damage.is_absent)
-        sandbox.watch_deadlines(absent)
+        sandbox.watch_deadlines()
         timers = sandbox.state.timers
         deadlines = [timers.get(Timer(DEADLINE, name), sandbox.now) for name in absent]
         self._current = self._damages
@@ -87,10 +97,12 @@ class Simulation:
                 continue
             if not damage.job_fails:
                 self._landed.update(dict.fromkeys(outputs, sandbox.now))
+                self._loads.update(outputs)
             if job is not None:
                 sandbox.enter(self._run(job, outputs, fails=damage.job_fails))
             else:
                 sandbox.poll([name for name in outputs if name in self._polled])
+                self._read([name for name in outputs if is_watched(name, self._view.catalog)])
             if damage.job_fails:
                 continue
             for name in outputs:
@@ -100,6 +112,13 @@ class Simulation:
                     event.role, event.inputs = Role.TEST, (tested,)
                     sandbox.enter(event)
         sandbox.poll(self._polled)
+
+    def _read(self, sources: list[Name]) -> None:
+        """A source that sends no events is looked at when a run reads it."""
+        if sources:
+            event = self._event(_READER, EventType.COMPLETE)
+            event.inputs = tuple(map(DatasetRef, sources))
+            self._sandbox.enter(event)
 
     def _run(self, job: JobFacts, outputs: list[Name], *, fails: bool) -> Event:
         event = self._event(job.name, EventType.FAIL if fails else EventType.COMPLETE)
@@ -121,6 +140,9 @@ class Simulation:
         return Event(now, kind, job, str(self._sandbox.state.head.position), nominal_start=now)
 
     def _measure(self, request: MeasureRequest) -> list[Measurement]:
+        if request.sweep:
+            # Each load is read at once, so no change is left for a sweep to find.
+            return [Measurement(METADATA, self._sandbox.now, swept=Swept({}, DAY.total_seconds()))]
         dataset = self._view.graph.canonical(request.dataset)
         if request.latest:
             landed = self._landed.get(dataset)
@@ -128,6 +150,12 @@ class Simulation:
         table, damage, now = self._table(dataset), self._damage(dataset), self._sandbox.now
         damage = _HEALTHY if damage.is_absent else damage
         answers = [table.profile(request.profile, damage, now)] if request.profile else []
+        for answer in answers:
+            answer.is_total = request.window is None
+        if request.metadata:
+            answers.append(metadata := table.metadata(request.metadata, damage, now))
+            loads = self._loads[dataset]
+            metadata.state = TableState(str(loads), metadata.rows, counter=loads)
         if request.suite and stored_as(dataset, self._view.catalog) is None:
             answers.append(Measurement(SUITE, now, error="no warehouse is set for its namespace"))
         elif request.suite:

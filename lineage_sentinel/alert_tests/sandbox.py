@@ -107,18 +107,32 @@ class _SandboxRules(Rules):
     """
 
     real: Rules
+    contract_of: Callable[[Name], Contract]  # on the whole of the real lineage
     late: frozenset[Name]
+    are_due: bool  # until then, those that will be late only learn when they land
 
     @classmethod
-    def of(cls, real: Rules, late: Iterable[Name] = ()) -> Self:
-        settings = {key: getattr(real, key) for key in Rules.model_fields} | {"shadow": False}
-        return cls.model_construct(None, **settings, real=real, late=frozenset(late))
+    def of(cls, real: Snapshot, late: Iterable[Name], *, are_due: bool) -> Self:
+        rules = real.catalog.rules
+        settings = {key: getattr(rules, key) for key in Rules.model_fields} | {"shadow": False}
+        return cls.model_construct(
+            None,
+            **settings,
+            real=rules,
+            contract_of=lambda name: real.catalog.contract(real.graph.canonical(name)),
+            late=frozenset(late),
+            are_due=are_due,
+        )
 
     def contract(self, names: Sequence[Name]) -> Contract:
         contract = self.real.contract(names)
-        promise = contract.freshness
+        if contract.follows_paths:
+            contract = self.contract_of(names[0]).model_copy(update={"monitor_paths": None})
+        promise, is_late = contract.freshness, not self.late.isdisjoint(names)
+        if is_late and contract.monitors("freshness"):
+            return contract.model_copy(update={"trusted": None})
         if promise is not None:
-            days = promise.days if self.late.intersection(names) else frozenset()
+            days = promise.days if is_late and self.are_due else frozenset()
             polled = promise.check_every and _NEVER  # `Sandbox.poll` says when
             promise = promise.model_copy(update={"days": days, "check_every": polled})
         return contract.model_copy(update={"freshness": promise, "trusted": None})
@@ -131,16 +145,18 @@ class _SandboxRules(Rules):
 
 
 class Sandbox:
-    def __init__(self, real: Snapshot, parents: Parents, start: datetime, measure: Measure) -> None:
+    def __init__(
+        self, real: Snapshot, parents: Parents, late: list[Name], start: datetime, measure: Measure
+    ) -> None:
         self.now = start
         self.state = State(NoHistory())
-        self._rules = real.catalog.rules
+        self._real, self._late = real, late
         self._measure = measure
         for dataset, inputs in parents.items():
             self._copy(dataset, inputs, real)
         self._engine = Engine(self.state)
         self._catalog = self._engine.snapshot.catalog
-        self._catalog.follow(_SandboxRules.of(self._rules))
+        self._catalog.follow(_SandboxRules.of(real, late, are_due=False))
         self.enter(Served())
 
     def enter(self, payload: Payload) -> None:
@@ -158,10 +174,10 @@ class Sandbox:
             self.state.changes.datasets += datasets
             self.enter(Tick())
 
-    def watch_deadlines(self, datasets: Collection[Name]) -> None:
-        if datasets:
-            self._catalog.follow(_SandboxRules.of(self._rules, datasets))
-            self.poll(datasets)
+    def watch_deadlines(self) -> None:
+        if self._late:
+            self._catalog.follow(_SandboxRules.of(self._real, self._late, are_due=True))
+            self.poll(self._late)
 
     def _with_answers(self, payload: Payload) -> Iterator[Entry]:
         yield Entry(self.state.head.position + 1, self.now, payload)

@@ -9,11 +9,19 @@ from lineage_sentinel.alert_tests.table import SimulatedTable
 from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.config.scenarios import Expected, FaultKind, Injection, Placed
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.model.facts import DatasetFacts
+from lineage_sentinel.model.findings import Metric
 from lineage_sentinel.model.measurements import SUITE, TESTS
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Kind
 from lineage_sentinel.store.view import View
+
+_METRICS = {
+    FaultKind.BLANKS: Metric.BLANKS,
+    FaultKind.ZEROS: Metric.ZEROS,
+    FaultKind.WRONG_UNITS: Metric.SIZE,
+    FaultKind.NEW_VALUES: Metric.NEW_VALUES,
+    FaultKind.BAD_TIMES: Metric.EPOCH,
+}
 
 
 def run_scenario(view: View, placed: Placed) -> Result:
@@ -49,7 +57,15 @@ def _inject(fault: Injection, dataset: Name, damage: Damage, view: View) -> None
                 raise UsageError(f"no job is known to write {dataset}")
             damage.job_fails = True
         case FaultKind.NULLS:
-            damage.nulls[_column(fault.column or "", graph.facts(dataset))] = fault.share
+            damage.nulls[_column(fault.column or "", table)] = fault.share
+        case FaultKind.RENAMED_COLUMN:
+            damage.renamed.add(_column(fault.column or "", table))
+        case kind if kind in _METRICS:
+            column, metric = _column(fault.column or "", table), _METRICS[kind]
+            if not table.columns.can_have(metric, column):
+                raise UsageError(f"{kind} is not a fault that {column} of {dataset} can have")
+            share = 1 if kind is FaultKind.WRONG_UNITS else fault.share
+            damage.cells.setdefault(metric, {})[column] = share
         case FaultKind.MISSING_ROWS:
             damage.missing = fault.share
         case FaultKind.DUPLICATES:
@@ -64,10 +80,10 @@ def _inject(fault: Injection, dataset: Name, damage: Damage, view: View) -> None
             damage.failing.add(TESTS)
 
 
-def _column(given: str, facts: DatasetFacts) -> str:
-    column, known = given.lower(), [name.lower() for name in facts.schema or ()]
+def _column(given: str, table: SimulatedTable) -> str:
+    column, known = given.lower(), [name.lower() for name in table.known_schema]
     if known and column not in known:
-        raise UsageError(f"{facts.name} has no column {given}{did_you_mean(column, known)}")
+        raise UsageError(f"{table.name} has no column {given}{did_you_mean(column, known)}")
     return column
 
 

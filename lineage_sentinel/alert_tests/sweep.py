@@ -12,10 +12,11 @@ from lineage_sentinel.alerting.routing import routes, team_of
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.config.matching import Index
 from lineage_sentinel.lineage.snapshot import Snapshot
-from lineage_sentinel.model.findings import Finding, Status
+from lineage_sentinel.model.findings import MONITOR, Finding, Status
 from lineage_sentinel.model.measurements import SUITE, TESTS
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
+from lineage_sentinel.reports.watching import Watching, checks_wanted
 from lineage_sentinel.store.view import View
 
 FRESHNESS = "freshness"
@@ -30,20 +31,32 @@ def sweep(view: View) -> Iterator[Result]:
     namesakes = Counter(name.name for name in datasets)
     for dataset in datasets:
         label = f"{dataset} in {dataset.namespace}" if namesakes[dataset.name] > 1 else dataset.name
-        checks = _checks(SimulatedTable(dataset, real))
-        lineage = _lineage(dataset, tiers, real) if checks else {}
-        for check in checks:
-            damage = Damage(late=True) if check == FRESHNESS else Damage(failing={check})
+        cases = list(_cases(SimulatedTable(dataset, real), Watching(real, dataset)))
+        lineage = _lineage(dataset, tiers, real) if cases else {}
+        for case, check, damage in cases:
             outcome = Simulation(view, {dataset: damage}, [dataset], lineage).play()
-            said = "test" if check == TESTS else check
-            findings = [f for name, f in outcome.findings if name == dataset and f.check == said]
-            yield _judged(f"{label}: {check}", dataset, findings, outcome.alarms, real)
+            findings = [f for name, f in outcome.findings if name == dataset and f.check == check]
+            yield _judged(f"{label}: {case}", dataset, findings, outcome.alarms, real)
 
 
-def _checks(table: SimulatedTable) -> list[str]:
+def _cases(table: SimulatedTable, watching: Watching) -> Iterator[tuple[str, str, Damage]]:
+    """Each with its name, and the check that should find it."""
     contract = table.contract
-    checks = [check for check in (FRESHNESS, *CHECKS, SUITE) if getattr(contract, check)]
-    return [*checks, TESTS] if contract.tests and table.tests else checks
+    for check in (FRESHNESS, *CHECKS, SUITE):
+        if check == MONITOR or check not in checks_wanted(contract):
+            continue
+        # What a monitor brings and cannot measure, nobody has asked for.
+        if check == FRESHNESS and (contract.freshness or watching.can_learn_landings):
+            yield check, check, Damage(late=True)
+        elif check != FRESHNESS and (not contract.monitors(check) or watching.can_run(check)):
+            yield check, check, Damage(failing={check})
+    if contract.monitor == "auto" and not (watching.is_stored and watching.can_run(MONITOR)):
+        yield MONITOR, MONITOR, Damage(duplicated=0.5)
+    elif contract.monitor == "auto":
+        for metric, damage in table.columns.faults(contract):
+            yield f"{MONITOR} ({metric})", MONITOR, damage
+    if contract.tests and table.tests:
+        yield TESTS, "test", Damage(failing={TESTS})
 
 
 def _lineage(dataset: Name, tiers: dict[Name, Tier], real: Snapshot) -> Parents:

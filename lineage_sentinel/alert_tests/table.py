@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from lineage_sentinel.alert_tests.columns import SimulatedColumns
 from lineage_sentinel.alert_tests.damage import Damage
 from lineage_sentinel.config.checks import Rule
 from lineage_sentinel.config.contracts import Contract
@@ -13,7 +14,8 @@ from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model import measurements
 from lineage_sentinel.model.events import DatasetRef
 from lineage_sentinel.model.findings import Fault, Finding, Status
-from lineage_sentinel.model.measurements import SUITE, ColumnStats, Measurement, ProfileTask
+from lineage_sentinel.model.measurements import METADATA, SUITE, ColumnStats, Measurement, ProfileTask
+from lineage_sentinel.model.metadata import MetadataTask
 from lineage_sentinel.model.names import Name
 
 _OF_WRITES = (measurements.EVENTS, measurements.DBT_WRITTEN, measurements.DBT_TOTAL)
@@ -24,7 +26,8 @@ _FEWEST_ROWS = 100  # with fewer, a share of them cannot be told apart from none
 class SimulatedTable:
     """Its producer reports what it reported of its latest real writes, and no more."""
 
-    def __init__(self, name: Name, real: Snapshot) -> None:
+    def __init__(self, name: Name, real: Snapshot, damage: Damage | None = None) -> None:
+        """Where its columns are unknown, it has those that `damage` will spoil."""
         self.name = name
         self.contract = contract = real.catalog.contract(name)
         seen: dict[str, Measurement] = {}
@@ -38,7 +41,11 @@ class SimulatedTable:
         self._usual_rows = expected or next(iter(counts), None)
         stated = contract.null_rate.columns if contract.null_rate else {}
         self._usual_nulls = {k.lower(): v for k, v in stated.items() if isinstance(v, float)}
-        self._schema = _healthy_schema(real.graph.facts(name).schema or {}, contract)
+        measured = (taken.schema for taken in seen.values() if taken.schema)
+        self.known_schema = real.graph.facts(name).schema or next(measured, {})
+        assumed = dict.fromkeys(damage.columns if damage and contract.monitor else (), "")
+        self._schema = _healthy_schema(self.known_schema or assumed, contract)
+        self.columns = SimulatedColumns(name, real, self._schema or {"column": ""})
 
     def as_written(self, damage: Damage) -> DatasetRef:
         return self._reported(self._written, damage)
@@ -74,6 +81,8 @@ class SimulatedTable:
             names += self._schema or damage.nulls
         result = Measurement(measurements.WAREHOUSE, at, rows, schema=self._columns(damage))
         result.columns = {name: self._stats(name, damage) for name in names}
+        if task.monitored:
+            self.columns.measure(result, damage)
         if task.key:
             result.duplicates = round(rows * (1 if "duplicates" in failing else damage.duplicated))
         orphans = rows if "references" in failing else 0
@@ -81,6 +90,10 @@ class SimulatedTable:
         rules = self.contract.rules or ()
         result.rules = {rule.name: _rule_value(rule, "rules" in failing) for rule in rules}
         return result
+
+    def metadata(self, task: MetadataTask, damage: Damage, at: datetime) -> Measurement:
+        rows = self._rows(damage) if task.rows or task.count else None
+        return Measurement(METADATA, at, rows, schema=self._columns(damage), is_total=True)
 
     def _reported(self, like: Measurement | None, damage: Damage) -> DatasetRef:
         if like is None:
@@ -101,7 +114,12 @@ class SimulatedTable:
         return round(rows / max(1 - damage.duplicated, 0.01))
 
     def _columns(self, damage: Damage) -> dict[str, str] | None:
-        return {"renamed": ""} if "schema" in damage.failing else self._schema or None
+        if "schema" in damage.failing:
+            return {"renamed": ""}
+        return {
+            f"{name}_renamed" if name.lower() in damage.renamed else name: kind
+            for name, kind in self._schema.items()
+        } or None
 
     def _stats(self, column: str, damage: Damage) -> ColumnStats:
         rows, failing = self._rows(damage), damage.failing

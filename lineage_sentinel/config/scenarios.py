@@ -24,11 +24,22 @@ class FaultKind(StrEnum):
     NULLS = "nulls"
     MISSING_ROWS = "missing_rows"
     DUPLICATES = "duplicates"
+    BLANKS = "blanks"
+    ZEROS = "zeros"
+    WRONG_UNITS = "wrong_units"
+    NEW_VALUES = "new_values"
+    BAD_TIMES = "bad_times"
+    RENAMED_COLUMN = "renamed_column"
     FAILED_SUITE = "failed_suite"
     FAILED_TESTS = "failed_tests"
 
 
-_SIZED = (FaultKind.NULLS, FaultKind.MISSING_ROWS, FaultKind.DUPLICATES)
+_OF_SOME_CELLS = (
+    *(FaultKind.NULLS, FaultKind.BLANKS, FaultKind.ZEROS),
+    *(FaultKind.NEW_VALUES, FaultKind.BAD_TIMES),
+)
+_SIZED = (*_OF_SOME_CELLS, FaultKind.MISSING_ROWS, FaultKind.DUPLICATES)
+_OF_A_COLUMN = (*_OF_SOME_CELLS, FaultKind.WRONG_UNITS, FaultKind.RENAMED_COLUMN)
 
 
 def _known_kind(given: object) -> object:
@@ -46,14 +57,16 @@ class Injection(Settings):
     fault: Annotated[FaultKind, BeforeValidator(_known_kind)]
     """How it breaks."""
     column: str | None = None
-    """For `nulls`: the column."""
+    """For a fault in one column, such as `nulls`: that column."""
     share: Share = 0.5
-    """The share of the rows that are null, missing or extra."""
+    """The share of the rows that are spoiled, missing or extra."""
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        if (self.column is None) == (self.fault is FaultKind.NULLS):
-            raise ValueError("nulls needs a `column`, and no other fault takes one")
+        if self.column is None and self.fault in _OF_A_COLUMN:
+            raise ValueError(f"{self.fault} needs a `column`")
+        if self.column is not None and self.fault not in _OF_A_COLUMN:
+            raise ValueError(f"{self.fault} takes no `column`")
         if "share" in self.model_fields_set and self.fault not in _SIZED:
             raise ValueError(f"share goes only with {', '.join(_SIZED)}")
         if not 0 < self.share <= 1:

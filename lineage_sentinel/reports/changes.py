@@ -167,7 +167,9 @@ def _looser(before: Contract, after: Contract) -> Iterator[tuple[str, str]]:
         if changes := list(_eased(old[check], new[check])):
             yield check, ", ".join(changes)
     brought = (check for check in checks_wanted(before) if check == MONITOR or check not in old)
-    if after.monitor and (lost := [check for check in brought if check not in checks_wanted(after)]):
+    if after.monitor and (
+        lost := [check for check in brought if check not in checks_wanted(after)]
+    ):
         gone = ", ".join("the columns" if check == MONITOR else check for check in lost)
         yield MONITOR, f"no longer watches {gone}"
     if after.hold_on == "never" != before.hold_on and new:

@@ -9,7 +9,7 @@ from lineage_sentinel.model.names import Name
 
 
 class RecordedAnswers:
-    """A sweep or a look tells only what has changed, so one that the rerun skips must carry over."""
+    """A sweep or a look tells only what has changed, so what the rerun skips carries over."""
 
     def __init__(self) -> None:
         self._states: dict[Name | None, dict[str, TableState]] = {}  # by warehouse, and table

@@ -16,19 +16,19 @@ from lineage_sentinel.engine.batch import run_batch
 from lineage_sentinel.engine.engine import Engine
 from lineage_sentinel.model.commands import Acknowledge, Expected, Merge, Resolve, Split
 from lineage_sentinel.model.errors import UnavailableError
+from lineage_sentinel.model.findings import MONITOR
 from lineage_sentinel.model.incidents import incident_number
 from lineage_sentinel.model.log import Entry, Measured, Payload, RulesLoaded, Tick
-from lineage_sentinel.model.measurements import LATEST, METADATA, TRUSTED, WAREHOUSE, MeasureRequest
-from lineage_sentinel.model.findings import MONITOR
-from lineage_sentinel.reports.recorded_answers import RecordedAnswers
-from lineage_sentinel.reports.watching import Watching, checks_wanted
+from lineage_sentinel.model.measurements import LATEST, METADATA, TRUSTED, WAREHOUSE, Measurement, MeasureRequest
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Notification
 from lineage_sentinel.model.state import Head
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.quarantine.holds import holds_on
+from lineage_sentinel.reports.recorded_answers import RecordedAnswers
 from lineage_sentinel.reports.report import Report, ReportContext, need_kept
+from lineage_sentinel.reports.watching import Watching, checks_wanted
 from lineage_sentinel.reports.what_if import WhatIfJson, what_if_report
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.database import throwaway_store
@@ -60,7 +60,9 @@ def what_if(
     before = context.history.notifications(since=context.period.start)
     is_recorded = is_unchanged or all(document == documents[-1] for document in documents)
     held = None
-    if not is_recorded or (not is_unchanged and _holding(other.document) != _holding(documents[-1])):
+    if not is_recorded or (
+        not is_unchanged and _holding(other.document) != _holding(documents[-1])
+    ):
         today = _Runner(context, start, None if is_recorded else documents[-1])
         sent, held = today.run(progress), (today.held, runner.held)
         before = before if is_recorded else sent
@@ -176,7 +178,10 @@ class _Runner:
                 return payload  # asked before the two runs parted
             case Measured() if waiting := self._asked.get(self._question(payload)):
                 request = waiting.popleft()
-                return Measured(request.id, request.write, self._answers.fitted(payload, request))
+                measurements = self._answers.fitted(payload, request)
+                if not request.write and request.profile:
+                    self._note_if_never_scanned(engine, request.dataset, measurements)
+                return Measured(request.id, request.write, measurements)
             case Measured():
                 self._answers.skip(payload)
                 return Tick()
@@ -222,8 +227,19 @@ class _Runner:
         if engine.state.now >= self._context.period.start and is_watched(dataset, catalog):
             self.unknown.update((dataset, c) for c in checks_wanted(catalog.contract(dataset)))
 
+    def _note_if_never_scanned(self, engine: Engine, name: Name, answer: list[Measurement]) -> None:
+        """Metadata alone means that a source is as it was last scanned, if it ever was."""
+        snapshot = engine.snapshot
+        writes = snapshot.write_history.recent(snapshot.graph.canonical(name))
+        was_scanned = any(WAREHOUSE in write.measurements for write in writes)
+        if not was_scanned and all(taken.source != WAREHOUSE for taken in answer):
+            self._note_unseen_source(engine, name)
+
     def _note_hold(self, engine: Engine, write: Write) -> None:
-        dataset, (start, end) = engine.snapshot.write_history.dataset_of(write), self._context.period
+        dataset, (start, end) = (
+            engine.snapshot.write_history.dataset_of(write),
+            self._context.period,
+        )
         holds = holds_on(dataset, engine.snapshot.catalog)
         if start <= write.at <= end and any(hold.write == write.id for hold in holds):
             self._held.add((dataset, write.id))

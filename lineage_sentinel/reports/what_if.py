@@ -106,7 +106,7 @@ def what_if_report(
 
 def _tickets(context: ReportContext, notifications: list[Notification]) -> int:
     start, end = context.period
-    tickets = (sent for sent in notifications if sent.kind is Kind.TICKET)
+    tickets = (sent for sent in notifications if sent.kind is Kind.TICKET and sent.incident)
     return sum(start <= sent.at <= end and context.team in (None, sent.team) for sent in tickets)
 
 

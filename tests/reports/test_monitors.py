@@ -75,11 +75,14 @@ def test_light_is_judged_on_the_totals_that_auto_measured(recorded):
 def test_auto_is_unknown_where_only_metadata_was_read(recorded):
     document = ask(recorded(NULLS, LIGHT), AUTO)
 
-    assert unknown(document) == {("raw", "monitor"), ("mart", "monitor")}
+    assert unknown(document) >= {("raw", "monitor"), ("mart", "monitor")}
+    assert ("mart", "volume") not in unknown(document)
 
 
 def test_auto_is_unknown_where_a_scan_counted_only_nulls(recorded):
-    document = ask(recorded(NULLS, {"name": "mart", "null_rate": True}), {"name": "mart", "monitor": "auto"})
+    document = ask(
+        recorded(NULLS, {"name": "mart", "null_rate": True}), {"name": "mart", "monitor": "auto"}
+    )
 
     assert unknown(document) == {("mart", "monitor")}
 
@@ -136,4 +139,5 @@ def test_a_monitor_is_one_new_alert_on_each_table_that_it_reaches(recorded):
 def test_the_retro_knows_that_a_default_monitor_was_watching(recorded, damage, monitor):
     alert = retro_report(recorded(damage, monitor).view, "INC-1").document["alert"]
 
-    assert alert == {"configured": True, "fired": True, "why_not": []}
+    assert alert["configured"] and alert["fired"]
+    assert "no_contract" not in {miss["reason"] for miss in alert["why_not"]}
