@@ -56,16 +56,6 @@ def _inject(fault: Injection, dataset: Name, damage: Damage, view: View) -> None
             if graph.producer(dataset) is None:
                 raise UsageError(f"no job is known to write {dataset}")
             damage.job_fails = True
-        case FaultKind.NULLS:
-            damage.nulls[_column(fault.column or "", table)] = fault.share
-        case FaultKind.RENAMED_COLUMN:
-            damage.renamed.add(_column(fault.column or "", table))
-        case kind if kind in _METRICS:
-            column, metric = _column(fault.column or "", table), _METRICS[kind]
-            if not table.columns.can_have(metric, column):
-                raise UsageError(f"{kind} is not a fault that {column} of {dataset} can have")
-            share = 1 if kind is FaultKind.WRONG_UNITS else fault.share
-            damage.cells.setdefault(metric, {})[column] = share
         case FaultKind.MISSING_ROWS:
             damage.missing = fault.share
         case FaultKind.DUPLICATES:
@@ -78,6 +68,21 @@ def _inject(fault: Injection, dataset: Name, damage: Damage, view: View) -> None
             if not table.tests:
                 raise UsageError(f"no event has reported a test of {dataset}")
             damage.failing.add(TESTS)
+        case _:
+            _spoil(fault, _column(fault.column or "", table), table, damage)
+
+
+def _spoil(fault: Injection, column: str, table: SimulatedTable, damage: Damage) -> None:
+    kind = fault.fault
+    if kind is FaultKind.NULLS:
+        damage.nulls[column] = fault.share
+    elif kind is FaultKind.RENAMED_COLUMN:
+        damage.renamed.add(column)
+    elif table.columns.can_have(_METRICS[kind], column):
+        share = 1 if kind is FaultKind.WRONG_UNITS else fault.share
+        damage.cells.setdefault(_METRICS[kind], {})[column] = share
+    else:
+        raise UsageError(f"{kind} is not a fault that {column} of {table.name} can have")
 
 
 def _column(given: str, table: SimulatedTable) -> str:

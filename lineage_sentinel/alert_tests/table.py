@@ -14,7 +14,13 @@ from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model import measurements
 from lineage_sentinel.model.events import DatasetRef
 from lineage_sentinel.model.findings import Fault, Finding, Status
-from lineage_sentinel.model.measurements import METADATA, SUITE, ColumnStats, Measurement, ProfileTask
+from lineage_sentinel.model.measurements import (
+    METADATA,
+    SUITE,
+    ColumnStats,
+    Measurement,
+    ProfileTask,
+)
 from lineage_sentinel.model.metadata import MetadataTask
 from lineage_sentinel.model.names import Name
 

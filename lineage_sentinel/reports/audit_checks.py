@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import TypedDict
 
-from lineage_sentinel.checks.freshness import calendar_of
+from lineage_sentinel.checks.landings.learned import deadlines_of
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.time import DAY, Window, joined
@@ -54,7 +54,7 @@ def _failure_rates(
     judged: Counter[tuple[str, str]] = Counter()
     failed: Counter[tuple[str, str]] = Counter()
     for dataset, of_dataset in tallies.items():
-        stage, is_due = _stage(dataset, context), calendar_of(dataset, catalog) is not None
+        stage, is_due = _stage(dataset, context), deadlines_of(dataset, catalog) is not None
         for tally in of_dataset:
             for check in tally.checks:
                 judged[check, stage] += tally.writes
@@ -80,7 +80,7 @@ def _stopped(
     """Checks that used to fail and still run: either the fault was cured, or they went blind."""
     quiet_from = context.period.end - _QUIET_FOR
     for (dataset, check), periods in sorted(breached.items()):
-        is_due = check == "freshness" and calendar_of(dataset, context.catalog) is not None
+        is_due = check == "freshness" and deadlines_of(dataset, context.catalog) is not None
         runs = (tally.last for tally in tallies.get(dataset, ()) if is_due or check in tally.checks)
         is_running = any(at > quiet_from for at in runs)
         if len(periods) >= _USED_TO_FAIL and periods[-1].end < quiet_from and is_running:

@@ -132,7 +132,7 @@ def coverage(context: ReportContext, with_tests: set[str], is_past: bool) -> Rep
         "learning": [
             {"dataset": name.to_json(), "check": check, "detail": detail}
             for name in current
-            for check, detail in watching[name].learning().items()
+            for check, detail in watching[name].learning(context.now).items()
         ],
         "unmatched": _unmatched(context, is_past),
         "partitions": [

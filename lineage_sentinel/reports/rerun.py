@@ -19,7 +19,14 @@ from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.findings import MONITOR
 from lineage_sentinel.model.incidents import incident_number
 from lineage_sentinel.model.log import Entry, Measured, Payload, RulesLoaded, Tick
-from lineage_sentinel.model.measurements import LATEST, METADATA, TRUSTED, WAREHOUSE, Measurement, MeasureRequest
+from lineage_sentinel.model.measurements import (
+    LATEST,
+    METADATA,
+    TRUSTED,
+    WAREHOUSE,
+    Measurement,
+    MeasureRequest,
+)
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Notification
 from lineage_sentinel.model.state import Head

@@ -1,8 +1,10 @@
 """Which of a dataset's checks can really run, and which are still learning."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from lineage_sentinel.checks import freshness
+from lineage_sentinel.checks.landings.learned import deadlines_of, landing_finding, learns_landings
 from lineage_sentinel.checks.registry import CHECKS, checks_named, class_of
 from lineage_sentinel.checks.requests import stored_as
 from lineage_sentinel.checks.sources import can_be_watched
@@ -74,12 +76,12 @@ class Watching(UsesSnapshot):
             for finding in self._findings(check)
         )
 
-    def learning(self) -> dict[str, str]:
+    def learning(self, now: datetime) -> dict[str, str]:
         """The checks that can run and give no verdict yet, each with what it last said."""
         found = {}
-        is_timed = self.contract.monitors(freshness.CHECK) and self._gets_writes
-        if is_timed and not self._has_deadline():
-            found[freshness.CHECK] = "its landing times show no rhythm yet"
+        landing = landing_finding(self.dataset, self._catalog, now)
+        if landing and not landing.is_verdict and self.can_learn_landings:
+            found[freshness.CHECK] = landing.detail
         judged = [write for write in self._writes if not write.awaiting]
         for check in (check for check in self.running if check not in (freshness.CHECK, SUITE)):
             own = [f for f in judged[-1].findings if _is_of(f, check)] if judged else []
@@ -89,6 +91,12 @@ class Watching(UsesSnapshot):
             elif not judged and (check == MONITOR or self.contract.monitors(check)):
                 found[check] = "no write of it has been measured yet"
         return found
+
+    @property
+    def can_learn_landings(self) -> bool:
+        """A test of a source shows that it is there, and not when it was loaded."""
+        is_seen = self._graph.writers(self.dataset) or can_be_watched(self.dataset, self._catalog)
+        return bool(is_seen) and learns_landings(self.dataset, self._catalog)
 
     @property
     def _gets_writes(self) -> bool:
@@ -101,7 +109,7 @@ class Watching(UsesSnapshot):
     def _has_deadline(self) -> bool:
         calendar = freshness.calendar_of(self.dataset, self._catalog)
         if calendar is None:
-            return False
+            return self.can_learn_landings and bool(deadlines_of(self.dataset, self._catalog))
         is_polled = self.is_stored and calendar.promise.column is not None
         return is_polled or self._facts.is_view or self._gets_writes
 

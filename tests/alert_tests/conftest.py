@@ -83,7 +83,7 @@ class Platform:
 
 def scenario(name, *faults, expect):
     keys = ("dataset", "fault", "column", "share")
-    listed = [dict(zip(keys, fault, strict=False)) for fault in faults]
+    listed = [{k: v for k, v in zip(keys, fault, strict=False) if v} for fault in faults]
     return {"name": name, "faults": listed, "expect": expect}
 
 

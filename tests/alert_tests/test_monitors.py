@@ -78,7 +78,13 @@ def test_with_no_warehouse_the_sweep_fails_auto_and_tries_only_what_light_can_se
     swept = shop.sweep()
 
     assert swept.pop("mart: monitor").startswith("failed reaches nobody")
-    tried = ("orders: freshness", "orders: schema", "mart: freshness", "mart: volume", "mart: schema")
+    tried = (
+        "orders: freshness",
+        "orders: schema",
+        "mart: freshness",
+        "mart: volume",
+        "mart: schema",
+    )
     assert swept == dict.fromkeys(tried, "passed")
 
 

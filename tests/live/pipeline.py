@@ -1,6 +1,7 @@
 """A payments warehouse on PostgreSQL, and the real dbt project that builds it."""
 
 import os
+import re
 import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
@@ -45,19 +46,27 @@ class Pipeline:
             for statement in filter(str.strip, statements):
                 connection.execute(sa.text(statement), {"first_day": self.first_day})
 
+    def drop_source_tests(self):
+        sources = self.folder / "models/sources.yml"
+        sources.write_text(re.sub(r", data_tests: \[.*\]", "", sources.read_text()))
+        assert "tests" not in sources.read_text()
+
     def dbt(self, server, *arguments, fails=False):
         """Runs dbt-ol, told nothing but the server's URL, and waits for the server's verdicts."""
+        self.run(["dbt-ol", *arguments], {"OPENLINEAGE_URL": server.url}, fails)
+        server.wait_until_idle()
+
+    def run(self, command, env=None, fails=False):
         inherited = {
             k: v for k, v in os.environ.items() if not k.startswith(("OPENLINEAGE", "DBT"))
         }
         ended = subprocess.run(
-            ["dbt-ol", *arguments],
+            command,
             cwd=self.folder,
-            env={**inherited, **self.env, "OPENLINEAGE_URL": server.url},
+            env={**inherited, **self.env, **(env or {})},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
             timeout=300,
         )
         assert ended.returncode == (1 if fails else 0), ended.stdout
-        server.wait_until_idle()

@@ -37,6 +37,7 @@ def assert_shown(blocks, printed):
 def pipeline(dbt_bin, postgres_url, tmp_path):
     pipeline = Pipeline(postgres_url, tmp_path / "analytics", dbt_bin)
     pipeline.apply("seed")
+    pipeline.drop_source_tests()
     return pipeline
 
 
@@ -52,14 +53,14 @@ def terminal(pipeline, tmp_path):
 
 
 def test_the_quick_start_ends_in_one_right_page_and_a_plan(pipeline, terminal):
-    port = free_port()
-    steps = read_steps(
-        "quick-start-dbt.md", {"5000": str(port), "shop": pipeline.engine.url.database}
-    )
-    assert len(lines_by_hand(steps)) == 4
+    port, url = free_port(), pipeline.engine.url
+    ours = {"localhost:5432": f"{url.host}:{url.port or 5432}", "localhost": url.host}
+    steps = read_steps("quick-start-dbt.md", {"5000": str(port), "shop": url.database} | ours)
+    assert len(lines_by_hand(steps)) == 8
 
     terminal.follow(steps["Import"])
     terminal.follow(steps["Declare a consumer"])
+    terminal.follow(steps["Watch its path"])
     [serve] = steps["Serve"]
     log = terminal.start(serve.text)
     wait_until(lambda: is_idle(port), every=0.2, log=log.read_text)
@@ -67,7 +68,7 @@ def test_the_quick_start_ends_in_one_right_page_and_a_plan(pipeline, terminal):
     wait_until(lambda: is_idle(port), every=0.2, log=log.read_text)
     assert "INC-" not in log.read_text()
 
-    terminal.follow(steps["Break a source"], status=1)
+    terminal.follow(steps["Break a source"])
     wait_until(lambda: "INC-1" in log.read_text() and is_idle(port), every=0.2, log=log.read_text)
     planned = terminal.follow(steps["Get the plan"])
     assert "warning:" not in planned
