@@ -194,6 +194,9 @@ def add_inputs(folder, events):
     lines = [*events[:8], *broke("raw", at(1, "03:00")), {"eventTime": "soon"}, far_ahead]
     (folder / "events.jsonl").write_text("\n".join(map(json.dumps, lines)))
     shutil.copytree(Path(__file__).parents[1] / "onboarding/dbt_shop", folder / "dbt_shop")
+    write(folder, "expectations/later.yml", {"datasets": [{"name": "feed", "monitor": "auto"}]})
+    planned = {"name": "planned", "tier": "T3", "reads": "unbuilt"}
+    write(folder, "routing/later.yml", {"consumers": [planned]})
     write(folder, "seasoned/events.jsonl", "\n".join(map(json.dumps, shop())))
     app = {"name": "app", "tier": "T0", "reads": "revenue"}
     write(folder, "seasoned/routing/all.yml", {"consumers": [app]})
