@@ -8,7 +8,8 @@ from lineage_sentinel.checks.registry import checks_named
 from lineage_sentinel.checks.requests import stored_as
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.dated_names import DATE
-from lineage_sentinel.model.measurements import Measurement
+from lineage_sentinel.model.findings import MONITOR
+from lineage_sentinel.model.measurements import NUMBER_SOURCES, Measurement
 from lineage_sentinel.model.metadata import TableState
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.rootcause.thresholds import ESTIMATES_DIFFER, HAS_SHRUNK
@@ -34,6 +35,18 @@ def can_be_watched(dataset: Name, catalog: Catalog) -> bool:
         return False
     facts, stored = catalog.graph.facts(dataset), stored_as(dataset, catalog)
     return not (facts.is_view or facts.inputs) and stored is not None and DATE not in stored.name
+
+
+def is_no_table(dataset: Name, catalog: Catalog) -> bool:
+    """Only a monitor watches it, and the warehouse has never listed it. A producer that parses SQL
+    names functions and temporary tables among its inputs."""
+    contract, watch = catalog.contract(dataset), catalog.state.sources.get(dataset)
+    is_stated = any(
+        check != MONITOR and not contract.monitors(check) for check in checks_named(contract)
+    )
+    if is_stated or contract.table or watch is None or watch.state is None or watch.state.token:
+        return False
+    return not any((dataset, source) in catalog.state.baselines for source in NUMBER_SOURCES)
 
 
 def has_own_clock(dataset: Name, catalog: Catalog) -> bool:

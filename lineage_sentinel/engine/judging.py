@@ -6,6 +6,7 @@ from lineage_sentinel.checks.judge import folded, judge
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.registry import ERRORING
 from lineage_sentinel.checks.requests import confirmation_for, request_for
+from lineage_sentinel.checks.sources import is_no_table
 from lineage_sentinel.engine.arrivals import Arrivals
 from lineage_sentinel.engine.first_day import fill_from_past
 from lineage_sentinel.engine.shadow import on_trial
@@ -144,7 +145,7 @@ class Judging(UsesSnapshot):
             if not errors and known.finding.source in write.measurements:
                 self._incidents.breaches.clear(known)
             return
-        if not errors:
+        if not errors or is_no_table(dataset, self._catalog):
             return
         error, recent = errors[0], self._history.recent(dataset)
         erring = [other for other in recent if any(e.key == error.key for e in other.errors)]

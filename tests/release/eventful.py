@@ -51,8 +51,9 @@ def contracts(*, is_revised):
         {"volume": {"expected": _ROWS}} if is_revised else {"precision": "id"}
     )
     gone = {"name": "retired", "volume": True}
-    every = {"name": "*", "owner": "data", "partition_by": "day"}
-    return {"datasets": [every, raw, orders, mart, gone]}
+    every = {"name": "*", "owner": "data"}
+    dated = {"name": "[rom]*", "partition_by": "day"}
+    return {"datasets": [every, dated, raw, orders, mart, gone]}
 
 
 def furnish(folder, hook_url):

@@ -7,6 +7,7 @@ from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.commands import AnswerReview
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.reports.changes import Churn
+from lineage_sentinel.reports.coverage import coverage_report
 from lineage_sentinel.reports.report import report_context
 from lineage_sentinel.reports.rerun import what_if
 from lineage_sentinel.reports.retro import retro_report
@@ -141,3 +142,21 @@ def test_the_retro_knows_that_a_default_monitor_was_watching(recorded, damage, m
 
     assert alert["configured"] and alert["fired"]
     assert "no_contract" not in {miss["reason"] for miss in alert["why_not"]}
+
+
+@pytest.mark.parametrize(("checks", "told"), [({}, []), ({"volume": True}, [("ticket", "unnest")])])
+def test_an_input_that_is_no_table_is_uncovered_and_a_ticket_only_if_a_check_names_it(
+    tmp_path, sqlite_url, checks, told
+):
+    platform = Platform(tmp_path, sqlite_url, AUTO, {"name": "unnest"} | checks)
+    platform.create("mart")
+    for _ in range(5):
+        platform.run("mart", ["unnest"])
+        platform.pass_time(hours=1)
+
+    rows = coverage_report(platform.view).document["datasets"]
+
+    assert platform.told("page", "ticket") == told
+    assert [row["classes"] for row in rows if row["name"] == "unnest"] == [[]]
+    assert platform.is_open("mart")
+    platform.database.close()
