@@ -25,6 +25,7 @@ from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Metric, Sta
 from lineage_sentinel.model.measurements import (
     METADATA,
     NUMBER_SOURCES,
+    ROWS_PROBLEM,
     SUITE,
     TESTS,
     TRUSTED,
@@ -90,7 +91,8 @@ def check_inputs(dataset: Name, write: Write, catalog: Catalog) -> list[CheckInp
 
 def _as_a_total(given: CheckInput) -> None:
     """Metadata is of the whole table, whatever part of it the run wrote."""
-    given.write = msgspec.structs.replace(given.write, appended_before=None)
+    write = msgspec.structs.replace(given.write, appended_before=None, window=None, nominal=None)
+    given.write, given.season = write, season_of(given.dataset, write, given.catalog)
     given.extent = Extent(WriteMode.FULL, None, False, False, False)
 
 
@@ -196,6 +198,7 @@ def _unjudged(check: Check[Any], write: Write) -> list[Finding]:
     why = "the events give no such number, and no warehouse was asked"
     if asked is not None and asked.source == METADATA:
         why = "neither the events nor the catalogue give such a number, and `light` does not scan"
+        why = asked.problems.get(ROWS_PROBLEM, why)
     if write.superseded:
         why = "a newer write of the same rows came before it was measured"
     return [Finding(check.name, Status.SKIPPED, detail=why)]

@@ -39,7 +39,7 @@ def learn_pending(
 def learn_from(dataset: Name, write: Write, catalog: Catalog, *, blamed: bool) -> None:
     """`blamed`: the dataset is the root of an open incident, so what is off there stays off."""
     is_bad = bool(write.breaches) or write.released_by is not None
-    if write.arrival is Arrival.MISSING or write.during_breach:
+    if write.arrival is Arrival.MISSING or (write.during_breach and not is_bad):
         return
     inputs = check_inputs(dataset, write, catalog)
     for given in inputs:

@@ -137,7 +137,7 @@ class Sources(UsesSnapshot):
     def watch_of(self, dataset: Name) -> SourceWatch:
         """To be changed."""
         watches = self._state.sources
-        return watches.save(dataset, watches.get(dataset) or SourceWatch())
+        return watches.save(dataset, watches.get(dataset) or SourceWatch(self._state.now))
 
     def _tables_read(self, said: Event) -> Iterable[Name]:
         graph, names = self._graph, [ref.name for ref in said.inputs]

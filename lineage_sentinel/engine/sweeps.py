@@ -98,6 +98,10 @@ class Sweeps(UsesSnapshot):
                 detail = f"the sources in {namespace} are not watched between reads: {taken.error}"
                 finding = Finding(METADATA, Status.ERROR, detail=detail, source=METADATA)
                 self._state.add_to_digest(min(watched), finding, now)
+            for dataset in watched:
+                watch = self._state.sources.get(dataset)
+                if watch and self._may_mend_unseen(dataset, watch):
+                    self._sources.look(dataset, now)
             wait = HOUR if sweep.every is None else timedelta(seconds=sweep.every)
         self._state.timers.set(Timer(SWEEP, namespace), now + wait)
         breaches = self._state.breaches
@@ -163,7 +167,7 @@ class Sweeps(UsesSnapshot):
             return False
         if latest and latest.errors:
             return True
-        is_blind = watch.state is not None and watch.state.counter is None
+        is_blind = watch.state is None or watch.state.counter is None
         return is_blind and latest is not None and bool(latest.breaches)
 
     def _wait(self, every: timedelta, watched: list[Name]) -> timedelta:

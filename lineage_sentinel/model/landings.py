@@ -29,5 +29,4 @@ class Landings(Record):
     first_hour: int = 0  # in local hours since the calendar began
     hours: str = "0"  # in hex: a bit for each hour since then in which it changed
     streak: int = 0  # for how long it has been changing without a pause
-    longest_streak: int = 0  # before this one
     rhythm: Rhythm | None = None

@@ -29,6 +29,7 @@ MOST_WRITES_KEPT = 192  # in those weeks: eight days of hourly writes
 MOST_COLUMNS = 100  # that a monitor follows
 PLAIN_LABELS = "plain"
 PAST = "past"  # in `Measurement.problems`
+ROWS_PROBLEM = "rows"  # likewise: why the catalogue gave no count
 BaselineKey = tuple[Name, str]
 
 

@@ -25,6 +25,7 @@ class Change(Record):
 
 
 class SourceWatch(Record):
+    since: datetime | None = None
     look: Look | None = None
     looked_at: datetime | None = None  # when the last look that was answered was asked for
     batch: str | None = None  # the build that the last look was for

@@ -119,7 +119,7 @@ GAP_WORST = _row(1.25, "... or at {} times the longest good one, if that is more
 RHYTHM_IS_YOUNG = _row(3 * DAY, "Too long a gap is only unusual in a table's first {}",
     "its first night's rest pages", "a stalled loader is only a ticket")
 STREAK_TO_LEARN = _row(30 * MINUTE,
-    "On its first day, a source that has kept changing for {} is expected to go on",
+    "A source that has kept changing since its first hour, and for {}, is expected to go on",
     "the end of a long load opens a ticket", "no deadline for longer")
 STREAK_PAUSE = _row(3 * MINUTE, "... if it has not paused for over {}")
 LATE_TO_RELEARN = _row(4, "After {} late landings in a row, the rhythm is learned anew",

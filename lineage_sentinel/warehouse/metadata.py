@@ -9,12 +9,13 @@ import sqlalchemy as sa
 from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.events.values import fingerprint
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.model.measurements import METADATA, Measurement, MeasureRequest
+from lineage_sentinel.model.measurements import METADATA, ROWS_PROBLEM, Measurement, MeasureRequest
 from lineage_sentinel.model.metadata import MetadataTask, SweepTask, Swept, TableState
 from lineage_sentinel.model.time import DAY, MINUTE
 from lineage_sentinel.warehouse.adapters import adapter_for, parse_url
 from lineage_sentinel.warehouse.adapters.catalogues.base import Catalogue
 from lineage_sentinel.warehouse.connections import Warehouse
+from lineage_sentinel.warehouse.failures import brief, reason_for
 from lineage_sentinel.warehouse.selection import find_table, spellings
 
 _FILES_EVERY = 5 * MINUTE
@@ -24,10 +25,16 @@ _SHARE_OF_BUDGET = 0.1  # that sweeps may take
 def read_metadata(warehouse: Warehouse, request: MeasureRequest, task: MetadataTask) -> Measurement:
     name, adapter = request.table or request.dataset.name, warehouse.adapter
     taken = Measurement(METADATA, datetime.now(UTC))
+    state = taken.state = TableState()
+    try:
+        if task.rows:
+            with warehouse.session() as session:
+                state = taken.state = states_of(session, [name])[name]
+    except (UsageError, sa.exc.DBAPIError) as error:
+        taken.problems[ROWS_PROBLEM] = brief(reason_for(error, request))  # the schema is still read
+    if state.is_locked and task.is_look:
+        return taken
     with warehouse.session() as session:
-        state = taken.state = states_of(session, [name])[name] if task.rows else TableState()
-        if state.is_locked and task.is_look:
-            return taken
         table = find_table(session, name)
         taken.schema = {str(column.name): adapter.type_name(column) for column in table.c}
         taken.rows, taken.is_estimate = state.rows, state.is_estimate and state.rows is not None

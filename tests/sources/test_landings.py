@@ -83,6 +83,15 @@ def test_a_table_that_is_built_now_and_then_gets_no_deadline(tmp_path, a_day, se
     assert finding(w).status == "skipped"
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_nor_does_one_that_people_build_in_office_hours(tmp_path, seed):
+    w, chance = world(tmp_path), random.Random(seed)
+    days = (day for day in range(40) if day % 7 < 5 for _ in range(chance.randrange(4)))
+    land(w, sorted(at(day, "09:00") + chance.uniform(0, 9) * HOUR for day in days))
+    w.wait(days=10)
+    assert alerts(w) == []
+
+
 def test_nor_does_a_burst_of_builds_in_one_afternoon(tmp_path):
     w = world(tmp_path)
     land(w, every(10, 1, range(12, 19)))
@@ -135,6 +144,12 @@ def test_a_long_outage_leaves_the_rhythm_as_it_was(tmp_path):
     assert w.paged == ["mart", "mart"]
 
 
+def test_a_job_that_is_slow_every_monday_is_not_told_every_week(tmp_path):
+    w = world(tmp_path)
+    land(w, [time + 4 * HOUR * (time.weekday() == 0) for time in nightly(range(1, 45))])
+    assert len(alerts(w)) == 2
+
+
 def test_a_new_schedule_is_learned(tmp_path):
     w = world(tmp_path)
     land(w, nightly(range(1, 15)) + nightly(range(15, 30), "11:00"))
@@ -172,7 +187,7 @@ def test_freshness_false_ends_the_alert_of_a_table_that_is_no_longer_built(tmp_p
 
 
 def test_a_stated_deadline_wins(tmp_path):
-    w = world(tmp_path, {"name": "mart", "freshness": {"by": "12:00"}})
+    w = world(tmp_path, {"name": "mart", "freshness": {"by": "12:00"}}, tier="T2")
     land(w, nightly(range(9)))
     land(w, [at(9, "11:00")])
     assert alerts(w) == []

@@ -124,6 +124,13 @@ def test_a_dialect_with_no_adapter_refuses_by_name():
         Adapter(SimpleNamespace(name="oracle")).open_catalogue(None)
 
 
+def test_without_a_catalogue_the_schema_is_still_read(sqlite, monkeypatch):
+    monkeypatch.setattr(ADAPTERS["sqlite"], "catalogue", None)
+    taken = read(sqlite)
+    assert (taken.error, taken.rows, len(taken.schema)) == (None, None, 4)
+    assert taken.problems["rows"].startswith("sqlite has no adapter that can read row counts")
+
+
 def test_sweeps_take_a_tenth_of_a_daily_budget(sqlite):
     sqlite.configure(sqlite.url, daily_queries=40)
     assert sweep(sqlite, {"payments": None}).every == (DAY / 4).total_seconds()

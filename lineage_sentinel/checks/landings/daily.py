@@ -12,8 +12,9 @@ from lineage_sentinel.rootcause import thresholds
 SATURDAY = 5
 _DAY, _HOUR = int(DAY.total_seconds()), int(HOUR.total_seconds())
 _NEAR = 3 * _HOUR  # of its time, for a landing to be on time
-_NEAR_AMONG_MANY = _HOUR + _HOUR // 4  # where landings at other times could be near by chance
+_NEAR_AMONG_MANY = 2 * _HOUR // 3  # where landings at other times could be near by chance
 _FURTHEST = 6 * _HOUR  # a landing further off than this is no late or early one, but another
+_LONG_LOAD_STEP = _HOUR + 600
 _LONGEST_WAIT = 12 * _HOUR
 _LONG_OUTAGE = 4 * _DAY
 _DAYS_USED = 28
@@ -35,8 +36,7 @@ def fit(landings: Landings, zone: tzinfo, holidays: frozenset[date]) -> Rhythm |
     clock = _usual_clock([local[at] for at in times if at not in landings.late])
     placed = {at: _placed(local[at], clock, at in landings.late) for at in times}
     nearest = {one.day: one for one in sorted(placed.values(), key=lambda one: -abs(one.offset))}
-    others = sum(abs(one.offset) > _FURTHEST for one in placed.values())
-    near = _NEAR_AMONG_MANY if others > len(nearest) / 2 else _NEAR
+    near = _NEAR_AMONG_MANY if _has_others(times, len(nearest)) else _NEAR
     on_time = {day for day, one in nearest.items() if abs(one.offset) <= near and not one.is_late}
     missed, outages = _missed_days(landings, placed)
     span = _days_from(min(nearest), max(nearest) + DAY)
@@ -48,7 +48,8 @@ def fit(landings: Landings, zone: tzinfo, holidays: frozenset[date]) -> Rhythm |
     due = due[-_DAYS_USED:]
     kept = [day for day in due if day in on_time]
     enough = thresholds.WEEKS_TO_LEARN if len(days) == 1 else thresholds.DAYS_TO_LEARN
-    enough *= 2 if near != _NEAR else 1
+    is_loose = any(abs(nearest[day].offset) > 1.5 * _HOUR for day in kept)
+    enough *= 2 if near != _NEAR or is_loose else 1
     if len(kept) < enough or len(kept) < thresholds.REGULAR_SHARE * len(due):
         return None
     if len(on_time) > len(span) / 7 * (len(days) + 1) or len(nearest) > 2 * len(on_time | missed):
@@ -63,6 +64,12 @@ def is_one_load_a_day(rhythm: Rhythm, landings: Landings, zone: tzinfo) -> bool:
     local = (datetime.fromtimestamp(at, zone).replace(tzinfo=None) for at in landings.times)
     near = [abs(_placed(at, rhythm.clock or 0, False).offset) <= _NEAR for at in local]
     return sum(near) >= thresholds.REGULAR_SHARE * len(near)
+
+
+def _has_others(times: list[int], days: int) -> bool:
+    """Beside one a day. The steps of a long load are an hour apart, and count as one."""
+    loads = 1 + sum(at - before > _LONG_LOAD_STEP for before, at in pairwise(times))
+    return loads > days + max(1, days / 4)
 
 
 def _with_margins(offsets: list[int], clock: int, days: tuple[int, ...], history: int) -> Rhythm:
@@ -84,12 +91,12 @@ def _usual_clock(times: list[datetime]) -> int:
 
     def days_near(hour: int) -> tuple[int, int]:
         offsets = [(day, abs(_apart(at, hour * _HOUR))) for day, at in seconds]
-        near = [(day, offset) for day, offset in offsets if offset <= 1.5 * _HOUR]
+        near = [(day, offset) for day, offset in offsets if offset <= _HOUR]
         return len({day for day, _ in near}), -sum(offset for _, offset in near)
 
     busiest = max(sorted({round(at / _HOUR) for _, at in seconds}), key=days_near) * _HOUR
     offsets = [_apart(at, busiest) for _, at in seconds]
-    middle = median_low(offset for offset in offsets if abs(offset) <= _NEAR)
+    middle = median_low(offset for offset in offsets if abs(offset) <= 2 * _HOUR)
     return (busiest + middle) % _DAY // 60 * 60
 
 

@@ -11,7 +11,9 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import HOUR, SECOND
 from lineage_sentinel.rootcause import thresholds
 
-_KEPT = 60
+_KEPT = 100
+_HOUR = int(HOUR.total_seconds())
+_WEEK = 7 * 24 * _HOUR
 
 
 def note_landing(dataset: Name, catalog: Catalog) -> None:
@@ -28,15 +30,16 @@ def note_landing(dataset: Name, catalog: Catalog) -> None:
     if is_another:
         # One odd landing does not undo a rhythm that it has kept to.
         landings.rhythm = _fit(dataset, landings, catalog) or (None if is_late else landings.rhythm)
-    if not (landings.rhythm and landings.rhythm.seen) and not catalog.graph.writers(dataset):
-        landings.rhythm = intervals.fit_streak(landings)
+    if not (landings.rhythm and landings.rhythm.seen):
+        watch = catalog.state.sources.get(dataset)
+        landings.rhythm = intervals.fit_streak(landings, watch.since if watch else None)
 
 
 def _enter(landings: Landings, at: datetime, is_late: bool) -> bool:
     """Returns whether it is a landing of its own, and not a further step of the last."""
     gap, second = at - landings.last, int(at.timestamp())
     if gap > thresholds.STREAK_PAUSE:
-        landings.longest_streak, landings.streak = max(landings.longest_streak, landings.streak), 0
+        landings.streak = 0
     else:
         landings.streak += second - int(landings.last.timestamp())
     landings.last = at
@@ -45,7 +48,10 @@ def _enter(landings: Landings, at: datetime, is_late: bool) -> bool:
         return False
     landings.times = [*landings.times, second][-_KEPT:]
     landings.late = [late for late in landings.late if late >= landings.times[0]]
-    if is_late:
+    week_ago = [late for late in landings.late if abs(second - late - _WEEK) < _HOUR]
+    if is_late and week_ago and week_ago[0] < landings.times[-2]:
+        landings.late.remove(week_ago[0])  # it is late at this time every week
+    elif is_late:
         landings.late.append(second)
     latest = landings.times[-thresholds.LATE_TO_RELEARN :]
     if latest == landings.late[-thresholds.LATE_TO_RELEARN :]:
@@ -62,6 +68,6 @@ def _fit(dataset: Name, landings: Landings, catalog: Catalog) -> Rhythm | None:
     by_gap = intervals.fit(landings, zone, holidays)
     if by_gap is None:
         return by_day
-    by_gap.history = max(by_gap.history, (int(landings.hours, 16).bit_length() - 1) * 3600)
+    by_gap.history = max(by_gap.history, (int(landings.hours, 16).bit_length() - 1) * _HOUR)
     is_a_burst = by_gap.history * SECOND < thresholds.BURST_OF_BUILDS
     return None if is_a_burst and catalog.graph.writers(dataset) else by_gap

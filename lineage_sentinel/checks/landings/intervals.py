@@ -57,11 +57,12 @@ def fit(landings: Landings, zone: tzinfo, holidays: frozenset[date]) -> Rhythm |
     return rhythm
 
 
-def fit_streak(landings: Landings) -> Rhythm | None:
-    """On its first day, of a source that has not stopped changing."""
-    streak, history = landings.streak, int(landings.last.timestamp()) - landings.times[0]
-    is_long = streak >= max(thresholds.STREAK_TO_LEARN.total_seconds(), 2 * landings.longest_streak)
-    if not is_long or history > _DAY:
+def fit_streak(landings: Landings, watched_since: datetime | None) -> Rhythm | None:
+    """Of a source that has not stopped changing. After a quiet time, it may be one long load."""
+    streak = landings.streak
+    if watched_since is None or streak < thresholds.STREAK_TO_LEARN.total_seconds():
+        return None
+    if landings.last - timedelta(seconds=streak) > watched_since + HOUR:
         return None
     pause, due = int(thresholds.STREAK_PAUSE.total_seconds()), min(streak // 3, _HOUR)
     return Rhythm(0, streak, pause, due, due, every=pause)

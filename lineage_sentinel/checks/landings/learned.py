@@ -16,6 +16,7 @@ from lineage_sentinel.model.words import plural
 from lineage_sentinel.rootcause import thresholds
 
 _WEEK_SEEN = 8 * DAY
+_EVERY_WEEKDAY_SEEN = 5.5 * DAY
 
 
 class LearnedCalendar(NamedTuple):
@@ -87,11 +88,13 @@ class LearnedCalendar(NamedTuple):
             day += DAY
 
     def _is_young(self, due: datetime) -> bool:
-        """It may yet turn out to rest at this hour."""
+        """It may yet turn out to rest at this hour, or on this weekday."""
         history = self.rhythm.history * SECOND
+        if self.rhythm.every is None:
+            return history < _EVERY_WEEKDAY_SEEN
         is_weekend = due.astimezone(self.zone).weekday() >= SATURDAY
         enough = _WEEK_SEEN if is_weekend else thresholds.RHYTHM_IS_YOUNG
-        return self.rhythm.every is not None and history < enough
+        return history < enough
 
 
 def learns_landings(dataset: Name, catalog: Catalog) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from lineage_sentinel.events.values import fingerprint
 from lineage_sentinel.model.metadata import TableState
 from lineage_sentinel.model.time import MINUTE
 
@@ -37,7 +38,7 @@ class Catalogue(ABC):
 
 
 def token_of(*parts: object) -> str:
-    return " ".join(map(str, parts))
+    return fingerprint(" ".join(map(str, parts)))
 
 
 def in_utc(time: datetime) -> datetime:

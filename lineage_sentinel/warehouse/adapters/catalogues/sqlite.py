@@ -26,11 +26,9 @@ class SqliteCatalogue(Catalogue):
         for name, kind, sql in self.select(_DEFINITIONS, tables):
             if kind == "table":
                 rows = self.count(None, name)
-                found[name.lower()] = TableState(
-                    token_of(fingerprint(sql), rows), rows, proof=proof
-                )
+                found[name.lower()] = TableState(token_of(sql, rows), rows, proof=proof)
             elif kind == "view":
-                found[name.lower()] = TableState(fingerprint(sql))
+                found[name.lower()] = TableState(token_of(sql))
         return {name: found[name.lower()] for name in tables if name.lower() in found}
 
 
