@@ -101,6 +101,7 @@ def facts(incident: Incident, catalog: Catalog) -> list[Section]:
         Section("What broke", _at_most(broke, "faults")),
         Section("Promise", promise),
         Section("Since", [since]),
+        *clues.where(incident),
         *clues.what_changed(incident.onset_changes, catalog.rules),
         Section("Why this root", [root.reason, *_trail(incident)]),
         Section("Affected", affected or nothing),
@@ -196,6 +197,8 @@ def _if_it_is_right(incident: Incident, catalog: Catalog) -> list[Section]:
     line = f"A one-off: {once}. A new level: {lasting}"
     if not incident.root_faults or incident.root.inferred:
         line = once  # no write of the root is off now, so there is no level to accept
+    elif any(fault.finding.is_lasting for fault in incident.root_faults):
+        line = f"It has lasted. To make it the new level: {lasting}"
     return [Section("If it is right", [line])]
 
 

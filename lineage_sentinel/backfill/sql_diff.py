@@ -58,7 +58,7 @@ def unified(old: str, new: str) -> list[str]:
 
 def _lines(sql: str) -> list[str]:
     """Without blank ones. A long one is broken at its clauses, so that a change in it shows."""
-    lines = []
+    lines: list[str] = []
     for line in filter(str.strip, sql.expandtabs(4).splitlines()):
         for part in [line] if len(line) <= _WIDEST else _BREAK.split(" ".join(line.split())):
             lines += (part[at : at + _WIDEST].rstrip() for at in range(0, len(part), _WIDEST))

@@ -65,6 +65,12 @@ def _render_check(result: "CheckJson", zone: tzinfo) -> Lines:
         if finding["buckets"]:
             yield heading(f"Distribution of {finding['column']}")
             yield _bucket_table(finding["buckets"])
+    if result["where_detail"]:
+        yield heading("Where")
+        yield text(result["where_detail"])
+    if result["query"]:
+        yield heading("Query")
+        yield Verbatim(result["query"])
     if result["changes"]:
         yield heading("Changed since the last good write")
     for change in result["changes"]:

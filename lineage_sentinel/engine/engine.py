@@ -15,7 +15,7 @@ from lineage_sentinel.engine.downtime import DowntimeGrace
 from lineage_sentinel.engine.expecting import Expecting
 from lineage_sentinel.engine.failures import Failures
 from lineage_sentinel.engine.judging import ESTIMATE, Judging
-from lineage_sentinel.engine.locating import Locating
+from lineage_sentinel.engine.locating import SEGMENT_SEARCH, Locating
 from lineage_sentinel.engine.onset_search import ONSET_SEARCH, OnsetSearch
 from lineage_sentinel.engine.overrides import SILENCE, Overrides
 from lineage_sentinel.engine.polling import POLL, Polling
@@ -114,6 +114,7 @@ class Engine:
             TAINT: tracing.trace_taint,
             IMPACT: tracing.trace_impact,
             ONSET_SEARCH: onset_search.ask,
+            SEGMENT_SEARCH: locating.ask,
             LAPSE: backfills.unlock,
             SILENCE: overrides.silence_ended,
             ESCALATE: incidents.pager.escalate,
@@ -212,7 +213,7 @@ class Engine:
         self.state.effects.answered.append(answer.request)
         if answer.write:
             self._judging.measured(answer)
-        elif not self._onset_search.measured(answer):
+        elif not (self._locating.measured(answer) or self._onset_search.measured(answer)):
             asked = self._sources.answered(answer) or self._polling.answered(answer)
             for dataset in [asked] if asked else self._sweeps.answered(answer):
                 self._deadlines.landed(dataset)

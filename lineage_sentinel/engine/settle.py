@@ -142,6 +142,7 @@ class Settling(UsesSnapshot):
         for incident in filter(None, map(self._state.incidents.get, changes.spreading)):
             self._tracing.schedule_impact(incident)
             self._onset_search.schedule(incident)
+            self._locating.schedule(incident)
         for number in changes.mending:
             self._tracing.schedule_taint(number)
 

@@ -128,6 +128,7 @@ class Lifecycle:
         heir.bad_writes = _united(heir.bad_writes, incident.bad_writes)
         heir.missed = _united(heir.missed, incident.missed)
         heir.partition_probes = _united(heir.partition_probes, incident.partition_probes)
+        heir.searches = _united(heir.searches, incident.searches)
         heir.groups = tuple(sorted({*heir.groups, *incident.groups}))
         for breach in self._state.breaches.under(incident.id):
             for cause in breach.causes:

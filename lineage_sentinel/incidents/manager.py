@@ -19,6 +19,7 @@ from lineage_sentinel.model.incidents import (
     PartitionProbe,
     RemainingTaint,
     RootFault,
+    SegmentSearch,
 )
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Severity
@@ -133,6 +134,11 @@ class IncidentManager(UsesSnapshot):
 
     def record_onset(self, incident: Incident, write: Write, changes: list[OnsetChange]) -> None:
         incident.onset = Onset(write.id, changes)
+        self._state.incidents.save(incident)
+
+    def record_search(self, incident: Incident, search: SegmentSearch) -> None:
+        others = (other for other in incident.searches if other.dataset != search.dataset)
+        incident.searches = [*others, search]
         self._state.incidents.save(incident)
 
     def _faults_at(self, dataset: Name) -> list[tuple[Incident, RootFault]]:

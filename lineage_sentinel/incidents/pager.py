@@ -100,6 +100,14 @@ class Pager(UsesSnapshot):
             notification = message.note(Kind.UPDATE, incident, text, self._catalog)
             self._sender.follow_up(notification, action, incident.alerts)
 
+    def tell(self, incident: Incident, news: str) -> None:
+        """The whole story again, to those who have its page or ticket. It wakes nobody."""
+        breaches = self._silences.unsilenced(self._state.breaches.under(incident.id))
+        alerts = self._own_alerts(incident)
+        if breaches and alerts and incident.notified_severity is not None:
+            notification = message.alarm(Kind.UPDATE, incident, breaches, self._catalog, news)
+            self._sender.follow_up(notification, Action.UPDATE, alerts)
+
     def hand_over(self, incident: Incident, heir: Incident) -> None:
         """If the heir would only wake the same team again, it takes over the open page."""
         notified = incident.notified_severity

@@ -11,6 +11,7 @@ from lineage_sentinel.model.findings import Fault, Finding
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import Share
 from lineage_sentinel.model.record import Record
+from lineage_sentinel.model.segments import Location
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import EPOCH, Window
 
@@ -278,6 +279,16 @@ class Onset(Record):
     changes: list[OnsetChange] = []
 
 
+class SegmentSearch(Record):
+    """The search for where in a root's rows its fault lies."""
+
+    dataset: Name
+    write: int
+    faults: list[str]  # the keys of the root's faults when it was begun
+    request: int | None = None  # set while the answer is owed
+    location: Location | None = None
+
+
 class IncidentStatus(StrEnum):
     OPEN = "open"
     RESTORED = "restored"
@@ -330,6 +341,7 @@ class Incident(Record, rename=_STORED_AS):
     partition_probes: list[PartitionProbe] = []
     review: Review | None = None
     onset: Onset | None = None
+    searches: list[SegmentSearch] = []  # the latest of each root
     expected_by: str | None = None  # a person has said that none of its data was bad
 
     @property
@@ -348,6 +360,13 @@ class Incident(Record, rename=_STORED_AS):
     def onset_changes(self) -> list[OnsetChange]:
         """None of a former root's."""
         return self.onset.changes if self.onset and self.onset.write == self.root.write else []
+
+    @property
+    def locations(self) -> list[tuple[Name, Location]]:
+        """None of a former root's. That of the first root comes first."""
+        ours = (search for search in self.searches if search.write in self.bad_writes)
+        searches = sorted(ours, key=lambda search: search.dataset != self.root.dataset)
+        return [(search.dataset, search.location) for search in searches if search.location]
 
     @property
     def is_being_dated(self) -> bool:

@@ -10,6 +10,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import Keys, Partitions
 from lineage_sentinel.model.record import Record
 from lineage_sentinel.model.rosters import Roster
+from lineage_sentinel.model.segments import Location, SegmentTask
 from lineage_sentinel.model.time import Window
 
 # A measurement's source. Baselines never mix two of them.
@@ -21,6 +22,7 @@ WAREHOUSE = "warehouse"
 METADATA = "metadata"  # of the whole table, from the warehouse's catalogue
 LATEST = "latest"
 TRUSTED = "trusted view"
+SEGMENTS = "segments"
 SUITE = "suite"
 TESTS = "tests"
 NUMBER_SOURCES = (WAREHOUSE, EVENTS, DBT_WRITTEN, DBT_TOTAL, INSPECTION, METADATA)  # best first
@@ -73,6 +75,7 @@ class Measurement(Record):
     problems: dict[str, str] = {}
     verdicts: list[Finding] = []  # of a suite, or of the producer's tests
     error: str | None = None  # why nothing could be measured
+    location: Location | None = None
     batch: str | None = None  # the dbt invocation that took it
     confirmed: dict[str, datetime] = {}  # when each verdict was last given, by its key
     window: Window | None = None  # where the request had none: the days seen to have changed
@@ -170,6 +173,7 @@ class MeasureRequest(Record):
     show_values: bool = False
     urgent: bool = False  # a page is waiting for it
     keys: Keys = ()  # only the rows with these values, where it has such columns or folders
+    segments: SegmentTask | None = None  # never with another task
 
 
 class Poll(Record):

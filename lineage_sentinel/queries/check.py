@@ -2,7 +2,6 @@
 
 from contextlib import closing
 from datetime import date, datetime, time
-from typing import TypedDict
 
 from msgspec.structs import replace
 
@@ -13,6 +12,7 @@ from lineage_sentinel.checks.judge import check_inputs, judge
 from lineage_sentinel.checks.landings.learned import landing_finding
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.requests import is_comparable, locate, request_for, stored_as
+from lineage_sentinel.checks.symptoms import location_in, segment_request
 from lineage_sentinel.engine.first_day import fill_from_past
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.reads import extent_of, own_window
@@ -26,6 +26,7 @@ from lineage_sentinel.model.measurements import (
     Measurement,
 )
 from lineage_sentinel.model.names import Name, NameJson
+from lineage_sentinel.model.segments import Location
 from lineage_sentinel.model.time import Window, WindowJson, window_around
 from lineage_sentinel.model.writes import Write, WriteMode
 from lineage_sentinel.queries import documents
@@ -39,7 +40,7 @@ class CheckedFindingJson(documents.FindingJson):
     buckets: list[documents.BucketJson]
 
 
-class CheckJson(TypedDict):
+class CheckJson(documents.WhereJson):
     dataset: NameJson
     window: WindowJson | None
     findings: list[CheckedFindingJson]
@@ -104,6 +105,7 @@ class _Checking:
         findings = [finding for finding in judge(dataset, write, catalog) if finding.in_contract]
         off = {finding.key for finding in findings if finding.is_off}
         changes = changes_before(write, off, self._history) if off and known.id else []
+        location = self._locate(write, findings) if off else None
         if day is None and (calendar := freshness.calendar_of(dataset, catalog)):
             findings.append(self._freshness(calendar))
         elif day is None and (learned := landing_finding(dataset, catalog, self._view.now)):
@@ -112,8 +114,13 @@ class _Checking:
             "dataset": dataset.to_json(),
             "window": window.to_json() if window else None,
             "findings": [self._finding(finding, write) for finding in findings],
+            **documents.where_document(location),
             "changes": documents.change_documents(changes, catalog.rules),
         }
+
+    def _locate(self, write: Write, findings: list[Finding]) -> Location | None:
+        request = segment_request(self._dataset, write, findings, self._history)
+        return location_in(self._measurer.measure(request)) if request else None
 
     def _finding(self, finding: Finding, write: Write) -> CheckedFindingJson:
         source, buckets = finding.source or None, self._buckets(finding, write)

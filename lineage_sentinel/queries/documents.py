@@ -13,10 +13,12 @@ from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.incidents import OnsetChange, TimelineEntry
 from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.model.notifications import Notification, Section
+from lineage_sentinel.model.segments import Location
 
 SectionJson = TypedDict("SectionJson", {"label": str, "lines": list[str]})
 ConsumerJson = TypedDict("ConsumerJson", {"name": str, "tier": str})
 TimelineJson = TypedDict("TimelineJson", {"at": str, "what": str, "text": str})
+SegmentJson = TypedDict("SegmentJson", {"column": str, "value": str | None})
 OutcomeJson = TypedDict("OutcomeJson", {"id": str | None, "message": str})
 # `seen` is only there for a write, not for a baseline.
 BucketJson = TypedDict(
@@ -28,6 +30,12 @@ BucketJson = TypedDict(
         "seen": NotRequired[float | None],
     },
 )
+
+
+class WhereJson(TypedDict):
+    where: list[SegmentJson]
+    where_detail: str | None
+    query: str | None
 
 
 class ChangeJson(TypedDict):
@@ -108,6 +116,16 @@ def consumer_document(consumer: Consumer) -> ConsumerJson:
 
 def section_documents(sections: Iterable[Section]) -> list[SectionJson]:
     return [{"label": section.label, "lines": section.lines} for section in sections]
+
+
+def where_document(location: Location | None) -> WhereJson:
+    if location is None:
+        return {"where": [], "where_detail": None, "query": None}
+    return {
+        "where": [{"column": found.column, "value": found.value} for found in location.segments],
+        "where_detail": "\n".join(location.lines),
+        "query": location.query,
+    }
 
 
 def change_documents(changes: Iterable[OnsetChange], rules: Rules) -> list[ChangeJson]:

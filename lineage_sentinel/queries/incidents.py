@@ -65,7 +65,7 @@ class BreachJson(documents.FindingJson):
     evidence: list[LinkJson]
 
 
-class IncidentJson(IncidentBriefJson):
+class IncidentJson(IncidentBriefJson, documents.WhereJson):
     reason: str
     changes: list[documents.ChangeJson]
     expected_by: str | None
@@ -93,6 +93,7 @@ def show_incident(view: View, label: str) -> IncidentJson:
     return {
         **_brief(view, incident),
         "reason": incident.root.reason,
+        **documents.where_document(next((found for _, found in incident.locations), None)),
         "changes": documents.change_documents(incident.onset_changes, catalog.rules),
         "expected_by": incident.expected_by,
         "sections": documents.section_documents(message.sections(incident, catalog)),

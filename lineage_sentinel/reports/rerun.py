@@ -22,6 +22,7 @@ from lineage_sentinel.model.log import Entry, Measured, Payload, RulesLoaded, Ti
 from lineage_sentinel.model.measurements import (
     LATEST,
     METADATA,
+    SEGMENTS,
     TRUSTED,
     WAREHOUSE,
     Measurement,
@@ -177,7 +178,7 @@ class _Runner:
         if isinstance(payload, Measured) and payload.dataset and not payload.write:
             self._looked_at.add(engine.snapshot.graph.canonical(payload.dataset))
         if self._document is None:
-            return payload
+            return self._renumbered(payload) if isinstance(payload, Measured) else payload
         match payload:
             case RulesLoaded():
                 return RulesLoaded(self._document)
@@ -200,6 +201,15 @@ class _Runner:
                 return msgspec.structs.replace(payload, incident=label)
         return payload
 
+    def _renumbered(self, answer: Measured) -> Measured:
+        """An earlier release asked fewer questions, so it gave the same ones other numbers."""
+        waiting = self._asked.get(self._question(answer))
+        if not waiting or answer.request <= self._start.counters.get("request", 0):
+            return answer
+        request = next((asked for asked in waiting if asked.id == answer.request), waiting[0])
+        waiting.remove(request)
+        return Measured(request.id, request.write, answer.measurements, answer.dataset)
+
     def _counterpart(self, engine: Engine, label: str) -> str:
         """The latest incident at the same root. With none, the engine refuses the command."""
         recorded = self._context.history.incident(incident_number(label) or 0)
@@ -211,7 +221,7 @@ class _Runner:
     def _question(self, answer: Measured) -> Question:
         write = self._context.history.write(answer.write) if answer.write else None
         sources = {measurement.source for measurement in answer.measurements}
-        kind = next((source for source in (LATEST, TRUSTED) if sources == {source}), "")
+        kind = next((source for source in (LATEST, TRUSTED, SEGMENTS) if sources == {source}), "")
         return answer.dataset, write.at if write else None, kind
 
     def _note_unjudged(self, engine: Engine, write: Write) -> None:
@@ -255,4 +265,6 @@ class _Runner:
 def _kind_asked(request: MeasureRequest) -> str:
     if request.latest:
         return LATEST
+    if request.segments:
+        return SEGMENTS
     return TRUSTED if request.trusted and not (request.suite or request.profile) else ""

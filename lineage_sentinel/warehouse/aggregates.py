@@ -100,6 +100,11 @@ def deciles(found: Sequence[Sequence[Any]]) -> tuple[float, ...]:
 
 
 def unlisted(adapter: Adapter, column: Sql, values: tuple[str, ...]) -> Aggregate:
+    count = sa.func.count(column) - count_if(is_listed(adapter, column, values))
+    return Aggregate([count], lambda n: {"unlisted": int(n)})
+
+
+def is_listed(adapter: Adapter, column: Sql, values: tuple[str, ...]) -> Sql:
     listed: Sql = adapter.as_text(column).in_(values)
     if base.is_numeric(column):  # so that 1.50 is 1.5
         numbers: list[Sql] = []
@@ -109,8 +114,7 @@ def unlisted(adapter: Adapter, column: Sql, values: tuple[str, ...]) -> Aggregat
                     numbers.append(sa.literal_column(str(Decimal(value))))
         if numbers:
             listed = sa.or_(listed, column.in_(numbers))
-    count = sa.func.count(column) - count_if(listed)
-    return Aggregate([count], lambda n: {"unlisted": int(n)})
+    return listed
 
 
 def large(adapter: Adapter, column: Sql) -> Aggregate:
@@ -124,13 +128,18 @@ def duplicates(adapter: Adapter, key: Sequence[Sql]) -> Aggregate:
 
 
 def orphans(column: Sql, key: Sql, place: int) -> Aggregate:
+    parent, matches = parent_keys(column, key, place)
+    count = sa.func.count(column) - sa.func.count(parent.columns[0])
+    return Aggregate([count], int, (parent, matches))
+
+
+def parent_keys(column: Sql, key: Sql, place: int) -> tuple[sa.Subquery, Sql]:
     """A join, since a correlated EXISTS is quadratic where the parent's key has no index."""
     if has_type(column, sa.String) != has_type(key, sa.String):
         column, key = sa.cast(column, sa.String), sa.cast(key, sa.String)
     keys = sa.select(key.label(f"sentinel_key_{place}")).distinct()
     parent = keys.subquery(f"sentinel_parent_{place}")
-    [match] = parent.columns
-    return Aggregate([sa.func.count(column) - sa.func.count(match)], int, (parent, column == match))
+    return parent, column == parent.columns[0]
 
 
 def raw(value: Sql) -> Sql:

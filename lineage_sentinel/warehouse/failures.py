@@ -29,6 +29,7 @@ def failed(request: MeasureRequest, reason: str) -> list[Measurement]:
         measurements.SUITE: request.suite,
         measurements.LATEST: request.latest,
         measurements.METADATA: request.metadata or request.sweep,
+        measurements.SEGMENTS: request.segments,
     }
     return [failure(source, reason) for source, task in tasks.items() if task]
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -19,9 +20,11 @@ from msgspec.structs import replace
 from lineage_sentinel.events.partitions import split_path
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.measurements import MeasureRequest, ReferenceTask
+from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import Keys, Share
+from lineage_sentinel.model.segments import Symptom
 from lineage_sentinel.model.time import DAY, Window
-from lineage_sentinel.warehouse.adapters.base import ANY_TYPE
+from lineage_sentinel.warehouse.adapters.base import ANY_TYPE, Sql
 from lineage_sentinel.warehouse.connections import Warehouse
 from lineage_sentinel.warehouse.csv_files import read_csv
 from lineage_sentinel.warehouse.selection import Selection, days_of
@@ -35,6 +38,7 @@ class Contents(NamedTuple):
     frame: pd.DataFrame
     schema: dict[str, str]
     is_windowed: bool  # only the folders of the window were read
+    files: list[Path]
 
 
 class Folder:
@@ -61,7 +65,7 @@ class Folder:
             schema = dict.fromkeys(frame.columns, ANY_TYPE)  # a guessed type would come and go
         else:
             frame, schema = _read_parquet(keyed)
-        return Contents(frame if chosen else frame[:0], schema, is_windowed)
+        return Contents(frame if chosen else frame[:0], schema, is_windowed, list(keyed))
 
     def files(self, name: str) -> list[Path]:
         return self._files(self._locate(name), name)
@@ -149,16 +153,25 @@ class FileTable:
     ) -> None:
         self._folder, self._scratch, self._zone = folder, scratch, ZoneInfo(request.timezone)
         window, keys = (None, ()) if request.latest else (request.window, request.keys)
-        self.contents = folder.read(request.table or request.dataset.name, window, self._zone, keys)
+        self._name, self._keys = request.table or request.dataset.name, keys
+        self.contents = folder.read(self._name, window, self._zone, keys)
+        self.parent_files: dict[str, list[Path]] = {}  # by the table that they are copied to
         self.request = replace(request, table=TABLE, keys=())
         if self.contents.is_windowed:
             self.request.partition_by = None
-        needs_rows = request.profile or request.latest or self.request.partition_by
+        needs_rows = (
+            request.profile or request.latest or request.segments or self.request.partition_by
+        )
         self._copy(TABLE, self.contents.frame if needs_rows else self.contents.frame[:0])
         if request.profile:
             references = enumerate(request.profile.references)
             parents = [self._parent(place, reference) for place, reference in references]
             self.request.profile = replace(request.profile, references=parents)
+        if request.segments:
+            symptoms = [
+                self._with_parent(*placed) for placed in enumerate(request.segments.symptoms)
+            ]
+            self.request.segments = replace(request.segments, symptoms=symptoms)
         self.warehouse = Warehouse(f"sqlite:///{scratch}", timeout)
 
     def frame_of(self, rows: Selection) -> pd.DataFrame:
@@ -168,23 +181,49 @@ class FileTable:
         with self.warehouse.session() as session:
             return self.contents.frame.iloc[list(session.scalars(places.where(rows.condition)))]
 
+    def append(self, windows: list[Window]) -> list[Sql]:
+        """Adds the rows of other windows' folders. Returns what picks its own, and then theirs."""
+        own, ends = self.contents.frame, [0, len(self.contents.frame)]
+        for window in windows:
+            frame = own[:0]
+            with suppress(UsageError):  # a window that cannot be read is no reference
+                frame = self._folder.read(self._name, window, self._zone, self._keys).frame
+            self._insert(TABLE, frame.reindex(columns=own.columns))
+            ends.append(ends[-1] + len(frame))
+        place = sa.literal_column(f"{TABLE}._rowid_", sa.Integer)
+        return [sa.and_(place > start, place <= end) for start, end in pairwise(ends)]
+
     def _parent(self, place: int, reference: ReferenceTask) -> ReferenceTask:
-        name = reference.table or reference.parent.name
-        if reference.parent.namespace == self.request.dataset.namespace:
-            with suppress(UsageError):  # the profile then finds no such table, and says so
-                self._copy(f"parent_{place}", self._folder.read(name, None, self._zone).frame)
-                return replace(reference, table=f"parent_{place}")
-        return reference
+        return replace(reference, table=self._copy_parent(place, reference.parent, reference.table))
+
+    def _with_parent(self, place: int, symptom: Symptom) -> Symptom:
+        if (parent := symptom.parent) is None:
+            return symptom
+        table = self._copy_parent(place, parent.dataset, parent.table)
+        return replace(symptom, parent=replace(parent, table=table))
+
+    def _copy_parent(self, place: int, parent: Name, table: str | None) -> str | None:
+        if parent.namespace == self.request.dataset.namespace:
+            with suppress(UsageError):  # the query then finds no such table, and says so
+                contents = self._folder.read(table or parent.name, None, self._zone)
+                table = f"parent_{place}"
+                self._copy(table, contents.frame)
+                self.parent_files[table] = contents.files
+        return table
 
     def _copy(self, table: str, frame: pd.DataFrame) -> None:
         columns = ", ".join(
             '"{}" {}'.format(name.replace('"', '""'), _declared(frame[name])) for name in frame
         )
+        with closing(sqlite3.connect(self._scratch)) as database, database:
+            database.execute(f"create table {table} ({columns})")
+        self._insert(table, frame)
+
+    def _insert(self, table: str, frame: pd.DataFrame) -> None:
         marks = ", ".join("?" * len(frame.columns))
         cells = frame.astype(object).where(frame.notna(), None)
         rows = (tuple(map(_cell, row)) for row in cells.itertuples(index=False, name=None))
         with closing(sqlite3.connect(self._scratch)) as database, database:
-            database.execute(f"create table {table} ({columns})")
             database.executemany(f"insert into {table} values ({marks})", rows)
 
 

@@ -20,6 +20,7 @@ from lineage_sentinel.warehouse.failures import failed, failure, reason_for, unl
 from lineage_sentinel.warehouse.labels import Labels
 from lineage_sentinel.warehouse.metadata import needs_no_scan, read_metadata, sweep, swept
 from lineage_sentinel.warehouse.profile import profile
+from lineage_sentinel.warehouse.segments import find_segments
 from lineage_sentinel.warehouse.selection import Selection, find_column, find_table, select_rows
 from lineage_sentinel.warehouse.trusted import TrustedCopies
 from lineage_sentinel.warehouse.verdicts import Results, Suite, findings_of
@@ -96,6 +97,8 @@ class Measurer:
 
     def _in_table(self, settings: WarehouseSettings, request: MeasureRequest) -> list[Measurement]:
         warehouse = self._warehouse(settings, request.dataset.namespace)
+        if request.segments:
+            return [find_segments(warehouse, request, request.segments)]
 
         def validate(rows: Selection, suite: Suite) -> Results:
             # Before the session begins, so that the import does not count against its timeout.
@@ -110,6 +113,7 @@ class Measurer:
 
     def _in_files(self, settings: WarehouseSettings, request: MeasureRequest) -> list[Measurement]:
         from lineage_sentinel.warehouse.files import file_table
+        from lineage_sentinel.warehouse.segments.in_files import in_files
 
         def validate(rows: Selection, suite: Suite) -> Results:
             from lineage_sentinel.warehouse.gx import run_on_frame
@@ -117,6 +121,9 @@ class Measurer:
             return run_on_frame(table.frame_of(rows), suite, request.show_values)
 
         with file_table(settings.url.get_secret_value(), request, settings.timeout) as table:
+            if task := table.request.segments:
+                find = partial(in_files, table)
+                return [find_segments(table.warehouse, table.request, task, find)]
             measurements = self._run_tasks(table.warehouse, table.request, validate)
         for measurement in measurements:
             measurement.schema = measurement.schema and table.contents.schema

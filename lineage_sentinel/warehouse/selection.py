@@ -47,6 +47,9 @@ class Partition:
         """Compares the bare column, so that indexes and partition pruning apply."""
         if not self.adapter.has_time_types:
             return self.adapter.text_within(self.column, window, days_of(window, self.zone))
+        return self.between(window)
+
+    def between(self, window: Window) -> Sql:
         start, end = self.bounds(window)
         return sa.and_(self.column >= start, self.column < end)
 

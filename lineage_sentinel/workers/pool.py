@@ -30,6 +30,7 @@ Job = tuple[MeasureRequest, Done]
 # Lets the database's own timeout strike first, which saves starting another child.
 MARGIN = timedelta(seconds=5)
 TRIES = 2
+_KEPT_FOR_CHECKS = 0.1  # of a daily budget; no search for a segment uses it
 CLOSE_SECONDS = 2
 _BUDGET_FILE = ".sentinel-budget.json"
 
@@ -58,6 +59,8 @@ class Budget:
             day = self._clock().astimezone(ZoneInfo(zone)).date().isoformat()
             today = self._spent.get(day, {})
             spent = today.get(namespace, 0)
+            if request.segments and spent + cost > limit * (1 - _KEPT_FOR_CHECKS):
+                raise UsageError(f"the last of {namespace}'s daily_queries are kept for checks")
             if spent + cost > limit:
                 raise UsageError(
                     f"not checked: the daily query budget of {namespace} is spent ({spent:,} of"
@@ -70,6 +73,8 @@ class Budget:
     def _cost(self, request: MeasureRequest) -> int:
         """The queries that it will take, counted first so that no request is cut off half way."""
         cost = queries_for(request, self._project.warehouses[request.dataset.namespace])
+        if request.segments is not None:
+            cost += 2  # a sample of the first rows, and the scan
         if request.latest is not None:
             cost += 1
         if request.trusted is not None and request.trusted.action == "stage":
@@ -105,6 +110,7 @@ class WarehouseLane:
         self._urgent: deque[Job] = deque()
         self._view_steps: deque[Job] = deque()
         self._routine: deque[Job] = deque()
+        self._searches: deque[Job] = deque()  # for segments, which no verdict waits for
         self._views_changing: set[Name] = set()
         self._threads: list[threading.Thread] = []
         self._children: dict[int, Child] = {}  # by their thread's slot
@@ -122,6 +128,8 @@ class WarehouseLane:
             queue = self._urgent if request.urgent else self._routine
             if _changes_view(request):
                 queue = self._view_steps
+            elif request.segments:
+                queue = self._searches
             queue.append((request, done))
             self._unanswered += 1
             self._grow_to(self._unanswered)
@@ -181,8 +189,8 @@ class WarehouseLane:
                         self._views_changing.add(job[0].dataset)
                         self._view_steps.remove(job)
                         return job
-                if self._routine:
-                    return self._routine.popleft()
+                if queue := self._routine or self._searches:
+                    return queue.popleft()
                 self._changed.wait()
         return None
 
@@ -268,7 +276,7 @@ def _changes_view(request: MeasureRequest) -> bool:
 
 def _timeouts(request: MeasureRequest) -> int:
     """How many times the request may use up the timeout."""
-    selects = request.profile or request.suite
+    selects = request.profile or request.suite or request.segments
     metadata = request.metadata or request.sweep
     tasks = metadata, selects, request.profile, request.suite, request.latest, request.trusted
     rules = request.profile.rules if request.profile else []

@@ -67,6 +67,11 @@ class _Job:
         return self.request.dataset.namespace
 
     @property
+    def turn(self) -> tuple[bool, bool, int]:
+        """No verdict waits for the search for a segment, so it goes last."""
+        return not self.request.urgent, self.request.segments is not None, self.request.id
+
+    @property
     def is_with_workers(self) -> bool:
         return self.stage in (_Stage.OFFERED, _Stage.TAKEN)
 
@@ -144,7 +149,7 @@ class WorkScheduler:
         # One last try at a time, so that no request is blamed for a death that another caused.
         last_try_is_out = any(job.is_with_workers and job.is_on_last_try for job in jobs)
         waiting = (job for job in jobs if job.stage is _Stage.WAITING)
-        for job in sorted(waiting, key=lambda job: (not job.request.urgent, job.request.id)):
+        for job in sorted(waiting, key=lambda job: job.turn):
             is_ours = job.is_for_server or job.warehouse not in covered
             is_idle = (
                 filled[job.warehouse, _Stage.HERE] < self._warehouses[job.warehouse].concurrency

@@ -33,6 +33,7 @@ lineage orders
 lineage raw
 lineage orders --column email
 check raw
+check raw --day 2026-04-15
 check raw --day 2026-04-16
 check mart
 gate raw

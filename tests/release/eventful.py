@@ -22,7 +22,7 @@ from tests.support.world import NAMESPACE, at, dataset, day, event, name
 ALIAS = "postgres://localhost:5432"
 LAST_DAY = 46
 _ROWS = 320
-_COLUMNS = {"day": "date", "id": "bigint", "email": "text", "amount": "double"}
+_COLUMNS = {"day": "date", "id": "bigint", "email": "text", "amount": "double", "shop": "text"}
 _TABLE = {"datasetType": "TABLE"}
 _PARENTS = {"raw": None, "orders": "raw", "mart": "orders", "feed": "raw"}
 
@@ -40,6 +40,7 @@ def contracts(*, is_revised):
         "precision": "id",
         "duplicates": "id",
         "schema": True,
+        "show_values": True,
         "rules": [{"name": "enough", "expression": "count(*)", "min": 100}],
     }
     mart = {
@@ -153,12 +154,13 @@ class _Nights:
                 2**60 + (n // 2 if repeats else n),
                 None if n < rows * missing else "a",
                 chance.random(),
+                "north" if n < rows * 0.4 else "south",
             )
             for n in range(rows)
         ]
         for table, parent in _PARENTS.items():
             self._warehouse.execute(f"delete from {table} where day = ?", [date])
-            self._warehouse.executemany(f"insert into {table} values (?, ?, ?, ?)", made)
+            self._warehouse.executemany(f"insert into {table} values (?, ?, ?, ?, ?)", made)
             if table in spared:
                 self._warehouse.execute(f"update {table} set email = 'a' where day = ?", [date])
             lineage = parent and {"email": [f"{parent}:email"]}

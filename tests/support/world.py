@@ -125,6 +125,7 @@ class World:
         self.log = Log(self.database)
         self.now = start
         self.notifications, self.deliveries, self.requests, self.flagged = [], [], [], []
+        self.searches = []  # requests for a segment, which no verdict waits for
         # A restored store's lease was last held before `start`, so it has lapsed, whoever held it.
         self.lease = Lease(self.database, lambda: start)
         assert self.lease.take(), "another process holds the store's lease"
@@ -151,7 +152,8 @@ class World:
         assert not bugs, bugs
         self.notifications += effects.notifications
         self.deliveries += effects.deliveries
-        self.requests += effects.requests
+        self.requests += (one for one in effects.requests if not one.segments)
+        self.searches += (one for one in effects.requests if one.segments)
         self.flagged += effects.flagged
         return effects
 
@@ -205,7 +207,7 @@ class World:
         self.send(event(kind, job, self.new_run(), time, [tested], window=window))
 
     def answer(self, request, *measurements):
-        self.requests.remove(request)
+        (self.searches if request.segments else self.requests).remove(request)
         self.enter(Measured(request.id, request.write, list(measurements), request.dataset))
 
     def command(self, command):

@@ -8,9 +8,13 @@ import pytest
 import sqlalchemy as sa
 
 from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.segments import Parent, Symptom, SymptomKind
 from lineage_sentinel.warehouse import aggregates
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.rules import OwnSql, run_query
+from lineage_sentinel.warehouse.segments import in_table
+from lineage_sentinel.warehouse.segments.tally import TallyQuery
 from lineage_sentinel.warehouse.selection import (
     Selection,
     find_table,
@@ -135,3 +139,24 @@ def test_days_are_counted_in_the_projects_zone(hosted):
 def test_a_name_that_could_end_its_quotes_is_refused(hosted):
     with pytest.raises(UsageError, match="cannot be the name"):
         find_table(hosted, "sales.pay`ments")
+
+
+def test_the_search_for_a_segment_compiles_and_so_does_the_query_that_it_shows(hosted):
+    table = find_table(hosted, "shop.sales.payments")
+    partition = partition_of(hosted, table.columns[3], ZoneInfo("UTC"))
+    rows = Selection(table, partition.within(MARCH_2), window=MARCH_2, partition=partition)
+    periods, shown = in_table(hosted, rows, [MARCH_2])
+    tally = TallyQuery(hosted, periods, [MARCH_2])
+    for kind in SymptomKind:
+        is_time = kind in (SymptomKind.EPOCH, SymptomKind.OUTSIDE)
+        symptom = Symptom(kind, "", "zoned" if is_time else "amount", ranges=((1.5, None),))
+        if kind is SymptomKind.ORPHANS:
+            symptom.parent = Parent(Name("", "shop.sales.orders"), None, "id")
+        tally.add(symptom)
+        for segment in (None, shown.is_value("code", "100%", is_exact=False)):
+            query = shown.of(symptom, "code", segment)
+            assert "2026-03-02 00:00" in query
+            assert query.endswith("LIMIT 100")
+            assert "%%" not in query
+    hosted.execute(tally.query([table.columns[0], table.columns[2]]))
+    assert "dense_rank() OVER (PARTITION BY" in hosted.sql
