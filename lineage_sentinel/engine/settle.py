@@ -11,6 +11,7 @@ from lineage_sentinel.engine.monitored_paths import MonitoredPaths
 from lineage_sentinel.engine.onset_search import OnsetSearch
 from lineage_sentinel.engine.polling import Polling
 from lineage_sentinel.engine.sources import Sources
+from lineage_sentinel.engine.stalled_sources import StalledSources
 from lineage_sentinel.engine.sweeps import Sweeps
 from lineage_sentinel.engine.tracing import Tracing
 from lineage_sentinel.incidents.manager import IncidentManager
@@ -44,6 +45,7 @@ class Settling(UsesSnapshot):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._stalled = StalledSources(self._snapshot)
         self._mapping_version = self._graph.mapping_version
         self._graph_version = self._graph.version
         self._paths = MonitoredPaths(self._snapshot)
@@ -118,7 +120,16 @@ class Settling(UsesSnapshot):
                 explanation.outstanding = True
             if awaited or (breach.is_absence and self._sweeps.is_under_way(breach.dataset)):
                 explanation.outstanding = True
+            is_final = not (explanation.outstanding and self._may_wait(breach))
+            if is_final and not awaited and (stalled := self._stalled.behind(explanation.causes)):
+                for late in stalled:
+                    breaches.open(late)
+                    breaches.accept(late, explain(late, search))
+                explanation = explain(breach, search)
             breaches.accept(breach, explanation)
+
+    def _may_wait(self, breach: Breach) -> bool:
+        return breach.page_delayed_until is not None and breach.page_delayed_until > self._state.now
 
     def _request(self, probe: Probe) -> None:
         (dataset, write), catalog = probe, self._catalog

@@ -112,6 +112,7 @@ class Sources(UsesSnapshot):
         if taken and sources.is_watched(dataset, self._catalog):
             has_changed = self._writes.enter(dataset, watch, look, taken)
             self._note_load(dataset, watch, state, has_changed)
+            self._note_build(dataset, watch, look)
             watch.measured, watch.change = deepcopy(state), None
             if state and state.lags and look.read_at and taken.keys() == {METADATA}:
                 shown_by = look.read_at + thresholds.METADATA_LAG
@@ -174,6 +175,7 @@ class Sources(UsesSnapshot):
         request.urgent = is_urgent
         number = self._state.ask(request)
         watch.look = Look(number, now, since or now, watch.read_at, is_probe)
+        watch.look.is_for_a_read = bool(since and watch.read_at and since <= watch.read_at)
         watch.paced_until = max(now, watch.paced_until or now) + thresholds.LOOK_EVERY
         self._asked[number] = dataset
 
@@ -193,6 +195,16 @@ class Sources(UsesSnapshot):
             self.saw(dataset, replace(state, proof=""), facts.fresh_at or EPOCH)
         if has_changed and not is_shown and not was_swept:
             self._landed(dataset, self._state.now)
+
+    def _note_build(self, dataset: Name, watch: SourceWatch, look: Look) -> None:
+        if look.read_at is None or not look.is_for_a_read:
+            return
+        build, builds = watch.batch or look.read_at.isoformat(), watch.builds
+        is_still_idle = len(builds) > 1 and builds[-1][1] == builds[-2][1]
+        fresh_at = self._graph.facts(dataset).fresh_at
+        if builds and (builds[-1][0] == build or (is_still_idle and builds[-1][1] == fresh_at)):
+            builds = builds[:-1]
+        watch.builds = [*builds, (build, fresh_at)][-thresholds.LOADED_READS - 2 :]
 
     def _landed(self, dataset: Name, at: datetime) -> None:
         stored = self._state.datasets

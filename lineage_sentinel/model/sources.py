@@ -14,6 +14,7 @@ class Look(Record):
     since: datetime  # a change that it finds is dated from then
     read_at: datetime | None = None  # of the last read that it is for
     is_probe: bool = False  # something below has broken
+    is_for_a_read: bool = False
 
 
 class Change(Record):
@@ -36,6 +37,7 @@ class SourceWatch(Record):
     measured: TableState | None = None  # as of the last look
     state: TableState | None = None  # as of the last look or sweep
     change: Change | None = None
+    builds: list[tuple[str, datetime | None]] = []  # its last readers, and its last load by then
 
 
 class Sweep(Record):

@@ -122,6 +122,9 @@ STREAK_TO_LEARN = _row(30 * MINUTE,
     "A source that has kept changing since its first hour, and for {}, is expected to go on",
     "the end of a long load opens a ticket", "no deadline for longer")
 STREAK_PAUSE = _row(3 * MINUTE, "... if it has not paused for over {}")
+LOADED_READS = _row(4,
+    "A source with no rhythm explains an empty load once it has had new data for {} builds running",
+    "a static table takes the blame", "a stalled loader's readers are blamed")
 LATE_TO_RELEARN = _row(4, "After {} late landings in a row, the rhythm is learned anew",
     "a bad week ends the deadline", "a new schedule pages for longer")
 STOP_TOGETHER_WITHIN = _row(HOUR, "A loader's late sources are one root if they stopped within {}",

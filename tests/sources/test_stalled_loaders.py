@@ -128,3 +128,31 @@ def test_a_source_that_changed_every_minute_is_missed_on_its_first_day(platform)
     p.pass_time(minutes=15)
     assert [root for _, root in p.told("page", "ticket")] == ["raw"]
     assert p.now < at(0, "03:00") + timedelta(hours=1)
+
+
+@pytest.mark.parametrize(
+    ("apart", "kind"), [(timedelta(minutes=5), "ticket"), (timedelta(days=1), "page")], ids=str
+)
+def test_a_table_that_gains_no_rows_for_want_of_a_load_is_traced_to_the_source(
+    platform, apart, kind
+):
+    p = platform({"name": "*", "monitor": "light"})
+    start = p.now
+
+    def build(number, is_loaded):
+        p.until(start + number * apart)
+        p.serve()
+        if is_loaded:
+            p.load_rows("raw", 50, first=1000 + 50 * number)
+        p.build()
+
+    for number in range(10):
+        build(number, True)
+    assert p.told() == []
+    build(10, False)
+    build(11, False)
+    assert p.told("page", "ticket") == [(kind, "raw")]
+    assert {one["name"] for one in p.incidents[0]["affected"]} == {"raw", "mart"}
+    p.load_rows("raw", 100, first=5000)
+    build(12, True)
+    assert p.told("page", "ticket", "resolve") == [(kind, "raw"), ("resolve", "raw")]

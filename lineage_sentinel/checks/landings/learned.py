@@ -49,6 +49,14 @@ class LearnedCalendar(NamedTuple):
             status = Status.CRITICAL if deadline.due <= now else Status.WARN
         return self.finding(status, fresh_at)
 
+    def is_past_its_time(self, now: datetime, last: datetime) -> bool:
+        """Whether it has usually landed again by now."""
+        if self.rhythm.every is None:
+            return self._usual_after(last) <= now
+        clock = WorkingClock(self.rhythm.rests, self.zone, self.holidays)
+        usual = clock.after(last, self.rhythm.every)
+        return usual is not None and usual <= now
+
     def finding(self, status: Status, fresh_at: datetime | None) -> Finding:
         finding = Finding(CHECK, status, Fault.LATE, detail=self.terms)
         if fresh_at and (deadline := self.unmet(fresh_at, fresh_at)):
