@@ -130,11 +130,12 @@ def test_a_source_that_changed_every_minute_is_missed_on_its_first_day(platform)
     assert p.now < at(0, "03:00") + timedelta(hours=1)
 
 
+@pytest.mark.parametrize("catches_up", [True, False])
 @pytest.mark.parametrize(
     ("apart", "kind"), [(timedelta(minutes=5), "ticket"), (timedelta(days=1), "page")], ids=str
 )
 def test_a_table_that_gains_no_rows_for_want_of_a_load_is_traced_to_the_source(
-    platform, apart, kind
+    platform, apart, kind, catches_up
 ):
     p = platform({"name": "*", "monitor": "light"})
     start = p.now
@@ -153,6 +154,7 @@ def test_a_table_that_gains_no_rows_for_want_of_a_load_is_traced_to_the_source(
     build(11, False)
     assert p.told("page", "ticket") == [(kind, "raw")]
     assert {one["name"] for one in p.incidents[0]["affected"]} == {"raw", "mart"}
-    p.load_rows("raw", 100, first=5000)
+    if catches_up:
+        p.load_rows("raw", 100, first=5000)
     build(12, True)
     assert p.told("page", "ticket", "resolve") == [(kind, "raw"), ("resolve", "raw")]

@@ -43,7 +43,9 @@ def judge(given: CheckInput, past: Series, margin: Margin) -> Finding:
         return verdict(finding, Status.OK, "it does not grow steadily, so only its total is judged")
     last = past.rows[-1]
     added, loads = rows - last.value, max(1, round(-last.day / growth.every))
-    was_off = (given.dataset, finding.key) in given.catalog.state.breaches
+    breach = given.catalog.state.breaches.get((given.dataset, finding.key))
+    # A source that was late may never bring the loads that it missed.
+    was_off = breach is not None and not any(cause.is_lateness for cause in breach.causes)
     # Several loads may have come since its last good write. Until a fault is put right, all did.
     others = loads - 1 if was_off else min(loads - 1, max(0, added / usual.value - 1))
     finding.value = added - others * usual.value
