@@ -17,7 +17,7 @@ from lineage_sentinel.model.names import Name
 _ROWS = 1000  # of a table that has never been measured
 _WRONG_BY = math.log(100)
 # The field that shows each fault of one column.
-_FIELDS = {
+_FIELDS: dict[Metric, str] = {
     **{metric: field for metric, field in COUNTED.items() if metric is not Metric.REPEATS},
     Metric.SIZE: "size",
     Metric.NEW_VALUES: "values",

@@ -70,8 +70,8 @@ class Catalog:
     def declared_tier(self, dataset: Name) -> Tier | None:
         """That of the highest consumer that depends on it, if one does."""
         if self._tiers_version != self.graph.version:
-            self._tiers.clear()
             self._tiers_version = self.graph.version
+            self._follow_edges()
         if dataset not in self._tiers:
             self._find_tiers(dataset)
         return self._tiers[dataset]
@@ -126,6 +126,20 @@ class Catalog:
         if known is None or known[0] != self.graph.mapping_version or known[1] != len(names):
             known = found[dataset] = self.graph.mapping_version, len(names), find(names)
         return known[2]
+
+    def _follow_edges(self) -> None:
+        """A new edge can only raise the tiers above it, so a growing graph is not walked again."""
+        edges, self.graph.new_edges, tiers = self.graph.new_edges, [], self._tiers
+        if edges is None:
+            tiers.clear()
+        for parent, child in edges or ():
+            tier = self.declared_tier(child) if parent in tiers else None
+            above = [parent]
+            while tier and above:
+                dataset = above.pop()
+                if dataset in tiers and ((known := tiers[dataset]) is None or tier < known):
+                    tiers[dataset] = tier
+                    above += self.graph.datasets.pred.get(dataset, ())
 
     def _find_tiers(self, top: Name) -> None:
         """Give a tier to everything below `top` that has none yet, in one pass for each tier."""

@@ -55,6 +55,8 @@ class Graph:
         self._rules = rules
         self.mapping_version = 0  # rises when a name may mean another dataset than before
         self.version = 0  # rises on any change
+        # Added since the catalog last looked. None if more than that has changed.
+        self.new_edges: list[tuple[Name, Name]] | None = None
         self.rewired: set[Name] = set()  # gained or lost a child, since the engine last looked
         self.rebuild()
 
@@ -65,6 +67,7 @@ class Graph:
     def rebuild(self) -> None:
         self.mapping_version += 1
         self.version += 1
+        self.new_edges = None
         self._identity = Identity(self._rules, self._state.datasets)
         self.canonical = self._identity.canonical
         self.spellings = self._identity.spellings
@@ -84,6 +87,8 @@ class Graph:
         if self._identity.has_links(facts) and not self._identity.add_with_links(facts):
             self.rebuild()
         dataset = self._identity.add(facts.name)
+        if len(self.spellings(dataset)) > 1:
+            self.new_edges = None  # a consumer may read it by its new name
         self.datasets.add_node(dataset)
         if self.declared_inputs(dataset):
             self._rewire(dataset)
@@ -189,6 +194,10 @@ class Graph:
         if parents != before:
             self.version += 1
             self.rewired |= parents ^ before
+            if before - parents:
+                self.new_edges = None
+            elif self.new_edges is not None:
+                self.new_edges += ((parent, dataset) for parent in parents - before)
             self.datasets.remove_edges_from((parent, dataset) for parent in before - parents)
             self.datasets.add_edges_from((parent, dataset) for parent in parents - before)
 

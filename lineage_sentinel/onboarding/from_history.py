@@ -19,6 +19,7 @@ from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.lineage.updater import freshens
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.findings import Finding
+from lineage_sentinel.model.measurements import NUMBER_SOURCES
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, MINUTE, Window, show_time
 from lineage_sentinel.model.writes import Write, WriteMode
@@ -65,10 +66,11 @@ def volume_for(writes: list[Write]) -> Keys | bool | str:
 def null_rate_for(writes: list[Write]) -> Keys | str:
     """The settings, or why there are none."""
     rates: dict[str, list[float]] = {}
-    for finding in _findings(writes, "null_rate"):
-        if finding.column and finding.value is not None and is_spellable(finding.column):
-            rates.setdefault(finding.column, []).append(finding.value)
-    latest = {finding.column for finding in _findings(writes[-FEWEST:], "null_rate")}
+    for write in writes:
+        for column, rate in _null_rates(write).items():
+            if is_spellable(column):
+                rates.setdefault(column, []).append(rate)
+    latest = {column for write in writes[-FEWEST:] for column in _null_rates(write)}
     known = {name: seen for name, seen in rates.items() if len(seen) >= FEWEST and name in latest}
     if not known:
         return "too few null counts were recorded"
@@ -83,6 +85,16 @@ def is_spellable(name: str) -> bool:
 
 def _findings(writes: list[Write], check: str) -> list[Finding]:
     return [finding for write in writes for finding in write.findings if finding.check == check]
+
+
+def _null_rates(write: Write) -> dict[str, float]:
+    """From the most trusted source of each. A wide table's findings do not keep their values."""
+    rates = {}
+    for taken in filter(None, map(write.measurements.get, reversed(NUMBER_SOURCES))):
+        for column, stats in taken.columns.items():
+            if taken.rows and stats.nulls is not None:
+                rates[column] = min(stats.nulls / taken.rows, 1)
+    return rates
 
 
 def _one_level(writes: list[Write], tolerance: float) -> int | None:

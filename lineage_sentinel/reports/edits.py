@@ -95,7 +95,7 @@ def edit_for(incident: Incident, catalog: Catalog) -> str | None:
 
 def _keys_of(contract: Contract) -> Keys:
     """As stated, and with what its monitor brings."""
-    brought = {check: {} for check in checks_wanted(contract) if contract.monitors(check)}
+    brought: Keys = {check: {} for check in checks_wanted(contract) if contract.monitors(check)}
     stated = contract.model_dump(mode="json", exclude_unset=True)
     return brought | stated | {MONITOR: contract.monitor}
 

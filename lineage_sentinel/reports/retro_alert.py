@@ -67,7 +67,7 @@ def verdict_on(
     contract = _contract_at(root, onset, context)
     writes = context.snapshot.write_history.since(root, onset)
     recorded = [
-        [finding for finding in write.findings if finding.in_contract]
+        [finding for finding in write.each_finding if finding.in_contract]
         for write in writes
         if write.at <= incident.opened_at
     ]

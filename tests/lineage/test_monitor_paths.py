@@ -1,3 +1,7 @@
+import random
+
+import pytest
+
 from tests.support.world import at, name, project
 
 LIGHT = {"name": "**", "monitor_paths": "light"}
@@ -89,3 +93,18 @@ def test_each_tier_has_its_monitor_and_only_a_view_that_is_read_is_scanned(world
 
     expected = {"raw": "auto", "staged": "light", "served": "auto", "summary": "light"}
     assert monitors(platform) == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tiers_that_follow_a_changing_graph_are_those_of_the_graph_read_afresh(world, seed):
+    chance, tables = random.Random(seed), [f"t{number}" for number in range(12)]
+    consumers = [{"name": f"c{n}", "tier": f"T{n}", "reads": tables[n]} for n in range(3)]
+    platform = world(project(LIGHT, consumers=consumers))
+    for _ in range(25):
+        table, *inputs = chance.sample(tables, chance.randint(2, 3))
+        kept = platform.snapshot.graph.parents(name(table)) if chance.random() < 0.8 else []
+        platform.run(table, [*inputs[:1], *kept])
+
+        followed, afresh = platform.snapshot.catalog, platform.view.catalog
+        for dataset in afresh.graph.datasets:
+            assert followed.declared_tier(dataset) == afresh.declared_tier(dataset)

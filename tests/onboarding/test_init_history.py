@@ -9,7 +9,7 @@ import yaml
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.events.parse import parse_event
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.onboarding.from_history import adopt_history
+from lineage_sentinel.onboarding.from_history import adopt_history, null_rate_for
 from lineage_sentinel.reports.landings import freshness_for
 from tests.support.world import at, dataset, day, event, name, project
 
@@ -210,3 +210,11 @@ def test_holidays_are_no_missed_days():
     landings = every(set(WORKDAYS) - {7, 14}, ["02:10"])
 
     assert freshness_for(landings, ZoneInfo("UTC"), mondays_off)["days"] == "mon-fri"
+
+
+def test_null_rates_are_proposed_for_a_wide_table(world):
+    platform, nulls = world(), {f"column_{number}": 10 for number in range(20)}
+    for number in range(5):
+        platform.run("wide", start=at(number), rows=1000, nulls=nulls)
+
+    assert null_rate_for(platform.writes("wide")) == {"columns": dict.fromkeys(nulls, "1%")}
