@@ -5,7 +5,7 @@ import os
 import pytest
 
 from lineage_sentinel.rootcause import thresholds
-from tests.support.world import name
+from tests.support.world import day, name
 
 CHECKED = {"name": "*", "null_rate": True, "volume": True}
 NULLS = "update raw set member = null where id < 300"
@@ -168,3 +168,18 @@ def test_a_source_that_could_not_be_measured_is_tried_again_with_no_read(platfor
     p.sql("alter table aside rename to raw")
     p.pass_time(minutes=25)
     assert p.gate("raw").is_open
+
+
+def test_a_bad_day_of_a_source_is_all_that_has_to_run_again(platform):
+    checked = {"partition_by": "day", "null_rate": {"columns": {"amount": "0%"}}}
+    p = platform({"name": "vendor"} | checked, {"name": "mart"} | checked, on="postgres")
+    p.sql("create table vendor (day date, amount integer)", "create table mart (like vendor)")
+    for number, amount in ((-9, "10"), (-8, "nullif(mod(n, 2), 0)")):
+        rows = f"select '{day(number)[0].date()}', {amount} from generate_series(1, 200) as n"
+        p.sql(f"insert into vendor {rows}", f"insert into mart {rows}")
+        p.run("mart", ["vendor"], window=day(number), minutes=0)
+        p.pass_time(minutes=3)
+    assert p.paged == ["vendor"]
+    assert "50% null" in str(p.pages[0].sections)
+    [step] = p.plan()["steps"]
+    assert [window["start"] for window in step["windows"]] == [day(-8)[0].isoformat()]
