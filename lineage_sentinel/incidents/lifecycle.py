@@ -84,6 +84,9 @@ class Lifecycle:
             faults.append(fault)
         elif fault.write is not None and fault.since >= old.since:
             fault.slot = max(fault.slot or EPOCH, old.slot or EPOCH)
+            if fault.finding.is_lasting and not any(other.finding.is_lasting for other in faults):
+                news = f"The change in {fault.dataset} has lasted, so its writes are no longer held"
+                self._state.changes.news[incident.id] = news
             faults[faults.index(old)] = fault
         if not cause.is_lateness:
             self._state.changes.spreading.add(incident.id)

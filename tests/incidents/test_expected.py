@@ -162,3 +162,23 @@ def test_a_page_from_a_learned_band_offers_both_commands(shop):
     (line,) = next(part.lines for part in shop.pages[0].sections if part.label == "If it is right")
     assert "`lineage-sentinel incidents expected INC-1 --reason WHY`" in line
     assert "`lineage-sentinel baseline accept raw --reason WHY`" in line
+
+
+def test_a_shift_that_has_lasted_offers_the_new_level_once(world):
+    shop = world(project({"name": "raw", "volume": True}, reads=["raw"]))
+    for number in range(35):
+        night(shop, number, 1000 if number < 21 else 3000, ["raw"])
+    accept = "`lineage-sentinel baseline accept raw --reason WHY`"
+    assert offer(shop) == [f"It has lasted. To make it the new level: {accept}"]
+    assert shop.told() == [("page", "raw"), ("update", "raw")]
+
+
+def test_the_band_takes_the_like_next_time_and_keeps_its_level(world):
+    shop = world(project({"name": "raw", "volume": True}, reads=["raw"]))
+    for number in range(22):
+        night(shop, number, 3000 if number == 21 else 1000, ["raw"])
+    assert "The bands of volume have learned from it" in shop.command(BLACK_FRIDAY).message
+    for number, rows in enumerate([1000, 1000, 2800, 1000], 22):
+        night(shop, number, rows, ["raw"])
+    assert len(shop.pages) == 1
+    assert shop.writes("raw")[-1].finding("volume::").baseline == pytest.approx(1000, rel=0.1)

@@ -7,12 +7,14 @@ from html import unescape
 import pytest
 
 from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.model.measurements import SEGMENTS, WAREHOUSE, Measurement
+from lineage_sentinel.model.segments import Location
 from lineage_sentinel.web.pages import slow
 from lineage_sentinel.web.pages.drawing import MOST_STOPS
 from tests.support.on_call import breaks, paging, write
 from tests.support.payments import RULES, night
 from tests.support.waiting import wait_until
-from tests.support.world import World, at, dataset, project
+from tests.support.world import NAMESPACE, World, at, dataset, project
 from tests.web.guarded import bearer, tokens
 
 
@@ -208,3 +210,25 @@ def test_a_dataset_shows_its_deadline_and_each_time_that_it_was_missed(tmp_path,
     shown = words(serve(world).get("/dataset?name=t"))
     assert "due by 09:00 UTC Late 1 time in 90 days INC-1 raised 03 Mar" in shown
     assert "cleared 03 Mar 11:06" in shown
+
+
+def test_an_incident_shows_where_and_why_as_text_and_can_be_called_expected(tmp_path, serve):
+    contract = {"name": "raw", "volume": {"expected": 1000}}
+    rules = project(contract, reads=["raw"], keep_sql=True, warehouses=[NAMESPACE])
+    world = World(tmp_path, rules, live=True)
+    world.run("raw", rows=1000, sql="select 1")
+    world.run("raw", rows=4000, sql="select '<b>'", start=at(1))
+    for request in list(world.requests):
+        world.answer(request, Measurement(WAREHOUSE, world.now, rows=4000))
+    world.wait(minutes=5)
+    found = Location(["all in city = <i>`Nice`"], [], "SELECT `a`\nWHERE b < 1", is_answer=True)
+    world.answer(world.searches[0], Measurement(SEGMENTS, world.now, location=found))
+    http = serve(world)
+    shown = words(http.get("/incidents/INC-1"))
+    for part in ("all in city = <i>`Nice`", "SELECT `a` WHERE b < 1", "+select '<b>'"):
+        assert part in shown
+    assert "This was expected" in shown
+    assert http.post("/incidents/INC-1/expected", data={"reason": ""}).status_code == 409
+    shown = words(http.post("/incidents/INC-1/expected", data={"reason": "a sale", "by": "ops"}))
+    assert "INC-1 is resolved as expected" in shown
+    assert "ops said that it was expected" in shown

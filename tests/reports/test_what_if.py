@@ -100,3 +100,14 @@ def test_an_entry_that_the_server_set_aside_changes_no_answer(recorded, critical
     assert "was set aside" in report.summary
 
     assert ask(recorded, rules(critical)) == before
+
+
+def test_a_log_from_before_segments_were_sought_gives_the_same_pages(world, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("lineage_sentinel.engine.locating.Locating.schedule", lambda *_: None)
+        platform = world(rules(), live=True)
+        for number, rows in enumerate([1000, 100, 1000, 1000, 100]):
+            platform.until(at(number, "02:00"))
+            platform.run("t", window=day(number - 1))
+            platform.answer(platform.requests[-1], Measurement(WAREHOUSE, platform.now, rows))
+    assert days(ask(platform, rules())["after"]) == days(ask(platform, rules())["before"]) == [1, 4]

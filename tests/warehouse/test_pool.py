@@ -14,6 +14,7 @@ from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import MeasureRequest, ProfileTask, RuleTask, TrustedTask
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.segments import SegmentTask, Symptom, SymptomKind
 from lineage_sentinel.workers.pool import Budget, Pool
 from tests.support.waiting import TIMEOUT, wait_until
 from tests.support.warehouses import ANY_ROWS, ENDLESS, NAMESPACE
@@ -194,3 +195,30 @@ def test_the_budget_outlasts_a_restart_and_renews_at_the_projects_midnight(sqlit
     with pytest.raises(UsageError, match="2 of 3 used, 2 more needed"):
         charge("2026-03-02T18:29Z")
     charge("2026-03-02T18:30Z")
+
+
+def searching(shop):
+    return shop.ask(segments=SegmentTask([Symptom(SymptomKind.NULLS, "nulls", "email")]))
+
+
+def test_the_search_for_a_segment_waits_for_every_check(sqlite):
+    answers, entered, release = Answers(), threading.Event(), threading.Event()
+    requests = [searching(sqlite), sqlite.ask(profile=ProfileTask())]
+    with closing(one_at_a_time(sqlite)) as pool:
+        pool.submit(requests[1], lambda *_: (entered.set(), release.wait(TIMEOUT)))
+        assert entered.wait(TIMEOUT)
+        for request in requests:
+            pool.submit(request, answers)
+        release.set()
+        (_, first), (_, second) = (answers.next() for _ in requests)
+    assert (first.rows, second.location.query is not None) == (6, True)
+
+
+def test_the_search_for_a_segment_leaves_the_last_of_the_budget_to_checks(sqlite):
+    sqlite.configure(sqlite.url, daily_queries=10)
+    budget = Budget(sqlite.project, lambda: datetime.fromisoformat(NOON))
+    for _ in range(4):
+        budget.charge(searching(sqlite))
+    with pytest.raises(UsageError, match="kept for checks"):
+        budget.charge(searching(sqlite))
+    budget.charge(sqlite.ask(profile=ProfileTask()))

@@ -341,3 +341,10 @@ def test_files_are_searched_too(tmp_path, sqlite_url, suffix, has_folders, fault
     assert found.error is None
     assert found.location.segments[0] == Segment("city", "Nice")
     assert f"FROM read_{suffix}(list_value('{folder}/sales/" in found.location.query
+
+
+def test_repeated_rows_are_shown_beside_a_column_that_cannot_be_grouped(postgres):
+    stock(postgres, nice_twice)
+    postgres.sql("alter table sales add extras json")
+    found = locate(postgres, IN_NICE["repeats"][0])
+    assert {(row["city"], row["row_count"]) for row in run(postgres, found.query)} == {("Nice", 2)}

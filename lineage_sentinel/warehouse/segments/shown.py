@@ -102,7 +102,8 @@ class ShownQuery:
         table = self.rows.table
         key: list[Sql] = [find_column(table, name) for name in symptom.key]
         conditions = [self.rows.now, *([all_present(key)] if key else [])]
-        shown = key or list(table.columns)
+        # No warehouse groups by a document, and some not by an array.
+        shown = key or [c for c in table.columns if not has_type(c, sa.JSON, sa.ARRAY)]
         extra = []
         if group is not None and is_in_segment is None and group not in set(shown):
             extra.append(sa.func.max(sa.cast(group, sa.String)).label("segment"))
