@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from lineage_sentinel.backfill.last_good import changes_before
 from lineage_sentinel.checks.symptoms import location_in, segment_request
+from lineage_sentinel.checks.wording import headline
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
@@ -85,5 +86,8 @@ class Locating(UsesSnapshot):
         self._incidents.record_search(incident, search)
         is_old = found and told and told.is_answer and told.segments == found.segments
         if found and found.is_answer and not is_old and search.write in incident.bad_writes:
-            self._incidents.pager.tell(incident, f"{search.dataset}: {found.lines[0]}")
+            # A receiver may put this in place of the page's own summary, so it names the fault too.
+            for fault in incident.faults_at(search.dataset)[:1]:
+                news = f"{search.dataset} {headline(fault.finding)}: {found.answer}"
+                self._incidents.pager.tell(incident, news)
         self.schedule(incident)

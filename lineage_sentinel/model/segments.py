@@ -66,4 +66,8 @@ class Location(Record):
     lines: list[str]  # what was found, in words
     segments: list[Segment] = []  # the best first
     query: str | None = None
-    is_answer: bool = False  # False if it could not tell
+    answer: str | None = None  # in a few words; None if it could not tell
+
+    @property
+    def is_answer(self) -> bool:
+        return self.answer is not None

@@ -60,7 +60,9 @@ def test_the_page_does_not_wait_and_an_update_follows_that_wakes_nobody(rig):
     assert shop.world.told() == [("page", "payments"), ("update", "payments")]
     assert [sent.action for sent in shop.world.deliveries[-2:]] == [Action.TRIGGER, Action.UPDATE]
     update = shop.world.notifications[-1]
-    assert update.summary.startswith("payments: all in currency = NOK")
+    assert update.summary.startswith(
+        "payments has missing values in amount: all in currency = NOK;"
+    )
     assert '"currency" = \'NOK\' AND "amount" IS NULL\n' in plain_text(update)
     assert shop.world.incident()["where"] == IN_NOK
 

@@ -46,7 +46,8 @@ def test_one_fault_gives_one_page_and_a_plan(kept):
         "raw_payments",
         "stg_payments",
     ]
-    assert [(one["kind"], one["severity"], one["team"]) for one in incident["notifications"]] == [
+    sent = [one for one in incident["notifications"] if one["kind"] != "update"]  # of the segment
+    assert [(one["kind"], one["severity"], one["team"]) for one in sent] == [
         ("page", "P1", "ingestion"),
         ("resolve", "P1", "ingestion"),
     ]

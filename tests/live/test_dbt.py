@@ -45,7 +45,7 @@ def paged_incident(server, pipeline, pagerduty):
 
 def assert_one_page_and_its_resolve(pagerduty):
     wait_until(lambda: pagerduty.resolves)
-    [trigger], [resolve] = pagerduty.triggers, pagerduty.resolves
+    [trigger], [resolve] = pagerduty.alerts, pagerduty.resolves
     assert resolve["dedup_key"] == trigger["dedup_key"]
     assert not pagerduty.open_alerts
 

@@ -112,7 +112,7 @@ def assert_all_is_well(server, pagerduty):
     assert incident["status"] == "resolved"
     assert not json.loads(server.run("quarantine", "list", "--json").stdout)["quarantines"]
     wait_until(lambda: pagerduty.resolves)
-    assert len(pagerduty.triggers) == 1
+    assert len(pagerduty.alerts) == 1
 
 
 @pytest.mark.parametrize("project", [{"executable": "dbt"}], indirect=True, ids=["no events"])

@@ -221,7 +221,7 @@ def test_an_incident_shows_where_and_why_as_text_and_can_be_called_expected(tmp_
     for request in list(world.requests):
         world.answer(request, Measurement(WAREHOUSE, world.now, rows=4000))
     world.wait(minutes=5)
-    found = Location(["all in city = <i>`Nice`"], [], "SELECT `a`\nWHERE b < 1", is_answer=True)
+    found = Location(["all in city = <i>`Nice`"], [], "SELECT `a`\nWHERE b < 1", answer="in Nice")
     world.answer(world.searches[0], Measurement(SEGMENTS, world.now, location=found))
     http = serve(world)
     shown = words(http.get("/incidents/INC-1"))

@@ -93,19 +93,19 @@ def best_first(verdicts: list[Verdict]) -> list[Blamed]:
 def location_of(verdicts: list[Verdict], blamed: list[Blamed], show_values: bool) -> Location:
     if not blamed:
         if any(verdict.is_spread for verdict in verdicts):
-            return Location([SPREAD], is_answer=True)
+            return Location([SPREAD], answer=SPREAD)
         return Location([f"not known: {verdicts[0].doubt}"])
-    lines = []
+    lines, places = [], []
     for symptom, suspect in blamed:
         how_much = next(word for least, word in _HOW_MUCH if suspect.explained >= least)
-        place = in_words(suspect.group, show_values)
-        lines.append(f"{how_much} in {place} ({symptom.title}: {suspect.detail})")
+        places.append(f"{how_much} in {in_words(suspect.group, show_values)}")
+        lines.append(f"{places[-1]} ({symptom.title}: {suspect.detail})")
     if blamed[0].symptom.kind not in COUNTS:  # which would have moved the other numbers too
         spread = (found for found in verdicts if found.is_spread)
         lines += [f"{verdict.symptom.title}: {SPREAD}" for verdict in spread][:2]
     groups = (suspect.group for _, suspect in blamed)
     segments = [Segment(name, shown(value) if show_values else None) for name, value in groups]
-    return Location(lines, segments, is_answer=True)
+    return Location(lines, segments, answer=places[0])
 
 
 def can_be_typed(value: str | None) -> bool:
