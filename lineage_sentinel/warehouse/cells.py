@@ -31,8 +31,12 @@ def is_nan(adapter: Adapter, column: Sql) -> Sql:
 
 def log_size(adapter: Adapter, column: Sql) -> Sql:
     """The natural logarithm, without the sign. Null for a zero, NaN or infinity."""
-    size = sa.func.ln(sa.func.nullif(sa.func.abs(adapter.as_float(column)), constant(0)))
-    return size if has_type(column, sa.Integer) else sa.case((_is_finite(adapter, column), size))
+    size = sa.func.abs(adapter.as_float(column))
+    if has_type(column, sa.Integer):
+        return sa.func.ln(sa.func.nullif(size, constant(0)))
+    # What rounding leaves of a zero, such as 1e-16, would outweigh many true values.
+    number = sa.func.abs(column) if is_numeric(column) else size
+    return sa.case((number.between(constant(1e-12), constant(1e308)), sa.func.ln(size)))
 
 
 def seconds(adapter: Adapter, column: Sql) -> Sql:

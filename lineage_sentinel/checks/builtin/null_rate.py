@@ -8,9 +8,7 @@ from lineage_sentinel.checks import series
 from lineage_sentinel.checks.band import Ground, Margin, Reach, Scale, Usual, share_noise, usual_of
 from lineage_sentinel.checks.check import Check, CheckInput, graded, percent, thresholds
 from lineage_sentinel.checks.expectation import (
-    CRITICAL_MARGIN,
     SHARE,
-    WARN_MARGIN,
     Expectation,
     in_points,
     with_band,
@@ -22,6 +20,9 @@ from lineage_sentinel.model.measurements import Measurement, ProfileTask
 from lineage_sentinel.model.severity import AlertClass
 
 RATES_KEPT = 7
+# Nulls come in bursts: the next may well be three times the worst so far.
+_WARN = Margin(typical=4, chance=3.5, furthest=1.5)
+_CRITICAL = Margin(typical=6, chance=4.5, furthest=3)
 
 
 def judge(settings: NullRate, given: CheckInput) -> Iterator[Finding]:
@@ -60,11 +61,11 @@ def _judged(
             is_stated = not stated.isdisjoint(keys)
             return Reach(least, 1, Ground.STATED) if is_stated else expected.reach(1, least, margin)
 
-        by_points = reach(settings.critical, CRITICAL_MARGIN, "critical")
+        by_points = reach(settings.critical, _CRITICAL, "critical")
         least = _multiplied(level, settings) - level
-        by_times = reach(least, CRITICAL_MARGIN, "critical_times", "critical_above")
+        by_times = reach(least, _CRITICAL, "critical_times", "critical_above")
         points, multiplied = by_points.distance, level + by_times.distance
-        finding.warn = reach(settings.warn, WARN_MARGIN, "warn").distance
+        finding.warn = reach(settings.warn, _WARN, "warn").distance
         nearer = min(by_points, by_times, key=lambda edge: edge.distance)
         origin = "as the contract states" if _stated(finding.column or "", settings, given) else ""
         finding.band = expected.band(None, nearer, origin)
@@ -132,7 +133,7 @@ def fill(settings: NullRate, given: CheckInput, past: list[CheckInput]) -> None:
     for column in settings.columns or given.measurement.columns:
         key = Finding(CHECK.name, Status.OK, column=column).key
         rates = [(earlier, _rate(earlier, column)) for earlier in past]
-        kept = series.fill(given, key, rates, Scale.PLAIN, settings.warn, CRITICAL_MARGIN)
+        kept = series.fill(given, key, rates, Scale.PLAIN, settings.warn, _CRITICAL)
         if kept:
             given.baseline.null_rates.setdefault(column, [round(r, 6) for r in kept[-RATES_KEPT:]])
 

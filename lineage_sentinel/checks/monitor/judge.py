@@ -23,15 +23,19 @@ from lineage_sentinel.rootcause.thresholds import NEARLY_OFF, WRITES_TO_JUDGE
 BUDGET = 0.001  # of a table's good writes may breach by chance, however many numbers it has
 _SELDOM = 8  # times the most that a good write had is a breach, even if that is only a few rows
 _WHILE_YOUNG = 1.5  # times the least, while a number's own spread is not known
+_LEAST_BEYOND = 1.5  # times the furthest miss of its good writes
+_MOSTLY_KNOWN = 0.25  # of a category's rows may usually be in values that are new
 _LEAST_COVERED = 0.3  # of its window
 TAILS = 1.3  # real numbers stray further than normal ones
 WARNS_FROM = 0.6  # of the way to a breach
-_FEWEST_ROWS = 2.5  # fewer never make a breach
+_FEWEST_ROWS = 2.5  # fewer are strays
+_PLAIN_SHARE = 0.05
 _UNHEARD_OF = 20  # times the most that a good write had
 _HUNDREDFOLD = math.log(30)
 _LOADED_TWICE = 0.3
 _MOST_DILUTED = 0.02
 _MOST_NAMED = 5
+_NOT_A_CATEGORY = "its values are not a fixed few"
 
 
 def margin_for(numbers: int) -> Margin:
@@ -93,7 +97,11 @@ class Monitor:
         usual = self._usual(finding, samples, rule)
         chance = self._chance(reading, usual, known) * math.sqrt(self._dilution)
         expected = Expectation(self._given, finding, usual, rule.unit, chance)
-        _grade(finding, expected, rule, least, margin._replace(furthest=rule.beyond))
+        margin = margin._replace(furthest=_beyond(rule, usual, chance))
+        _grade(finding, expected, rule, least, margin)
+        if reading.metric is Metric.REPEATS and _is_loaded_twice(reading, known):
+            finding.status = Status.CRITICAL
+            finding.detail += ". Half, which no good write came near, is a breach in any band"
         if finding.is_off:
             finding.is_only_unusual = not _is_unheard_of(reading, finding, max(known))
             finding.is_lasting = finding.is_only_unusual and expected.has_lasted()
@@ -136,7 +144,12 @@ class Monitor:
             return least * max(1 - median(known) - reading.other_gap, _LEAST_COVERED)
         if rule.if_never:
             least = min(least, rule.if_never + _SELDOM * max(known))
-        return least if reading.chance is not None else max(least, _FEWEST_ROWS / reading.rows)
+        if reading.chance is not None:
+            return least
+        fewest = _FEWEST_ROWS
+        if rule.if_never and not any(known):  # in a small write, two are a large share
+            fewest = min(fewest, max(fewest - 1, _PLAIN_SHARE * reading.rows))
+        return max(least, fewest / reading.rows)
 
     def _of_category(self, values: categories.Values, margin: Margin) -> Iterator[Finding]:
         given = self._given
@@ -146,10 +159,12 @@ class Monitor:
         if writes < self._needed or values.take_turns():
             is_category = values.counts and not values.take_turns()
             status = Status.LEARNING if is_category else Status.OK
-            why = self._learning(writes) if is_category else "its values are not a fixed few"
+            why = self._learning(writes) if is_category else _NOT_A_CATEGORY
             yield verdict(gone, status, why)
             return
         self._name(new, values.new)
+        if (new.baseline or 0) > _MOSTLY_KNOWN:
+            verdict(new, Status.OK, _NOT_A_CATEGORY)
         yield new
         vanished = values.vanished(self._past)
         gone.value, gone.baseline = 0, sum(vanished.values())
@@ -215,6 +230,18 @@ class Monitor:
         window = given.extent.own_window
         until = given.season.day + left * (window.width if window else DAY)
         return f"learning for {plural(left, 'more write')}, until about {until}"
+
+
+def _beyond(rule: Rule, usual: Usual, chance: float) -> float:
+    """A miss that few rows made by chance is no sign of a longer tail, as one in many rows is."""
+    if rule.unit is not SHARE or not usual.highest:
+        return rule.beyond
+    by_chance = min(3 * chance / usual.highest, 1)
+    return round(rule.beyond - (rule.beyond - _LEAST_BEYOND) * by_chance, 1)
+
+
+def _is_loaded_twice(reading: Reading, known: list[float]) -> bool:
+    return reading.value >= 0.5 > 1.15 * fmean(sorted(known)[-3:]) and reading.rows > 5
 
 
 def _grade(
