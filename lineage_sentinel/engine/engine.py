@@ -66,8 +66,8 @@ class Engine:
         self._incidents = incidents = IncidentManager(snapshot, progress, silences)
         self._trusted = trusted = TrustedViews(snapshot)
         self._judging = judging = Judging(snapshot, updater, incidents, trusted)
-        self._polling = polling = Polling(snapshot, updater, judging)
         self._sources = sources = Sources(snapshot, judging)
+        self._polling = polling = Polling(snapshot, updater, judging, sources)
         self._sweeps = sweeps = Sweeps(snapshot, sources)
         self._deadlines = deadlines = Deadlines(
             snapshot, progress, incidents.breaches, polling, sweeps

@@ -6,6 +6,7 @@ from datetime import datetime
 from lineage_sentinel.checks.freshness import why_unusable
 from lineage_sentinel.checks.requests import stored_as
 from lineage_sentinel.engine.judging import Judging
+from lineage_sentinel.engine.sources import Sources
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.lineage.updater import LineageUpdater
 from lineage_sentinel.model.findings import Finding, Status
@@ -22,6 +23,7 @@ POLL = "poll"
 class Polling(UsesSnapshot):
     _updater: LineageUpdater
     _judging: Judging
+    _sources: Sources
 
     def watch(self, dataset: Name) -> None:
         promise = self._catalog.contract(dataset).freshness
@@ -74,7 +76,10 @@ class Polling(UsesSnapshot):
         facts = self._state.datasets.save(dataset, self._state.datasets[dataset])
         landed = self._state.now if has_moved and seen_lately else latest
         facts.fresh_at = max(landed, facts.fresh_at or EPOCH)
-        if not self._graph.writers(dataset):
+        if self._sources.has_looked_at(dataset):
+            # A look may have measured these very rows already.
+            self._sources.look(dataset, poll.answered_at or latest)
+        elif not self._graph.writers(dataset):
             write = self._judging.imply(dataset, poll.answered_at or latest, None)
             self._judging.request(write)
             self._judging.judge(write)

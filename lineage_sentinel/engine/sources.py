@@ -70,6 +70,10 @@ class Sources(UsesSnapshot):
             watch.owed_since = min(since, watch.owed_since or since)
             self.due(dataset)
 
+    def has_looked_at(self, dataset: Name) -> bool:
+        watch = self._state.sources.get(dataset)
+        return bool(watch and watch.write) and sources.is_watched(dataset, self._catalog)
+
     def look_now(self, dataset: Name, *, is_probe: bool = False) -> bool:
         """For a page that waits. Returns whether an answer will come."""
         watch = self.watch_of(dataset)

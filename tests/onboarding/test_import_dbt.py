@@ -82,6 +82,11 @@ def test_owners_come_from_meta_then_groups(shop):
     assert "crm, finance, ingest" in shop.result["notes"][0]
 
 
+def test_a_source_keeps_its_loader(shop):
+    shop.source["loader"] = "fivetran"
+    assert shop.run().contract(RAW).loader == "fivetran"
+
+
 def test_an_imported_owner_is_warned_of_only_if_it_is_nearly_a_team(shop):
     shop.write("routing/routing.yml", {"teams": {"Finance": {}}})
     [warning] = shop.run().project.warnings

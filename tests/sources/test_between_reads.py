@@ -111,3 +111,14 @@ def test_all_the_sources_of_a_warehouse_share_a_request_as_seldom_as_it_asks(tmp
             w.answer(request, Measurement(METADATA, w.now, swept=Swept(every=4 * 3600)))
     assert asked == 6
     assert name("t1") not in w.snapshot.state.sources
+
+
+def test_a_load_that_a_read_a_sweep_and_its_freshness_column_all_show_is_one_write(platform):
+    freshness = {"max_age": "1d", "column": "loaded_at", "check_every": "10m"}
+    p = platform({"name": "feed", "monitor": "light", "freshness": freshness})
+    p.sql("create table feed (loaded_at timestamp)")
+    for rows in (100, 1, 1):
+        p.sql(f"insert into feed select '{p.now:%Y-%m-%d %H:%M:%S}' from raw limit {rows}")
+        p.run("mart", ["feed"], minutes=0)
+        p.pass_time(minutes=25)
+    assert [write.finding("volume::").value for write in p.writes("feed")] == [100, 101, 102]
