@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 from datetime import date
 
-from lineage_sentinel.checks import excursions, series
+from lineage_sentinel.checks import excursions
 from lineage_sentinel.checks.baselines import note_warning, save_baseline
 from lineage_sentinel.checks.check import CheckInput
 from lineage_sentinel.checks.expectation import note_excursion
@@ -99,13 +99,11 @@ def _move_level(given: CheckInput, finding: Finding) -> None:
 
 
 def _widen(given: CheckInput, finding: Finding) -> None:
-    """What has no width, such as a schema or a list of values, can only move."""
-    if finding.band is None or finding.name == Metric.NEW_VALUES:
-        _move_level(given, finding)
-        return
+    """A new column, value or total is there to stay, so it is learned as a good write's is."""
     note_excursion(given, finding, ExcursionKind.EXPECTED)
-    if finding.name == Metric.CHANGE:
-        series.record(given, {})  # the next change counts from this total
+    learn = CHECKS[finding.check].learn
+    if learn and (finding.band is None or finding.name in (Metric.CHANGE, Metric.NEW_VALUES)):
+        learn(_settings(given, finding), given, finding)
 
 
 def _would_pass(given: CheckInput, finding: Finding, lesson: _Lesson) -> bool:

@@ -136,6 +136,8 @@ def _render_baselines(result: "BaselinesJson", zone: tzinfo) -> Lines:
 
 def _levels(learned: "BaselineJson") -> Listing:
     from lineage_sentinel.checks.check import number, percent
+    from lineage_sentinel.checks.monitor.metrics import RULES
+    from lineage_sentinel.model.findings import Metric
 
     listing = Listing("Check", "Of", "Usual", "From")
     for volume in learned["volume"]:
@@ -153,6 +155,10 @@ def _levels(learned: "BaselineJson") -> Listing:
     for precision in learned["precision"]:
         usual = f"{percent(precision['float_share'])} of large ids fit a float64"
         listing.add("precision", precision["column"], usual, None)
+    for level in learned["monitor"]:
+        usual = RULES[Metric(level["name"])].unit.show(level["median"])
+        writes = count(level["writes"], "write")
+        listing.add(f"monitor {level['name']}", level["column"], usual, writes)
     for column, kind in (learned["schema"] or {}).items():
         listing.add("schema", column, kind, None)
     return listing

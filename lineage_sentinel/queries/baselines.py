@@ -5,10 +5,11 @@ from statistics import fmean, median, stdev
 from typing import TypedDict
 
 from lineage_sentinel.checks.baselines import SHARE_MARK, WEEKDAYS, baseline_of
+from lineage_sentinel.checks.builtin import monitor
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.model.measurements import NUMBER_SOURCES, Baseline
+from lineage_sentinel.model.measurements import NUMBER_SOURCES, Baseline, MetricHistory
 from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.queries.documents import BucketJson, bucket_documents
 from lineage_sentinel.store.view import View
@@ -20,6 +21,9 @@ HistogramJson = TypedDict(
     "HistogramJson", {"column": str, "since": str, "buckets": list[BucketJson]}
 )
 PrecisionJson = TypedDict("PrecisionJson", {"column": str, "float_share": float})
+MetricJson = TypedDict(
+    "MetricJson", {"name": str, "column": str | None, "median": float, "writes": int}
+)
 AcceptedJson = TypedDict("AcceptedJson", {"at": str, "by": str, "reason": str, "checks": list[str]})
 
 
@@ -39,6 +43,7 @@ class BaselineJson(TypedDict):
     drift: list[DriftJson]
     distribution: list[HistogramJson]
     precision: list[PrecisionJson]
+    monitor: list[MetricJson]
     schema: dict[str, str] | None
     accepted: list[AcceptedJson]
 
@@ -113,6 +118,10 @@ def _baseline(series: str, baseline: Baseline, *, show_values: bool) -> Baseline
         "precision": [
             {"column": column, "float_share": share}
             for column, share in sorted(baseline.float_shares.items())
+        ],
+        "monitor": [
+            {"name": metric.value, "column": column, "median": usual, "writes": writes}
+            for metric, column, usual, writes in monitor.levels(baseline.metrics or MetricHistory())
         ],
         "schema": baseline.schema,
         "accepted": [

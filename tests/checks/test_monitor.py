@@ -2,8 +2,11 @@
 
 import pytest
 
+from lineage_sentinel.checks.learning import expect
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.model.commands import AcceptBaseline
+from lineage_sentinel.model.measurements import Acceptance
+from lineage_sentinel.queries.baselines import show_baseline
 from tests.checks.monitored import ROWS, Monitored
 from tests.checks.rig import PAYMENTS, first
 from tests.support.world import at
@@ -235,3 +238,24 @@ def test_what_it_has_learned_outlives_a_restart(monitored):
     table.world.restart()
     table.load(1, amount="100 * (1 + i % 90)")
     assert table.breached == [("size", "amount")]
+
+
+def test_baseline_show_lists_each_number_s_level(monitored):
+    table = monitored()
+    table.load(0)
+    [learned] = show_baseline(table.world.view, "payments", None)["baselines"]
+    levels = {(level["name"], level["column"]): level for level in learned["monitor"]}
+    assert levels["size", "amount"]["median"] == pytest.approx(30.9, abs=0.1)
+    assert (levels["nulls", "currency"]["median"], levels["nulls", "id"]["writes"]) == (0, 56)
+
+
+def test_an_expected_new_value_is_known_from_then_on_beside_the_old_ones(monitored):
+    table = monitored()
+    pounds = {"currency": first(150, "'GBP'", Monitored.CURRENCY)}
+    write = table.load(0, **pounds)
+    acceptance = Acceptance(table.world.now, "on-call", "a new market", [])
+    assert expect(PAYMENTS, write, table.world.snapshot.catalog, acceptance) == ["monitor"]
+    table.load(1, **pounds)
+    assert table.breached == []
+    table.load(2, currency="'GBP'")
+    assert table.breached == [("vanished values", "currency")]

@@ -12,6 +12,8 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.segments import Parent, Symptom, SymptomKind
 from lineage_sentinel.warehouse import aggregates
 from lineage_sentinel.warehouse.adapters import adapter_for
+from lineage_sentinel.warehouse.monitored import MonitoredColumns
+from lineage_sentinel.warehouse.past import weeks_before
 from lineage_sentinel.warehouse.rules import OwnSql, run_query
 from lineage_sentinel.warehouse.segments import in_table
 from lineage_sentinel.warehouse.segments.tally import TallyQuery
@@ -57,6 +59,11 @@ EXPECTED = {
     ],
     "databricks": ["FROM `sales`.`payments`", "regexp_like(", "AS DECIMAL(38, 0))", "AS STRING)"],
 }
+MONITORED = {
+    "snowflake": ("hash(", "date_part(epoch_second, "),
+    "bigquery": ("farm_fingerprint(to_json_string(struct(", "unix_seconds(CAST("),
+    "databricks": ("xxhash64(to_json(struct(", "unix_timestamp("),
+}
 DAYS = {
     "snowflake": ("convert_timezone('Asia/Kolkata', ", "convert_timezone('UTC', 'Asia/Kolkata', "),
     "bigquery": ("date(`", "date(timestamp("),
@@ -74,12 +81,15 @@ class Compiling:
         statement.compile(dialect=self.dialect)
         options = {"literal_binds": True}
         self.sql = str(statement.compile(dialect=self.dialect, compile_kwargs=options))
-        return Rows()
+        return Rows(self.sql)
 
 
 class Rows(list):
+    def __init__(self, sql):
+        self.sql = sql
+
     def all(self):
-        return [(1,)]
+        return [("1",)] if "substr(" in self.sql else [(1,)]
 
 
 @pytest.fixture(params=TYPES)
@@ -127,6 +137,21 @@ def test_a_whole_profile_compiles_to_one_query(hosted):
     assert "rank() OVER (ORDER BY CAST(" in hosted.sql
     run_query(hosted, "select 1 where :start < :end;", partition.bounds(MARCH_2))
     assert "2026-03-02 00:00" in hosted.sql
+
+
+@pytest.mark.parametrize("of_the_past", [False, True])
+def test_a_monitor_s_numbers_compile_to_one_query(hosted, of_the_past):
+    adapter, table = adapter_for(hosted.dialect), find_table(hosted, "shop.sales.payments")
+    partition = partition_of(hosted, table.columns[5], ZoneInfo("UTC"))
+    rows = Selection(table, partition.within(MARCH_2), window=MARCH_2, partition=partition)
+    rows = weeks_before(rows) if of_the_past else rows
+    warehouse = SimpleNamespace(adapter=adapter, hidden_values={})
+    columns = MonitoredColumns(warehouse, hosted, rows)
+    parts = [*(part for _, part in columns.aggregates()), columns.repeated_rows()]
+    hosted.execute(aggregates.scan(rows, parts))
+    for fragment in (*MONITORED[hosted.dialect.name], "var_pop(", "ln("):
+        assert fragment in hosted.sql
+    assert (hosted.sql.count("SELECT"), "GROUP BY" in hosted.sql) == (1, of_the_past)
 
 
 def test_days_are_counted_in_the_projects_zone(hosted):

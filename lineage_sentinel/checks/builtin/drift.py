@@ -40,6 +40,10 @@ def _judged(finding: Finding, value: float, given: CheckInput) -> Finding:
         finding.value, finding.baseline = value, usual
         detail = f"{number(value)}, {side} the usual {number(usual)}"
     detail += f" ({thresholds(finding, '{:g} sigma'.format)})"
+    if finding.value is not None:
+        reach = (finding.critical or finding.warn or 0) * spread
+        detail += f". Band {number(usual - reach)} to {number(usual + reach)}: the usual is the"
+        detail += f" mean of the last {len(past)} good writes, whose sigma is {number(spread)}"
     return verdict(finding, graded(abs(finding.off), finding.warn, finding.critical), detail)
 
 

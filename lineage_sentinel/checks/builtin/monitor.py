@@ -1,8 +1,12 @@
 """`monitor`: what it judges beside rows, schema and landing time, and how it learns that."""
 
+import math
 from collections.abc import Iterator
+from statistics import median
+from typing import NamedTuple
 
 from lineage_sentinel.checks import series
+from lineage_sentinel.checks.band import Scale
 from lineage_sentinel.checks.check import Check, CheckInput
 from lineage_sentinel.checks.monitor import categories
 from lineage_sentinel.checks.monitor.judge import Monitor, finding_for, is_stated, margin_for
@@ -10,11 +14,18 @@ from lineage_sentinel.checks.monitor.metrics import RULES, Reading, readings, re
 from lineage_sentinel.checks.series import Series
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.model.findings import MONITOR, Finding, Metric, Status
-from lineage_sentinel.model.measurements import WAREHOUSE, ProfileTask
+from lineage_sentinel.model.measurements import WAREHOUSE, MetricHistory, ProfileTask
 from lineage_sentinel.model.severity import AlertClass
 from lineage_sentinel.rootcause.thresholds import WRITES_TO_JUDGE
 
 AUTO = "auto"
+
+
+class Level(NamedTuple):
+    metric: Metric
+    column: str | None
+    median: float
+    writes: int
 
 
 def judge(level: str, given: CheckInput) -> Iterator[Finding]:
@@ -47,9 +58,9 @@ def learn(_: str, given: CheckInput, finding: Finding) -> None:
         return
     if finding.name == Metric.CHANGE:
         series.record(given, {})
-    elif finding.name == Metric.VANISHED:
+    elif finding.name == Metric.VANISHED or (finding.name == Metric.NEW_VALUES and finding.is_off):
         _learn_values(given, finding.column or "")
-    elif finding.name != Metric.NEW_VALUES:
+    else:
         for reading in readings_of(given, finding.column):
             if reading.metric == finding.name:
                 value = series.stored_form(reading.value, RULES[reading.metric].unit.scale)
@@ -101,6 +112,17 @@ def fill(level: str, given: CheckInput, past: list[CheckInput]) -> None:
             least,
             margin._replace(furthest=rule.beyond),
         )
+
+
+def levels(history: MetricHistory) -> Iterator[Level]:
+    for key in sorted(history.series):
+        check, _, rest = key.partition(":")
+        name, _, column = rest.partition(":")
+        known = [value for value in series.values_of(history, key) if not math.isnan(value)]
+        if check == MONITOR and known:
+            unit = RULES[Metric(name)].unit
+            usual = math.exp(median(known)) if unit.scale is Scale.RATIO else median(known)
+            yield Level(Metric(name), column or None, usual, len(known))
 
 
 def _key(reading: Reading) -> str:
