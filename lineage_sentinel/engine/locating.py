@@ -64,16 +64,23 @@ class Locating(UsesSnapshot):
         last = next((search for search in incident.searches if search.dataset == dataset), None)
         if last is not None and last.request is not None:
             return  # its answer leads here again
-        if last is not None and set(keys) <= set(last.faults):
-            is_answered = last.location is not None and last.location.is_answer
-            is_this_episode = last.write >= (incident.root.write or 0)
-            if last.write == write.id or (is_answered and is_this_episode):
-                return
+        if last is not None and last.write == write.id and set(keys) <= set(last.faults):
+            return
+        if last is not None and (not incident.is_current(last) or self._has_passed_since(last)):
+            last = None
+        if last and last.location and last.location.is_answer and set(keys) <= set(last.faults):
+            return
         findings = [found for found in write.findings if found.in_contract or found.key in keys]
         if request := segment_request(dataset, write, findings, self._history):
             search = SegmentSearch(dataset, write.id, keys, self._state.ask(request))
             search.location = last.location if last else None  # until there is a newer one
             self._incidents.record_search(incident, search)
+
+    def _has_passed_since(self, search: SegmentSearch) -> bool:
+        """Another fault can keep an incident open while this one ends and comes back."""
+        write = self._state.writes.get(search.write)
+        later = self._history.since(search.dataset, write.at) if write else ()
+        return any(all(map(other.passes, search.faults)) for other in later)
 
     def _answered(self, incident: Incident, search: SegmentSearch, answer: Measured) -> None:
         write, told = self._state.writes.get(search.write), search.location
@@ -85,7 +92,7 @@ class Locating(UsesSnapshot):
             search.location = found
         self._incidents.record_search(incident, search)
         is_old = found and told and told.is_answer and told.segments == found.segments
-        if found and found.is_answer and not is_old and search.write in incident.bad_writes:
+        if found and found.is_answer and not is_old and incident.is_current(search):
             # A receiver may put this in place of the page's own summary, so it names the fault too.
             for fault in incident.faults_at(search.dataset)[:1]:
                 news = f"{search.dataset} {headline(fault.finding)}: {found.answer}"

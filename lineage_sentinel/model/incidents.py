@@ -363,8 +363,8 @@ class Incident(Record, rename=_STORED_AS):
 
     @property
     def locations(self) -> list[tuple[Name, Location]]:
-        """None of a former root's. That of the first root comes first."""
-        ours = (search for search in self.searches if search.write in self.bad_writes)
+        """That of the first root comes first."""
+        ours = filter(self.is_current, self.searches)
         searches = sorted(ours, key=lambda search: search.dataset != self.root.dataset)
         return [(search.dataset, search.location) for search in searches if search.location]
 
@@ -402,6 +402,11 @@ class Incident(Record, rename=_STORED_AS):
         sent = (Milestone.PAGED, Milestone.TICKETED)
         since = takewhile(lambda entry: entry.what not in sent, reversed(self.timeline))
         return {entry.text for entry in since if entry.what == Milestone.INFORMED}
+
+    def is_current(self, search: SegmentSearch) -> bool:
+        """Not if it is of a former root, or from before a relapse."""
+        is_earlier = search.dataset == self.root.dataset and search.write < (self.root.write or 0)
+        return search.write in self.bad_writes and not is_earlier
 
     def faults_at(self, dataset: Name) -> list[RootFault]:
         return [fault for fault in self.root_faults if fault.dataset == dataset]

@@ -3,13 +3,15 @@
 import pytest
 import sqlalchemy as sa
 
-from lineage_sentinel.model.commands import AddSilence
+from lineage_sentinel.model.commands import AddSilence, Open
 from lineage_sentinel.model.measurements import SEGMENTS, Measurement
 from lineage_sentinel.model.notifications import Action
+from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.notify.text import plain_text
 from lineage_sentinel.queries.check import check
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.view import View
+from tests.checks.rig import PAYMENTS
 from tests.support.world import at
 
 NULLS = "{null_rate: {columns: {amount: 0%}}, show_values: true}"
@@ -215,3 +217,17 @@ def test_what_a_monitor_finds_is_placed(rig, fault):
     shop.world.wait(minutes=5)
     search(shop)
     assert shop.world.incident()["where"][:1] == checked(shop, 15)["where"][:1] == IN_NOK
+
+
+@pytest.mark.parametrize("stays_open", [False, True])
+def test_a_relapse_is_not_given_the_segment_of_the_fault_before_it(rig, stays_open):
+    shop = shop_with(rig, NULLS)
+    if stays_open:
+        shop.world.command(Open("on-call", PAYMENTS, "no fees", "audit", Severity.P2))
+    breaks(shop)
+    search(shop)
+    load(shop, 3)
+    load(shop, 3, amount=in_nok("1", "null"))
+    assert (len(shop.world.incidents), shop.world.incident()["where"]) == (1, [])
+    search(shop)
+    assert shop.world.incident()["where"] == [{"column": "currency", "value": "EUR"}]

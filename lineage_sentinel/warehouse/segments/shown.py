@@ -147,4 +147,4 @@ def as_written(query: sa.Select[Any], dialect: sa.Dialect) -> str:
     text = compiled(visitors.replacement_traverse(query, {}, bare))
     if "%%" in compiled(sa.literal("%")):
         text = text.replace("%%", "%")
-    return text.replace(" \n", "\n").replace("\n LIMIT ", "\nLIMIT ")
+    return text.replace(" \n", "\n").replace("\n LIMIT ", "\nLIMIT ").removesuffix(" OFFSET 0")
