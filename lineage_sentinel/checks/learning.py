@@ -18,6 +18,7 @@ from lineage_sentinel.model.findings import MONITOR, Finding, Metric, Status
 from lineage_sentinel.model.measurements import WAREHOUSE, Acceptance, ExcursionKind
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Arrival, Write
+from lineage_sentinel.rootcause.thresholds import FIRST_READING_IN_DOUBT, TESTS_FOLLOW_WITHIN
 
 # Nobody accepts a new level where there is no contract. Without this, such a dataset would stay
 # off for ever, and be blamed for every breach below it.
@@ -39,7 +40,9 @@ def learn_pending(
 def learn_from(dataset: Name, write: Write, catalog: Catalog, *, blamed: bool) -> None:
     """`blamed`: the dataset is the root of an open incident, so what is off there stays off."""
     is_bad = bool(write.breaches) or write.released_by is not None
-    if write.arrival is Arrival.MISSING or (write.during_breach and not is_bad):
+    if write.arrival is Arrival.MISSING:
+        return
+    if not is_bad and (write.during_breach or _was_built_from_a_fault(dataset, write, catalog)):
         return
     inputs = check_inputs(dataset, write, catalog)
     for given in inputs:
@@ -54,6 +57,20 @@ def learn_from(dataset: Name, write: Write, catalog: Catalog, *, blamed: bool) -
             baseline.last_good = max(given.season.day, baseline.last_good or date.min)
             baseline.is_total = given.is_total if source == WAREHOUSE else None
         save_baseline(dataset, given.series, given.baseline, catalog)
+
+
+def _was_built_from_a_fault(dataset: Name, write: Write, catalog: Catalog) -> bool:
+    """A new monitor would take such rows for the usual ones, and then alert on their repair."""
+    if not catalog.contract(dataset).monitor:
+        return False
+    roots = {
+        incident.root.dataset
+        for incident in catalog.state.incidents.live.values()
+        if not (incident.root.is_lateness or incident.was_false_alarm or incident.merged_into)
+        if incident.root.seen - TESTS_FOLLOW_WITHIN <= write.at
+        if write.at <= (incident.restored_at or incident.episode_at + FIRST_READING_IN_DOUBT)
+    }
+    return bool(roots) and not roots.isdisjoint(catalog.graph.upstream(dataset))
 
 
 def accept(dataset: Name, write: Write, catalog: Catalog, acceptance: Acceptance) -> list[str]:

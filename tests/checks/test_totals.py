@@ -61,6 +61,16 @@ def test_a_fault_that_changes_its_kind_on_the_way_down_is_still_one_alert(platfo
     assert not platform.gate("mart").is_open
 
 
+def test_a_table_first_built_from_a_broken_source_does_not_alert_on_the_repair(platform):
+    platform.sql("update raw set member = member * 100")
+    platform.build("mart", "newcomer")
+    platform.sql("update raw set member = member / 100")
+    for _ in range(2):
+        platform.wait(hours=2)
+        platform.build("mart", "newcomer")
+    assert platform.states == [("raw", "resolved")]
+
+
 @pytest.fixture
 def growing(platform):
     for rows in (50, 52, 48, 51, 49, 50, 53, 50):
