@@ -99,6 +99,8 @@ class Expectation:
     def _level_in_words(self) -> str:
         usual, count = self.usual, len(self.usual.like)
         like = _name_of(usual.slot)
+        if self.given.is_total and like in WEEKDAYS:
+            like += " write"  # a whole table may be written many times in a day
         words = f"the median of the last {plural(count, like)}" if count > 1 else f"the last {like}"
         words = self._origin or words
         if self._is_carried:

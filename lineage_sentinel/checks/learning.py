@@ -66,7 +66,7 @@ def _was_built_from_a_fault(dataset: Name, write: Write, catalog: Catalog) -> bo
     roots = {
         incident.root.dataset
         for incident in catalog.state.incidents.live.values()
-        if not (incident.root.is_lateness or incident.was_false_alarm or incident.merged_into)
+        if not (incident.root.is_lateness or incident.expected_by or incident.merged_into)
         if incident.root.seen - TESTS_FOLLOW_WITHIN <= write.at
         if write.at <= (incident.restored_at or incident.episode_at + FIRST_READING_IN_DOUBT)
     }

@@ -29,7 +29,13 @@ def explain(breach: Breach, search: RootSearch) -> Explanation:
         write = search.snapshot.state.writes.get(breach.write)
         if write is None:
             return Explanation(breach.causes)
-        return explain_bad_data(write, breach.finding, search)
+        result = explain_bad_data(write, breach.finding, search)
+        if breach.finding.is_only_unusual and breach.page_delayed_until is not None:
+            # What it has done below may be worth a page, and one alert is better than two.
+            below = outstanding.still_to_report_below(breach.dataset, search.snapshot)
+            result.outstanding |= bool(below)
+            result.visited.update(below)
+        return result
     if breach.finding.check == ERRORING:
         return Explanation([own_cause(breach, "The fault is in its own checks.")])
     if breach.finding.check == REPORTED:

@@ -21,6 +21,18 @@ def for_write(origin: Read, measurement: Measurement | None, snapshot: Snapshot)
     return origin.write.job is None and is_being_written(origin, snapshot)
 
 
+def still_to_report_below(dataset: Name, snapshot: Snapshot) -> list[Name]:
+    """The tables downstream that are being measured, or whose build has yet to give its tests."""
+    writes = (
+        (name, snapshot.write_history.latest(name)) for name in snapshot.graph.downstream(dataset)
+    )
+    return [
+        name
+        for name, write in writes
+        if write is not None and (write.awaiting or snapshot.runs.is_open(write.batch))
+    ]
+
+
 def for_lateness(breach: Breach, causes: list[Cause], snapshot: Snapshot) -> bool:
     poll = snapshot.state.polls.get(breach.dataset)
     if poll and poll.request:

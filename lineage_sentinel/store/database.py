@@ -240,6 +240,8 @@ def _prepare_postgres(connection: DBAPIConnection, _: object) -> None:
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # `reading` and `writing` begin their own transactions
     connection.execute("PRAGMA synchronous = FULL")
+    # Only a new file takes this. A wide table's write would leave half of a 4 kB page empty.
+    connection.execute("PRAGMA page_size = 8192")
     # Unlike other statements, the first switch to WAL does not wait for another process's lock.
     give_up = time.monotonic() + _SQLITE_WAIT
     while True:

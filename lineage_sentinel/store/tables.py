@@ -34,7 +34,7 @@ class Body(sa.TypeDecorator[bytes]):
     _ZLIB = b"x"  # how zlib begins, and no JSON does
 
     def process_bind_param(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
-        return zlib.compress(value, 3) if value and len(value) > self._LONG else value
+        return zlib.compress(value) if value and len(value) > self._LONG else value
 
     def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
         return zlib.decompress(value) if value and value.startswith(self._ZLIB) else value

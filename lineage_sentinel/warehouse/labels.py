@@ -7,7 +7,7 @@ from functools import cache
 from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.model.measurements import PLAIN_LABELS, Measurement, MeasureRequest
 
-_DIGEST_LENGTH = 10
+_DIGEST_LENGTH = 8
 
 
 class Labels:

@@ -150,7 +150,7 @@ class MonitoredColumns:
         query = aggregates.by_period(query.group_by(self._adapter.as_text(column)), self._rows)
         query = query.order_by(sa.func.count().desc()).limit(2 * MOST_VALUES * len(periods))
         found: dict[int, Counter[str]] = {period: Counter() for period in periods}
-        for row in self._session.execute(query):
+        for row in map(list, self._session.execute(query)):
             found[0 if self._rows.period is None else int(row[-1])][row[0]] = row[1]
         name, filled = str(column.name), 0
         for measurement in periods.values():
@@ -184,7 +184,7 @@ def _counting(field: str, count: Sql) -> Aggregate:
 def _read_size(mean: float | None, variance: float | None) -> dict[str, float]:
     if mean is None:
         return {}
-    return {"size": round(mean, 4), "scatter": round(math.sqrt(max(variance or 0, 0)), 3)}
+    return {"size": round(mean, 3), "scatter": round(math.sqrt(max(variance or 0, 0)), 3)}
 
 
 def _read_ends(first: float | None, last: float | None) -> dict[str, float]:

@@ -77,7 +77,7 @@ def test_with_no_good_write_to_go_back_to_the_range_is_open(world):
 
 
 def test_a_slow_drift_is_an_estimate_and_is_covered_from_its_first_sign(world):
-    w = world(rules())
+    w = world(rules(EMAILS | {"null_rate": EMAILS["null_rate"] | {"critical_above": "5%"}}))
     loads(w, 10, 12, 30, 45, 65, 80)
     plan = w.plan()
     assert (plan["onset"], plan["onset_range"]["start"]) == (landed(4), landed(2))

@@ -7,6 +7,7 @@ from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.model.commands import AcceptBaseline
 from lineage_sentinel.model.measurements import Acceptance
 from lineage_sentinel.queries.baselines import show_baseline
+from lineage_sentinel.store.view import View
 from tests.checks.monitored import ROWS, Monitored
 from tests.checks.rig import PAYMENTS, first
 from tests.support.world import at
@@ -243,7 +244,8 @@ def test_what_it_has_learned_outlives_a_restart(monitored):
 def test_baseline_show_lists_each_number_s_level(monitored):
     table = monitored()
     table.load(0)
-    [learned] = show_baseline(table.world.view, "payments", None)["baselines"]
+    view = View.load(table.world.project, table.world.database, scratch=True)
+    [learned] = show_baseline(view, "payments", None)["baselines"]
     levels = {(level["name"], level["column"]): level for level in learned["monitor"]}
     assert levels["size", "amount"]["median"] == pytest.approx(30.9, abs=0.1)
     assert (levels["nulls", "currency"]["median"], levels["nulls", "id"]["writes"]) == (0, 56)

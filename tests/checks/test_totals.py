@@ -18,7 +18,8 @@ def platform(tmp_path, sqlite_url):
 
 
 def next_night(platform, *statements, rows=0):
-    platform.pass_time(hours=23, minutes=56)
+    platform.wait(hours=23, minutes=56)
+    platform.serve()
     if rows:
         platform.load_rows("raw", rows, platform.loaded)
         platform.loaded += rows
@@ -58,6 +59,7 @@ def test_a_fault_that_changes_its_kind_on_the_way_down_is_still_one_alert(platfo
     next_night(platform)
     next_night(platform, "update raw set note = 'third' where note = 'note 2'")
     assert [root for root, status in platform.states if status == "open"] == ["raw"]
+    assert [alert for alert in alerts(platform) if alert[1] == "raw"] == [("page", "raw")]
     assert not platform.gate("mart").is_open
 
 

@@ -60,13 +60,15 @@ def test_a_full_contract_is_checked_with_no_store_and_no_events(cli, shop, tmp_p
         ("null_rate", "utr"): "critical",
         ("duplicates", "payment_id"): "ok",
         ("references", "invoice_id"): "ok",
-        ("distribution", "amount"): "learning",
+        ("distribution", "amount"): "critical",  # against the day before, which it read too
         ("suite", "amount"): "ok",
         ("freshness", None): "skipped",
     }
     volume = found["volume", None]
     assert [volume[k] for k in ("value", "baseline", "warn", "critical")] == [500, 1000, 0.15, 0.35]
-    assert [one["seen"] for one in found["distribution", "amount"]["buckets"]] == [0.1] * 10
+    assert [one["usual"] for one in found["distribution", "amount"]["buckets"]] == pytest.approx(
+        [0.1] * 10
+    )
     good = cli("check", "shop.public.payments", "--day", "2026-03-02")
     assert (good.status, good.out.count("10%")) == (0, 10)
     assert not (tmp_path / "sentinel.db").exists()

@@ -27,6 +27,8 @@ def test_a_digest_holds_all_that_woke_nobody(world):
     assert lines(digest) == {
         "Warnings": [
             "orders: volume: 800 rows, 20% below the usual 1,000 (warns at 15%, critical at 35%)"
+            ". Band 650 to 1,350: the usual is the 1,000 that is expected; "
+            "both edges are at the default"
         ],
         "Incidents": ["INC-1 P3 open: minor has missing values in email; affects dashboard (T0)"],
         "Quarantines": ["minor, for 8 h: test not_null on email failed"],

@@ -41,6 +41,8 @@ def contracts(*, is_revised):
         "duplicates": "id",
         "schema": True,
         "show_values": True,
+        "monitor": "auto",
+        "freshness": False,
         "rules": [{"name": "enough", "expression": "count(*)", "min": 100}],
     }
     mart = {

@@ -97,26 +97,29 @@ class _NoHistory:
     run = write = incident = None
 
 
-def _paths(path, kind):
+def _paths(path, kind, within=()):
+    """A record that holds its own kind is not entered again."""
     match kind:
         case types.UnionType():
             for one in kind.types:
-                yield from _paths(path, one)
+                yield from _paths(path, one, within)
         case types.StructType():
             path += f"<{kind.tag}>" if kind.tag else ""
             yield f"{path}: object"
-            for field in kind.fields:
+            for field in () if kind.cls in within else kind.fields:
                 optional = "" if field.required else "?"
-                yield from _paths(f"{path}.{field.encode_name}{optional}", field.type)
+                yield from _paths(
+                    f"{path}.{field.encode_name}{optional}", field.type, (*within, kind.cls)
+                )
         case types.NamedTupleType():
             yield f"{path}: ({', '.join(_kinds(field.type) for field in kind.fields)})"
         case types.TupleType():
             for number, one in enumerate(kind.item_types):
                 yield from _paths(f"{path}[{number}]", one)
         case types.CollectionType():
-            yield from _paths(f"{path}[]", kind.item_type)
+            yield from _paths(f"{path}[]", kind.item_type, within)
         case types.DictType():
-            yield from _paths(f"{path}{{}}", kind.value_type)
+            yield from _paths(f"{path}{{}}", kind.value_type, within)
         case types.EnumType():
             yield from (f"{path}: {member.value!r}" for member in kind.cls)
         case types.LiteralType():
