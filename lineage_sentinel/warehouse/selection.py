@@ -1,6 +1,7 @@
 """Finds the table that a request names, and by its partition column the rows that were written."""
 
 import csv
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, tzinfo
 from enum import Enum, auto
@@ -26,6 +27,8 @@ from lineage_sentinel.warehouse.rules import Bounds
 
 MOST_DAYS = 400
 _WIDEST_CHANGE = 32 * DAY
+_FEWEST_LOST = 7  # days; a table that keeps only its last load loses a few each time
+_LOST = 0  # in place of the fingerprint of a day that was found missing
 UNDATED = "undated"  # stands for the day of rows that have none
 
 
@@ -148,13 +151,10 @@ def _select_window(connection: sa.Connection, request: MeasureRequest) -> Select
     if request.window:
         return _within(table, partition, request.window)
     fingerprints = fingerprint_days(connection, table, partition)
-    changed = changed_window(request.partitions or {}, fingerprints, zone)
     if request.profile and request.profile.monitored:
-        # A monitor compares like with like: a day with days, or a reloaded table with its total.
-        if not request.partitions or request.partitions == fingerprints:
-            changed = _newest_day(fingerprints, zone)
-        elif changed and changed.width > _WIDEST_CHANGE:
-            changed = None
+        changed, fingerprints = _to_monitor(request.partitions or {}, fingerprints, zone)
+    else:
+        changed = changed_window(request.partitions or {}, fingerprints, zone)
     rows = _within(table, partition, changed) if changed else Selection(table, sa.true())
     return replace(rows, changed=changed, fingerprints=fingerprints)
 
@@ -256,9 +256,35 @@ def changed_window(earlier: dict[str, int], now: dict[str, int], zone: tzinfo) -
     return _spanning(days, zone)
 
 
-def _newest_day(fingerprints: dict[str, int], zone: tzinfo) -> Window | None:
+def _to_monitor(
+    known: dict[str, int], now: dict[str, int], zone: tzinfo
+) -> tuple[Window | None, dict[str, int]]:
+    """The days to judge, and the fingerprints to keep.
+
+    A monitor compares like with like: a day with days, or a reloaded table with its total. Where
+    too many days are gone to have expired, the newest stands for them, until it is back.
+    """
+    earlier = {day: number for day, number in known.items() if number != _LOST}
+    missed = known.keys() - earlier.keys()
+    kept = dict.fromkeys(sorted(missed), _LOST) | now
+    gone = [day for day in earlier if day not in now]
+    is_most = len(gone) >= _FEWEST_LOST and 2 * len(gone) > len(earlier)
+    if (is_most or not now) and (lost := _newest(gone, zone)):
+        return _spanning(lost, zone), kept | dict.fromkeys(lost, _LOST)
+    if back := _newest(missed & now.keys(), zone):
+        # What has changed in later days is left for the next time.
+        older = {day: number for day, number in kept.items() if day <= back[0] or day == UNDATED}
+        return _spanning(back, zone), known | older
+    if not earlier or earlier == now:
+        return _spanning(_newest(now or missed, zone), zone), kept
+    changed = changed_window(earlier, now, zone)
+    return changed if changed and changed.width <= _WIDEST_CHANGE else None, kept
+
+
+def _newest(days: Iterable[str], zone: tzinfo) -> list[str]:
+    """At most one, and none that is yet to come."""
     today = datetime.now(zone).date().isoformat()
-    return _spanning(sorted(day for day in fingerprints if day <= today)[-1:], zone)
+    return sorted(day for day in days if day <= today)[-1:]
 
 
 def _spanning(days: list[str], zone: tzinfo) -> Window | None:
