@@ -38,13 +38,15 @@ def can_be_watched(dataset: Name, catalog: Catalog) -> bool:
 
 
 def is_no_table(dataset: Name, catalog: Catalog) -> bool:
-    """Only a monitor watches it, and the warehouse has never listed it. A producer that parses SQL
-    names functions and temporary tables among its inputs."""
+    """Only a monitor or a glob watches it, and the warehouse has never listed it. A producer that
+    parses SQL names functions and temporary tables among its inputs."""
     contract, watch = catalog.contract(dataset), catalog.state.sources.get(dataset)
+    if contract.table or watch is None or watch.state is None or watch.state.token:
+        return False
     is_stated = any(
         check != MONITOR and not contract.monitors(check) for check in checks_named(contract)
     )
-    if is_stated or contract.table or watch is None or watch.state is None or watch.state.token:
+    if is_stated and catalog.rules.has_own_entry(catalog.graph.spellings(dataset)):
         return False
     return not any((dataset, source) in catalog.state.baselines for source in NUMBER_SOURCES)
 

@@ -177,6 +177,9 @@ class Merger(Generic[Merged]):
             self._merged[found] = self._blank.model_copy(update=values)
         return self._merged[found]
 
+    def matching(self, names: Sequence[Name]) -> list[Entry]:
+        return [self._entries[position] for position in self._index.find(names)]
+
     def ties(self, name: Name) -> list[tuple[str, int, int]]:
         """Each key on which the strongest entries for `name` disagree, with two positions."""
         found = self._index.find([name])

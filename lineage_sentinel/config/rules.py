@@ -148,6 +148,10 @@ class Rules(General):
     def contract(self, names: Sequence[Name]) -> Contract:
         return self._contracts.merged(names).with_monitored_checks
 
+    def has_own_entry(self, names: Sequence[Name]) -> bool:
+        """Whether a dataset is named outright, and not only by a glob."""
+        return any(not entry.is_glob for entry in self._contracts.matching(names))
+
     @cached_property
     def monitors_paths(self) -> bool:
         return any(entry.monitor_paths for entry in self.datasets)

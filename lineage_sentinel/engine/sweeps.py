@@ -166,7 +166,7 @@ class Sweeps(UsesSnapshot):
         if self._state.now < (watch.looked_at or EPOCH) + thresholds.LOOK_EVERY:
             return False
         if latest and latest.errors:
-            return True
+            return not sources.is_no_table(dataset, self._catalog)  # a sweep shows if it appears
         is_blind = watch.state is None or watch.state.counter is None
         return is_blind and latest is not None and bool(latest.breaches)
 

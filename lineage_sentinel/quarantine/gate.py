@@ -46,7 +46,8 @@ class Gate(UsesSnapshot):
     ) -> GateDecision:
         """A view is as good as the tables under it."""
         behind, now = reads.behind(dataset, self._graph), now or self._catalog.state.now
-        guarded = [name for name in behind if self.has_contract(name)]
+        tables = (n for n in behind if n == dataset or not sources.is_no_table(n, self._catalog))
+        guarded = [name for name in tables if self.has_contract(name)]
         if not guarded:
             return GateDecision(True, f"{dataset} has no contract, so nothing checks it")
         refusals = [no for name in guarded for no in self._refusals(name, window, now)]
@@ -115,6 +116,8 @@ class Gate(UsesSnapshot):
         watch = self._catalog.state.sources.get(dataset)
         if watch is None or not sources.is_watched(dataset, self._catalog):
             return None
+        if self._catalog.contract(dataset).hold_on == "never":
+            return None  # no verdict would shut the gate, so none is worth waiting for
         if watch.look is not None:
             return "is being checked"
         if watch.change is None or watch.write is None:

@@ -20,6 +20,7 @@ from lineage_sentinel.rootcause import (
 )
 from lineage_sentinel.rootcause.explanation import Explanation, RootSearch, own_cause
 from lineage_sentinel.rootcause.rule1_same_fault import Visit
+from lineage_sentinel.rootcause.rule4_grouping import groups_of_error
 
 _Tried = frozenset[object]  # each write and finding on the way here, so that a cycle ends
 
@@ -37,7 +38,9 @@ def explain(breach: Breach, search: RootSearch) -> Explanation:
             result.visited.update(below)
         return result
     if breach.finding.check == ERRORING:
-        return Explanation([own_cause(breach, "The fault is in its own checks.")])
+        cause = own_cause(breach, "The fault is in its own checks.")
+        cause.groups = groups_of_error(breach, search.snapshot)
+        return Explanation([cause])
     if breach.finding.check == REPORTED:
         return Explanation(breach.causes or [own_cause(breach, "A person reported it here.")])
     if unbuilt.never_ran(breach):

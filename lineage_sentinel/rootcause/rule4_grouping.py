@@ -7,7 +7,7 @@ cycle. A group's name is stored with its incident, so its spelling must not chan
 from lineage_sentinel.lineage.graph import Graph
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Fault
-from lineage_sentinel.model.incidents import Cause, Incident, RootFault
+from lineage_sentinel.model.incidents import Breach, Cause, Incident, RootFault
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import EPOCH
@@ -27,6 +27,12 @@ def groups_of_write(write: Write, graph: Graph) -> tuple[str, ...]:
 def groups_of_job(dataset: Name, graph: Graph) -> tuple[str, ...]:
     job = graph.producer(dataset)
     return (f"job {job.key.namespace} {job.key.name}",) if job else ()
+
+
+def groups_of_error(erring: Breach, snapshot: Snapshot) -> tuple[str, ...]:
+    """A warehouse that cannot be reached fails the checks of all its tables in the same words."""
+    dataset, error = erring.dataset, erring.finding.detail.partition(": ")[2]
+    return (f"error {dataset.namespace} {snapshot.catalog.owner(dataset)} {error}",)
 
 
 def inlined_by_failures_alone(failed: Name, snapshot: Snapshot) -> list[str]:

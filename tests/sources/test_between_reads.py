@@ -122,3 +122,12 @@ def test_a_load_that_a_read_a_sweep_and_its_freshness_column_all_show_is_one_wri
         p.run("mart", ["feed"], minutes=0)
         p.pass_time(minutes=25)
     assert [write.finding("volume::").value for write in p.writes("feed")] == [100, 101, 102]
+
+
+def test_a_source_that_is_never_held_keeps_its_gate_open_while_it_is_half_loaded(platform):
+    p = platform({"name": "raw", "monitor": "light", "hold_on": "never"})
+    p.build()
+    p.sql("delete from raw")
+    p.pass_time(minutes=10)
+    gate = p.gate("raw")
+    assert gate.is_open and "may have changed" in gate.reason
