@@ -159,7 +159,8 @@ def numbers_in(measurement: Measurement) -> dict[str, float]:
     found = {" rows": measurement.rows, " repeats": measurement.repeats}
     for column, stats in measurement.columns.items():
         given = msgspec.to_builtins(stats)
-        found |= {f"{column} ={value}": rows for value, rows in given.pop("values", {}).items()}
+        names, values = given.pop("names", {}), given.pop("values", {})
+        found |= {f"{column} ={names[digest]}": rows for digest, rows in values.items()}
         found |= {f"{column} {number}": value for number, value in given.items()}
     return found
 

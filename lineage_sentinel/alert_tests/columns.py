@@ -11,7 +11,7 @@ from lineage_sentinel.checks.monitor.metrics import COUNTED
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Metric
-from lineage_sentinel.model.measurements import PLAIN_LABELS, WAREHOUSE, ColumnStats, Measurement
+from lineage_sentinel.model.measurements import WAREHOUSE, ColumnStats, Measurement
 from lineage_sentinel.model.names import Name
 
 _ROWS = 1000  # of a table that has never been measured
@@ -61,7 +61,7 @@ class SimulatedColumns:
     def measure(self, result: Measurement, damage: Damage) -> None:
         """Adds to a profile."""
         rows = result.rows or 0
-        result.labels, result.repeats = PLAIN_LABELS, round(rows * damage.duplicated)
+        result.labels, result.repeats = "made up", round(rows * damage.duplicated)
         for name in self._healthy:
             if name.lower() not in damage.renamed and "schema" not in damage.failing:
                 stats = result.columns.setdefault(name, ColumnStats())

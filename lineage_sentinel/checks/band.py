@@ -99,10 +99,12 @@ def usual_of(
     if not slots or (assumes_rhythm and slot not in slots):
         return None
     trend, is_proven = _trend(samples, slots, scale)
-    if abs(trend * samples[0].day) < alike / 2:
+    if abs(trend * (samples[-1].day - samples[0].day + 1)) < alike / 2:
         trend = 0  # too slight to be worth a word
+    # A backfill may be far older than all that is known. The trend need not have held so long.
+    before = max(samples[0].day, 0)
     if trend:
-        slots = _by_slot(_carried(samples, trend, scale))
+        slots = _by_slot(_carried(samples, trend, scale, before))
     values = {name: [sample.value for sample in own] for name, own in slots.items()}
     if assumes_rhythm:
         has_rhythm = not _shows_no_rhythm(samples, values, scale, alike)
@@ -117,7 +119,12 @@ def usual_of(
     usual = Usual(median(like), like, slot if has_rhythm else None, trend, writes=len(samples))
     if has_rhythm and (lately := _lately(slots, scale)) and abs(lately) > alike / 2:
         usual.value, usual.lately = scale.moved(usual.value, lately), lately
-    if trend and not is_proven:
+    if trend and before:
+        usual.other = (
+            scale.moved(usual.value, -trend * before),
+            "what the trend gives for so old a day",
+        )
+    elif trend and not is_proven:
         plain = [sample.value for sample in samples if sample.slot == slot or not has_rhythm]
         usual.other = median(plain[-LEVEL_FROM:]), ""
     elif has_rhythm and len(like) == 1 and len(slots) > _FEWEST_MISSES:
@@ -194,8 +201,10 @@ def _by_slot(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
     return slots
 
 
-def _carried(samples: Sequence[Sample], trend: float, scale: Scale) -> list[Sample]:
-    return [Sample(day, scale.moved(value, -trend * day), slot) for day, value, slot in samples]
+def _carried(samples: Sequence[Sample], trend: float, scale: Scale, to: float = 0) -> list[Sample]:
+    return [
+        Sample(day, scale.moved(value, trend * (to - day)), slot) for day, value, slot in samples
+    ]
 
 
 def _trend(

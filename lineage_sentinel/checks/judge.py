@@ -57,12 +57,35 @@ def judge(dataset: Name, write: Write, catalog: Catalog, *, brief: bool = False)
             if stated and not found and stated != "light":
                 found = _unjudged(check, write)
             findings += found
+    if inputs and inputs[0].measurement.parts:
+        findings = _with_held_parts(findings, inputs[0])
     if write.arrival is Arrival.LATE:
         volume.pass_late_share(findings)
     findings += _verdicts(write, promises_tests=contract.tests)
     if write.released_by is not None:
         return [msgspec.structs.replace(finding, in_contract=False) for finding in findings]
     return findings
+
+
+def _with_held_parts(findings: list[Finding], given: CheckInput) -> list[Finding]:
+    """A write that covers held windows is as bad as the worst of them."""
+    chosen = {finding.key: finding for finding in findings}
+    for part in given.measurement.parts:
+        assert part.window is not None
+        write = Write(
+            0, given.write.dataset, given.write.at, given.write.started, keys=given.write.keys
+        )
+        write.window, write.measurements = part.window, {WAREHOUSE: part}
+        for finding in judge(given.dataset, write, given.catalog, brief=given.is_brief):
+            if not (finding.in_contract and finding.is_verdict and CHECKS[finding.check].fill):
+                continue
+            known = chosen.get(finding.key)
+            if finding.is_breach and known and known.is_breach:
+                known.parts += (part.window,) if known.parts else ()
+            elif known is None or _RANK[finding.status] < _RANK[known.status]:
+                finding.parts, finding.is_lasting = (part.window,), False
+                chosen[finding.key] = finding
+    return list(chosen.values())
 
 
 def check_inputs(dataset: Name, write: Write, catalog: Catalog) -> list[CheckInput]:
@@ -123,7 +146,8 @@ def findings_of(check: Check[Any], stated: object, given: CheckInput) -> list[Fi
 def _is_repeated(finding: Finding, given: CheckInput) -> bool:
     """A monitor waits for a third day: nobody chose its band, and a holiday makes two odd ones."""
     is_monitored = given.is_monitored(finding.check)
-    if is_monitored and (given.season.weekday == HOLIDAY or finding.name == Metric.NEW_VALUES):
+    is_excused = given.season.weekday == HOLIDAY or given.is_rebuild
+    if is_monitored and (is_excused or finding.name == Metric.NEW_VALUES):
         return False
     return has_warned_lately(given.baseline, finding.key, given.season.day, on_both=is_monitored)
 

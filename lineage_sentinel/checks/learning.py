@@ -50,7 +50,7 @@ def learn_from(dataset: Name, write: Write, catalog: Catalog, *, blamed: bool) -
         if source == WAREHOUSE and not needs_profile(dataset, write, catalog):
             continue
         for finding in write.each_finding if len(inputs) == 1 else _own_findings(given, write):
-            if finding.source == source:
+            if finding.source == source and not finding.parts:
                 _learn(given, finding, is_bad=is_bad, blamed=blamed)
         if not is_bad and not given.is_rebuild:
             baseline = given.baseline
@@ -159,7 +159,9 @@ def _follow_excursions(given: CheckInput, finding: Finding, *, is_bad: bool) -> 
     elif finding.band and finding.band.is_monthly:
         note_excursion(given, finding, ExcursionKind.UNBLAMED)
     elif finding.status is Status.WARN and finding.check == MONITOR:
-        note_excursion(given, finding, ExcursionKind.WARNING)
+        # One that would have breached but for a holiday says nothing of ordinary days.
+        if abs(finding.off or 0) < (finding.critical or 0):
+            note_excursion(given, finding, ExcursionKind.WARNING)
     elif finding.status is Status.OK:
         excursions.forget(given.baseline, finding.key, given.season.day)
 

@@ -1,12 +1,14 @@
 """What must be asked of the warehouse to check a write. The engine numbers the requests."""
 
 from collections.abc import Iterator
+from datetime import date
 from typing import Any
 
 from lineage_sentinel.checks.baselines import (
     baseline_of,
     measured_share,
     partition_column,
+    season_of,
     series_of,
 )
 from lineage_sentinel.checks.builtin.distribution import usual_edges
@@ -27,7 +29,9 @@ from lineage_sentinel.model.measurements import (
 )
 from lineage_sentinel.model.metadata import MetadataTask
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.rootcause.thresholds import WRITES_TO_JUDGE
 
 _REPORTED = [source for source in NUMBER_SOURCES if source not in (WAREHOUSE, METADATA)]
 
@@ -46,7 +50,10 @@ def request_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest
     request.profile = profile_for(dataset, request.dataset, catalog, write) if profiled else None
     if request.profile and request.partition_by and (request.window or request.partitions == {}):
         baseline = baseline_of(dataset, series_of(dataset, write, WAREHOUSE, catalog), catalog)
-        request.profile.past = any(checks_to_fill(dataset, baseline, catalog))
+        day = season_of(dataset, write, catalog).day
+        request.profile.past = any(checks_to_fill(dataset, baseline, day, catalog))
+    if request.profile and request.partition_by:
+        request.profile.parts = _held_parts(dataset, request.window, write, catalog)
     request.metadata = metadata
     return request
 
@@ -82,14 +89,38 @@ def _count_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest 
     return request
 
 
+def _held_parts(
+    dataset: Name, window: Window | None, write: Write, catalog: Catalog
+) -> list[Window]:
+    """A bad day is lost in the numbers of a week, or of a full refresh, and would seem repaired."""
+    if write.id == 0 or (window is None and not extent_of(write, catalog).replaces_all):
+        return []
+    learned = {check.name for check, _ in promised_checks(catalog.contract(dataset)) if check.fill}
+    holds = (
+        h for name in catalog.graph.spellings(dataset) for h in catalog.state.holds.get(name, ())
+    )
+    return sorted(
+        {
+            held
+            for hold in holds
+            if any(finding.check in learned for finding in hold.findings)
+            for held in hold.windows
+            if window is None or (window != held and window.covers(held))
+        }
+    )
+
+
 def checks_to_fill(
-    dataset: Name, baseline: Baseline, catalog: Catalog
+    dataset: Name, baseline: Baseline, day: date, catalog: Catalog
 ) -> Iterator[tuple[Check[Any], Any]]:
     """Those that have yet to learn from the warehouse's past, with their settings."""
-    has_history = {MONITOR: bool(baseline.metrics and baseline.metrics.labels)}
+    history = baseline.metrics
+    monitored = len(history.times) if history and history.labels else 0
     for check, settings in promised_checks(catalog.contract(dataset)):
-        has_learned = has_history.get(check.name, bool(baseline.rows))
-        if check.fill and check.name not in baseline.filled_for and not has_learned:
+        writes = monitored if check.name == MONITOR else sum(map(len, baseline.rows.values()))
+        # The first write may have been a backfill of a day that has little before it.
+        is_read = day - baseline.filled_for.get(check.name, date.min) <= 7 * DAY
+        if check.fill and writes < WRITES_TO_JUDGE and not is_read:
             yield check, settings
 
 

@@ -7,12 +7,14 @@ share, or for a logarithm.
 import math
 import struct
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 
 from lineage_sentinel.checks import band, excursions
 from lineage_sentinel.checks.band import Margin, Sample, Scale
+from lineage_sentinel.checks.baselines import HOLIDAY, WEEKDAYS
 from lineage_sentinel.checks.check import CheckInput
 from lineage_sentinel.checks.growth import SAME_AGE
 from lineage_sentinel.model.measurements import (
@@ -60,6 +62,12 @@ class Series:
         return [Sample(day, rows, slot) for day, rows, slot in known if day]
 
     @cached_property
+    def is_other_width(self) -> bool:
+        """Whether its window is not as wide as most, as that of a rerun of several days is."""
+        widths = Counter(map(_width_of, self.history.slots))
+        return widths[_width_of(self.slot)] < max(widths.values(), default=0)
+
+    @cached_property
     def totals(self) -> list[Sample]:
         """`rows`, since a new pace of growth was last accepted."""
         start = self.history.grows_from
@@ -72,7 +80,14 @@ def place_of(given: CheckInput) -> tuple[datetime, str]:
     # A run at the very start of its window cannot be filling it: it only bears that window's name.
     if age is not None and SAME_AGE < age < _NEARLY_FULL and not given.is_total:
         return given.write.at, FILLING
-    return season.at, season.span if season.span.startswith("hour") else season.weekday or ""
+    is_daily = season.weekday is not None and not season.span.startswith("hour")
+    return season.at, season.weekday if season.weekday and is_daily else season.span
+
+
+def _width_of(slot: str) -> str:
+    if slot.startswith("hour"):
+        return "hour"
+    return "day" if slot in (*WEEKDAYS, HOLIDAY, FILLING) else slot
 
 
 def stored_form(value: float, scale: Scale) -> float:

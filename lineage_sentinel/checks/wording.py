@@ -65,6 +65,8 @@ def explanation(finding: Finding) -> str:
     words = finding.detail or finding.status
     if not finding.detail and check and check.explain:
         words = check.explain(finding)
+    if finding.parts and finding.is_off:
+        words = f"in a window that was held before, {words}"
     if finding.repeated:
         words += "; critical since it also warned in the last two days"
     if finding.is_lasting:

@@ -28,10 +28,10 @@ def fill_from_past(dataset: Name, write: Write, catalog: Catalog) -> None:
         for window, earlier in _with_empty_windows(past, catalog.window(write))
         if not any(map(window.overlaps, held))
     ]
-    for check, settings in list(checks_to_fill(dataset, given.baseline, catalog)):
+    for check, settings in list(checks_to_fill(dataset, given.baseline, given.season.day, catalog)):
         if check.fill and windows:
             check.fill(settings, given, windows)
-        given.baseline.filled_for.append(check.name)
+        given.baseline.filled_for[check.name] = given.season.day
     given.baseline.is_total = False
     save_baseline(dataset, given.series, given.baseline, catalog)
 

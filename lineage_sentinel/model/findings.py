@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.record import Record
+from lineage_sentinel.model.time import Window
 
 
 class Status(StrEnum):
@@ -101,6 +102,7 @@ class Finding(Record, rename={"in_contract": "promised"}):
     categories: tuple[str, ...] = ()  # that are new or have vanished; only with `show_values`
     band: Band | None = None
     is_lasting: bool = False  # a shift that has lasted: still a breach, but no longer held
+    parts: tuple[Window, ...] = ()  # of a wider write: the held windows that still fail
     also: tuple[str, ...] = ()  # on a stored write: other columns with this same quiet verdict
 
     @property

@@ -29,7 +29,6 @@ NUMBER_SOURCES = (WAREHOUSE, EVENTS, DBT_WRITTEN, DBT_TOTAL, INSPECTION, METADAT
 WEEKS_KEPT = 8  # of a monitor's numbers, and read from the warehouse when a table is first seen
 MOST_WRITES_KEPT = 192  # in those weeks: eight days of hourly writes
 MOST_COLUMNS = 100  # that a monitor follows
-PLAIN_LABELS = "plain"
 PAST = "past"  # in `Measurement.problems`
 ROWS_PROBLEM = "rows"  # likewise: why the catalogue gave no count
 BaselineKey = tuple[Name, str]
@@ -57,7 +56,8 @@ class ColumnStats(Record):
     scatter: float | None = None  # their standard deviation
     first: float | None = None  # its times in the window, which runs from 0 to 1
     last: float | None = None
-    values: dict[str, int] | None = None  # the rows of its commonest values; none if it has many
+    values: dict[str, int] | None = None  # the rows of its commonest values, by their digests
+    names: dict[str, str] | None = None  # those values by their digests, only with `show_values`
 
 
 class Measurement(Record):
@@ -87,9 +87,10 @@ class Measurement(Record):
     failing_parts: dict[str, list[Partitions]] = {}
     is_total: bool = False  # it is of the whole table, whatever part of that was written
     repeats: int | None = None  # rows less distinct rows
-    labels: str | None = None  # of categories: `PLAIN_LABELS`, or names the key of their digests
+    labels: str | None = None  # names the key with which categories' values were digested
     # The windows before this one that have rows, oldest first. They go to the baseline.
     past: "list[Measurement] | None" = None
+    parts: "list[Measurement]" = []  # of `ProfileTask.parts`, each with its window
 
     def confirmed_at(self, verdict: Finding) -> datetime:
         return self.confirmed.get(verdict.key, self.at)
@@ -134,6 +135,7 @@ class ProfileTask(Record):
     rules: list[RuleTask] = []
     monitored: bool = False  # also the numbers that `monitor: auto` follows
     past: bool = False  # and, in a scan of its own, the same for each window of the weeks before
+    parts: list[Window] = []  # held windows among its rows: each is measured by itself too
 
 
 class LatestTask(Record):
@@ -228,6 +230,7 @@ class MetricHistory(Record):
     rows: list[int] = []
     series: dict[str, bytes] = {}  # by the finding's key
     labels: str | None = None
+    names: dict[str, str] = {}  # as in `ColumnStats`
     grows_from: datetime | None = None  # its rows before this say nothing of how it grows now
 
 
@@ -249,4 +252,4 @@ class Baseline(Record):
     excursions: dict[str, list[Excursion]] = {}  # by the finding's key
     last_good: date | None = None  # the newest day of data that it has learned
     is_total: bool | None = None  # its writes were measured whole
-    filled_for: list[str] = []  # the checks for which the warehouse's past has been read
+    filled_for: dict[str, date] = {}  # by check: the day up to which the warehouse's past was read

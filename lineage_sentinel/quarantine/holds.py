@@ -97,6 +97,8 @@ class Quarantine(UsesSnapshot):
         self._state.holds.save(hold.dataset, self._state.holds[hold.dataset])
 
     def _windows(self, write: Write) -> list[Window]:
+        if write.breaches and all(breach.parts for breach in write.breaches):
+            return sorted({window for breach in write.breaches for window in breach.parts})
         extent = extent_of(write, self._catalog)
         return extent.pieces if extent.bad_window else []
 

@@ -17,6 +17,10 @@ from lineage_sentinel.warehouse.adapters.base import (
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NUMBER = re.compile(r"-?[\d.]+(e[-+]?\d+)?|-?Inf")
+_STAMP = re.compile(
+    "(load|sync|insert|ingest|extract|import|export|process|refresh|fetch|emitt|updat|modifi)"
+    "(e|ed|ion|cation)?|etl|elt|dbt|dw|dwh|batch"
+)
 _KEY_WORDS = {"id", "key", "pk", "sk", "uuid", "guid"}
 _LABEL_WORDS = _KEY_WORDS | {"fk", "code", "no", "zip", "zipcode", "postcode", "phone", "hash"}
 # Such a column moves with the calendar or with each load, so that its past says nothing.
@@ -64,6 +68,11 @@ def kind_of(adapter: Adapter, column: Sql, sample: Counter[str] | None) -> Kind:
 
 def is_key(column: Sql) -> bool:
     return any(word in _KEY_WORDS for word in _words(column)[-1:])
+
+
+def is_load_stamp(column: Sql) -> bool:
+    """It says when a row was loaded or last changed, which a late load or a repair moves."""
+    return str(column.name).startswith("_") or any(map(_STAMP.fullmatch, _words(column)))
 
 
 def is_calendar(column: Sql) -> bool:

@@ -5,7 +5,7 @@ import hmac
 from functools import cache
 
 from lineage_sentinel.config.connections import WarehouseSettings
-from lineage_sentinel.model.measurements import PLAIN_LABELS, Measurement, MeasureRequest
+from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 
 _DIGEST_LENGTH = 8
 
@@ -14,7 +14,7 @@ class Labels:
     """The key comes from the warehouse's settings, which the store never holds."""
 
     def __init__(self, settings: WarehouseSettings, request: MeasureRequest) -> None:
-        self._is_plain = request.show_values
+        self._shows_values = request.show_values
         if settings.digest_key:
             self._secret = settings.digest_key.get_secret_value()
         else:
@@ -22,11 +22,12 @@ class Labels:
             self._secret = f"{settings.url.get_secret_value()} {arguments}"
 
     def put_on(self, measurement: Measurement) -> None:
-        measurement.labels = PLAIN_LABELS if self._is_plain else self._digest("")
+        measurement.labels = self._digest("")
         for column, stats in measurement.columns.items():
-            if stats.values and not self._is_plain:
-                digests = (self._digest(f"{column}={value}") for value in stats.values)
-                stats.values = dict(sorted(zip(digests, stats.values.values(), strict=True)))
+            if counts := stats.values:
+                names = dict(sorted((self._digest(f"{column}={value}"), value) for value in counts))
+                stats.values = {digest: counts[value] for digest, value in names.items()}
+                stats.names = names if self._shows_values else None
 
     def _digest(self, text: str) -> str:
         digest = hmac.digest(_key(self._secret), text.encode(errors="replace"), "sha256")

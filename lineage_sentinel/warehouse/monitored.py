@@ -14,7 +14,13 @@ from lineage_sentinel.model.time import DAY
 from lineage_sentinel.warehouse import aggregates, cells
 from lineage_sentinel.warehouse.adapters.base import Sql, count_if, has_type
 from lineage_sentinel.warehouse.aggregates import Aggregate, raw
-from lineage_sentinel.warehouse.column_kinds import Kind, is_calendar, is_key, kind_of
+from lineage_sentinel.warehouse.column_kinds import (
+    Kind,
+    is_calendar,
+    is_key,
+    is_load_stamp,
+    kind_of,
+)
 from lineage_sentinel.warehouse.connections import Warehouse
 from lineage_sentinel.warehouse.past import width_of
 from lineage_sentinel.warehouse.selection import Selection
@@ -97,10 +103,12 @@ class MonitoredColumns:
         is_partition = partition is not None and partition.column is column
         if not is_partition:
             yield _counting("epoch", count_if(cells.is_epoch(self._adapter, column)))
-        if window is None:
+        if window is None or (is_load_stamp(column) and not is_partition):
             return
         width, start = width_of(window).total_seconds(), window.start.timestamp()
         if kind is Kind.DATE:
+            if width < DAY.total_seconds():
+                return
             start -= DAY.total_seconds() / 2  # a date stands for its noon
         place = cells.place_in_window(
             cells.seconds(self._adapter, column), cells.constant(start), width
@@ -128,14 +136,14 @@ class MonitoredColumns:
         }
 
     def _values(self, column: Sql) -> Aggregate | None:
-        sample, hidden = self._samples[column], self._hidden.get(self._key(column))
+        sample, hidden = self._samples[column], self._hidden.get(self._key(column), [])
         is_too_few = 2 * len(sample) > sample.total() < _ENOUGH_TO_TELL and len(sample) > 2
         if is_calendar(column) or is_too_few or len(self._counted) >= MOST_CATEGORIES:
             return None
         values = _commonest(sample)
-        if hidden == [] or (sample and not values):
+        if sample and not values:
             return Aggregate([sa.func.count()], lambda _: {"values": {}})
-        values = self._counted[column] = list(dict.fromkeys([*values, *(hidden or ())]))
+        values = self._counted[column] = list(dict.fromkeys([*values, *hidden]))
 
         def read(_: int, *counts: int) -> dict[str, Any]:
             return {"values": {value: int(n) for value, n in zip(values, counts, strict=True) if n}}

@@ -14,9 +14,12 @@ _WEEK = 7 * DAY
 
 
 def weeks_before(rows: Selection) -> Selection | None:
-    """None unless the rows are of a window of a fixed width, from an hour to a week."""
+    """None unless the rows are of a window of an hour to a day, or of a week."""
     window, partition = rows.window, rows.partition
-    if window is None or partition is None or not HOUR <= (width := width_of(window)) <= _WEEK:
+    if window is None or partition is None:
+        return None
+    width = width_of(window)
+    if not (HOUR <= width <= DAY or width == _WEEK):
         return None
     column, start = partition.column, window.start
     if partition.kind in (TimeKind.DATE, TimeKind.DATE_AS_TEXT):

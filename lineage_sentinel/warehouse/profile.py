@@ -13,6 +13,7 @@ from msgspec import structs
 from lineage_sentinel.model import measurements
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError, UsageError
 from lineage_sentinel.model.measurements import Measurement, MeasureRequest, ProfileTask
+from lineage_sentinel.model.time import Window
 from lineage_sentinel.warehouse import aggregates
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import Sql
@@ -23,7 +24,7 @@ from lineage_sentinel.warehouse.labels import Labels
 from lineage_sentinel.warehouse.monitored import MonitoredColumns
 from lineage_sentinel.warehouse.past import dated, weeks_before
 from lineage_sentinel.warehouse.rules import OwnSql, number_from, run_query
-from lineage_sentinel.warehouse.selection import Selection, find_column, find_table
+from lineage_sentinel.warehouse.selection import Selection, find_column, find_table, select_rows
 
 
 class _Part(NamedTuple):
@@ -54,6 +55,9 @@ def profile(
         profiler = _Profiler(warehouse, session, rows, request, task)
         profiler.scan(labels)
     profiler.result.past = past
+    profiler.result.parts = [
+        _profile_part(warehouse, request, task, labels, window) for window in task.parts
+    ]
     profiler.result.problems |= problems
     for rule in task.rules:
         if rule.query:  # in a session of its own, so that a slow one loses nothing else
@@ -73,14 +77,26 @@ def _profile_past(
     labels: Labels,
     rows: Selection,
 ) -> list[Measurement]:
-    """In a session of its own, so that a long past costs the write nothing. It measures only
-    what is learned."""
+    """In a session of its own, so that a long past costs the write nothing."""
     assert rows.window is not None
-    task = structs.replace(task, key=(), references=[], rules=[], enumerations={})
     with warehouse.session() as session:
-        profiler = _Profiler(warehouse, session, rows, request, task)
+        profiler = _Profiler(warehouse, session, rows, request, _only_learned(task))
         profiler.scan(labels)
     return dated(profiler.periods, rows.window)
+
+
+def _profile_part(
+    warehouse: Warehouse, request: MeasureRequest, task: ProfileTask, labels: Labels, window: Window
+) -> Measurement:
+    with warehouse.session() as session:
+        rows = select_rows(session, structs.replace(request, window=window))
+        profiler = _Profiler(warehouse, session, rows, request, _only_learned(task))
+        profiler.scan(labels)
+    return structs.replace(profiler.result, window=window, schema=None)
+
+
+def _only_learned(task: ProfileTask) -> ProfileTask:
+    return structs.replace(task, key=(), references=[], rules=[], enumerations={})
 
 
 class _Profiler:

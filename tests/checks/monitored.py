@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from lineage_sentinel.store import tables
 from tests.checks.rig import rules_for
-from tests.support.world import at
+from tests.support.world import at, day
 
 ROWS = 300
 
@@ -31,6 +31,11 @@ class Monitored:
     def load(self, number, rows=ROWS, **columns):
         self.store(number, rows, **columns)
         return self.report(number)
+
+    def rerun(self, number, days=None, **facets):
+        """A run that reports so many days, or the whole table, and changes no row."""
+        self.world.run("payments", window=days and day(number, days), **facets)
+        self.answer()
 
     def change_contract(self, contract):
         self.world.load(rules_for(contract, stored=True))

@@ -65,6 +65,16 @@ def test_small_counts_may_vary_by_chance_but_not_to_nothing(rig):
     assert rig("volume: {expected: 20}").history(12, 30, 0) == ["ok", "ok", "critical"]
 
 
+def test_a_handful_of_rows_may_be_none_by_chance(rig):
+    assert rig("volume: {expected: 2}").history(0) == ["ok"]
+
+
+def test_an_old_day_is_not_judged_by_a_trend_that_it_may_predate(rig):
+    table = rig("volume: true")
+    table.history(*(round(1000 * 1.02**n) for n in range(40)))
+    assert [table.volume(-300, 1000), table.volume(-200, 20)] == ["ok", "ok"]
+
+
 @pytest.mark.parametrize(
     ("direction", "verdicts"), [("drops", ["critical", "ok"]), ("rises", ["ok", "critical"])]
 )

@@ -6,12 +6,14 @@ from lineage_sentinel.checks.learning import expect
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.model.commands import AcceptBaseline
 from lineage_sentinel.model.measurements import Acceptance
+from lineage_sentinel.model.time import HOUR
 from lineage_sentinel.queries.baselines import show_baseline
 from lineage_sentinel.store.view import View
 from tests.checks.monitored import ROWS, Monitored
 from tests.checks.rig import PAYMENTS, first
-from tests.support.world import at
+from tests.support.world import at, day
 
+FULL_REFRESH = {"lifecycleStateChange": "OVERWRITE"}
 FAULTS = {
     "nulls": ({"currency": first(100, "null", "'EUR'")}, "nulls", "currency", "P1"),
     "blanks": ({"currency": first(100, "' '", "'EUR'")}, "blanks", "currency", "P1"),
@@ -80,7 +82,8 @@ def test_ids_and_the_calendar_are_not_amounts(monitored):
 
 def test_a_finding_prints_its_value_its_band_and_where_that_is_from(monitored):
     table = monitored()
-    table.load(0, amount="100 * (1 + i % 90)")
+    table.load(0)
+    table.load(1, amount="100 * (1 + i % 90)")
     assert describe(table.last.breaches[0]) == (
         "monitor size on amount: its typical size is 3,090, against the usual 30.9. "
         "Band 12.3 to 77.2: the usual is the median of the last 7 good writes; "
@@ -261,3 +264,103 @@ def test_an_expected_new_value_is_known_from_then_on_beside_the_old_ones(monitor
     assert table.breached == []
     table.load(2, currency="'GBP'")
     assert table.breached == [("vanished values", "currency")]
+
+
+def test_a_fault_that_a_holiday_excused_does_not_widen_the_band(monitored):
+    table = monitored(holidays=[str(at(0).date())])
+    table.load(0, amount="20 * (1 + i % 90)")
+    table.load(5, amount="20 * (1 + i % 90)")
+    assert table.held == [5]
+
+
+@pytest.mark.parametrize("column", ["loaded_at", "written"])
+def test_a_column_that_is_stamped_on_load_may_be_stamped_late(monitored, column):
+    table = monitored()
+    table.sql(f"alter table payments add column {column} timestamp")
+    table.sql(f"update payments set {column} = datetime(day, '25 hours')")
+    table.load(0, **{column: f"'{at(3).date()} 09:00:00'"})
+    assert table.breached == []
+
+
+def test_rows_that_are_completed_over_days_are_learned_as_they_land(monitored):
+    unsettled = {-2: 60, -1: 180}
+    past = {n: {"invoice_id": first(rows, "null", "1")} for n, rows in unsettled.items()}
+    table = monitored(past=past)
+    table.load(0, invoice_id="null")
+    assert table.status("monitor", "invoice_id", "nulls") == "learning"
+
+
+def test_values_respelled_in_the_last_days_of_the_past_are_not_taken_for_usual(monitored):
+    lower = {"currency": f"lower({Monitored.CURRENCY})"}
+    table = monitored(past={-2: lower, -1: lower})
+    table.load(0, **lower)
+    assert ("new values", "currency") in table.breached
+
+
+def test_turning_on_show_values_names_a_fault_and_does_not_end_it(monitored):
+    table = monitored()
+    table.load(0, currency="'eur'")
+    table.change_contract("{monitor: auto, show_values: true}")
+    assert table.load(0, currency="'eur'").breaches[0].categories == ("eur",)
+    table.load(0)
+    assert table.held == []
+
+
+def test_a_new_key_for_digests_does_not_end_a_fault_in_the_values(monitored):
+    table = monitored()
+    table.load(0, currency=first(200, "'eur'", Monitored.CURRENCY))
+    table.shop.configure(table.shop.url, digest_key="another key altogether")
+    for number in range(10):
+        table.load(number, currency=first(200, "'eur'", Monitored.CURRENCY))
+    assert (table.held, table.world.incident()["status"]) == ([0], "open")
+
+
+def test_junk_that_the_first_rows_hide_does_not_outlast_its_repair(monitored, monkeypatch):
+    monkeypatch.setattr("lineage_sentinel.warehouse.monitored.SAMPLE_ROWS", 90)
+    table = monitored()
+    table.load(0, currency=first(100, Monitored.CURRENCY, "'junk ' || i"))
+    assert table.held == [0]
+    table.load(0)
+    assert table.held == []
+
+
+@pytest.mark.parametrize("rerun", [{"days": 7}, {"lifecycleStateChange": FULL_REFRESH}])
+@pytest.mark.parametrize(
+    "fault", [{"amount": "100 * (1 + i % 90)"}, {"rows": 100, "minutes_apart": 14}]
+)
+def test_a_wider_write_repairs_a_held_day_only_if_that_day_is_good(monitored, rerun, fault):
+    table = monitored()
+    table.load(0, **fault)
+    table.rerun(-6, **rerun)
+    assert (table.held, table.world.incident()["status"]) == ([0], "open")
+    table.store(0)
+    table.rerun(-6, **rerun)
+    assert table.held == []
+    table.load(1)
+    assert table.world.incident()["status"] == "resolved"
+
+
+def test_a_window_that_fills_through_the_day_is_not_held_for_what_comes_later(monitored):
+    shifts = {"currency": "case when i < 100 then 'night' when i < 200 then 'day' else 'eve' end"}
+    table = monitored("{monitor: auto, volume: false}", past=dict.fromkeys(range(-56, 0), shifts))
+    for number in range(4):
+        for hour in (6, 12, 18, 24):
+            table.store(number, ROWS * hour // 24, **shifts)
+            table.world.run("payments", start=at(number) + hour * HOUR, window=day(number))
+            table.answer()
+    assert table.world.told("page", "ticket") == []
+
+
+def test_accepted_values_are_watched_at_once(monitored):
+    table = monitored()
+    table.load(0, currency="'GBP'")
+    assert table.accept().done
+    table.load(1, currency="'???'")
+    assert ("new values", "currency") in table.breached
+
+
+def test_a_backfill_that_comes_first_does_not_use_up_the_past(monitored):
+    table = monitored()
+    table.report(-56)
+    table.load(0, amount="100 * (1 + i % 90)")
+    assert table.breached == [("size", "amount")]

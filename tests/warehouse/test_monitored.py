@@ -3,10 +3,11 @@
 import math
 from datetime import timedelta
 
+import msgspec
 import pytest
 import sqlalchemy as sa
 
-from lineage_sentinel.model.measurements import MOST_COLUMNS, ProfileTask
+from lineage_sentinel.model.measurements import MOST_COLUMNS, Measurement, ProfileTask
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.warehouse import monitored
 from tests.support.warehouses import MARCH_2, window
@@ -41,6 +42,10 @@ def measure(shop, name="orders", by="day", within=MARCH_2, show_values=True, zon
     return measurement
 
 
+def values_in(stats):
+    return {stats.names[digest]: rows for digest, rows in stats.values.items()}
+
+
 def statements_of(shop, name, **more):
     seen = []
 
@@ -63,7 +68,7 @@ def test_each_kind_of_column_gives_its_numbers_in_one_scan(orders):
     assert (key.repeats, key.size, month.size) == (1, None, None)
     assert (total.nulls, total.zeros, total.nans) == (1, 2, 0)
     assert (math.exp(total.size), math.exp(total.scatter)) == pytest.approx((100, 10), rel=1e-3)
-    assert (status.nulls, status.blanks, status.values) == (1, 2, {"paid": 2, " ": 2})
+    assert (status.nulls, status.blanks, values_in(status)) == (1, 2, {"paid": 2, " ": 2})
     assert (placed.epoch, placed.outside, placed.first, placed.last) == (2, 2, 0.25, 0.75)
 
 
@@ -72,7 +77,7 @@ def test_the_eight_weeks_before_take_one_more(orders):
     assert len(scans) == 2
     february, march = measurement.past
     assert february.window == window("2026-02-27T00:00Z", "2026-02-28T00:00Z")
-    assert (february.columns["status"].values, february.columns["placed"].outside) == (
+    assert (values_in(february.columns["status"]), february.columns["placed"].outside) == (
         {"Paid": 1},
         1,
     )
@@ -92,6 +97,7 @@ def test_without_show_values_only_keyed_digests_leave(orders):
     second = measure(orders, show_values=False)
     digests = [set(taken.columns["status"].values) for taken in (first, second)]
     assert len(digests[0] | digests[1] | {"paid", " "}) == 6
+    assert first.columns["status"].names is None
     assert first.labels != second.labels
 
 
@@ -100,7 +106,7 @@ def test_values_that_a_sorted_table_hides_cost_one_more_query_once(orders, monke
     values = {"paid": 4, " ": 2, "Paid": 1}
     for queries in (2, 1):
         measurement, scans = statements_of(orders, "orders", by=None)
-        assert (measurement.columns["status"].values, len(scans)) == (values, queries)
+        assert (values_in(measurement.columns["status"]), len(scans)) == (values, queries)
 
 
 def test_free_text_is_no_category(any_shop):
@@ -120,12 +126,13 @@ def test_odd_types_and_values_are_counted_or_passed_over(postgres):
            (gen_random_uuid(), null, null, null, 'sad', true, '-Infinity', 2, 1,
             '0001-01-01', '')""",
     )
-    columns = measure(postgres, "odd", by=None).columns
+    measurement = measure(postgres, "odd", by=None)
+    columns = msgspec.json.decode(msgspec.json.encode(measurement), type=Measurement).columns
     assert [columns[name].nulls for name in ("doc", "tags", "raw")] == [1, 1, 1]
-    assert (columns["mood"].values, columns["ok"].values) == ({"sad": 2}, {"true": 2})
+    assert (values_in(columns["mood"]), values_in(columns["ok"])) == ({"sad": 2}, {"true": 2})
     assert (columns["f"].nans, columns["f"].size, columns["n"].nans) == (2, None, 1)
     assert (columns["id"].repeats, columns["at"].epoch) == (0, 1)
-    assert columns["it's 100%"].values == {"it's :x 100%": 1, "": 1}
+    assert values_in(columns["it's 100%"]) == {"it's :x 100%": 1, "": 1}
 
 
 def test_a_wide_table_is_capped(any_shop):
@@ -140,4 +147,4 @@ def test_a_file_s_columns_are_known_by_their_values(sqlite, tmp_path):
     sqlite.configure(tmp_path.as_uri())
     columns = measure(sqlite, "sales.csv", by="sold_at").columns
     assert columns["price"].size > 0
-    assert (columns["kind"].values, columns["sold_at"].last) == ({"a": 6, "b": 6}, 0.458)
+    assert (values_in(columns["kind"]), columns["sold_at"].last) == ({"a": 6, "b": 6}, 0.458)

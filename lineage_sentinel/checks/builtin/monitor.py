@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
 
@@ -10,15 +11,16 @@ from lineage_sentinel.checks.band import Scale
 from lineage_sentinel.checks.check import Check, CheckInput
 from lineage_sentinel.checks.monitor import categories
 from lineage_sentinel.checks.monitor.judge import Monitor, finding_for, is_stated, margin_for
-from lineage_sentinel.checks.monitor.metrics import RULES, Reading, readings, readings_of
+from lineage_sentinel.checks.monitor.metrics import COUNTED, RULES, Reading, readings, readings_of
 from lineage_sentinel.checks.series import Series
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.model.findings import MONITOR, Finding, Metric, Status
-from lineage_sentinel.model.measurements import WAREHOUSE, MetricHistory, ProfileTask
+from lineage_sentinel.model.measurements import WAREHOUSE, Baseline, MetricHistory, ProfileTask
 from lineage_sentinel.model.severity import AlertClass
 from lineage_sentinel.rootcause.thresholds import WRITES_TO_JUDGE
 
 AUTO = "auto"
+_MATURING = 0.05  # the least rise in a share from one window to the next
 
 
 class Level(NamedTuple):
@@ -59,12 +61,19 @@ def learn(_: str, given: CheckInput, finding: Finding) -> None:
     if finding.name == Metric.CHANGE:
         series.record(given, {})
     elif finding.name == Metric.VANISHED or (finding.name == Metric.NEW_VALUES and finding.is_off):
-        _learn_values(given, finding.column or "")
+        # With a new key for digests, nothing shows that a breach of its values is over.
+        if finding.status is not Status.LEARNING or not _is_in_breach(given, finding.column or ""):
+            _learn_values(given, finding.column or "")
     else:
         for reading in readings_of(given, finding.column):
             if reading.metric == finding.name:
                 value = series.stored_form(reading.value, RULES[reading.metric].unit.scale)
                 series.record(given, {finding.key: value})
+
+
+def _is_in_breach(given: CheckInput, column: str) -> bool:
+    keys = (finding_for(metric, column).key for metric in (Metric.VANISHED, Metric.NEW_VALUES))
+    return any((given.dataset, key) in given.catalog.state.breaches for key in keys)
 
 
 def _learn_values(given: CheckInput, column: str) -> None:
@@ -81,8 +90,8 @@ def accept(level: str, given: CheckInput, finding: Finding) -> None:
         series.history_of(given).grows_from = series.place_of(given)[0]
         series.record(given, {})
     elif finding.name in (Metric.VANISHED, Metric.NEW_VALUES):
-        categories.forget(given, finding.column or "")
-        _learn_values(given, finding.column or "")
+        if values := categories.values_of(given, finding.column or "", Series(given)):
+            categories.accept(given, values)
     else:
         series.shift(given, finding.key, finding.off or 0)
 
@@ -90,9 +99,18 @@ def accept(level: str, given: CheckInput, finding: Finding) -> None:
 def fill(level: str, given: CheckInput, past: list[CheckInput]) -> None:
     past = [earlier for earlier in past if earlier.measurement.columns and level == AUTO]
     found: dict[tuple[Metric, str | None], list[tuple[CheckInput, Reading]]] = {}
+    blank = Series(replace(given, baseline=Baseline()))
+    faulty = {
+        column: categories.respelled([categories.values_of(e, column, blank) for e in past])
+        for column in (past[-1].measurement.columns if past else ())
+    }
     for place, earlier in enumerate(past):
         own, known = list(readings(earlier)), Series(earlier)
-        each = (categories.values_of(earlier, name, known) for name in earlier.measurement.columns)
+        each = (
+            categories.values_of(earlier, name, known)
+            for name in faulty
+            if place not in faulty[name]
+        )
         for values in [values for values in each if values is not None]:
             if place >= min(WRITES_TO_JUDGE, len(past) // 4):
                 own.append(values.share_of_new(earlier.measurement.rows or 1))
@@ -104,6 +122,8 @@ def fill(level: str, given: CheckInput, past: list[CheckInput]) -> None:
         rule, last = RULES[metric], known_readings[-1][1]
         values_by_window = [(earlier, reading.value) for earlier, reading in known_readings]
         least = max(rule.least, margin.chance / last.rows)
+        if metric in COUNTED and _is_maturing([reading.value for _, reading in known_readings]):
+            continue  # so it is learned from writes as they land
         series.fill(
             given,
             _key(last),
@@ -112,6 +132,12 @@ def fill(level: str, given: CheckInput, past: list[CheckInput]) -> None:
             least,
             margin._replace(furthest=rule.beyond),
         )
+
+
+def _is_maturing(shares: list[float]) -> bool:
+    """Whether the newest windows have ever more of it, as where rows are completed over days."""
+    older, newest = shares[:-2], shares[-2:]
+    return bool(older) and median(older) + _MATURING < newest[0] < newest[1] - _MATURING
 
 
 def levels(history: MetricHistory) -> Iterator[Level]:

@@ -18,6 +18,7 @@ from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import (
     DBT_WRITTEN,
     WAREHOUSE,
+    WEEKS_KEPT,
     Baseline,
     Excursion,
     ExcursionKind,
@@ -33,7 +34,8 @@ _Slots = dict[str, list[_Sample]]
 NAME = "volume"
 WRITES_KEPT = band.LEVEL_FROM
 _ANY_DAY = 0.45, 0.8  # the least drop and rise that are a breach, against a total of another day
-_NEVER_EMPTY = 10  # rows; a window that usually has fewer may have none by chance
+_NEVER_EMPTY = 7  # rows; a window that usually has fewer may have none by chance
+_OFTEN_EMPTY = 3  # of a slot's last seven
 _HUNDREDFOLD = 50
 _RISE_MARGIN = CRITICAL_MARGIN._replace(typical=6)  # a busy day goes further than a quiet one
 _SEEDED_BELOW = 3  # writes of one season; from then on `expected` is not used
@@ -190,16 +192,17 @@ def _grade(finding: Finding, expected: Expectation, settings: Volume, origin: st
     finding.status = graded(abs(finding.off), finding.warn, finding.critical)
     reach = critical[side]
     is_learned = _is_learned(reach)
-    is_empty = rows == 0 and (given.is_total or due >= _NEVER_EMPTY)
-    if is_empty and is_learned and reach and reach.ground is not Ground.EXPECTED:
-        finding.status = Status.CRITICAL
+    if rows == 0 and is_learned:
+        empties = [count for _, count in given.baseline.rows.get(given.season.key, ()) if not count]
+        may_be_empty = due < _NEVER_EMPTY or len(empties) >= _OFTEN_EMPTY
+        finding.status = Status.OK if may_be_empty and not given.is_total else Status.CRITICAL
     if given.catalog.contract(given.dataset).volume is None:
         return  # it is only evidence
     finding.band = expected.band(critical[-1], critical[1], origin)
     is_doubled = abs(rows / due - 2) < 0.05
-    is_unheard_of = rows == 0 or is_doubled or max(rows / due, due / rows) >= _HUNDREDFOLD
-    finding.is_only_unusual = given.is_monitored(NAME) and not is_unheard_of
-    finding.is_lasting = is_learned and rows > 0 and expected.has_lasted()
+    is_absurd = rows == 0 or max(rows / due, due / rows) >= _HUNDREDFOLD
+    finding.is_only_unusual = given.is_monitored(NAME) and not (is_absurd or is_doubled)
+    finding.is_lasting = is_learned and not is_absurd and expected.has_lasted()
 
 
 def _is_learned(reach: Reach | None) -> bool:
@@ -286,6 +289,9 @@ def explain(finding: Finding) -> str:
 
 def learn(_: Volume, given: CheckInput, finding: Finding) -> None:
     season, rows = given.season, given.baseline.rows
+    newest = given.baseline.last_good or season.day
+    if season.weekday in WEEKDAYS and newest - season.day > 7 * WEEKS_KEPT * DAY:
+        return  # a backfill of so old a day says nothing of the table today
     others = [sample for sample in rows.get(season.key, ()) if sample[0] != season.at]
     rows[season.key] = sorted([*others, (season.at, finding.value or 0)])[-WRITES_KEPT:]
     if (age := given.age) is not None and not given.write.backfill:

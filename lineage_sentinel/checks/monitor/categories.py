@@ -1,6 +1,7 @@
 """The values of a column that has few: new ones, and ones that always come and did not."""
 
 import math
+from collections import Counter
 from itertools import chain
 from statistics import median
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from lineage_sentinel.checks.check import CheckInput
 from lineage_sentinel.checks.monitor.metrics import Reading
 from lineage_sentinel.checks.series import Series
 from lineage_sentinel.model.findings import Metric
-from lineage_sentinel.model.measurements import MetricHistory
+from lineage_sentinel.model.measurements import ColumnStats, MetricHistory
 
 _PREFIX = "value\t"  # of the key of a value's series, before its column and its label
 _MOST_KNOWN = 40  # values of one column
@@ -20,10 +21,11 @@ _NEVER_BY_CHANCE = 9  # rows; where so many are usual, none comes once in 8,000 
 _STEADY = 0.25  # of its usual share, on its leanest days
 _LEAN_DAYS_PASSED_OVER = 0.03
 _FEWEST_IN_A_SLOT = 3
+_RARE = 0.25  # of the windows, or of a window's rows
 
 
 class Values(NamedTuple):
-    """One column of one write, beside its history. A label is a value, or a digest of one."""
+    """One column of one write, beside its history. A label is the digest of a value."""
 
     column: str
     counts: dict[str, int]
@@ -60,7 +62,7 @@ class Values(NamedTuple):
 
 def values_of(given: CheckInput, column: str, past: Series) -> Values | None:
     measurement = given.measurement
-    stats = measurement.columns[column]
+    stats = measurement.columns.get(column) or ColumnStats()
     rows = (measurement.rows or 0) - (stats.nulls or 0)
     if stats.values is None or rows <= 0:
         return None
@@ -89,12 +91,33 @@ def learn(given: CheckInput, values: Values) -> None:
     for rank, label in enumerate(absent, len(values.counts)):
         if rank >= _MOST_KNOWN or label not in values.known:
             history.series.pop(keys[label], None)
+            history.names.pop(label, None)
+    if names := given.measurement.columns[column].names:
+        history.names |= names
+    elif values.counts:
+        history.names = {}  # they may no longer be shown
 
 
-def forget(given: CheckInput, column: str) -> None:
+def respelled(windows: list[Values | None]) -> set[int]:
+    """The places of the windows in which rare values have taken the place of a common one."""
+    seen = Counter(label for values in windows if values for label in values.counts)
+    count = sum(values is not None for values in windows)
+    common = {label for label in seen if seen[label] >= (1 - _RARE) * count}
+
+    def is_respelled(values: Values) -> bool:
+        rare = sum(rows for label, rows in values.counts.items() if seen[label] <= _RARE * count)
+        return rare >= _RARE * values.rows and not common <= values.counts.keys()
+
+    return {place for place, values in enumerate(windows) if values and is_respelled(values)}
+
+
+def accept(given: CheckInput, values: Values) -> None:
+    """As if every earlier write had had just these values."""
+    learn(given, values)
     history = series.history_of(given)
-    for key in _keys(history, column).values():
-        del history.series[key]
+    for label, key in _keys(history, values.column).items():
+        share = values.counts.get(label, 0) / values.rows
+        series.replace(history, key, [share] * len(history.times))
 
 
 def _steady_share(samples: list[Sample], slot: str) -> float:

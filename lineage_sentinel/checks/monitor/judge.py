@@ -11,11 +11,17 @@ from lineage_sentinel.checks.baselines import HOLIDAY
 from lineage_sentinel.checks.check import CheckInput, graded, percent, verdict
 from lineage_sentinel.checks.expectation import SHARE, Expectation, with_band
 from lineage_sentinel.checks.monitor import categories, change
-from lineage_sentinel.checks.monitor.metrics import COUNTED, RULES, Reading, Rule, readings
+from lineage_sentinel.checks.monitor.metrics import (
+    COUNTED,
+    OF_THE_WINDOW,
+    RULES,
+    Reading,
+    Rule,
+    readings,
+)
 from lineage_sentinel.checks.series import FILLING, Series, stored_form
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Metric, Status
-from lineage_sentinel.model.measurements import PLAIN_LABELS
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.words import plural
 from lineage_sentinel.rootcause.thresholds import NEARLY_OFF, WRITES_TO_JUDGE
@@ -35,6 +41,12 @@ _HUNDREDFOLD = math.log(30)
 _LOADED_TWICE = 0.3
 _MOST_DILUTED = 0.02
 _MOST_NAMED = 5
+_FROM_THE_PAST_ALONE = (
+    ". Those are older windows as they stand now: if rows are completed after they land, "
+    "accept the baseline"
+)
+_STAMPED_FROM = 0.95  # of the window; times that always begin so late say when it was loaded
+_FURTHER_AT_MOST = math.log(4)  # than the furthest good write, for a size
 _NOT_A_CATEGORY = "its values are not a fixed few"
 
 
@@ -90,6 +102,8 @@ class Monitor:
         if len(known) < self._needed:
             words = rule.words.format(rule.unit.show(reading.value))
             return verdict(finding, Status.LEARNING, f"{words}; {self._learning(len(known))}")
+        if reading.metric in OF_THE_WINDOW and self._is_stamped_on_load(reading.column):
+            return verdict(finding, Status.OK, "its times say when a window was loaded")
         least = self._least(reading, rule, known)
         if self._given.is_brief and self._is_plainly_quiet(finding, rule, known, least):
             return verdict(finding, Status.OK, "")
@@ -106,6 +120,10 @@ class Monitor:
             finding.is_only_unusual = not _is_unheard_of(reading, finding, max(known))
             finding.is_lasting = finding.is_only_unusual and expected.has_lasted()
         return finding
+
+    def _is_stamped_on_load(self, column: str | None) -> bool:
+        starts = self._past.values(finding_for(Metric.LATE_START, column).key)
+        return bool(starts) and median(starts) >= _STAMPED_FROM
 
     def _is_plainly_quiet(
         self, finding: Finding, rule: Rule, known: list[float], least: float
@@ -129,6 +147,9 @@ class Monitor:
     def _chance(self, reading: Reading, usual: Usual, known: list[float]) -> float:
         if reading.metric is Metric.SCATTER:
             return math.log(max(usual.value, 1)) / math.sqrt(reading.rows)
+        if reading.metric is Metric.SIZE:  # a few values may all be alike by chance
+            scatters = self._past.values(finding_for(Metric.SCATTER, reading.column).key)
+            return max(reading.chance or 0, median(scatters or [0]) / math.sqrt(reading.rows))
         if reading.chance is not None:
             return reading.chance
         # A share that has always been zero may yet be one row in as many as have been seen.
@@ -160,6 +181,7 @@ class Monitor:
             is_category = values.counts and not values.take_turns()
             status = Status.LEARNING if is_category else Status.OK
             why = self._learning(writes) if is_category else _NOT_A_CATEGORY
+            yield verdict(finding_for(Metric.NEW_VALUES, values.column), status, why)
             yield verdict(gone, status, why)
             return
         self._name(new, values.new)
@@ -186,27 +208,46 @@ class Monitor:
 
     def _name(self, finding: Finding, labels: list[str]) -> None:
         given = self._given
-        may_show = given.catalog.contract(given.dataset).show_values
-        if finding.is_off and labels and may_show and given.measurement.labels == PLAIN_LABELS:
-            finding.categories = tuple(labels[:_MOST_NAMED])
+        if not (finding.is_off and given.catalog.contract(given.dataset).show_values):
+            return
+        own = given.measurement.columns[finding.column or ""].names or {}
+        known = self._past.history.names | own
+        if names := sorted(known[label] for label in labels if label in known):
+            finding.categories = tuple(names[:_MOST_NAMED])
             finding.detail = f"{', '.join(map(repr, finding.categories))}: {finding.detail}"
 
     def _tempered(self, finding: Finding) -> Finding:
         """A write that is unlike all that the bands know cannot be blamed for being unusual."""
-        if finding.status is Status.CRITICAL and finding.is_only_unusual and self._is_unlike:
+        given, past = self._given, self._past
+        if not finding.is_off:
+            return finding
+        left = WRITES_TO_JUDGE - past.history.slots.count(FILLING)
+        if finding.is_only_unusual and past.slot == FILLING and left > 0:
+            why = f"learning what an unfinished window holds, for {plural(left, 'more write')}"
+            return verdict(finding, Status.LEARNING, f"{finding.detail}; {why}")
+        if finding.name == Metric.REPEATS and finding.column and self._is_of_many_windows:
+            return verdict(finding, Status.SKIPPED, "a key may come once in each of its windows")
+        if finding.status is not Status.CRITICAL:
+            return finding
+        if finding.is_only_unusual and self._is_unlike:
             finding.status = Status.WARN
             finding.detail += f". Only a warning, since {self._is_unlike}"
+        elif given.baseline.last_good is None and given.baseline.filled_for:
+            finding.detail += _FROM_THE_PAST_ALONE
         return finding
+
+    @property
+    def _is_of_many_windows(self) -> bool:
+        given = self._given
+        return given.is_rebuild or (not given.is_total and self._past.is_other_width)
 
     @cached_property
     def _is_unlike(self) -> str:
-        given, past = self._given, self._past
+        given = self._given
         if given.season.weekday == HOLIDAY:
             return "it is a holiday"
-        if given.is_rebuild or given.lacks_shares:
+        if self._is_of_many_windows or given.lacks_shares:
             return "it is not of one whole window"
-        if past.slot == FILLING and past.history.slots.count(FILLING) < WRITES_TO_JUDGE:
-            return "its window is still filling"
         return ""
 
     @cached_property
@@ -234,7 +275,10 @@ class Monitor:
 
 def _beyond(rule: Rule, usual: Usual, chance: float) -> float:
     """A miss that few rows made by chance is no sign of a longer tail, as one in many rows is."""
-    if rule.unit is not SHARE or not usual.highest:
+    furthest = max(usual.highest, -usual.lowest)
+    if rule.unit is not SHARE and furthest:
+        return round(min(rule.beyond, 1 + _FURTHER_AT_MOST / furthest), 1)
+    if not usual.highest:
         return rule.beyond
     by_chance = min(3 * chance / usual.highest, 1)
     return round(rule.beyond - (rule.beyond - _LEAST_BEYOND) * by_chance, 1)

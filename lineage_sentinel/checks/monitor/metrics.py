@@ -50,7 +50,7 @@ COUNTED = {
     Metric.EPOCH: "epoch",
     Metric.OUTSIDE: "outside",
 }
-_FEWEST_VALUES = 5  # to have a typical size
+OF_THE_WINDOW = (Metric.OUTSIDE, Metric.LATE_START, Metric.GAP)
 
 
 class Reading(NamedTuple):
@@ -77,7 +77,7 @@ def readings_of(given: CheckInput, column: str | None) -> Iterator[Reading]:
         if (count := getattr(stats, field)) is not None:
             yield Reading(metric, column, min(count / rows, 1), rows)
     sized = rows - sum(count or 0 for count in (stats.nulls, stats.zeros, stats.nans))
-    if stats.size is not None and stats.scatter is not None and sized >= _FEWEST_VALUES:
+    if stats.size is not None and stats.scatter is not None and sized > 0:
         chance = stats.scatter / math.sqrt(sized)
         yield Reading(Metric.SIZE, column, math.exp(stats.size), sized, chance)
         yield Reading(Metric.SCATTER, column, math.exp(min(stats.scatter, 50)), sized, chance)

@@ -73,7 +73,7 @@ class Adapter:
             name = column.type.compile(self.dialect)
         except sa.exc.CompileError:
             return ANY_TYPE
-        return name.partition(" CHARACTER SET ")[0].partition(" COLLATE ")[0]
+        return str(name).partition(" CHARACTER SET ")[0].partition(" COLLATE ")[0]
 
     def has_zone(self, timestamp: Sql) -> bool:
         name = self.type_name(timestamp).partition("(")[0]

@@ -70,7 +70,8 @@ class MySql(Adapter):
     def epoch_seconds(self, column: Sql) -> Sql:
         # unix_timestamp() knows nothing of the years before 1970.
         unit, start = sa.text("second"), sa.text("'1970-01-01'")
-        return sa.func.timestampdiff(unit, start, column, type_=sa.Float)
+        seconds = sa.func.timestampdiff(unit, start, column, type_=sa.Float)
+        return sa.case((column.is_not(None), sa.func.coalesce(seconds, sa.text("0"))))  # 0000-00-00
 
     def as_text(self, column: Sql) -> Sql:
         # As bytes, since the usual collations take `usd ` for `USD`.
