@@ -17,7 +17,7 @@ _PLAINLY = {
 
 
 _MONITORED: dict[str | None, str] = {
-    Metric.CHANGE: "has grown by the wrong number of rows",
+    Metric.CHANGE: "has gained or lost the wrong number of rows",
     Metric.BLANKS: "has blank values",
     Metric.NANS: "has NaN or infinite values",
     Metric.ZEROS: "has too many zeros",

@@ -6,6 +6,8 @@ from lineage_sentinel.model.commands import AcceptBaseline
 from tests.support.sourced import Platform
 from tests.support.world import name
 
+FULL = {"name": "*", "writes": "full"}
+
 
 @pytest.fixture
 def platform(tmp_path, sqlite_url):
@@ -107,3 +109,20 @@ def test_nulls_in_one_load_are_seen_through_all_the_older_rows(growing):
     new = growing.loaded
     next_night(growing, f"update raw set member = null where id >= {new + 35}", rows=50)
     assert alerts(growing) == [("page", "raw")]
+
+
+def test_a_table_that_stops_growing_stays_in_breach_until_it_grows_again(rig):
+    table, totals = rig("{monitor: light, freshness: false}", jobs=[FULL]), range(1000, 1900, 100)
+    for number, rows in enumerate([*totals, 1800, 1800, 1800]):
+        table.report(number, rows, window=None)
+    assert table.world.told("ticket", "resolve") == [("ticket", "payments")]
+    table.report(12, 1900, window=None)
+    assert table.gate().is_open
+
+
+def test_a_total_that_grows_fast_is_compared_with_its_last(rig):
+    table = rig("{monitor: light, freshness: false}", jobs=[FULL])
+    for half_days in range(50):
+        clock = ("09:00", "15:00")[half_days % 2]
+        table.report(half_days // 2, 1000 + 50 * half_days, clock=clock, window=None)
+    assert table.world.notifications == []

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from dataclasses import replace
 from datetime import datetime
-from itertools import chain
+from itertools import chain, pairwise
 from statistics import median, median_low
 
 from lineage_sentinel.checks import band, excursions, expectation, growth
@@ -64,9 +64,26 @@ def _usual_rows(settings: Volume, given: CheckInput, habit: Habit) -> tuple[Usua
         seeded = replace(usual or Usual(0, []), value=median([*like, expected]), other=None)
         writes = f"the median of {plural(len(like), 'like write')} and " if like else ""
         return seeded, f"{writes}the {expected:,} that is expected"
-    if usual is None and given.is_total and (given.write.job is None or given.is_monitored(NAME)):
-        return usual_of(_all_counts(given), "", Scale.RATIO, 0, assumes_rhythm=False), ""
+    if given.is_total and (given.write.job is None or given.is_monitored(NAME)):
+        return _usual_total(usual, given), ""
     return usual, ""
+
+
+def _usual_total(of_its_slot: Usual | None, given: CheckInput) -> Usual | None:
+    """A table's total seldom follows the week, so any day's will do until its weekday has one."""
+    known = sorted(chain.from_iterable(given.baseline.rows.values()))
+    totals = [Sample((at - given.season.at) / DAY, rows, "") for at, rows in known if rows]
+    totals = [total for total in totals if total.day] or totals
+    if not totals or any(later.value < earlier.value for earlier, later in pairwise(totals)):
+        latest = totals[-WRITES_KEPT:]
+        return of_its_slot or usual_of(latest, "", Scale.RATIO, 0, assumes_rhythm=False)
+    # One that has never shrunk is nearest to what it last was.
+    usual = Usual(totals[-1].value, [totals[-1].value], writes=len(totals))
+    steps = (Scale.RATIO.distance(b.value, a.value) for a, b in pairwise(totals[-WRITES_KEPT:]))
+    usual.highest = max(steps, default=0)
+    if of_its_slot and of_its_slot.value > usual.value:
+        usual.other = of_its_slot.value, "what its growth gives for today"
+    return usual
 
 
 def _counts(given: CheckInput, habit: Habit) -> list[Sample]:
@@ -88,12 +105,6 @@ def _counts(given: CheckInput, habit: Habit) -> list[Sample]:
     if may_use_own and all(sample.slot != season.key for sample in earlier):
         return sorted(counts)
     return earlier
-
-
-def _all_counts(given: CheckInput) -> list[Sample]:
-    """A table's total seldom follows the week, so any day's will do until its weekday has one."""
-    known = sorted(chain.from_iterable(given.baseline.rows.values()))[-WRITES_KEPT:]
-    return [Sample((at - given.season.at) / DAY, rows, "") for at, rows in known if rows]
 
 
 def _is_usual_width(season: Season, baseline: Baseline) -> bool:

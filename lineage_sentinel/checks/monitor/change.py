@@ -10,6 +10,8 @@ from lineage_sentinel.checks.check import CheckInput, graded, verdict
 from lineage_sentinel.checks.expectation import ROWS, Expectation, with_band
 from lineage_sentinel.checks.series import Series
 from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Metric, Status
+from lineage_sentinel.model.incidents import Breach
+from lineage_sentinel.model.time import DAY
 from lineage_sentinel.rootcause.thresholds import WRITES_TO_JUDGE
 
 _LEAST = math.log(1.7)  # a load that comes twice or by half
@@ -41,18 +43,24 @@ def judge(given: CheckInput, past: Series, margin: Margin) -> Finding:
         if len(past.totals) < WRITES_TO_JUDGE:
             return verdict(finding, Status.LEARNING, "its growth is judged from its eighth write")
         return verdict(finding, Status.OK, "it does not grow steadily, so only its total is judged")
-    last = past.rows[-1]
-    added, loads = rows - last.value, max(1, round(-last.day / growth.every))
+    last, write = past.rows[-1], given.write
+    # A source's write is dated from when it may have changed, but its count is of now.
+    days = -last.day + (0 if write.job else (given.measurement.at - write.at) / DAY)
+    added, loads = rows - last.value, max(1, round(days / growth.every))
     breach = given.catalog.state.breaches.get((given.dataset, finding.key))
-    # A source that was late may never bring the loads that it missed.
-    was_off = breach is not None and not any(cause.is_lateness for cause in breach.causes)
     # Several loads may have come since its last good write. Until a fault is put right, all did.
-    others = loads - 1 if was_off else min(loads - 1, max(0, added / usual.value - 1))
+    others: float = loads - 1
+    if breach is None or _was_a_pause(breach, last.value, given):
+        others = min(others, max(0, added / usual.value - 1))
     finding.value = added - others * usual.value
     expected = Expectation(given, finding, usual, ROWS, 1 / math.sqrt(usual.value))
-    may_be_short = -last.day < _EARLY * growth.every or (added == 0 and was_off)
-    is_short_allowed = added >= 0 and (may_be_short or (added == 0 and growth.has_paused))
-    below = None if is_short_allowed else expected.reach(-1, _LEAST, margin)
+    if breach is None:
+        # One that has stood still before, and grown again, may do so every night.
+        has_paused = growth.has_paused or _has_stood_still(given, finding)
+        may_be_short = days < _EARLY * growth.every or (added == 0 and has_paused)
+    else:
+        may_be_short = added == 0 and loads == 1 and (breach.finding.off or 0) > 0  # it was undone
+    below = None if may_be_short and added >= 0 else expected.reach(-1, _LEAST, margin)
     above = expected.reach(1, _LEAST, margin)
     finding.baseline, finding.off = expected.level, finding.value / expected.level - 1
     finding.band, finding.is_only_unusual = expected.band(below, above), True
@@ -64,3 +72,17 @@ def judge(given: CheckInput, past: Series, margin: Margin) -> Finding:
         words += f", or {finding.value:+,.0f} after {others:.3g} usual loads"
     words = with_band(f"{words}, against the usual {expected.level:+,.0f}", finding, ROWS)
     return verdict(finding, graded(abs(miss), None, reach and reach.distance), words)
+
+
+def _was_a_pause(breach: Breach, last_good: float, given: CheckInput) -> bool:
+    """The loads that a table has missed may never come."""
+    write = given.catalog.state.writes.get(breach.write or 0)
+    measured = write.measurements.get(breach.finding.source) if write else None
+    stood_still = measured is not None and measured.rows == last_good
+    return stood_still or any(cause.is_lateness for cause in breach.causes)
+
+
+def _has_stood_still(given: CheckInput, finding: Finding) -> bool:
+    none = Scale.RATIO.distance(0, 1)
+    known = given.baseline.excursions.get(finding.key, ())
+    return any(math.isclose(excursion.miss, none, abs_tol=0.01) for excursion in known)
