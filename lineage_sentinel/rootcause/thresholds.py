@@ -118,6 +118,8 @@ GAP_SLACK = _row(45 * MINUTE, "A gap is too long at one and a half of the usual 
 GAP_WORST = _row(1.25, "... or at {} times the longest good one, if that is more")
 RHYTHM_IS_YOUNG = _row(3 * DAY, "Too long a gap is only unusual in a table's first {}",
     "its first night's rest pages", "a stalled loader is only a ticket")
+TRICKLE = _row(10, "... as is a missed load of a source whose loads vary, and are of under {} rows",
+    "a quiet day in a lookup table pages", "a small table's stalled loader is only a ticket")
 STREAK_TO_LEARN = _row(30 * MINUTE,
     "A source that has kept changing since its first hour, and for {}, is expected to go on",
     "the end of a long load opens a ticket", "no deadline for longer")

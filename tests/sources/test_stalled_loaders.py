@@ -158,3 +158,21 @@ def test_a_table_that_gains_no_rows_for_want_of_a_load_is_traced_to_the_source(
         p.load_rows("raw", 100, first=5000)
     build(12, True)
     assert p.told("page", "ticket", "resolve") == [(kind, "raw"), ("resolve", "raw")]
+
+
+@pytest.mark.parametrize("monitor", ["light", "auto"])
+@pytest.mark.parametrize(
+    ("loads", "kind"),
+    [([1, 3, 2], "ticket"), ([1], "page"), ([40, 50, 45], "page")],
+    ids=["a trickle", "one row a day", "real loads"],
+)
+def test_a_day_with_no_new_row_wakes_nobody_if_a_day_has_only_a_few(platform, monitor, loads, kind):
+    p = platform({"name": "raw", "monitor": monitor})
+    for number in range(9):
+        p.until(at(number, "03:00"))
+        p.serve()
+        p.load_rows("raw", loads[number % len(loads)], first=1000 + 50 * number)
+        p.build()
+    p.until(at(9, "05:00"))
+    p.pass_time(hours=2)
+    assert p.told("page", "ticket") == [(kind, "raw")]

@@ -1,6 +1,8 @@
 """A rhythm as deadlines, and in words."""
 
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 from lineage_sentinel.checks.baselines import WEEKDAYS, holidays_of
@@ -10,11 +12,13 @@ from lineage_sentinel.checks.landings.intervals import WorkingClock
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.landings import Landings, Rhythm
+from lineage_sentinel.model.measurements import METADATA, WAREHOUSE
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, SECOND, show_duration, show_time
 from lineage_sentinel.model.words import plural
 from lineage_sentinel.rootcause import thresholds
 
+_LOADS_SEEN = 15
 _WEEK_SEEN = 8 * DAY
 _EVERY_WEEKDAY_SEEN = 5.5 * DAY
 
@@ -25,6 +29,7 @@ class LearnedCalendar(NamedTuple):
     rhythm: Rhythm
     zone: tzinfo
     holidays: frozenset[date]
+    is_trickle: bool = False
 
     def next_deadline(self, after: datetime, fresh_at: datetime | None) -> Deadline | None:
         """The one that the last landing has yet to meet, even if that has passed."""
@@ -62,8 +67,11 @@ class LearnedCalendar(NamedTuple):
         if fresh_at and (deadline := self.unmet(fresh_at, fresh_at)):
             last, due = show_time(fresh_at, self.zone), show_time(deadline.due, self.zone)
             finding.detail = f"last written {last}; expected by {due}: {self.terms}"
-            is_unsure = status is Status.CRITICAL and self._is_young(deadline.due)
-            finding.is_only_unusual = is_unsure or status is Status.WARN
+            is_unsure = self.is_trickle or self._is_young(deadline.due)
+            is_missed = status is Status.CRITICAL
+            finding.is_only_unusual = (is_missed and is_unsure) or status is Status.WARN
+            if is_missed and self.is_trickle:
+                finding.detail += "; it gains only a few rows at a time, and may have had none"
         return finding
 
     @property
@@ -118,7 +126,22 @@ def deadlines_of(dataset: Name, catalog: Catalog) -> Calendar | LearnedCalendar 
         return calendar_of(dataset, catalog)
     if catalog.graph.facts(dataset).is_dropped:
         return None
-    return LearnedCalendar(landings.rhythm, catalog.rules.zone, holidays_of(dataset, catalog))
+    zone, holidays = catalog.rules.zone, holidays_of(dataset, catalog)
+    return LearnedCalendar(landings.rhythm, zone, holidays, _is_trickle(dataset, catalog))
+
+
+def _is_trickle(dataset: Name, catalog: Catalog) -> bool:
+    """A loader that finds nothing new leaves no trace, so it looks like one that has stalled."""
+    if catalog.graph.writers(dataset):
+        return False
+    for source in (WAREHOUSE, METADATA):
+        baseline = catalog.state.baselines.get((dataset, source))
+        if baseline and baseline.metrics and (source == METADATA or baseline.is_total):
+            totals = baseline.metrics.rows[-_LOADS_SEEN:]
+            loads = [new - old for old, new in pairwise(totals) if new != old]
+            is_few = len(set(loads)) > 1 and median(map(abs, loads)) < thresholds.TRICKLE
+            return is_few and 2 * len(loads) > len(totals)
+    return False
 
 
 def landing_finding(dataset: Name, catalog: Catalog, now: datetime) -> Finding | None:
