@@ -268,7 +268,7 @@ def _to_monitor(
     missed = known.keys() - earlier.keys()
     kept = dict.fromkeys(sorted(missed), _LOST) | now
     gone = [day for day in earlier if day not in now]
-    is_most = len(gone) >= _FEWEST_LOST and 2 * len(gone) > len(earlier)
+    is_most = len(gone) >= _FEWEST_LOST and 2 * len(now) < len(earlier)
     if (is_most or not now) and (lost := _newest(gone, zone)):
         return _spanning(lost, zone), kept | dict.fromkeys(lost, _LOST)
     if back := _newest(missed & now.keys(), zone):

@@ -56,3 +56,11 @@ def test_a_week_that_expires_is_no_fault(p):
     read(p)
     assert p.told() == []
     assert p.writes("days")[-1].window.start == at(0)
+
+
+def test_a_table_whose_days_are_replaced_by_as_many_new_ones_has_lost_none(p):
+    p.until(at(21, "03:00"))
+    p.sql("delete from days")
+    load(p, *range(21))
+    read(p)
+    assert p.told() == []
