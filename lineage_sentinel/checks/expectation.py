@@ -48,6 +48,7 @@ class Expectation:
     usual: Usual
     unit: Unit
     chance: float = 0
+    default: str = "at the default"  # what an edge rests on, where nothing widens it
 
     def __post_init__(self) -> None:
         baseline, day, usual = self.given.baseline, self.given.season.day, self.usual
@@ -122,7 +123,7 @@ class Expectation:
         steps = f"{away}: {reach.times:g} steps of {size}"
         return {
             Ground.STATED: "as the contract states",
-            Ground.DEFAULT: "at the default",
+            Ground.DEFAULT: self.default,
             Ground.TYPICAL: f"{steps}, the typical miss of its {writes}",
             Ground.CHANCE: f"{steps}, the sampling noise of so few rows",
             Ground.FURTHEST: f"{steps}, the furthest miss of its {writes}",

@@ -14,14 +14,14 @@ from lineage_sentinel.checks.baselines import (
     season_of,
     series_of,
 )
-from lineage_sentinel.checks.builtin import null_rate, volume
+from lineage_sentinel.checks.builtin import volume
 from lineage_sentinel.checks.check import Check, CheckInput
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import is_comparable, needs_profile
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import Extent, extent_of
 from lineage_sentinel.lineage.shares import share_of
-from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Metric, Status
+from lineage_sentinel.model.findings import Fault, Finding, Metric, Status
 from lineage_sentinel.model.measurements import (
     METADATA,
     NUMBER_SOURCES,
@@ -33,9 +33,7 @@ from lineage_sentinel.model.measurements import (
 )
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Arrival, Write, WriteMode
-from lineage_sentinel.rootcause.thresholds import NEARLY_OFF
 
-_MOST_UNFOLDED = 8  # of a stated check's columns
 _WORST_FIRST = (Status.CRITICAL, Status.WARN, Status.OK, Status.ERROR, Status.LEARNING)
 _RANK = {status: rank for rank, status in enumerate((*_WORST_FIRST, Status.SKIPPED))}
 
@@ -150,40 +148,6 @@ def _is_repeated(finding: Finding, given: CheckInput) -> bool:
     if is_monitored and (is_excused or finding.name == Metric.NEW_VALUES):
         return False
     return has_warned_lately(given.baseline, finding.key, given.season.day, on_both=is_monitored)
-
-
-def folded(findings: list[Finding]) -> list[Finding]:
-    """As a write stores them: the columns that are quiet in the same way share one finding."""
-    groups: dict[tuple[object, ...], list[Finding]] = {}
-    for place, finding in enumerate(findings):
-        kind = finding.check, finding.name, finding.status, finding.source, finding.in_contract
-        groups.setdefault(kind if _is_quiet(finding) else (place,), []).append(finding)
-    stored: list[Finding] = []
-    for first, *others in groups.values():
-        if (first.check != MONITOR and len(others) < _MOST_UNFOLDED) or not _is_quiet(first):
-            stored += first, *others
-            continue
-        one = Finding(first.check, first.status, first.fault, first.column, first.name)
-        one.source, one.in_contract, one.share = first.source, first.in_contract, first.share
-        one.also = tuple(other.column or "" for other in others)
-        if first.status is Status.LEARNING:
-            one.detail = first.detail.rpartition("; ")[2] or "learning"
-            one.value = 0 if first.fault is Fault.NULLS else None
-        else:
-            one.detail, one.off = "within its band", 0
-        stored.append(one)
-    return stored
-
-
-def _is_quiet(finding: Finding) -> bool:
-    """Whether its numbers can never be evidence for a fault below it."""
-    if finding.check not in (MONITOR, null_rate.CHECK.name) or finding.column is None:
-        return False
-    if finding.status is Status.LEARNING:
-        return finding.fault is not Fault.NULLS or not finding.value
-    is_near = finding.warn and abs(finding.off or 0) >= NEARLY_OFF * finding.warn
-    is_monthly = finding.band and finding.band.is_monthly
-    return finding.status is Status.OK and not (is_near or is_monthly or finding.has_first_nulls)
 
 
 def _lend_baseline(write: Write, inputs: list[CheckInput]) -> bool:

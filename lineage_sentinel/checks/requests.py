@@ -53,7 +53,7 @@ def request_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest
         day = season_of(dataset, write, catalog).day
         request.profile.past = any(checks_to_fill(dataset, baseline, day, catalog))
     if request.profile and request.partition_by:
-        request.profile.parts = _held_parts(dataset, request.window, write, catalog)
+        request.profile.parts = _held_windows(dataset, catalog)
     request.metadata = metadata
     return request
 
@@ -89,25 +89,14 @@ def _count_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest 
     return request
 
 
-def _held_parts(
-    dataset: Name, window: Window | None, write: Write, catalog: Catalog
-) -> list[Window]:
+def _held_windows(dataset: Name, catalog: Catalog) -> list[Window]:
     """A bad day is lost in the numbers of a week, or of a full refresh, and would seem repaired."""
-    if write.id == 0 or (window is None and not extent_of(write, catalog).replaces_all):
-        return []
     learned = {check.name for check, _ in promised_checks(catalog.contract(dataset)) if check.fill}
-    holds = (
-        h for name in catalog.graph.spellings(dataset) for h in catalog.state.holds.get(name, ())
-    )
-    return sorted(
-        {
-            held
-            for hold in holds
-            if any(finding.check in learned for finding in hold.findings)
-            for held in hold.windows
-            if window is None or (window != held and window.covers(held))
-        }
-    )
+    names, held = catalog.graph.spellings(dataset), set()
+    for hold in (hold for name in names for hold in catalog.state.holds.get(name, ())):
+        if any(finding.check in learned for finding in hold.findings):
+            held.update(hold.windows)
+    return sorted(held)
 
 
 def checks_to_fill(

@@ -15,7 +15,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.rootcause.thresholds import ESTIMATES_DIFFER, HAS_SHRUNK
 
 # Of a measurement: what says how it was taken, and nothing of the rows.
-_NOT_NUMBERS = ("at", "confirmed", "state", "is_estimate", "partitions", "past")
+_NOT_NUMBERS = ("at", "confirmed", "state", "is_estimate", "partitions", "past", "parts")
 
 
 def is_watched(dataset: Name, catalog: Catalog) -> bool:

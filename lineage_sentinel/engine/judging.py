@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from lineage_sentinel.checks.judge import folded, judge
+from lineage_sentinel.checks.folding import folded
+from lineage_sentinel.checks.judge import judge
 from lineage_sentinel.checks.learning import learn_pending
 from lineage_sentinel.checks.registry import ERRORING
 from lineage_sentinel.checks.requests import confirmation_for, request_for

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks import learning
 from lineage_sentinel.engine.judging import Judging
@@ -11,6 +13,7 @@ from lineage_sentinel.lineage.shares import share_of
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model import commands
 from lineage_sentinel.model.commands import Outcome, RefusedError
+from lineage_sentinel.model.findings import MONITOR
 from lineage_sentinel.model.incidents import Milestone
 from lineage_sentinel.model.measurements import Acceptance
 from lineage_sentinel.model.names import Name
@@ -89,6 +92,35 @@ class Overrides(UsesSnapshot):
         """The last write of each share is its new level. Held writes that meet it are released."""
         _need_reason(command.reason)
         dataset = self._catalog.graph.canonical(command.dataset)
+        below = self._monitors_alerted_by(dataset)
+        checks = self._accept(dataset, command)
+        if not checks:
+            why = f"the last write of {dataset} is within its baselines"
+            raise RefusedError(f"{why}, so there is no new level to accept")
+        text = f"Accepted a new level of {', '.join(checks)} for {dataset}"
+        if not any(breach.write for breach in self._state.breaches.on(dataset)):
+            each = (replace(command, checks=sorted(below[name])) for name in below)
+            followed = sum(bool(self._accept(*pair)) for pair in zip(below, each, strict=True))
+            text += (
+                f", and for the monitors of {plural(followed, 'table')} below" if followed else ""
+            )
+        return Outcome(True, text, dataset.name)
+
+    def _monitors_alerted_by(self, root: Name) -> dict[Name, set[str]]:
+        """The checks that a monitor brought, and that breach for no reason but this root."""
+        checks: dict[Name, set[str]] = {}
+        for breach in sorted(self._state.breaches.values(), key=lambda breach: breach.key):
+            check, contract = breach.finding.check, self._catalog.contract(breach.dataset)
+            is_below = {cause.dataset for cause in breach.causes} == {root} != {breach.dataset}
+            is_brought = check == MONITOR or (
+                check in ("volume", "schema") and contract.monitors(check)
+            )
+            if is_below and is_brought:
+                checks.setdefault(breach.dataset, set()).add(check)
+        return checks
+
+    def _accept(self, dataset: Name, command: commands.AcceptBaseline) -> list[str]:
+        """Returns the checks that have a new level."""
         measured = (write for write in self._history.recent(dataset) if write.measurements)
         last = {share_of(write, self._catalog): write for write in measured}.values()
         acceptance = Acceptance(self._state.now, command.by, command.reason, command.checks)
@@ -100,8 +132,7 @@ class Overrides(UsesSnapshot):
                 checks |= dict.fromkeys(changed)
                 levels.append(writes.setdefault(write.id, write))
         if not checks:
-            why = f"the last write of {dataset} is within its baselines"
-            raise RefusedError(f"{why}, so there is no new level to accept")
+            return []
         text = f"by {command.by}: {command.reason}"
         self._vouch(dataset, list(writes.values()), Milestone.ACCEPTED, text)
         for write in writes.values():
@@ -111,8 +142,7 @@ class Overrides(UsesSnapshot):
                 write.released_by = command.by  # it was never wrong, so it taints nothing
         for write in levels:
             write.learned = True
-        text = f"Accepted a new level of {', '.join(checks)} for {dataset}"
-        return Outcome(True, text, dataset.name)
+        return list(checks)
 
     def turned_away(self, command: commands.TurnedAway) -> Outcome:
         """From now on the quarantine makes a reader late, which can raise its severity."""

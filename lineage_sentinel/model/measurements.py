@@ -135,7 +135,7 @@ class ProfileTask(Record):
     rules: list[RuleTask] = []
     monitored: bool = False  # also the numbers that `monitor: auto` follows
     past: bool = False  # and, in a scan of its own, the same for each window of the weeks before
-    parts: list[Window] = []  # held windows among its rows: each is measured by itself too
+    parts: list[Window] = []  # held windows: each that lies within its rows is measured by itself
 
 
 class LatestTask(Record):

@@ -55,9 +55,9 @@ def profile(
         profiler = _Profiler(warehouse, session, rows, request, task)
         profiler.scan(labels)
     profiler.result.past = past
-    profiler.result.parts = [
-        _profile_part(warehouse, request, task, labels, window) for window in task.parts
-    ]
+    for part in task.parts:
+        if rows.window is None or (rows.window != part and rows.window.covers(part)):
+            profiler.result.parts.append(_profile_part(warehouse, request, task, labels, part))
     profiler.result.problems |= problems
     for rule in task.rules:
         if rule.query:  # in a session of its own, so that a slow one loses nothing else

@@ -56,8 +56,7 @@ def test_a_fault_that_changes_its_kind_on_the_way_down_is_still_one_alert(platfo
     coded = "case note when 'note 0' then 'a' when 'note 1' then 'b' when 'note 2' then 'c' end"
     platform.sql("drop view stg", f"create view stg as select id, member, {coded} as note from raw")
     next_night(platform)
-    for table in ("stg", "mart"):
-        platform.command(AcceptBaseline("on-call", name(table), "notes are coded now"))
+    assert platform.command(AcceptBaseline("on-call", name("stg"), "notes are coded now")).done
     next_night(platform)
     next_night(platform, "update raw set note = 'third' where note = 'note 2'")
     assert [root for root, status in platform.states if status == "open"] == ["raw"]
@@ -73,6 +72,14 @@ def test_a_table_first_built_from_a_broken_source_does_not_alert_on_the_repair(p
         platform.wait(hours=2)
         platform.build("mart", "newcomer")
     assert platform.states == [("raw", "resolved")]
+
+
+def test_accepting_at_a_source_accepts_what_only_followed_from_it(platform):
+    next_night(platform, "delete from raw where id % 3 > 0")
+    outcome = platform.command(AcceptBaseline("on-call", name("raw"), "old rows were purged"))
+    assert outcome.message.endswith("and for the monitors of 2 tables below")
+    next_night(platform, rows=10)
+    assert (alerts(platform), platform.states) == ([("ticket", "raw")], [("raw", "resolved")])
 
 
 @pytest.fixture

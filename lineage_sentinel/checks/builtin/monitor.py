@@ -10,8 +10,9 @@ from lineage_sentinel.checks import series
 from lineage_sentinel.checks.band import Scale
 from lineage_sentinel.checks.check import Check, CheckInput
 from lineage_sentinel.checks.monitor import categories
-from lineage_sentinel.checks.monitor.judge import Monitor, finding_for, is_stated, margin_for
+from lineage_sentinel.checks.monitor.judge import Monitor, is_stated
 from lineage_sentinel.checks.monitor.metrics import COUNTED, RULES, Reading, readings, readings_of
+from lineage_sentinel.checks.monitor.numbers import finding_for, margin_for
 from lineage_sentinel.checks.series import Series
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.model.findings import MONITOR, Finding, Metric, Status
