@@ -133,3 +133,10 @@ def test_a_total_that_grows_fast_is_compared_with_its_last(rig):
         clock = ("09:00", "15:00")[half_days % 2]
         table.report(half_days // 2, 1000 + 50 * half_days, clock=clock, window=None)
     assert table.world.notifications == []
+
+
+def test_lost_rows_are_not_made_good_by_later_loads(rig):
+    table = rig("{monitor: light, freshness: false}", jobs=[FULL])
+    for number, rows in enumerate([*range(1000, 1900, 100), *range(1400, 2300, 100)]):
+        table.report(number, rows, window=None)
+    assert table.world.told("ticket", "resolve") == [("ticket", "payments")]

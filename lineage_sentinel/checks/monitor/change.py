@@ -50,7 +50,7 @@ def judge(given: CheckInput, past: Series, margin: Margin) -> Finding:
     breach = given.catalog.state.breaches.get((given.dataset, finding.key))
     # Several loads may have come since its last good write. Until a fault is put right, all did.
     others: float = loads - 1
-    if breach is None or _was_a_pause(breach, last.value, given):
+    if breach is None or _was_a_pause(breach):
         others = min(others, max(0, added / usual.value - 1))
     finding.value = added - others * usual.value
     expected = Expectation(given, finding, usual, ROWS, 1 / math.sqrt(usual.value))
@@ -74,12 +74,9 @@ def judge(given: CheckInput, past: Series, margin: Margin) -> Finding:
     return verdict(finding, graded(abs(miss), None, reach and reach.distance), words)
 
 
-def _was_a_pause(breach: Breach, last_good: float, given: CheckInput) -> bool:
+def _was_a_pause(breach: Breach) -> bool:
     """The loads that a table has missed may never come."""
-    write = given.catalog.state.writes.get(breach.write or 0)
-    measured = write.measurements.get(breach.finding.source) if write else None
-    stood_still = measured is not None and measured.rows == last_good
-    return stood_still or any(cause.is_lateness for cause in breach.causes)
+    return breach.finding.value == 0 or any(cause.is_lateness for cause in breach.causes)
 
 
 def _has_stood_still(given: CheckInput, finding: Finding) -> bool:
