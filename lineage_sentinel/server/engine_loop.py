@@ -83,7 +83,7 @@ class LeaderTasks:
 def _log(decided: Notification) -> None:
     fields = {"kind": decided.kind, "incident": decided.incident, "severity": decided.severity}
     fields |= {"team": decided.team, "root": decided.root and decided.root.name}
-    logger.info("decided on a %s: %s", decided.kind, decided.summary, extra={"fields": fields})
+    logger.info("decided on the %s: %s", decided.kind, decided.summary, extra={"fields": fields})
 
 
 class EngineLoop:

@@ -99,11 +99,11 @@ def test_an_upload_has_a_deadline_however_it_trickles(begin, monkeypatch):
 def test_bodies_that_unpack_to_much_take_turns(site, monkeypatch):
     reading, go_on, parse = threading.Event(), threading.Event(), intake.parse_event
 
-    def slowly(body):
+    def slowly(body, keep_sql):
         if len(body) == len(LARGE):
             reading.set()
             go_on.wait(60)
-        return parse(body)
+        return parse(body, keep_sql)
 
     def post(body):
         packed = gzip.compress(body)

@@ -102,7 +102,7 @@ def test_a_suite_pages_once_for_a_bad_window_and_a_good_one_resolves(project, pa
         load(3)
         wait_until(lambda: pagerduty.resolves)
         assert pagerduty.routing_key not in server.output
-    assert (len(pagerduty.triggers), pagerduty.open_alerts) == (1, {})
+    assert (len(pagerduty.alerts), pagerduty.open_alerts) == (1, {})
 
 
 def test_on_call_commands_work_with_the_server_up_and_down(project, pagerduty, tmp_path):
