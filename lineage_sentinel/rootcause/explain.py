@@ -31,10 +31,10 @@ def explain(breach: Breach, search: RootSearch) -> Explanation:
         if write is None:
             return Explanation(breach.causes)
         result = explain_bad_data(write, breach.finding, search)
-        if breach.finding.is_only_unusual and breach.page_delayed_until is not None:
-            # What it has done below may be worth a page, and one alert is better than two.
+        if breach.waits_for_pages:
             below = outstanding.still_to_report_below(breach.dataset, search.snapshot)
             result.outstanding |= bool(below)
+            result.outstanding |= outstanding.for_a_ticket(write, result.causes, search.snapshot)
             result.visited.update(below)
         return result
     if breach.finding.check == ERRORING:

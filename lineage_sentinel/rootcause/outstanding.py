@@ -7,6 +7,7 @@ from lineage_sentinel.model.findings import Fault
 from lineage_sentinel.model.incidents import Breach, Cause
 from lineage_sentinel.model.measurements import TESTS, Measurement
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause import thresholds
 from lineage_sentinel.rootcause.evidence import outdated_measurement
 
@@ -19,6 +20,20 @@ def for_write(origin: Read, measurement: Measurement | None, snapshot: Snapshot)
     if measurement and snapshot.runs.is_open(measurement.batch):
         return True  # the build that tested it has more to report
     return origin.write.job is None and is_being_written(origin, snapshot)
+
+
+def for_a_ticket(write: Write, causes: list[Cause], snapshot: Snapshot) -> bool:
+    """Of a write that is only unusual: whether a page may yet be put down to it.
+
+    It can fail a test on a table that is not downstream, such as one of a foreign key.
+    """
+    sources = filter(None, (snapshot.state.sources.get(cause.dataset) for cause in causes))
+    builds = write.batch, *(source.batch for source in sources)  # that wrote it, or read its root
+    return any(map(snapshot.runs.is_open, builds)) or may_page(snapshot)
+
+
+def may_page(snapshot: Snapshot) -> bool:
+    return not all(breach.waits_for_pages for breach in snapshot.state.breaches.delayed())
 
 
 def still_to_report_below(dataset: Name, snapshot: Snapshot) -> list[Name]:

@@ -4,7 +4,7 @@ import pytest
 
 from lineage_sentinel.model.commands import AcceptBaseline
 from tests.support.sourced import Platform
-from tests.support.world import name
+from tests.support.world import dataset, event, name
 
 FULL = {"name": "*", "writes": "full"}
 
@@ -62,6 +62,39 @@ def test_a_fault_that_changes_its_kind_on_the_way_down_is_still_one_alert(platfo
     assert [root for root, status in platform.states if status == "open"] == ["raw"]
     assert [alert for alert in alerts(platform) if alert[1] == "raw"] == [("page", "raw")]
     assert not platform.gate("mart").is_open
+
+
+def test_an_unusual_source_waits_for_a_page_that_is_still_being_explained(platform):
+    platform.create("other")
+    platform.run("child", ["other"])
+    platform.pass_time(days=1)
+    platform.sql("delete from raw where id % 2 = 0")
+    platform.run("child", ["other"], minutes=1)
+    platform.run("mart", ["stg"], start=platform.now, minutes=0.1)
+    platform.test("child", member=False)
+    platform.serve("raw")
+    platform.serve("mart")
+    assert alerts(platform) == []
+    platform.serve()
+    assert ("ticket", "raw") in alerts(platform)
+
+
+def test_an_unusual_source_waits_for_the_end_of_the_build_that_reads_it(platform):
+    platform.pass_time(days=1)
+    platform.sql("delete from raw where id % 2 = 0")
+    build, step = platform.new_run(), platform.new_run()
+    parent = {"run": {"runId": build}, "job": {"namespace": "etl", "name": "nightly"}}
+    view = dataset("stg", datasetType={"datasetType": "VIEW"})
+    platform.send(event("START", "nightly", build, platform.now))
+    platform.send(
+        event("COMPLETE", "build.stg", step, platform.now, ["raw"], [view], parent=parent)
+    )
+    platform.pass_time(seconds=10)
+    assert all(platform.writes(table)[-1].breaches for table in ("raw", "stg"))
+    assert alerts(platform) == []
+    platform.send(event("COMPLETE", "nightly", build, platform.now))
+    platform.pass_time(minutes=2)
+    assert alerts(platform) == [("ticket", "raw")]
 
 
 def test_a_table_first_built_from_a_broken_source_does_not_alert_on_the_repair(platform):
