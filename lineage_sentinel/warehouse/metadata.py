@@ -5,17 +5,18 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.events.values import fingerprint
-from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.measurements import METADATA, ROWS_PROBLEM, Measurement, MeasureRequest
 from lineage_sentinel.model.metadata import MetadataTask, SweepTask, Swept, TableState
 from lineage_sentinel.model.time import DAY, MINUTE
 from lineage_sentinel.warehouse.adapters import adapter_for, parse_url
 from lineage_sentinel.warehouse.adapters.catalogues.base import Catalogue
 from lineage_sentinel.warehouse.connections import Warehouse
-from lineage_sentinel.warehouse.failures import brief, reason_for
+from lineage_sentinel.warehouse.failures import brief, failure, reason_for
 from lineage_sentinel.warehouse.selection import find_table, spellings
 
 _FILES_EVERY = 5 * MINUTE
@@ -35,7 +36,10 @@ def read_metadata(warehouse: Warehouse, request: MeasureRequest, task: MetadataT
     if state.is_locked and task.is_look:
         return taken
     with warehouse.session() as session:
-        table = find_table(session, name)
+        try:
+            table = find_table(session, name)
+        except NotFoundError as error:  # the blank state says that the warehouse does not list it
+            return replace(failure(METADATA, str(error)), state=TableState())
         taken.schema = {str(column.name): adapter.type_name(column) for column in table.c}
         taken.rows, taken.is_estimate = state.rows, state.is_estimate and state.rows is not None
         if task.count and (state.is_estimate or state.is_locked):

@@ -1,5 +1,7 @@
 """What cannot be measured is told once, and only if it is a table."""
 
+from datetime import timedelta
+
 import pytest
 
 from tests.support.world import dataset, event
@@ -34,3 +36,12 @@ def test_a_function_that_a_view_reads_opens_no_ticket_and_shuts_no_gate(platform
     looks = len(p.writes("unnest"))
     p.pass_time(hours=1)
     assert len(p.writes("unnest")) == looks
+
+
+def test_a_function_is_known_from_its_first_look(platform):
+    p = platform(LIGHT)
+    p.sql("create table mart as select * from raw")
+    for _ in range(4):
+        p.run("mart", ["raw", "unnest"], start=p.now + timedelta(seconds=1), minutes=0.01)
+        p.serve()
+    assert p.told() == []
