@@ -148,6 +148,8 @@ def monitored_by_hand() -> dict[str, str]:
     for column in ("customer", "amount", "fee"):
         size = f"ln(abs(nullif({column}::float8, 0)))"
         numbers |= {f"{column} size": f"avg({size})", f"{column} scatter": f"stddev_pop({size})"}
+        numbers[f"{column} negatives"] = rows_where(f"{column} < 0")
+        numbers[f"{column} ones"] = rows_where(f"{column} in (-1, 1)")
     for column in ("currency", "status", "email"):
         numbers[f"{column} blanks"] = rows_where(f"trim({column}) = ''")
     for column, values in CATEGORIES.items():
@@ -180,8 +182,9 @@ def compare_monitor(engine: sa.Engine, measurer: Measurer, pairs: int) -> bool:
             return dict(zip(numbers, connection.exec_driver_sql(query).one(), strict=True))
 
     mine, theirs = ours(), by_hand()
-    assert mine.keys() == theirs.keys(), mine.keys() ^ theirs.keys()
-    assert all(abs(mine[key] - float(theirs[key])) < 0.002 for key in mine), (mine, theirs)
+    assert mine.keys() <= theirs.keys(), mine.keys() - theirs.keys()
+    # Some counts are left out where they are zero.
+    assert all(abs(mine.get(key, 0) - float(theirs[key])) < 0.002 for key in theirs), (mine, theirs)
     return compare(f"`monitor: auto`, {len(numbers)} numbers", ours, by_hand, pairs, MONITOR_TARGET)
 
 

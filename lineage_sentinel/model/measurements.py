@@ -45,7 +45,9 @@ class ColumnStats(Record):
     unlisted: int | None = None  # values, other than null, that are not in its enumeration
     large: int | None = None  # whole numbers beyond 2^53, either side of zero
     large_floats: int | None = None  # those of them that a float64 holds exactly
-    # A monitor's. The first six count rows.
+    # A monitor's. The first eight count rows.
+    negatives: int = 0
+    ones: int = 0  # of either sign
     blanks: int | None = None
     zeros: int | None = None
     nans: int | None = None
@@ -231,6 +233,7 @@ class MetricHistory(Record):
     series: dict[str, bytes] = {}  # by the finding's key
     labels: str | None = None
     names: dict[str, str] = {}  # as in `ColumnStats`
+    signed: list[str] = []  # the columns that a good write has ever had well below zero
     grows_from: datetime | None = None  # its rows before this say nothing of how it grows now
 
 

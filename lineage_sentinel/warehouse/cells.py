@@ -21,7 +21,15 @@ def is_blank(adapter: Adapter, column: Sql) -> Sql:
 
 
 def is_zero(adapter: Adapter, column: Sql) -> Sql:
-    return (column if is_numeric(column) else adapter.as_float(column)) == constant(0)
+    return _number(adapter, column) == constant(0)
+
+
+def is_negative(adapter: Adapter, column: Sql) -> Sql:
+    return _number(adapter, column) < constant(0)
+
+
+def is_next_to_zero(adapter: Adapter, column: Sql) -> Sql:
+    return _number(adapter, column).in_([constant(-1), constant(1)])
 
 
 def is_nan(adapter: Adapter, column: Sql) -> Sql:
@@ -62,5 +70,8 @@ def is_outside(place: Sql) -> Sql:
 
 
 def _is_finite(adapter: Adapter, column: Sql) -> Sql:
-    number = column if is_numeric(column) else adapter.as_float(column)
-    return sa.func.abs(number) < sa.literal_column("1e308")
+    return sa.func.abs(_number(adapter, column)) < sa.literal_column("1e308")
+
+
+def _number(adapter: Adapter, column: Sql) -> Sql:
+    return column if is_numeric(column) else adapter.as_float(column)

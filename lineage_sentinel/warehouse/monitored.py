@@ -90,6 +90,8 @@ class MonitoredColumns:
                 yield _counting("nans", count_if(cells.is_nan(adapter, column)))
             size = cells.log_size(adapter, column)
             yield Aggregate([raw(sa.func.avg(size)), raw(adapter.variance(size))], _read_size)
+            around_zero = cells.is_negative(adapter, column), cells.is_next_to_zero(adapter, column)
+            yield Aggregate(list(map(count_if, around_zero)), _read_around_zero)
         if kind is Kind.TEXT:
             yield _counting("blanks", count_if(cells.is_blank(adapter, column)))
         if kind in (Kind.TEXT, Kind.BOOLEAN) and (values := self._values(column)):
@@ -193,6 +195,10 @@ def _read_size(mean: float | None, variance: float | None) -> dict[str, float]:
     if mean is None:
         return {}
     return {"size": round(mean, 3), "scatter": round(math.sqrt(max(variance or 0, 0)), 3)}
+
+
+def _read_around_zero(negatives: int, ones: int) -> dict[str, int]:
+    return {"negatives": int(negatives), "ones": int(ones)}
 
 
 def _read_ends(first: float | None, last: float | None) -> dict[str, float]:

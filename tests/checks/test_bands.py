@@ -65,6 +65,11 @@ def test_small_counts_may_vary_by_chance_but_not_to_nothing(rig):
     assert rig("volume: {expected: 20}").history(12, 30, 0) == ["ok", "ok", "critical"]
 
 
+def test_a_small_count_that_has_never_varied_is_not_left_to_chance(rig):
+    table = rig("volume: true")
+    assert table.history(*[24] * 28, 23, 11)[-2:] == ["ok", "critical"]
+
+
 def test_a_handful_of_rows_may_be_none_by_chance(rig):
     assert rig("volume: {expected: 2}").history(0) == ["ok"]
 

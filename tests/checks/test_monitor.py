@@ -80,6 +80,22 @@ def test_ids_and_the_calendar_are_not_amounts(monitored):
     assert table.breached == []
 
 
+def test_a_number_that_passes_through_zero_may_be_zero(monitored):
+    summer, winter = {"amount": "15 + i % 10"}, {"amount": "-15 - i % 10"}
+    table = monitored(past=dict.fromkeys(range(-56, 0), summer) | {-56: winter})
+    table.load(0, amount="i % 5 - 1")
+    assert table.breached == []
+
+
+@pytest.mark.parametrize(
+    "amount", ["1 + i % 3", "(i % 90 - 45.5) * 7", "i % 41 - 20"], ids=["count", "ledger", "delay"]
+)
+def test_zeros_that_stand_out_from_their_neighbours_are_a_breach(monitored, amount):
+    table = monitored(past={number: {"amount": amount} for number in range(-56, 0)})
+    table.load(0, amount=first(100, "0", amount))
+    assert ("zeros", "amount") in table.breached
+
+
 def test_a_finding_prints_its_value_its_band_and_where_that_is_from(monitored):
     table = monitored()
     table.load(0)

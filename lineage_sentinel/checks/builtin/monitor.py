@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lineage_sentinel.checks import series
 from lineage_sentinel.checks.band import Scale
 from lineage_sentinel.checks.check import Check, CheckInput
-from lineage_sentinel.checks.monitor import categories
+from lineage_sentinel.checks.monitor import categories, signed
 from lineage_sentinel.checks.monitor.judge import Monitor, is_stated
 from lineage_sentinel.checks.monitor.metrics import COUNTED, RULES, Reading, readings, readings_of
 from lineage_sentinel.checks.monitor.numbers import finding_for, margin_for
@@ -66,6 +66,8 @@ def learn(_: str, given: CheckInput, finding: Finding) -> None:
         if finding.status is not Status.LEARNING or not _is_in_breach(given, finding.column or ""):
             _learn_values(given, finding.column or "")
     else:
+        if finding.name == Metric.SIZE and finding.column:
+            signed.learn(given, finding.column)
         for reading in readings_of(given, finding.column):
             if reading.metric == finding.name:
                 value = series.stored_form(reading.value, RULES[reading.metric].unit.scale)
@@ -107,6 +109,8 @@ def fill(level: str, given: CheckInput, past: list[CheckInput]) -> None:
     }
     for place, earlier in enumerate(past):
         own, known = list(readings(earlier)), Series(earlier)
+        for column in earlier.measurement.columns:
+            signed.learn(earlier, column)
         each = (
             categories.values_of(earlier, name, known)
             for name in faulty

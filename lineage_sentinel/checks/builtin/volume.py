@@ -29,6 +29,7 @@ _ANY_DAY = 0.45, 0.8  # the least drop and rise that are a breach, against a tot
 _NEVER_EMPTY = 7  # rows; a window that usually has fewer may have none by chance
 _OFTEN_EMPTY = 3  # of a slot's last seven
 _HUNDREDFOLD = 50
+_SHOWS_A_FIXED_COUNT = 21  # writes
 _RISE_MARGIN = CRITICAL_MARGIN._replace(typical=6)  # a busy day goes further than a quiet one
 _LOOKS_LIKE_A_TOTAL = 2.5  # times the baseline; a day loaded twice is still a breach
 _NEARLY_FULL = 0.9  # the age up to which a window that is short may only be unfinished
@@ -86,8 +87,7 @@ def _why_learning(rows: int, given: CheckInput) -> str:
 def _grade(finding: Finding, expected: Expectation, settings: Volume, origin: str) -> None:
     given, rows, due = expected.given, finding.value or 0, expected.level
     finding.baseline, finding.off = due, (rows - due) / due
-    # A table's total is mostly the same rows as the last time, so chance moves it less.
-    expected.chance = (0.5 if given.is_total else 1) / math.sqrt(due)
+    expected.chance = _chance(expected)
     side = -1 if rows < due else 1
     critical = {way: _critical_reach(way, expected, settings) for way in (-1, 1)}
     warn = _reach(side, "warn", WARN_MARGIN, expected, settings)
@@ -112,6 +112,15 @@ def _grade(finding: Finding, expected: Expectation, settings: Volume, origin: st
 
 def _is_learned(reach: Reach | None) -> bool:
     return reach is not None and reach.ground is not Ground.STATED
+
+
+def _chance(expected: Expectation) -> float:
+    # A table's total is mostly the same rows as the last time, so chance moves it less.
+    chance = (0.5 if expected.given.is_total else 1) / math.sqrt(expected.level)
+    # Some counts are fixed, as of a row for each hour or each shop. Their own history shows it.
+    usual = expected.usual
+    is_fixed = usual.writes >= _SHOWS_A_FIXED_COUNT and usual.typical < chance / 5
+    return min(chance, 1 / expected.level) if is_fixed else chance
 
 
 def _critical_reach(side: int, expected: Expectation, settings: Volume) -> Reach | None:

@@ -8,7 +8,7 @@ from lineage_sentinel.checks import excursions
 from lineage_sentinel.checks.band import Margin, Sample, Scale, Usual, share_noise, usual_of
 from lineage_sentinel.checks.check import CheckInput, graded, percent, verdict
 from lineage_sentinel.checks.expectation import SHARE, Expectation, in_points, with_band
-from lineage_sentinel.checks.monitor import change
+from lineage_sentinel.checks.monitor import change, signed
 from lineage_sentinel.checks.monitor.metrics import (
     COUNTED,
     OF_THE_WINDOW,
@@ -64,6 +64,8 @@ class Numbers:
             return verdict(finding, Status.LEARNING, f"{words}; {self.learning(len(known))}")
         if reading.metric in OF_THE_WINDOW and self._is_stamped_on_load(reading.column):
             return verdict(finding, Status.OK, "its times say when a window was loaded")
+        if reading.metric is Metric.ZEROS and self._is_passing_zero(reading):
+            return verdict(finding, Status.OK, "its values pass through zero, as they have before")
         least, why = self._least(reading, rule, known)
         if self._given.is_brief and self._is_plainly_quiet(finding, rule, known, least):
             return verdict(finding, Status.OK, "")
@@ -86,6 +88,9 @@ class Numbers:
     def _is_stamped_on_load(self, column: str | None) -> bool:
         starts = self._past.values(finding_for(Metric.LATE_START, column).key)
         return bool(starts) and median(starts) >= _STAMPED_FROM
+
+    def _is_passing_zero(self, reading: Reading) -> bool:
+        return signed.is_passing_zero(self._given, reading.column, self._past.history)
 
     def _is_plainly_quiet(
         self, finding: Finding, rule: Rule, known: list[float], least: float
@@ -120,6 +125,8 @@ class Numbers:
 
     def _least(self, reading: Reading, rule: Rule, known: list[float]) -> tuple[float, str]:
         """The least distance that is a breach, and why that is not just the rule's."""
+        if reading.metric is Metric.SIZE and self._is_passing_zero(reading):
+            return _HUNDREDFOLD, "a change of units, as its values pass through zero"
         least, why = rule.least * self._dilution, ""
         if self._dilution < 1:
             why = f"the default times the {percent(self._dilution)} of its rows that a load brings"
