@@ -134,9 +134,13 @@ class Sources(UsesSnapshot):
         if watch.state is None:
             if state.changed_at and state.rows != 0:
                 self._landed(dataset, min(state.changed_at, now))
-        elif sources.was_loaded(watch.state, state):
+        elif sources.was_loaded(watch.last_listed or watch.state, state):
             is_dated = state.changed_at is not None and after <= state.changed_at <= now
             self._landed(dataset, state.changed_at if is_dated and state.changed_at else now)
+        if state.token:
+            watch.last_listed = None
+        elif watch.state and watch.state.token:
+            watch.last_listed = watch.state
         watch.state = state
 
     def watch_of(self, dataset: Name) -> SourceWatch:

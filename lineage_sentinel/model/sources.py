@@ -30,6 +30,7 @@ class SourceWatch(Record):
     look: Look | None = None
     looked_at: datetime | None = None  # when the last look that was answered was asked for
     batch: str | None = None  # the build that the last look was for
+    last_listed: TableState | None = None  # while it is missing: it may come back with no load
     read_at: datetime | None = None  # when the last run that read it began
     owed_since: datetime | None = None  # the first read for which a look is still to be asked
     paced_until: datetime | None = None  # when its looks so far would end, at the steady pace

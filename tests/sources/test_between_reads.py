@@ -131,3 +131,19 @@ def test_a_source_that_is_never_held_keeps_its_gate_open_while_it_is_half_loaded
     p.pass_time(minutes=10)
     gate = p.gate("raw")
     assert gate.is_open and "may have changed" in gate.reason
+
+
+def test_a_stale_source_that_goes_missing_and_comes_back_is_still_stale(platform):
+    p = platform(RAW | {"freshness": {"max_age": "6h"}}, on="postgres")
+    p.build()
+    p.load_rows("raw", 5, first=1000)
+    p.pass_time(hours=7)
+    for rename in ("raw rename to away", "away rename to raw"):
+        p.sql(f"alter table {rename}")
+        p.pass_time(minutes=3)
+    assert p.states == [("raw", "open")]
+    p.sql("drop table raw cascade")
+    p.pass_time(minutes=3)
+    p.create("raw")
+    p.pass_time(minutes=5)
+    assert p.told("page", "resolve") == [("page", "raw"), ("resolve", "raw")]
