@@ -70,6 +70,15 @@ def test_a_small_count_that_has_never_varied_is_not_left_to_chance(rig):
     assert table.history(*[24] * 28, 23, 11)[-2:] == ["ok", "critical"]
 
 
+def test_a_quiet_weekday_is_not_fixed_because_the_busy_ones_are_steady(rig):
+    weeks = [[sunday, *[2000] * 6] for sunday in (20, 22, 19, 21, 17, 23, 20)]
+    assert rig("volume: true").history(*(rows for week in weeks for rows in week), 12)[-1] == "ok"
+
+
+def test_a_fixed_handful_of_rows_may_not_be_none(rig):
+    assert rig("volume: true").history(*[5] * 28, 0)[-1] == "critical"
+
+
 def test_a_handful_of_rows_may_be_none_by_chance(rig):
     assert rig("volume: {expected: 2}").history(0) == ["ok"]
 

@@ -85,10 +85,17 @@ def test_a_number_that_passes_through_zero_may_be_zero(monitored):
     table = monitored(past=dict.fromkeys(range(-56, 0), summer) | {-56: winter})
     table.load(0, amount="i % 5 - 1")
     assert table.breached == []
+    table.load(1, **summer)
+    table.load(2, amount=first(100, "0", summer["amount"]))
+    assert table.breached == [("zeros", "amount")]
+    table.load(3, amount="-1")
+    assert table.breached == [("size", "amount")]
 
 
 @pytest.mark.parametrize(
-    "amount", ["1 + i % 3", "(i % 90 - 45.5) * 7", "i % 41 - 20"], ids=["count", "ledger", "delay"]
+    "amount",
+    ["1 + i % 3", "(i % 90 - 45.5) * 7", "i % 41 - 20", "2 * (i % 2) - 1"],
+    ids=["count", "ledger", "delay", "votes"],
 )
 def test_zeros_that_stand_out_from_their_neighbours_are_a_breach(monitored, amount):
     table = monitored(past={number: {"amount": amount} for number in range(-56, 0)})

@@ -4,7 +4,7 @@ import math
 from statistics import median
 
 from lineage_sentinel.checks import band, excursions, expectation, growth
-from lineage_sentinel.checks.band import Ground, Margin, Reach, Sample, Scale
+from lineage_sentinel.checks.band import Ground, Margin, Reach, Sample, Scale, Usual
 from lineage_sentinel.checks.baselines import HOLIDAY, WEEKDAYS
 from lineage_sentinel.checks.check import Check, CheckInput, graded, percent, thresholds, verdict
 from lineage_sentinel.checks.expectation import CRITICAL_MARGIN, ROWS, WARN_MARGIN, Expectation
@@ -87,7 +87,11 @@ def _why_learning(rows: int, given: CheckInput) -> str:
 def _grade(finding: Finding, expected: Expectation, settings: Volume, origin: str) -> None:
     given, rows, due = expected.given, finding.value or 0, expected.level
     finding.baseline, finding.off = due, (rows - due) / due
-    expected.chance = _chance(expected)
+    empties = [count for _, count in given.baseline.rows.get(given.season.key, ()) if not count]
+    is_fixed = not empties and _is_fixed(expected.usual)
+    # A table's total is mostly the same rows as the last time, so chance moves it less.
+    chance = (0.5 if given.is_total else 1) / math.sqrt(due)
+    expected.chance = min(chance, 1 / due) if is_fixed else chance
     side = -1 if rows < due else 1
     critical = {way: _critical_reach(way, expected, settings) for way in (-1, 1)}
     warn = _reach(side, "warn", WARN_MARGIN, expected, settings)
@@ -98,8 +102,7 @@ def _grade(finding: Finding, expected: Expectation, settings: Volume, origin: st
     reach = critical[side]
     is_learned = _is_learned(reach)
     if rows == 0 and is_learned:
-        empties = [count for _, count in given.baseline.rows.get(given.season.key, ()) if not count]
-        may_be_empty = due < _NEVER_EMPTY or len(empties) >= _OFTEN_EMPTY
+        may_be_empty = (due < _NEVER_EMPTY and not is_fixed) or len(empties) >= _OFTEN_EMPTY
         finding.status = Status.OK if may_be_empty and not given.is_total else Status.CRITICAL
     if given.catalog.contract(given.dataset).volume is None:
         return  # it is only evidence
@@ -114,13 +117,11 @@ def _is_learned(reach: Reach | None) -> bool:
     return reach is not None and reach.ground is not Ground.STATED
 
 
-def _chance(expected: Expectation) -> float:
-    # A table's total is mostly the same rows as the last time, so chance moves it less.
-    chance = (0.5 if expected.given.is_total else 1) / math.sqrt(expected.level)
-    # Some counts are fixed, as of a row for each hour or each shop. Their own history shows it.
-    usual = expected.usual
-    is_fixed = usual.writes >= _SHOWS_A_FIXED_COUNT and usual.typical < chance / 5
-    return min(chance, 1 / expected.level) if is_fixed else chance
+def _is_fixed(usual: Usual) -> bool:
+    """Whether its count varies far less than chance would make it, as with a row for each hour."""
+    if usual.writes < _SHOWS_A_FIXED_COUNT or len(usual.like) < band.LEVEL_FROM:
+        return False
+    return max(usual.like) - min(usual.like) < math.sqrt(usual.value) / 2
 
 
 def _critical_reach(side: int, expected: Expectation, settings: Volume) -> Reach | None:

@@ -64,8 +64,6 @@ class Numbers:
             return verdict(finding, Status.LEARNING, f"{words}; {self.learning(len(known))}")
         if reading.metric in OF_THE_WINDOW and self._is_stamped_on_load(reading.column):
             return verdict(finding, Status.OK, "its times say when a window was loaded")
-        if reading.metric is Metric.ZEROS and self._is_passing_zero(reading):
-            return verdict(finding, Status.OK, "its values pass through zero, as they have before")
         least, why = self._least(reading, rule, known)
         if self._given.is_brief and self._is_plainly_quiet(finding, rule, known, least):
             return verdict(finding, Status.OK, "")
@@ -83,6 +81,10 @@ class Numbers:
         if finding.is_off:
             finding.is_only_unusual = not _is_unheard_of(reading, finding, max(known))
             finding.is_lasting = finding.is_only_unusual and expected.has_lasted()
+            if finding.is_only_unusual and self._is_passing_zero(reading):
+                # Not learned either: it would widen the band of every other day.
+                why = "its values are passing through zero, and have been below it before"
+                verdict(finding, Status.SKIPPED, why)
         return finding
 
     def _is_stamped_on_load(self, column: str | None) -> bool:
@@ -90,7 +92,10 @@ class Numbers:
         return bool(starts) and median(starts) >= _STAMPED_FROM
 
     def _is_passing_zero(self, reading: Reading) -> bool:
-        return signed.is_passing_zero(self._given, reading.column, self._past.history)
+        if reading.metric not in (Metric.ZEROS, Metric.SIZE) or reading.column is None:
+            return False
+        sizes = self._past.values(finding_for(Metric.SIZE, reading.column).key)
+        return signed.is_passing_zero(self._given, reading.column, self._past.history, sizes)
 
     def _is_plainly_quiet(
         self, finding: Finding, rule: Rule, known: list[float], least: float
@@ -125,8 +130,6 @@ class Numbers:
 
     def _least(self, reading: Reading, rule: Rule, known: list[float]) -> tuple[float, str]:
         """The least distance that is a breach, and why that is not just the rule's."""
-        if reading.metric is Metric.SIZE and self._is_passing_zero(reading):
-            return _HUNDREDFOLD, "a change of units, as its values pass through zero"
         least, why = rule.least * self._dilution, ""
         if self._dilution < 1:
             why = f"the default times the {percent(self._dilution)} of its rows that a load brings"

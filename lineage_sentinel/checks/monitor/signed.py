@@ -3,12 +3,16 @@
 There a zero is a reading like its neighbours, and a size near zero says nothing about units.
 """
 
+import math
+
 from lineage_sentinel.checks import series
 from lineage_sentinel.checks.check import CheckInput
 from lineage_sentinel.model.measurements import MetricHistory
 
 _LEAST_NEGATIVE = 0.25  # of a write's rows; refunds among sales are fewer
 _LEAST_ONES = 0.04  # of a write's rows
+_MOST_ONES = 0.9  # more are a placeholder
+_LEAST_NEARER = math.log(2)  # than its largest size
 _MOST_ZEROS = 3  # times the rows at 1 and -1
 
 
@@ -20,8 +24,14 @@ def learn(given: CheckInput, column: str) -> None:
         history.signed = sorted([*history.signed, column])
 
 
-def is_passing_zero(given: CheckInput, column: str | None, history: MetricHistory) -> bool:
-    if column is None or column not in history.signed:
-        return False
+def is_passing_zero(
+    given: CheckInput, column: str, history: MetricHistory, sizes: list[float]
+) -> bool:
+    """`sizes` are those of its good writes, as logarithms."""
     stats, rows = given.measurement.columns[column], given.measurement.rows or 0
-    return stats.ones >= max(_LEAST_ONES * rows, (stats.zeros or 0) / _MOST_ZEROS)
+    if column not in history.signed or stats.size is None or not sizes:
+        return False
+    # One that has been this near all along has shown how many zeros it has.
+    has_come_near = stats.size <= max(sizes) - _LEAST_NEARER
+    least_ones = max(_LEAST_ONES * rows, (stats.zeros or 0) / _MOST_ZEROS)
+    return has_come_near and least_ones <= stats.ones <= _MOST_ONES * rows
