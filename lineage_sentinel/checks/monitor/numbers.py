@@ -77,7 +77,7 @@ class Numbers:
         _grade(finding, expected, rule, least, margin)
         if reading.metric is Metric.REPEATS and _is_loaded_twice(reading, known):
             finding.status = Status.CRITICAL
-            finding.detail += ". Half, which no good write came near, is a breach in any band"
+            finding.detail += ". Half, as in a load that came twice, is a breach in any band"
         if finding.is_off:
             finding.is_only_unusual = not _is_unheard_of(reading, finding, max(known))
             finding.is_lasting = finding.is_only_unusual and expected.has_lasted()
