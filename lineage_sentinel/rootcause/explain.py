@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from lineage_sentinel.checks.registry import ERRORING, REPORTED, RUN
-from lineage_sentinel.lineage.reads import Read, own_window
+from lineage_sentinel.lineage.reads import Read, own_window, tables_read
 from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.incidents import Breach, Cause, Evidence
 from lineage_sentinel.model.writes import Write
@@ -46,10 +46,10 @@ def explain(breach: Breach, search: RootSearch) -> Explanation:
     if unbuilt.never_ran(breach):
         return unbuilt.explain(breach, search, explain)
     if breach.finding.check == RUN:
-        result = Explanation(_causes_of_failure(breach, search), visited={breach.dataset})
+        result = _explain_failure(breach, search)
     else:
         result = rule2_lateness.explain(breach, search)
-    result.outstanding = outstanding.for_lateness(breach, result.causes, search.snapshot)
+    result.outstanding |= outstanding.for_lateness(breach, result.causes, search.snapshot)
     return result
 
 
@@ -61,6 +61,16 @@ def explain_bad_data(write: Write, symptom: Finding, search: RootSearch) -> Expl
     origin = Read(dataset, write, at, window, batch=write.batch)
     result = Explanation(outstanding=outstanding.for_write(origin, measurement, snapshot))
     result.causes = _causes_of_bad_data(origin, symptom, search, result, frozenset())
+    return result
+
+
+def _explain_failure(breach: Breach, search: RootSearch) -> Explanation:
+    """A source that it read may have lost a column, so it waits for the look at that."""
+    state = search.snapshot.state
+    sources = state.sources.keys() & tables_read(breach.dataset, search.snapshot.graph)
+    result = Explanation(_causes_of_failure(breach, search), visited={breach.dataset, *sources})
+    theirs = (other for source in sources for other in state.breaches.on(source))
+    result.outstanding = any(other.write and other.page_delayed_until for other in theirs)
     return result
 
 

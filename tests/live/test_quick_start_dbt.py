@@ -72,7 +72,7 @@ def test_the_quick_start_ends_in_one_right_page_and_a_plan(pipeline, terminal):
     wait_until(lambda: "INC-1" in log.read_text() and is_idle(port), every=0.2, log=log.read_text)
     planned = terminal.follow(steps["Get the plan"])
     assert "warning:" not in planned
-    assert len(re.findall(r"^P\d \w+ · INC-", log.read_text(), re.MULTILINE)) == 1
+    assert len(re.findall(r"^P\d (?:PAGE|TICKET) · INC-", log.read_text(), re.MULTILINE)) == 1
 
     def ask(command):
         asked = f"lineage-sentinel {command} --project ../sentinel --json 2>/dev/null"

@@ -4,6 +4,7 @@ import pytest
 
 from lineage_sentinel.model.measurements import METADATA, Measurement
 from lineage_sentinel.model.metadata import TableState
+from tests.builds.events import Dbt
 from tests.support.world import NAMESPACE, World, project
 
 LIGHT = {"name": "*", "monitor": "light"}
@@ -40,6 +41,17 @@ def test_a_model_that_fails_for_a_lost_column_is_traced_to_the_source(platform):
     p.build(end="FAIL")
     p.pass_time(minutes=45)
     assert p.told("page", "ticket") == [("page", "raw")]
+
+
+def test_a_failed_build_waits_for_the_look_at_its_source(platform):
+    p = platform({"name": "main.raw", "monitor": "light"})
+    Dbt(p).model("mart.sales", ["main.raw"]).end()
+    p.pass_time(minutes=10)
+    p.sql("alter table raw rename member to member_id")
+    Dbt(p).model("mart.sales", ["main.raw"], ok=False).end()
+    assert p.told() == []
+    p.pass_time(seconds=1)
+    assert p.states == [("main.raw", "open")]
 
 
 def test_a_healthy_postgres_source_is_never_read(platform):
