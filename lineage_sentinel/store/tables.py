@@ -30,11 +30,15 @@ class Body(sa.TypeDecorator[bytes]):
 
     impl = sa.LargeBinary
     cache_ok = True
-    _LONG = 1_500  # bytes; shorter ones gain too little for the time that it takes
     _ZLIB = b"x"  # how zlib begins, and no JSON does
 
+    def __init__(self, long: int = 1_500) -> None:
+        """Up to `long` bytes, a record that is saved again and again gains too little."""
+        super().__init__()
+        self.long = long
+
     def process_bind_param(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
-        return zlib.compress(value) if value and len(value) > self._LONG else value
+        return zlib.compress(value) if value and len(value) > self.long else value
 
     def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
         return zlib.decompress(value) if value and value.startswith(self._ZLIB) else value
@@ -57,7 +61,7 @@ log = sa.Table(
     sa.Column("at", Instant, nullable=False),
     sa.Column("kind", sa.Text, nullable=False, index=True),
     sa.Column("digest", sa.LargeBinary, unique=True),
-    sa.Column("body", Body, nullable=False),
+    sa.Column("body", Body(long=400), nullable=False),
 )
 
 rejections = sa.Table(
