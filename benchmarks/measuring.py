@@ -161,6 +161,8 @@ def numbers_in(measurement: Measurement) -> dict[str, float]:
     found = {" rows": measurement.rows, " repeats": measurement.repeats}
     for column, stats in measurement.columns.items():
         given = msgspec.to_builtins(stats)
+        if stats.size is not None:  # these two are left out where they are zero
+            given |= {"negatives": stats.negatives, "ones": stats.ones}
         names, values = given.pop("names", {}), given.pop("values", {})
         found |= {f"{column} ={names[digest]}": rows for digest, rows in values.items()}
         found |= {f"{column} {number}": value for number, value in given.items()}
@@ -182,9 +184,8 @@ def compare_monitor(engine: sa.Engine, measurer: Measurer, pairs: int) -> bool:
             return dict(zip(numbers, connection.exec_driver_sql(query).one(), strict=True))
 
     mine, theirs = ours(), by_hand()
-    assert mine.keys() <= theirs.keys(), mine.keys() - theirs.keys()
-    # Some counts are left out where they are zero.
-    assert all(abs(mine.get(key, 0) - float(theirs[key])) < 0.002 for key in theirs), (mine, theirs)
+    assert mine.keys() == theirs.keys(), mine.keys() ^ theirs.keys()
+    assert all(abs(mine[key] - float(theirs[key])) < 0.002 for key in mine), (mine, theirs)
     return compare(f"`monitor: auto`, {len(numbers)} numbers", ours, by_hand, pairs, MONITOR_TARGET)
 
 
