@@ -43,7 +43,7 @@ def log_size(adapter: Adapter, column: Sql) -> Sql:
     if has_type(column, sa.Integer):
         return sa.func.ln(sa.func.nullif(size, constant(0)))
     # What rounding leaves of a zero, such as 1e-16, would outweigh many true values.
-    number = sa.func.abs(column) if is_numeric(column) else size
+    number = sa.func.abs(_number(adapter, column))
     return sa.case((number.between(constant(1e-12), constant(1e308)), sa.func.ln(size)))
 
 
