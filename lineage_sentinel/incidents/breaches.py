@@ -15,7 +15,7 @@ from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.quarantine.holds import holds_of
-from lineage_sentinel.rootcause import outstanding, thresholds
+from lineage_sentinel.rootcause import thresholds
 from lineage_sentinel.rootcause.explain import explain_bad_data
 from lineage_sentinel.rootcause.explanation import Explanation, RootSearch
 from lineage_sentinel.rootcause.job_progress import JobProgress
@@ -111,13 +111,13 @@ class Breaches(UsesSnapshot):
             changes.explained.append(breach)
 
     def conclude(self, breach: Breach, causes: list[Cause]) -> None:
-        was_awaited = breach.page_delayed_until is not None and not breach.waits_for_pages
+        was_awaited = breach.may_yet_page
         breach.page_delayed_until = None
         if [cause.dataset for cause in causes] != [cause.dataset for cause in breach.causes]:
             below = self._table.watching(breach.dataset)
             self.explain_again(other for other in below if breach.key in other.stopped_by)
         self.refile(breach, causes)
-        if was_awaited and not outstanding.may_page(self._snapshot):
+        if was_awaited and not self._table.any_may_yet_page():
             self.explain_delayed()
 
     def judged(self, write: Write, before: list[Finding]) -> None:

@@ -35,6 +35,9 @@ class BreachTable(Tracked[BreachKey, Breach]):
     def delayed(self) -> list[Breach]:
         return self._find("delayed", True)
 
+    def any_may_yet_page(self) -> bool:
+        return ("may yet page", True) in self._index.keys
+
     def save(self, key: BreachKey, value: Breach) -> Breach:
         super().save(key, value)
         self._index.enter(key, _terms(value))
@@ -77,6 +80,7 @@ def _terms(breach: Breach) -> set[_Term]:
     return {
         ("on", breach.dataset),
         ("delayed", breach.page_delayed_until is not None),
+        ("may yet page", breach.may_yet_page),
         *(("under", cause.incident) for cause in breach.causes),
         *(("from", cause.dataset) for cause in breach.causes),
         *(("watching", dataset) for dataset in breach.watching),

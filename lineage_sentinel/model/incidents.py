@@ -117,6 +117,10 @@ class Breach(Record, rename={"page_delayed_until": "hold_until"}):
         return self.finding.fault in (Fault.LATE, Fault.FAILED) and not self.predicted
 
     @property
+    def may_yet_page(self) -> bool:
+        return self.page_delayed_until is not None and not self.finding.is_only_unusual
+
+    @property
     def waits_for_pages(self) -> bool:
         """What it has done below may be worth a page, and one alert is better than two."""
         return self.finding.is_only_unusual and self.page_delayed_until is not None

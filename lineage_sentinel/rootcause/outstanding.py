@@ -29,11 +29,7 @@ def for_a_ticket(write: Write, causes: list[Cause], snapshot: Snapshot) -> bool:
     """
     sources = filter(None, (snapshot.state.sources.get(cause.dataset) for cause in causes))
     builds = write.batch, *(source.batch for source in sources)  # that wrote it, or read its root
-    return any(map(snapshot.runs.is_open, builds)) or may_page(snapshot)
-
-
-def may_page(snapshot: Snapshot) -> bool:
-    return not all(breach.waits_for_pages for breach in snapshot.state.breaches.delayed())
+    return any(map(snapshot.runs.is_open, builds)) or snapshot.state.breaches.any_may_yet_page()
 
 
 def still_to_report_below(dataset: Name, snapshot: Snapshot) -> list[Name]:
