@@ -42,7 +42,7 @@ class WarehouseSettings(Settings):
     """A URL alone stands for `{url: URL}`."""
 
     url: ConnectionUrl
-    """A SQLAlchemy URL for a role that may only read, or a `file://` folder."""
+    """A SQLAlchemy URL for a role that may only read, or a `file://` or `s3://` folder."""
     writer: ConnectionUrl | None = None
     """The URL of the role that keeps trusted views."""
     connect_args: Annotated[ConnectArgs, BeforeValidator(_typed)] = ConnectArgs({})
@@ -53,13 +53,15 @@ class WarehouseSettings(Settings):
     """How many writes the server, and each worker, measures at once."""
     daily_queries: Annotated[Count, Field(ge=1)] | None = None
     """The most queries in a day."""
+    screen_suites: bool = False
+    """`true` [screens](suites.md#screening) a suite's common expectations in the profile's scan."""
     digest_key: values.Secret | None = None
     """The key for [digests of category values](../guides/monitors.md#values-stay-private), in
     place of the URL."""
 
     @property
     def is_folder(self) -> bool:
-        return self.url.get_secret_value().startswith("file://")
+        return self.url.get_secret_value().startswith(("file://", "s3://"))
 
     @classmethod
     def _prepare(cls, given: object) -> object:
@@ -74,8 +76,11 @@ class WarehouseSettings(Settings):
 
     @model_validator(mode="after")
     def _folder_is_only_read(self) -> Self:
-        if self.is_folder and (self.writer or self.connect_args.get_secret_value()):
+        is_on_disk = self.url.get_secret_value().startswith("file://")
+        if is_on_disk and (self.writer or self.connect_args.get_secret_value()):
             raise ValueError("writer and connect_args go only with a database")
+        if self.is_folder and self.writer:
+            raise ValueError("writer goes only with a database")
         return self
 
 

@@ -51,8 +51,9 @@ def row_count() -> Aggregate:
     return Aggregate([sa.func.count()], int)
 
 
-def nulls(column: Sql) -> Aggregate:
-    return Aggregate([sa.func.count() - sa.func.count(column)], lambda n: {"nulls": int(n)})
+def nulls(adapter: Adapter, column: Sql) -> Aggregate:
+    missing = sa.func.count() - sa.func.count(adapter.present(column))
+    return Aggregate([missing], lambda n: {"nulls": int(n)})
 
 
 def distinct(adapter: Adapter, column: Sql) -> Aggregate:

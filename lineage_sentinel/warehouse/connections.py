@@ -10,29 +10,38 @@ import sqlalchemy as sa
 from sqlalchemy.engine import ExceptionContext
 
 from lineage_sentinel.model.errors import UnavailableError
-from lineage_sentinel.warehouse.adapters import adapter_for, open_engine, parse_url
+from lineage_sentinel.warehouse.adapters import open_engine, parse_url
+from lineage_sentinel.warehouse.adapters.base import Adapter
 from lineage_sentinel.warehouse.failures import cause_of, timed_out
 
 # Each run of a suite caches a query that never recurs. At its default size the cache takes 40 MB.
-_ENGINE_OPTIONS = {"pool_pre_ping": True, "pool_size": 2, "query_cache_size": 50}
+_ENGINE_OPTIONS = {"query_cache_size": 50}
+_KEPT = {"pool_pre_ping": True, "pool_size": 2}
+_LET_GO = {"poolclass": sa.NullPool}
 
 
 class Warehouse:
     """Keeps its connections between sessions. For one thread, one session at a time."""
 
     def __init__(
-        self, url: str, timeout: timedelta, connect_args: Mapping[str, Any] | None = None
+        self,
+        url: str,
+        timeout: timedelta,
+        connect_args: Mapping[str, Any] | None = None,
+        adapter: type[Adapter] | None = None,
     ) -> None:
         self._timeout = timeout
         self._deadline = 0.0
         # By table and column: common values that the first rows of an earlier write did not show.
         self.hidden_values: dict[tuple[str, str], list[str]] = {}
         self._failure: UnavailableError | None = None
-        parsed, adapter = parse_url(url, "warehouse")
+        parsed, usual = parse_url(url, "warehouse")
+        adapter = adapter or usual
         parsed, arguments = adapter.reading(parsed, timeout)
         arguments.update(connect_args or {})
-        self.engine = open_engine(parsed, adapter, connect_args=arguments, **_ENGINE_OPTIONS)
-        self.adapter = adapter_for(self.engine.dialect)
+        options = _ENGINE_OPTIONS | (_KEPT if adapter.keeps_connections else _LET_GO)
+        self.engine = open_engine(parsed, adapter, connect_args=arguments, **options)
+        self.adapter = adapter(self.engine.dialect)
         sa.event.listen(self.engine, "connect", self.adapter.on_connect)
         sa.event.listen(self.engine, "begin", self._restrict)
         sa.event.listen(self.engine, "before_cursor_execute", self._refuse_after_failure)
@@ -48,7 +57,7 @@ class Warehouse:
         self._failure = None
         connection = connect(self.engine)
         try:
-            with connection:
+            with connection, self.adapter.limited(connection, self._timeout):
                 yield connection
         finally:
             if self._failure:

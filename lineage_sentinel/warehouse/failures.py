@@ -1,6 +1,7 @@
 """How a failure to measure is put into words."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
@@ -32,6 +33,13 @@ def failed(request: MeasureRequest, reason: str) -> list[Measurement]:
         measurements.SEGMENTS: request.segments,
     }
     return [failure(source, reason) for source, task in tasks.items() if task]
+
+
+def attempt(source: str, request: MeasureRequest, task: Callable[[], Measurement]) -> Measurement:
+    try:
+        return task()
+    except Exception as error:
+        return failure(source, reason_for(error, request))
 
 
 def reason_for(error: Exception, request: MeasureRequest) -> str:

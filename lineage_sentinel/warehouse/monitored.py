@@ -53,7 +53,7 @@ class MonitoredColumns:
         key = next((column for column in self._columns if column.name.lower() == "id"), key)
         for column in self._columns:
             kind = kind_of(self._adapter, column, self._samples.get(column))
-            found = [aggregates.nulls(column), *self._of_kind(column, kind)]
+            found = [aggregates.nulls(self._adapter, column), *self._of_kind(column, kind)]
             if column is key:
                 repeats = sa.func.count(column) - self._adapter.count_distinct([column])
                 found.append(_counting("repeats", repeats))

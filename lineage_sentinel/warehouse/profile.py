@@ -200,7 +200,7 @@ class _Profiler:
         task, adapter = self._task, self._adapter
         every = [str(column.name) for column in self._rows.table.columns] if task.all_nulls else []
         for name in dict.fromkeys([*task.nulls, *every]):
-            self._plan_column(name, aggregates.nulls)
+            self._plan_column(name, partial(aggregates.nulls, adapter))
         for name in task.summaries:
             self._plan_column(name, partial(aggregates.summary, adapter))
         for name in task.distinct:

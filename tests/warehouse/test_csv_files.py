@@ -1,7 +1,7 @@
 import pytest
 
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.warehouse.csv_files import read_csv
+from lineage_sentinel.warehouse.files.csv_files import read_csv
 
 
 @pytest.fixture

@@ -117,7 +117,7 @@ def test_a_whole_profile_compiles_to_one_query(hosted):
     )
     parts = [
         aggregates.row_count(),
-        aggregates.nulls(code),
+        aggregates.nulls(adapter, code),
         aggregates.distinct(adapter, code),
         aggregates.summary(adapter, key),
         aggregates.buckets(adapter, amount, (1.5, 2.5)),

@@ -137,9 +137,9 @@ def warehouse_tests(project: Project) -> Iterator[ConnectionTest]:
 
 def _try_warehouse(subject: str, url: str, settings: WarehouseSettings) -> list[Diagnosis]:
     if settings.is_folder:
-        from lineage_sentinel.warehouse.files import Folder  # it loads pandas
+        from lineage_sentinel.warehouse.files import reach
 
-        Folder(url)
+        reach(settings)
         return [Diagnosis("warehouse", Health.SOUND, f"{subject}: its folder is there")]
     timeout, arguments = timedelta(seconds=ANSWER_SECONDS), settings.connect_args.get_secret_value()
     with closing(Warehouse(url, timeout, arguments)) as warehouse, warehouse.session() as session:

@@ -8,6 +8,7 @@ from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.warehouse.adapters.base import Adapter
 from lineage_sentinel.warehouse.adapters.bigquery import BigQuery
 from lineage_sentinel.warehouse.adapters.databricks import Databricks
+from lineage_sentinel.warehouse.adapters.duckdb import DuckDb
 from lineage_sentinel.warehouse.adapters.mysql import MySql
 from lineage_sentinel.warehouse.adapters.postgres import Postgres
 from lineage_sentinel.warehouse.adapters.snowflake import Snowflake
@@ -20,6 +21,7 @@ ADAPTERS: dict[str, type[Adapter]] = {
     "mysql": MySql,
     "mariadb": MySql,
     "sqlite": Sqlite,
+    "duckdb": DuckDb,
     "snowflake": Snowflake,
     "bigquery": BigQuery,
     "databricks": Databricks,

@@ -2,13 +2,15 @@
 
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.warehouse.adapters.catalogues.base import Catalogue
 from lineage_sentinel.warehouse.adapters.writer import Writer
@@ -31,6 +33,7 @@ class Adapter:
     writer: type[Writer] | None = None  # None if it cannot keep trusted views
     catalogue: type[Catalogue] | None = None  # None if it cannot read metadata
     hashes_rows = True  # False if `row_hash` ignores the cells
+    keeps_connections = True  # between sessions
     has_schemas = True
     has_time_types = True  # False if dates and times are kept as text
     sees_every_database = False  # through one connection
@@ -55,6 +58,12 @@ class Adapter:
 
     def restrict(self, connection: sa.Connection, seconds_left: Callable[[], float]) -> None:
         """Makes a new transaction read-only and limits its time, if the warehouse can."""
+
+    def limited(
+        self, connection: sa.Connection, timeout: timedelta
+    ) -> AbstractContextManager[None]:
+        """Wraps a session, for a warehouse whose queries must be ended from outside."""
+        return nullcontext()
 
     def is_another_database(self, connection: sa.Connection, database: str) -> bool:
         """Whether this database is known not to be the one that the connection leads to."""
@@ -111,6 +120,10 @@ class Adapter:
 
     def variance(self, number: Sql) -> Sql:
         return sa.func.var_pop(number)
+
+    def present(self, column: Sql) -> Sql:
+        """Null where the cell is missing."""
+        return column
 
     def as_float(self, column: Sql) -> Sql:
         if not is_numeric(column):
@@ -198,6 +211,12 @@ def all_present(columns: Sequence[Sql]) -> Sql:
 def summable_hash(*values: object) -> int:
     # A CRC is linear, so opposite changes to two rows could cancel out in a sum. Squares do not.
     return pow(zlib.crc32(repr(values).encode()), 2, 2**32 - 5)
+
+
+def require_file(path: Path | str | None, kind: str) -> None:
+    """Otherwise a mistyped path would be created, as an empty database."""
+    if not Path(path or "").is_file():
+        raise UnavailableError(f"there is no {kind} database at {path}")
 
 
 def milliseconds(seconds: float) -> int:

@@ -1,4 +1,4 @@
-"""SQLite. Parquet and CSV files are measured through it too."""
+"""SQLite."""
 
 import re
 import sqlite3
@@ -11,7 +11,6 @@ from typing import Any, cast
 
 import sqlalchemy as sa
 
-from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.warehouse.adapters import base
 from lineage_sentinel.warehouse.adapters.base import Adapter, Sql
@@ -28,7 +27,7 @@ class SqliteWriter(Writer):
 
     @classmethod
     def writing(cls, url: sa.URL) -> sa.URL:
-        _require_file(url.database)
+        base.require_file(url.database, "SQLite")
         return url
 
     def lock(self, view: str, timeout: timedelta) -> None:
@@ -62,7 +61,7 @@ class Sqlite(Adapter):
     @classmethod
     def reading(cls, url: sa.URL, timeout: timedelta) -> tuple[sa.URL, dict[str, Any]]:
         path = Path(url.database or "").resolve()
-        _require_file(path)
+        base.require_file(path, "SQLite")
         url = url.set(database=path.as_uri(), query={"mode": "ro", "uri": "true"})
         return url, {"timeout": timeout.total_seconds()}
 
@@ -126,12 +125,6 @@ class Sqlite(Adapter):
     def count_large(self, column: Sql) -> tuple[Sql, Sql]:
         fits = sa.func.sentinel_fits_float(column)  # SQLite's own arithmetic ends at 2^63
         return sa.func.count(fits), base.count_if(fits == 1)
-
-
-def _require_file(path: Path | str | None) -> None:
-    """Otherwise a mistyped path would be created, as an empty database."""
-    if not Path(path or "").is_file():
-        raise UnavailableError(f"there is no SQLite database at {path}")
 
 
 def _interrupt_when(connection: sa.Connection, is_late: Callable[[], bool]) -> None:

@@ -26,7 +26,7 @@ from lineage_sentinel.model.segments import Symptom
 from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.warehouse.adapters.base import ANY_TYPE, Sql
 from lineage_sentinel.warehouse.connections import Warehouse
-from lineage_sentinel.warehouse.csv_files import read_csv
+from lineage_sentinel.warehouse.files.csv_files import read_csv
 from lineage_sentinel.warehouse.selection import Selection, days_of
 
 TABLE = "dataset"

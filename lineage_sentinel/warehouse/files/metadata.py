@@ -9,8 +9,8 @@ from lineage_sentinel.model.measurements import METADATA, Measurement, MeasureRe
 from lineage_sentinel.model.metadata import MetadataTask, TableState
 from lineage_sentinel.warehouse.adapters.base import ANY_TYPE
 from lineage_sentinel.warehouse.adapters.catalogues.sqlite import proof_of_files
-from lineage_sentinel.warehouse.csv_files import read_header
-from lineage_sentinel.warehouse.files import CSV, Folder, parquet_schema
+from lineage_sentinel.warehouse.files.copies import CSV, Folder, parquet_schema
+from lineage_sentinel.warehouse.files.csv_files import read_header
 
 
 def file_states(url: str, names: list[str]) -> dict[str, TableState]:

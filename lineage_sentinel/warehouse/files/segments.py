@@ -8,7 +8,7 @@ from sqlalchemy.dialects import postgresql
 from lineage_sentinel.model.segments import Parent
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.warehouse.adapters.base import Sql, has_type
-from lineage_sentinel.warehouse.files import CSV, FileTable
+from lineage_sentinel.warehouse.files.copies import CSV, FileTable
 from lineage_sentinel.warehouse.segments import in_table
 from lineage_sentinel.warehouse.segments.conditions import Periods
 from lineage_sentinel.warehouse.segments.shown import ShownQuery

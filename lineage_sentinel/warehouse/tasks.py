@@ -1,0 +1,74 @@
+"""Runs a request's profile, suite and freshness column on one table, each in its own session."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+
+from lineage_sentinel.config.project import Project
+from lineage_sentinel.model import measurements as sources
+from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.measurements import Measurement, MeasureRequest
+from lineage_sentinel.warehouse.connections import Warehouse
+from lineage_sentinel.warehouse.failures import attempt, failure, reason_for
+from lineage_sentinel.warehouse.labels import Labels
+from lineage_sentinel.warehouse.latest import read_latest
+from lineage_sentinel.warehouse.profile import profile
+from lineage_sentinel.warehouse.selection import Selection, select_rows
+from lineage_sentinel.warehouse.verdicts import Results, Suite, findings_of
+
+Task = Callable[[Selection], Measurement]
+Validate = Callable[[Selection, Suite], Results]
+
+
+def run_tasks(
+    project: Project, warehouse: Warehouse, request: MeasureRequest, validate: Validate
+) -> list[Measurement]:
+    """Each has its own session and timeout, so that the others survive its failure."""
+    tasks: dict[str, Task] = {}
+    if request.profile:
+        labels = Labels(project.warehouses[request.dataset.namespace], request)
+        tasks[sources.WAREHOUSE] = partial(profile, warehouse, request, request.profile, labels)
+    if request.suite:
+        tasks[sources.SUITE] = partial(_run_suite, project, validate, request, request.suite.path)
+    measurements = _on_same_rows(warehouse, request, tasks) if tasks else []
+    if request.latest:
+        read = partial(read_latest, warehouse, request, request.latest.column)
+        measurements.append(attempt(sources.LATEST, request, read))
+    return measurements
+
+
+def _run_suite(
+    project: Project, validate: Validate, request: MeasureRequest, path: str, rows: Selection
+) -> Measurement:
+    suite = project.suite(path)
+    if not suite.get("expectations"):
+        raise UsageError(f"the suite {path} has no expectations, so it checks nothing")
+    count, outcomes = validate(rows, suite)
+    verdicts = findings_of(suite["expectations"], outcomes, count, request.show_values)
+    return Measurement(sources.SUITE, datetime.now(UTC), rows=count, verdicts=verdicts)
+
+
+def _on_same_rows(
+    warehouse: Warehouse, request: MeasureRequest, tasks: dict[str, Task]
+) -> list[Measurement]:
+    try:
+        with warehouse.session() as session:
+            rows = select_rows(session, request)
+    except Exception as error:
+        return [failure(source, reason_for(error, request)) for source in tasks]
+    if _has_no_changed_day(warehouse, request, rows):
+        return []
+    measurements = [attempt(name, request, partial(task, rows)) for name, task in tasks.items()]
+    for measurement in measurements:
+        if not measurement.error:
+            measurement.window, measurement.partitions = rows.changed, rows.fingerprints
+    return measurements
+
+
+def _has_no_changed_day(warehouse: Warehouse, request: MeasureRequest, rows: Selection) -> bool:
+    """Of a source, since the last look at it."""
+    adapter = warehouse.adapter
+    if not (request.metadata and rows.fingerprints and adapter.hashes_rows):
+        return False
+    schema = {str(column.name): adapter.type_name(column) for column in rows.table.c}
+    return (schema, rows.fingerprints) == (request.metadata.schema, request.partitions)
