@@ -40,7 +40,7 @@ def read_metadata(warehouse: Warehouse, request: MeasureRequest, task: MetadataT
             table = find_table(session, name)
         except NotFoundError as error:  # the blank state says that the warehouse does not list it
             return replace(failure(METADATA, str(error)), state=TableState())
-        taken.schema = {str(column.name): adapter.type_name(column) for column in table.c}
+        taken.schema = adapter.schema_of(table)
         taken.rows, taken.is_estimate = state.rows, state.is_estimate and state.rows is not None
         if task.count and (state.is_estimate or state.is_locked):
             taken.rows = session.scalar(sa.select(sa.func.count()).select_from(table))

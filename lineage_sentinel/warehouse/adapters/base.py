@@ -84,6 +84,9 @@ class Adapter:
             return ANY_TYPE
         return str(name).partition(" CHARACTER SET ")[0].partition(" COLLATE ")[0]
 
+    def schema_of(self, table: sa.TableClause) -> dict[str, str]:
+        return {str(column.name): self.type_name(column) for column in table.columns}
+
     def has_zone(self, timestamp: Sql) -> bool:
         name = self.type_name(timestamp).partition("(")[0]
         return name in self.zoned_types or getattr(timestamp.type, "timezone", False)
