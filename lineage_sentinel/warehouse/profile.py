@@ -115,7 +115,7 @@ class _Profiler:
         self._request = request
         self._task = task
         self._parts: list[_Part] = []
-        schema = {str(column.name): self._adapter.type_name(column) for column in rows.table.c}
+        schema = self._adapter.schema_of(rows.table)
         self.result = Measurement(measurements.WAREHOUSE, datetime.now(UTC), schema=schema)
         self.result.is_total = rows.window is None
         self.periods = {0: self.result} if rows.period is None else {}

@@ -70,5 +70,5 @@ def _has_no_changed_day(warehouse: Warehouse, request: MeasureRequest, rows: Sel
     adapter = warehouse.adapter
     if not (request.metadata and rows.fingerprints and adapter.hashes_rows):
         return False
-    schema = {str(column.name): adapter.type_name(column) for column in rows.table.c}
+    schema = adapter.schema_of(rows.table)
     return (schema, rows.fingerprints) == (request.metadata.schema, request.partitions)
