@@ -8,6 +8,7 @@ import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from lineage_sentinel.config import values
+from lineage_sentinel.config.problems import unknown_key
 from lineage_sentinel.config.values import ConnectionUrl, Count, Secret, Settings, is_word
 
 _AMQP_SCHEMES = ("amqp", "amqps", "pyamqp")
@@ -22,6 +23,9 @@ _RESERVED_OPTIONS = {
     "enable.partition.eof": "the server uses it to tell whether there is a backlog",
     "statistics.interval.ms": "the server uses it to tell whether there is a backlog",
 }
+_S3_ARGUMENTS = ["endpoint", "region", "access_key_id", "secret_access_key", "session_token"]
+_LEAST_MEMORY = 512 * 10**6  # Python and its libraries take a good part of this
+_USUAL_MEMORY = pydantic.ByteSize(2 * 10**9)
 
 
 class ConnectArgs(pydantic.Secret[dict[str, Any]]):
@@ -38,6 +42,12 @@ def _typed(given: object, *, key: str = "") -> object:
     return int(given) if is_number and isinstance(given, str) and given.isdecimal() else given
 
 
+def _enough_memory(size: pydantic.ByteSize) -> pydantic.ByteSize:
+    if size < _LEAST_MEMORY:
+        raise ValueError("must be at least 512MB, and written with its unit, as in 2GB")
+    return size
+
+
 class WarehouseSettings(Settings):
     """A URL alone stands for `{url: URL}`."""
 
@@ -51,6 +61,8 @@ class WarehouseSettings(Settings):
     """For each of a write's profile, suite and `query` rules."""
     concurrency: Annotated[Count, Field(ge=1)] = 2
     """How many writes the server, and each worker, measures at once."""
+    memory: Annotated[pydantic.ByteSize, AfterValidator(_enough_memory)] = _USUAL_MEMORY
+    """The most [memory](files.md#memory) that a process takes to measure a folder's files."""
     daily_queries: Annotated[Count, Field(ge=1)] | None = None
     """The most queries in a day."""
     screen_suites: bool = False
@@ -81,6 +93,16 @@ class WarehouseSettings(Settings):
             raise ValueError("writer and connect_args go only with a database")
         if self.is_folder and self.writer:
             raise ValueError("writer goes only with a database")
+        return self
+
+    @model_validator(mode="after")
+    def _bucket_has_known_arguments(self) -> Self:
+        if self.url.get_secret_value().startswith("s3://"):
+            given = self.connect_args.get_secret_value()
+            if unknown := sorted(given.keys() - _S3_ARGUMENTS):
+                raise ValueError(f"connect_args: {unknown_key(unknown[0], _S3_ARGUMENTS)}")
+            if ("access_key_id" in given) != ("secret_access_key" in given):
+                raise ValueError("connect_args needs both access_key_id and secret_access_key")
         return self
 
 
