@@ -63,6 +63,8 @@ class WarehouseSettings(Settings):
     """How many writes the server, and each worker, measures at once."""
     memory: Annotated[pydantic.ByteSize, AfterValidator(_enough_memory)] = _USUAL_MEMORY
     """The most [memory](files.md#memory) that a process takes to measure a folder's files."""
+    iceberg_catalog: dict[str, Secret] = {}
+    """PyIceberg's settings for the [catalog](files.md#iceberg) of a folder's Iceberg tables."""
     daily_queries: Annotated[Count, Field(ge=1)] | None = None
     """The most queries in a day."""
     screen_suites: bool = False
@@ -93,6 +95,8 @@ class WarehouseSettings(Settings):
             raise ValueError("writer and connect_args go only with a database")
         if self.is_folder and self.writer:
             raise ValueError("writer goes only with a database")
+        if self.iceberg_catalog and not self.is_folder:
+            raise ValueError("iceberg_catalog goes only with a file:// or s3:// folder")
         return self
 
     @model_validator(mode="after")
