@@ -4,12 +4,17 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
-from pkgutil import iter_modules
 from typing import Any
 
+from lineage_sentinel.config.expectations import (
+    PARAMETER,
+    SEVERITIES,
+    Expectation,
+    read_expectation,
+    severities_of,
+)
+from lineage_sentinel.config.gx_catalogue import known_types, signature_of
 from lineage_sentinel.config.problems import did_you_mean, unknown_key
 from lineage_sentinel.config.spelling import THOUSANDS
 from lineage_sentinel.config.yaml_text import Items, parse_yaml
@@ -18,7 +23,6 @@ from lineage_sentinel.model.errors import UsageError
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d*)(\.\d*)?|(\.\d+))([eE][-+]?\d+)?")
 _KEYS_OF_GX = ("id", "rendered_content", "expectation_context", "success_on_last_run")
 _KEYS = ("type", "kwargs", "severity", "description", "notes", "meta", *_KEYS_OF_GX)
-_SEVERITIES = ("critical", "warning", "info")
 
 
 def looks_like_suite(document: object) -> bool:
@@ -51,24 +55,44 @@ def read_suite(path: Path) -> dict[str, Any]:
 
 
 def doubts_about(suite: dict[str, Any]) -> Iterator[str]:
-    """What would keep a well-formed suite from ever passing."""
+    """What would keep a well-formed suite from checking what it says."""
     if not suite["expectations"]:
         yield "has no expectations, so it can never pass"
-    known = _known_types()
+    known = known_types()
     for kind in dict.fromkeys(item["type"] for item in suite["expectations"]):
         if known and kind not in known:
             yield f"names {kind!r}, which Great Expectations lacks{did_you_mean(kind, known)}"
+    for number, item in enumerate(suite["expectations"], start=1):
+        try:
+            expectation = read_expectation(item, suite)
+            _check_arguments(expectation)
+        except UsageError as error:
+            yield f"cannot run expectation {number}: {error}"
+            continue
+        if len(severities_of(item)) > 1:
+            yield f"gives expectation {number} two severities: {expectation.severity} counts"
+        if _has_no_bounds(expectation):
+            yield f"gives expectation {number} no min_value or max_value, so it checks nothing"
 
 
-@cache
-def _known_types() -> frozenset[str]:
-    """Each expectation has a module of its own name. Importing them would take seconds."""
-    package = find_spec("great_expectations")
-    if package is None:
-        return frozenset()
-    folders = package.submodule_search_locations or []
-    modules = iter_modules([f"{folder}/expectations/core" for folder in folders])
-    return frozenset(module.name for module in modules if "expect" in module.name)
+def _check_arguments(expectation: Expectation) -> None:
+    """Their names. GX checks their values when it runs."""
+    if not (signature := signature_of(expectation.type)):
+        return
+    for name, value in expectation.arguments.items():
+        if name not in signature.arguments:
+            raise UsageError(f"it takes no `{name}`{did_you_mean(name, signature.arguments)}")
+        is_parameter = isinstance(value, dict) and list(value) == [PARAMETER]
+        if is_parameter and str(value[PARAMETER]).isidentifier():
+            raise UsageError(f"`suite_parameters` has no {value[PARAMETER]}")
+    for name in sorted(signature.required - expectation.arguments.keys()):
+        raise UsageError(f"it needs `{name}`")
+
+
+def _has_no_bounds(expectation: Expectation) -> bool:
+    bounds = ("min_value", "max_value", "quantile_ranges")
+    is_bounded = any(expectation.arguments.get(name) is not None for name in bounds)
+    return expectation.type.endswith("_to_be_between") and not is_bounded
 
 
 def _parse(data: bytes, *, is_json: bool) -> object:
@@ -131,8 +155,8 @@ def _mistakes_in(item: dict[str, Any]) -> Iterator[str]:
     if not isinstance(item.get("type"), str):
         yield "has no `type`"
     yield from (f"has the {unknown_key(key, _KEYS)}" for key in item if key not in _KEYS)
-    if (severity := str(item.get("severity") or "info")).lower() not in _SEVERITIES:
-        yield f"has the unknown severity {severity!r}{did_you_mean(severity, _SEVERITIES)}"
+    if (severity := str(item.get("severity") or "info")).lower() not in SEVERITIES:
+        yield f"has the unknown severity {severity!r}{did_you_mean(severity, SEVERITIES)}"
     if not isinstance(kwargs := item.get("kwargs", {}), dict):
         yield "needs keys and values as its `kwargs`"
     elif isinstance(mostly := kwargs.get("mostly"), str) and mostly.rstrip().endswith("%"):

@@ -16,12 +16,14 @@ from lineage_sentinel.warehouse.failures import brief, without_values
 # Arguments that change how an expectation is reported, not what it promises.
 INCIDENTAL = {"batch_id", "catch_exceptions", "result_format", "severity"}
 LISTED = 5
+OTHER_TABLE = "expect_table_row_count_to_equal_other_table"
 
 # What is wrong with a row that an expectation did not expect, by the end of its type.
 ROW_FAULTS = {
     "to_not_be_null": "are null",
     "to_be_null": "are not null",
     "to_be_unique": "share their value with another row",
+    "pair_values_to_be_in_set": "are not one of the pairs that it lists",
     "to_be_in_set": "are not one of {value_set}",
     "to_not_be_in_set": "are one of {value_set}",
     "to_match_regex": "do not match {regex}",
@@ -36,7 +38,7 @@ ROW_FAULTS = {
 ABOUT_THE_TABLE = {
     "expect_table_row_count_to_be_between": "the row count",
     "expect_table_row_count_to_equal": "the row count",
-    "expect_table_row_count_to_equal_other_table": "the row count",
+    OTHER_TABLE: "the row count",
     "expect_table_column_count_to_be_between": "the column count",
     "expect_table_column_count_to_equal": "the column count",
     "expect_table_columns_to_match_ordered_list": "the list of columns",
@@ -63,6 +65,7 @@ class GxOutcome:
     result: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
     mistake: bool = False  # the error is in the suite, and no row was read
+    rows: int | None = None  # that meet its row condition, if it has one
 
     @property
     def type(self) -> str:
@@ -121,10 +124,12 @@ def _names(entries: list[GxOutcome]) -> list[str]:
 def _judge(outcome: GxOutcome, rows: int, show_values: bool) -> tuple[Status, float | None, str]:
     if outcome.error:
         return Status.ERROR, None, f"could not be checked: {outcome.reason(show_values)}"
-    has_no_rows = rows == 0 or outcome.result.get("element_count") == 0
+    has_no_rows = 0 in (rows, outcome.rows, outcome.result.get("element_count"))
     is_vacuous = has_no_rows and outcome.type not in ABOUT_THE_TABLE
     if is_vacuous and outcome.success:
         return Status.SKIPPED, None, "there are no rows to check"
+    if outcome.success and outcome.result.get("missing_percent") == 100:
+        return Status.SKIPPED, None, "there are only nulls, which it does not check"
     value, detail = _describe(outcome, show_values)
     if value is not None and not math.isfinite(value):
         value = None
@@ -132,8 +137,7 @@ def _judge(outcome: GxOutcome, rows: int, show_values: bool) -> tuple[Status, fl
         return Status.OK, value, detail
     if is_vacuous:
         detail = f"there are no rows, so {detail}"
-    severity = outcome.expectation.get("severity") or outcome.arguments.get("severity")
-    mild = str(severity).lower() in ("warning", "info")
+    mild = outcome.expectation.get("severity") in ("warning", "info")
     return Status.WARN if mild else Status.CRITICAL, value, detail
 
 
@@ -142,6 +146,11 @@ def _describe(outcome: GxOutcome, show_values: bool) -> tuple[float | None, str]
     kind, arguments, result = outcome.type, outcome.arguments, outcome.result
     if result.get("unexpected_count") is not None and "element_count" in result:
         return _describe_rows(outcome, show_values)
+    if kind == OTHER_TABLE:
+        own, other = (int(result["observed_value"][side]) for side in ("self", "other"))
+        subject = "the row count" if outcome.rows is None else "the count under its row_condition"
+        name = arguments["other_table_name"]
+        return float(own), f"{subject} is {own:,}; it must be {other:,}, as in {name}"
     if "_distinct_values_" in kind:
         return _describe_set(outcome, show_values)
     promise = "0" if kind == "unexpected_rows_expectation" else _promise(arguments)
@@ -156,8 +165,8 @@ def _describe(outcome: GxOutcome, show_values: bool) -> tuple[float | None, str]
 
 def _describe_rows(outcome: GxOutcome, show_values: bool) -> tuple[float, str]:
     kind, arguments, result = outcome.type, outcome.arguments, outcome.result
-    unexpected = result["unexpected_count"]
-    judged = result["element_count"] - (result.get("missing_count") or 0)
+    unexpected = int(result["unexpected_count"])  # some drivers give a sum as a decimal
+    judged = int(result["element_count"] - (result.get("missing_count") or 0))
     fault = next((text for end, text in ROW_FAULTS.items() if kind.endswith(end)), None)
     shown = {name: _show(value) for name, value in arguments.items()}
     shown["promise"] = _promise(arguments)

@@ -9,7 +9,7 @@ SUITE = """\
 name: s
 expectations:
   - type: expect_column_values_to_be_in_set
-    kwargs: {value_set: [NO, 10:30, 007, 2026-01-31, 1, "1", 1e3, 0.5, true, null]}
+    kwargs: {column: c, value_set: [NO, 10:30, 007, 2026-01-31, 1, "1", 1e3, 0.5, true, null]}
 """
 
 
@@ -80,6 +80,7 @@ def test_every_mistake_in_a_suite_has_its_line(mistakes):
 
 
 def test_a_misspelled_expectation_is_a_warning(load):
-    suite = "expectations: [{type: expect_colum_to_exist}, {type: unexpected_rows_expectation}]"
+    known = "{type: unexpected_rows_expectation, kwargs: {unexpected_rows_query: select 1}}"
+    suite = f"expectations: [{{type: expect_colum_to_exist}}, {known}]"
     [warning] = load({"expectations/s.yml": suite}, expectations=NAMES_IT).warnings
     assert warning.message.endswith("did you mean 'expect_column_to_exist'?")
