@@ -12,6 +12,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -59,6 +60,25 @@ EXPECTATIONS = [
         ("column_mean_to_be_between", {"column": "amount", "min_value": 1}),
     ]
 ]
+COMMON = EXPECTATIONS + [
+    {"type": f"expect_column_{kind}", "kwargs": {"column": column} | arguments}
+    for kind, column, arguments in [
+        ("values_to_be_unique", "id", {}),
+        ("values_to_not_be_null", "paid_at", {}),
+        ("values_to_be_between", "fee", {"min_value": 0, "max_value": 1}),
+        ("values_to_not_be_in_set", "status", {"value_set": ["test", "void"]}),
+        ("value_lengths_to_be_between", "email", {"min_value": 3, "max_value": 254}),
+        ("max_to_be_between", "amount", {"max_value": 500}),
+    ]
+]
+COMMON_BY_HAND = """
+    select count(*), count(id), count(email), count(*) filter (where amount < 0),
+        count(*) filter (where currency not in ('USD', 'EUR', 'INR')), avg(amount),
+        count(distinct id), count(paid_at), count(*) filter (where fee not between 0 and 1),
+        count(*) filter (where status in ('test', 'void')),
+        count(*) filter (where length(email) not between 3 and 254), max(amount)
+    from large"""
+SCREENING_TARGET = 1.35
 PROFILE_TARGET, MONITOR_TARGET, SUITE_TARGET, MEMORY_TARGET = 1.25, 1.5, 1.1, 1.05
 DAY_WRITTEN = Window(datetime(2026, 3, 2, tzinfo=UTC), datetime(2026, 3, 3, tzinfo=UTC))
 CATEGORIES = {
@@ -102,7 +122,8 @@ def compare(
     low, ratio, high = statistics.quantiles(a / b for a, b in zip(mine, other, strict=True))
     print(
         f"{label}: {statistics.median(mine):.3f} s against {statistics.median(other):.3f} s;"
-        f" median ratio {ratio:.2f} (quartiles {low:.2f} to {high:.2f}), target {target}"
+        f" median ratio {ratio:.2f} (quartiles {low:.2f} to {high:.2f}), target {target};"
+        f" best against best {min(mine) / min(other):.2f}"
     )
     return ratio <= target
 
@@ -217,6 +238,50 @@ def compare_suite(url: str, measurer: Measurer, pairs: int) -> bool:
         source.get_engine().dispose()
 
 
+def compare_screening(engine: sa.Engine, project: Project, pairs: int) -> bool:
+    request = MeasureRequest(1, 1, Name(NAMESPACE, "large"), suite=SuiteTask("common.json"))
+    profiled = msgspec.structs.replace(request, profile=ProfileTask(all_nulls=True))
+    settings = project.warehouses[NAMESPACE].model_copy(update={"screen_suites": True})
+
+    def passes(measurer: Measurer, request: MeasureRequest) -> None:
+        *_, suite = measurer.measure(request)
+        assert [finding.status for finding in suite.verdicts] == ["ok"] * len(COMMON), suite
+
+    def by_hand() -> None:
+        with engine.connect() as connection:
+            connection.exec_driver_sql(COMMON_BY_HAND).one()
+
+    with (
+        closing(Measurer(project)) as alone,
+        closing(Measurer(replace(project, warehouses={NAMESPACE: settings}))) as screening,
+    ):
+        for label, measurer in (("GX alone", alone), ("screened", screening)):
+            requests = request, msgspec.structs.replace(request, show_values=True), profiled
+            plain, shown, both = (scans_in(partial(passes, measurer, one)) for one in requests)
+            print(
+                f"table queries, {label}: {plain}; {shown} with show_values; {both} with a profile"
+            )
+        ours = partial(passes, screening, request)
+        return compare(
+            f"{len(COMMON)} expectations, screened", ours, by_hand, pairs, SCREENING_TARGET
+        )
+
+
+def scans_in(run: Callable[[], None]) -> int:
+    """The queries that name the large table, less the one that only asks if it may be read."""
+    statements: list[str] = []
+
+    def note(_connection: object, _cursor: object, statement: str, *_: object) -> None:
+        statements.append(statement)
+
+    sa.event.listen(sa.Engine, "before_cursor_execute", note)
+    try:
+        run()
+    finally:
+        sa.event.remove(sa.Engine, "before_cursor_execute", note)
+    return sum('"large"' in sql and not sql.endswith("WHERE false") for sql in statements)
+
+
 def watch_worker(engine: sa.Engine, project: Project, validations: int) -> bool:
     tasks = {"suite": SuiteTask("suite.json"), "profile": ProfileTask(all_nulls=True)}
     request = MeasureRequest(1, 1, Name(NAMESPACE, "small"), **tasks)
@@ -242,11 +307,14 @@ def main() -> int:
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--pairs", type=int, default=15)
     parser.add_argument("--validations", type=int, default=1000)
-    parser.add_argument("--only", choices=("profile", "monitor", "suite", "worker"))
+    parser.add_argument("--only", choices=("profile", "monitor", "suite", "screening", "worker"))
     options = parser.parse_args()
     with scratch_database(options.rows) as engine, TemporaryDirectory() as folder:
         url = engine.url.render_as_string(hide_password=False)
-        suites = {"suite.json": {"expectations": EXPECTATIONS}}
+        suites = {
+            "suite.json": {"expectations": EXPECTATIONS},
+            "common.json": {"expectations": COMMON},
+        }
         settings = WarehouseSettings(url=url, connect_args={"application_name": "worker"})
         project = Project(Path(folder), warehouses={NAMESPACE: settings}, suites=suites)
         with closing(Measurer(project)) as measurer:
@@ -254,6 +322,7 @@ def main() -> int:
                 "profile": partial(compare_profile, engine, measurer, options.pairs),
                 "monitor": partial(compare_monitor, engine, measurer, options.pairs),
                 "suite": partial(compare_suite, url, measurer, options.pairs),
+                "screening": partial(compare_screening, engine, project, options.pairs),
                 "worker": partial(watch_worker, engine, project, options.validations),
             }
             met = [measure() for name, measure in measures.items() if options.only in (None, name)]

@@ -92,6 +92,8 @@ def _holds_parameter(value: object) -> bool:
 def _take_condition(kind: str, arguments: dict[str, Any]) -> Condition | None:
     given, parser = arguments.get("row_condition"), arguments.get("condition_parser")
     if given is None:
+        arguments.pop("row_condition", None)
+        arguments.pop("condition_parser", None)
         return None
     if (signature := signature_of(kind)) and "row_condition" not in signature.arguments:
         raise UsageError("it takes no row_condition")

@@ -24,6 +24,7 @@ from lineage_sentinel.warehouse.labels import Labels
 from lineage_sentinel.warehouse.monitored import MonitoredColumns
 from lineage_sentinel.warehouse.past import dated, weeks_before
 from lineage_sentinel.warehouse.rules import OwnSql, number_from, run_query
+from lineage_sentinel.warehouse.screening import Screen
 from lineage_sentinel.warehouse.selection import Selection, find_column, find_table, select_rows
 
 
@@ -38,6 +39,7 @@ def profile(
     request: MeasureRequest,
     task: ProfileTask,
     labels: Labels,
+    screen: Screen | None,
     rows: Selection,
 ) -> Measurement:
     past: list[Measurement] | None = None
@@ -51,9 +53,7 @@ def profile(
         edges = {name: stats.edges for name, stats in past[-1].columns.items()}
         buckets = {name: known or edges.get(name, ()) for name, known in task.buckets.items()}
         task = structs.replace(task, buckets=buckets)
-    with warehouse.session() as session:
-        profiler = _Profiler(warehouse, session, rows, request, task)
-        profiler.scan(labels)
+    profiler = _scan(warehouse, request, task, labels, screen, rows)
     profiler.result.past = past
     for part in task.parts:
         if rows.window is None or (rows.window != part and rows.window.covers(part)):
@@ -68,6 +68,30 @@ def profile(
             except UnavailableError as error:
                 profiler.result.problems[name] = brief(str(error))
     return profiler.result
+
+
+def _scan(
+    warehouse: Warehouse,
+    request: MeasureRequest,
+    task: ProfileTask,
+    labels: Labels,
+    screen: Screen | None,
+    rows: Selection,
+) -> "_Profiler":
+    """What screening adds may be what fails or takes too long, so it is then left out."""
+    is_screening = False
+    try:
+        with warehouse.session() as session:
+            is_screening = screen is not None  # a fault in planning it is its own too
+            screening = screen.aggregate(session, rows) if screen else None
+            is_screening = screening is not None
+            profiler = _Profiler(warehouse, session, rows, request, task)
+            profiler.scan(labels, screening)
+    except Exception:
+        if not is_screening:
+            raise
+        return _scan(warehouse, request, task, labels, None, rows)
+    return profiler
 
 
 def _profile_past(
@@ -120,15 +144,18 @@ class _Profiler:
         self.result.is_total = rows.window is None
         self.periods = {0: self.result} if rows.period is None else {}
 
-    def scan(self, labels: Labels) -> None:
+    def scan(self, labels: Labels, screening: Aggregate | None = None) -> None:
         monitored = self._plan_monitor() if self._task.monitored else None
         self._plan_columns()
         self._plan_keys()
         self._plan_rules()
         count = _Part("rows", aggregates.row_count(), _setting("rows"))
+        extra = [_Part("screening", screening, lambda *_: None)] if screening else []
         try:
-            self._run([count, *self._parts])
+            self._run([count, *self._parts, *extra])
         except sa.exc.DBAPIError:
+            if screening:
+                raise
             self._session.rollback()
             self._run([count])
             self._run_in_halves([part for part in self._parts if self._is_accepted(part)])

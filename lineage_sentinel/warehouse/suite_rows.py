@@ -40,6 +40,12 @@ def column_named(table: sa.TableClause, name: object) -> sa.ColumnClause[Any] | 
         return None
 
 
+def spelled(dialect: sa.Dialect, column: sa.ColumnClause[Any]) -> str:
+    """As GX knows it: in lower case, where the warehouse keeps capitals."""
+    name = "".join(column.name)  # without its quoting
+    return dialect.normalize_name(name) if dialect.requires_name_normalize else name
+
+
 def meets(adapter: Adapter, table: sa.TableClause, condition: conditions.Condition) -> Sql:
     """Raises NotFoundError for an unknown column, which SQLite would take for a string."""
     if isinstance(condition, conditions.AllOf | conditions.AnyOf):

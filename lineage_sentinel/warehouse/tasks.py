@@ -13,6 +13,7 @@ from lineage_sentinel.warehouse.failures import attempt, failure, reason_for
 from lineage_sentinel.warehouse.labels import Labels
 from lineage_sentinel.warehouse.latest import read_latest
 from lineage_sentinel.warehouse.profile import profile
+from lineage_sentinel.warehouse.screening import Screen
 from lineage_sentinel.warehouse.selection import Selection, select_rows
 from lineage_sentinel.warehouse.verdicts import Results, Suite, findings_of
 
@@ -25,11 +26,13 @@ def run_tasks(
 ) -> list[Measurement]:
     """Each has its own session and timeout, so that the others survive its failure."""
     tasks: dict[str, Task] = {}
-    if request.profile:
-        labels = Labels(project.warehouses[request.dataset.namespace], request)
-        tasks[sources.WAREHOUSE] = partial(profile, warehouse, request, request.profile, labels)
+    settings = project.warehouses[request.dataset.namespace]
+    screen = _screen_for(project, request) if settings.screen_suites else None
+    if task := request.profile:
+        labels = Labels(settings, request)
+        tasks[sources.WAREHOUSE] = partial(profile, warehouse, request, task, labels, screen)
     if request.suite:
-        tasks[sources.SUITE] = partial(_run_suite, project, validate, request, request.suite.path)
+        tasks[sources.SUITE] = partial(_run_suite, project, warehouse, request, validate, screen)
     measurements = _on_same_rows(warehouse, request, tasks) if tasks else []
     if request.latest:
         read = partial(read_latest, warehouse, request, request.latest.column)
@@ -37,14 +40,37 @@ def run_tasks(
     return measurements
 
 
+def _screen_for(project: Project, request: MeasureRequest) -> Screen | None:
+    if request.suite is None:
+        return None
+    try:
+        return Screen(project.suite(request.suite.path), request.show_values)
+    except UsageError:
+        return None  # the suite's own task reports it
+
+
 def _run_suite(
-    project: Project, validate: Validate, request: MeasureRequest, path: str, rows: Selection
+    project: Project,
+    warehouse: Warehouse,
+    request: MeasureRequest,
+    validate: Validate,
+    screen: Screen | None,
+    rows: Selection,
 ) -> Measurement:
-    suite = project.suite(path)
-    if not suite.get("expectations"):
-        raise UsageError(f"the suite {path} has no expectations, so it checks nothing")
-    count, outcomes = validate(rows, suite)
-    verdicts = findings_of(suite["expectations"], outcomes, count, request.show_values)
+    assert request.suite
+    suite = project.suite(request.suite.path)
+    if not (entries := suite.get("expectations")):
+        raise UsageError(
+            f"the suite {request.suite.path} has no expectations, so it checks nothing"
+        )
+    if screen and not request.profile:
+        screen.scan_alone(warehouse, rows)
+    count, outcomes = (screen.rows, dict(screen.passes)) if screen else (0, {})
+    if rest := {place: entry for place, entry in enumerate(entries) if place not in outcomes}:
+        count, found = validate(rows, suite | {"expectations": list(rest.values())})
+        outcomes.update(zip(rest, found, strict=True))
+    in_order = [outcomes[place] for place in range(len(entries))]
+    verdicts = findings_of(entries, in_order, count, request.show_values)
     return Measurement(sources.SUITE, datetime.now(UTC), rows=count, verdicts=verdicts)
 
 

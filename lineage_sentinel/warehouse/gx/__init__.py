@@ -16,7 +16,7 @@ from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.warehouse.failures import cause_of
 from lineage_sentinel.warehouse.gx import internals, mends
 from lineage_sentinel.warehouse.selection import Selection
-from lineage_sentinel.warehouse.suite_rows import ABOUT_NULLS, column_named, meets
+from lineage_sentinel.warehouse.suite_rows import ABOUT_NULLS, column_named, meets, spelled
 from lineage_sentinel.warehouse.verdicts import OTHER_TABLE, GxOutcome, Results, Suite
 
 # Joins the query that counts for the other expectations, so it costs no scan.
@@ -94,7 +94,7 @@ class SuiteRunner:
         cells: list[Any] = [sa.text("*")]
         if batch.missing_as_null:
             cells = [adapter.present(column).label(column.name) for column in table.columns]
-        types = {mends.spelled(session.dialect, column): column.type for column in table.columns}
+        types = {spelled(session.dialect, column): column.type for column in table.columns}
         self._engine.load(session, sa.select(*cells).select_from(table).where(condition), types)
         for_gx = {at: job for at, job in jobs.items() if job.expectation.type != OTHER_TABLE}
         count, outcomes = _validate(self._engine, for_gx, types, show_values)

@@ -9,7 +9,7 @@ from lineage_sentinel.config.expectations import Expectation
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.warehouse.adapters.base import Adapter, has_type
 from lineage_sentinel.warehouse.selection import Selection
-from lineage_sentinel.warehouse.suite_rows import column_named, same_rows_of
+from lineage_sentinel.warehouse.suite_rows import column_named, same_rows_of, spelled
 from lineage_sentinel.warehouse.verdicts import GxOutcome
 
 COLUMN_ARGUMENTS = ("column", "column_A", "column_B", "column_list")
@@ -17,12 +17,6 @@ COLUMN_ARGUMENTS = ("column", "column_A", "column_B", "column_list")
 _ABOUT_NAMES = ("expect_column_to_exist", "expect_table_columns_to_match_ordered_list")
 _ARITHMETIC = ("_mean_to_be_between", "_sum_to_be_between", "_stdev_to_be_between")
 _NUMBER = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
-
-
-def spelled(dialect: sa.Dialect, column: sa.ColumnClause[Any]) -> str:
-    """As SQLAlchemy's inspector would: in lower case, where the warehouse keeps capitals."""
-    name = "".join(column.name)  # without its quoting
-    return dialect.normalize_name(name) if dialect.requires_name_normalize else name
 
 
 def arguments_for(
