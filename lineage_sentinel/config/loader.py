@@ -7,18 +7,20 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from lineage_sentinel.config import consistency
+from lineage_sentinel.config import consistency, sources
 from lineage_sentinel.config.folders import read_expectations, read_routing
 from lineage_sentinel.config.jobs import JobEntry
 from lineage_sentinel.config.problems import Problem, ProjectError, in_order
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import General, Rules
 from lineage_sentinel.config.sentinel_file import SentinelFile, read_settings, read_warehouses
-from lineage_sentinel.config.sources import CONNECTIONS, SERVING, Reader, Source, withhold
+from lineage_sentinel.config.sources import Reader, Source, withhold
 from lineage_sentinel.config.yaml_text import Table
 
 __all__ = ["CONNECTIONS", "SERVING", "ProjectError", "load_project"]
 
+SERVING = (*sources.SERVING, "catalogue")
+CONNECTIONS = (*sources.CONNECTIONS, "catalogue")
 # Where in the project folder each key belongs.
 _KEYS = {
     "sentinel.yml": (*SentinelFile.model_fields, "warehouses"),
@@ -47,10 +49,13 @@ def load_project(
     else:
         reader.warnings += _ignored_files(reader.folder)
 
+    stated: set[str] = set()  # the keys at the top of the files, withheld or not
+
     def sections(home: str, files: list[str]) -> dict[str, list[Source]]:
         documents = [document for file in files for document in reader.documents(file)]
         for document in documents:
             if isinstance(document.value, Table):
+                stated.update(document.value)
                 for key in set(CONNECTIONS).intersection(_KEYS[home]).difference(uses):
                     withhold(document.value, key, environ)
         return reader.sections(documents, _KEYS[home], _HOMES)
@@ -100,6 +105,8 @@ def load_project(
         jobs=tuple(entry.with_aliases(settings.aliases) for entry, _ in jobs),
         suites=suites,
         warnings=in_order(reader.warnings),
+        catalogue=settings.catalogue,
+        has_catalogue="catalogue" in stated,
     )
 
 

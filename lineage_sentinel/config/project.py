@@ -8,6 +8,7 @@ from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
 
@@ -18,7 +19,7 @@ from lineage_sentinel.config.matching import Merger
 from lineage_sentinel.config.problems import Problem
 from lineage_sentinel.config.receivers import ReceiverSettings
 from lineage_sentinel.config.rules import Rules
-from lineage_sentinel.config.values import ANY_CASE, Secret, Settings, is_word
+from lineage_sentinel.config.values import ANY_CASE, Secret, SecretUrl, Settings, is_word
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY
@@ -90,6 +91,30 @@ class Retention(Settings):
         return self
 
 
+def _one_word(secret: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[!-~]+", secret.get_secret_value()):
+        raise ValueError("must be ASCII with no space: give the token alone, without `Bearer`")
+    return secret
+
+
+class CatalogueSettings(Settings):
+    """Its URL alone will do."""
+
+    url: SecretUrl
+    """Where it takes OpenLineage events. A URL with no path gets `/api/v1/lineage`."""
+    token: Annotated[Secret, AfterValidator(_one_word)] | None = None
+    """Sent as `Authorization: Bearer`."""
+
+    @classmethod
+    def _prepare(cls, given: object) -> object:
+        return super()._prepare({"url": given} if isinstance(given, str) else given)
+
+    @property
+    def endpoint(self) -> str:
+        parts = urlsplit(self.url.get_secret_value())
+        return (parts if parts.path.strip("/") else parts._replace(path="/api/v1/lineage")).geturl()
+
+
 @dataclass(frozen=True)
 class Project:
     """The loader makes `folder` and every SQLite path absolute."""
@@ -107,6 +132,8 @@ class Project:
     jobs: tuple[JobEntry, ...] = field(default=(), repr=False)  # as in the rules, but with `run`
     suites: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)  # by their paths
     warnings: list[Problem] = field(default_factory=list)
+    catalogue: CatalogueSettings | None = None
+    has_catalogue: bool = False  # even where its settings were left out for want of a variable
 
     def job(self, names: Sequence[Name]) -> JobRule:
         """The job's rule, with its runner."""

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field, SecretStr
 
 from lineage_sentinel.config.connections import BrokerSettings, KafkaSettings, WarehouseSettings
-from lineage_sentinel.config.project import DEFAULT_DATABASE, Retention, Tokens
+from lineage_sentinel.config.project import DEFAULT_DATABASE, CatalogueSettings, Retention, Tokens
 from lineage_sentinel.config.rules import General
 from lineage_sentinel.config.sources import Reader, Source, Withheld
 from lineage_sentinel.config.values import ConnectionUrl, Namespace, SecretUrl, Settings
@@ -31,6 +31,8 @@ class SentinelFile(General):
     """[Who may send, read and operate](../guides/access.md)."""
     heartbeat: SecretUrl | None = None
     """The URL of a [dead man's switch](../guides/operating.md#the-heartbeat)."""
+    catalogue: CatalogueSettings | None = None
+    """A [catalogue](../guides/catalogue.md) that is sent findings and backfill runs."""
     retention: Retention = Retention()
     """[How long the store keeps what](../guides/retention.md)."""
 

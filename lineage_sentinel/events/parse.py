@@ -23,6 +23,7 @@ from lineage_sentinel.events.producers import identify, producer_called
 from lineage_sentinel.events.producers.base import Producer
 from lineage_sentinel.events.secrets import scrub, summarize_error
 from lineage_sentinel.events.values import Json, at, facet, facets_of, instant, label, word
+from lineage_sentinel.model.catalogue import PRODUCER
 from lineage_sentinel.model.events import Event, EventType, Role
 from lineage_sentinel.model.log import Rejection
 
@@ -46,6 +47,8 @@ def _parse(body: Any, keep_sql: bool) -> Event:
         raise UnusableEvent("not an OpenLineage event: it is not a JSON object")
     limits.check_count(max(_lengths(body)), limits.MOST_DATASETS, "datasets")
     event = Event(_event_time(body.get("eventTime")), _event_type(body.get("eventType")))
+    if body.get("producer") == PRODUCER:  # our own verdicts are no new evidence
+        return Event(event.time, event.type, role=Role.DETAIL, producer=PRODUCER)
     is_dataset_event = body.get("job") is None and body.get("dataset") is not None
     draft = _dataset_draft(event, body) if is_dataset_event else _job_draft(event, body)
     producer = producer_called(event.producer)

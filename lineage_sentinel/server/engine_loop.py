@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
+from functools import partial
 
 from lineage_sentinel.background import Repeater
 from lineage_sentinel.clock import Clock
@@ -16,8 +17,10 @@ from lineage_sentinel.model.log import Measured, Payload, RulesLoaded, Tick
 from lineage_sentinel.model.notifications import Notification
 from lineage_sentinel.model.state import Effects
 from lineage_sentinel.model.time import EPOCH, MINUTE, SECOND
+from lineage_sentinel.notify.catalogue.sender import CatalogueSender
 from lineage_sentinel.notify.dispatcher import Dispatcher
 from lineage_sentinel.server.metrics import Metrics
+from lineage_sentinel.store.catalogue_outbox import CatalogueOutbox
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.driver import Driver
 from lineage_sentinel.store.lease import RENEW_EVERY, FencedError, Lease
@@ -56,6 +59,14 @@ class LeaderTasks:
         metrics.expect_deliveries(list(project.receivers))
         self._dispatcher.start()
         self._pruner.start()
+        self.catalogue: CatalogueOutbox | None = None
+        self._sender: CatalogueSender | None = None
+        if project.catalogue:
+            self.catalogue = CatalogueOutbox(database, partial(metrics.told_catalogue, "dropped"))
+            self._sender = CatalogueSender(
+                self.catalogue, project.catalogue, self._may_send, metrics.told_catalogue
+            )
+            self._sender.start()
 
     @property
     def delivering_at(self) -> datetime:
@@ -71,6 +82,8 @@ class LeaderTasks:
 
     def end(self) -> None:
         """Unanswered requests and undelivered rows stay in the store, for the next leader."""
+        if self._sender:
+            self._sender.stop(wait=0)  # a call that hangs must not hold up a reload
         self._pruner.stop()
         self._measuring.end()
         self._dispatcher.stop()
@@ -199,6 +212,7 @@ class EngineLoop:
             tasks = self.leader_tasks = LeaderTasks(
                 project, self._database, self._clock, self.lease, self._metrics, self._record
             )
+            self._driver.catalogue = tasks.catalogue
         if self.logged is not project:
             self._record(RulesLoaded(project.rules.document))
             self.logged = project

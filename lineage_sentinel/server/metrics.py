@@ -36,9 +36,16 @@ class Metrics:
         self._deliveries = self._counter(
             "sentinel_deliveries", "Attempts to deliver, by what came of each", "receiver", "result"
         )
+        self._catalogue = self._counter(
+            "sentinel_catalogue_reports",
+            "Reports for the catalogue, by what came of each",
+            "result",
+        )
         # Prometheus sees no increase in a series whose first sample is 1.
         for cause in ("check", "engine"):
             self._failures.labels(cause)
+        for result in ("sent", "retried", "refused", "dropped"):
+            self._catalogue.labels(result)
         for status in _UNREAD:
             self._turned_away.labels(status)
         for kind in _ALERTS:
@@ -75,6 +82,9 @@ class Metrics:
 
     def tried_delivery(self, receiver: str, result: str) -> None:
         self._deliveries.labels(receiver, result).inc()
+
+    def told_catalogue(self, result: str, reports: int = 1) -> None:
+        self._catalogue.labels(result).inc(reports)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(name, meaning, labels, registry=self.registry)

@@ -9,6 +9,7 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.commands import ClaimTask, Command, FinishTask, LockBackfill, Outcome
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.notify.dispatcher import Dispatcher
+from lineage_sentinel.store.catalogue_outbox import CatalogueOutbox
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.driver import Driver
 from lineage_sentinel.store.history import StoredHistory
@@ -40,6 +41,8 @@ class Operator:
         self._log = Log(database)
         self._lease = Lease(database, utc_now)
         self._driver = _ResumingDriver(database, self._lease)
+        if project.has_catalogue:  # its reports wait for a server, so that no command waits for it
+            self._driver.catalogue = CatalogueOutbox(database)
 
     def carry_out(self, command: Command) -> Outcome:
         head = self._log.head()

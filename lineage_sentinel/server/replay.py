@@ -9,6 +9,7 @@ from typing import TypedDict
 from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.engine.engine import RULES
+from lineage_sentinel.model.catalogue import is_own
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Payload, Rejection, RulesLoaded, Tick
@@ -118,7 +119,7 @@ class _Replay:
         rejections = [item for item in batch if isinstance(item, Rejection)]
         for event in batch:
             if isinstance(event, Event):
-                if event.time <= self._latest_believable:
+                if event.time <= self._latest_believable and not is_own(event):
                     if until is not None and event.time > until:
                         self._result.after_until += 1
                         continue

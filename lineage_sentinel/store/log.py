@@ -8,6 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from lineage_sentinel.events.duplicates import first_identity, identity
+from lineage_sentinel.model.catalogue import is_own
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Downtime, Entry, Measured, Payload, Rejection, Served
 from lineage_sentinel.model.time import EPOCH, MINUTE
@@ -72,7 +73,7 @@ class Log:
         return entries[len(items) - len(payloads) :]
 
     def append(self, items: Sequence[tuple[datetime, Payload]]) -> list[Entry | None]:
-        """Durable on return. None stands for an event or measurement that was there already."""
+        """Durable on return. None stands for what was there already, or is an event of our own."""
         events = (payload for _, payload in items if isinstance(payload, Event))
         versions = {event.code: event.sql for event in events if event.code and event.sql}
         items = [(time, _without_sql(payload)) for time, payload in items]
@@ -91,7 +92,7 @@ class Log:
             )
             too_old = forgotten(connection, items)
             for (time, payload), body, key in zip(items, bodies, digests, strict=True):
-                if key in seen:
+                if key in seen or is_own(payload):
                     entries.append(None)
                     continue
                 if too_old and isinstance(payload, Event) and payload.time in too_old:

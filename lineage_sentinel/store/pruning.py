@@ -20,6 +20,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import Head
 from lineage_sentinel.model.time import DAY, END_OF_TIME, EPOCH, HOUR, MINUTE
 from lineage_sentinel.store import job_sql
+from lineage_sentinel.store.catalogue_outbox import CatalogueOutbox
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.retention import LOG, EventSweep, HistorySweep, PruneMarks
@@ -55,6 +56,8 @@ def prune(project: Project, database: Database, now: datetime, pause: Callable[[
         job_sql.prune(database, now - MARGIN, {write.code for write in writes}, pause)
     else:
         job_sql.prune(database, END_OF_TIME, (), pause)
+    if not project.has_catalogue:
+        CatalogueOutbox(database).clear()
 
     # `what-if` runs the log again from its checkpoint, and reads the history before that.
     oldest_wanted = now - min(retention.history, now - EPOCH)

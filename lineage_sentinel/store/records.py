@@ -58,9 +58,17 @@ def load_state(database: Database) -> State:
 
 
 def commit(
-    database: Database, lease: Lease, state: State, position: int, set_aside: dict[int, str]
+    database: Database,
+    lease: Lease,
+    state: State,
+    position: int,
+    set_aside: dict[int, str],
+    also: Callable[[sa.Connection], None] | None = None,
 ) -> Effects:
-    """`position` is where the last commit left off. Returns the effects, now durable."""
+    """`position` is where the last commit left off. Returns the effects, now durable.
+
+    `also` writes in the same transaction.
+    """
     effects = state.effects
     # Encoded first, so that the transaction keeps its locks for as short a time as it can.
     saved, dropped = _record_rows(state)
@@ -78,6 +86,8 @@ def commit(
                 connection.execute(table.delete().where(table.c.id == number))
             database.upsert(connection, table, rows)
         _save_effects(connection, effects, state.now, set_aside)
+        if also:
+            also(connection)
     for collection, _ in state.records().values():
         collection.changed.clear()
     for history in HISTORY_TABLES:

@@ -156,6 +156,15 @@ outbox = sa.Table(
     sa.Index("outbox_pending", "state", "receiver", "id"),
 )
 
+# Reports that the catalogue has yet to take. A row goes when it has, or to make room.
+catalogue_outbox = sa.Table(
+    "catalogue_outbox",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    sa.Column("created", Instant, nullable=False),
+    sa.Column("body", Body(long=400), nullable=False),
+)
+
 # Measurements that are owed. A row goes when its answer reaches the log.
 requests = sa.Table(
     "requests",

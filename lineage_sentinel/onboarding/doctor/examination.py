@@ -10,7 +10,7 @@ from lineage_sentinel.config.loader import CONNECTIONS, SERVING, load_project
 from lineage_sentinel.config.problems import ProjectError, did_you_mean
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError
-from lineage_sentinel.onboarding.doctor import activity, connections, edges
+from lineage_sentinel.onboarding.doctor import activity, catalogue, connections, edges
 from lineage_sentinel.onboarding.doctor.alerts import idle_checks, monitors, paging
 from lineage_sentinel.onboarding.doctor.findings import Diagnosis, Health
 from lineage_sentinel.onboarding.doctor.names import named_by_events, split_tables, unmatched_names
@@ -30,6 +30,8 @@ def examine(folder: Path, db: str | None = None, to_page: Collection[str] = ()) 
         from lineage_sentinel.onboarding.doctor.brokers import broker_tests  # kombu is slow to load
 
         tests = [*broker_tests(project), *tests]
+    if project.catalogue:
+        findings += catalogue.reach(project.catalogue)
     if url is None:
         return findings + connections.side_by_side(tests)
     store = connections.Store(url)
@@ -49,6 +51,7 @@ def mismatches(view: View) -> Iterator[Diagnosis]:
     seen = named_by_events(snapshot)
     yield from activity.server(view)
     yield from activity.deliveries(view)
+    yield from catalogue.backlog(view)
     yield from activity.rejections(view)
     if not seen and not snapshot.state.jobs:
         yield activity.no_events(view)

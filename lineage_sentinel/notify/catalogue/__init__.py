@@ -1,0 +1,1 @@
+"""Sends findings and backfill runs to a catalogue, as OpenLineage events."""
