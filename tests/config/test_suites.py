@@ -84,3 +84,25 @@ def test_a_misspelled_expectation_is_a_warning(load):
     suite = f"expectations: [{{type: expect_colum_to_exist}}, {known}]"
     [warning] = load({"expectations/s.yml": suite}, expectations=NAMES_IT).warnings
     assert warning.message.endswith("did you mean 'expect_column_to_exist'?")
+
+
+@pytest.mark.parametrize(
+    ("kind", "kwargs", "said"),
+    [
+        ("column_values_to_be_null", "column: c, mostley: 1", "did you mean 'mostly'?"),
+        ("column_values_to_be_in_set", "column: c", "it needs `value_set`"),
+        ("column_values_to_match_regex", "column: c", "it needs `regex`"),
+        ("column_values_to_be_null", "column: c, severity: mild", "severity 'mild' is unknown"),
+        ("column_values_to_be_null", "column: c, severity: INFO", "two severities: warning counts"),
+        ("column_values_to_be_null", "column: c, row_condition: 'col(\"n\") > 1,5'", "`1,5`"),
+        ("column_to_exist", "column: c, row_condition: 'col(\"n\") > 1'", "no row_condition"),
+        ("column_mean_to_be_between", "column: c", "so it checks nothing"),
+        ("table_row_count_to_equal", "value: {$PARAMETER: rows}", "`suite_parameters` has no rows"),
+        ("query_results_to_match_comparison", "", "needs a second data source"),
+    ],
+)
+def test_an_expectation_that_cannot_do_what_it_says_is_a_warning(load, kind, kwargs, said):
+    suite = f"expectations: [{{type: expect_{kind}, severity: WARNING, kwargs: {{{kwargs}}}}}]"
+    [warning] = load({"expectations/s.yml": suite}, expectations=NAMES_IT).warnings
+    assert "expectation 1" in warning.message
+    assert said in warning.message
