@@ -102,6 +102,8 @@ def same_rows_of(session: sa.Connection, name: str, rows: Selection) -> Selectio
 
 
 def _kind(adapter: Adapter, column: Sql) -> object:
-    """Widths do not matter."""
+    """Widths do not matter, and nor does what a column of times as text is declared as."""
+    if not adapter.has_time_types:
+        return has_type(column, sa.Integer)
     kinds = (kind for kind in (sa.String, sa.Integer) if has_type(column, kind))
     return next(kinds, None) or re.sub(r"\(.*?\)", "", adapter.type_name(column))

@@ -26,8 +26,8 @@ def test_this_version_has_been_tried():
 
 def test_each_method_that_we_replace_is_still_there():
     ours = {name for name, member in vars(SqlEngine).items() if inspect.isfunction(member)}
-    theirs = ours & set(dir(SqlAlchemyExecutionEngine))
-    assert theirs == ours - {"load", "_with_our_regex"}
+    public = {name for name in ours if not name.startswith("_")}
+    assert public - set(dir(SqlAlchemyExecutionEngine)) == {"load"}
 
 
 def test_its_files_say_what_its_code_does():

@@ -32,7 +32,7 @@ PROFILED = {"profile": ProfileTask(all_nulls=True), "partition_by": "paid_on", "
 
 def screened(shop, *expectations, **fields):
     shop.configure(shop.url, screen_suites=True)
-    return shop.measurer.measure(shop.request(*expectations, **fields))
+    return shop.measurer.measure(shop.request(*expectations, name="payments", **fields))
 
 
 @contextmanager
@@ -53,7 +53,7 @@ def scans():
 
 @pytest.mark.parametrize("fields", [{}, PROFILED], ids=["alone", "with a profile"])
 def test_a_passing_suite_takes_one_scan_and_gives_the_same_findings(any_shop, fields):
-    *_, by_gx = any_shop.measurer.measure(any_shop.request(*PASSING, **fields))
+    *_, by_gx = any_shop.measurer.measure(any_shop.request(*PASSING, name="payments", **fields))
     with scans() as seen:
         *_, measurement = screened(any_shop, *PASSING, **fields)
     assert len(seen) == 1

@@ -2,11 +2,13 @@
 
 import pandas as pd
 import pytest
+import sqlalchemy as sa
 
 from lineage_sentinel.warehouse.gx import run_on_frame
 from tests.support.warehouses import MARCH_2, Shop, expect, query
 
-DAY = {"partition_by": "paid_on", "window": MARCH_2}
+WHOLE = {"name": "payments"}
+DAY = WHOLE | {"partition_by": "paid_on", "window": MARCH_2}
 
 
 @pytest.fixture
@@ -45,7 +47,7 @@ def test_all_of_a_text_condition_counts(any_shop):
         'col("email")==" private"': 0,
         'col("email")=="a | b" | col("email")==\'private\'': 1,
     }
-    findings = any_shop.verdicts(*map(rows_where, counts))
+    findings = any_shop.verdicts(*map(rows_where, counts), **WHOLE)
     assert [finding.value for finding in findings] == list(counts.values())
 
 
@@ -99,19 +101,19 @@ def test_nothing_passes_on_no_rows_or_on_nulls_alone(sqlite):
 def test_another_table_is_counted_in_the_same_window_and_keys(any_shop):
     any_shop.sql("create table copied as select * from payments where id <> 3")
     suite = as_many_as("payments"), as_many_as("copied")
-    assert told(any_shop.verdicts(*suite, name="payments", **DAY)) == [
+    assert told(any_shop.verdicts(*suite, **DAY)) == [
         ("ok", "the row count is 4; it must be 4, as in payments"),
         ("critical", "the row count is 4; it must be 3, as in copied"),
     ]
-    [finding] = any_shop.verdicts(suite[1], name="payments", keys=(("id", "4"),), **DAY)
+    [finding] = any_shop.verdicts(suite[1], keys=("id=4",), **DAY)
     assert (finding.status, finding.value) == ("ok", 2)
-    [finding] = any_shop.verdicts(as_many_as("copied", row_condition='col("id") != 3'))
+    [finding] = any_shop.verdicts(as_many_as("copied", row_condition='col("id") != 3'), **WHOLE)
     assert finding.detail == "the count under its row_condition is 5; it must be 5, as in copied"
 
 
-def test_another_table_that_lacks_the_window_is_refused(shop):
-    shop.sql("create table ids as select id from payments", "create table texts (paid_on text)")
-    findings = shop.verdicts(as_many_as("ids"), as_many_as("texts"), as_many_as("gone"), **DAY)
+def test_another_table_that_lacks_the_window_is_refused(postgres):
+    postgres.sql("create table ids as select id from payments", "create table texts (paid_on text)")
+    findings = postgres.verdicts(as_many_as("ids"), as_many_as("texts"), as_many_as("gone"), **DAY)
     assert {finding.status for finding in findings} == {"error"}
     assert "chosen by paid_on, and ids has no such column" in findings[0].detail
     assert findings[2].detail.endswith("gone")
@@ -152,6 +154,7 @@ def test_values_mean_what_the_suite_says(any_shop):
             value_pairs_set=[[1, 10]],
         ),
         expect("column_values_to_be_unique", "ID"),
+        **WHOLE,
     )
     assert {finding.status for finding in findings} == {"critical"}
     assert findings[-1].column == "ID"
@@ -165,6 +168,7 @@ def test_what_could_never_fail_is_an_error(any_shop):
         expect("table_row_count_to_equal", value=6.5),
         expect("column_values_to_be_increasing", "id"),
         expect("query_results_to_match_comparison", base_query="select 1"),
+        **WHOLE,
     )
     assert {finding.status for finding in findings} == {"error"}
 
@@ -186,12 +190,11 @@ def test_a_bad_parameter_spares_the_other_expectations(sqlite):
 
 
 def test_a_query_sees_the_rows_of_a_key_with_odd_characters(any_shop):
-    any_shop.sql(
-        "update payments set email = 'a%%20 :b' where id = 1".replace(
-            "%%", "%%" if any_shop.engine.dialect.paramstyle in ("format", "pyformat") else "%"
+    with any_shop.engine.connect() as connection:
+        connection.execute(
+            sa.text("update payments set email = :odd where id = 1"), {"odd": "5% :b"}
         )
-    )
-    [finding] = any_shop.verdicts(query("select * from {batch}"), keys=(("email", "a%20 :b"),))
+    [finding] = any_shop.verdicts(query("select * from {batch}"), keys=("email=5% :b",), **WHOLE)
     assert (finding.status, finding.value) == ("critical", 1)
 
 
@@ -204,6 +207,7 @@ def test_on_duckdb_a_pattern_matches_anywhere_in_a_cell(duck):
         ),
         expect("column_values_to_not_match_regex_list", "email", regex_list=["z", "o"]),
         expect("column_values_to_match_like_pattern", "email", like_pattern="%.io"),
+        **WHOLE,
     )
     assert [finding.detail[:6] for finding in findings] == [f"{n} of 3" for n in (1, 2, 2, 3, 1)]
 
@@ -213,6 +217,7 @@ def test_on_duckdb_a_type_goes_by_its_name(duck):
         expect("column_values_to_be_of_type", "email", type_="VARCHAR"),
         expect("column_values_to_be_in_type_list", "amount", type_list=["decimal(9,2)"]),
         expect("column_values_to_be_of_type", "rate", type_="VARCHAR"),
+        **WHOLE,
     )
     assert [finding.status for finding in findings] == ["ok", "ok", "critical"]
 
@@ -221,5 +226,6 @@ def test_nan_is_a_null_but_no_less_out_of_bounds(duck):
     findings = duck.verdicts(
         expect("column_values_to_not_be_null", "rate"),
         expect("column_values_to_be_between", "rate", max_value=1),
+        **WHOLE,
     )
     assert [finding.detail[:11] for finding in findings] == ["1 of 3 rows"] * 2

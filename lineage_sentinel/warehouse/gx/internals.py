@@ -7,6 +7,7 @@ tests/warehouse/test_gx_version.py fails on a version with which this has not be
 
 import io
 import logging
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -42,6 +43,7 @@ Engine = ExecutionEngine[Any]
 Configuration = ExpectationConfiguration
 
 _REGEX_OPERATORS = (operators.regexp_match_op, operators.not_regexp_match_op)
+_LIKE_A_PARAMETER = re.compile(r"(?<![:\w\\]):(?=\w+(?![:\w]))")
 _ANYTHING = r"[\s\S]*"
 
 
@@ -67,7 +69,7 @@ class SqlEngine(SqlAlchemyExecutionEngine):
 
     def load(self, session: sa.Connection, rows: sa.Select[Any], types: dict[str, Any]) -> None:
         """`types` is by the names of the columns, as SQLAlchemy's inspector spells them."""
-        self._our_session, self._our_types = session, types
+        self._our_session, self._our_rows, self._our_types = session, rows, types
         batch = SqlAlchemyBatchData(
             self, selectable=rows, create_temp_table=False, source_table_name="rows"
         )
@@ -95,12 +97,21 @@ class SqlEngine(SqlAlchemyExecutionEngine):
         return super().resolve_metrics(rest, *args, **kwargs) | empty
 
     def execute_query(self, query: Any) -> Any:
-        if not self.knows_dialect:
+        if isinstance(query, sa.TextClause):
+            query = sa.text(self._with_our_rows_intact(query.text))
+        elif not self.knows_dialect:
             query = replacement_traverse(query, {}, self._with_our_regex)
         return super().execute_query(query)
 
     def close(self) -> None:
         """GX calls this when the object is collected, but the connections are not its own."""
+
+    def _with_our_rows_intact(self, sql: str) -> str:
+        """For {batch} GX pastes SQL that is ready for the driver, and has it made ready again."""
+        options = {"literal_binds": True}
+        pasted = str(self._our_rows.compile(dialect=self.dialect, compile_kwargs=options))
+        plain = pasted.replace("%%", "%") if "format" in self.dialect.paramstyle else pasted
+        return sql.replace(pasted, _LIKE_A_PARAMETER.sub(r"\\:", plain))
 
     def _with_our_regex(self, element: Any, **_: Any) -> Any:
         if not isinstance(element, sa.BinaryExpression) or element.operator not in _REGEX_OPERATORS:
