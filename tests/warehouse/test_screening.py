@@ -97,6 +97,12 @@ def test_what_gx_would_reject_does_not_pass(sqlite):
     assert {finding.status for finding in measurement.verdicts} == {"error"}
 
 
+def test_a_condition_that_no_row_meets_is_no_pass(sqlite):
+    few = {"max_value": 3, "row_condition": 'col("id") > 9'}
+    [measurement] = screened(sqlite, expect("column_unique_value_count_to_be_between", "id", **few))
+    assert measurement.verdicts[0].status == "skipped"
+
+
 def test_an_aggregate_that_fails_on_a_cell_spares_the_profile(sqlite):
     sqlite.sql(f"update payments set amount = {2**62}")
     overflowing = expect("column_sum_to_be_between", "amount", min_value=0)

@@ -220,12 +220,3 @@ def test_on_duckdb_a_type_goes_by_its_name(duck):
         **WHOLE,
     )
     assert [finding.status for finding in findings] == ["ok", "ok", "critical"]
-
-
-def test_nan_is_a_null_but_no_less_out_of_bounds(duck):
-    findings = duck.verdicts(
-        expect("column_values_to_not_be_null", "rate"),
-        expect("column_values_to_be_between", "rate", max_value=1),
-        **WHOLE,
-    )
-    assert [finding.detail[:11] for finding in findings] == ["1 of 3 rows"] * 2

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from lineage_sentinel.config.expectations import read_expectation
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.warehouse import aggregates
+from lineage_sentinel.warehouse.adapters.base import Sql
 from lineage_sentinel.warehouse.aggregates import Aggregate
 from lineage_sentinel.warehouse.connections import Warehouse
 from lineage_sentinel.warehouse.screening import row_rules, statistics, table_rules
@@ -29,6 +30,11 @@ class _Planned(NamedTuple):
     position: int
     entry: dict[str, Any]  # with its arguments as GX would read them
     aggregate: Aggregate
+    matching: Sql | None  # counts the rows that meet its condition
+
+    @property
+    def selects(self) -> list[Sql]:
+        return [*([] if self.matching is None else [self.matching]), *self.aggregate.selects]
 
 
 class Screen:
@@ -51,12 +57,13 @@ class Screen:
 
         def read(count: int, *values: Any) -> None:
             self.rows, rest = int(count), iter(values)
-            for position, entry, aggregate in planned:
+            for position, entry, aggregate, matching in planned:
+                own = None if matching is None else int(next(rest))
                 result = aggregate.read(*islice(rest, len(aggregate.selects)))
                 if result is not None:
-                    self.passes[position] = GxOutcome(entry, success=True, result=result)
+                    self.passes[position] = GxOutcome(entry, True, result, rows=own)
 
-        selects = (select for plan in planned for select in plan.aggregate.selects)
+        selects = (select for plan in planned for select in plan.selects)
         return Aggregate([sa.func.count(), *selects], read)
 
     def scan_alone(self, warehouse: Warehouse, rows: Selection) -> None:
@@ -76,8 +83,9 @@ class Screen:
         try:
             expectation = read_expectation(entry, self._suite)
             rule = msgspec.convert(expectation.arguments, kind)
-            aggregate = rule.plan(Scope(session, table, expectation.condition, self._show_values))
+            scope = Scope(session, table, expectation.condition, self._show_values)
+            aggregate = rule.plan(scope)
         except (UsageError, UnclearError, msgspec.ValidationError):
             return None
         read = expectation.as_entry() | {"kwargs": msgspec.structs.asdict(rule)}
-        return _Planned(position, read, aggregate)
+        return _Planned(position, read, aggregate, scope.count() if scope.is_conditional else None)
