@@ -7,6 +7,10 @@ DBT_BIN ?= .venv-dbt/bin
 AIRFLOW_BIN ?= .venv-airflow/bin
 # And for Dagster, with tests/live/dagster/requirements.txt.
 DAGSTER_BIN ?= .venv-dagster/bin
+# And for Trino's server with its Java, fakesnow, and moto.
+TRINO_PREFIX ?= .venv-trino
+FAKESNOW_BIN ?= .venv-fakesnow/bin
+MOTO_BIN ?= .venv-moto/bin
 
 # Many tests wait on a server, so more of them than there are cores still helps.
 TEST_PROCESSES ?= 4
@@ -17,15 +21,15 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test lint test-dialects test-live test-live-airflow test-live-dagster bench chaos fuzz
-.PHONY: test-lowest test-newest
+.PHONY: help demo test lint test-live test-live-airflow test-live-dagster bench chaos fuzz
+.PHONY: test-live-warehouses test-lowest test-newest
 .NOTPARALLEL:
 
 help:
 	@echo "make demo       break a small warehouse; see the one page and the backfill plan"
 	@echo "make test       run the tests"
 	@echo "make lint       check style, types and the layering of packages"
-	@echo "make test-live  run real dbt, Airflow and Dagster on PostgreSQL against a real server"
+	@echo "make test-live  run real dbt, Airflow, Dagster and Trino, and stand-ins for Snowflake and S3"
 	@echo "make bench      measure speed and memory, each beside a bare baseline"
 	@echo "make chaos      kill servers and workers under load, and check that nothing is lost"
 	@echo "make fuzz       fuzz the readers of events and projects, for ten minutes each"
@@ -35,10 +39,6 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	.venv/bin/pytest -n $(TEST_PROCESSES) --dist worksteal
-
-# The hosted warehouses' SQLAlchemy dialects cannot share an environment with the rest.
-test-dialects: .venv-dialects/installed
-	.venv-dialects/bin/pytest tests/warehouse/test_hosted_dialects.py
 
 # With the lowest, or the newest, versions that pyproject.toml allows.
 test-lowest: RESOLUTION := lowest-direct
@@ -55,8 +55,9 @@ lint: .venv/installed-dev
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-test-live: test-live-airflow test-live-dagster .venv/installed-dev $(if $(filter .venv-dbt/bin,$(DBT_BIN)),.venv-dbt/installed)
-	DBT_BIN="$(DBT_BIN)" .venv/bin/pytest -n 2 -m live -k "not airflow and not dagster"
+test-live: test-live-airflow test-live-dagster test-live-warehouses
+test-live: .venv/installed-dev $(if $(filter .venv-dbt/bin,$(DBT_BIN)),.venv-dbt/installed)
+	DBT_BIN="$(DBT_BIN)" .venv/bin/pytest -n 2 -m live -k "not airflow and not dagster and not ($(WAREHOUSES))"
 
 # In one process, so that Airflow starts once.
 test-live-airflow: .venv/installed-dev $(if $(filter .venv-airflow/bin,$(AIRFLOW_BIN)),.venv-airflow/installed)
@@ -64,6 +65,13 @@ test-live-airflow: .venv/installed-dev $(if $(filter .venv-airflow/bin,$(AIRFLOW
 
 test-live-dagster: .venv/installed-dev $(if $(filter .venv-dagster/bin,$(DAGSTER_BIN)),.venv-dagster/installed)
 	DAGSTER_BIN="$(DAGSTER_BIN)" .venv/bin/pytest -m live -k dagster
+
+WAREHOUSES := trino or snowflake or test_s3
+test-live-warehouses: .venv/installed-dev $(if $(filter .venv-trino,$(TRINO_PREFIX)),.venv-trino/installed)
+test-live-warehouses: $(if $(filter .venv-fakesnow/bin,$(FAKESNOW_BIN)),.venv-fakesnow/installed)
+test-live-warehouses: $(if $(filter .venv-moto/bin,$(MOTO_BIN)),.venv-moto/installed)
+	TRINO_PREFIX="$(TRINO_PREFIX)" FAKESNOW_BIN="$(FAKESNOW_BIN)" MOTO_BIN="$(MOTO_BIN)" \
+	  .venv/bin/pytest -m live -k "$(WAREHOUSES)"
 
 bench: .venv/installed-dev
 	.venv/bin/python -m benchmarks
@@ -101,12 +109,22 @@ fuzz: .venv/installed-dev
 	.venv-dagster/bin/pip install --quiet --requirement $<
 	@touch $@
 
-.venv-dialects/installed: tests/warehouse/requirements-dialects.txt | .venv-dialects/bin/pip
-	.venv-dialects/bin/pip install --quiet --requirement $<
+.venv-fakesnow/installed: tests/live/snowflake/requirements.txt | .venv-fakesnow/bin/pip
+	.venv-fakesnow/bin/pip install --quiet --requirement $<
+	@touch $@
+
+.venv-moto/installed: tests/live/s3/requirements.txt | .venv-moto/bin/pip
+	.venv-moto/bin/pip install --quiet --requirement $<
+	@touch $@
+
+.venv-trino/installed:
+	@echo "Installing Trino from conda-forge in .venv-trino, with micromamba."
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.venv-trino" --channel conda-forge trino-server=434
 	@touch $@
 
 # Waiting for pip, not for the folder, means that a half-made environment is made again.
-.venv/bin/pip .venv-dbt/bin/pip .venv-airflow/bin/pip .venv-dagster/bin/pip .venv-dialects/bin/pip:
+.venv/bin/pip .venv-dbt/bin/pip .venv-airflow/bin/pip .venv-dagster/bin/pip \
+.venv-fakesnow/bin/pip .venv-moto/bin/pip:
 	@"$(PYTHON)" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
 	  echo "Lineage Sentinel needs Python 3.11 or later. $(PYTHON) is" \
 	    "$$("$(PYTHON)" --version 2>&1 | grep '^Python' || echo 'not installed')."; \

@@ -29,8 +29,10 @@ _FAMILIES = {
     "decimal": r"(big)?(numeric|decimal)|number|money",
     "text": r"n?(var)?char2?|character( varying)?|(tiny|medium|long|ci)?text|string|bpchar|clob",
     "boolean": r"bool(ean)?",
+    "json": r"jsonb?|variant",
     "timestamp": r"(timestamp|datetime).*",
 }
+_KEPT_AS = {"tinyint(1)": "boolean", "longtext": "json"}  # by MariaDB
 
 
 @dataclass(slots=True)
@@ -156,6 +158,9 @@ def is_same_family(first: str, second: str) -> bool:
     """An unknown type matches any. So does a whole NUMBER, which is how Snowflake has integers."""
     families = {family(first), family(second)}
     if len(families) == 1 or families & {"", "any"}:
+        return True
+    spelled = {first.lower(), second.lower()}
+    if any(kept in spelled and meant in families for kept, meant in _KEPT_AS.items()):
         return True
     whole = any(re.search(r"\(\d+(, ?0)?\)|^number$", name.lower()) for name in (first, second))
     return families == {"integer", "decimal"} and whole

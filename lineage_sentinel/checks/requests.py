@@ -136,6 +136,7 @@ def locate(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest:
     request.keys = measured_share(dataset, write, WAREHOUSE, catalog).keys
     request.timezone, request.show_values = catalog.rules.timezone, contract.show_values
     request.partition_by = partition_column(dataset, catalog)
+    request.partition_format = contract.partition_format
     if not extent_of(write, catalog).is_known_to_replace_all:
         window = catalog.window(write)
         if request.partition_by or request.dataset.namespace.startswith("file"):

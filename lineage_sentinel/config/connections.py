@@ -55,6 +55,11 @@ class WarehouseSettings(Settings):
     """A SQLAlchemy URL for a role that may only read, or a `file://` or `s3://` folder."""
     writer: ConnectionUrl | None = None
     """The URL of the role that keeps trusted views."""
+    databases: dict[str, ConnectionUrl] = {}
+    """By the catalog in a dataset's name, the URL of a [database](warehouses.md#catalogs) that
+    `url` does not reach."""
+    writer_connect_args: Annotated[ConnectArgs, BeforeValidator(_typed)] = ConnectArgs({})
+    """Keyword arguments for the writer's driver."""
     connect_args: Annotated[ConnectArgs, BeforeValidator(_typed)] = ConnectArgs({})
     """Keyword arguments for the driver."""
     timeout: values.Duration = timedelta(minutes=5)
@@ -77,6 +82,11 @@ class WarehouseSettings(Settings):
     def is_folder(self) -> bool:
         return self.url.get_secret_value().startswith(("file://", "s3://"))
 
+    def url_of(self, database: str) -> str | None:
+        listed = {name.casefold(): url for name, url in self.databases.items()}
+        url = listed.get(database.casefold())
+        return url.get_secret_value() if url else None
+
     @classmethod
     def _prepare(cls, given: object) -> object:
         return {"url": given} if isinstance(given, str) else super()._prepare(given)
@@ -95,6 +105,8 @@ class WarehouseSettings(Settings):
             raise ValueError("writer and connect_args go only with a database")
         if self.is_folder and self.writer:
             raise ValueError("writer goes only with a database")
+        if self.is_folder and self.databases:
+            raise ValueError("a folder has no databases")
         if self.iceberg_catalog and not self.is_folder:
             raise ValueError("iceberg_catalog goes only with a file:// or s3:// folder")
         return self

@@ -18,6 +18,7 @@ from lineage_sentinel.config.values import (
 )
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass, Tier
+from lineage_sentinel.model.time_patterns import checked_format
 
 # The key `schema` hides a method that pydantic has deprecated.
 warnings.filterwarnings("ignore", 'Field name "schema" in "(Contract|DatasetEntry)"')
@@ -101,6 +102,9 @@ class Contract(Settings):
     """The table in the warehouse, where the name does not give it."""
     partition_by: str | None = None
     """A time column. Checks then read only the window that was written."""
+    partition_format: Annotated[str, AfterValidator(checked_format)] | None = None
+    """How that column [keeps its times](warehouses.md#partition-columns), if as numbers or text:
+    a pattern such as `"%Y%m%d"`, or `iso`, `epoch_seconds` or `epoch_millis`."""
     links: bool = True
     """`false` ignores the symlinks and renames that events claim for it."""
     inputs: _Others | None = None
@@ -154,6 +158,11 @@ class Contract(Settings):
     """Checks [numbers that your own SQL gives](checks.md#rules)."""
     suite: str | None = None
     """A Great Expectations [suite](checks.md#suite), by its path from this file."""
+
+    def format_of(self, column: str) -> str | None:
+        """A freshness column that is the partition column has its format."""
+        is_partition = column.casefold() == (self.partition_by or column).casefold()
+        return self.partition_format if is_partition else None
 
     def monitors(self, check: str) -> bool:
         """Whether its monitor stands in for a check, because no entry states or removes that."""

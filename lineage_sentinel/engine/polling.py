@@ -45,7 +45,8 @@ class Polling(UsesSnapshot):
         poll = self._state.polls.save(dataset, self._state.polls.get(dataset) or Poll())
         if poll.request is None:
             request = MeasureRequest(0, 0, stored, contract.table, urgent=urgent)
-            request.timezone, request.latest = self._catalog.rules.timezone, LatestTask(column)
+            request.timezone = self._catalog.rules.timezone
+            request.latest = LatestTask(column, contract.format_of(column))
             poll.request = self._state.ask(request)
         return True
 

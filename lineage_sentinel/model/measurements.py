@@ -144,6 +144,8 @@ class LatestTask(Record):
     """Read only `Measurement.latest`."""
 
     column: str
+    format: str | None = None  # as a `partition_format`
+    is_past: bool = False  # leave out the days that are yet to come
 
 
 class TrustedTask(Record):
@@ -178,6 +180,7 @@ class MeasureRequest(Record):
     urgent: bool = False  # a page is waiting for it
     keys: Keys = ()  # only the rows with these values, where it has such columns or folders
     segments: SegmentTask | None = None  # never with another task
+    partition_format: str | None = None
 
 
 class Poll(Record):

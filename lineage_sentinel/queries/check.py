@@ -131,8 +131,8 @@ class _Checking:
         is_whole = extent_of(write, catalog).is_known_to_replace_all
         if is_whole or catalog.window(write) or not self._partition_by:
             return write
-        newest = self._latest(self._partition_by)
-        if newest is None or newest.latest is None or not 1 < newest.latest.year < 9999:
+        newest = self._latest(self._partition_by, is_past=True)
+        if newest is None or newest.latest is None or newest.latest.year == 1:
             return write
         return self._write_of(newest.latest.astimezone(self._view.zone).date())
 
@@ -163,11 +163,13 @@ class _Checking:
                     write.measurements[source] = known.measurements[source]
         return request.window if request else own_window(write, catalog)
 
-    def _latest(self, column: str) -> Measurement | None:
+    def _latest(self, column: str, *, is_past: bool = False) -> Measurement | None:
         if stored_as(self._dataset, self._catalog) is None:
             return None
         request = locate(self._dataset, self._blank, self._catalog)
-        request.partition_by, request.partitions, request.latest = None, None, LatestTask(column)
+        request.partition_by, request.partitions = None, None
+        form = self._catalog.contract(self._dataset).format_of(column)
+        request.latest = LatestTask(column, form, is_past)
         return self._measurer.measure(request)[0]
 
     def _freshness(self, calendar: freshness.Calendar) -> Finding:

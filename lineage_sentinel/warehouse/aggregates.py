@@ -15,8 +15,10 @@ from lineage_sentinel.warehouse.adapters import base
 from lineage_sentinel.warehouse.adapters.base import Adapter, Sql, count_if, has_type
 from lineage_sentinel.warehouse.rules import number_from
 from lineage_sentinel.warehouse.selection import Selection
+from lineage_sentinel.warehouse.tables import all_rows_beside
 
 BUCKETS = 10
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
 @dataclass(frozen=True)
@@ -57,13 +59,15 @@ def nulls(adapter: Adapter, column: Sql) -> Aggregate:
 
 
 def distinct(adapter: Adapter, column: Sql) -> Aggregate:
-    return Aggregate([adapter.count_distinct([column])], lambda n: {"distinct": int(n)})
+    return Aggregate(
+        [adapter.count_distinct([adapter.present(column)])], lambda n: {"distinct": int(n)}
+    )
 
 
 def summary(adapter: Adapter, column: Sql) -> Aggregate:
     def read(*values: float | None) -> dict[str, float | None]:
         if any(value is not None and not math.isfinite(value) for value in values):
-            raise UsageError("it holds NaN or infinity, so it has no mean")
+            raise UsageError("it holds infinity, so it has no mean")
         return dict(zip(("mean", "min", "max"), map(number_from, values), strict=True))
 
     number = adapter.as_float(column)
@@ -101,12 +105,21 @@ def deciles(found: Sequence[Sequence[Any]]) -> tuple[float, ...]:
 
 
 def unlisted(adapter: Adapter, column: Sql, values: tuple[str, ...]) -> Aggregate:
-    count = sa.func.count(column) - count_if(is_listed(adapter, column, values))
+    count = count_if(is_unlisted(adapter, column, values))
     return Aggregate([count], lambda n: {"unlisted": int(n)})
+
+
+def is_unlisted(adapter: Adapter, column: Sql, values: tuple[str, ...]) -> Sql:
+    return sa.and_(adapter.present(column).is_not(None), ~is_listed(adapter, column, values))
 
 
 def is_listed(adapter: Adapter, column: Sql, values: tuple[str, ...]) -> Sql:
     listed: Sql = adapter.as_text(column).in_(values)
+    if adapter.is_boolean(column):  # some warehouses spell them 1 and 0
+        truths = {_TRUTHS[value.lower()] for value in values if value.lower() in _TRUTHS}
+        listed = sa.or_(
+            listed, *(column == (sa.true() if truth else sa.false()) for truth in sorted(truths))
+        )
     if base.is_numeric(column):  # so that 1.50 is 1.5
         numbers: list[Sql] = []
         for value in values:
@@ -136,9 +149,10 @@ def orphans(column: Sql, key: Sql, place: int) -> Aggregate:
 
 def parent_keys(column: Sql, key: Sql, place: int) -> tuple[sa.Subquery, Sql]:
     """A join, since a correlated EXISTS is quadratic where the parent's key has no index."""
+    condition = all_rows_beside(key)
     if has_type(column, sa.String) != has_type(key, sa.String):
         column, key = sa.cast(column, sa.String), sa.cast(key, sa.String)
-    keys = sa.select(key.label(f"sentinel_key_{place}")).distinct()
+    keys = sa.select(key.label(f"sentinel_key_{place}")).where(condition).distinct()
     parent = keys.subquery(f"sentinel_parent_{place}")
     return parent, column == parent.columns[0]
 

@@ -43,11 +43,11 @@ class Kind(Enum):
 
 
 def kind_of(adapter: Adapter, column: Sql, sample: Counter[str] | None) -> Kind:
-    if has_type(column, sa.DateTime) or adapter.type_name(column).startswith("TIMESTAMP"):
+    if adapter.is_timestamp(column):
         return Kind.TIME
     if has_type(column, sa.Date):
         return Kind.DATE
-    if has_type(column, sa.Boolean):
+    if adapter.is_boolean(column):
         return Kind.BOOLEAN
     if is_numeric(column):
         return _kind_of_number(column)

@@ -1,6 +1,8 @@
 """How a failure to measure is put into words."""
 
 import re
+import sys
+import traceback
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
@@ -47,10 +49,29 @@ def reason_for(error: Exception, request: MeasureRequest) -> str:
         return str(error)
     cause = cause_of(error)
     if not isinstance(error, sa.exc.DBAPIError):
-        return f"{type(error).__name__}: {cause}"
+        return fault_in_code(error, request.show_values)
     if not request.show_values:
         cause = without_values(cause, known=error.statement or "")
     return f"the warehouse refused a query: {cause}"
+
+
+def fault_in_code(error: BaseException, show_values: bool = True) -> str:
+    """Of an error that is not the warehouse's answer. It names the library at fault."""
+    if isinstance(error, sa.exc.StatementError) and error.orig:
+        error = error.orig
+    cause, package = cause_of(error), raised_in(error)
+    if not show_values and isinstance(error, ValueError):  # such as a cell that it cannot convert
+        cause = without_values(cause, known="")
+    if package in (None, __name__.partition(".")[0]):
+        return f"{type(error).__name__}: {cause}"
+    return f"the library {package} failed with {type(error).__name__}: {cause}"
+
+
+def raised_in(error: BaseException) -> str | None:
+    """The innermost package on its traceback, other than Python's own."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames]
+    return next((name for name in reversed(packages) if name not in sys.stdlib_module_names), None)
 
 
 def unlisted(request: MeasureRequest) -> str:

@@ -12,6 +12,7 @@ from lineage_sentinel.model import measurements as sources
 from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 from lineage_sentinel.model.metadata import MetadataTask
 from lineage_sentinel.warehouse.connections import Warehouse
+from lineage_sentinel.warehouse.databases import Databases
 from lineage_sentinel.warehouse.failures import attempt, failed, failure, reason_for, unlisted
 from lineage_sentinel.warehouse.metadata import needs_no_scan, read_metadata, sweep
 from lineage_sentinel.warehouse.segments import find_segments
@@ -29,7 +30,7 @@ class Measurer:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._warehouses: dict[str, Warehouse] = {}
+        self._namespaces: dict[str, Databases] = {}
         self._runners: dict[Warehouse, SuiteRunner] = {}
         self._copies = TrustedCopies(project)
 
@@ -61,9 +62,9 @@ class Measurer:
             return staging + failed(replace(request, metadata=None), reason_for(error, request))
 
     def close(self) -> None:
-        for warehouse in self._warehouses.values():
-            warehouse.close()
-        self._warehouses.clear()
+        for databases in self._namespaces.values():
+            databases.close()
+        self._namespaces.clear()
         self._runners.clear()
         self._copies.close()
 
@@ -72,19 +73,20 @@ class Measurer:
             from lineage_sentinel.warehouse import files
 
             return files.read_metadata(settings, request)
-        warehouse = self._warehouse(settings, request.dataset.namespace)
+        databases = self._databases(settings, request.dataset.namespace)
         if request.sweep:
-            return sweep(warehouse, settings, request.sweep)
+            return sweep(databases, settings, request.sweep)
+        warehouse = databases.holding(request.table or request.dataset.name)
         return read_metadata(warehouse, request, request.metadata or MetadataTask())
 
-    def _warehouse(self, settings: WarehouseSettings, namespace: str) -> Warehouse:
-        if namespace not in self._warehouses:
-            url, args = settings.url.get_secret_value(), settings.connect_args.get_secret_value()
-            self._warehouses[namespace] = Warehouse(url, settings.timeout, args)
-        return self._warehouses[namespace]
+    def _databases(self, settings: WarehouseSettings, namespace: str) -> Databases:
+        if namespace not in self._namespaces:
+            self._namespaces[namespace] = Databases(settings)
+        return self._namespaces[namespace]
 
     def _in_table(self, settings: WarehouseSettings, request: MeasureRequest) -> list[Measurement]:
-        warehouse = self._warehouse(settings, request.dataset.namespace)
+        databases = self._databases(settings, request.dataset.namespace)
+        warehouse = databases.holding(request.table or request.dataset.name)
         if request.segments:
             return [find_segments(warehouse, request, request.segments)]
 

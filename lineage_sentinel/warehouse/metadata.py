@@ -9,15 +9,17 @@ from msgspec.structs import replace
 
 from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.events.values import fingerprint
-from lineage_sentinel.model.errors import NotFoundError, UsageError
+from lineage_sentinel.model.errors import NotFoundError, UnavailableError, UsageError
 from lineage_sentinel.model.measurements import METADATA, ROWS_PROBLEM, Measurement, MeasureRequest
 from lineage_sentinel.model.metadata import MetadataTask, SweepTask, Swept, TableState
 from lineage_sentinel.model.time import DAY, MINUTE
 from lineage_sentinel.warehouse.adapters import adapter_for, parse_url
 from lineage_sentinel.warehouse.adapters.catalogues.base import Catalogue
+from lineage_sentinel.warehouse.adapters.tables import Place
 from lineage_sentinel.warehouse.connections import Warehouse
+from lineage_sentinel.warehouse.databases import Databases
 from lineage_sentinel.warehouse.failures import brief, failure, reason_for
-from lineage_sentinel.warehouse.selection import find_table, spellings
+from lineage_sentinel.warehouse.tables import find_table, spellings
 
 _FILES_EVERY = 5 * MINUTE
 _SHARE_OF_BUDGET = 0.1  # that sweeps may take
@@ -43,7 +45,9 @@ def read_metadata(warehouse: Warehouse, request: MeasureRequest, task: MetadataT
         taken.schema = adapter.schema_of(table)
         taken.rows, taken.is_estimate = state.rows, state.is_estimate and state.rows is not None
         if task.count and (state.is_estimate or state.is_locked):
-            taken.rows = session.scalar(sa.select(sa.func.count()).select_from(table))
+            taken.rows = session.scalar(
+                sa.select(sa.func.count()).select_from(table).where(table.all_rows)
+            )
             taken.is_estimate = False
     return taken
 
@@ -54,7 +58,7 @@ def needs_no_scan(request: MeasureRequest, taken: Measurement) -> bool:
     if task is None or not task.is_look or state is None:
         return False
     if state.proof:
-        asked = request.profile, request.suite, request.partition_by
+        asked = request.profile, request.suite, request.partition_by, request.partition_format
         state.proof = fingerprint(repr((state.proof, taken.schema, asked)))
     return state.is_locked or bool(state.proof and state.proof == task.proof)
 
@@ -62,27 +66,38 @@ def needs_no_scan(request: MeasureRequest, taken: Measurement) -> bool:
 def states_of(session: sa.Connection, names: Collection[str]) -> dict[str, TableState]:
     """With one query for each schema, and another where a name has to be tried in lower case."""
     catalogue = adapter_for(session.dialect).open_catalogue(session)
-    places: dict[str, list[tuple[str | None, str]]] = {}
+    places: dict[str, list[Place]] = {}
     checked: set[str] = set()
     for name in names:
         with suppress(UsageError):  # a look at that table reports it
-            places[name] = list(dict.fromkeys(spellings(session, name, _place(name) in checked)))
+            places[name] = spellings(session, name, _place(name) in checked)
             checked.add(_place(name))
     found: dict[str, TableState] = {}
     while places := {name: left for name, left in places.items() if left and name not in found}:
-        by_schema: dict[str | None, list[tuple[str, str]]] = {}
+        by_schema: dict[tuple[str | None, str | None], list[tuple[str, str]]] = {}
         for name, left in places.items():
-            schema, table = left.pop(0)
-            by_schema.setdefault(schema, []).append((name, str(table)))
-        for schema, asked in by_schema.items():
-            states = catalogue.states(schema and str(schema), sorted({table for _, table in asked}))
+            catalog, schema, table = left.pop(0)
+            by_schema.setdefault((catalog, schema), []).append((name, table))
+        for (catalog, schema), asked in by_schema.items():
+            states = catalogue.states(catalog, schema, sorted({table for _, table in asked}))
             found |= {name: states[table] for name, table in asked if table in states}
     return {name: found.get(name) or TableState() for name in names}
 
 
-def sweep(warehouse: Warehouse, settings: WarehouseSettings, task: SweepTask) -> Measurement:
-    with warehouse.session() as session:
-        return swept(states_of(session, task.tokens), settings, task)
+def sweep(databases: Databases, settings: WarehouseSettings, task: SweepTask) -> Measurement:
+    """One database that is out of reach hides nothing of the others."""
+    states: dict[str, TableState] = {}
+    failures = []
+    for names in databases.by_database(task.tokens):
+        try:
+            with databases.holding(names[0]).session() as session:
+                states |= states_of(session, names)
+        except UnavailableError as error:
+            failures.append(error)
+    if failures and not states:
+        raise failures[0]
+    # A blank state has the table looked at, and that look reports the failure.
+    return swept({name: states.get(name) or TableState() for name in task.tokens}, settings, task)
 
 
 def swept(

@@ -22,6 +22,7 @@ from lineage_sentinel.warehouse.column_kinds import (
     kind_of,
 )
 from lineage_sentinel.warehouse.connections import Warehouse
+from lineage_sentinel.warehouse.partitions.formatted import Formatted
 from lineage_sentinel.warehouse.past import width_of
 from lineage_sentinel.warehouse.selection import Selection
 
@@ -43,7 +44,7 @@ class MonitoredColumns:
         self._hidden = warehouse.hidden_values
         self._session = session
         self._rows = rows
-        self._columns = list(rows.table.columns)[:MOST_COLUMNS]
+        self._columns = rows.table.cells[:MOST_COLUMNS]
         self._samples = self._sample()
         self._counted: dict[Sql, list[str]] = {}
 
@@ -51,9 +52,16 @@ class MonitoredColumns:
         """Each with the name of its column."""
         key = next(filter(is_key, self._columns[:1]), None)
         key = next((column for column in self._columns if column.name.lower() == "id"), key)
+        partition = self._rows.partition
         for column in self._columns:
             kind = kind_of(self._adapter, column, self._samples.get(column))
-            found = [aggregates.nulls(self._adapter, column), *self._of_kind(column, kind)]
+            if isinstance(partition, Formatted) and partition.column is column:
+                kind = Kind.DATE if partition.is_dates else Kind.TIME
+            elif partition and partition.column is column and kind is Kind.TEXT:
+                kind = Kind.OTHER  # each window has a new value
+            # NaN has a count of its own here.
+            nulls = _counting("nulls", sa.func.count() - sa.func.count(column))
+            found = [nulls, *self._of_kind(column, kind)]
             if column is key:
                 repeats = sa.func.count(column) - self._adapter.count_distinct([column])
                 found.append(_counting("repeats", repeats))
@@ -112,9 +120,11 @@ class MonitoredColumns:
             if width < DAY.total_seconds():
                 return
             start -= DAY.total_seconds() / 2  # a date stands for its noon
-        place = cells.place_in_window(
-            cells.seconds(self._adapter, column), cells.constant(start), width
-        )
+        if partition is not None and is_partition:
+            seconds = partition.seconds()
+        else:
+            seconds = cells.seconds(self._adapter, column)
+        place = cells.place_in_window(seconds, cells.constant(start), width)
         if self._rows.period is not None:
             place = place - self._rows.period
         if not is_partition:

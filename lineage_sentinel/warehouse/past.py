@@ -1,14 +1,14 @@
 """Selects the weeks before a write, so that one grouped scan gives each window's numbers."""
 
 from dataclasses import replace
-from datetime import UTC, datetime, time, timedelta
+from datetime import timedelta
 
 import sqlalchemy as sa
 
 from lineage_sentinel.model.measurements import MOST_WRITES_KEPT, WEEKS_KEPT, Measurement
 from lineage_sentinel.model.time import DAY, HOUR, Window
 from lineage_sentinel.warehouse.cells import constant
-from lineage_sentinel.warehouse.selection import Selection, TimeKind, days_of
+from lineage_sentinel.warehouse.selection import Selection
 
 _WEEK = 7 * DAY
 
@@ -21,15 +21,10 @@ def weeks_before(rows: Selection) -> Selection | None:
     width = width_of(window)
     if not (HOUR <= width <= DAY or width == _WEEK):
         return None
-    column, start = partition.column, window.start
-    if partition.kind in (TimeKind.DATE, TimeKind.DATE_AS_TEXT):
-        first, after = days_of(window, partition.zone)
-        if after - first != width:
-            return None  # dates cannot tell one such window from the next
-        start = datetime.combine(first, time.min, UTC)
-        if partition.adapter.has_time_types:
-            column = sa.cast(column, sa.Date)
-    since_start = partition.adapter.epoch_seconds(column) - constant(start.timestamp())
+    covered = partition.covered(window)
+    if width_of(covered) != width:
+        return None  # the column cannot tell one such window from the next
+    since_start = partition.seconds() - constant(covered.start.timestamp())
     period = sa.func.floor(since_start / constant(width.total_seconds()))
     earliest = window.start - WEEKS_KEPT * _WEEK // width * width
     condition = partition.within(Window(earliest, window.start))

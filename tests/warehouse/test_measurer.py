@@ -28,8 +28,8 @@ def test_a_name_is_only_ever_an_identifier(shop, name):
 
 
 def test_a_namesake_in_another_database_is_not_measured(postgres):
-    name = "template1.public.payments"
-    assert "in database template1" in postgres.measure(ANY_ROWS, name=name).error
+    name = "postgres.public.payments"
+    assert f"has no table {name}" in postgres.measure(ANY_ROWS, name=name).error
     assert postgres.measure(ANY_ROWS, name=name, table="public.payments").rows == 6
 
 

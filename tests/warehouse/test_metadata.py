@@ -74,7 +74,10 @@ def test_many_tables_of_a_schema_take_one_query(postgres):
     finally:
         sa.event.remove(sa.Engine, "before_cursor_execute", note)
     assert all(state.token for state in changed.values())
-    assert len([one for one in sent if "pg_class" in one or "pg_database" in one]) == 2
+    assert [sum(source in sql for sql in sent) for source in ("pg_class", "select datname")] == [
+        1,
+        2,
+    ]
 
 
 def test_postgres_tells_a_load_from_all_else_that_moves_its_numbers(postgres):
@@ -208,7 +211,7 @@ def test_a_billed_warehouse_is_swept_a_few_times_a_day(dialect):
 def test_snowflakes_upkeep_is_no_load():
     def state(altered, commit):
         connection = Recorded([("DB", "S", "T", 10, altered)], [(commit,)])
-        found = ADAPTERS["snowflake"].catalogue(connection).states("DB.S", ["T", "VIEW"])
+        found = ADAPTERS["snowflake"].catalogue(connection).states("DB", "S", ["T", "VIEW"])
         assert '"DB"."INFORMATION_SCHEMA"."TABLES"' in connection.sent[0][0]
         assert connection.sent[1][1] == {"t0": '"DB"."S"."T"'}
         return found["T"]
@@ -221,7 +224,7 @@ def test_snowflakes_upkeep_is_no_load():
 def test_bigquery_proves_nothing_of_a_table_that_is_being_streamed_into():
     connection = Recorded([("still", 10, NOON, 0), ("streamed", 10, NOON, 1)], [])
     names = ["still", "streamed", *map(str, range(1000))]
-    found = ADAPTERS["bigquery"].catalogue(connection).states("project.sales", names)
+    found = ADAPTERS["bigquery"].catalogue(connection).states("project", "sales", names)
     assert [(bool(s.proof), s.is_estimate) for s in found.values()] == [
         (True, False),
         (False, True),
@@ -235,7 +238,7 @@ def test_databricks_skips_upkeep_and_has_no_count():
             SimpleNamespace(version=n, timestamp=NOON + n * HOUR, operation=operation)
             for n, operation in enumerate(operations)
         ]
-        return ADAPTERS["databricks"].catalogue(Recorded(history)).states("sales", ["t"])["t"]
+        return ADAPTERS["databricks"].catalogue(Recorded(history)).states(None, "sales", ["t"])["t"]
 
     written = state("WRITE")
     assert written.rows is None

@@ -27,7 +27,7 @@ def test_every_number_comes_from_one_scan_of_the_window(any_shop):
     any_shop.sql("create table orders (id integer)", "insert into orders values (4), (4), (null)")
     any_shop.profile()
     sent = []
-    engine = any_shop.measurer._warehouses[NAMESPACE].engine
+    engine = any_shop.measurer._namespaces[NAMESPACE].holding("payments").engine
     sa.event.listen(engine, "before_cursor_execute", lambda *call: sent.append(call[2]))
     got = any_shop.profile(
         window=MARCH_2,
@@ -140,11 +140,11 @@ def test_a_part_that_fails_loses_no_other(any_shop):
 
 
 def test_a_part_that_chokes_on_a_cell_does_not_quote_it(postgres):
-    postgres.sql("alter table payments add doc json, add ratio float8 default 'NaN'")
+    postgres.sql("alter table payments add doc json, add ratio float8 default 'Infinity'")
     rules = [RuleTask("cast", "sum(email::int)"), RuleTask("fine", "sum(id::int)")]
     got = postgres.profile(all_nulls=True, distinct=["doc"], summaries=["ratio"], rules=rules)
     assert (got.rows, got.columns["doc"].nulls, got.rules) == (6, 6, {"fine": 19})
-    assert got.problems.keys() == {"rule cast", "column doc", "column ratio"}
+    assert got.problems.keys() == {"rule cast", "column ratio"}
     assert got.problems["rule cast"].endswith("invalid input syntax for type integer: …")
 
 

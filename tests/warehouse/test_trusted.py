@@ -12,7 +12,7 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.measurements import TRUSTED, MeasureRequest, TrustedTask
 from lineage_sentinel.model.time import Window
-from lineage_sentinel.warehouse.selection import find_table
+from lineage_sentinel.warehouse.tables import find_table
 from lineage_sentinel.warehouse.trusted import TrustedCopies
 from lineage_sentinel.warehouse.trusted.view import TrustedView
 from tests.support.world import NAMESPACE, at, day, name
@@ -305,7 +305,7 @@ def test_mistakes_are_named(tmp_path, sqlite_url):
         site.stage(1)
     for writer, error, words in [
         (None, UsageError, "`writer` URL"),
-        ("snowflake://account/db", UsageError, "not on snowflake"),
+        ("trino://127.0.0.1/hive", UsageError, "not on trino"),
         (f"sqlite:///{tmp_path}/absent.db", UnavailableError, "no SQLite database"),
     ]:
         site.configure(url=sqlite_url, writer=writer)

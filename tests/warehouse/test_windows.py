@@ -2,7 +2,7 @@ from datetime import UTC, date, timedelta
 
 import pytest
 
-from lineage_sentinel.warehouse.selection import changed_window
+from lineage_sentinel.warehouse.changed_days import changed_window
 from tests.support.warehouses import ANY_ROWS, MARCH_2, query, window
 
 KOLKATA_MARCH_2 = window("2026-03-02T00:00+05:30", "2026-03-03T00:00+05:30")

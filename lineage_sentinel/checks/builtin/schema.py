@@ -1,5 +1,6 @@
 """Declared columns, types, required columns and enumerations; else drift from the last schema."""
 
+import re
 from collections.abc import Iterator
 
 from lineage_sentinel.checks.check import Check, CheckInput, is_same_family, verdict
@@ -8,6 +9,8 @@ from lineage_sentinel.lineage.columns import columns_read
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import Measurement, ProfileTask
 from lineage_sentinel.model.severity import AlertClass
+
+_STRUCT = re.compile(r"\b(struct|row|record|object)\b", re.IGNORECASE)
 
 
 def judge(settings: Schema, given: CheckInput) -> Iterator[Finding]:
@@ -32,10 +35,15 @@ def _shape(settings: Schema, given: CheckInput, columns: dict[str, str]) -> Find
     known = {name.lower(): kind for name, kind in (last or {}).items()}
     expected = promised if settings.columns else known | {k: known.get(k, "") for k in promised}
     broken = {name: f"{name} is gone" for name in expected if name not in seen}
+    structs = _with_fields(seen)
     for name, kind in expected.items():
-        if name in seen and not is_same_family(kind, seen[name]):
+        is_told_by_fields = name in structs and _STRUCT.search(kind)
+        if name in seen and not is_told_by_fields and not is_same_family(kind, seen[name]):
             broken[name] = f"{name} is {seen[name]}, not {kind}"
-    added = [f"{name} is new" for name in seen if known and name not in known | promised]
+    # The last schema may have given a struct without listing its fields.
+    unlisted = tuple(f"{name}." for name in structs & known.keys() - _with_fields(known))
+    new = (name for name in seen if name not in known | promised and not name.startswith(unlisted))
+    added = [f"{name} is new" for name in new if known]
     if broken:
         finding.harmless = promised.keys().isdisjoint(broken) and not _is_used(given, set(broken))
         return verdict(finding, Status.CRITICAL, "; ".join([*broken.values(), *added][:10]))
@@ -46,9 +54,16 @@ def _shape(settings: Schema, given: CheckInput, columns: dict[str, str]) -> Find
     return finding
 
 
+def _with_fields(columns: dict[str, str]) -> set[str]:
+    """The columns whose nested fields are listed too, as address.city is."""
+    return {name.rpartition(".")[0] for name in columns} & columns.keys()
+
+
 def _is_used(given: CheckInput, columns: set[str]) -> bool:
     """Unless lineage shows that nothing reads a column, something may."""
     graph = given.catalog.graph
+    # To read a struct is to read its fields.
+    columns = columns | {name.partition(".")[0] for name in columns}
     for child in graph.children(given.dataset):
         read = columns_read(child, given.dataset, graph)
         if read is None or read & columns:

@@ -1,5 +1,6 @@
 """One adapter for each kind of warehouse. No code outside this package tests a dialect's name."""
 
+import warnings
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,6 +14,11 @@ from lineage_sentinel.warehouse.adapters.mysql import MySql
 from lineage_sentinel.warehouse.adapters.postgres import Postgres
 from lineage_sentinel.warehouse.adapters.snowflake import Snowflake
 from lineage_sentinel.warehouse.adapters.sqlite import Sqlite
+from lineage_sentinel.warehouse.adapters.trino import Trino
+from lineage_sentinel.warehouse.failures import raised_in
+
+# A column of an unknown type is `any` in the schema, and a missing table has its own error.
+warnings.filterwarnings("ignore", "Did not recognize type|Failed to reflect", sa.exc.SAWarning)
 
 # By the name of the dialect, which is also how its URLs begin.
 ADAPTERS: dict[str, type[Adapter]] = {
@@ -22,6 +28,7 @@ ADAPTERS: dict[str, type[Adapter]] = {
     "mariadb": MySql,
     "sqlite": Sqlite,
     "duckdb": DuckDb,
+    "trino": Trino,
     "snowflake": Snowflake,
     "bigquery": BigQuery,
     "databricks": Databricks,
@@ -46,8 +53,27 @@ def parse_url(text: str, role: str) -> tuple[sa.URL, type[Adapter]]:
 
 def open_engine(url: sa.URL, adapter: type[Adapter], **options: Any) -> sa.Engine:
     try:
+        url.get_dialect()
+    except Exception as error:
+        raise UsageError(_why_unloaded(url, adapter, error)) from error
+    try:
         return sa.create_engine(url, **options)
-    except (ImportError, sa.exc.NoSuchModuleError) as error:
-        extra = adapter.extras.get(url.drivername.partition("+")[2])
-        remedy = f": install the `{extra}` extra of this package" if extra else ""
-        raise UsageError(f"the driver for {url.drivername} is not installed{remedy}") from error
+    except ImportError as error:
+        raise UsageError(_why_unloaded(url, adapter, error)) from error
+
+
+def _why_unloaded(url: sa.URL, adapter: type[Adapter], error: Exception) -> str:
+    """SQLAlchemy's own code fails to import a missing driver; a broken one fails in its code."""
+    is_missing = isinstance(error, ModuleNotFoundError | sa.exc.NoSuchModuleError)
+    if not is_missing or raised_in(error) != "sqlalchemy":
+        return (
+            f"the driver for {url.drivername} is installed, but does not load"
+            f" ({type(error).__name__}: {error}): install versions that go together"
+        )
+    is_ours = adapter.extra and url.drivername.partition("+")[2] in ("", _driver_of(adapter))
+    remedy = f": install the `{adapter.extra}` extra of this package" if is_ours else ""
+    return f"the driver for {url.drivername} is not installed{remedy}"
+
+
+def _driver_of(adapter: type[Adapter]) -> str:
+    return (adapter.default_driver or "").partition("+")[2]

@@ -3,12 +3,13 @@
 import zlib
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
 from lineage_sentinel.model.errors import UnavailableError
-from lineage_sentinel.warehouse.adapters.base import Adapter, Sql, milliseconds
+from lineage_sentinel.warehouse.adapters.base import TAG, Adapter, Sql, milliseconds
 from lineage_sentinel.warehouse.adapters.catalogues.mysql import MySqlCatalogue
 from lineage_sentinel.warehouse.adapters.writer import Writer
 
@@ -42,9 +43,20 @@ class MariaDbWriter(Writer):
 class MySql(Adapter):
     catalogue = MySqlCatalogue
     default_driver = "mysql+pymysql"
-    extras = {"pymysql": "mysql"}
+    extra = "mysql"
     writer = MariaDbWriter
     counts_distinct_columns = True
+
+    @classmethod
+    def reading(cls, url: sa.URL, timeout: timedelta) -> tuple[sa.URL, dict[str, Any]]:
+        is_named = url.get_driver_name() != "pymysql" or "program_name" in url.query
+        return url, {} if is_named else {"program_name": TAG}
+
+    def is_another_database(self, connection: sa.Connection, database: str) -> bool:
+        return False  # it has no catalogs: what it calls a database is a name's schema
+
+    def is_boolean(self, column: Sql) -> bool:
+        return self.type_name(column).startswith("TINYINT(1)")  # what BOOLEAN stands for
 
     def restrict(self, connection: sa.Connection, seconds_left: Callable[[], float]) -> None:
         left = milliseconds(seconds_left())

@@ -8,14 +8,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from lineage_sentinel.warehouse.adapters.base import Adapter, Sql, milliseconds
+from lineage_sentinel.warehouse.adapters.base import (
+    TAG,
+    Adapter,
+    Catalogs,
+    Sql,
+    has_type,
+    milliseconds,
+)
 from lineage_sentinel.warehouse.adapters.catalogues.postgres import PostgresCatalogue
 from lineage_sentinel.warehouse.adapters.writer import Writer, name_parts, with_connect_timeout
 
 
 class PostgresWriter(Writer):
     has_case_sensitive_columns = True
-    needs_grants = True
     columns_query = sa.text("""
         select attname, format_type(atttypid, atttypmod) || case when attcollation = typcollation
             then '' else ' collate ' || attcollation::regcollation::text end
@@ -35,6 +41,8 @@ class PostgresWriter(Writer):
             case grantee when 0 then 'public' else grantee::regrole::text end,
             case when is_grantable then 'with grant option' end)
         from target, lists, aclexplode(acl)""")
+
+    role_query = "select current_user"
 
     def lock(self, view: str, timeout: timedelta) -> None:
         self.run(f"set local statement_timeout = {milliseconds(timeout.total_seconds())}")
@@ -68,7 +76,8 @@ class PostgresWriter(Writer):
 class Postgres(Adapter):
     catalogue = PostgresCatalogue
     default_driver = "postgresql+psycopg"
-    extras = {"psycopg": "postgres"}
+    extra = "postgres"
+    catalogs = Catalogs.CONNECTED
     writer = PostgresWriter
     has_backslash_escapes = False
 
@@ -77,7 +86,10 @@ class Postgres(Adapter):
         if url.drivername != cls.default_driver:
             return url, {}
         # A prepared statement would fail once a column of its table changes type.
-        return with_connect_timeout(url), {"prepare_threshold": None}
+        return with_connect_timeout(url), {
+            "prepare_threshold": None,
+            "fallback_application_name": TAG,
+        }
 
     def restrict(self, connection: sa.Connection, seconds_left: Callable[[], float]) -> None:
         # Set for the transaction alone, so that nothing leaks to others through a pooler.
@@ -103,6 +115,14 @@ class Postgres(Adapter):
 
     def epoch_seconds(self, column: Sql) -> Sql:
         return sa.func.date_part(sa.literal_column("'epoch'"), column, type_=sa.Float)
+
+    def is_nan(self, column: Sql) -> Sql | None:
+        return (
+            column == sa.literal_column("'NaN'") if has_type(column, sa.Float, sa.Numeric) else None
+        )
+
+    def comparable(self, column: Sql) -> Sql:
+        return self.as_text(column) if self.is_json(column) else column
 
     def matches(self, text: Sql, pattern: str) -> Sql:
         return text.regexp_match(pattern)

@@ -96,6 +96,9 @@ class Sqlite(Adapter):
         roughly = between(days[0] - 2 * DAY, days[1] + 2 * DAY)  # so that an index applies
         return sa.and_(roughly, exactly)
 
+    def as_date(self, text: Sql) -> Sql:
+        return text
+
     def latest(self, column: Sql) -> sa.Select[Any]:
         order = sa.func.julianday(column).desc()  # text with mixed offsets does not sort by time
         cell = sa.type_coerce(column, sa.types.NullType())

@@ -24,7 +24,7 @@ class Writer(ABC):
     time_type: sa.types.TypeEngine[Any] = sa.DateTime(timezone=True)
     has_transactional_ddl = True
     has_case_sensitive_columns = False
-    needs_grants = False  # the role that measures cannot read a new table without one
+    role_query: str | None = None  # asked of the role that measures, if new tables need a grant
 
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
@@ -34,9 +34,14 @@ class Writer(ABC):
         """The URL to connect with."""
         return with_connect_timeout(url)
 
-    @abstractmethod
-    def lock(self, view: str, timeout: timedelta) -> None:
+    def lock(self, view: str, timeout: timedelta) -> None:  # noqa: B027
         """Begins, and waits until no other worker is changing this view."""
+
+    @contextmanager
+    def locked(self, view: str, spare: sa.TableClause, timeout: timedelta) -> Iterator[None]:
+        """A warehouse that has no named locks may make the table `spare`, and lock that."""
+        self.lock(view, timeout)
+        yield
 
     @abstractmethod
     def retype(self, table: sa.TableClause, column: str, kind: str) -> None: ...
@@ -63,7 +68,7 @@ class Writer(ABC):
         return self.connection.dialect.identifier_preparer.quote_identifier(name)
 
     def name(self, table: sa.TableClause) -> str:
-        return ".".join(self.quote(part) for part in (table.schema, table.name) if part)
+        return self.connection.dialect.identifier_preparer.format_table(table)
 
     def create(self, table: sa.TableClause, columns: Columns) -> None:
         """With no constraints: duplicates and nulls are for the checks to judge."""

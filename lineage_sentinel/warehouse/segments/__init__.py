@@ -16,13 +16,8 @@ from lineage_sentinel.warehouse.segments.conditions import Periods
 from lineage_sentinel.warehouse.segments.ranking import NO_REFERENCE, Verdict
 from lineage_sentinel.warehouse.segments.shown import ShownQuery
 from lineage_sentinel.warehouse.segments.tally import Group, Tally, TallyQuery, candidates
-from lineage_sentinel.warehouse.selection import (
-    Selection,
-    TimeKind,
-    find_column,
-    find_table,
-    select_rows,
-)
+from lineage_sentinel.warehouse.selection import Selection, select_rows
+from lineage_sentinel.warehouse.tables import find_column, find_table
 
 # Gives the rows to tally, and the writer of a query for them.
 Finder = Callable[[sa.Connection, Selection, list[Window]], tuple[Periods, ShownQuery]]
@@ -36,9 +31,10 @@ def in_table(
     periods = shown = Periods(rows.table, rows.condition, [], rows.window)
     if partition and rows.window:
         periods = shown = periods._replace(
-            before=[partition.within(window) & share for window in references]
+            before=[partition.within(window) & share for window in references],
+            partition_column=partition.column,
         )
-        if partition.kind is TimeKind.DATE_AS_TEXT:  # the same rows, in far fewer words
+        if partition.is_dates:  # the same rows, in far fewer words
             windows = (rows.window, *references)
             now, *before = (sa.and_(partition.between(w), share) for w in windows)
             shown = Periods(rows.table, now, before, rows.window)

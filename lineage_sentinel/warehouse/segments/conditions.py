@@ -12,7 +12,7 @@ from lineage_sentinel.warehouse import aggregates, cells
 from lineage_sentinel.warehouse.adapters.base import DATE_LENGTH, Adapter, Sql, has_type
 
 OF_ONE_CELL: dict[SymptomKind, Callable[[Adapter, Sql], Sql]] = {
-    SymptomKind.NULLS: lambda _, column: column.is_(None),
+    SymptomKind.NULLS: lambda adapter, column: adapter.present(column).is_(None),
     SymptomKind.BLANKS: cells.is_blank,
     SymptomKind.ZEROS: cells.is_zero,
     SymptomKind.NANS: cells.is_nan,
@@ -27,6 +27,7 @@ class Periods(NamedTuple):
     now: Sql
     before: list[Sql]
     window: Window | None
+    partition_column: Sql | None = None
 
 
 def shows_in_cell(symptom: Symptom, adapter: Adapter, column: Sql, rows: Periods) -> Sql | None:
@@ -36,7 +37,7 @@ def shows_in_cell(symptom: Symptom, adapter: Adapter, column: Sql, rows: Periods
     if symptom.kind is SymptomKind.OUTSIDE:
         return is_outside(adapter, column, rows.window)
     if symptom.kind is SymptomKind.UNLISTED:
-        return sa.and_(column.is_not(None), ~aggregates.is_listed(adapter, column, symptom.values))
+        return aggregates.is_unlisted(adapter, column, symptom.values)
     if symptom.kind is SymptomKind.IN_RANGES:
         return sa.or_(*(_between(adapter.as_float(column), *edges) for edges in symptom.ranges))
     return None

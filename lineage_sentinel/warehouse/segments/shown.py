@@ -12,7 +12,7 @@ from lineage_sentinel.warehouse import cells
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import Sql, all_present, count_if, has_type
 from lineage_sentinel.warehouse.segments.conditions import Periods, shows_in_cell
-from lineage_sentinel.warehouse.selection import find_column
+from lineage_sentinel.warehouse.tables import all_rows_beside, find_column
 
 MOST_ROWS = 100
 _STAR: Sql = sa.literal_column("*")
@@ -100,10 +100,12 @@ class ShownQuery:
         self, symptom: Symptom, group: Sql | None, is_in_segment: Sql | None
     ) -> sa.Select[Any]:
         table = self.rows.table
-        key: list[Sql] = [find_column(table, name) for name in symptom.key]
+        key: list[Sql] = [
+            self._adapter.comparable(find_column(table, name)) for name in symptom.key
+        ]
         conditions = [self.rows.now, *([all_present(key)] if key else [])]
         # No warehouse groups by a document, and some not by an array.
-        shown = key or [c for c in table.columns if not has_type(c, sa.JSON, sa.ARRAY)]
+        shown = key or [c for c in table.columns if not self._adapter.is_document(c)]
         extra = []
         if group is not None and is_in_segment is None and group not in set(shown):
             extra.append(sa.func.max(sa.cast(group, sa.String)).label("segment"))
@@ -119,7 +121,8 @@ class ShownQuery:
         column = self._column(symptom)
         if symptom.parent:
             key = self.parent_key(symptom.parent)
-            keys = sa.select(key).select_from(key.table).where(key.is_not(None)).correlate(None)
+            keys = sa.select(key).where(key.is_not(None), all_rows_beside(key)).correlate(None)
+            keys = keys.select_from(*keys.get_final_froms())
             if has_type(column, sa.String) != has_type(key, sa.String):
                 column = sa.cast(column, sa.String)
                 keys = keys.with_only_columns(sa.cast(key, sa.String))

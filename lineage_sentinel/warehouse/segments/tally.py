@@ -14,7 +14,7 @@ from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import Sql, all_present, has_type, is_numeric
 from lineage_sentinel.warehouse.column_kinds import is_calendar
 from lineage_sentinel.warehouse.segments.conditions import Periods, is_outside, shows_in_cell
-from lineage_sentinel.warehouse.selection import find_column, find_table
+from lineage_sentinel.warehouse.tables import find_column, find_table
 
 MOST_CANDIDATES = 24  # columns
 MOST_VALUES = 100  # of each
@@ -48,7 +48,8 @@ def candidates(session: sa.Connection, rows: Periods) -> list[sa.ColumnClause[An
         column
         for column in rows.table.columns
         # The calendar's columns differ from those of any other window.
-        if _may_be_category(column) and not (rows.before and is_calendar(column))
+        if _may_be_category(column)
+        if not (rows.before and (is_calendar(column) or column is rows.partition_column))
     ][:_MOST_SAMPLED]
     if not columns:
         return []
@@ -148,7 +149,9 @@ class TallyQuery:
     def _is_faulty(self, symptom: Symptom) -> Sql:
         adapter, rows = self._adapter, self._rows
         if symptom.kind is SymptomKind.REPEATS:
-            key: list[Sql] = [find_column(rows.table, name) for name in symptom.key]
+            key: list[Sql] = [
+                adapter.comparable(find_column(rows.table, name)) for name in symptom.key
+            ]
             is_keyed = all_present(key) if key else sa.true()
             key = key or [adapter.row_digest(list(rows.table.columns))]
             copy = sa.func.row_number().over(partition_by=[self._period, *key], order_by=key[0])

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from lineage_sentinel.config.connections import WarehouseSettings
+from lineage_sentinel.config.connections import ConnectArgs, WarehouseSettings
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import TRUSTED, Measurement, MeasureRequest, TrustedTask
 from lineage_sentinel.warehouse.adapters import open_engine, parse_url
 from lineage_sentinel.warehouse.adapters.writer import Writer
-from lineage_sentinel.warehouse.connections import connect
+from lineage_sentinel.warehouse.connections import connect, merged
+from lineage_sentinel.warehouse.databases import url_for
 from lineage_sentinel.warehouse.failures import unlisted
 from lineage_sentinel.warehouse.selection import select_rows
+from lineage_sentinel.warehouse.tables import place_of
 from lineage_sentinel.warehouse.trusted.journal import Fate, JournalEntry
+from lineage_sentinel.warehouse.trusted.names import ViewNames
 from lineage_sentinel.warehouse.trusted.view import TrustedView
 
 
@@ -43,7 +46,9 @@ class TrustedCopies:
             is_repeat = entry is known
             if not is_repeat or (entry.request_id == request.id and not entry.has_staging):
                 rows = select_rows(writer.connection, request)
-                view.stage(entry, rows, self._checker(request) if writer.needs_grants else None)
+                view.stage(
+                    entry, rows, self._checker(request, writer) if writer.role_query else None
+                )
                 view.journal.save(entry)
             if not entry.has_staging or entry.fate in (Fate.PUBLISHED, Fate.DISCARDED):
                 raise UsageError(f"the copy of this write has been {entry.fate} already")
@@ -77,18 +82,27 @@ class TrustedCopies:
                 f"{name} needs a role that can write: in sentinel.yml,"
                 f" give the warehouse {request.dataset.namespace} a `writer` URL"
             )
-        writer = self._connect(settings.writer.get_secret_value())
+        catalog = place_of(request.table or request.dataset.name).catalog
+        if catalog and settings.url_of(catalog):
+            raise UsageError(f"{name} cannot be kept: a database under `databases` has no writer")
+        url, arguments = settings.writer.get_secret_value(), settings.writer_connect_args
+        writer = self._connect(url, arguments, settings.timeout)
         with writer.connection as connection:
-            writer.lock(name, settings.timeout)
-            yield writer, TrustedView(writer, name, request.dataset.name)
-            connection.commit()
+            if not (other := catalog and url_for(connection, catalog)):
+                connection.rollback()
+                yield from _locked(writer, name, request, settings.timeout)
+                return
+        writer = self._connect(other, arguments, settings.timeout)
+        with writer.connection:
+            yield from _locked(writer, name, request, settings.timeout)
 
-    def _checker(self, request: MeasureRequest) -> str:
+    def _checker(self, request: MeasureRequest, writer: Writer) -> str:
         """The name of the role that measures."""
-        url = self._settings(request).url.get_secret_value()
+        settings = self._settings(request)
+        url = settings.url.get_secret_value()
         if url not in self._checkers:
-            with self._connect(url).connection as connection:
-                self._checkers[url] = connection.exec_driver_sql("select current_user").scalar_one()
+            with self._connect(url, settings.connect_args, settings.timeout).connection as reader:
+                self._checkers[url] = reader.exec_driver_sql(str(writer.role_query)).scalar_one()
         return self._checkers[url]
 
     def _settings(self, request: MeasureRequest) -> WarehouseSettings:
@@ -97,18 +111,31 @@ class TrustedCopies:
             raise UsageError(unlisted(request))
         return settings
 
-    def _connect(self, text: str) -> Writer:
+    def _connect(self, text: str, arguments: ConnectArgs, timeout: timedelta) -> Writer:
         url, adapter = parse_url(text, "writer")
         if adapter.writer is None:
-            raise UsageError(
-                "trusted views work on PostgreSQL, MariaDB and SQLite,"
-                f" not on {url.get_backend_name()}"
-            )
+            raise UsageError(no_trusted_views(url.get_backend_name()))
         if text not in self._engines:
-            # With no pool, since closing a connection is what frees MariaDB's lock.
+            # With no pool, since closing a connection is what frees MariaDB's and DuckDB's locks.
             options = {"poolclass": sa.NullPool, **adapter.writer.engine_options}
+            options["connect_args"] = merged(
+                adapter.arguments(timeout), arguments.get_secret_value()
+            )
             self._engines[text] = open_engine(adapter.writer.writing(url), adapter, **options)
-        return adapter.writer(connect(self._engines[text]))
+        return adapter.writer(connect(self._engines[text], timeout))
+
+
+def no_trusted_views(kind: str) -> str:
+    return f"trusted views work on PostgreSQL, MariaDB, SQLite, DuckDB and Snowflake, not on {kind}"
+
+
+def _locked(
+    writer: Writer, name: str, request: MeasureRequest, timeout: timedelta
+) -> Iterator[tuple[Writer, TrustedView]]:
+    names = ViewNames(writer.connection.dialect, name, request.table or request.dataset.name)
+    with writer.locked(name, names.table("__lock"), timeout):
+        yield writer, TrustedView(writer, names, request.dataset.name)
+        writer.connection.commit()
 
 
 def _carry_out(task: TrustedTask, view: TrustedView, entry: JournalEntry) -> bool:
@@ -138,7 +165,14 @@ def _entry_for(request: MeasureRequest) -> JournalEntry:
     start, end = request.window if request.window and request.partition_by else (None, None)
     as_of = _task(request).as_of
     return JournalEntry(
-        request.write, request.id, as_of, start, end, request.partition_by, request.timezone
+        request.write,
+        request.id,
+        as_of,
+        start,
+        end,
+        request.partition_by,
+        request.timezone,
+        partition_format=request.partition_format,
     )
 
 

@@ -32,6 +32,7 @@ class JournalEntry:
     fate: str = Fate.STAGED
     has_staging: bool = False  # its staging table is complete
     is_served: bool = False  # rows of it went into the copy, whatever was decided since
+    partition_format: str | None = None
 
     @property
     def window(self) -> Window | None:
@@ -52,8 +53,13 @@ class Journal:
             *(sa.Column(at, writer.time_type) for at in ("as_of", "window_start", "window_end")),
             *(sa.Column(text, sa.Text) for text in ("partition_by", "timezone", "fate")),
             *(sa.Column(flag, sa.Boolean) for flag in ("has_staging", "is_served")),
+            sa.Column("partition_format", sa.Text),
         )
-        self._table.create(self._connection, checkfirst=True)
+        columns = set(map(str.lower, writer.columns(name)))
+        if not columns:
+            self._table.create(self._connection)
+        elif "partition_format" not in columns:  # release 0.1.0 made it
+            writer.run(f"alter table {writer.name(name)} add partition_format text")
         rows = self._connection.execute(self._table.select())
         self.entries = {row.write_id: JournalEntry(*map(_in_utc, row)) for row in rows}
 

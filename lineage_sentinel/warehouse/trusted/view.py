@@ -1,49 +1,42 @@
 """One trusted view and the tables under it, for the length of one step."""
 
-import csv
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import Window, joined
-from lineage_sentinel.warehouse.adapters import adapter_for
+from lineage_sentinel.warehouse.adapters.tables import Table, quoted
 from lineage_sentinel.warehouse.adapters.writer import Columns, Writer
 from lineage_sentinel.warehouse.failures import cause_of, without_values
-from lineage_sentinel.warehouse.selection import (
-    Selection,
-    find_column,
-    find_table,
-    partition_of,
-    quoted,
-)
+from lineage_sentinel.warehouse.partitions import partition_of
+from lineage_sentinel.warehouse.selection import Selection
+from lineage_sentinel.warehouse.tables import find_table
 from lineage_sentinel.warehouse.trusted.journal import Fate, Journal, JournalEntry
+from lineage_sentinel.warehouse.trusted.names import ViewNames
 
 Condition = sa.ColumnElement[bool]
 FLAGS = ("is_stale", "as_of")
-LONGEST_NAME = 42  # bytes: PostgreSQL cuts a name at 63, and a staging table's suffix must fit
 
 
 class TrustedView:
-    def __init__(self, writer: Writer, name: str, dataset: str) -> None:
+    def __init__(self, writer: Writer, names: ViewNames, dataset: str) -> None:
         self._writer = writer
         self._connection = writer.connection
-        self._label = name
-        self._has_schemas = adapter_for(writer.connection.dialect).has_schemas
-        self._schema, self._name = _split(name, self._has_schemas)
-        self._view, self._copy = self._table(""), self._table("__copy")
+        self._names, self._label = names, names.label
+        self._view, self._copy = self._names.table(""), self._names.table("__copy")
         self._status = writer.define(
-            self._table("__status"),
+            self._names.table("__status"),
             sa.Column("is_stale", sa.Boolean),
             sa.Column("as_of", writer.time_type),
             sa.Column("dataset", sa.Text),
         )
         self._claim(dataset)
-        self.journal = Journal(writer, self._table("__writes"))
+        self.journal = Journal(writer, self._names.table("__writes"))
 
     def staging_name(self, entry: JournalEntry) -> str:
         """As a contract's `table` would spell it."""
-        return self._spelling(self._staging(entry))
+        return self._names.spelling(self._staging(entry))
 
     def stage(self, entry: JournalEntry, rows: Selection, checker: str | None) -> None:
         writer, staging = self._writer, self._staging(entry)
@@ -65,7 +58,7 @@ class TrustedView:
         columns = self._writer.columns(self._staging(entry))
         is_whole = entry.window is None and not self.journal.served_over(entry)
         self._fit_columns(columns, is_whole)
-        copy = find_table(self._connection, self._spelling(self._copy))
+        copy = find_table(self._connection, self._names.spelling(self._copy))
         staging = find_table(self._connection, self.staging_name(entry))
         self._connection.execute(sa.delete(copy).where(self._rows_of(entry, copy)))
         self._insert(copy, staging, columns, self._rows_of(entry, staging))
@@ -84,12 +77,14 @@ class TrustedView:
     def sweep(self) -> None:
         """Drop what can never be published. Last, since on MariaDB a drop commits."""
         journal = self.journal
-        tables = set(sa.inspect(self._connection).get_table_names(self._view.schema))
+        listed = sa.inspect(self._connection).get_table_names(self._view.schema)
+        tables = set(map(str.lower, listed))
         entries = list(journal.entries.values())
         whole = [entry for entry in entries if entry.is_served and entry.window is None]
         for entry in entries:
+            # A crash may have left one half made.
             is_settled = entry.fate in (Fate.PUBLISHED, Fate.DISCARDED)
-            is_there = entry.has_staging or self._staging(entry).name in tables  # even half made
+            is_there = entry.has_staging or self._staging(entry).name.lower() in tables
             if is_there and (is_settled or journal.is_outdated(entry)):
                 self._writer.drop(self._staging(entry))
                 entry.has_staging = False
@@ -99,7 +94,7 @@ class TrustedView:
 
     def _claim(self, dataset: str) -> None:
         """Never replace what somebody else made, nor mix two datasets."""
-        if not self._writer.columns(self._table("__status")):
+        if not self._writer.columns(self._names.table("__status")):
             if self._writer.columns(self._view) or self._writer.columns(self._copy):
                 raise UsageError(
                     f"{self._label} exists and the sentinel did not make it:"
@@ -149,7 +144,7 @@ class TrustedView:
                 f" convert that column of {self._label}__copy ({cause})"
             ) from error
 
-    def _rows_of(self, entry: JournalEntry, table: sa.TableClause) -> Condition:
+    def _rows_of(self, entry: JournalEntry, table: Table) -> Condition:
         """The rows of a table that are this write's to replace."""
         newer = self.journal.served_over(entry)
         condition: Condition = sa.true()
@@ -159,16 +154,16 @@ class TrustedView:
             condition &= sa.case((self._within(newer, table), 1), else_=0) == 0
         return condition
 
-    def _within(self, entries: list[JournalEntry], table: sa.TableClause) -> Condition:
-        windows: dict[tuple[str, str], list[Window]] = {}
+    def _within(self, entries: list[JournalEntry], table: Table) -> Condition:
+        windows: dict[tuple[str, str, str], list[Window]] = {}
         for entry in entries:
             if entry.window:
-                key = str(entry.partition_by), entry.timezone
+                key = str(entry.partition_by), entry.timezone, entry.partition_format or ""
                 windows.setdefault(key, []).append(entry.window)
         conditions: list[Condition] = []
-        for column, zone in sorted(windows):
-            partition = partition_of(self._connection, find_column(table, column), ZoneInfo(zone))
-            conditions += map(partition.within, joined(windows[column, zone]))
+        for column, zone, form in sorted(windows):
+            partition = partition_of(self._connection, table, column, ZoneInfo(zone), form or None)
+            conditions += map(partition.within, joined(windows[column, zone, form]))
         return sa.or_(*conditions)
 
     def _insert(
@@ -183,25 +178,5 @@ class TrustedView:
     def _folded(self, column: str) -> str:
         return column if self._writer.has_case_sensitive_columns else column.lower()
 
-    def _staging(self, entry: JournalEntry) -> sa.TableClause:
-        return self._table(f"__stage_{entry.write_id}")
-
-    def _table(self, suffix: str) -> sa.TableClause:
-        return sa.table(quoted(self._name + suffix), schema=self._schema and quoted(self._schema))
-
-    def _spelling(self, table: sa.TableClause) -> str:
-        if not self._has_schemas:
-            return str(table.name)
-        parts = (part.replace('"', '""') for part in (table.schema, table.name) if part)
-        return ".".join(f'"{part}"' for part in parts)
-
-
-def _split(view: str, has_schemas: bool) -> tuple[str | None, str]:
-    parts = next(csv.reader([view], delimiter=".")) if view and view.isprintable() else [""]
-    if len(parts) > 2 or not all(parts):
-        raise UsageError(f"a trusted view is named like trusted.payments, not {view!r}")
-    if not has_schemas:
-        return None, ".".join(parts)
-    if len(parts[-1].encode()) > LONGEST_NAME:
-        raise UsageError(f"the name of the trusted view {view} is over {LONGEST_NAME} bytes long")
-    return (parts[0] if len(parts) == 2 else None), parts[-1]
+    def _staging(self, entry: JournalEntry) -> Table:
+        return self._names.table(f"__stage_{entry.write_id}")

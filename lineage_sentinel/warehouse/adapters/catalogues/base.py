@@ -24,12 +24,22 @@ class Catalogue(ABC):
         return schemas
 
     @abstractmethod
-    def states(self, schema: str | None, tables: Sequence[str]) -> dict[str, TableState]:
-        """Of those of the tables that it lists. No schema means the connection's own."""
+    def states(
+        self, catalog: str | None, schema: str | None, tables: Sequence[str]
+    ) -> dict[str, TableState]:
+        """Of those of the tables that it lists. A part that is None is the connection's own."""
 
-    def count(self, schema: str | None, table: str) -> int:
-        named = sa.table(_quoted(table), schema=_quoted(schema) if schema else None)
-        return int(self.connection.scalar(sa.select(sa.func.count()).select_from(named)) or 0)
+    def name(self, *parts: str | None) -> str:
+        """Quoted, for a query's text: there a colon would begin a parameter, and a percent sign
+        is doubled later."""
+        preparer = self.connection.dialect.identifier_preparer
+        name = ".".join(preparer.quote_identifier(part) for part in parts if part)
+        is_doubled = "%%" in preparer.quote_identifier("%")
+        return (name.replace("%%", "%") if is_doubled else name).replace(":", r"\:")
+
+    def count(self, *parts: str | None) -> int:
+        query = sa.text(f"select count(*) from {self.name(*parts)}")
+        return int(self.connection.scalar(query) or 0)
 
     def select(self, sql: str, tables: Sequence[str], **values: object) -> Sequence[Any]:
         """`:tables` stands for the list of names."""
@@ -43,7 +53,3 @@ def token_of(*parts: object) -> str:
 
 def in_utc(time: datetime) -> datetime:
     return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
-
-
-def _quoted(name: str) -> str:
-    return sa.quoted_name(name, quote=True)

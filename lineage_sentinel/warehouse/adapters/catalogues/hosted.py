@@ -20,27 +20,23 @@ _NO_LOAD = (*_UPKEEP, "DELETE", "TRUNCATE", "ADD ", "DROP ", "CHANGE ", "RENAME 
 class _Billed(Catalogue):
     every = 4 * HOUR
 
-    def name(self, *parts: str) -> str:
-        """Quoted, for a query's text, in which a colon would begin a parameter."""
-        quote = self.connection.dialect.identifier_preparer.quote_identifier
-        return ".".join(quote(part) for part in parts if part).replace(":", r"\:")
-
 
 class SnowflakeCatalogue(_Billed):
     @classmethod
     def queries(cls, schemas: int, tables: int) -> int:
         return 2 * schemas
 
-    def states(self, schema: str | None, tables: Sequence[str]) -> dict[str, TableState]:
-        database, _, own = (schema or "").rpartition(".")
+    def states(
+        self, catalog: str | None, schema: str | None, tables: Sequence[str]
+    ) -> dict[str, TableState]:
         listed = f"""
             select table_catalog, table_schema, table_name, row_count, last_altered
-            from {self.name(database, "INFORMATION_SCHEMA", "TABLES")}
+            from {self.name(catalog, "INFORMATION_SCHEMA", "TABLES")}
             where table_schema = coalesce(:schema, current_schema()) and table_name in :tables
                 and table_type = 'BASE TABLE'"""
         states = {}
         for names in _chunks(tables):
-            found = self.select(listed, names, schema=own or None)
+            found = self.select(listed, names, schema=schema)
             for (*_, name, rows, altered), commit in zip(found, self._commits(found), strict=True):
                 # LAST_ALTERED also moves on upkeep, so a change may be older than it.
                 token = token_of(commit, rows, altered)
@@ -59,12 +55,14 @@ class SnowflakeCatalogue(_Billed):
 
 
 class BigQueryCatalogue(_Billed):
-    def states(self, schema: str | None, tables: Sequence[str]) -> dict[str, TableState]:
-        place = schema or str(getattr(self.connection.dialect, "dataset_id", None) or "")
+    def states(
+        self, catalog: str | None, schema: str | None, tables: Sequence[str]
+    ) -> dict[str, TableState]:
+        place = schema or getattr(self.connection.dialect, "dataset_id", None)
         listed = f"""
             select table_name, sum(total_rows), max(last_modified_time),
                 countif(partition_id in ('__UNPARTITIONED__', '__STREAMING_UNPARTITIONED__'))
-            from {self.name(*place.split("."), "INFORMATION_SCHEMA")}.PARTITIONS
+            from {self.name(catalog, place, "INFORMATION_SCHEMA")}.PARTITIONS
             where table_name in :tables group by table_name"""
         states = {}
         for names in _chunks(tables):
@@ -85,10 +83,12 @@ class DatabricksCatalogue(_Billed):
     def queries(cls, schemas: int, tables: int) -> int:
         return tables
 
-    def states(self, schema: str | None, tables: Sequence[str]) -> dict[str, TableState]:
+    def states(
+        self, catalog: str | None, schema: str | None, tables: Sequence[str]
+    ) -> dict[str, TableState]:
         states = {}
         for name in tables:
-            asked = f"describe history {self.name(schema or '', name)} limit {_VERSIONS_READ}"
+            asked = f"describe history {self.name(catalog, schema, name)} limit {_VERSIONS_READ}"
             try:
                 history = self.connection.execute(sa.text(asked)).all()
             except sa.exc.DBAPIError as error:

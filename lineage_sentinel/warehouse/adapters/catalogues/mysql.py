@@ -17,7 +17,9 @@ _STATES = """
 
 
 class MySqlCatalogue(Catalogue):
-    def states(self, schema: str | None, tables: Sequence[str]) -> dict[str, TableState]:
+    def states(
+        self, catalog: str | None, schema: str | None, tables: Sequence[str]
+    ) -> dict[str, TableState]:
         if not getattr(self.connection.dialect, "is_mariadb", False):
             # MySQL would answer from a cache that lasts a day.
             self.connection.exec_driver_sql("set session information_schema_stats_expiry = 0")

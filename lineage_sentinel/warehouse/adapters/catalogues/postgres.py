@@ -52,7 +52,9 @@ _STATES = """
 
 
 class PostgresCatalogue(Catalogue):
-    def states(self, schema: str | None, tables: Sequence[str]) -> dict[str, TableState]:
+    def states(
+        self, catalog: str | None, schema: str | None, tables: Sequence[str]
+    ) -> dict[str, TableState]:
         rows = self.select(_STATES, tables, schema=schema)
         return {row.name: self._state(schema, row) for row in rows}
 

@@ -17,7 +17,9 @@ _DEFINITIONS = "select name, type, sql from sqlite_master where name collate noc
 class SqliteCatalogue(Catalogue):
     every = 5 * MINUTE
 
-    def states(self, schema: str | None, tables: Sequence[str]) -> dict[str, TableState]:
+    def states(
+        self, catalog: str | None, schema: str | None, tables: Sequence[str]
+    ) -> dict[str, TableState]:
         _, _, file = self.connection.exec_driver_sql("pragma database_list").all()[0]
         paths = Path(file), Path(f"{file}-wal")
         # That the whole database is unchanged is all that its files can prove.
@@ -25,7 +27,7 @@ class SqliteCatalogue(Catalogue):
         found = {}
         for name, kind, sql in self.select(_DEFINITIONS, tables):
             if kind == "table":
-                rows = self.count(None, name)
+                rows = self.count(name)
                 found[name.lower()] = TableState(token_of(sql, rows), rows, proof=proof)
             elif kind == "view":
                 found[name.lower()] = TableState(token_of(sql))

@@ -1,0 +1,73 @@
+"""Trino."""
+
+import json
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from lineage_sentinel.warehouse.adapters.base import TAG, Sql, has_type, milliseconds
+from lineage_sentinel.warehouse.adapters.catalogues.trino import NOT_FOUND, TrinoCatalogue
+from lineage_sentinel.warehouse.adapters.hosted import HostedAdapter
+from lineage_sentinel.warehouse.adapters.tables import Fields, Place, Type, quoted
+
+
+class Trino(HostedAdapter):
+    extra = "trino"
+    catalogue = TrinoCatalogue
+    connections_go_stale = False
+    has_backslash_escapes = False
+
+    @classmethod
+    def reading(cls, url: sa.URL, timeout: timedelta) -> tuple[sa.URL, dict[str, Any]]:
+        limit = {"query_max_run_time": f"{milliseconds(timeout.total_seconds())}ms"}
+        own = json.loads(str(url.query.get("session_properties", "{}")))
+        # The client would otherwise give the session this machine's zone.
+        arguments = {"session_properties": limit | own, "timezone": "UTC"}
+        return url.set(query={"source": TAG, **url.query}), arguments
+
+    def letter_cases(self, name: str) -> list[str]:
+        return [name.lower()]
+
+    def columns(self, connection: sa.Connection, place: Place) -> Fields:
+        """The dialect's own look-up knows only the catalog of the URL."""
+        from trino.sqlalchemy.datatype import parse_sqltype
+
+        table = sa.table(quoted(place.name), schema=self.qualifier(place))
+        name = self.dialect.identifier_preparer.format_table(table)
+        try:
+            rows = connection.exec_driver_sql(f"SHOW COLUMNS FROM {name}").all()
+        except sa.exc.DBAPIError as error:
+            if getattr(error.orig, "error_name", None) in NOT_FOUND:
+                return []
+            raise
+        return [(column, parse_sqltype(kind)) for column, kind, *_ in rows]
+
+    def fields_of(self, kind: Type) -> Fields:
+        return [field for field in getattr(kind, "attr_types", ()) if field[0]]
+
+    def local_day(self, column: Sql, zone: str, *, has_zone: bool) -> Sql:
+        instant = column if has_zone else sa.func.with_timezone(column, "UTC")
+        return sa.cast(sa.func.at_timezone(instant, zone), sa.Date)
+
+    def row_hash(self, columns: Sequence[Sql]) -> Sql:
+        return sa.func.bitwise_right_shift(self.row_digest(columns), sa.literal_column("32"))
+
+    def row_digest(self, columns: Sequence[Sql]) -> Sql:
+        # Trino has no hash of any value, and JSON takes few types.
+        text = sa.func.json_format(sa.cast(sa.func.row(*map(self.as_text, columns)), sa.JSON))
+        return sa.func.from_big_endian_64(sa.func.xxhash64(sa.func.to_utf8(text)))
+
+    def epoch_seconds(self, column: Sql) -> Sql:
+        return sa.func.to_unixtime(column, type_=sa.Float)
+
+    def is_nan(self, column: Sql) -> Sql | None:
+        return sa.func.is_nan(column) if has_type(column, sa.Float) else None
+
+    def as_text(self, column: Sql) -> Sql:
+        if self.is_json(column):
+            return sa.func.json_format(column, type_=sa.String)
+        if self.is_document(column) or has_type(column, sa.VARBINARY):
+            return sa.func.format(sa.literal_column("'%s'"), column, type_=sa.String)
+        return super().as_text(column)
