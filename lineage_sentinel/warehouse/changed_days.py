@@ -14,6 +14,8 @@ from lineage_sentinel.warehouse.partitions import Partition, first_placeholder
 MOST_DAYS = 400
 UNDATED = "undated"  # stands for the day of rows that have none
 _WIDEST_CHANGE = 32 * DAY
+_FIRST_DAY = date(1901, 1, 1)  # an earlier one is a placeholder
+_ZEROS = (date(1969, 12, 31), date(1970, 1, 1))  # what a time of zero is, in any zone
 _FEWEST_LOST = 7  # days; a table that keeps only its last load loses a few each time
 _LOST = 0  # in place of the fingerprint of a day that was found missing
 
@@ -32,7 +34,11 @@ def fingerprint_days(
     horizon = first_placeholder().date()
     for value, count, total in connection.execute(query.limit(MOST_DAYS * partition.buckets_a_day)):
         day = None if value is None else partition.day_in(value)
-        key = day.isoformat() if day and date.min.year < day.year and day < horizon else UNDATED
+        key = (
+            day.isoformat()
+            if day and _FIRST_DAY <= day < horizon and day not in _ZEROS
+            else UNDATED
+        )
         counts[key] += int(count)
         totals[key] += int(total)
     return {key: summable_hash(counts[key], totals[key]) for key in sorted(counts)[-MOST_DAYS:]}

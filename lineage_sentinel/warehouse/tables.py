@@ -28,18 +28,19 @@ def find_table(connection: sa.Connection, name: str) -> Table:
     )
 
 
-def find_column(table: sa.TableClause, name: str) -> Any:
+def find_column(table: sa.TableClause, name: str) -> sa.ColumnClause[Any]:
     """Or a nested field, as in address.city."""
-    columns: list[Sql] = list(table.columns)
+    columns: list[Any] = list(table.columns)
     if isinstance(table, Table):
         columns += [*table.nested, *table.listed]
         if name.lower() in table.pseudo:
-            return table.pseudo[name.lower()]
+            columns, name = [table.pseudo[name.lower()]], table.pseudo[name.lower()].name
     exact = [column for column in columns if column.name == name]
     alike = [column for column in columns if str(column.name).casefold() == name.casefold()]
     if not alike:
         raise NotFoundError(f"table {table.name} has no column {name}")
-    return (exact or alike)[0]
+    column: sa.ColumnClause[Any] = (exact or alike)[0]
+    return column
 
 
 def all_rows_beside(column: Sql) -> sa.ColumnElement[bool]:

@@ -19,6 +19,9 @@ from lineage_sentinel.warehouse.failures import raised_in
 
 # A column of an unknown type is `any` in the schema, and a missing table has its own error.
 warnings.filterwarnings("ignore", "Did not recognize type|Failed to reflect", sa.exc.SAWarning)
+warnings.filterwarnings(
+    "ignore", "Cannot create BigQuery Storage client"
+)  # no result is that large
 
 # By the name of the dialect, which is also how its URLs begin.
 ADAPTERS: dict[str, type[Adapter]] = {

@@ -1,5 +1,6 @@
 """SQLite."""
 
+import math
 import re
 import sqlite3
 import time
@@ -66,6 +67,7 @@ class Sqlite(Adapter):
         return url, {"timeout": timeout.total_seconds()}
 
     def on_connect(self, driver: sqlite3.Connection, _: object) -> None:
+        driver.create_function("floor", 1, _floor, deterministic=True)  # SQLAlchemy's fails on null
         driver.create_function("sentinel_day", 2, base.day_of, deterministic=True)
         driver.create_function("sentinel_fits_float", 1, _fits_float, deterministic=True)
         driver.create_function("sentinel_hash", -1, base.summable_hash, deterministic=True)
@@ -133,6 +135,10 @@ class Sqlite(Adapter):
 def _interrupt_when(connection: sa.Connection, is_late: Callable[[], bool]) -> None:
     driver = cast(sqlite3.Connection, connection.connection.driver_connection)
     driver.set_progress_handler(is_late, _STEPS_PER_CLOCK_CHECK)
+
+
+def _floor(number: float | None) -> int | None:
+    return None if number is None else math.floor(number)
 
 
 def _utc_text(time: datetime) -> str:
