@@ -208,7 +208,8 @@ class _Profiler:
 
     def _is_accepted(self, part: _Part) -> bool:
         """Tries it on no rows, which costs no scan."""
-        query = aggregates.scan(Selection(self._rows.table, sa.false()), [part.aggregate])
+        table = self._rows.table
+        query = aggregates.scan(Selection(table, table.no_rows), [part.aggregate])
         with self.attempt(part.name, self._session, reads=False):
             if self._session.execute(query).first() is None:
                 raise UsageError("it must be an aggregate, such as avg(amount)")

@@ -2,6 +2,7 @@
 
 import operator
 import re
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,7 +13,8 @@ from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import Adapter, Sql, has_type
 from lineage_sentinel.warehouse.aggregates import raw
-from lineage_sentinel.warehouse.selection import Selection, find_column, find_table
+from lineage_sentinel.warehouse.selection import Selection
+from lineage_sentinel.warehouse.tables import find_column, find_table, place_of
 
 # For these a missing cell, such as NaN, is a null. The rest see what the warehouse keeps.
 ABOUT_NULLS = {
@@ -33,14 +35,17 @@ _COMPARE = {
 }
 
 
-def column_named(table: sa.TableClause, name: object) -> sa.ColumnClause[Any] | None:
-    try:
-        return find_column(table, name) if isinstance(name, str) else None
-    except NotFoundError:
-        return None
+def column_named(table: sa.TableClause, name: object) -> Sql | None:
+    """One that `select *` gives. GX sees no nested field or pseudo-column."""
+    with suppress(NotFoundError):
+        if isinstance(name, str) and table.columns.contains_column(
+            found := find_column(table, name)
+        ):
+            return found
+    return None
 
 
-def spelled(dialect: sa.Dialect, column: sa.ColumnClause[Any]) -> str:
+def spelled(dialect: sa.Dialect, column: Sql) -> str:
     """As GX knows it: in lower case, where the warehouse keeps capitals."""
     name = "".join(column.name)  # without its quoting
     return dialect.normalize_name(name) if dialect.requires_name_normalize else name
@@ -77,9 +82,10 @@ def _like(adapter: Adapter, column: Sql, value: conditions.Value) -> Sql:
 
 
 def same_rows_of(session: sa.Connection, name: str, rows: Selection) -> Selection:
-    """The same window and keys in another table. A bare name is in the schema of these rows."""
-    if "." not in name and rows.table.schema:
-        parts = getattr(rows.table, "catalog", None), rows.table.schema, name
+    """The same window and keys in another table, by default in the same catalog and schema."""
+    own, given = rows.table.place, place_of(name)
+    if given.catalog is None:
+        parts = own.catalog, given.schema or own.schema, given.name
         name = ".".join('"' + part.replace('"', '""') + '"' for part in parts if part)
     try:
         other = find_table(session, name)
@@ -88,6 +94,8 @@ def same_rows_of(session: sa.Connection, name: str, rows: Selection) -> Selectio
     adapter = adapter_for(session.dialect)
 
     def counterpart(element: Any, **_: Any) -> Any:
+        if element is rows.table.all_rows:
+            return sa.true()
         if not isinstance(element, sa.ColumnClause) or element.table is not rows.table:
             return None
         column = column_named(other, element.name)
@@ -98,7 +106,8 @@ def same_rows_of(session: sa.Connection, name: str, rows: Selection) -> Selectio
             " same type to choose its own by: compare them in an unexpected_rows_expectation"
         )
 
-    return Selection(other, replacement_traverse(rows.condition, {}, counterpart))
+    condition: Sql = replacement_traverse(rows.condition, {}, counterpart)
+    return Selection(other, sa.and_(condition, other.all_rows))
 
 
 def _kind(adapter: Adapter, column: Sql) -> object:

@@ -220,3 +220,21 @@ def test_on_duckdb_a_type_goes_by_its_name(duck):
         **WHOLE,
     )
     assert [finding.status for finding in findings] == ["ok", "ok", "critical"]
+
+
+def test_nan_is_a_null_but_no_less_out_of_bounds(duck):
+    findings = duck.verdicts(
+        expect("column_values_to_not_be_null", "rate"),
+        expect("column_values_to_be_between", "rate", max_value=1),
+        **WHOLE,
+    )
+    assert [finding.detail[:11] for finding in findings] == ["1 of 3 rows"] * 2
+
+
+@pytest.mark.parametrize("screen_suites", [False, True])
+def test_a_nested_field_serves_in_a_condition_but_is_no_column(duck, screen_suites):
+    duck.sql("create table nested as select amount, {'city': email} as address from payments")
+    duck.configure(duck.url, screen_suites=screen_suites)
+    field = expect("column_values_to_not_be_null", "address.city")
+    findings = duck.verdicts(rows_where('col("address.city") == "none"'), field, name="nested")
+    assert [(finding.status, finding.value) for finding in findings] == [("ok", 1), ("error", None)]

@@ -10,8 +10,7 @@ from lineage_sentinel.config import row_conditions as conditions
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import Sql, count_if, has_type, is_numeric
 from lineage_sentinel.warehouse.aggregates import Aggregate, raw
-from lineage_sentinel.warehouse.selection import find_column
-from lineage_sentinel.warehouse.suite_rows import ISO_DATE, meets
+from lineage_sentinel.warehouse.suite_rows import ISO_DATE, column_named, meets
 
 Result = dict[str, Any] | None  # as GX words it; None unless it clearly passes
 Name = Annotated[str, Meta(min_length=1)]
@@ -49,7 +48,9 @@ class Scope:
             self._conditions.append(meets(self.adapter, table, condition))
 
     def column(self, name: str) -> Sql:
-        return find_column(self.table, name)
+        if (column := column_named(self.table, name)) is None:
+            raise UnclearError
+        return column
 
     def count(self, *tests: Sql) -> Sql:
         """Of its rows that pass these tests."""
@@ -84,7 +85,7 @@ class Rule(Struct, kw_only=True, forbid_unknown_fields=True):
     """Its fields are an expectation's arguments. It accepts none that GX would not."""
 
     def plan(self, scope: Scope) -> Aggregate:
-        """Reads to a `Result`. Raises UnclearError, or UsageError for an unknown column."""
+        """Reads to a `Result`. Raises UnclearError."""
         raise NotImplementedError
 
 
