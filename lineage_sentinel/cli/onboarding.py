@@ -5,7 +5,7 @@ from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, BadParameter, Option, Typer
+from typer import Argument, BadParameter, Exit, Option, Typer
 
 from lineage_sentinel.cli.output import Lines, Listing, count, heading, one_line, text
 from lineage_sentinel.cli.session import Session, emit, say, working
@@ -163,6 +163,44 @@ def dagster(
     session.show(document, _render_import(target, document))
 
 
+@importing.command()
+def odcs(
+    session: Session,
+    paths: Annotated[
+        list[Path], Argument(metavar="PATH...", help="Contract files, or folders of them.")
+    ],
+    server: Annotated[
+        str | None,
+        Option("--server", metavar="NAME", help="The server to import, in place of production's."),
+    ] = None,
+    namespace: Annotated[
+        str | None,
+        Option("--namespace", help="The tables' namespace in events, if the server gives another."),
+    ] = None,
+) -> None:
+    """Take owners, checks and deadlines from Open Data Contract Standard 3 files.
+
+    It replaces only its own files, and your entries win over them.
+
+    Example: lineage-sentinel import odcs ../contracts
+    """
+    from lineage_sentinel.onboarding.odcs.importer import import_odcs
+
+    document = import_odcs(paths, session.folder, server, namespace)
+    session.show(document, _render_contracts(document))
+    if document["refused"]:
+        raise Exit(2)
+
+
+def _render_contracts(result: dict[str, Any]) -> Lines:
+    if result["contracts"]:
+        yield from _render_import(count(len(result["contracts"]), "contract"), result)
+    if result["refused"]:
+        yield heading("Refused")
+    for refused in result["refused"]:
+        yield text(f"  {refused['file']}: {refused['reason']}", "red")
+
+
 def _render_monitors(monitors: "MonitorsJson") -> Lines:
     from lineage_sentinel.onboarding.starter.files import MONITORS
 
@@ -206,7 +244,8 @@ def _render_import(source: str, result: dict[str, Any]) -> Lines:
     for skipped in result["skipped"]:
         yield f"  {skipped['what']} ({len(skipped['nodes']):,}): {skipped['reason']}"
         yield one_line(f"    {first_few(skipped['nodes'], _NODES_LISTED)}", "dim")
-    yield from _render_monitors(result["monitors"])
+    if "monitors" in result:
+        yield from _render_monitors(result["monitors"])
     if result["notes"]:
         yield heading("Notes")
     yield from (f"  {note}" for note in result["notes"])
