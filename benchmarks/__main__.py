@@ -8,7 +8,7 @@ import traceback
 from functools import partial
 from pathlib import Path
 
-from benchmarks import growth, latency, lineage, monitored, replaying, throughput, workers
+from benchmarks import growth, lakes, latency, lineage, monitored, replaying, throughput, workers
 from benchmarks.rows import Row
 
 MEASURES = {
@@ -21,6 +21,7 @@ MEASURES = {
     "lineage": lineage.measure,
     "store": monitored.measure,
     "workers": workers.measure,
+    "lakes": lakes.measure,
 }
 _HEADINGS = ("Measure", "Sentinel", "Beside", "Figure", "Target", "Holds", "Load")
 

@@ -1,45 +1,68 @@
-"""Measures datasets that are files."""
+"""Measures datasets that are files or lake tables, through DuckDB."""
 
 from functools import partial
+
+from msgspec.structs import replace
 
 from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 from lineage_sentinel.model.metadata import MetadataTask
-from lineage_sentinel.warehouse.files.copies import Folder, file_table
+from lineage_sentinel.warehouse.files.finding import find_stored
+from lineage_sentinel.warehouse.files.folders import open_folder
 from lineage_sentinel.warehouse.files.metadata import file_states, read_file_metadata
+from lineage_sentinel.warehouse.files.scratch import scratch_for
 from lineage_sentinel.warehouse.files.segments import in_files
+from lineage_sentinel.warehouse.files.stored import Stored
+from lineage_sentinel.warehouse.files.suites import run_suite
+from lineage_sentinel.warehouse.files.table import FileTable
 from lineage_sentinel.warehouse.metadata import swept
 from lineage_sentinel.warehouse.segments import find_segments
-from lineage_sentinel.warehouse.selection import Selection
 from lineage_sentinel.warehouse.tasks import run_tasks
-from lineage_sentinel.warehouse.verdicts import Results, Suite
 
 
 def reach(settings: WarehouseSettings) -> None:
     """Raises if the folder cannot be read."""
-    Folder(settings.url.get_secret_value())
+    folder = open_folder(settings)
+    folder.children(folder.base)
 
 
 def read_metadata(settings: WarehouseSettings, request: MeasureRequest) -> Measurement:
-    url = settings.url.get_secret_value()
     if request.sweep:
-        return swept(file_states(url, list(request.sweep.tokens)), settings, request.sweep)
-    return read_file_metadata(url, request, request.metadata or MetadataTask())
+        return swept(file_states(settings, list(request.sweep.tokens)), settings, request.sweep)
+    return read_file_metadata(
+        settings, _stored(settings, request), request.metadata or MetadataTask()
+    )
 
 
 def measure(
     project: Project, settings: WarehouseSettings, request: MeasureRequest
 ) -> list[Measurement]:
-    def validate(rows: Selection, suite: Suite) -> Results:
-        from lineage_sentinel.warehouse.gx import run_on_frame
+    stored, measurements = _stored(settings, request), []
+    if request.profile or request.suite or request.segments:
+        measurements += _measure(project, settings, stored, replace(request, latest=None))
+    if request.latest:  # it is of every file, where the rest is of the window's
+        whole = replace(request, profile=None, suite=None, window=None, partitions=None, keys=())
+        measurements += _measure(project, settings, stored, whole)
+    return measurements
 
-        return run_on_frame(table.frame_of(rows), suite, request.show_values)
 
-    with file_table(settings.url.get_secret_value(), request, settings.timeout) as table:
+def _stored(settings: WarehouseSettings, request: MeasureRequest) -> Stored:
+    return find_stored(open_folder(settings), settings, request.table or request.dataset.name)
+
+
+def _measure(
+    project: Project, settings: WarehouseSettings, stored: Stored, request: MeasureRequest
+) -> list[Measurement]:
+    with scratch_for(stored.folder, settings) as scratch:
+        table = FileTable(scratch, settings, stored, request)
+        if table.choice.is_unchanged:
+            return []
+        table.open()
         if task := table.request.segments:
-            return [find_segments(table.warehouse, table.request, task, partial(in_files, table))]
-        measurements = run_tasks(project, table.warehouse, table.request, validate)
+            return [find_segments(scratch.warehouse, table.request, task, partial(in_files, table))]
+        validate = partial(run_suite, table)
+        measurements = run_tasks(project, scratch.warehouse, table.request, validate)
     for measurement in measurements:
-        measurement.schema = measurement.schema and table.contents.schema
+        table.complete(measurement)
     return measurements

@@ -1,143 +1,176 @@
-"""Reads CSV strictly: pandas would pad short rows, take `NA` for null, and round long ids."""
+"""Has DuckDB read CSV files, strictly and as text. Left to guess, it would skip lines that do not
+fit, and judge a column's type by its first rows."""
 
-import codecs
 import csv
 import io
+import json
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple, TextIO
 
-import pandas as pd
+import sqlalchemy as sa
 
-from lineage_sentinel.config.spelling import THOUSANDS
 from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.warehouse.adapters.base import ANY_TYPE
+from lineage_sentinel.warehouse.files.csv_numbers import typed_columns
+from lineage_sentinel.warehouse.files.folders import Folder
+from lineage_sentinel.warehouse.files.scratch import Scratch, identifier, literal
+from lineage_sentinel.warehouse.files.stored import DataFile
+from lineage_sentinel.warehouse.files.views import FILE, FileRows, require_distinct
 
-DELIMITERS = ",;\t|"
-INTEGER = r"[+-]?(?:0|[1-9][0-9]*)"  # 007 is a code
-NUMBER = rf"(?:{INTEGER}(?:\.[0-9]*)?|[+-]?\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-WITH_POINT = rf"{NUMBER}|{THOUSANDS}"  # 1,234.5
-WITH_COMMA = rf"(?:{INTEGER}|[+-]?[1-9][0-9]{{0,2}}(?:[.\s][0-9]{{3}})+)(?:,[0-9]+)?"  # 1.234,5
-_LONGEST_HEADER = 2**18  # bytes
-
-csv.field_size_limit(2**31 - 1)
-
-
-def read_csv(files: dict[Path, dict[str, str]]) -> pd.DataFrame:
-    """Each file comes with the columns that its folders' names add. An empty cell is null."""
-    frames, delimiters = [], set()
-    for file, keys in files.items():
-        text, delimiter = _with_delimiter(file, _read_text(file))
-        frame = _read_cells(file, text, delimiter)
-        frames.append(frame.assign(**{key: keys[key] for key in keys if key not in frame}))
-        delimiters.add(delimiter)
-    whole = pd.concat(frames, ignore_index=True)
-    decimal_comma = delimiters != {","}
-    return pd.DataFrame({name: _typed(whole[name], decimal_comma) for name in whole.columns})
+_DELIMITERS = ",;\t|"
+_CHUNK = 2**20  # characters
+_LONGEST_LINE = 2**23  # bytes
+_BLANK_LINE = re.compile(r"\n[ \t]+(?=\n|\Z)")
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # what stands for a byte that could not be decoded
+_NEEDS_HEADER = "must start with a header that names each column once"
 
 
-def read_header(file: Path) -> list[str]:
-    """From the start of the file alone."""
-    with file.open("rb") as opened:
-        data = opened.read(_LONGEST_HEADER)
-    text, delimiter = _with_delimiter(file, _plain(data.decode(_encoding(data), "replace")))
-    return list(_read_cells(file, text.lstrip("\n").partition("\n")[0], delimiter).columns)
+class _Header(NamedTuple):
+    names: list[str]  # some may be empty
+    delimiter: str
+    lines: int  # up to its end
+    is_spaced: bool  # as in `id, amount`
 
 
-def _encoding(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if data[:2].count(0) == 1:  # UTF-16 with no byte order mark
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8"
+def read_names(folder: Folder, path: str) -> list[str]:
+    with _text_of(folder, path) as text:
+        return [name for name in _header(path, text).names if name]
 
 
-def _read_text(file: Path) -> str:
+def read_csv(
+    scratch: Scratch, folder: Folder, files: Sequence[DataFile], name: str, dates: str | None
+) -> FileRows:
+    """Into a table, so that each is parsed once. `dates` names a column that is to hold them."""
+    table, delimiters = f"sentinel_csv_{name}", set()
+    columns: dict[str, str] = {}  # by their names in lower case
+    scratch.run(f"create table {table} ({FILE} integer)")
+    for place, file in enumerate(files):
+        copy = scratch.place / "rows.csv"
+        header = _copy_rows(folder, file.path, copy)
+        cells = _cells(header, file)
+        for column in cells:
+            if column.lower() not in columns:
+                columns[column.lower()] = column
+                scratch.run(f"alter table {table} add {identifier(column)} varchar")
+        selected = ", ".join(f"{cell} as {identifier(column)}" for column, cell in cells.items())
+        reader = _reader(copy, header)
+        with _naming_the_line(file.path, header):
+            _check_header(scratch, file.path, header, reader)
+            scratch.run(
+                f"insert into {table} by name select {place} as {FILE}, {selected} from {reader}"
+            )
+        copy.unlink()
+        delimiters.add(header.delimiter)
+    typed = typed_columns(scratch, table, list(columns.values()), delimiters != {","}, dates)
+    schema = dict.fromkeys(columns.values(), ANY_TYPE)  # a guessed type would come and go
+    return FileRows(f"select {', '.join(typed)}, {FILE} from {table}", schema)
+
+
+@contextmanager
+def _text_of(folder: Folder, path: str) -> Iterator[TextIO]:
+    """DuckDB must be told of UTF-16, and knows one byte order. Python's codecs know them all."""
+    with folder.open(path) as opened:
+        encoding = json.detect_encoding(opened.read(4))
+        opened.seek(0)
+        try:
+            yield io.TextIOWrapper(opened, encoding, errors="surrogateescape")
+        except UnicodeDecodeError as error:
+            raise UsageError(
+                f"{path} is not {error.encoding.upper()} text: save the file as UTF-8"
+            ) from None
+
+
+def _copy_rows(folder: Folder, path: str, copy: Path) -> _Header:
+    with _text_of(folder, path) as text, copy.open("w", encoding="utf-8") as written:
+        header = _header(path, text)
+        lines = header.lines
+        while chunk := text.read(_CHUNK) + text.readline():
+            _require_text(path, chunk, lines)
+            lines += chunk.count("\n")
+            written.write(_BLANK_LINE.sub("\n", f"\n{chunk}")[1:])
+    return header
+
+
+def _require_text(path: str, chunk: str, lines_before: int) -> None:
+    if found := _NOT_TEXT.search(chunk):
+        line = lines_before + chunk.count("\n", 0, found.start()) + 1
+        raise UsageError(f"{path} line {line} is not UTF-8 text: save the file as UTF-8")
+
+
+def _header(path: str, text: TextIO) -> _Header:
+    line, lines, delimiter = "", 0, ""
+    while not line.strip() or line.count('"') % 2:
+        more = text.readline(_CHUNK).lstrip("\ufeff")
+        if not more or len(line) > _CHUNK:
+            raise UsageError(f"{path} {_NEEDS_HEADER}")
+        _require_text(path, more, lines)
+        line, lines = (line if line.strip() else "") + more, lines + 1
+        if declared := re.fullmatch(rf"sep=([{_DELIMITERS}])\n", line):  # for Excel
+            line, delimiter = "", declared[1]
+    bare = re.sub(r'"[^"]*"', '""', line)
+    delimiter = delimiter or max(_DELIMITERS, key=bare.count)
     try:
-        data = file.read_bytes()
-        encoding = _encoding(data)
-        text = data.decode(encoding)
-    except OSError as error:
-        raise UsageError(f"{file} cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise UsageError(
-            f"{file} line {line} is not {encoding.upper()} text: save the file as UTF-8"
-        ) from None
-    return _plain(text)
+        [names] = csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True)
+    except csv.Error:
+        raise UsageError(f"{path} {_NEEDS_HEADER}") from None
+    names = [name.strip() for name in names]
+    if not any(names):
+        raise UsageError(f"{path} {_NEEDS_HEADER}")
+    require_distinct(filter(None, names), path)
+    return _Header(names, delimiter, lines, f"{delimiter} " in bare)
 
 
-def _plain(text: str) -> str:
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+def _reader(copy: Path, header: _Header) -> str:
+    columns = ", ".join(f"c{place}: 'varchar'" for place in range(len(header.names)))
+    return (
+        f"read_csv({literal(str(copy))}, auto_detect = false, header = false,"
+        f" columns = {{{columns}}}, delim = {literal(header.delimiter)},"
+        """ quote = '"', escape = '"', strict_mode = true, hive_partitioning = false,"""
+        f" max_line_size = {_LONGEST_LINE}, buffer_size = {2 * _LONGEST_LINE})"
+    )
 
 
-def _with_delimiter(file: Path, text: str) -> tuple[str, str]:
-    if "\0" in text:
-        raise UsageError(f"{file} is not UTF-8 text: save the file as UTF-8")
-    if declared := re.match(rf"sep=([{DELIMITERS}])(?=\n)", text):  # for Excel
-        return text[declared.end() :], declared[1]
-    first = re.sub(r'"[^"]*"', "", text[:100_000].lstrip("\n")).partition("\n")[0]
-    return text, max(DELIMITERS, key=first.count)
+def _cells(header: _Header, file: DataFile) -> dict[str, str]:
+    form = "nullif(ltrim(c{}, ' '), '')" if header.is_spaced else "c{}"
+    cells = {name: form.format(place) for place, name in enumerate(header.names) if name}
+    own = set(map(str.lower, cells))
+    return cells | {
+        key: literal(text) for key, text in file.values.items() if key.lower() not in own
+    }
 
 
-def _read_cells(file: Path, text: str, delimiter: str) -> pd.DataFrame:
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows = []
+def _check_header(scratch: Scratch, path: str, header: _Header, reader: str) -> None:
+    """A title above the real header would pass for a header with few names. Columns that have no
+    name may only be pandas' index, or what trailing delimiters leave."""
+    signs = [
+        f"bool_or(not regexp_full_match(c{place}, '{'[0-9]*' if place == 0 else ' *'}'))"
+        for place, name in enumerate(header.names)
+        if not name
+    ]
+    if len(header.names) == 1:
+        signs += [f"bool_and(contains(c0, {literal(mark)}))" for mark in _DELIMITERS[1:]]
+    if signs and any(scratch.run(f"select {', '.join(signs)} from {reader}")[0]):
+        raise UsageError(f"{path} {_NEEDS_HEADER}")
+
+
+@contextmanager
+def _naming_the_line(path: str, header: _Header) -> Iterator[None]:
+    """DuckDB's own message quotes the line's cells."""
     try:
-        header = [name.strip() for name in next(filter(None, reader), [])]
-        for row in reader:
-            if len(row) == len(header):
-                rows.append([cell or None for cell in row])
-            elif len(header) == 1 and not row:
-                rows.append([None])
-            elif "".join(row).strip():
-                raise UsageError(
-                    f"{file} line {reader.line_num} has {len(row)} fields,"
-                    f" but its header has {len(header)}"
-                )
-    except csv.Error as error:
-        raise UsageError(f"{file} line {reader.line_num} is not valid CSV: {error}") from None
-    return _named(file, pd.DataFrame(rows, columns=header, dtype=object))
-
-
-def _named(file: Path, frame: pd.DataFrame) -> pd.DataFrame:
-    """Drops the unnamed columns that are not data: pandas' index, and trailing delimiters."""
-    kept = [at for at, name in enumerate(frame.columns) if name or not _is_filler(frame, at)]
-    frame = frame.iloc[:, kept]
-    if not kept or not all(frame.columns) or frame.columns.has_duplicates:
-        raise UsageError(f"{file} must start with a header that names each column once")
-    return frame
-
-
-def _is_filler(frame: pd.DataFrame, at: int) -> bool:
-    cells = frame.iloc[:, at].dropna()
-    return bool(cells.empty or (at == 0 and cells.str.isdecimal().all()))
-
-
-def _typed(cells: pd.Series, decimal_comma: bool) -> pd.Series:
-    texts = cells.dropna().astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
-    present = _without_marks(texts, decimal_comma)
-    if present.str.fullmatch(INTEGER).all():
-        numbers = [int(cell) for cell in present]
-        if all(-(2**63) <= number < 2**63 for number in numbers):
-            return pd.Series(numbers, present.index, dtype="Int64").reindex(cells.index)
-    elif present.str.fullmatch(NUMBER).all():
-        return present.astype(float).reindex(cells.index)
-    return cells
-
-
-def _without_marks(cells: pd.Series, decimal_comma: bool) -> pd.Series:
-    """Left as text, `1,234.5` would count as 1 in a rule's SQL."""
-    if not cells.str.contains(",", regex=False).any():
-        return cells
-    with_point = cells.str.fullmatch(f"(?:{WITH_POINT})").all()
-    with_comma = decimal_comma and cells.str.fullmatch(WITH_COMMA).all()
-    if with_point and with_comma:
-        raise UsageError(
-            f"the comma in column {cells.name} could mark thousands or decimals: "
-            "write its numbers like 1234.5"
-        )
-    if with_comma:
-        return cells.str.replace(r"[.\s]", "", regex=True).str.replace(",", ".")
-    return cells.str.replace(",", "") if with_point else cells
+        yield
+    except sa.exc.DBAPIError as error:
+        message = str(error.orig)
+        if not (line := re.search(r"CSV Error on Line: (\d+)", message)):
+            if "CSV" not in message:
+                raise
+            raise UsageError(f"{path} is not valid CSV: look for a stray quote") from None
+        cause = "is not valid CSV: a quote is not closed, or is not doubled within a cell"
+        if found := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", message):
+            count = found[2] if int(found[2]) < int(found[1]) else f"over {found[1]}"
+            cause = f"has {count} fields, but its header has {found[1]}"
+        elif "Maximum line size" in message:
+            cause = f"is longer than {_LONGEST_LINE >> 20} MiB, or has a quote that is not closed"
+        raise UsageError(f"{path} line {header.lines + int(line[1])} {cause}") from None

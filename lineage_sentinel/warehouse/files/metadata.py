@@ -1,56 +1,60 @@
-"""What files tell without being read through: sizes, times, and Parquet's footers."""
+"""What files tell without being read through: sizes, times, footers, and a table's log."""
 
 from datetime import UTC, datetime
-from pathlib import Path
 
-from lineage_sentinel.events.values import fingerprint
+from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.model.measurements import METADATA, Measurement, MeasureRequest
+from lineage_sentinel.model.measurements import METADATA, Measurement
 from lineage_sentinel.model.metadata import MetadataTask, TableState
 from lineage_sentinel.warehouse.adapters.base import ANY_TYPE
-from lineage_sentinel.warehouse.adapters.catalogues.sqlite import proof_of_files
-from lineage_sentinel.warehouse.files.copies import CSV, Folder, parquet_schema
-from lineage_sentinel.warehouse.files.csv_files import read_header
+from lineage_sentinel.warehouse.files.csv_files import read_names
+from lineage_sentinel.warehouse.files.extras import require_extra
+from lineage_sentinel.warehouse.files.finding import find_stored
+from lineage_sentinel.warehouse.files.folders import open_folder
+from lineage_sentinel.warehouse.files.plain import PlainFiles
+from lineage_sentinel.warehouse.files.scratch import scratch_for
+from lineage_sentinel.warehouse.files.stored import LakeTable, Stored
 
 
-def file_states(url: str, names: list[str]) -> dict[str, TableState]:
-    folder, states = Folder(url), {}
+def file_states(settings: WarehouseSettings, names: list[str]) -> dict[str, TableState]:
+    folder, states = open_folder(settings), {}
     for name in names:
         try:
-            states[name] = _state_of(folder.files(name))
+            states[name] = find_stored(folder, settings, name).state()
         except (UsageError, OSError):  # a look at that dataset reports it
             states[name] = TableState()
     return states
 
 
-def read_file_metadata(url: str, request: MeasureRequest, task: MetadataTask) -> Measurement:
+def read_file_metadata(
+    settings: WarehouseSettings, stored: Stored, task: MetadataTask
+) -> Measurement:
     """CSV has no count of its rows."""
-    files = Folder(url).files(request.table or request.dataset.name)
-    taken = Measurement(METADATA, datetime.now(UTC), state=_state_of(files))
-    newest = max(files, key=lambda file: (file.stat().st_mtime_ns, file))
-    if newest.suffix.lower() in CSV:
-        taken.schema = dict.fromkeys(read_header(newest), ANY_TYPE)
+    taken = Measurement(METADATA, datetime.now(UTC), state=stored.state())
+    if isinstance(stored, LakeTable):
+        taken.schema = stored.schema
+        taken.rows = _rows_of(settings, stored) if task.rows else None
         return taken
-    rows, taken.schema = _footers(files, newest)
-    taken.rows = rows if task.rows else None
+    assert isinstance(stored, PlainFiles)
+    if stored.is_csv:
+        taken.schema = dict.fromkeys(read_names(stored.folder, stored.newest().path), ANY_TYPE)
+        return taken
+    require_extra("parquet", "Parquet")
+    from lineage_sentinel.warehouse.files.parquet import read_footers, spelled
+
+    [newest] = read_footers(stored.folder, [stored.newest()])
+    taken.schema = spelled(newest.fields)
+    if task.rows:
+        taken.rows = sum(footer.rows for footer in read_footers(stored.folder, stored.files))
     return taken
 
 
-def _state_of(files: list[Path]) -> TableState:
-    stats = [file.stat() for file in files]
-    listed = [(str(f), s.st_size, s.st_mtime_ns) for f, s in zip(files, stats, strict=True)]
-    state = TableState(fingerprint(repr(listed)), size=sum(stat.st_size for stat in stats))
-    state.counter = max(stat.st_mtime_ns for stat in stats) // 1000
-    state.changed_at = datetime.fromtimestamp(max(stat.st_mtime for stat in stats), UTC)
-    if proof := proof_of_files(stats):
-        state.proof = f"{state.token} {proof}"
-    return state
+def _rows_of(settings: WarehouseSettings, table: LakeTable) -> int:
+    """Where the log lacks a count, the footers and the delete files give it."""
+    from lineage_sentinel.warehouse.files.parquet import read_table
 
-
-def _footers(files: list[Path], newest: Path) -> tuple[int, dict[str, str]]:
-    try:
-        from pyarrow import parquet
-    except ImportError:
-        raise UsageError("to read Parquet, install lineage-sentinel[parquet]") from None
-    rows = sum(parquet.read_metadata(file).num_rows for file in files)
-    return rows, parquet_schema(parquet.read_schema(newest))
+    if (rows := table.rows()) is not None:
+        return rows
+    with scratch_for(table.folder, settings) as scratch:
+        query = read_table(scratch, table, table.files, "rows").query
+        return int(scratch.run(f"select count(*) from ({query})")[0][0])

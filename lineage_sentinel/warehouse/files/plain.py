@@ -1,0 +1,61 @@
+"""A dataset that is one Parquet or CSV file, or a folder of them, with no log."""
+
+from datetime import UTC, datetime
+from urllib.parse import unquote
+
+from lineage_sentinel.events.partitions import split_path
+from lineage_sentinel.events.values import fingerprint
+from lineage_sentinel.model.errors import NotFoundError, UsageError
+from lineage_sentinel.model.metadata import TableState
+from lineage_sentinel.warehouse.files.folders import Folder, Listed, is_hidden, parts_below
+from lineage_sentinel.warehouse.files.stored import DataFile, Stored
+
+_PARQUET = (".parquet", ".pq")
+_CSV = (".csv", ".tsv")
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+
+
+class PlainFiles(Stored):
+    def __init__(self, folder: Folder, root: str, name: str, listed: list[Listed]) -> None:
+        self.folder, self.root = folder, root
+        self._listed = [
+            file
+            for file in listed
+            if file.path.lower().endswith(_PARQUET + _CSV)
+            if not any(map(is_hidden, parts_below(root, file.path)))
+        ]
+        kinds = {file.path.lower().endswith(_CSV) for file in self._listed}
+        if not kinds:
+            raise NotFoundError(f"{folder.base} has no Parquet or CSV file at {name}")
+        if len(kinds) > 1:
+            raise UsageError(f"{name} holds both Parquet and CSV files")
+        self.is_csv = kinds.pop()
+        self.files = []
+        for file in self._listed:
+            parts = parts_below(root, file.path)
+            partition = split_path(f"/{'/'.join(parts)}")[1]
+            path = folder.inside(file.path, name)
+            self.files.append(DataFile(path, folder_values(parts[:-1]), partition))
+
+    def newest(self) -> DataFile:
+        return self.files[self._listed.index(max(self._listed, key=lambda f: (f.modified, f.path)))]
+
+    def state(self) -> TableState:
+        listed = self._listed
+        state = TableState(fingerprint(repr([tuple(file) for file in listed])))
+        state.size = sum(file.size for file in listed)
+        state.counter = max(file.modified for file in listed) // 1000
+        state.changed_at = datetime.fromtimestamp(state.counter / 1e6, UTC)
+        if proof := self.folder.proof(listed):
+            state.proof = f"{state.token} {proof}"
+        return state
+
+
+def folder_values(folders: list[str]) -> dict[str, str | None]:
+    """Of those that are named like `country=us`."""
+    pairs = (folder.partition("=") for folder in folders)
+    return {
+        key: None if value == _NULL_FOLDER else unquote(value)
+        for key, equals, value in pairs
+        if equals
+    }

@@ -1,0 +1,130 @@
+"""The DuckDB database of one request. It lives in memory, spills to a temporary folder, and can
+open only the files that it was told of."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, cast
+
+import duckdb
+import sqlalchemy as sa
+
+from lineage_sentinel.config.connections import WarehouseSettings
+from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.warehouse.adapters.base import Sql, has_type
+from lineage_sentinel.warehouse.adapters.duckdb import DuckDb
+from lineage_sentinel.warehouse.connections import Warehouse
+from lineage_sentinel.warehouse.files.folders import Folder
+
+_PREFIX = "lineage-sentinel-files-"
+_LIBRARIES = 280 * 10**6  # bytes that Python takes, with Great Expectations and Arrow loaded
+_COUNTED_SHARE = 0.6  # of what DuckDB takes; its limit leaves out buffers and freed memory
+_PER_THREAD = 128 * 10**6
+
+
+class FilesAdapter(DuckDb):
+    keeps_connections = True
+    connections_go_stale = False
+    has_time_types = False  # CSV has none, so a monitor is to know times by how they look
+    schema: dict[str, str] = {}  # as the files' own format spells it
+
+    @classmethod
+    def reading(cls, url: sa.URL, timeout: timedelta) -> tuple[sa.URL, dict[str, Any]]:
+        return url, {}
+
+    def schema_of(self, table: sa.TableClause) -> dict[str, str]:
+        return self.schema
+
+    def epoch_seconds(self, column: Sql) -> Sql:
+        if has_type(column, sa.String):
+            column = sa.try_cast(column, sa.TIMESTAMP(timezone=True))
+        return super().epoch_seconds(column)
+
+
+class Scratch:
+    def __init__(self, folder: Folder, settings: WarehouseSettings, place: Path) -> None:
+        self.place = place
+        self.spare_memory = settings.memory - _LIBRARIES
+        limit = int(self.spare_memory * _COUNTED_SHARE)
+        config = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": str(place / "spill"),
+            "memory_limit": f"{limit}B",
+            "threads": max(1, min(os.cpu_count() or 1, limit // _PER_THREAD)),
+        }
+        url = f"duckdb:///:memory:{place.name}"  # by its name, every connection finds the same one
+        self.warehouse = Warehouse(url, settings.timeout, {"config": config}, FilesAdapter)
+        self._connection = self.warehouse.engine.raw_connection()
+        self.driver = cast(Any, self._connection.driver_connection)
+        if filesystem := folder.filesystem():
+            self.driver.register_filesystem(filesystem)
+        self._folder = folder
+        self._allowed: set[str] = set()
+
+    def run(self, sql: str, *values: object) -> list[Any]:
+        """One statement, under the warehouse's timeout."""
+        with self.warehouse.session() as session:
+            result = session.exec_driver_sql(sql, values)
+            rows = list(result.all()) if result.returns_rows else []
+            session.commit()
+        return rows
+
+    def allow(self, paths: list[str]) -> str:
+        """Returns them as a list in SQL."""
+        patterns = list(map(self._folder.pattern, paths))
+        self._allowed.update(paths, patterns)
+        return list_of(patterns)
+
+    def seal(self) -> None:
+        """Comes before any of the project's own SQL. DuckDB lets nothing undo it."""
+        self.driver.execute(f"set allowed_paths = {list_of(sorted(self._allowed))}")
+        self.driver.execute("set enable_external_access = false")
+        sa.event.listen(self.warehouse.engine, "before_cursor_execute", self._refuse_writes)
+
+    def close(self) -> None:
+        self._connection.close()
+        self.warehouse.close()
+
+    def _refuse_writes(self, _: object, __: object, sql: str, *___: object) -> None:
+        """DuckDB can write to any file that it may read."""
+        with suppress(duckdb.ParserException):  # running it gives that error
+            statements = self.driver.extract_statements(sql)
+            if any(statement.type != duckdb.StatementType.SELECT for statement in statements):
+                raise UsageError("only a query may be run on files")
+
+
+@contextmanager
+def scratch_for(folder: Folder, settings: WarehouseSettings) -> Iterator[Scratch]:
+    _remove_abandoned()
+    with tempfile.TemporaryDirectory(prefix=_PREFIX) as name, Path(name, "new").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        Path(name, "new").rename(Path(name, "lock"))
+        with closing(Scratch(folder, settings, Path(name))) as scratch:
+            yield scratch
+
+
+def _remove_abandoned() -> None:
+    """A process that is killed for its timeout may leave gigabytes behind."""
+    for path in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/lock"):
+        with suppress(OSError), path.open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(path.parent)
+
+
+def identifier(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))
+
+
+def literal(text: str | None) -> str:
+    return "null" if text is None else "'{}'".format(text.replace("'", "''"))
+
+
+def list_of(texts: list[str] | list[str | None]) -> str:
+    return f"[{', '.join(map(literal, texts))}]"

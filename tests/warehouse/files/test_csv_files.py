@@ -1,0 +1,83 @@
+import pytest
+
+from lineage_sentinel.model.measurements import ProfileTask
+
+PLAIN = "id,amount,name\n1,1234.5,José\n2,-20,\n"
+RULES = "count(*)", "sum(id)", "sum(amount)", "sum(name = 'José')", "count(name)"
+
+
+def save(lake, data):
+    (lake.base / "t.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(PLAIN.encode(e) for e in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")),
+        f"\ufeff{PLAIN}".encode("utf-16-be"),
+        *(PLAIN.replace(",", delimiter) for delimiter in (";", "\t", "|", ", ")),
+        *(PLAIN.replace("\n", ending) for ending in ("\r\n", "\r", ",\n", "\n\n", "\n  \n")),
+        PLAIN.replace("\n", "\r\n", 2),
+        PLAIN.rstrip(),
+        f"\n{PLAIN}",
+        '"id", "amount", "name"\n"1", "1234.5", "José"\n2, -20, ""\n',
+        'id,amount,name\n1,"1,234.5",José\n2,-2e1,\n',
+        "id;amount;name\n1;1234,5;José\n2;\u221220;\n",
+        "id;amount;name\n1;1.234,5;José\n2;-20;\n",
+        "id;amount;name\n1;1\xa0234,5;José\n2;-20;\n",
+        "sep=;\nid;amount;name\n1;1234.5;José\n2;-20;\n",
+        ",id,amount,name\n0,1,1234.5,José\n1,2,-20,\n",
+    ],
+)
+def test_a_table_is_the_same_however_it_was_saved(lake, data):
+    save(lake, data)
+    assert lake.rules("t.csv", *RULES) == [2, 3, 1214.5, 1, 1]
+    assert list(lake.metadata("t.csv").schema) == ["id", "amount", "name"]
+
+
+def test_only_an_empty_cell_is_null_and_no_line_is_a_comment(lake):
+    save(lake, 'code,tags\nNA,"1,2"\n#7," a\n""b"""\n,\n')
+    rules = "count(*)", "count(code)", "sum(tags = '1,2')", "max(length(tags))"
+    assert lake.rules("t.csv", *rules) == [3, 2, 1, 6]
+    save(lake, "id\n1\n\n2\n")
+    assert lake.rules("t.csv", "count(*)", "count(id)") == [3, 2]
+
+
+def test_codes_and_long_ids_are_not_rounded_into_each_other(lake):
+    save(lake, f"code,id,longer\n007,{2**62},{10**25}\n7,{2**62 + 1},{10**25 + 1}\n")
+    taken = lake.look("t.csv", ProfileTask(distinct=["code", "id", "longer"]))
+    assert [stats.distinct for stats in taken.columns.values()] == [2, 2, 2]
+
+
+def test_a_columns_last_cell_counts_towards_its_type(lake):
+    save(lake, "amount,fee\n" + "1,1\n" * 50_000 + "0.5,n/a\n")
+    total, problem = lake.rules("t.csv", "sum(amount)", "sum(fee)")
+    assert (total, "column fee holds text" in problem) == (50_000.5, True)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ("id,amount\n1,2\nsecret\n", "line 3 has 1 fields, but its header has 2"),
+        ("id,amount\n1,2,secret\n", "line 2 has over 2 fields"),
+        ('id,amount\n1,"secret\n', "line 2 is not valid CSV"),
+        ('id,name\n1,"a \\"secret\\""\n', "line 2 is not valid CSV"),
+        ("id,name\n1,José\n".encode("cp1252"), "line 2 is not UTF-8"),
+        ("id,name\n1,secret\n\0\0\0", "line 3 is not UTF-8"),
+        ("id,name\n1,secret\n".encode("utf-16")[:-1], "is not UTF-16"),
+        ("", "must start with a header"),
+        ("id,ID\n1,2\n", "two columns called id"),
+        ("Payments,\nid,amount\n1,2\n", "must start with a header"),
+        (",Payments\nid,amount\n1,2\n", "must start with a header"),
+        ("Payments\nid;amount\n1;2\n", "must start with a header"),
+        ("Payments\nid,amount\n1,2\n", "line 2 has over 1 fields"),
+        ("id,amount\n1,2\nid,amount\n3,4\n", "header is repeated"),
+        ("id;amount\n1;1,234\n", "comma in column amount could mark thousands or decimals"),
+        ("count;amount\n1.234;1,5\n", "point in column count could mark thousands or decimals"),
+    ],
+)
+def test_what_could_be_misread_is_an_error_that_names_the_cause_and_no_cell(lake, data, cause):
+    save(lake, data)
+    error = lake.look("t.csv").error
+    assert cause in error
+    assert "secret" not in error
