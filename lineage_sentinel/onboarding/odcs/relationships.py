@@ -69,8 +69,6 @@ def _add(draft: TableDraft, contract: Contract, key: list[Column], to: list[_Tar
     if not key or len(key) != len(to) or any(end.table is not to[0].table for end in to):
         raise UnusableError("`from` and `to` must be as many columns, each side of one table")
     draft.check_measurable()
-    if draft.site.path is not None:
-        raise UnusableError("files cannot be joined to another dataset")
     parent = to[0].table
     site = draft.site if to[0].contract is contract else _beside(draft.site, to[0].contract)
     if (parts := site.parts(parent.name)) is None:
@@ -84,6 +82,8 @@ def _add(draft: TableDraft, contract: Contract, key: list[Column], to: list[_Tar
         if all((other["column"], other["to"]) != (key[0].name, name) for other in references):
             references.append(reference)
             return
+    if draft.site.path is not None:
+        raise UnusableError("it needs a query of two datasets, and a rule on files reads one")
     own = [f"c.{draft.column_sql(column)}" for column in key]
     theirs = [f"p.{draft.column_sql(end.column)}" for end in to]
     joined = " and ".join(f"{a} = {b}" for a, b in zip(own, theirs, strict=True))

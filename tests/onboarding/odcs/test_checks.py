@@ -280,15 +280,16 @@ def test_a_contract_for_a_file_is_checked_on_it(cli, write, imported, tmp_path):
     server = {"type": "local", "path": f"{tmp_path}/{{object}}.csv", "format": "csv"}
     few = metric("invalidValues", arguments=CODES, mustBeLessThan=2)
     columns = [
-        column("id", sql(SUM, mustBe=3), primaryKey=True),
+        column("id", sql(SUM, mustBe=3), primaryKey=True, relationships=[{"to": "ids.id"}]),
         options("code", "string", maxLength=2) | {"quality": [few]},
         options("day", "date", maximum=NEW_YEAR),
     ]
-    imported(contract(table("orders", *columns), servers=[server]))
+    imported(contract(table("orders", *columns), table("ids", column("id")), servers=[server]))
+    (tmp_path / "ids.csv").write_text("id\n1\n2\n")
 
     def found(text):
         file.write_text(f"id,code,day\n{text}")
         return sorted(f["status"] for f in cli("check", file, "--json").json["findings"])
 
-    assert found(f"1,A1,{NEW_YEAR}\n2,a,{NEW_YEAR}\n") == ["ok"] * 7
-    assert found(f"1,a,2026-01-02\n1,abc,{NEW_YEAR}\n,A1,\n") == ["critical"] * 6 + ["ok"]
+    assert found(f"1,A1,{NEW_YEAR}\n2,a,{NEW_YEAR}\n") == ["ok"] * 8
+    assert found(f"9,a,2026-01-02\n9,abc,{NEW_YEAR}\n,A1,\n") == ["critical"] * 7 + ["ok"]
