@@ -5,7 +5,6 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,9 +83,15 @@ def _filled_in(name: str, value: object, parameters: object) -> object:
 
 
 def _holds_parameter(value: object) -> bool:
-    if isinstance(value, dict):
-        return PARAMETER in value or any(map(_holds_parameter, value.values()))
-    return isinstance(value, list) and any(map(_holds_parameter, value))
+    parts = [value]
+    for part in parts:  # which grows, since a suite may nest too deeply for recursion
+        if isinstance(part, dict):
+            if PARAMETER in part:
+                return True
+            parts += part.values()
+        elif isinstance(part, list):
+            parts += part
+    return False
 
 
 def _take_condition(kind: str, arguments: dict[str, Any]) -> Condition | None:
@@ -100,7 +105,7 @@ def _take_condition(kind: str, arguments: dict[str, Any]) -> Condition | None:
     if isinstance(given, dict):
         is_for_pandas = "pass_through_filter" in given
     else:
-        is_for_pandas = parser not in _OWN_PARSERS and "col(" not in str(given)
+        is_for_pandas = parser not in _OWN_PARSERS if parser else "col(" not in str(given)
     if is_for_pandas:
         return None
     arguments.pop("condition_parser", None)
@@ -119,5 +124,6 @@ def _keep_fractions(kind: str, arguments: dict[str, Any]) -> None:
             arguments.pop(f"strict_{name.removesuffix('_value')}", None)
     values = arguments.get("value_set")
     if isinstance(values, list) and any(isinstance(value, float) for value in values):
-        with suppress(OverflowError):
-            arguments["value_set"] = [float(v) if type(v) is int else v for v in values]
+        arguments["value_set"] = [
+            float(value) if type(value) is int and abs(value) < 2**53 else value for value in values
+        ]

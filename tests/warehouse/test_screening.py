@@ -124,6 +124,17 @@ def test_screening_that_takes_too_long_spares_the_profile(postgres):
     assert "timed out" in suite.error
 
 
+def test_files_are_screened_with_the_same_findings(sqlite):
+    (sqlite.folder / "payments.csv").write_text("id,email\n1,a\u00a0b\n2,c\n", encoding="utf-8")
+    suite = [*PASSING[:3], expect("column_values_to_match_regex", "email", regex=r"^\S+$")]
+    findings = []
+    for screen_suites in (False, True):
+        sqlite.configure(sqlite.folder.as_uri(), screen_suites=screen_suites)
+        findings.append(sqlite.verdicts(*suite, name="payments.csv"))
+    assert findings[0] == findings[1]
+    assert [finding.status for finding in findings[1][:3]] == ["ok"] * 3
+
+
 def test_gx_is_not_imported_while_all_pass(sqlite):
     script = f"""
 import sys

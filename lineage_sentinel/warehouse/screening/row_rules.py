@@ -31,6 +31,8 @@ MOST_VALUES = 200  # each is a parameter, and some warehouses limit those
 
 _ANCHORED = re.compile(r"\^[^|]*(?<!\\)\$")
 _CHANGED_BY_A_GROUP = re.compile(r"\(\?|\\\d")  # flags, and references to groups
+# Where a class knows only ASCII, its opposite matches too much. On files, GX's knows all letters.
+_OPPOSES_A_CLASS = re.compile(r"\\[WSDBb]|\[\^.*\\[wsd]")
 
 
 def _counts(scope: Scope, judged: Sql, unexpected: Sql, mostly: float) -> Aggregate:
@@ -103,6 +105,8 @@ class InSet(_OfColumn, kw_only=True):
     def plan(self, scope: Scope) -> Aggregate:
         column = scope.column(self.column)
         require(all(fits(column, value) for value in self.value_set))
+        # GX casts every value to the type of the first, which a large integer may not fit.
+        require(len({abs(value) < 2**31 for value in self.value_set if type(value) is int}) < 2)
         listed = raw(column).in_([sa.literal(value) for value in self.value_set])
         return _each_cell(scope, column, self._expected(listed), self.mostly)
 
@@ -146,6 +150,7 @@ class MatchesRegex(_OfColumn, kw_only=True):
     def plan(self, scope: Scope) -> Aggregate:
         column = scope.column(self.column)
         require(is_text(column) and self.regex.isprintable())
+        require(not _OPPOSES_A_CLASS.search(self.regex))
         pattern = self.regex
         if not _ANCHORED.fullmatch(pattern):
             require(not _CHANGED_BY_A_GROUP.search(pattern))
