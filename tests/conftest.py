@@ -49,6 +49,11 @@ def postgres_url():
 
 
 @pytest.fixture
+def other_postgres_url():
+    yield from scratch_database(POSTGRES, "drop database {} with (force)")
+
+
+@pytest.fixture
 def mariadb_url():
     yield from scratch_database(MARIADB, "drop database {}")
 

@@ -81,7 +81,8 @@ class Databricks(HostedAdapter):
         return [(row.COLUMN_NAME, _type_named(row.TYPE_NAME)) for row in rows]
 
     def local_day(self, column: Sql, zone: str, *, has_zone: bool) -> Sql:
-        return sa.cast(sa.func.from_utc_timestamp(column, zone), sa.Date)
+        in_utc = sa.cast(column, NamedType("TIMESTAMP_NTZ"))  # the session is in UTC
+        return sa.cast(sa.func.convert_timezone("UTC", zone, in_utc), sa.Date)
 
     def row_hash(self, columns: Sequence[Sql]) -> Sql:
         return sa.func.shiftright(self.row_digest(columns), sa.literal_column("32"))
@@ -92,7 +93,7 @@ class Databricks(HostedAdapter):
         return sa.func.xxhash64(sa.func.to_json(sa.func.struct(*columns), exactly))
 
     def epoch_seconds(self, column: Sql) -> Sql:
-        return sa.func.unix_timestamp(column, type_=sa.Float)
+        return sa.func.unix_seconds(sa.cast(column, NamedType("TIMESTAMP")), type_=sa.Float)
 
     def is_nan(self, column: Sql) -> Sql | None:
         return sa.func.isnan(column) if has_type(column, sa.Float) else None

@@ -1,5 +1,6 @@
 """A table's partition column, in whichever form it keeps its times."""
 
+import re
 from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
@@ -16,6 +17,7 @@ from lineage_sentinel.warehouse.tables import find_column
 
 __all__ = ["Partition", "days_of", "first_placeholder", "partition_of"]
 
+_SHORT_OFFSET = re.compile(r":[\d.]+[-+]\d\d(\d\d)?$")  # SQLite reads +05:30, but not +05 or +0530
 _SAMPLED = 200  # cells, so that some placeholders among the first do not decide
 
 
@@ -34,7 +36,9 @@ def partition_of(
         if are_dates and (dated or not cells):
             return TimeColumn(adapter, column, zone, TimeKind.DATE_AS_TEXT)
         if dated and not adapter.has_time_types:
-            return TimeColumn(adapter, column, zone, TimeKind.ZONED_TIME)
+            if form is None and not any(map(_SHORT_OFFSET.search, dated)):
+                return TimeColumn(adapter, column, zone, TimeKind.ZONED_TIME)
+            form = time_patterns.ISO
     if form is None or cells is None:
         raise UsageError(
             f"partition_by needs a column of dates or timestamps, and {column.name} holds neither;"
