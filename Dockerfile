@@ -1,8 +1,10 @@
 FROM python:3.13-slim AS build
+# As in: docker build --build-arg EXTRAS=postgres,snowflake,kafka .
+ARG EXTRAS=postgres
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/sentinel \
- && /opt/sentinel/bin/pip install --no-cache-dir --constraint constraints.txt ".[postgres]"
+ && /opt/sentinel/bin/pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]"
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --create-home sentinel && install -d -o sentinel /project

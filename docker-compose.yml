@@ -3,7 +3,10 @@
 name: lineage-sentinel
 
 x-sentinel: &sentinel
-  build: .
+  build:
+    context: .
+    args:
+      EXTRAS: postgres,${EXTRAS:-sqlite}
   volumes:
     - ./sentinel.yml:/project/sentinel.yml:ro
     - ./expectations:/project/expectations:ro

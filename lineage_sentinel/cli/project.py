@@ -38,6 +38,11 @@ def validate(
         return
     try:
         loaded = load_tested_project(session.folder)
+        if any(entry.trusted for entry in loaded.rules.datasets):
+            from lineage_sentinel.warehouse.refusals import refusals
+
+            if refused := list(refusals(loaded)):
+                raise ProjectError(refused, loaded.warnings)
     except ProjectError as error:
         problems = [problem._asdict() for problem in error.problems]
         warnings = [problem._asdict() for problem in error.warnings]

@@ -7,20 +7,18 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from lineage_sentinel.config import consistency, sources
+from lineage_sentinel.config import consistency
 from lineage_sentinel.config.folders import read_expectations, read_routing
 from lineage_sentinel.config.jobs import JobEntry
 from lineage_sentinel.config.problems import Problem, ProjectError, in_order
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import General, Rules
 from lineage_sentinel.config.sentinel_file import SentinelFile, read_settings, read_warehouses
-from lineage_sentinel.config.sources import Reader, Source, withhold
+from lineage_sentinel.config.sources import CONNECTIONS, SERVING, Reader, Source, withhold
 from lineage_sentinel.config.yaml_text import Table
 
 __all__ = ["CONNECTIONS", "SERVING", "ProjectError", "load_project"]
 
-SERVING = (*sources.SERVING, "catalogue")
-CONNECTIONS = (*sources.CONNECTIONS, "catalogue")
 # Where in the project folder each key belongs.
 _KEYS = {
     "sentinel.yml": (*SentinelFile.model_fields, "warehouses"),

@@ -15,8 +15,14 @@ from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 from lineage_sentinel.model.time import show_duration
 
 LONGEST = 300
+LIBRARY_FAILED = "a fault in the library"
 
-_ERROR_CLASS = re.compile(r"^(?:\([\w.]+\) |Error: )+")
+# What drivers put before a warehouse's words. After a colon, those would be taken for a cell.
+_PREAMBLE = re.compile(
+    r"^(?:\([\w.]+\) |(?:Binder |Catalog |Parser )?Error: |line \d+:\d+: "
+    r"|\d{3} [A-Z]+ http\S+: |\d{6} \(\w+\): |[\da-f-]{36}: |SQL compilation error:\s)+"
+)
+_WRAPPED = re.compile(r'\w+Error\(type=\w+, name=\w+, message="(.*)", query_id=\w+\)', re.DOTALL)
 _MAY_BE_A_VALUE = re.compile(r"""(?<=: ).+|(["']).*\1|(?<!\w)["'].*""")
 
 
@@ -64,7 +70,7 @@ def fault_in_code(error: BaseException, show_values: bool = True) -> str:
         cause = without_values(cause, known="")
     if package in (None, __name__.partition(".")[0]):
         return f"{type(error).__name__}: {cause}"
-    return f"the library {package} failed with {type(error).__name__}: {cause}"
+    return f"{LIBRARY_FAILED} {package}: {type(error).__name__}: {cause}"
 
 
 def raised_in(error: BaseException) -> str | None:
@@ -97,7 +103,8 @@ def cause_of(error: BaseException | str) -> str:
         error = error.orig
         if len(error.args) == 2 and isinstance(error.args[0], int):  # MySQL's code, and its words
             error = str(error.args[1])
-    return _ERROR_CLASS.sub("", str(error).strip().partition("\n")[0]) or type(error).__name__
+    words = _PREAMBLE.sub("", _WRAPPED.sub(r"\1", str(error).strip()))
+    return words.partition("\n")[0] or type(error).__name__
 
 
 def without_values(message: str, known: str) -> str:

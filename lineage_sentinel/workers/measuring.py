@@ -128,6 +128,7 @@ class WorkerCoordinator:
         self._updates: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._offers: queue.SimpleQueue[MeasureRequest] = queue.SimpleQueue()
         self._has_workers: dict[str, bool] = {}  # as last logged
+        self._failing: dict[str, dict[str, str]] = {}  # likewise, by worker
         self._roll_call_ends = time.monotonic() + ROLL_CALL
         self._scheduling = Repeater(
             "scheduler", self._assign, _POLL_SECONDS, on_error=_report, retry_after=_RETRY_SECONDS
@@ -204,6 +205,11 @@ class WorkerCoordinator:
             raise
 
     def _hear(self, report: WorkerReport) -> None:
+        logged = self._failing.pop(report.worker, {})
+        for namespace, why in sorted(report.failing.items() - logged.items()):
+            logger.error("%s keeps failing on the worker %s: %s", namespace, report.worker, why)
+        if report.failing:
+            self._failing[report.worker] = report.failing
         self._updates.put(partial(self._scheduler.hear, report, time.monotonic()))
 
 

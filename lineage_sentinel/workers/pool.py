@@ -22,6 +22,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.warehouse.failures import cause_of, failed, timed_out, unlisted
 from lineage_sentinel.warehouse.metadata import queries_for
 from lineage_sentinel.workers.child import START_SECONDS, Child
+from lineage_sentinel.workers.failing import FailingWarehouses
 
 logger = logging.getLogger(__name__)
 Done = Callable[[MeasureRequest, list[Measurement]], None]
@@ -245,6 +246,7 @@ class Pool:
             for namespace, settings in project.warehouses.items()
         }
         self._unlisted = WarehouseLane(bare, budget)
+        self.failing = FailingWarehouses(clock)
 
     def warm(self) -> None:
         """Load GX in the background, so that no warehouse's first suite need wait for it."""
@@ -253,7 +255,12 @@ class Pool:
 
     def submit(self, request: MeasureRequest, done: Done) -> None:
         """Returns at once. `done` is called once, from another thread, unless the pool closes."""
-        self._lanes.get(request.dataset.namespace, self._unlisted).submit(request, done)
+
+        def answered(request: MeasureRequest, measurements: list[Measurement]) -> None:
+            self.failing.note(request, measurements)
+            done(request, measurements)
+
+        self._lanes.get(request.dataset.namespace, self._unlisted).submit(request, answered)
 
     def close(self) -> None:
         """Unfinished requests are dropped with no answer."""

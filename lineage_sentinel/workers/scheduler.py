@@ -30,6 +30,7 @@ class WorkerReport(msgspec.Struct, frozen=True):
     worker: str
     warehouses: frozenset[str] = frozenset()
     requests: frozenset[int] = frozenset()
+    failing: dict[str, str] = {}  # why, by the namespace of each warehouse that keeps failing
 
 
 def shared_warehouses(project: Project) -> dict[str, WarehouseSettings]:

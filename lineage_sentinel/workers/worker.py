@@ -160,7 +160,8 @@ class WorkerSession:
         if self._has_store:
             with self._changed:
                 warehouses = frozenset(() if self._is_draining else self._warehouses)
-                report = scheduler.WorkerReport(self._name, warehouses, frozenset(self._running))
+                running, failing = frozenset(self._running), self._pool.failing.reasons()
+                report = scheduler.WorkerReport(self._name, warehouses, running, failing)
         if again or report != self._reported:
             queues.report(report)
             self._reported = report

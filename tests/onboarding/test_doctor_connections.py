@@ -4,6 +4,7 @@ import socket
 import sqlite3
 from contextlib import closing
 
+import duckdb
 import pytest
 import sqlalchemy as sa
 from aiosmtpd.controller import Controller
@@ -87,6 +88,35 @@ def test_each_kind_of_warehouse_is_queried(doctor, postgres_url, mariadb_url, tm
     assert "error warehouse: sqlite://junk: file is not a database" in said
     assert "error warehouse: sqlite://absent: there is no SQLite database" in said
     assert not (tmp_path / "absent.db").exists()
+
+
+def test_a_dataset_is_measured_in_each_warehouse(doctor, write, tmp_path, monkeypatch):
+    with duckdb.connect(tmp_path / "shop.duckdb") as connection:
+        connection.execute(
+            "create table orders as select 1 as id, timezone('UTC', now())::date - 1 as day"
+            " union all select 2, '2020-01-01'"
+        )
+    entry = {"name": "orders", "partition_by": "day", "volume": {"expected": 1}}
+
+    def said_of(**more):
+        write("expectations/orders.yml", {"datasets": [entry | more]})
+        return doctor(
+            timezone="UTC", warehouses={"duckdb://shop": f"duckdb:///{tmp_path}/shop.duckdb"}
+        )
+
+    status, said = said_of()
+    assert (status, "orders was measured, and has 2 columns, and 1 rows" in said) == (0, True)
+    rule = {"name": "total", "expression": "sum(amount)", "min": 0}
+    assert "measured only in part ['rule total: " in said_of(rules=[rule])[1]
+    assert "warn measuring: duckdb://shop: orders could not be" in said_of(table="later")[1]
+
+    monkeypatch.setattr("duckdb_sqlalchemy.Dialect.get_columns", None)
+    status, said = said_of()
+    assert (status, "a fault in the library sqlalchemy: TypeError" in said) == (1, True)
+
+
+def test_a_warehouse_with_no_dataset_is_said_not_to_have_been_measured(doctor, postgres_url):
+    assert "skipped measuring: pg://a" in doctor(warehouses={"pg://a": postgres_url})[1]
 
 
 def test_everything_out_of_reach_is_reported_without_its_secret(doctor, closed):

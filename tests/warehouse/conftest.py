@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.warehouses import Shop
-from tests.warehouse.sites import KINDS, marked, local, served
+from tests.warehouse.sites import KINDS, local, marked, served
 
 
 def stocked(folder, url):

@@ -114,7 +114,9 @@ def test_a_suite_judges_the_window(site, screened):
         query("select id from {batch} where amount > 60"),
     ]
     site.configure(screen_suites=screened)
-    found = site.verdicts(*suite, name=name, show_values=True, partition_by="paid_on", window=MARCH_2)
+    found = site.verdicts(
+        *suite, name=name, show_values=True, partition_by="paid_on", window=MARCH_2
+    )
     assert [f.detail for f in found if f.status is Status.ERROR] == []
     assert [place for place, f in enumerate(found) if f.status is not Status.OK] == [1, 2, 5, 9]
     assert found[1].detail == "2 of 4 rows are null; none may be"

@@ -2,6 +2,7 @@ import itertools
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
@@ -10,22 +11,26 @@ from msgspec.structs import replace
 from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UnavailableError, UsageError
-from lineage_sentinel.model.measurements import TRUSTED, MeasureRequest, TrustedTask
+from lineage_sentinel.model.measurements import TRUSTED, MeasureRequest, ProfileTask, TrustedTask
 from lineage_sentinel.model.time import Window
-from lineage_sentinel.warehouse.tables import find_table
+from lineage_sentinel.warehouse.measure import Measurer
+from lineage_sentinel.warehouse.tables import find_column, find_table
 from lineage_sentinel.warehouse.trusted import TrustedCopies
 from lineage_sentinel.warehouse.trusted.view import TrustedView
 from tests.support.world import NAMESPACE, at, day, name
+from tests.warehouse.sites import marked
+from tests.warehouse.sites.served import Snowflake
 
 
 class Site:
     """A table of payments, and its view `good`."""
 
-    def __init__(self, folder, url):
+    def __init__(self, folder, url, **arguments):
         self.folder, self.url, self.view = folder, url, "good"
-        self.engine = sa.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
+        options = {"isolation_level": "AUTOCOMMIT", "poolclass": sa.NullPool}
+        self.engine = sa.create_engine(url, connect_args=arguments, **options)
         self.ids = itertools.count(1)
-        self.configure(url=url, writer=url)
+        self.configure(url=url, writer=url, connect_args=arguments, writer_connect_args=arguments)
         self.sql("create table payments (id integer not null, amount integer, paid_on date)")
 
     def configure(self, **settings):
@@ -74,8 +79,13 @@ class Site:
         return sorted(n for n in sa.inspect(self.engine).get_table_names() if "__stage" in n)
 
 
-@pytest.fixture(params=["sqlite", "postgres", "mariadb"])
+@pytest.fixture(params=marked(["sqlite", "postgres", "mariadb", "duckdb", "snowflake"]))
 def site(request, tmp_path):
+    if request.param == "duckdb":
+        return Site(tmp_path, f"duckdb:///{tmp_path}/shop.duckdb")
+    if request.param == "snowflake":
+        made = Snowflake(tmp_path, *request.getfixturevalue("fakesnow"))
+        return Site(tmp_path, made.url, **made.connect_args)
     return Site(tmp_path, request.getfixturevalue(f"{request.param}_url"))
 
 
@@ -86,7 +96,7 @@ def test_the_copy_that_was_checked_is_served_whatever_the_table_does_next(site):
     site.load(1, 666)
     with site.engine.connect() as connection:
         copy = find_table(connection, staged.table)
-        assert sorted(connection.scalars(sa.select(copy.c.amount))) == [10, 20]
+        assert sorted(connection.scalars(sa.select(find_column(copy, "amount")))) == [10, 20]
         kinds = [[str(c.type) for c in t.c] for t in (copy, find_table(connection, "payments"))]
     assert kinds[0] == kinds[1]
     assert site.settle("publish", 1).source == TRUSTED
@@ -371,3 +381,35 @@ def test_each_mariadb_user_needs_only_its_documented_rights_and_keeps_them(tmp_p
         assert rows == [(10, None)]
     finally:
         site.sql(f"drop user {writer}, {reader}", f"drop database {schema}")
+
+
+def test_days_that_are_kept_as_numbers_replace_only_their_own_rows(site):
+    site.sql("drop table payments", "create table payments (id int, amount int, paid_on int)")
+    for write, number, amount in (1, 1, 10), (2, 2, 20), (3, 1, 11):
+        site.sql(f"delete from payments where id = {number}")
+        site.sql(f"insert into payments values ({number}, {amount}, {at(number):%Y%m%d})")
+        site.copies.stage(
+            replace(site.request("stage", write, day(number)), partition_format="%Y%m%d")
+        )
+        site.settle("publish", write)
+    assert site.served() == [11, 20]
+
+
+def test_a_journal_from_before_partition_formats_carries_on(sqlite_url, tmp_path):
+    site = Site(tmp_path, sqlite_url)
+    site.load(1, 10)
+    site.stage(1, day(1))
+    site.sql("alter table good__writes drop column partition_format")
+    site.settle("publish", 1)
+    assert site.served() == [10]
+
+
+def test_a_view_is_kept_in_its_tables_own_database(tmp_path, postgres_url, other_postgres_url):
+    usual, other = Site(tmp_path, postgres_url), Site(tmp_path, other_postgres_url)
+    other.load(1, 10, 20)
+    dataset = name(f"{other.engine.url.database}.public.payments")
+    with closing(Measurer(usual.project)) as measurer:
+        request = replace(usual.request("stage", 1, day(1)), dataset=dataset, profile=ProfileTask())
+        assert [taken.rows for taken in measurer.measure(request)] == [None, 2]
+        measurer.measure(replace(usual.request("publish", 1), dataset=dataset))
+    assert (other.served(), sa.inspect(usual.engine).get_view_names()) == ([10, 20], [])

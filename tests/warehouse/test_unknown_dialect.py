@@ -48,3 +48,14 @@ def test_a_trusted_view_is_refused(acme):
     task = TrustedTask(action="publish", view="trusted.payments", as_of=datetime.now(UTC))
     [measurement] = acme.measurer.measure(acme.ask(trusted=task))
     assert measurement.error.endswith("not on acme")
+
+
+def test_a_catalog_is_never_dropped(acme):
+    def measure():
+        [measurement] = acme.measurer.measure(acme.ask("prod.main.payments", profile=ProfileTask()))
+        return measurement
+
+    assert "is in database prod, but this connection leads to another" in measure().error
+    url = acme.url.replace("sqlite", "acme", 1)
+    acme.configure(url, databases={"PROD": url})
+    assert measure().rows == 6

@@ -27,7 +27,7 @@ from lineage_sentinel.onboarding.doctor.findings import Diagnosis, Health
 from lineage_sentinel.store.database import SCHEMA_REVISION, Database, sqlite_file
 from lineage_sentinel.store.outbox import Memo
 from lineage_sentinel.warehouse.connections import Warehouse
-from lineage_sentinel.warehouse.failures import brief, cause_of
+from lineage_sentinel.warehouse.failures import brief, cause_of, fault_in_code
 
 ANSWER_SECONDS = 25.0  # longer than each client's own limit, whose error says more
 RESOLVE_AFTER = (0.0, 1.0, 4.0)  # seconds before each try
@@ -48,6 +48,8 @@ class ConnectionTest(NamedTuple):
             return list(self.attempt())
         except UsageError as error:
             return [self.failed(Health.MISCONFIGURED, str(error))]
+        except (AttributeError, ImportError, LookupError, TypeError) as error:
+            return [self.failed(Health.BROKEN, fault_in_code(error))]
         except Exception as error:  # each driver has its own
             return [self.failed(Health.UNREACHABLE, cause_of(error))]
 
@@ -122,26 +124,34 @@ def _yet_to_make(summary: str) -> Diagnosis:
 
 
 def warehouse_tests(project: Project) -> Iterator[ConnectionTest]:
+    """The subject of the test of a warehouse's own `url` is its namespace."""
     fix = "Check its URL under `warehouses` in sentinel.yml, and that it lets this user in."
     for namespace, settings in project.warehouses.items():
-        arguments = settings.connect_args.get_secret_value().values()
-        texts = [value for value in arguments if isinstance(value, str)]
-        urls = {namespace: settings.url, f"{namespace}, as its writer": settings.writer}
-        for subject, secret in urls.items():
+        own = settings.connect_args
+        ways = {
+            namespace: (settings.url, own),
+            f"{namespace}, as its writer": (settings.writer, settings.writer_connect_args),
+            **{f"{namespace}, database {n}": (url, own) for n, url in settings.databases.items()},
+        }
+        for subject, (secret, arguments) in ways.items():
             if secret is not None:
-                url = secret.get_secret_value()
-                secrets = [*passwords_in(url), *texts]
-                attempt = partial(_try_warehouse, subject, url, settings)
+                texts = [
+                    text for text in arguments.get_secret_value().values() if type(text) is str
+                ]
+                secrets = [*passwords_in(secret.get_secret_value()), *texts]
+                tried = settings.model_copy(update={"url": secret, "connect_args": arguments})
+                attempt = partial(_try_warehouse, subject, tried)
                 yield ConnectionTest("warehouse", subject, attempt, fix, secrets)
 
 
-def _try_warehouse(subject: str, url: str, settings: WarehouseSettings) -> list[Diagnosis]:
+def _try_warehouse(subject: str, settings: WarehouseSettings) -> list[Diagnosis]:
     if settings.is_folder:
         from lineage_sentinel.warehouse.files import reach
 
         reach(settings)
         return [Diagnosis("warehouse", Health.SOUND, f"{subject}: its folder is there")]
-    timeout, arguments = timedelta(seconds=ANSWER_SECONDS), settings.connect_args.get_secret_value()
+    url, arguments = settings.url.get_secret_value(), settings.connect_args.get_secret_value()
+    timeout = timedelta(seconds=ANSWER_SECONDS)
     with closing(Warehouse(url, timeout, arguments)) as warehouse, warehouse.session() as session:
         session.execute(warehouse.adapter.ping)
     return [Diagnosis("warehouse", Health.SOUND, f"{subject}: it answers a query")]

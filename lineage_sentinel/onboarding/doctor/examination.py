@@ -13,8 +13,11 @@ from lineage_sentinel.model.errors import NotFoundError, UnavailableError
 from lineage_sentinel.onboarding.doctor import activity, catalogue, connections, edges
 from lineage_sentinel.onboarding.doctor.alerts import idle_checks, monitors, paging
 from lineage_sentinel.onboarding.doctor.findings import Diagnosis, Health
+from lineage_sentinel.onboarding.doctor.measuring import measuring_tests
 from lineage_sentinel.onboarding.doctor.names import named_by_events, split_tables, unmatched_names
+from lineage_sentinel.store.database import throwaway_store
 from lineage_sentinel.store.view import View
+from lineage_sentinel.warehouse.refusals import refusals
 
 
 def examine(folder: Path, db: str | None = None, to_page: Collection[str] = ()) -> list[Diagnosis]:
@@ -33,17 +36,33 @@ def examine(folder: Path, db: str | None = None, to_page: Collection[str] = ()) 
     if project.catalogue:
         findings += catalogue.reach(project.catalogue)
     if url is None:
-        return findings + connections.side_by_side(tests)
-    store = connections.Store(url)
+        findings += connections.side_by_side(tests)
+        return findings + _measured(project, None, findings)
+    store, view = connections.Store(url), None
     try:
         findings += connections.side_by_side([store.test, *tests])
-        if store.readable:
-            findings += mismatches(View.load(project, store.readable))
-    except UnavailableError as error:
-        findings.append(store.test.failed(Health.UNREACHABLE, str(error)))
+        try:
+            if store.readable:
+                view = View.load(project, store.readable)
+                findings += mismatches(view)
+        except UnavailableError as error:
+            view = None
+            findings.append(store.test.failed(Health.UNREACHABLE, str(error)))
+        return findings + _measured(project, view, findings)
     finally:
         store.close()
-    return findings
+
+
+def _measured(project: Project, view: View | None, findings: list[Diagnosis]) -> list[Diagnosis]:
+    """In each warehouse that answered. With no store, the contracts name the datasets."""
+    sound = [found.summary for found in findings if found.health is Health.SOUND]
+    answered = [n for n in project.warehouses if any(s.startswith(f"{n}: ") for s in sound)]
+    if not answered:
+        return []
+    if view is None:
+        with throwaway_store() as empty:
+            return _measured(project, View.load(project, empty), findings)
+    return connections.side_by_side(list(measuring_tests(view, answered)))
 
 
 def mismatches(view: View) -> Iterator[Diagnosis]:
@@ -103,6 +122,11 @@ def _salvage(folder: Path, db: str | None, problems: list[str]) -> Loaded:
 
 
 def _warnings(project: Project) -> list[Diagnosis]:
-    details = [str(warning) for warning in project.warnings]
-    summary = "the project loads, with warnings"
-    return [Diagnosis("project", Health.DOUBTFUL, summary, details)] if details else []
+    findings = []
+    if refused := list(map(str, refusals(project))):
+        summary = "the project asks what its warehouses cannot do"
+        findings.append(Diagnosis("project", Health.MISCONFIGURED, summary, refused))
+    if details := list(map(str, project.warnings)):
+        summary = "the project loads, with warnings"
+        findings.append(Diagnosis("project", Health.DOUBTFUL, summary, details))
+    return findings

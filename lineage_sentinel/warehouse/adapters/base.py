@@ -208,6 +208,10 @@ class Adapter:
     def instant(self, time: datetime) -> Sql:
         return sa.literal(time.astimezone(UTC), sa.TIMESTAMP(timezone=True))
 
+    def time_value(self, value: date | datetime) -> Sql:
+        """A date, or a time without a zone."""
+        return sa.literal(value)
+
     def instants(self, window: Window) -> tuple[Sql, Sql]:
         return self.instant(window.start), self.instant(window.end)
 

@@ -15,6 +15,7 @@ from lineage_sentinel.warehouse.adapters.writer import Writer
 
 _LOCKED = ("Could not set lock on file", "being used by another process")
 _MOTHERDUCK = ("md:", "motherduck:")
+_ONE_WRITER = threading.Lock()  # the file's lock is the process's, so it keeps out no thread
 
 
 class DuckDbWriter(Writer):
@@ -34,8 +35,8 @@ class DuckDbWriter(Writer):
 
     @contextmanager
     def locked(self, view: str, spare: sa.TableClause, timeout: timedelta) -> Iterator[None]:
-        self.run("set TimeZone = 'UTC'")
-        with _interrupted_after(self.connection, timeout):
+        with _ONE_WRITER, _interrupted_after(self.connection, timeout):
+            self.run("set TimeZone = 'UTC'")
             yield
 
     def retype(self, table: sa.TableClause, column: str, kind: str) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from lineage_sentinel.warehouse.adapters.base import TAG, Sql, has_type, milliseconds
 from lineage_sentinel.warehouse.adapters.catalogues.trino import NOT_FOUND, TrinoCatalogue
 from lineage_sentinel.warehouse.adapters.hosted import HostedAdapter
-from lineage_sentinel.warehouse.adapters.tables import Fields, Place, Type, quoted
+from lineage_sentinel.warehouse.adapters.tables import Fields, NamedType, Place, Type, quoted
 
 
 class Trino(HostedAdapter):
@@ -47,6 +47,15 @@ class Trino(HostedAdapter):
     def fields_of(self, kind: Type) -> Fields:
         return [field for field in getattr(kind, "attr_types", ()) if field[0]]
 
+    def instant(self, time: datetime) -> Sql:
+        text = sa.literal(time.astimezone(UTC).isoformat(" "))
+        return sa.cast(text, NamedType("TIMESTAMP(6) WITH TIME ZONE"))
+
+    def time_value(self, value: date | datetime) -> Sql:
+        # The dialect would write it as text where a query is shown, which is no time to Trino.
+        kind = NamedType("TIMESTAMP(6)" if isinstance(value, datetime) else "DATE")
+        return sa.cast(sa.literal(str(value)), kind)
+
     def local_day(self, column: Sql, zone: str, *, has_zone: bool) -> Sql:
         instant = column if has_zone else sa.func.with_timezone(column, "UTC")
         return sa.cast(sa.func.at_timezone(instant, zone), sa.Date)
@@ -55,8 +64,7 @@ class Trino(HostedAdapter):
         return sa.func.bitwise_right_shift(self.row_digest(columns), sa.literal_column("32"))
 
     def row_digest(self, columns: Sequence[Sql]) -> Sql:
-        # Trino has no hash of any value, and JSON takes few types.
-        text = sa.func.json_format(sa.cast(sa.func.row(*map(self.as_text, columns)), sa.JSON))
+        text = _as_json(sa.func.row(*map(self.as_text, columns)))  # only bytes can be hashed
         return sa.func.from_big_endian_64(sa.func.xxhash64(sa.func.to_utf8(text)))
 
     def epoch_seconds(self, column: Sql) -> Sql:
@@ -68,6 +76,15 @@ class Trino(HostedAdapter):
     def as_text(self, column: Sql) -> Sql:
         if self.is_json(column):
             return sa.func.json_format(column, type_=sa.String)
-        if self.is_document(column) or has_type(column, sa.VARBINARY):
-            return sa.func.format(sa.literal_column("'%s'"), column, type_=sa.String)
+        if fields := self.fields_of(column.type):  # JSON takes no zoned time, and no bytes
+            texts = (self.as_text(self.field(column, *field)) for field in fields)
+            return sa.case((column.is_not(None), _as_json(sa.func.row(*texts))))
+        if self.is_document(column):
+            return _as_json(column)
+        if has_type(column, sa.VARBINARY):
+            return sa.func.to_hex(column, type_=sa.String)
         return super().as_text(column)
+
+
+def _as_json(value: Sql) -> Sql:
+    return sa.func.json_format(sa.cast(value, sa.JSON), type_=sa.String)

@@ -37,11 +37,12 @@ class TimeColumn(Partition):
         if self.kind is TimeKind.ZONED_TIME:
             return self.adapter.instants(window)
         if self.kind is TimeKind.UTC_TIME:
-            return sa.literal(plain_utc(window.start)), sa.literal(plain_utc(window.end))
+            start, end = (self.adapter.time_value(plain_utc(edge)) for edge in window)
+            return start, end
         first, after = days_of(window, self.zone)
         if self.kind is TimeKind.DATE_AS_TEXT:
             return sa.literal(str(first)), sa.literal(str(after))
-        return sa.literal(first), sa.literal(after)
+        return self.adapter.time_value(first), self.adapter.time_value(after)
 
     def seconds(self) -> Sql:
         is_text = self.kind is TimeKind.DATE_AS_TEXT

@@ -77,15 +77,9 @@ class TrustedCopies:
     @contextmanager
     def _open(self, request: MeasureRequest) -> Iterator[tuple[Writer, TrustedView]]:
         name, settings = _task(request).view, self._settings(request)
-        if settings.writer is None:
-            raise UsageError(
-                f"{name} needs a role that can write: in sentinel.yml,"
-                f" give the warehouse {request.dataset.namespace} a `writer` URL"
-            )
-        catalog = place_of(request.table or request.dataset.name).catalog
-        if catalog and settings.url_of(catalog):
-            raise UsageError(f"{name} cannot be kept: a database under `databases` has no writer")
-        url, arguments = settings.writer.get_secret_value(), settings.writer_connect_args
+        table = request.table or request.dataset.name
+        url = writer_of(table, request.dataset.namespace, settings)
+        catalog, arguments = place_of(table).catalog, settings.writer_connect_args
         writer = self._connect(url, arguments, settings.timeout)
         with writer.connection as connection:
             if not (other := catalog and url_for(connection, catalog)):
@@ -114,7 +108,7 @@ class TrustedCopies:
     def _connect(self, text: str, arguments: ConnectArgs, timeout: timedelta) -> Writer:
         url, adapter = parse_url(text, "writer")
         if adapter.writer is None:
-            raise UsageError(no_trusted_views(url.get_backend_name()))
+            raise UsageError("the warehouse's `url` and `writer` are of different kinds")
         if text not in self._engines:
             # With no pool, since closing a connection is what frees MariaDB's and DuckDB's locks.
             options = {"poolclass": sa.NullPool, **adapter.writer.engine_options}
@@ -125,8 +119,23 @@ class TrustedCopies:
         return adapter.writer(connect(self._engines[text], timeout))
 
 
-def no_trusted_views(kind: str) -> str:
-    return f"trusted views work on PostgreSQL, MariaDB, SQLite, DuckDB and Snowflake, not on {kind}"
+def writer_of(table: str, namespace: str, settings: WarehouseSettings) -> str:
+    """The URL of the role that would keep a view of the table. Raises UsageError if none can."""
+    text = (settings.writer or settings.url).get_secret_value()
+    if settings.is_folder or parse_url(text, "writer")[1].writer is None:
+        kind = "files" if settings.is_folder else parse_url(text, "writer")[0].get_backend_name()
+        raise UsageError(
+            "trusted views work on PostgreSQL, MariaDB, SQLite, DuckDB and Snowflake,"
+            f" not on {kind}"
+        )
+    if settings.writer is None:
+        raise UsageError(
+            "a trusted view needs a role that can write: in sentinel.yml,"
+            f" give the warehouse {namespace} a `writer` URL"
+        )
+    if (catalog := place_of(table).catalog) and settings.url_of(catalog):
+        raise UsageError(f"{catalog} has its own URL under `databases`, and so has no writer")
+    return text
 
 
 def _locked(

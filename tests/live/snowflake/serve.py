@@ -1,32 +1,47 @@
 """Serves fakesnow on a loopback port. It runs in fakesnow's own environment.
 
 Each login's session parameters and each statement are appended to a file, for the tests to read.
+What fakesnow lacks is listed here, and so is not tried: grants, locks and commit times.
 """
 
 import gzip
 import json
+import re
 import sys
 from pathlib import Path
+from string import Template
 
 import uvicorn
 from fakesnow.server import login_request, query_request, routes
+from fakesnow.transforms import transforms
 from starlette.applications import Starlette
+from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 PORT, RECORD = int(sys.argv[1]), Path(sys.argv[2])
+LACKING = {
+    r"^(grant|alter session set lock_timeout) .*": "select 1",
+    r"system\$last_change_commit_time": "length",
+}
+
+# It looks for any table's columns in the session's own database.
+described = transforms.SQL_DESCRIBE_TABLE.template
+transforms.SQL_DESCRIBE_TABLE = Template(described.replace("FROM _fs_", 'FROM "${catalog}"._fs_'))
 
 
-async def note(request):
+async def noted(request):
     body = await request.body()
-    body = gzip.decompress(body) if request.headers.get("Content-Encoding") == "gzip" else body
+    is_zipped = request.headers.get("Content-Encoding") == "gzip"
+    sent = json.loads(gzip.decompress(body) if is_zipped else body)
     with RECORD.open("a") as record:
-        print(json.dumps(json.loads(body)), file=record)
+        print(json.dumps(sent), file=record)
+    return sent
 
 
 async def login(request):
     """Version 5 of the driver insists on a master token, which fakesnow does not give."""
-    await note(request)
+    await noted(request)
     answer = json.loads((await login_request(request)).body)
     answer["data"] |= {"masterToken": answer["data"]["token"], "sessionId": 1}
     answer["data"] |= {"validityInSeconds": 3600, "masterValidityInSeconds": 14400}
@@ -34,8 +49,15 @@ async def login(request):
 
 
 async def query(request):
-    await note(request)
-    return await query_request(request)
+    sent = await noted(request)
+    for lacking, instead in LACKING.items():
+        sent["sqlText"] = re.sub(lacking, instead, sent["sqlText"])
+
+    async def receive():
+        return {"type": "http.request", "body": json.dumps(sent).encode()}
+
+    headers = [header for header in request.scope["headers"] if header[0] != b"content-encoding"]
+    return await query_request(Request(request.scope | {"headers": headers}, receive))
 
 
 ours = [
