@@ -73,5 +73,9 @@ def numbers_of(profile):
 
 
 def comparable(finding):
-    """GX gives every expectation that a query failed on the message of whichever failed last."""
-    return msgspec.structs.replace(finding, detail="") if finding.status == "error" else finding
+    """Less what differs between two runs of GX itself. A pass is compared whole."""
+    if finding.status == "error":  # all that one query failed on get the last one's message
+        return msgspec.structs.replace(finding, detail="")
+    if finding.status != "ok":  # examples come in any order
+        return msgspec.structs.replace(finding, detail=finding.detail.partition(" (such as ")[0])
+    return finding
