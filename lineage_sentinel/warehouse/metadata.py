@@ -85,7 +85,7 @@ def states_of(session: sa.Connection, names: Collection[str]) -> dict[str, Table
 
 
 def sweep(databases: Databases, settings: WarehouseSettings, task: SweepTask) -> Measurement:
-    """One database that is out of reach hides nothing of the others."""
+    """A database that is out of reach hides nothing of the others. A read of its tables says so."""
     states: dict[str, TableState] = {}
     failures = []
     for names in databases.by_database(task.tokens):
@@ -96,8 +96,7 @@ def sweep(databases: Databases, settings: WarehouseSettings, task: SweepTask) ->
             failures.append(error)
     if failures and not states:
         raise failures[0]
-    # A blank state has the table looked at, and that look reports the failure.
-    return swept({name: states.get(name) or TableState() for name in task.tokens}, settings, task)
+    return swept(states, settings, task)
 
 
 def swept(

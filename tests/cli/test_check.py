@@ -93,3 +93,34 @@ def test_a_recount_is_held_against_the_stored_baseline(cli, shop, write, tmp_pat
         assert (volume["status"], volume["value"], volume["baseline"]) == ("critical", 500, 2000)
     (tmp_path / "shop.db").unlink()
     assert cli("check", "payments").status == 3  # the events' own count does not hide that
+
+
+def test_the_latest_day_of_a_column_of_numbers_is_not_its_placeholder(cli, shop, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as db, db:
+        db.execute(
+            "create table keyed as select strftime('%Y%m%d', paid_on) + 0 as dt from payments"
+        )
+        db.execute("insert into keyed values (99991231), (20990101), (0)")
+    entry = {"name": "keyed", "partition_by": "dt", "partition_format": "%Y%m%d"}
+    shop(entry | {"volume": {"expected": 500}, "freshness": {"max_age": "1d", "column": "dt"}})
+    found = by_check(cli("check", "keyed", "--json"))
+    assert (found["volume", None]["value"], found["freshness", "dt"]["status"]) == (500, "critical")
+
+
+@pytest.mark.parametrize(
+    "form", ["yyyyMMdd", "%d", "%Y%d", "%Y%m%d%d", "%y%m%d", "%Y%m%d%", "epoch"]
+)
+def test_an_unknown_partition_format_is_a_mistake(cli, shop, form):
+    shop({"name": "payments", "partition_by": "dt", "partition_format": form})
+    [problem] = cli("validate", "--json").json["problems"]
+    assert "a pattern such as %Y%m%d" in problem["message"]
+
+
+@pytest.mark.parametrize("url", ["trino://127.0.0.1/hive", "bigquery://shop", "sqlite:///shop.db"])
+def test_validate_says_where_there_are_no_trusted_views(cli, write, shop, url):
+    write("sentinel.yml", {"warehouses": {NAMESPACE: {"url": url, "writer": url}}})
+    shop({"name": "payments", "trusted": {"view": "good"}})
+    ran, kind = cli("validate"), url.partition(":")[0]
+    assert (ran.status, f"not on {kind}" in ran.out) == (
+        (0, False) if kind == "sqlite" else (2, True)
+    )

@@ -62,6 +62,7 @@ init --project fresh --beside http://127.0.0.1:9
 init --project fresh
 import dbt dbt_shop --project fresh
 import dagster shop.defs --python ./dagster_python --project fresh
+import odcs contracts --project fresh
 """
 _ORDERS = """
 backfill apply INC-4 --yes
@@ -144,6 +145,7 @@ def answers(folder):
         now, events = eventful.live_through(project)
         eventful.add_inputs(project, events)
         _stand_in_for_dagster(project / "dagster_python")
+        _write_contracts(project / "contracts")
 
         class Stopped(datetime):
             @classmethod
@@ -164,6 +166,16 @@ def answers(folder):
             found["a command's failure"].append(_document(project, "incidents show INC-99"))
         found["the webhook's body"] = hook.bodies
     return dict(found)
+
+
+def _write_contracts(folder):
+    """One that imports but for a promise in prose, and one that is refused."""
+    column = {"name": "id", "required": True, "quality": [{"type": "text", "description": "Tidy"}]}
+    table = {"name": "refunds", "properties": [column]}
+    contract = {"apiVersion": "v3.1.0", "kind": "DataContract", "version": "1", "status": "active"}
+    folder.mkdir()
+    (folder / "good.odcs.yaml").write_text(json.dumps(contract | {"id": "a", "schema": [table]}))
+    (folder / "empty.odcs.yaml").write_text(json.dumps(contract | {"id": "b"}))
 
 
 def _stand_in_for_dagster(python):

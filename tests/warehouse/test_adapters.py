@@ -17,7 +17,9 @@ NAN = float("nan")
 KOLKATA = "Asia/Kolkata"
 KOLKATA_2 = window("2026-03-02T00:00+05:30", "2026-03-03T00:00+05:30")
 TODAY = datetime.now(UTC).date()
-ALL_TYPES = "id bigint, code text, amount float, fee decimal, ok bool, day date, at zoned, doc json"
+ALL_TYPES = (
+    "id bigint, code text, amount float, fee decimal, ok bool, day date, stamp zoned, doc json"
+)
 
 
 def march(number):
@@ -91,11 +93,9 @@ def test_a_whole_table_is_profiled_and_a_bad_part_spoils_no_other(site):
 
 def test_rounded_ids_are_counted(site):
     rows = [(2**53 + 1, str(2**60)), (2**54, "x"), (7, None)]
-    got = measure(site, site.create("t", "id bigint, code text", rows), profile=LARGE)
+    task = ProfileTask(large=["id", "code"])
+    got = measure(site, site.create("t", "id bigint, code text", rows), profile=task)
     assert [(stats.large, stats.large_floats) for stats in got.columns.values()] == [(2, 1), (1, 1)]
-
-
-LARGE = ProfileTask(large=["id", "code"])
 
 
 @pytest.mark.parametrize("screened", [False, True])
@@ -128,6 +128,8 @@ def test_each_catalog_has_its_own_table(site):
     assert (measure(site, own).rows, measure(site, other).rows) == (6, 1)
     [found] = site.verdicts(expect("table_columns_to_match_set", column_set=["id"]), name=other)
     assert found.status is Status.OK, found.detail
+    swept = answer(site, "", sweep=SweepTask(dict.fromkeys((own, other)))).swept.changed
+    assert swept[own].token != swept[other].token
     only_here = site.create("refunds", "id int").replace(site.catalogs[0], site.catalogs[1])
     assert f"has no table {only_here}" in answer(site, only_here, profile=ProfileTask()).error
 
@@ -215,11 +217,16 @@ def test_a_day_that_was_rewritten_with_as_many_rows_has_changed(site):
     def prints(table, code):
         rows = [(1, code, 1.5, 2, True, march(2), MARCH_2.start, {"a": 1})]
         rows.append((1, "same", None, None, None, march(3), None, None))
-        name = site.create(table, ALL_TYPES.replace("at ", "stamp "), rows)
+        name = site.create(table, ALL_TYPES, rows)
         return measure(site, name, partition_by="day", partitions={}).partitions
 
     first, second = prints("first_load", "a"), prints("second_load", "b")
     assert [first[day] == second[day] for day in first] == [False, True]
+
+
+@pytest.mark.parametrize("kind", ["date", "zoned"])
+def test_an_empty_table_has_no_latest_time(site, kind):
+    assert latest(site, site.create("t", f"stamp {kind}"), "stamp") is None
 
 
 def test_a_placeholder_is_not_the_latest_day(site):
@@ -333,7 +340,7 @@ def test_a_monitor_follows_each_kind_of_column_and_reads_the_past(site):
         return number, "ab"[number % 2], 100.0, 0, number % 3 == 0, march(day), at, {"n": number}
 
     rows = [row(number, day) for day in (1, 2) for number in range(6)] + [row(5, 2)]
-    name = site.create("t", ALL_TYPES.replace("at ", "stamp "), rows)
+    name = site.create("t", ALL_TYPES, rows)
     task = ProfileTask(monitored=True, past=True)
     got = measure(site, name, profile=task, partition_by="day", window=MARCH_2, show_values=True)
     columns = lowered(got.columns)

@@ -70,6 +70,14 @@ def test_the_server_measures_until_a_worker_comes_and_while_the_broker_is_down(s
     assert site.by_server == [alone, cut_off]
 
 
+def test_a_warehouse_that_keeps_failing_on_a_worker_is_in_the_servers_log(site):
+    staffed(site)
+    for _ in range(3):
+        assert site.answer(site.ask("absent")).error
+    site.said("slow keeps failing on the worker")
+    assert site.by_server == []
+
+
 def test_a_broker_that_hangs_holds_up_no_request(site):
     with Relay() as relay:
         site.through(relay)

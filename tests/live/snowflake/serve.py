@@ -11,7 +11,9 @@ import sys
 from pathlib import Path
 from string import Template
 
+import pyarrow as pa
 import uvicorn
+from fakesnow import arrow
 from fakesnow.server import login_request, query_request, routes
 from fakesnow.transforms import transforms
 from starlette.applications import Starlette
@@ -28,6 +30,18 @@ LACKING = {
 # It looks for any table's columns in the session's own database.
 described = transforms.SQL_DESCRIBE_TABLE.template
 transforms.SQL_DESCRIBE_TABLE = Template(described.replace("FROM _fs_", 'FROM "${catalog}"._fs_'))
+
+
+def with_null_times(column, encode=arrow.timestamp_to_sf_struct):
+    """It sends a null time as a struct of nulls, which version 5 of the driver refuses."""
+    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    times = encode(column.fill_null(pa.scalar(0, column.type)))
+    return pa.StructArray.from_arrays(
+        times.flatten(), fields=list(times.type), mask=column.is_null()
+    )
+
+
+arrow.timestamp_to_sf_struct = with_null_times
 
 
 async def noted(request):

@@ -1,0 +1,49 @@
+"""The schema check, on columns as warehouses really keep them."""
+
+import pytest
+
+from lineage_sentinel.model.findings import Status
+from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
+
+LISTED = {"address": "STRUCT(city TEXT, pin INT)", "address.city": "TEXT", "address.pin": "INT"}
+
+
+def judged(table, number, schema):
+    table.report(number, answer=False)
+    [request] = table.world.requests
+    table.world.answer(request, Measurement(WAREHOUSE, table.world.now, rows=5, schema=schema))
+    return table.status("schema"), table.words("schema")
+
+
+@pytest.mark.parametrize(
+    ("later", "status", "words"),
+    [
+        ({"address": "STRUCT(city TEXT)", "address.city": "TEXT"}, Status.CRITICAL, "pin is gone"),
+        (LISTED | {"address.pin": "TEXT"}, Status.CRITICAL, "address.pin is TEXT, not INT"),
+        (LISTED | {"address": "STRUCT<…>", "address.zip": "INT"}, Status.WARN, "zip is new"),
+    ],
+)
+def test_a_struct_is_judged_by_its_fields(rig, later, status, words):
+    table = rig("schema: {}", stored=True)
+    judged(table, 1, LISTED)
+    found, said = judged(table, 2, later)
+    assert (found, said.endswith(words)) == (status, True), said
+
+
+def test_fields_that_the_last_schema_did_not_list_are_not_new(rig):
+    table = rig("schema: {}", stored=True)
+    judged(table, 1, {"address": "struct<city: string, pin: int32>"})
+    assert judged(table, 2, LISTED)[0] is Status.OK
+
+
+def test_mariadb_has_booleans_and_json(rig, mariadb_url):
+    declared = "{paid: boolean, doc: json, day: date}"
+    table = rig(f"schema: {{columns: {declared}, values: {{paid: ['true']}}}}", url=mariadb_url)
+    table.sql(
+        "create or replace table payments (paid boolean, doc json, day date)",
+        "insert into payments values (true, '{}', '2026-03-03'), (false, '{}', '2026-03-03')",
+    )
+    table.report(1)
+    [shape] = (found for found in table.last.findings if found.fault == "schema")
+    assert shape.status is Status.OK, shape.detail
+    assert table.words("schema", "paid") == "1 of 2 values are not one of true"
