@@ -252,7 +252,9 @@ def test_a_reader_sees_one_whole_write_and_its_own_as_of(site):
     assert states <= {(2000, n, n, str(at(n).date())) for n in range(1, 10)}
 
 
+@pytest.mark.parametrize("site", ["sqlite", "postgres", "mariadb", "duckdb"], indirect=True)
 def test_workers_that_publish_at_once_leave_the_newest_write(site):
+    """Not on fakesnow, which has no locks."""
     for write in range(1, 5):
         site.load(1, write)
         site.stage(write, day(1))

@@ -11,7 +11,14 @@ import sqlalchemy as sa
 
 from lineage_sentinel.model.time import DAY, EPOCH, Window
 from lineage_sentinel.model.time_patterns import Span, spans_in
-from lineage_sentinel.warehouse.adapters.base import DATE_LENGTH, Sql, day_of, is_numeric, plain_utc
+from lineage_sentinel.warehouse.adapters.base import (
+    DATE_LENGTH,
+    Sql,
+    day_of,
+    has_type,
+    is_numeric,
+    plain_utc,
+)
 from lineage_sentinel.warehouse.partitions.base import Partition, days_of
 from lineage_sentinel.warehouse.rules import Bounds
 
@@ -122,7 +129,8 @@ class Patterned(Formatted):
         return sa.literal(start), sa.literal(end)
 
     def between(self, window: Window) -> Sql:
-        if self.is_sortable:
+        # A column of SQLite's with no type may hold numbers, which sort before any text.
+        if self.is_sortable and (is_numeric(self.column) or has_type(self.column, sa.String)):
             return super().between(window)
         start, end = (edge.strftime(self._in_order) for edge in self.covered(window))
         return sa.and_(self._digits >= sa.literal(start), self._digits < sa.literal(end))
