@@ -93,6 +93,7 @@ class Measurement(Record):
     # The windows before this one that have rows, oldest first. They go to the baseline.
     past: "list[Measurement] | None" = None
     parts: "list[Measurement]" = []  # of `ProfileTask.parts`, each with its window
+    queries: int | None = None  # that a suite took, beside the profile's; only in an answer
 
     def confirmed_at(self, verdict: Finding) -> datetime:
         return self.confirmed.get(verdict.key, self.at)

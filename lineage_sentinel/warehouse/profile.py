@@ -88,8 +88,9 @@ def _scan(
             profiler = _Profiler(warehouse, session, rows, request, task)
             profiler.scan(labels, screening)
     except Exception:
-        if not is_screening:
+        if not (screen and is_screening):
             raise
+        screen.queries += 1 + sum(not edges for edges in task.buckets.values())
         return _scan(warehouse, request, task, labels, None, rows)
     return profiler
 

@@ -1,8 +1,11 @@
 """Runs a request's profile, suite and freshness column on one table, each in its own session."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
+
+import sqlalchemy as sa
 
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model import measurements as sources
@@ -66,12 +69,27 @@ def _run_suite(
     if screen and not request.profile:
         screen.scan_alone(warehouse, rows)
     count, outcomes = (screen.rows, dict(screen.passes)) if screen else (0, {})
+    sent: list[object] = []
     if rest := {place: entry for place, entry in enumerate(entries) if place not in outcomes}:
-        count, found = validate(rows, suite | {"expectations": list(rest.values())})
+        with _noting_queries(warehouse, sent):
+            count, found = validate(rows, suite | {"expectations": list(rest.values())})
         outcomes.update(zip(rest, found, strict=True))
     in_order = [outcomes[place] for place in range(len(entries))]
     verdicts = findings_of(entries, in_order, count, request.show_values)
-    return Measurement(sources.SUITE, datetime.now(UTC), rows=count, verdicts=verdicts)
+    queries = len(sent) + (screen.queries if screen else 0)
+    return Measurement(sources.SUITE, datetime.now(UTC), count, verdicts=verdicts, queries=queries)
+
+
+@contextmanager
+def _noting_queries(warehouse: Warehouse, sent: list[object]) -> Iterator[None]:
+    def note(_: sa.Connection, query: object, *__: object) -> None:
+        sent.append(query)
+
+    sa.event.listen(warehouse.engine, "before_execute", note)
+    try:
+        yield
+    finally:
+        sa.event.remove(warehouse.engine, "before_execute", note)
 
 
 def _on_same_rows(

@@ -17,6 +17,12 @@ from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 from lineage_sentinel.warehouse.measure import Measurer
 
 START_SECONDS = 120
+_IMPORT_SECONDS = 30
+
+
+def preloads_gx(project: Project) -> bool:
+    """With screening, a child may never need its 250 MB."""
+    return not any(settings.screen_suites for settings in project.warehouses.values())
 
 
 class Child:
@@ -54,7 +60,9 @@ class Child:
     def measure(
         self, project: Project, request: MeasureRequest, seconds: float
     ) -> list[Measurement]:
-        self.prepare(project, needs_gx=request.suite is not None)
+        self.prepare(project, needs_gx=request.suite is not None and preloads_gx(project))
+        if request.suite and not self._has_gx:
+            seconds += _IMPORT_SECONDS
         self._pipe.send(request)
         if not self._pipe.poll(seconds):
             raise TimeoutError

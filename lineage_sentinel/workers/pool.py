@@ -21,7 +21,7 @@ from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.warehouse.failures import cause_of, failed, timed_out, unlisted
 from lineage_sentinel.warehouse.metadata import queries_for
-from lineage_sentinel.workers.child import START_SECONDS, Child
+from lineage_sentinel.workers.child import START_SECONDS, Child, preloads_gx
 from lineage_sentinel.workers.failing import FailingWarehouses
 
 logger = logging.getLogger(__name__)
@@ -50,14 +50,14 @@ class Budget:
         with suppress(OSError, msgspec.DecodeError):
             self._spent = msgspec.json.decode(self._path.read_bytes(), type=Spent)
 
-    def charge(self, request: MeasureRequest) -> None:
-        """Raises UsageError, and charges nothing, if too little is left."""
+    def charge(self, request: MeasureRequest) -> str | None:
+        """Returns the day that it charged. Raises UsageError if too little is left."""
         namespace, zone = request.dataset.namespace, self._project.rules.timezone
         limit = self._project.warehouses[namespace].daily_queries
         if limit is None or not (cost := self._cost(request)):
-            return
+            return None
         with self._lock:
-            day = self._clock().astimezone(ZoneInfo(zone)).date().isoformat()
+            day = self._today()
             today = self._spent.get(day, {})
             spent = today.get(namespace, 0)
             if request.segments and spent + cost > limit * (1 - _KEPT_FOR_CHECKS):
@@ -70,6 +70,23 @@ class Budget:
                 )
             self._spent = {day: today | {namespace: spent + cost}}
             self._save()
+        return day
+
+    def settle(self, request: MeasureRequest, day: str | None, answer: list[Measurement]) -> None:
+        """Puts the queries that a suite really took in place of those that it was charged."""
+        for measurement in answer:
+            queries, measurement.queries = measurement.queries, None
+            if day is None or queries is None:
+                continue
+            with self._lock:
+                now, namespace = self._today(), request.dataset.namespace
+                today = self._spent.get(now, {})
+                refund = self._suite_cost(request) if now == day else 0
+                self._spent = {now: today | {namespace: today.get(namespace, 0) + queries - refund}}
+                self._save()
+
+    def _today(self) -> str:
+        return self._clock().astimezone(ZoneInfo(self._project.rules.timezone)).date().isoformat()
 
     def _cost(self, request: MeasureRequest) -> int:
         """The queries that it will take, counted first so that no request is cut off half way."""
@@ -85,10 +102,17 @@ class Budget:
         if profile := request.profile:
             cost += 1 + sum(rule.query is not None for rule in profile.rules)
             cost += sum(not edges for edges in profile.buckets.values())
-        if request.suite:
-            with suppress(UsageError):  # measuring reports it
-                cost += len(self._project.suite(request.suite.path)["expectations"])
-        return cost
+        return cost + self._suite_cost(request)
+
+    def _suite_cost(self, request: MeasureRequest) -> int:
+        """Before it runs, nobody knows what screening will pass."""
+        if request.suite is None:
+            return 0
+        screens = self._project.warehouses[request.dataset.namespace].screen_suites
+        try:
+            return len(self._project.suite(request.suite.path)["expectations"]) + int(screens)
+        except UsageError:  # measuring reports it
+            return 0
 
     def _save(self) -> None:
         draft = self._path.with_suffix(".tmp")
@@ -158,7 +182,7 @@ class WarehouseLane:
         while True:
             if self._is_warm and slot == 0:
                 try:
-                    self._child(slot).prepare(self._project, needs_gx=True)
+                    self._child(slot).prepare(self._project, preloads_gx(self._project))
                 except (OSError, EOFError):  # the next request tries again, and reports it
                     self._discard(slot)
             if not (job := self._next()):
@@ -199,14 +223,16 @@ class WarehouseLane:
         if self._settings is None:
             return failed(request, unlisted(request))
         try:
-            self._budget.charge(request)
+            day = self._budget.charge(request)
         except UsageError as error:
             return failed(request, str(error))
         timeout = self._settings.timeout
         seconds = _seconds_for(request, timeout)
         for _ in range(TRIES):
             try:
-                return self._child(slot).measure(self._project, request, seconds)
+                answer = self._child(slot).measure(self._project, request, seconds)
+                self._budget.settle(request, day, answer)
+                return answer
             except TimeoutError:
                 self._discard(slot)
                 return failed(request, timed_out(timeout))

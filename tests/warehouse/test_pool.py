@@ -6,9 +6,11 @@ import sys
 import threading
 from contextlib import closing
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import pytest
 
+from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.errors import UsageError
@@ -17,7 +19,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.segments import SegmentTask, Symptom, SymptomKind
 from lineage_sentinel.workers.pool import Budget, Pool
 from tests.support.waiting import TIMEOUT, wait_until
-from tests.support.warehouses import ANY_ROWS, ENDLESS, NAMESPACE
+from tests.support.warehouses import ANY_ROWS, ENDLESS, NAMESPACE, expect
 
 NOON = "2026-03-02T12:00Z"
 
@@ -195,6 +197,29 @@ def test_the_budget_outlasts_a_restart_and_renews_at_the_projects_midnight(sqlit
     with pytest.raises(UsageError, match="2 of 3 used, 2 more needed"):
         charge("2026-03-02T18:29Z")
     charge("2026-03-02T18:30Z")
+
+
+@pytest.mark.parametrize(
+    ("screen_suites", "column", "profile", "spent"),
+    [
+        (True, "amount", ProfileTask(), 1),
+        (True, "amount", None, 1),
+        (True, "id", ProfileTask(), 4),
+        (False, "amount", None, 3),
+    ],
+)
+def test_a_suite_costs_the_queries_that_it_took(sqlite, screen_suites, column, profile, spent):
+    suite = [expect("column_values_to_be_unique", column), *[ANY_ROWS] * 5]
+    request = sqlite.request(*suite, profile=profile)
+    answers = Answers()
+    with closing(one_at_a_time(sqlite, daily_queries=9, screen_suites=screen_suites)) as pool:
+        pool.submit(request, answers)
+        assert answers.next()[-1].verdicts
+        maps = Path(f"/proc/{child_of(pool)}/maps")
+        if maps.exists():  # only GX needs SciPy
+            assert ("scipy" in maps.read_text()) == (spent > 1)
+    with pytest.raises(UsageError, match=f"{spent} of 9 used"):
+        Budget(sqlite.project, utc_now).charge(sqlite.request(*[ANY_ROWS] * 10))
 
 
 def searching(shop):

@@ -44,6 +44,7 @@ class Screen:
         self._suite = suite
         self._show_values = show_values
         self.rows = 0
+        self.queries = 0  # that the request would not have sent without it
         self.passes: dict[int, GxOutcome] = {}  # by position in the suite
 
     def aggregate(self, session: sa.Connection, rows: Selection) -> Aggregate | None:
@@ -71,6 +72,7 @@ class Screen:
         try:
             with warehouse.session() as session:
                 if aggregate := self.aggregate(session, rows):
+                    self.queries += 1
                     aggregate.read(*session.execute(aggregates.scan(rows, [aggregate])).one())
         except Exception as error:  # GX meets the same fault, and says which expectation has it
             logger.debug("could not screen a suite: %s", type(error).__name__)
