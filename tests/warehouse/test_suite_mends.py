@@ -160,6 +160,12 @@ def test_values_mean_what_the_suite_says(any_shop):
     assert findings[-1].column == "ID"
 
 
+def test_a_length_is_in_characters(any_shop):
+    any_shop.sql("update payments set email = 'é'")
+    [finding] = any_shop.verdicts(expect("column_value_lengths_to_equal", "email", value=1), **DAY)
+    assert finding.status == "ok"
+
+
 def test_what_could_never_fail_is_an_error(any_shop):
     findings = any_shop.verdicts(
         expect("column_values_to_match_regex", "email"),

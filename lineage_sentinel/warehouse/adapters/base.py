@@ -268,6 +268,10 @@ class Adapter:
     def comparable(self, column: Sql) -> Sql:
         return self.as_text(column) if self.is_document(column) else column
 
+    def length(self, text: Sql) -> Sql:
+        """In characters."""
+        return sa.func.length(text)
+
     def matches(self, text: Sql, pattern: str) -> Sql:
         """The pattern must be anchored at both ends."""
         return sa.func.regexp_like(text, pattern)

@@ -89,5 +89,8 @@ class MySql(Adapter):
         # As bytes, since the usual collations take `usd ` for `USD`.
         return sa.type_coerce(sa.cast(super().as_text(column), sa.LargeBinary), sa.String)
 
+    def length(self, text: Sql) -> Sql:
+        return sa.func.char_length(text)
+
     def matches(self, text: Sql, pattern: str) -> Sql:
         return text.regexp_match(pattern)

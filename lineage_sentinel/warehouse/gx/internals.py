@@ -32,7 +32,7 @@ from great_expectations.expectations.expectation_configuration import Expectatio
 from great_expectations.validator.validator import Validator
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.sql import operators
-from sqlalchemy.sql.visitors import replacement_traverse
+from sqlalchemy.sql.visitors import iterate, replacement_traverse
 
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.warehouse.adapters import adapter_for
@@ -101,6 +101,8 @@ class SqlEngine(SqlAlchemyExecutionEngine):
             query = sa.text(self._with_our_rows_intact(query.text))
         elif not self.knows_dialect:
             query = replacement_traverse(query, {}, self._with_our_regex)
+        if any(map(_is_length, iterate(query))):
+            query = replacement_traverse(query, {}, self._with_our_length)
         return super().execute_query(query)
 
     def close(self) -> None:
@@ -113,12 +115,20 @@ class SqlEngine(SqlAlchemyExecutionEngine):
         plain = pasted.replace("%%", "%") if "format" in self.dialect.paramstyle else pasted
         return sql.replace(pasted, _LIKE_A_PARAMETER.sub(r"\\:", plain))
 
+    def _with_our_length(self, element: Any, **_: Any) -> Any:
+        """On MariaDB, length() counts bytes."""
+        return self.adapter.length(*element.clauses) if _is_length(element) else None
+
     def _with_our_regex(self, element: Any, **_: Any) -> Any:
         if not isinstance(element, sa.BinaryExpression) or element.operator not in _REGEX_OPERATORS:
             return None
         anchored = f"^{_ANYTHING}(?:{element.right.value}){_ANYTHING}$"  # GX's may match anywhere
         matches = self.adapter.matches(element.left, anchored)
         return matches if element.operator is operators.regexp_match_op else sa.not_(matches)
+
+
+def _is_length(element: object) -> bool:
+    return isinstance(element, sa.Function) and element.name == "length"
 
 
 def _is_no_examples(metric: Any) -> bool:

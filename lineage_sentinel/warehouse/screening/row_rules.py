@@ -127,7 +127,7 @@ class LengthsBetween(Bounds, kw_only=True):
 
     def plan(self, scope: Scope) -> Aggregate:
         column = scope.column(self.column)
-        length = _length_of(column)
+        length = _length_of(scope, column)
         return _each_cell(scope, column, sa.and_(*self.comparisons(length, length)), self.mostly)
 
 
@@ -136,12 +136,12 @@ class LengthsEqual(_OfColumn, kw_only=True):
 
     def plan(self, scope: Scope) -> Aggregate:
         column = scope.column(self.column)
-        return _each_cell(scope, column, _length_of(column) == self.value, self.mostly)
+        return _each_cell(scope, column, _length_of(scope, column) == self.value, self.mostly)
 
 
-def _length_of(column: Sql) -> Sql:
+def _length_of(scope: Scope, column: Sql) -> Sql:
     require(is_text(column))
-    return sa.func.length(column)
+    return scope.adapter.length(column)
 
 
 class MatchesRegex(_OfColumn, kw_only=True):
