@@ -122,6 +122,18 @@ def test_a_suite_judges_the_window(site, screened):
     assert found[1].detail == "2 of 4 rows are null; none may be"
 
 
+def test_a_suite_compares_the_rows_of_two_tables(site):
+    name = payments(site)
+    site.create("copied", "loaded date", [(march(1),)] * 6)
+    site.create("daily", "loaded date, paid_on date", [(march(1), march(2))] * 4)
+    kind, in_window = "table_row_count_to_equal_other_table", {"partition_by": "paid_on"}
+    [whole] = site.verdicts(expect(kind, other_table_name="copied"), name=name)
+    [day] = site.verdicts(
+        expect(kind, other_table_name="daily"), name=name, window=MARCH_2, **in_window
+    )
+    assert (whole.status, day.status) == (Status.OK, Status.OK), (whole.detail, day.detail)
+
+
 @all_but("sqlite", "mariadb")
 def test_each_catalog_has_its_own_table(site):
     own, other = payments(site), site.create("payments", "id int", [(1,)], catalog=1)

@@ -17,7 +17,8 @@ from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import MeasureRequest, ProfileTask, RuleTask, TrustedTask
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.segments import SegmentTask, Symptom, SymptomKind
-from lineage_sentinel.workers.pool import Budget, Pool
+from lineage_sentinel.workers.budget import Budget
+from lineage_sentinel.workers.pool import Pool
 from tests.support.waiting import TIMEOUT, wait_until
 from tests.support.warehouses import ANY_ROWS, ENDLESS, NAMESPACE, expect
 
