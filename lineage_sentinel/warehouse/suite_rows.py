@@ -96,8 +96,6 @@ def same_rows_of(session: sa.Connection, name: str, rows: Selection) -> Selectio
     def counterpart(element: Any, **_: Any) -> Any:
         if element is rows.table.all_rows:
             return sa.true()
-        if element is rows.table.all_rows:
-            return sa.true()
         if not isinstance(element, sa.ColumnClause) or element.table is not rows.table:
             return None
         column = column_named(other, element.name)

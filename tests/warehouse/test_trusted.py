@@ -284,14 +284,19 @@ def test_a_column_takes_its_new_type(site):
 
 
 def test_names_stay_names(site):
+    def raw(sql):
+        return sql.replace("%%", "%").replace(":", r"\:")
+
     quote = site.engine.dialect.identifier_preparer.quote_identifier
     site.view, column = "Good; 100% o'k`", 'a "b" %s :c'
+    if site.engine.name == "snowflake":  # fakesnow's own SQL breaks on an apostrophe
+        site.view = site.view.replace("'", "")
     with site.engine.connect() as connection:
-        connection.exec_driver_sql(f"alter table payments add {quote(column)} integer default 7")
+        connection.execute(sa.text(raw(f"alter table payments add {quote(column)} int default 7")))
         site.load(1, 10)
         site.land(1, day(1))
         query = f"select {quote(column)} from {quote(site.view)}"
-        assert connection.exec_driver_sql(query).all() == [(7,)]
+        assert connection.execute(sa.text(raw(query))).all() == [(7,)]
 
 
 def test_what_others_made_is_never_replaced(site):

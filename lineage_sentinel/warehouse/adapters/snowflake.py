@@ -35,18 +35,15 @@ class SnowflakeWriter(Writer):
         name, seconds = self.name(spare), math.ceil(timeout.total_seconds())
         self.run(f"create table if not exists {name} as select 0 as uses")
         with self.connection.engine.connect() as holder:
-            holder.exec_driver_sql(f"alter session set lock_timeout = {seconds}")
-            holder.exec_driver_sql(f"update {name} set uses = uses + 1")
+            _run(holder, f"alter session set lock_timeout = {seconds}")
+            _run(holder, f"update {name} set uses = uses + 1")
             yield
 
     def columns(self, table: sa.TableClause) -> Columns:
-        try:
-            rows = self.run(f"describe table {self.name(table)}").all()
-        except sa.exc.ProgrammingError as error:
-            if _DOES_NOT_EXIST in str(error.orig):
-                return {}
-            raise
-        return {row.name: row.type for row in rows}
+        return _described(self.connection, table)
+
+    def run(self, statement: str) -> sa.CursorResult[Any]:
+        return _run(self.connection, statement)
 
     def retype(self, table: sa.TableClause, column: str, kind: str) -> None:
         # ALTER can only widen a type, and several statements would each commit.
@@ -73,7 +70,6 @@ class Snowflake(HostedAdapter):
     extra = "snowflake"
     catalogue = SnowflakeCatalogue
     writer = SnowflakeWriter
-    escapes_any_name = False
     counts_distinct_columns = True
 
     @classmethod
@@ -96,7 +92,11 @@ class Snowflake(HostedAdapter):
         return quoted(".".join(f'"{part}"' for part in parts)) if parts else None
 
     def columns(self, connection: sa.Connection, place: Place) -> Fields:
-        return super().columns(connection, place._replace(name=quoted(place.name)))
+        """The dialect's own look-up takes any error for a missing table."""
+        from snowflake.sqlalchemy.parser.custom_type_parser import parse_type
+
+        table = sa.table(quoted(place.name), schema=self.qualifier(place))
+        return [(name, parse_type(kind)) for name, kind in _described(connection, table).items()]
 
     def fields_of(self, kind: Type) -> Fields:
         return [(name, inner) for name, (inner, _) in getattr(kind, "items_types", {}).items()]
@@ -121,3 +121,19 @@ class Snowflake(HostedAdapter):
         if self.is_document(column):
             return sa.func.to_json(sa.func.to_variant(column), type_=sa.String)
         return super().as_text(column)
+
+
+def _described(connection: sa.Connection, table: sa.TableClause) -> Columns:
+    name = connection.dialect.identifier_preparer.format_table(table)
+    try:
+        rows = _run(connection, f"describe table {name}").all()
+    except sa.exc.ProgrammingError as error:
+        if _DOES_NOT_EXIST in str(error.orig):
+            return {}
+        raise
+    return {row.name: row.type for row in rows}
+
+
+def _run(connection: sa.Connection, statement: str) -> sa.CursorResult[Any]:
+    """Quoting doubles a percent sign, which this driver undoes only if there are parameters."""
+    return connection.exec_driver_sql(statement.replace("%%", "%"))
