@@ -11,6 +11,8 @@ from lineage_sentinel.config.sources import Reader, Source
 from lineage_sentinel.config.values import Settings
 from lineage_sentinel.model.names import Name
 
+_NEEDS_WRITER = "its warehouse needs a `writer` URL, and must be of a kind that has trusted views"
+
 
 def check_names(reader: Reader, source: Source, kind: str, known: Collection[str]) -> None:
     """`source` holds one name or a list of them."""
@@ -32,7 +34,7 @@ def check_trusted(
         if entry.trusted and entry.is_glob:
             reader.error(source.at("trusted"), "trusted: one view cannot serve a glob of datasets")
         elif entry.trusted and not can_write:
-            reader.error(source.at("trusted"), "trusted: its warehouse needs a `writer` URL")
+            reader.error(source.at("trusted"), f"trusted: {_NEEDS_WRITER}")
 
 
 def check_monitors(

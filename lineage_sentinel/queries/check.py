@@ -90,6 +90,7 @@ class _Checking:
         self._dataset = dataset
         self._blank = Write(0, dataset, view.now, view.now)  # stands in where no write is known
         self._measurer = measurer
+        self._why_no_day: str | None = None
         contract, facts = self._catalog.contract(dataset), self._catalog.graph.facts(dataset)
         self._partition_by = contract.partition_by or facts.time_column
 
@@ -106,6 +107,9 @@ class _Checking:
         off = {finding.key for finding in findings if finding.is_off}
         changes = changes_before(write, off, self._history) if off and known.id else []
         location = self._locate(write, findings) if off else None
+        if self._why_no_day and not any(found.status is Status.ERROR for found in findings):
+            why = f"all rows were judged, as the latest day was not found: {self._why_no_day}"
+            findings.append(Finding("partition_by", Status.ERROR, detail=why))
         if day is None and (calendar := freshness.calendar_of(dataset, catalog)):
             findings.append(self._freshness(calendar))
         elif day is None and (learned := landing_finding(dataset, catalog, self._view.now)):
@@ -132,6 +136,7 @@ class _Checking:
         if is_whole or catalog.window(write) or not self._partition_by:
             return write
         newest = self._latest(self._partition_by, is_past=True)
+        self._why_no_day = newest.error if newest else None
         if newest is None or newest.latest is None or newest.latest.year == 1:
             return write
         return self._write_of(newest.latest.astimezone(self._view.zone).date())

@@ -137,13 +137,14 @@ def large(adapter: Adapter, column: Sql) -> Aggregate:
 
 
 def duplicates(adapter: Adapter, key: Sequence[Sql]) -> Aggregate:
+    key = list(map(adapter.present, key))
     keyed = count_if(base.all_present(key))
     return Aggregate([keyed - adapter.count_distinct(key)], int)
 
 
-def orphans(column: Sql, key: Sql, place: int) -> Aggregate:
+def orphans(adapter: Adapter, column: Sql, key: Sql, place: int) -> Aggregate:
     parent, matches = parent_keys(column, key, place)
-    count = sa.func.count(column) - sa.func.count(parent.columns[0])
+    count = count_if(adapter.present(column).is_not(None) & parent.columns[0].is_(None))
     return Aggregate([count], int, (parent, matches))
 
 

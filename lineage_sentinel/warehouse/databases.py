@@ -63,7 +63,5 @@ class Databases:
 
 def url_for(connection: sa.Connection, catalog: str) -> str | None:
     """The connection's URL with another database of its server, if the catalog is one."""
-    adapter = adapter_for(connection.dialect)
-    if adapter.catalogs is Catalogs.CONNECTED and adapter.is_another_database(connection, catalog):
-        return connection.engine.url.set(database=catalog).render_as_string(hide_password=False)
-    return None
+    other = adapter_for(connection.dialect).other_database(connection, catalog)
+    return other and connection.engine.url.set(database=other).render_as_string(hide_password=False)

@@ -33,6 +33,8 @@ def read_latest(warehouse: Warehouse, request: MeasureRequest, column: str) -> M
             latest = _latest(session, table, times, times.within(Window(now - _RECENT, end)))
         if latest is None:
             latest = _latest(session, table, times, _before(times, end) & table.all_rows)
+        if latest is None and _is_text(times):
+            _refuse_other_text(session, table, times)
     return Measurement(source=LATEST, at=datetime.now(UTC), latest=latest)
 
 
@@ -51,8 +53,8 @@ def _before(times: Partition, end: datetime) -> sa.ColumnElement[bool]:
     if isinstance(times, Formatted):
         return times.within(ever)
     is_before = times.column < times.bounds(ever)[1]
-    if isinstance(times, TimeColumn) and times.kind is TimeKind.DATE_AS_TEXT:
-        is_before |= ~sa.cast(times.column, sa.String).like("____-%")  # which is then reported
+    if _is_text(times):
+        is_before &= sa.cast(times.column, sa.String).like("____-__-__%")
     return is_before
 
 
@@ -68,6 +70,22 @@ def _latest(
         return None if value is None else _instant_of(value, times.zone)
     except (ValueError, OverflowError):
         raise _holds_no_times(times.column.name) from None
+
+
+def _is_text(times: Partition) -> bool:
+    return isinstance(times, TimeColumn) and times.kind is TimeKind.DATE_AS_TEXT
+
+
+def _refuse_other_text(session: sa.Connection, table: Table, times: Partition) -> None:
+    """Among dates, other text is a placeholder. With no date beside it, it is a mistake."""
+    is_other = sa.cast(times.column, sa.String).not_like("____-__-__%")
+    other = (
+        sa.select(sa.literal_column("1", sa.Integer))
+        .select_from(table)
+        .where(is_other, table.all_rows)
+    )
+    if session.scalar(other.limit(1)):
+        raise _holds_no_times(times.column.name)
 
 
 def _holds_no_times(column: str) -> UsageError:

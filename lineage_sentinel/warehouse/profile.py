@@ -265,7 +265,9 @@ class _Profiler:
             name = f"reference {reference.name}"
             with self.attempt(name, self._session, reads=False):
                 column = find_column(self._rows.table, reference.column)
-                orphans = aggregates.orphans(column, self._parent_key(reference), place)
+                orphans = aggregates.orphans(
+                    self._adapter, column, self._parent_key(reference), place
+                )
                 self._parts.append(_Part(name, orphans, _filing("orphans", reference.name)))
 
     def _parent_key(self, reference: measurements.ReferenceTask) -> Sql:

@@ -14,6 +14,7 @@ from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import Adapter, Sql
 
 Bounds = tuple[Sql, Sql]
+RuleBounds = Bounds | str | None  # or why a rule cannot have them; None: the window is unknown
 
 _PLAIN_STRING = r"\b[eE]'(?:\\.|[^'\\])*'|'[^']*'"
 _ESCAPED_STRING = r"'(?:\\.|[^'\\])*'"
@@ -28,7 +29,7 @@ class OwnSql(sa.ColumnElement[Any]):
 
     inherit_cache = False
 
-    def __init__(self, adapter: Adapter, sql: str, bounds: Bounds | None) -> None:
+    def __init__(self, adapter: Adapter, sql: str, bounds: RuleBounds) -> None:
         strings = _ESCAPED_STRING if adapter.has_backslash_escapes else _PLAIN_STRING
         self.pieces: list[str | Sql] = []
         done = 0
@@ -39,8 +40,9 @@ class OwnSql(sa.ColumnElement[Any]):
                 self.pieces.append(sql[done : token.start()])
                 done = token.end()
             if token["edge"]:
-                if bounds is None:
-                    raise UsageError(f"it uses {token[0]}, but this write's window is unknown")
+                if not isinstance(bounds, tuple):
+                    why = bounds or "this write's window is unknown"
+                    raise UsageError(f"it uses {token[0]}, but {why}")
                 self.pieces.append(bounds[0] if token["edge"] == "start" else bounds[1])
         self.pieces.append(sql[done:])
 
@@ -69,7 +71,7 @@ def _compile_statement(statement: _Statement, compiler: SQLCompiler, **options: 
     return f"SELECT * FROM {compiler.process(statement.sql, **options)} AS sentinel_rule LIMIT 2"
 
 
-def run_query(session: sa.Connection, sql: str, bounds: Bounds | None) -> float | None:
+def run_query(session: sa.Connection, sql: str, bounds: RuleBounds) -> float | None:
     rows = session.execute(_Statement(OwnSql(adapter_for(session.dialect), sql, bounds))).all()
     if len(rows) != 1 or len(rows[0]) != 1:
         gave = {0: "no row", 1: "several columns"}.get(len(rows), "several rows")

@@ -15,7 +15,7 @@ from lineage_sentinel.warehouse.adapters.tables import quoted as quoted
 from lineage_sentinel.warehouse.changed_days import changed_window, fingerprint_days, to_monitor
 from lineage_sentinel.warehouse.partitions import Partition, partition_of
 from lineage_sentinel.warehouse.partitions import days_of as days_of
-from lineage_sentinel.warehouse.rules import Bounds
+from lineage_sentinel.warehouse.rules import RuleBounds
 from lineage_sentinel.warehouse.tables import find_column as find_column
 from lineage_sentinel.warehouse.tables import find_table as find_table
 
@@ -26,7 +26,7 @@ class Selection:
 
     table: Table
     condition: sa.ColumnElement[bool]
-    bounds: Bounds | None = None  # of the window, for rules
+    bounds: RuleBounds = None  # of the window, for rules
     changed: Window | None = None  # the days that changed, if the request had no window
     fingerprints: dict[str, int] | None = None
     window: Window | None = None  # that the rows are of
@@ -75,5 +75,5 @@ def _select_window(connection: sa.Connection, request: MeasureRequest) -> Select
 
 
 def _within(table: Table, partition: Partition, window: Window) -> Selection:
-    condition, bounds = partition.within(window), partition.bounds(window)
+    condition, bounds = partition.within(window), partition.rule_bounds(window)
     return Selection(table, condition, bounds, window=window, partition=partition)

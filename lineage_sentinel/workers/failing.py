@@ -8,6 +8,7 @@ from datetime import datetime
 from lineage_sentinel.clock import Clock
 from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 from lineage_sentinel.model.time import MINUTE
+from lineage_sentinel.warehouse.tables import place_of
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ class FailingWarehouses:
         self._streaks: dict[str, _Streak] = {}
 
     def note(self, request: MeasureRequest, measurements: list[Measurement]) -> None:
-        namespace = request.dataset.namespace
+        namespace = _database_of(request)
         with self._lock:
             if not measurements or not all(taken.error for taken in measurements):
                 if self._streaks.pop(namespace, _Streak()).logged_at:
@@ -45,6 +46,13 @@ class FailingWarehouses:
                 logger.error("%s keeps failing: %s", namespace, streak.reason)
 
     def reasons(self) -> dict[str, str]:
-        """By namespace."""
+        """By the namespace, with its database where names have one."""
         with self._lock:
             return {name: streak.reason for name, streak in self._streaks.items() if streak.reason}
+
+
+def _database_of(request: MeasureRequest) -> str:
+    """One database of a namespace may fail while the others answer."""
+    namespace, table = request.dataset.namespace, request.table or request.dataset.name
+    catalog = place_of(table).catalog if table.isprintable() and "/" not in table else None
+    return f"{namespace} ({catalog})" if catalog else namespace

@@ -19,6 +19,7 @@ def judged(table, number, schema):
     ("later", "status", "words"),
     [
         ({"address": "STRUCT(city TEXT)", "address.city": "TEXT"}, Status.CRITICAL, "pin is gone"),
+        (LISTED | {"address": "STRUCT(city TEXT, pin INT)[]"}, Status.CRITICAL, "pin INT)"),
         (LISTED | {"address.pin": "TEXT"}, Status.CRITICAL, "address.pin is TEXT, not INT"),
         (LISTED | {"address": "STRUCT<…>", "address.zip": "INT"}, Status.WARN, "zip is new"),
     ],

@@ -124,3 +124,10 @@ def test_validate_says_where_there_are_no_trusted_views(cli, write, shop, url):
     assert (ran.status, f"not on {kind}" in ran.out) == (
         (0, False) if kind == "sqlite" else (2, True)
     )
+
+
+def test_a_latest_day_that_cannot_be_found_is_no_pass(cli, shop):
+    shop({"name": "payments", "partition_by": "utr", "volume": {"expected": 1500}})
+    ran = cli("check", "payments", "--json")
+    assert ran.status != 0
+    assert "the latest day was not found" in by_check(ran)["partition_by", None]["detail"]

@@ -169,9 +169,9 @@ def test_a_catalog_that_is_not_there_is_never_taken_for_the_usual_one(site):
     assert (got.rows, "elsewhere" in got.error) == (None, True)
 
 
-@all_but("bigquery", "postgres")
+@all_but("bigquery")
 def test_a_name_is_found_in_any_case(site):
-    name = payments(site)
+    name = payments(site, catalog=len(site.catalogs[1:]))
     assert [measure(site, spelled).rows for spelled in (name.upper(), name.title())] == [6, 6]
 
 
@@ -284,7 +284,8 @@ def test_times_that_are_kept_as_numbers_or_text(site, form, kind):
     times = [start + n * DAY + timedelta(minutes=m) for n in range(4) for m in (0, 1, 2, 1439)]
     write, keep = written_as(form), str if kind == "text" else int
     cells = [keep(write(time)) for time in [*times, datetime(9999, 12, 31, tzinfo=UTC)]]
-    name = site.create("t", f"dt {kind}", [(cell,) for cell in (*cells, None, keep("0"))])
+    odd = ["N/A", "2026-03-01 at noon", "2026030x"][: 3 * (kind == "text" and form != "%Y%m%d")]
+    name = site.create("t", f"dt {kind}", [(cell,) for cell in (*cells, None, keep("0"), *odd)])
     fields = {"partition_by": "dt", "partition_format": form}
 
     march_1 = Window(MARCH_2.start - DAY, MARCH_2.start)
@@ -314,7 +315,59 @@ def test_times_in_another_format_are_refused_and_never_an_empty_window(site, for
     assert "partition_format" in answer(site, name, profile=ProfileTask(), **fields).error
 
 
+def test_a_day_that_no_calendar_has_fails_no_query(site):
+    name = site.create("t", "dt int", [(20260231,), (20260305,), (20261,)])
+    assert latest(site, name, "dt", "%Y%m%d").date() == march(5)
+
+
+def test_many_placeholders_neither_hide_a_wrong_format_nor_refuse_the_right_one(site):
+    name = site.create("t", "dt text", [("9999-12-31",)] * 1100 + [("02/03/2026",)])
+    fields = {"partition_by": "dt", "window": MARCH_2}
+    assert "partition_format" in answer(site, name, profile=ProfileTask(), **fields).error
+    assert measure(site, name, partition_format="%d/%m/%Y", **fields).rows == 1
+
+
+def test_other_text_among_dates_is_a_placeholder(site):
+    name = site.create("t", "dt text", [("__HIVE_DEFAULT_PARTITION__",)])
+    assert "holds neither" in answer(site, name, latest=LatestTask("dt")).error
+    site.add("t", [("2026-03-02",)])
+    assert latest(site, name, "dt").date() == march(2)
+
+
+def test_a_rule_has_no_bounds_that_would_compare_wrongly(site):
+    name = site.create("t", "dt text, number int", [("02/03/2026", 20260302)])
+
+    def asked(column, form):
+        rule = RuleTask("r", f"count(case when {column} >= :start and {column} < :end then 1 end)")
+        fields = {"partition_by": column, "partition_format": form, "window": MARCH_2}
+        return answer(site, name, profile=ProfileTask(rules=[rule]), **fields)
+
+    assert asked("number", "%Y%m%d").rules == {"r": 1}
+    assert "does not sort by time" in asked("dt", "%d/%m/%Y").problems["rule r"]
+
+
+def test_days_at_half_past_the_hour_share_no_hour(site):
+    name = site.create("t", "dt text", [(f"2026-03-0{d}-{h}",) for d in (1, 2) for h in (18, 19)])
+    fields = {"partition_by": "dt", "partition_format": "%Y-%m-%d-%H", "timezone": KOLKATA}
+    assert measure(site, name, window=KOLKATA_2, **fields).rows == 2
+
+
+@only("trino")
+def test_trinos_padded_text_and_arrays_of_times(site):
+    name = site.create_as("t", "select cast('a' as char(3)) as code, array[now()] as seen")
+    got = measure(site, name, profile=ProfileTask(enumerations={"code": ("a",)}, monitored=True))
+    assert (got.columns["code"].unlisted, got.repeats) == (0, 0)
+
+
 @all_but("sqlite", "mariadb")  # which cannot hold it
+def test_nan_is_no_key(site):
+    name = site.create("t", "id float", [(NAN,), (NAN,), (1.0,)])
+    parent = ReferenceTask("r", "id", Name(NAMESPACE, site.create("p", "id float")), None, "id")
+    got = measure(site, name, profile=ProfileTask(key=("id",), references=[parent]))
+    assert (got.duplicates, got.orphans) == (0, {"r": 1})
+
+
+@all_but("sqlite", "mariadb")
 def test_nan_is_missing(site):
     name = site.create("t", "amount float", [(1.0,), (NAN,), (None,), (3.0,)])
     every = ["amount"]

@@ -74,7 +74,10 @@ def test_many_tables_of_a_schema_take_one_query(postgres):
     finally:
         sa.event.remove(sa.Engine, "before_cursor_execute", note)
     assert all(state.token for state in changed.values())
-    assert [sum(source in sql for sql in sent) for source in ("pg_class", "select datname")] == [
+    assert [
+        sum(source in sql for sql in sent)
+        for source in ("pg_class", "datname = current_database() from")
+    ] == [
         1,
         2,
     ]

@@ -3,6 +3,7 @@ import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
@@ -400,6 +401,30 @@ def test_days_that_are_kept_as_numbers_replace_only_their_own_rows(site):
         )
         site.settle("publish", write)
     assert site.served() == [11, 20]
+
+
+@pytest.mark.parametrize("site", marked(["postgres", "duckdb", "snowflake"]), indirect=True)
+def test_a_view_in_a_schema_serves_a_table_by_its_full_name(site):
+    [place] = site.sql("select current_database(), current_schema()")
+    site.sql("create schema trusted")
+    site.view, dataset = "trusted.payments", name(".".join((*place, "payments")))
+    site.load(1, 10, 20)
+    with closing(Measurer(site.project)) as measurer:
+        request = replace(site.request("stage", 1, day(1)), dataset=dataset, profile=ProfileTask())
+        taken = measurer.measure(request)
+        taken += measurer.measure(replace(site.request("publish", 1), dataset=dataset))
+    assert [(one.error, one.rows) for one in taken] == [(None, None), (None, 2), (None, None)]
+    assert site.sql("select amount from trusted.payments order by 1") == [(10,), (20,)]
+
+
+@pytest.mark.parametrize("site", ["sqlite", "duckdb"], indirect=True)
+def test_a_file_that_has_gone_is_not_made_again(site):
+    site.land(1)
+    path = Path(site.engine.url.database)
+    path.unlink()
+    with pytest.raises(UnavailableError, match="there is no"):
+        site.stage(2)
+    assert not path.exists()
 
 
 def test_a_journal_from_before_partition_formats_carries_on(sqlite_url, tmp_path):

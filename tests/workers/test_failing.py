@@ -35,3 +35,11 @@ def test_failures_in_a_row_are_logged_each_half_hour_until_they_end(caplog):
         "pg://a keeps failing: 6 measurements in a row have failed, last orders: refused",
         "pg://a can be measured again",
     ]
+
+
+def test_one_database_that_answers_does_not_hide_another():
+    failing = FailingWarehouses(lambda: NOON)
+    for table, error in [("gone.main.t", "no file"), ("shop.main.t", None)] * 3:
+        request = MeasureRequest(1, 1, Name("duckdb://shop", table))
+        failing.note(request, [Measurement(WAREHOUSE, NOON, error=error)])
+    assert list(failing.reasons()) == ["duckdb://shop (gone)"]

@@ -11,6 +11,7 @@ from lineage_sentinel.model.measurements import Measurement, ProfileTask
 from lineage_sentinel.model.severity import AlertClass
 
 _STRUCT = re.compile(r"\b(struct|row|record|object)\b", re.IGNORECASE)
+_LIST = re.compile(r"^(array|(large_)?list)\b|\]$", re.IGNORECASE)
 
 
 def judge(settings: Schema, given: CheckInput) -> Iterator[Finding]:
@@ -37,7 +38,9 @@ def _shape(settings: Schema, given: CheckInput, columns: dict[str, str]) -> Find
     broken = {name: f"{name} is gone" for name in expected if name not in seen}
     structs = _with_fields(seen)
     for name, kind in expected.items():
-        is_told_by_fields = name in structs and _STRUCT.search(kind)
+        is_told_by_fields = (
+            name in structs and _STRUCT.search(kind) and _is_list(kind) == _is_list(seen[name])
+        )
         if name in seen and not is_told_by_fields and not is_same_family(kind, seen[name]):
             broken[name] = f"{name} is {seen[name]}, not {kind}"
     # The last schema may have given a struct without listing its fields.
@@ -52,6 +55,10 @@ def _shape(settings: Schema, given: CheckInput, columns: dict[str, str]) -> Find
     if not known and not settings.columns:
         return verdict(finding, Status.LEARNING, "no earlier schema to compare with")
     return finding
+
+
+def _is_list(kind: str) -> bool:
+    return bool(_LIST.search(kind))
 
 
 def _with_fields(columns: dict[str, str]) -> set[str]:

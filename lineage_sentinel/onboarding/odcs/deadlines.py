@@ -99,6 +99,8 @@ def _deadline(item: Node, zone: ZoneInfo) -> Deadline:
 
 def _span(item: Node) -> timedelta:
     value, unit = item["value"].text(), item["unit"].text()
+    if unit.lower() == "m":
+        raise UnusableError("its unit `m` could mean minutes or months: write `min`, or use days")
     try:
         if unit.lower() in _YEARS:
             span = read_duration(f"{item['value'].number() * 365:f}d")

@@ -138,6 +138,10 @@ def _add_allowed(draft: TableDraft, column: Column, valid: Node, limits: Limits)
 def _fault(draft: TableDraft, column: Column, rule: Node, metric: str) -> str:
     """What is true of each row that the metric counts. A null is missing, and never invalid."""
     is_null = f"{draft.column_sql(column)} is null"
+    if values.kind_of(column) == "number":  # NaN is missing, as it is to `required`
+        is_null = (
+            f"({is_null} or lower({draft.dialect.text.format(draft.column_sql(column))}) = 'nan')"
+        )
     if metric == "nullvalues":
         return is_null
     if metric == "missingvalues":

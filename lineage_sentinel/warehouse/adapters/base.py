@@ -110,6 +110,10 @@ class Adapter:
         own = (connection.engine.url.database or "").partition("/")[0]
         return database.casefold() != own.casefold()
 
+    def other_database(self, connection: sa.Connection, database: str) -> str | None:
+        """With `Catalogs.CONNECTED`: the server's name for it, unless it is the connection's."""
+        return None
+
     def letter_cases(self, name: str) -> list[str]:
         """How a part of a name may be stored, the likeliest first. Always equally many."""
         return [self.stored(name), self.stored(name.lower())]
@@ -272,7 +276,7 @@ class Adapter:
         """In characters."""
         return sa.func.length(text)
 
-    def matches(self, text: Sql, pattern: str) -> Sql:
+    def matches(self, text: Sql, pattern: Sql | str) -> Sql:
         """The pattern must be anchored at both ends."""
         return sa.func.regexp_like(text, pattern)
 

@@ -110,7 +110,7 @@ class BigQuery(HostedAdapter):
             return sa.case((column.is_not(None), sa.func.to_json_string(column, type_=sa.String)))
         return super().as_text(column)
 
-    def matches(self, text: Sql, pattern: str) -> Sql:
+    def matches(self, text: Sql, pattern: Sql | str) -> Sql:
         return sa.func.regexp_contains(text, pattern)
 
     def as_one_value(self, columns: Sequence[Sql]) -> Sql:

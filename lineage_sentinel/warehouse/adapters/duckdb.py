@@ -101,7 +101,7 @@ class DuckDb(Adapter):
     def is_nan(self, column: Sql) -> Sql | None:
         return sa.func.isnan(column) if has_type(column, sa.Float) else None
 
-    def matches(self, text: Sql, pattern: str) -> Sql:
+    def matches(self, text: Sql, pattern: Sql | str) -> Sql:
         return sa.func.regexp_matches(text, pattern)
 
 

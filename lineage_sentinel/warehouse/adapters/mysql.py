@@ -92,5 +92,5 @@ class MySql(Adapter):
     def length(self, text: Sql) -> Sql:
         return sa.func.char_length(text)
 
-    def matches(self, text: Sql, pattern: str) -> Sql:
+    def matches(self, text: Sql, pattern: Sql | str) -> Sql:
         return text.regexp_match(pattern)

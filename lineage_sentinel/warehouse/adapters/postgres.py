@@ -99,8 +99,14 @@ class Postgres(Adapter):
         )
 
     def is_another_database(self, connection: sa.Connection, database: str) -> bool:
-        others = sa.text("select datname from pg_database where datname <> current_database()")
-        return database in connection.scalars(others).all()
+        return self.other_database(connection, database) is not None
+
+    def other_database(self, connection: sa.Connection, database: str) -> str | None:
+        listed = sa.text("select datname, datname = current_database() from pg_database")
+        is_own: dict[str, bool] = {row[0]: row[1] for row in connection.execute(listed)}
+        alike = (name for name in sorted(is_own) if name.casefold() == database.casefold())
+        found = database if database in is_own else next(alike, None)
+        return None if found is None or is_own[found] else found
 
     def local_day(self, column: Sql, zone: str, *, has_zone: bool) -> Sql:
         instant = column if has_zone else sa.func.timezone("UTC", column)
@@ -124,5 +130,5 @@ class Postgres(Adapter):
     def comparable(self, column: Sql) -> Sql:
         return self.as_text(column) if self.is_json(column) else column
 
-    def matches(self, text: Sql, pattern: str) -> Sql:
+    def matches(self, text: Sql, pattern: Sql | str) -> Sql:
         return text.regexp_match(pattern)

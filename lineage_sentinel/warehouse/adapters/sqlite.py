@@ -124,7 +124,7 @@ class Sqlite(Adapter):
         is_number = sa.func.typeof(column).in_(["integer", "real"])  # any cell may be text
         return sa.case((is_number, number))
 
-    def matches(self, text: Sql, pattern: str) -> Sql:
+    def matches(self, text: Sql, pattern: Sql | str) -> Sql:
         return text.regexp_match(pattern)
 
     def as_one_value(self, columns: Sequence[Sql]) -> Sql:

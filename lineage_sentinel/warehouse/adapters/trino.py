@@ -79,6 +79,11 @@ class Trino(HostedAdapter):
         if fields := self.fields_of(column.type):  # JSON takes no zoned time, and no bytes
             texts = (self.as_text(self.field(column, *field)) for field in fields)
             return sa.case((column.is_not(None), _as_json(sa.func.row(*texts))))
+        item = getattr(column.type, "item_type", None)
+        if isinstance(item, sa.TIMESTAMP | sa.TIME) and not getattr(column.type, "dimensions", 0):
+            return sa.func.array_join(column, ",", "null", type_=sa.String)
+        if has_type(column, sa.CHAR):  # which is padded with spaces
+            return sa.func.rtrim(super().as_text(column), type_=sa.String)
         if self.is_document(column):
             return _as_json(column)
         if has_type(column, sa.VARBINARY):

@@ -8,6 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from lineage_sentinel.warehouse.adapters.tables import Table
+
 Columns = dict[str, str]  # each one's type, as the database itself spells it
 
 CONNECT_SECONDS = 10
@@ -88,4 +90,5 @@ def with_connect_timeout(url: sa.URL) -> sa.URL:
 
 
 def name_parts(table: sa.TableClause) -> dict[str, str | None]:
-    return {"schema": table.schema and str(table.schema), "name": str(table.name)}
+    schema = table.place.schema if isinstance(table, Table) else table.schema
+    return {"schema": schema and str(schema), "name": str(table.name)}

@@ -18,7 +18,8 @@ from lineage_sentinel.warehouse.tables import find_column
 __all__ = ["Partition", "days_of", "first_placeholder", "partition_of"]
 
 _SHORT_OFFSET = re.compile(r":[\d.]+[-+]\d\d(\d\d)?$")  # SQLite reads +05:30, but not +05 or +0530
-_SAMPLED = 200  # cells, so that some placeholders among the first do not decide
+_YEAR_9999 = ("9999%", "%9999", "253402%")  # which says nothing of the other cells
+_SAMPLED = 1000  # cells, so that some placeholders among the first do not decide
 
 
 def partition_of(
@@ -59,7 +60,13 @@ def _in_format(adapter: Adapter, column: Sql, zone: ZoneInfo, form: str) -> Form
 
 
 def _first_cells(connection: sa.Connection, table: Table, column: Sql) -> list[str]:
-    text = sa.cast(column, sa.String)
-    is_filled = column > 0 if is_numeric(column) else text != ""
-    query = sa.select(text).select_from(table).where(is_filled, table.all_rows)
-    return list(connection.scalars(query.limit(_SAMPLED)))
+    """Where the look is billed as a scan, the connection remembers them."""
+    key = table.place, column.name, repr(column.type)
+    remembered = {} if table.stored_by is None else connection.info.setdefault(__name__, {})
+    if not remembered.get(key):
+        text = sa.cast(column, sa.String)
+        is_filled = column > 0 if is_numeric(column) else text != ""
+        query = sa.select(text).select_from(table).where(is_filled, table.all_rows)
+        query = query.where(*(text.not_like(placeholder) for placeholder in _YEAR_9999))
+        remembered[key] = list(dict.fromkeys(connection.scalars(query.limit(_SAMPLED))))
+    return list(remembered[key])

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.warehouse.adapters.base import Adapter, Sql
-from lineage_sentinel.warehouse.rules import Bounds
+from lineage_sentinel.warehouse.rules import Bounds, RuleBounds
 
 _FURTHEST_AHEAD = 366 * DAY
 
@@ -31,6 +31,9 @@ class Partition(ABC):
     @abstractmethod
     def bounds(self, window: Window) -> Bounds:
         """The window's edges, as values of the column's kind."""
+
+    def rule_bounds(self, window: Window) -> RuleBounds:
+        return self.bounds(window)
 
     def within(self, window: Window) -> Sql:
         return self.between(window)

@@ -17,13 +17,15 @@ from lineage_sentinel.warehouse.adapters.base import (
     day_of,
     has_type,
     is_numeric,
-    plain_utc,
 )
 from lineage_sentinel.warehouse.partitions.base import Partition, days_of
-from lineage_sentinel.warehouse.rules import Bounds
+from lineage_sentinel.warehouse.rules import Bounds, RuleBounds
 
 _QUARTER_HOUR = 900  # seconds; every zone's midnight falls on one
-_SECONDS_IN = {"H": 3600, "M": 60, "S": 1}
+_SECONDS_IN = {"d": 86400, "H": 3600, "M": 60, "S": 1}
+_NUMBER = "^[0-9]+([.][0-9]*)?$"
+_DAY = "[1-8][0-9]{3}-(0[1-9]|1[0-2])-[0-3][0-9]"
+_CLOCK = "[T ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.,][0-9]+)?)?( ?(Z|UTC|[-+][0-9]{2}(:?[0-9]{2})?))?"
 _ISO = spans_in("%Y-%m-%dT%H:%M:%S")
 _LEAST_EPOCH, _MOST_EPOCH = 10**8, 10**11  # seconds: 1973 to 5138, so that the unit shows
 
@@ -52,10 +54,13 @@ class Formatted(Partition):
         moment = EPOCH + timedelta(seconds=seconds)
         return moment.replace(tzinfo=self.zone).astimezone(UTC) if self.is_dates else moment
 
-    def _seconds_from(self, day: Sql, clock: dict[str, Sql]) -> Sql:
-        total = self.adapter.epoch_seconds(self.adapter.as_date(day))
-        for field, digits in clock.items():
-            total = total + sa.cast(digits, sa.Integer) * _number(_SECONDS_IN[field])
+    def _seconds_from(self, fields: dict[str, Sql]) -> Sql:
+        """Counted from the first of the month, so that a day such as 31 February fails no query."""
+        first = _joined([fields["Y"], _text("-"), fields["m"], _text("-01")])
+        total = self.adapter.epoch_seconds(self.adapter.as_date(first))
+        for field in filter(fields.__contains__, _SECONDS_IN):
+            count = sa.cast(fields[field], sa.Integer)
+            total += (count - _number(1) if field == "d" else count) * _number(_SECONDS_IN[field])
         return total
 
 
@@ -82,8 +87,9 @@ class Epoch(Formatted):
     def _value(self) -> Sql:
         if is_numeric(self.column):
             return self.column
-        text = sa.func.nullif(self.column, _text(""))
-        return sa.cast(text, self.adapter.float_type)
+        text = sa.cast(self.column, sa.String)
+        is_number = self.adapter.matches(text, _text(_NUMBER))
+        return sa.case((is_number, sa.cast(text, self.adapter.float_type)))
 
 
 @dataclass(frozen=True)
@@ -115,12 +121,15 @@ class Patterned(Formatted):
 
     def covered(self, window: Window) -> Window:
         start, end = (edge.astimezone(UTC) for edge in super().covered(window))
-        first, last = self._floor(start), self._floor(end)
-        if last < end:
-            finest = list(self._spans)[-1]
-            step = {"m": 31 * DAY, "d": DAY}.get(finest) or timedelta(seconds=_SECONDS_IN[finest])
-            last = self._floor(last + step)
-        return Window(first, last)
+        # An hour belongs to the window that it begins in, so that no two days share one.
+        if not self.is_dates and self._ceiling(start) < self._ceiling(end):
+            return Window(self._ceiling(start), self._ceiling(end))
+        return Window(self._floor(start), self._ceiling(end))
+
+    def rule_bounds(self, window: Window) -> RuleBounds:
+        if self._compares_bare:
+            return self.bounds(window)
+        return f"{self.column.name} does not sort by time: an `expression` sees only the window"
 
     def bounds(self, window: Window) -> Bounds:
         start, end = map(self._written, self.covered(window))
@@ -129,20 +138,21 @@ class Patterned(Formatted):
         return sa.literal(start), sa.literal(end)
 
     def between(self, window: Window) -> Sql:
-        # A column of SQLite's with no type may hold numbers, which sort before any text.
-        if self.is_sortable and (is_numeric(self.column) or has_type(self.column, sa.String)):
+        if self._compares_bare:
             return super().between(window)
         start, end = (edge.strftime(self._in_order) for edge in self.covered(window))
         return sa.and_(self._digits >= sa.literal(start), self._digits < sa.literal(end))
 
     def seconds(self) -> Sql:
         fields = self._fields
-        day = _joined(
-            [fields["Y"], _text("-"), fields["m"], _text("-"), fields.get("d", _text("01"))]
-        )
-        seconds = self._seconds_from(day, {f: fields[f] for f in _SECONDS_IN if f in fields})
-        is_date = fields["Y"].between(_text("1000"), _text("9998"))
-        return sa.case((sa.and_(is_date, fields["m"].between(_text("01"), _text("12"))), seconds))
+        is_time: Sql = fields["Y"].between(_text("1000"), _text("8999"))
+        is_time &= fields["m"].between(_text("01"), _text("12"))
+        if is_numeric(self.column):
+            is_time &= self.column >= _number(int(self._written(EPOCH)) // 2)  # it has every digit
+        else:
+            width = sum(span.length for span in self._spans.values())
+            is_time &= self.adapter.matches(self._digits, _text(f"^[0-9]{{{width}}}$"))
+        return sa.case((is_time, self._seconds_from(fields)))
 
     def bucket(self) -> Sql:
         return self._digits if self.is_dates else super().bucket()
@@ -152,6 +162,11 @@ class Patterned(Formatted):
             return super().day_in(bucket)
         moment = self._read(bucket, self._in_order)
         return moment and moment.date()
+
+    @property
+    def _compares_bare(self) -> bool:
+        """A column of SQLite's with no type may hold numbers, which sort before any text."""
+        return self.is_sortable and (is_numeric(self.column) or has_type(self.column, sa.String))
 
     @property
     def _in_order(self) -> str:
@@ -166,6 +181,11 @@ class Patterned(Formatted):
     def _digits(self) -> Sql:
         """The fields in the order of their size."""
         return _joined(list(self._fields.values()))
+
+    def _ceiling(self, moment: datetime) -> datetime:
+        floor, finest = self._floor(moment), list(self._spans)[-1]
+        step = timedelta(seconds=_SECONDS_IN[finest]) if finest in _SECONDS_IN else 31 * DAY
+        return floor if floor == moment else self._floor(floor + step)
 
     def _floor(self, moment: datetime) -> datetime:
         return self._read(self._written(moment)) or moment
@@ -188,9 +208,8 @@ class IsoTimes(Formatted):
         return any(day_of(cell, "UTC") for cell in cells)
 
     def bounds(self, window: Window) -> Bounds:
-        # A bare date sorts correctly before both dates and times.
-        start, end = (plain_utc(edge).isoformat().removesuffix("T00:00:00") for edge in window)
-        return sa.literal(start), sa.literal(end)
+        """As instants: a rule must cast the column, whose text does not sort by time."""
+        return self.adapter.instants(window)
 
     def between(self, window: Window) -> Sql:
         first, after = days_of(window, self.zone)
@@ -205,18 +224,19 @@ class IsoTimes(Formatted):
         return sa.and_(roughly, exactly)
 
     def seconds(self) -> Sql:
-        text, length = self.column, sa.func.length(self.column)
-        day = _part(text, Span(0, DATE_LENGTH))
-        clock = {field: _part(text, _ISO[field]) for field in "HM"}
+        text = self.column
+        fields = {field: _part(text, span) for field, span in _ISO.items()}
         has_seconds = _part(text, Span(_ISO["S"].start - 1, 1)) == _text(":")
-        clock["S"] = sa.case((has_seconds, _part(text, _ISO["S"])), else_=_text("0"))
+        fields["S"] = sa.case((has_seconds, fields["S"]), else_=_text("0"))
         # A bare date among times stands for its noon in the zone, which no change of clocks moves.
-        ahead = datetime.now(self.zone).utcoffset() or timedelta()
-        noon = self._seconds_from(day, {}) + _number(int((DAY / 2 - ahead).total_seconds()))
-        is_date = day.like(_text("____-__-__")) & day.between(_text("1000"), _text("9999"))
+        noon = DAY / 2 - (datetime.now(self.zone).utcoffset() or timedelta())
+        day = self._seconds_from({field: fields[field] for field in "Ymd"})
+        is_date, is_time = (
+            self.adapter.matches(text, _text(f"^{_DAY}{end}$")) for end in ("", _CLOCK)
+        )
         return sa.case(
-            (is_date & (length == _number(DATE_LENGTH)), noon),
-            (is_date, self._seconds_from(day, clock) - self._offset()),
+            (is_time, self._seconds_from(fields) - self._offset()),
+            (is_date, day + _number(int(noon.total_seconds()))),
         )
 
     def _offset(self) -> Sql:

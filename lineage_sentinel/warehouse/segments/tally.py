@@ -150,7 +150,8 @@ class TallyQuery:
         adapter, rows = self._adapter, self._rows
         if symptom.kind is SymptomKind.REPEATS:
             key: list[Sql] = [
-                adapter.comparable(find_column(rows.table, name)) for name in symptom.key
+                adapter.comparable(adapter.present(find_column(rows.table, name)))
+                for name in symptom.key
             ]
             is_keyed = all_present(key) if key else sa.true()
             key = key or [adapter.row_digest(list(rows.table.columns))]
@@ -166,7 +167,7 @@ class TallyQuery:
                 column, find_column(parent, symptom.parent.key), len(self._terms)
             )
             self._source = self._source.outerjoin(keys, matches)
-            return sa.and_(column.is_not(None), keys.columns[0].is_(None))
+            return sa.and_(adapter.present(column).is_not(None), keys.columns[0].is_(None))
         if (is_faulty := shows_in_cell(symptom, adapter, column, rows)) is not None:
             return is_faulty
         if symptom.kind is SymptomKind.NEW_VALUES and symptom.values and not rows.before:

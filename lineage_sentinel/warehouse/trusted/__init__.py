@@ -109,13 +109,14 @@ class TrustedCopies:
         url, adapter = parse_url(text, "writer")
         if adapter.writer is None:
             raise UsageError("the warehouse's `url` and `writer` are of different kinds")
+        url = adapter.writer.writing(url)  # each time, since a file that has gone would be made
         if text not in self._engines:
             # With no pool, since closing a connection is what frees MariaDB's and DuckDB's locks.
             options = {"poolclass": sa.NullPool, **adapter.writer.engine_options}
             options["connect_args"] = merged(
                 adapter.arguments(timeout), arguments.get_secret_value()
             )
-            self._engines[text] = open_engine(adapter.writer.writing(url), adapter, **options)
+            self._engines[text] = open_engine(url, adapter, **options)
         return adapter.writer(connect(self._engines[text], timeout))
 
 

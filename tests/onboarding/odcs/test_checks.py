@@ -293,3 +293,12 @@ def test_a_contract_for_a_file_is_checked_on_it(cli, write, imported, tmp_path):
 
     assert found(f"1,A1,{NEW_YEAR}\n2,a,{NEW_YEAR}\n") == ["ok"] * 8
     assert found(f"9,a,2026-01-02\n9,abc,{NEW_YEAR}\n,A1,\n") == ["critical"] * 7 + ["ok"]
+
+
+@pytest.mark.parametrize("warehouse", ["postgres", "duckdb"], indirect=True)
+def test_nan_counts_among_null_values(warehouse):
+    ratio = column("ratio", metric("nullValues", mustBeLessThan=2), logicalType="number")
+    warehouse.take(table("readings", ratio))
+    warehouse.fill("readings", {"ratio": ("float8", ["NaN", "NaN", "1.5"])})
+    [found] = (found for found in warehouse.findings("readings") if found["check"] == "rules")
+    assert (found["status"], found["value"]) == ("critical", 2)
