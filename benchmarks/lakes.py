@@ -1,7 +1,7 @@
 """The peak memory of `check` on a Parquet dataset of ten times the warehouse's `memory`.
 
-The contract has `monitor: auto` and a key, and there is no window, so every row is read and the
-distinct counts cannot fit. It needs about 10 GB in the temporary folder.
+The contract has `monitor: auto`, a key and a suite, and there is no window, so every row is read
+and the distinct counts cannot fit. It needs about 25 GB in the temporary folder.
 """
 
 import json
@@ -15,7 +15,7 @@ import duckdb
 from benchmarks.processes import project
 from benchmarks.rows import Row
 
-CAP = 512 * 10**6  # bytes; the least that may be set
+CAP = 10**9  # bytes
 TIMES = 10
 ROWS_A_FILE = 1_000_000
 # The first row of each later file repeats the key of the row before it.
@@ -59,7 +59,10 @@ def run_check(folder: Path) -> tuple[list[dict], int]:
 def measure(size: float) -> list[Row]:
     contract = {"name": "payments", "namespace": "file", "monitor": "auto"}
     contract["duplicates"] = {"key": ["reference", "customer_id"]}
+    contract["suite"] = "suite.json"
+    filled = {"type": "expect_column_values_to_not_be_null", "kwargs": {"column": "amount"}}
     with project({"expectations/payments.yml": {"datasets": [contract]}}) as folder:
+        (folder / "expectations/suite.json").write_text(json.dumps({"expectations": [filled]}))
         files, written = write_files(folder / "lake/payments", TIMES * CAP * size)
         lake = {"url": (folder / "lake").as_uri(), "memory": f"{CAP}B", "timeout": "1h"}
         (folder / "sentinel.yml").write_text(json.dumps({"warehouses": {"file": lake}}))

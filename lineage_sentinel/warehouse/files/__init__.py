@@ -54,7 +54,7 @@ def _stored(settings: WarehouseSettings, request: MeasureRequest) -> Stored:
 def _measure(
     project: Project, settings: WarehouseSettings, stored: Stored, request: MeasureRequest
 ) -> list[Measurement]:
-    with scratch_for(stored.folder, settings) as scratch:
+    with scratch_for(stored.folder, settings, request.suite is not None) as scratch:
         table = FileTable(scratch, settings, stored, request)
         if table.choice.is_unchanged:
             return []

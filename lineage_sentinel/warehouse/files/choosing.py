@@ -11,6 +11,7 @@ from lineage_sentinel.model.measurements import WEEKS_KEPT, MeasureRequest
 from lineage_sentinel.model.partitions import Share
 from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.model.time_patterns import ISO
+from lineage_sentinel.warehouse.adapters.base import day_of
 from lineage_sentinel.warehouse.files.days import LoggedDays
 from lineage_sentinel.warehouse.files.fingerprints import Taken, comparable
 from lineage_sentinel.warehouse.files.scratch import Scratch
@@ -44,6 +45,11 @@ def choose(scratch: Scratch, stored: Stored, request: MeasureRequest) -> Choice:
             raise UsageError(f"only some files of {stored.root} are of one date: set partition_by")
         _by_dated_folders(choice)
     return choice
+
+
+def is_iso_time(text: str | None) -> bool:
+    """As opposed to a date alone."""
+    return day_of(text, "UTC") not in (None, text)
 
 
 def _by_keys(choice: Choice) -> None:
@@ -91,7 +97,8 @@ def _by_log(choice: Choice, scratch: Scratch, table: LakeTable, request: Measure
     column = next((name for name in types if name.casefold() == wanted), None)
     if column is None or not any(column in file.spans for file in table.files):
         return
-    if types[column] == "VARCHAR":
+    values = (file.values.get(column) for file in table.files)
+    if types[column] == "VARCHAR" and any(map(is_iso_time, values)):
         choice.request.partition_format = request.partition_format or ISO
     days = LoggedDays(scratch, table, choice.request, column, types[column])
     if request.window is None and request.partitions is not None and days.has_files_for_each_day():

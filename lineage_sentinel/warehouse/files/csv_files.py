@@ -97,6 +97,10 @@ def _copy_rows(folder: Folder, path: str, copy: Path) -> _Header:
 def _require_text(path: str, chunk: str, lines_before: int) -> None:
     if found := _NOT_TEXT.search(chunk):
         line = lines_before + chunk.count("\n", 0, found.start()) + 1
+        if found[0] == "\0":
+            raise UsageError(
+                f"{path} line {line} holds a NUL byte, so it is damaged or is not text"
+            )
         raise UsageError(f"{path} line {line} is not UTF-8 text: save the file as UTF-8")
 
 

@@ -4,6 +4,7 @@ open only the files that it was told of."""
 import fcntl
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -22,9 +23,12 @@ from lineage_sentinel.warehouse.connections import Warehouse
 from lineage_sentinel.warehouse.files.folders import Folder
 
 _PREFIX = "lineage-sentinel-files-"
-_LIBRARIES = 280 * 10**6  # bytes that Python takes, with Great Expectations and Arrow loaded
-_COUNTED_SHARE = 0.6  # of what DuckDB takes; its limit leaves out buffers and freed memory
-_PER_THREAD = 128 * 10**6
+# Bytes that DuckDB's own limit does not count.
+_LIBRARIES = 290 * 10**6  # Python, Arrow, and DuckDB's buffers
+_GREAT_EXPECTATIONS = 230 * 10**6
+_COUNTED_SHARE = 0.75  # of the rest, since freed memory is not given back at once
+_LEAST_SPARE = 150 * 10**6
+_PER_THREAD = 200 * 10**6
 
 
 class FilesAdapter(DuckDb):
@@ -47,15 +51,19 @@ class FilesAdapter(DuckDb):
 
 
 class Scratch:
-    def __init__(self, folder: Folder, settings: WarehouseSettings, place: Path) -> None:
-        self.place = place
-        self.spare_memory = settings.memory - _LIBRARIES
-        limit = int(self.spare_memory * _COUNTED_SHARE)
+    def __init__(
+        self, folder: Folder, settings: WarehouseSettings, place: Path, spare_memory: int
+    ) -> None:
+        self.place, self.spare_memory = place, spare_memory
+        limit = int(spare_memory * _COUNTED_SHARE)
         config = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
             "temp_directory": str(place / "spill"),
+            "enable_external_file_cache": False,
+            "allocator_flush_threshold": "16MB",
+            "allocator_bulk_deallocation_flush_threshold": "16MB",
             "memory_limit": f"{limit}B",
             "threads": max(1, min(os.cpu_count() or 1, limit // _PER_THREAD)),
         }
@@ -101,13 +109,25 @@ class Scratch:
 
 
 @contextmanager
-def scratch_for(folder: Folder, settings: WarehouseSettings) -> Iterator[Scratch]:
+def scratch_for(
+    folder: Folder, settings: WarehouseSettings, has_suite: bool = False
+) -> Iterator[Scratch]:
+    spare = _spare_memory(settings, has_suite)
     _remove_abandoned()
     with tempfile.TemporaryDirectory(prefix=_PREFIX) as name, Path(name, "new").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         Path(name, "new").rename(Path(name, "lock"))
-        with closing(Scratch(folder, settings, Path(name))) as scratch:
+        with closing(Scratch(folder, settings, Path(name), spare)) as scratch:
             yield scratch
+
+
+def _spare_memory(settings: WarehouseSettings, has_suite: bool) -> int:
+    has_gx = has_suite or "great_expectations" in sys.modules
+    taken = _LIBRARIES + (_GREAT_EXPECTATIONS if has_gx else 0)
+    if settings.memory < taken + _LEAST_SPARE:
+        least = (taken + _LEAST_SPARE) // 10**6
+        raise UsageError(f"with suites, the warehouse's `memory` must be at least {least}MB")
+    return settings.memory - taken
 
 
 def _remove_abandoned() -> None:

@@ -15,7 +15,7 @@ from lineage_sentinel.model.segments import Symptom, SymptomKind
 from lineage_sentinel.model.time_patterns import ISO
 from lineage_sentinel.warehouse.adapters.base import DATE_LENGTH
 from lineage_sentinel.warehouse.failures import brief
-from lineage_sentinel.warehouse.files.choosing import choose
+from lineage_sentinel.warehouse.files.choosing import choose, is_iso_time
 from lineage_sentinel.warehouse.files.csv_files import read_csv
 from lineage_sentinel.warehouse.files.extras import require_extra
 from lineage_sentinel.warehouse.files.finding import find_stored
@@ -31,6 +31,7 @@ from lineage_sentinel.warehouse.selection import select_rows
 TABLE = "dataset"
 WINDOW = "sentinel_window"  # for segments in dated folders: 0 in the write's rows, then 1, 2, …
 _WRITTEN, _AS_TEXT = "sentinel_written", "sentinel_as_text"
+_SAMPLED = 200  # cells
 _OF_TIMES = (SymptomKind.EPOCH, SymptomKind.OUTSIDE)
 
 
@@ -64,10 +65,12 @@ class FileTable:
     def complete(self, measurement: Measurement) -> None:
         """Adds what was found before the view was measured."""
         if measurement.error:
+            measurement.error = _in_plain_words(measurement.error)
             return
         if measurement.source == WAREHOUSE:
             measurement.schema = self.rows.schema
-            measurement.problems |= self._problems
+            problems = measurement.problems | self._problems
+            measurement.problems = {part: _in_plain_words(why) for part, why in problems.items()}
         if changes := self.choice.changes:
             measurement.window, measurement.partitions = changes.changed, changes.fingerprints
         if measurement.partitions:
@@ -86,9 +89,17 @@ class FileTable:
         """Files often keep them as ISO text, so that needs no `partition_format`."""
         request, run = self.request, self.scratch.run
         texts = {name.lower() for name, kind, *_ in run(f"describe {TABLE}") if kind == "VARCHAR"}
-        if (request.partition_by or "").lower() in texts:
+
+        def has_times(column: str | None) -> bool:
+            if column is None or column.lower() not in texts:
+                return False
+            name = identifier(column)
+            cells = f"select {name} from {TABLE} where {name} != '' limit {_SAMPLED}"
+            return any(is_iso_time(cell) for (cell,) in run(cells))
+
+        if has_times(request.partition_by):
             request.partition_format = request.partition_format or ISO
-        if request.latest and request.latest.column.lower() in texts:
+        if request.latest and has_times(request.latest.column):
             request.latest = replace(request.latest, format=request.latest.format or ISO)
         symptoms = request.segments.symptoms if request.segments else []
         timed = {(s.column or "").lower() for s in symptoms if s.kind in _OF_TIMES} & texts
@@ -184,3 +195,9 @@ class FileTable:
             text = as_written(query.where(rows.condition), session.dialect)
         self.scratch.run(f"create view {_WRITTEN} as {text}")
         return _WRITTEN
+
+
+def _in_plain_words(why: str) -> str:
+    if "Out of Memory Error" in why:
+        return "it ran out of memory, or of temporary space: raise the warehouse's `memory`"
+    return why.removeprefix("the warehouse refused it: Invalid Input Error: ")

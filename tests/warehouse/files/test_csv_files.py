@@ -63,7 +63,7 @@ def test_a_columns_last_cell_counts_towards_its_type(lake):
         ('id,amount\n1,"secret\n', "line 2 is not valid CSV"),
         ('id,name\n1,"a \\"secret\\""\n', "line 2 is not valid CSV"),
         ("id,name\n1,José\n".encode("cp1252"), "line 2 is not UTF-8"),
-        ("id,name\n1,secret\n\0\0\0", "line 3 is not UTF-8"),
+        ("id,name\n1,secret\n\0\0\0", "line 3 holds a NUL byte"),
         ("id,name\n1,secret\n".encode("utf-16")[:-1], "is not UTF-16"),
         ("", "must start with a header"),
         ("id,ID\n1,2\n", "two columns called id"),

@@ -8,7 +8,7 @@ import pytest
 
 from lineage_sentinel.warehouse import gx
 from lineage_sentinel.warehouse.verdicts import findings_of
-from tests.support.warehouses import MARCH_2, expect, query
+from tests.support.warehouses import ANY_ROWS, MARCH_2, expect, query
 
 COLUMNS = {
     "id": [1, 2, 3, 4, 4, None],
@@ -139,7 +139,7 @@ def test_parquets_own_types_reach_pandas(lake):
 
 def test_what_needs_pandas_and_does_not_fit_is_refused_and_the_rest_is_checked(lake):
     lake.save("t.parquet", id=pa.array(range(2_000_000)))
-    lake.configure(lake.base.as_uri(), memory="512MB")
+    lake.configure(lake.base.as_uri(), memory="700MB")
     increasing, typed, filled = lake.verdicts(
         expect("column_values_to_be_increasing", "id"),
         expect("column_values_to_be_of_type", "id", type_="int64"),
@@ -148,3 +148,5 @@ def test_what_needs_pandas_and_does_not_fit_is_refused_and_the_rest_is_checked(l
     )
     assert (increasing.status, typed.status, filled.status) == ("error", "ok", "ok")
     assert "raise the warehouse's `memory`" in increasing.detail
+    lake.configure(lake.base.as_uri(), memory="512MB")
+    assert "must be at least 670MB" in lake.measure(ANY_ROWS, name="t.parquet").error
