@@ -95,7 +95,9 @@ def _by_log(choice: Choice, scratch: Scratch, table: LakeTable, request: Measure
     wanted = (request.partition_by or "").casefold()
     types = types_in_duckdb(scratch, table.fields)
     column = next((name for name in types if name.casefold() == wanted), None)
-    if column is None or not any(column in file.spans for file in table.files):
+    # A table that has been emptied has no file to say how it is partitioned.
+    was_logged = not table.files and comparable(request.partitions or {}, Taken.FROM_LOG)
+    if column is None or not (was_logged or any(column in file.spans for file in table.files)):
         return
     values = (file.values.get(column) for file in table.files)
     if types[column] == "VARCHAR" and any(map(is_iso_time, values)):

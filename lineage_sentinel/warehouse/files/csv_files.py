@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -121,10 +122,17 @@ def _header(path: str, text: TextIO) -> _Header:
     except csv.Error:
         raise UsageError(f"{path} {_NEEDS_HEADER}") from None
     names = [name.strip() for name in names]
-    if not any(names):
+    if not any(names) or _is_data(names):
         raise UsageError(f"{path} {_NEEDS_HEADER}")
     require_distinct(filter(None, names), path)
     return _Header(names, delimiter, lines, f"{delimiter} " in bare)
+
+
+def _is_data(names: list[str]) -> bool:
+    """Names that count up, as years and pandas' unnamed columns do, are a header."""
+    if len(names) > 1 and all(name.isdecimal() for name in names):
+        return any(int(after) != int(before) + 1 for before, after in pairwise(names))
+    return names != ["0"] and re.fullmatch(r"-?\d[\d.:T /+Z-]*", names[0]) is not None
 
 
 def _reader(copy: Path, header: _Header) -> str:

@@ -4,7 +4,6 @@ and which days have changed."""
 import json
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from itertools import islice
 
 import sqlalchemy as sa
 from msgspec.structs import replace
@@ -13,7 +12,7 @@ from lineage_sentinel.model.measurements import MeasureRequest
 from lineage_sentinel.model.time import DAY, EPOCH, Window
 from lineage_sentinel.warehouse.changed_days import UNDATED
 from lineage_sentinel.warehouse.files.scratch import Scratch, identifier
-from lineage_sentinel.warehouse.files.stored import MOST_COMMITS, DataFile, LakeTable
+from lineage_sentinel.warehouse.files.stored import DataFile, LakeTable
 from lineage_sentinel.warehouse.partitions import Partition
 from lineage_sentinel.warehouse.selection import Selection, select_rows
 
@@ -65,7 +64,7 @@ class LoggedDays:
         now = self._fingerprints(self._parts)
         doubted = {day for day in known.keys() & now.keys() if known[day] != now[day]}
         known, files = dict(known), {file.identity: file for file in self._parts}
-        for commit in islice(self._table.commits(), MOST_COMMITS if doubted else 0):
+        for commit in self._table.commits():
             touched = [*commit.added, *commit.removed]
             if not all(self._column in file.spans for file in touched):
                 break

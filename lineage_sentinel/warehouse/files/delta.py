@@ -30,6 +30,8 @@ _ID_LENGTH = 20  # of a deletion vector's file, after the folder that it is in
 class Delta(LakeTable):
     def __init__(self, folder: Folder, root: str, log: list[Listed]) -> None:
         self.folder, self.root, self._log = folder, root, log
+        if unquote(root) != root:  # deltalake would decode it, and read another folder's log
+            raise UsageError(f"{root} cannot be read as a Delta table: its path has a % escape")
         # No later version than was listed, so that each commit that counts can be looked at.
         version = max(
             (int(found[1]) for f in log if (found := _COMMIT.search(f.path))), default=None
@@ -48,12 +50,10 @@ class Delta(LakeTable):
         self._vectors: list[dict[str, Any]] = []
         self.files = list(self._live_files())
 
-    def commits(self) -> Iterator[Commit]:
+    def _read_commits(self) -> Iterator[Commit]:
         for file in reversed(self._log):
             if found := _COMMIT.search(file.path):
-                with reading_log(self.root):
-                    commit = self._commit(int(found[1]), file)
-                yield commit
+                yield self._commit(int(found[1]), file)
 
     def place_of(self, wanted: Any, stored: Sequence[Any]) -> int | None:
         notes = wanted.metadata or {}

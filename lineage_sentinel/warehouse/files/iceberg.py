@@ -55,11 +55,8 @@ class Iceberg(LakeTable):
                 (self.files if is_data else delete_files).append(file)
         self.delete_files = delete_files
 
-    def commits(self) -> Iterator[Commit]:
-        for snapshot in ancestors_of(self._metadata.current_snapshot(), self._metadata):
-            with reading_log(self.root):
-                commit = self._commit(snapshot)
-            yield commit
+    def _read_commits(self) -> Iterator[Commit]:
+        return map(self._commit, ancestors_of(self._metadata.current_snapshot(), self._metadata))
 
     def place_of(self, wanted: Any, stored: Sequence[Any]) -> int | None:
         number = int(field_id(wanted) or 0)

@@ -15,7 +15,7 @@ from lineage_sentinel.model.partitions import Partitions
 from lineage_sentinel.warehouse.failures import cause_of
 from lineage_sentinel.warehouse.files.folders import Folder
 
-MOST_COMMITS = 200  # that are looked back through
+_MOST_COMMITS = 200  # that are looked back through
 Span = tuple[str | None, str | None]  # the least and the greatest value, as text
 
 
@@ -61,9 +61,10 @@ class LakeTable(Stored):
     schema: dict[str, str]
     table_id: str
     delete_files: Sequence[DataFile] = ()
+    _partition: dict[str, str | None] = {}  # that the dataset is, if it is not the whole table
 
     @abstractmethod
-    def commits(self) -> Iterator[Commit]:
+    def _read_commits(self) -> Iterator[Commit]:
         """The newest first, for as far back as the log goes."""
 
     @abstractmethod
@@ -83,7 +84,20 @@ class LakeTable(Stored):
         for name in values:
             if not all(name in file.values for file in self.files):
                 raise UsageError(f"{self.root} is not partitioned by {name}: name the whole table")
-        self.files = [file for file in self.files if values.items() <= file.values.items()]
+        self._partition = values
+        self.files, self.delete_files = self._own(self.files), self._own(self.delete_files)
+
+    def commits(self) -> Iterator[Commit]:
+        """The latest ones, the newest first."""
+        with reading_log(self.root):
+            for commit in islice(self._read_commits(), _MOST_COMMITS):
+                added, removed = self._own(commit.added), self._own(commit.removed)
+                yield commit._replace(added=added, removed=removed)
+
+    def _own(self, files: Sequence[DataFile]) -> list[DataFile]:
+        """With any whose partition is not known."""
+        wanted = self._partition.items()
+        return [f for f in files if all(f.values.get(key, value) == value for key, value in wanted)]
 
     def rows(self) -> int | None:
         counts = [file.rows for file in self.files if file.rows is not None]
@@ -92,7 +106,7 @@ class LakeTable(Stored):
     def state(self) -> TableState:
         state = TableState(rows=self.rows(), size=sum(file.size for file in self.files))
         state.storage, last_change = self.table_id, None
-        for commit in islice(self.commits(), MOST_COMMITS):
+        for commit in self.commits():
             if not commit.is_upkeep and (commit.added or commit.removed):
                 last_change = last_change or (commit.number, commit.at)
                 if commit.added:

@@ -43,6 +43,12 @@ def test_only_an_empty_cell_is_null_and_no_line_is_a_comment(lake):
     assert lake.rules("t.csv", "count(*)", "count(id)") == [3, 2]
 
 
+@pytest.mark.parametrize("header", ["0,1,2", "2024,2025,2026", "country,2026-03-01,2026-03-02"])
+def test_a_header_may_hold_numbers(lake, header):
+    save(lake, f"{header}\n5,6,7\n")
+    assert list(lake.look("t.csv").schema) == header.split(",")
+
+
 def test_codes_and_long_ids_are_not_rounded_into_each_other(lake):
     save(lake, f"code,id,longer\n007,{2**62},{10**25}\n7,{2**62 + 1},{10**25 + 1}\n")
     taken = lake.look("t.csv", ProfileTask(distinct=["code", "id", "longer"]))
@@ -66,6 +72,8 @@ def test_a_columns_last_cell_counts_towards_its_type(lake):
         ("id,name\n1,secret\n\0\0\0", "line 3 holds a NUL byte"),
         ("id,name\n1,secret\n".encode("utf-16")[:-1], "is not UTF-16"),
         ("", "must start with a header"),
+        ("17,secret\n18,b\n", "must start with a header"),
+        ("2026-03-02,5\n2026-03-03,6\n", "must start with a header"),
         ("id,ID\n1,2\n", "two columns called id"),
         ("Payments,\nid,amount\n1,2\n", "must start with a header"),
         (",Payments\nid,amount\n1,2\n", "must start with a header"),

@@ -103,6 +103,14 @@ def test_partition_values_come_from_the_log(lake):
     assert lake.look("t", keys=("shop=100%",)).rows == 1
 
 
+def test_a_path_that_deltalake_would_take_for_another_is_refused(lake):
+    for name in ("a b#[1]", "a%20b#[1]"):
+        write_deltalake(lake.base / "t", sales(2, 1))
+        (lake.base / "t").rename(lake.base / name)
+    assert lake.look("a b#[1]").rows == 1
+    assert "% escape" in lake.look("a%20b#[1]").error
+
+
 def test_a_table_is_read_from_its_checkpoint_once_older_commits_are_gone(lake):
     table = DeltaSales(lake.base)
     for rows in (sales(1, 1), sales(2, 2), sales(2, 3)):

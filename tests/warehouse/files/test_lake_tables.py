@@ -90,6 +90,16 @@ def test_the_changed_day_is_found_without_opening_the_others(lake, table, monito
     assert (taken.window, taken.rows) == (MARCH_2, 0)
 
 
+def test_a_monitor_misses_the_newest_day_of_a_table_that_was_emptied(lake, table):
+    table.delete(3)
+    task = ProfileTask(monitored=True)
+    known = lake.look(table.name, task, partition_by="day", partitions={}).partitions
+    table.delete(1)
+    table.delete(2)
+    taken = lake.look(table.name, task, partition_by="day", partitions=known)
+    assert (taken.window, taken.rows) == (MARCH_2, 0)
+
+
 def test_compaction_is_no_write(lake, table):
     before = lake.metadata(table.name).state
     first = lake.look(table.name, partition_by="day", partitions={})
@@ -133,6 +143,9 @@ def test_a_partitions_folder_is_read_through_the_log_above_it(lake, table, kind)
     table.overwrite(sales(2, 25))
     folder = f"{table.name}{'/data' * (kind == 'iceberg')}"
     assert lake.look(f"{folder}/day=2026-03-02").rows == 1
+    before = lake.metadata(f"{folder}/day=2026-03-02").state
+    table.append(sales(3, 31))
+    assert lake.metadata(f"{folder}/day=2026-03-02").state == before
     assert "not partitioned by shop" in lake.look(f"{folder}/shop=1").error
     file = next(lake.base.rglob("*.parquet"))
     assert "name the table or a partition" in lake.look(str(file)).error

@@ -61,6 +61,7 @@ max(unixepoch(at)) - unixepoch('2026-03-01T10:00+02:00')
 sum(date(quantity * 86400, 'unixepoch') = '1970-01-03') + sum(date(status) is null)
 sum(substr(at, 12, 2) = '10') + sum(at > '2026-03-02') + sum(length(at))
 sum(ok = 'true') + sum(ok like 'f%')
+sum(ln(quantity - 1)) + sum(sqrt(quantity - 3)) + sum(log10(quantity)) + sum(pow(quantity, 2))
 sum(quantity); -- a comment
 select count(*) from dataset where price < 10 or status is null;
 select count(*) from (select status from dataset group by status having count(*) > 20)

@@ -22,7 +22,7 @@ from lineage_sentinel.warehouse.files.rules.kinds import (
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*")
 _OF_NUMBERS = (
     *(exp.Add, exp.Sub, exp.Mul, exp.Neg, exp.Abs, exp.Sign, exp.Ceil, exp.Floor, exp.Trunc),
-    *(exp.Pow, exp.Sqrt, exp.Exp, exp.Ln, exp.Log, exp.BitwiseAnd, exp.BitwiseOr),
+    *(exp.Pow, exp.Exp, exp.BitwiseAnd, exp.BitwiseOr),
     *(exp.BitwiseLeftShift, exp.BitwiseRightShift, exp.Sum, exp.Avg),
 )
 _TEXT_TO_TEXT = (exp.DPipe, exp.Lower, exp.Upper, exp.Trim, exp.Replace)
@@ -87,6 +87,17 @@ def _division(node: exp.Expr) -> exp.Expr:
     """DuckDB's // rounds only whole numbers, and gives null for a zero."""
     dividend, divisor = map(as_number, _operands(node))
     return noted(exp.IntDiv(this=dividend, expression=divisor), Kind.NUMBER)
+
+
+def _defined_where(is_defined: type[exp.Binary]) -> Change:
+    """Of a function that DuckDB refuses for some numbers, and SQLite answers with null."""
+
+    def guarded(operand: exp.Expr) -> exp.Expr:
+        number = as_number(operand)
+        test = is_defined(this=number.copy(), expression=exp.Literal.number(0))
+        return exp.If(this=test, true=number)
+
+    return _taking(guarded, Kind.NUMBER)
 
 
 def _as_whole(node: exp.Expr) -> exp.Expr:
@@ -199,6 +210,8 @@ _CHANGES: list[tuple[type[exp.Expr] | tuple[type[exp.Expr], ...], Change]] = [
     (exp.Placeholder, lambda node: noted(exp.Var(this=f":{node.name}"), Kind.EDGE)),
     (_OF_NUMBERS, _taking(_as_wide_number, Kind.NUMBER)),
     (exp.Div, _division),
+    ((exp.Ln, exp.Log), _defined_where(exp.GT)),
+    (exp.Sqrt, _defined_where(exp.GTE)),
     (exp.Mod, _taking(_as_whole, Kind.NUMBER)),
     (exp.Round, _of_first(_as_float, Kind.NUMBER)),
     (_COUNTS, lambda node: noted(node, Kind.NUMBER)),
