@@ -15,7 +15,7 @@ from lineage_sentinel.events.partitions import sql_partition
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.warehouse.adapters.base import ANY_TYPE
 from lineage_sentinel.warehouse.files.folders import Folder, Listed
-from lineage_sentinel.warehouse.files.parquet import field_id, spelled
+from lineage_sentinel.warehouse.files.parquet import field_id, spelled_as_in_files
 from lineage_sentinel.warehouse.files.stored import Commit, DataFile, LakeTable, reading_log
 
 _KNOWN_FEATURES = {
@@ -46,7 +46,7 @@ class Delta(LakeTable):
         self._partition_fields = [self.fields.field(name) for name in metadata.partition_columns]
         # Baselines from a reading of the bare folders have these as text, whatever their type.
         typed = [field.name for field in self._partition_fields if field.type != pa.string()]
-        self.schema = spelled(self.fields) | dict.fromkeys(typed, ANY_TYPE)
+        self.schema = spelled_as_in_files(self.fields) | dict.fromkeys(typed, ANY_TYPE)
         self._vectors: list[dict[str, Any]] = []
         self.files = list(self._live_files())
 

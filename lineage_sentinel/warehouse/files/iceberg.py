@@ -21,7 +21,7 @@ from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import DAY, EPOCH, HOUR
 from lineage_sentinel.warehouse.files import iceberg_metadata
 from lineage_sentinel.warehouse.files.folders import Folder, Listed
-from lineage_sentinel.warehouse.files.parquet import field_id, spelled
+from lineage_sentinel.warehouse.files.parquet import field_id, spelled_as_in_files
 from lineage_sentinel.warehouse.files.stored import Commit, DataFile, LakeTable, Span, reading_log
 
 _WIDTHS = {transforms.DayTransform: DAY, transforms.HourTransform: HOUR}
@@ -40,8 +40,7 @@ class Iceberg(LakeTable):
         self.table_id, self._schema = str(self._metadata.table_uuid), self._metadata.schema()
         self._specs = self._metadata.specs()
         self.fields = schema_to_pyarrow(self._schema)
-        # Whether text and lists are "large" is PyIceberg's choice, and varies with its version.
-        self.schema = {n: kind.replace("large_", "") for n, kind in spelled(self.fields).items()}
+        self.schema = spelled_as_in_files(self.fields)
         self._old_names = dict(_names_by_id(self._metadata.name_mapping() or ()))
         self.files = []
         delete_files: list[DataFile] = []

@@ -53,6 +53,13 @@ def spelled(fields: Any, prefix: str = "") -> dict[str, str]:
     return schema
 
 
+def spelled_as_in_files(fields: Any) -> dict[str, str]:
+    """A log's library has its own names for the parts of lists and maps."""
+    written = pa.BufferOutputStream()
+    parquet.ParquetWriter(written, fields, store_schema=False).close()
+    return spelled(parquet.read_schema(pa.BufferReader(written.getvalue())))
+
+
 def field_id(field: Any) -> str | None:
     number = (field.metadata or {}).get(b"PARQUET:field_id")
     return number.decode() if number else None

@@ -95,6 +95,14 @@ def test_a_column_that_was_added_is_null_in_older_files(lake):
     assert lake.look("sales").schema == {"day": "any", "amount": "int64", "fee": "double"}
 
 
+def test_types_are_spelled_as_those_of_bare_files_are(lake):
+    labels = pa.array([[("k", 1)]], pa.map_(pa.string(), pa.int64()))
+    columns = {"tags": [["a"]], "labels": labels, "to": [{"x": 1}]}
+    write_deltalake(lake.base / "t", pa.table(columns))
+    lake.save("bare.parquet", **columns)
+    assert lake.metadata("t").schema == lake.look("bare.parquet").schema
+
+
 def test_partition_values_come_from_the_log(lake):
     rows = pa.table({"shop": ["a b/c", "100%", None], "open": [True, False, None], "n": [1, 2, 4]})
     write_deltalake(lake.base / "t", rows, partition_by=["shop", "open"])
