@@ -17,6 +17,7 @@ from lineage_sentinel.warehouse.adapters.base import DATE_LENGTH
 from lineage_sentinel.warehouse.failures import brief
 from lineage_sentinel.warehouse.files.choosing import choose, is_iso_time
 from lineage_sentinel.warehouse.files.csv_files import read_csv
+from lineage_sentinel.warehouse.files.distinct import count_in_slices
 from lineage_sentinel.warehouse.files.extras import require_extra
 from lineage_sentinel.warehouse.files.finding import find_stored
 from lineage_sentinel.warehouse.files.fingerprints import marked
@@ -31,6 +32,7 @@ from lineage_sentinel.warehouse.selection import select_rows
 TABLE = "dataset"
 WINDOW = "sentinel_window"  # for segments in dated folders: 0 in the write's rows, then 1, 2, …
 _WRITTEN, _AS_TEXT = "sentinel_written", "sentinel_as_text"
+_BYTES_A_DISTINCT_VALUE = 27  # with spilling; found with keys of 40 bytes, at the least memory
 _SAMPLED = 200  # cells
 _OF_TIMES = (SymptomKind.EPOCH, SymptomKind.OUTSIDE)
 
@@ -60,6 +62,9 @@ class FileTable:
         if request.segments:
             symptoms = list(map(self._with_parent, request.segments.symptoms))
             request.segments = replace(request.segments, symptoms=symptoms)
+        most_rows = self.scratch.spare_memory // _BYTES_A_DISTINCT_VALUE
+        if self.scratch.run(f"select count(*) from {TABLE}")[0][0] > most_rows:
+            count_in_slices(self.scratch.warehouse.engine, most_rows)
         self.scratch.seal()
 
     def complete(self, measurement: Measurement) -> None:
