@@ -58,9 +58,14 @@ def _total(
 ) -> Sql:
     """Equal values are in one slice, so the counts add up. It is given as an aggregate again."""
     # Hashed twice, or DuckDB's own table would find a slice's values crowded together.
-    own = sa.func.hash(sa.func.hash(_counted(count)), type_=sa.BigInteger) % slices
-    total = sum(_number(session, query.where(own == place), count) for place in range(slices))
-    return sa.func.max(sa.literal_column(str(total), sa.BigInteger))
+    own = sa.func.hash(sa.func.hash(_counted(count)), type_=sa.BigInteger) % _whole(slices)
+    total = sum(_number(session, query.where(own == _whole(n)), count) for n in range(slices))
+    return sa.func.max(_whole(total))
+
+
+def _whole(number: int) -> Sql:
+    """With a parameter, DuckDB would divide in 128 bits, which is many times slower."""
+    return sa.literal_column(str(number), sa.BigInteger)
 
 
 def _number(session: sa.Connection, query: sa.Select[Any], aggregate: Sql) -> int:
