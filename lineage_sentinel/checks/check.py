@@ -26,12 +26,15 @@ S = TypeVar("S")
 _FAMILIES = {
     "integer": r"(u|tiny|small|medium|big|huge|byte)?(int|serial)(eger|\d+)?|long|short|byte",
     "float": r"float\d*|double( precision)?|real|binary_(float|double)",
-    "decimal": r"(big)?(numeric|decimal)|number|money",
+    "decimal": r"(big)?(numeric|decimal)(128|256)?|number|money",
     "text": r"n?(var)?char2?|character( varying)?|(tiny|medium|long|ci)?text|string|bpchar|clob",
     "boolean": r"bool(ean)?",
     "json": r"jsonb?|variant",
+    "date": r"date(32\[day\]|64\[ms\])?",
     "timestamp": r"(timestamp|datetime).*",
 }
+# Sizes, and what writers of Parquet differ on: the name of a list's item, and its widest length.
+_INCIDENTAL = r"\(.*?\)| unsigned|(?<=<)(item|element): |\blarge_"
 _KEPT_AS = {"tinyint(1)": "boolean", "longtext": "json"}  # by MariaDB
 
 
@@ -150,7 +153,7 @@ def thresholds(finding: Finding, show: Callable[[float], str] = percent) -> str:
 
 @lru_cache(maxsize=1024)
 def family(type_name: str) -> str:
-    plain = re.sub(r"\(.*?\)| unsigned", "", type_name.lower()).strip()
+    plain = re.sub(_INCIDENTAL, "", type_name.lower()).strip()
     return next((name for name, form in _FAMILIES.items() if re.fullmatch(form, plain)), plain)
 
 

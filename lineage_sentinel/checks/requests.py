@@ -28,12 +28,13 @@ from lineage_sentinel.model.measurements import (
     MeasureRequest,
 )
 from lineage_sentinel.model.metadata import MetadataTask
-from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.names import BUCKETS, Name
 from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.thresholds import WRITES_TO_JUDGE
 
 _REPORTED = [source for source in NUMBER_SOURCES if source not in (WAREHOUSE, METADATA)]
+_OF_FILES = ("file", *BUCKETS)  # namespaces, in which folders may be named by their dates
 
 
 def request_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest | None:
@@ -139,7 +140,7 @@ def locate(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest:
     request.partition_format = contract.partition_format
     if not extent_of(write, catalog).is_known_to_replace_all:
         window = catalog.window(write)
-        if request.partition_by or request.dataset.namespace.startswith("file"):
+        if request.partition_by or request.dataset.namespace.startswith(_OF_FILES):
             request.window = window
         if request.partition_by and window is None:
             request.partitions = facts.partitions

@@ -4,6 +4,8 @@ from typing import NamedTuple, TypedDict
 
 NameJson = TypedDict("NameJson", {"namespace": str, "name": str})
 
+BUCKETS = ("s3://", "s3a://")  # how the namespaces of files in S3 begin
+
 
 class Name(NamedTuple):
     """An OpenLineage dataset or job name."""

@@ -11,6 +11,7 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.model import measurements as sources
 from lineage_sentinel.model.measurements import Measurement, MeasureRequest
 from lineage_sentinel.model.metadata import MetadataTask
+from lineage_sentinel.model.names import BUCKETS
 from lineage_sentinel.warehouse.connections import Warehouse
 from lineage_sentinel.warehouse.databases import Databases
 from lineage_sentinel.warehouse.failures import attempt, failed, failure, reason_for, unlisted
@@ -85,6 +86,8 @@ class Measurer:
         return self._namespaces[namespace]
 
     def _in_table(self, settings: WarehouseSettings, request: MeasureRequest) -> list[Measurement]:
+        if not request.partition_by and request.dataset.namespace.startswith(BUCKETS):
+            request = replace(request, window=None)  # through SQL, no folder picks its rows
         databases = self._databases(settings, request.dataset.namespace)
         warehouse = databases.holding(request.table or request.dataset.name)
         if request.segments:

@@ -25,7 +25,8 @@ from lineage_sentinel.warehouse.monitored import MonitoredColumns
 from lineage_sentinel.warehouse.past import dated, weeks_before
 from lineage_sentinel.warehouse.rules import OwnSql, number_from, run_query
 from lineage_sentinel.warehouse.screening import Screen
-from lineage_sentinel.warehouse.selection import Selection, find_column, find_table, select_rows
+from lineage_sentinel.warehouse.selection import Selection, select_rows
+from lineage_sentinel.warehouse.tables import find_column, find_table
 
 
 class _Part(NamedTuple):

@@ -11,13 +11,10 @@ from lineage_sentinel.model.time import Window
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import Sql
 from lineage_sentinel.warehouse.adapters.tables import Table
-from lineage_sentinel.warehouse.adapters.tables import quoted as quoted
 from lineage_sentinel.warehouse.changed_days import changed_window, fingerprint_days, to_monitor
 from lineage_sentinel.warehouse.partitions import Partition, partition_of
-from lineage_sentinel.warehouse.partitions import days_of as days_of
 from lineage_sentinel.warehouse.rules import RuleBounds
-from lineage_sentinel.warehouse.tables import find_column as find_column
-from lineage_sentinel.warehouse.tables import find_table as find_table
+from lineage_sentinel.warehouse.tables import find_table
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ import pytest
 
 from lineage_sentinel.model.findings import Status
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
+from lineage_sentinel.model.time import Window
+from tests.support.world import at, dataset, day, event, project
 
 LISTED = {"address": "STRUCT(city TEXT, pin INT)", "address.city": "TEXT", "address.pin": "INT"}
 
@@ -48,3 +50,27 @@ def test_mariadb_has_booleans_and_json(rig, mariadb_url):
     [shape] = (found for found in table.last.findings if found.fault == "schema")
     assert shape.status is Status.OK, shape.detail
     assert table.words("schema", "paid") == "1 of 2 values are not one of true"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [
+        ("list<item: string>", "large_list<element: large_string>", Status.OK),
+        ("list<item: string>", "list<element: int64>", Status.CRITICAL),
+        ("date", "date32[day]", Status.OK),
+        ("decimal(9, 2)", "decimal128(9, 2)", Status.OK),
+    ],
+)
+def test_writers_of_parquet_may_spell_one_type_differently(rig, before, after, status):
+    table = rig("schema: {}", stored=True)
+    judged(table, 1, {"tags": before})
+    assert judged(table, 2, {"tags": after})[0] is status
+
+
+def test_a_write_to_dated_folders_in_a_bucket_is_measured_by_its_window(world):
+    bucket = "s3://lake"
+    entry = {"name": "orders", "namespace": bucket, "duplicates": {"key": ["id"]}}
+    lake = world(project(entry, warehouses=[bucket]), live=True)
+    orders = dataset("orders") | {"namespace": bucket}
+    lake.send(event("COMPLETE", "load", lake.new_run(), at(2), writes=[orders], window=day(1)))
+    assert [request.window for request in lake.requests] == [Window(*day(1))]
