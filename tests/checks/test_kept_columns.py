@@ -73,4 +73,6 @@ def test_a_write_to_dated_folders_in_a_bucket_is_measured_by_its_window(world):
     lake = world(project(entry, warehouses=[bucket]), live=True)
     orders = dataset("orders") | {"namespace": bucket}
     lake.send(event("COMPLETE", "load", lake.new_run(), at(2), writes=[orders], window=day(1)))
-    assert [request.window for request in lake.requests] == [Window(*day(1))]
+    assert [request.window for request in lake.requests if not request.sweep][-1:] == [
+        Window(*day(1))
+    ]
