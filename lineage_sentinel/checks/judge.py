@@ -75,7 +75,7 @@ def _with_held_parts(findings: list[Finding], given: CheckInput) -> list[Finding
         )
         write.window, write.measurements = part.window, {WAREHOUSE: part}
         for finding in judge(given.dataset, write, given.catalog, brief=given.is_brief):
-            if not (finding.in_contract and finding.is_verdict and CHECKS[finding.check].fill):
+            if not (finding.in_contract and finding.is_verdict):
                 continue
             known = chosen.get(finding.key)
             if finding.is_breach and known and known.is_breach:

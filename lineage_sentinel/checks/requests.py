@@ -92,10 +92,10 @@ def _count_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest 
 
 def _held_windows(dataset: Name, catalog: Catalog) -> list[Window]:
     """A bad day is lost in the numbers of a week, or of a full refresh, and would seem repaired."""
-    learned = {check.name for check, _ in promised_checks(catalog.contract(dataset)) if check.fill}
+    promised = {check.name for check, _ in promised_checks(catalog.contract(dataset))}
     names, held = catalog.graph.spellings(dataset), set()
     for hold in (hold for name in names for hold in catalog.state.holds.get(name, ())):
-        if any(finding.check in learned for finding in hold.findings):
+        if any(finding.check in promised for finding in hold.findings):
             held.update(hold.windows)
     return sorted(held)
 

@@ -13,6 +13,7 @@ from lineage_sentinel.warehouse.partitions import Partition, first_placeholder
 
 MOST_DAYS = 400
 UNDATED = "undated"  # stands for the day of rows that have none
+UNKNOWN = -1  # in place of a fingerprint that was taken in another way
 _WIDEST_CHANGE = 32 * DAY
 _FIRST_DAY = date(1901, 1, 1)  # an earlier one is a placeholder
 _ZEROS = (date(1969, 12, 31), date(1970, 1, 1))  # what a time of zero is, in any zone
@@ -53,6 +54,11 @@ def _searched(table: Table, partition: Partition) -> sa.ColumnElement[bool]:
     return sa.or_(partition.column >= start, partition.column.is_(None))
 
 
+def as_last_seen(earlier: dict[str, int], now: dict[str, int]) -> dict[str, int]:
+    """A day that cannot be compared is taken to be as it was, so that a new day still shows."""
+    return {day: now.get(day, was) if was == UNKNOWN else was for day, was in earlier.items()}
+
+
 def changed_window(earlier: dict[str, int], now: dict[str, int], zone: tzinfo) -> Window | None:
     """The span of the days that differ. None if none does, or if rows with no date changed."""
     if not earlier or not now or earlier.get(UNDATED) != now.get(UNDATED):
@@ -83,9 +89,13 @@ def to_monitor(
         older = {day: number for day, number in kept.items() if day <= back[0] or day == UNDATED}
         return _spanning(back, zone), known | older
     if not earlier or earlier == now:
-        return _spanning(_newest(now or missed, zone), zone), kept
+        return newest_day(now or missed, zone), kept
     changed = changed_window(earlier, now, zone)
     return changed if changed and changed.width <= _WIDEST_CHANGE else None, kept
+
+
+def newest_day(days: Iterable[str], zone: tzinfo) -> Window | None:
+    return _spanning(_newest(days, zone), zone)
 
 
 def _newest(days: Iterable[str], zone: tzinfo) -> list[str]:

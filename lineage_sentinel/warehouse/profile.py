@@ -116,7 +116,7 @@ def _profile_part(
 ) -> Measurement:
     with warehouse.session() as session:
         rows = select_rows(session, structs.replace(request, window=window))
-        profiler = _Profiler(warehouse, session, rows, request, _only_learned(task))
+        profiler = _Profiler(warehouse, session, rows, request, task)
         profiler.scan(labels)
     return structs.replace(profiler.result, window=window, schema=None)
 

@@ -11,7 +11,12 @@ from lineage_sentinel.model.time import Window
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import Sql
 from lineage_sentinel.warehouse.adapters.tables import Table
-from lineage_sentinel.warehouse.changed_days import changed_window, fingerprint_days, to_monitor
+from lineage_sentinel.warehouse.changed_days import (
+    as_last_seen,
+    changed_window,
+    fingerprint_days,
+    to_monitor,
+)
 from lineage_sentinel.warehouse.partitions import Partition, partition_of
 from lineage_sentinel.warehouse.rules import RuleBounds
 from lineage_sentinel.warehouse.tables import find_table
@@ -63,10 +68,11 @@ def _select_window(connection: sa.Connection, request: MeasureRequest) -> Select
     if request.window:
         return _within(table, partition, request.window)
     fingerprints = fingerprint_days(connection, table, partition)
+    earlier = as_last_seen(request.partitions or {}, fingerprints)
     if request.profile and request.profile.monitored:
-        changed, fingerprints = to_monitor(request.partitions or {}, fingerprints, zone)
+        changed, fingerprints = to_monitor(earlier, fingerprints, zone)
     else:
-        changed = changed_window(request.partitions or {}, fingerprints, zone)
+        changed = changed_window(earlier, fingerprints, zone)
     rows = _within(table, partition, changed) if changed else Selection(table, sa.true())
     return replace(rows, changed=changed, fingerprints=fingerprints)
 

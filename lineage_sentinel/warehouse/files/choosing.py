@@ -1,5 +1,6 @@
 """Chooses the files that a request needs, so that the others are never opened."""
 
+import dataclasses
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
 from zoneinfo import ZoneInfo
@@ -12,8 +13,9 @@ from lineage_sentinel.model.partitions import Share
 from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.model.time_patterns import ISO
 from lineage_sentinel.warehouse.adapters.base import day_of
+from lineage_sentinel.warehouse.changed_days import newest_day
 from lineage_sentinel.warehouse.files.days import LoggedDays
-from lineage_sentinel.warehouse.files.fingerprints import Taken, comparable
+from lineage_sentinel.warehouse.files.fingerprints import Taken, comparable, were_taken
 from lineage_sentinel.warehouse.files.scratch import Scratch
 from lineage_sentinel.warehouse.files.stored import DataFile, LakeTable, Stored
 from lineage_sentinel.warehouse.partitions import days_of
@@ -96,7 +98,7 @@ def _by_log(choice: Choice, scratch: Scratch, table: LakeTable, request: Measure
     types = types_in_duckdb(scratch, table.fields)
     column = next((name for name in types if name.casefold() == wanted), None)
     # A table that has been emptied has no file to say how it is partitioned.
-    was_logged = not table.files and comparable(request.partitions or {}, Taken.FROM_LOG)
+    was_logged = not table.files and were_taken(request.partitions or {}, Taken.FROM_LOG)
     if column is None or not (was_logged or any(column in file.spans for file in table.files)):
         return
     values = (file.values.get(column) for file in table.files)
@@ -104,8 +106,14 @@ def _by_log(choice: Choice, scratch: Scratch, table: LakeTable, request: Measure
         choice.request.partition_format = request.partition_format or ISO
     days = LoggedDays(scratch, table, choice.request, column, types[column])
     if request.window is None and request.partitions is not None and days.has_files_for_each_day():
-        known = days.as_if_compacted(comparable(request.partitions, Taken.FROM_LOG))
-        changes = choice.changes = days.changes_since(known)
+        seen = comparable(request.partitions, Taken.FROM_LOG)
+        known = days.as_if_compacted(seen)
+        changes = days.changes_since(known)
+        # After a compaction, or a source's new column, the total would be judged as if a day.
+        if changes.fingerprints == known and (known != seen or request.metadata):
+            newest = newest_day(known, ZoneInfo(request.timezone))
+            changes = dataclasses.replace(changes, changed=newest)
+        choice.changes = changes
         choice.request.window, choice.request.partitions = changes.changed, None
         choice.taken = Taken.FROM_LOG
         last_schema = request.metadata and request.metadata.schema

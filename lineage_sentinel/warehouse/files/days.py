@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from lineage_sentinel.model.measurements import MeasureRequest
 from lineage_sentinel.model.time import DAY, EPOCH, Window
-from lineage_sentinel.warehouse.changed_days import UNDATED
+from lineage_sentinel.warehouse.changed_days import UNDATED, UNKNOWN
 from lineage_sentinel.warehouse.files.scratch import Scratch, identifier
 from lineage_sentinel.warehouse.files.stored import DataFile, LakeTable
 from lineage_sentinel.warehouse.partitions import Partition
@@ -62,7 +62,9 @@ class LoggedDays:
         It undoes one compaction after another, to see whether that gives the known files back.
         """
         now = self._fingerprints(self._parts)
-        doubted = {day for day in known.keys() & now.keys() if known[day] != now[day]}
+        doubted = {
+            day for day in known.keys() & now.keys() if known[day] not in (now[day], UNKNOWN)
+        }
         known, files = dict(known), {file.identity: file for file in self._parts}
         for commit in self._table.commits():
             touched = [*commit.added, *commit.removed]

@@ -3,6 +3,8 @@ every day would seem to have changed."""
 
 from enum import IntEnum
 
+from lineage_sentinel.warehouse.changed_days import UNKNOWN
+
 _MARK = 40  # the bit where it begins
 
 
@@ -18,7 +20,9 @@ def marked(prints: dict[str, int], how: Taken) -> dict[str, int]:
 
 
 def comparable(prints: dict[str, int], how: Taken) -> dict[str, int]:
-    """Without their marks. Empty, as for a table never seen, if they are of another kind."""
-    if any(number >> _MARK != how for number in prints.values()):
-        return {}
-    return {day: number % 2**_MARK for day, number in prints.items()}
+    """Without their marks. Those of another kind say only that their day was there."""
+    return {day: n % 2**_MARK if n >> _MARK == how else UNKNOWN for day, n in prints.items()}
+
+
+def were_taken(prints: dict[str, int], how: Taken) -> bool:
+    return any(number >> _MARK == how for number in prints.values())

@@ -9,6 +9,7 @@ import lineage_sentinel
 from lineage_sentinel.config import checks, connections, contracts, scenarios, values
 from lineage_sentinel.config.jobs import WindowRule
 from lineage_sentinel.config.matching import Entry
+from lineage_sentinel.config.project import CatalogueSettings
 from lineage_sentinel.config.receivers import AnyReceiver
 from tests.config.published import forms
 from tests.config.published.forms import TEXT, any_of, choice, spelled
@@ -41,7 +42,9 @@ SHORT_FORMS = {
     checks.OnColumns: [TEXT, forms.LIST],
     contracts.OtherDataset: [TEXT],
     checks.Volume | checks.Schema: [forms.TRUE],
-    connections.BrokerSettings | connections.WarehouseSettings: [{"type": "string"}],
+    connections.BrokerSettings | connections.WarehouseSettings | CatalogueSettings: [
+        {"type": "string"}
+    ],
 }
 
 

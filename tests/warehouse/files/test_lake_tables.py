@@ -113,6 +113,7 @@ def test_compaction_is_no_write(lake, table):
     look = MetadataTask(is_look=True, schema=first.schema)
     request = lake.ask(table.name, profile=ProfileTask(), metadata=look, **fields)
     assert [taken.source for taken in lake.measurer.measure(request)] == ["metadata"]
+    assert lake.look(table.name, **fields).window.width == MARCH_2.width  # and not the total
 
     table.append(sales(1, 12))
     assert was_loaded(after, lake.metadata(table.name).state)
