@@ -18,15 +18,21 @@ from lineage_sentinel.warehouse.adapters.base import ANY_TYPE
 from lineage_sentinel.warehouse.files.csv_numbers import typed_columns
 from lineage_sentinel.warehouse.files.folders import Folder
 from lineage_sentinel.warehouse.files.scratch import Scratch, identifier, literal
-from lineage_sentinel.warehouse.files.stored import DataFile
+from lineage_sentinel.warehouse.files.stored import DataFile, require_readable
 from lineage_sentinel.warehouse.files.views import FILE, FileRows, require_distinct
 
 _DELIMITERS = ",;\t|"
 _CHUNK = 2**20  # characters
 _LONGEST_LINE = 2**23  # bytes
 _BLANK_LINE = re.compile(r"\n[ \t]+(?=\n|\Z)")
+_LINE_OF_SPACES = re.compile(r"\n +(?=\n|\Z)")
+_QUOTED = re.compile(rf'((?:^|[{_DELIMITERS}]) *)"(?:[^"]|"")*+"')
+_OPENING_QUOTE = re.compile(rf'(?:^|[{_DELIMITERS}]) *"')  # elsewhere it is a letter: size"
+_YEAR = re.compile(r"(19|20)\d\d")
+_WORD = re.compile(r"(?!(?i:na|nan|null|none)$)[^\W\d][\w ()%-]*")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # what stands for a byte that could not be decoded
 _NEEDS_HEADER = "must start with a header that names each column once"
+_MAY_BE_A_ROW = f"{_NEEDS_HEADER}: its first line begins with a number or a date, as a row would"
 
 
 class _Header(NamedTuple):
@@ -45,6 +51,7 @@ def read_csv(
     scratch: Scratch, folder: Folder, files: Sequence[DataFile], name: str, dates: str | None
 ) -> FileRows:
     """Into a table, so that each is parsed once. `dates` names a column that is to hold them."""
+    require_readable(files)
     table, delimiters = f"sentinel_csv_{name}", set()
     columns: dict[str, str] = {}  # by their names in lower case
     scratch.run(f"create table {table} ({FILE} integer)")
@@ -65,7 +72,7 @@ def read_csv(
             )
         copy.unlink()
         delimiters.add(header.delimiter)
-    typed = typed_columns(scratch, table, list(columns.values()), delimiters != {","}, dates)
+    typed = typed_columns(scratch, table, list(columns.values()), delimiters, dates)
     schema = dict.fromkeys(columns.values(), ANY_TYPE)  # a guessed type would come and go
     return FileRows(f"select {', '.join(typed)}, {FILE} from {table}", schema)
 
@@ -88,10 +95,11 @@ def _copy_rows(folder: Folder, path: str, copy: Path) -> _Header:
     with _text_of(folder, path) as text, copy.open("w", encoding="utf-8") as written:
         header = _header(path, text)
         lines = header.lines
+        blank = _LINE_OF_SPACES if header.delimiter == "\t" else _BLANK_LINE
         while chunk := text.read(_CHUNK) + text.readline():
             _require_text(path, chunk, lines)
             lines += chunk.count("\n")
-            written.write(_BLANK_LINE.sub("\n", f"\n{chunk}")[1:])
+            written.write(blank.sub("\n", f"\n{chunk}")[1:])
     return header
 
 
@@ -107,7 +115,7 @@ def _require_text(path: str, chunk: str, lines_before: int) -> None:
 
 def _header(path: str, text: TextIO) -> _Header:
     line, lines, delimiter = "", 0, ""
-    while not line.strip() or line.count('"') % 2:
+    while not line.strip() or _OPENING_QUOTE.search(_without_quoted(line)):
         more = text.readline(_CHUNK).lstrip("\ufeff")
         if not more or len(line) > _CHUNK:
             raise UsageError(f"{path} {_NEEDS_HEADER}")
@@ -115,17 +123,23 @@ def _header(path: str, text: TextIO) -> _Header:
         line, lines = (line if line.strip() else "") + more, lines + 1
         if declared := re.fullmatch(rf"sep=([{_DELIMITERS}])\n", line):  # for Excel
             line, delimiter = "", declared[1]
-    bare = re.sub(r'"[^"]*"', '""', line)
+    bare = _without_quoted(line)
     delimiter = delimiter or max(_DELIMITERS, key=bare.count)
     try:
         [names] = csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True)
     except csv.Error:
         raise UsageError(f"{path} {_NEEDS_HEADER}") from None
     names = [name.strip() for name in names]
-    if not any(names) or _is_data(names):
+    if not any(names):
         raise UsageError(f"{path} {_NEEDS_HEADER}")
+    if _is_data(names) and not (_YEAR.fullmatch(names[0]) and any(map(_WORD.fullmatch, names))):
+        raise UsageError(f"{path} {_MAY_BE_A_ROW}")
     require_distinct(filter(None, names), path)
     return _Header(names, delimiter, lines, f"{delimiter} " in bare)
+
+
+def _without_quoted(line: str) -> str:
+    return _QUOTED.sub(r"\1_", line)
 
 
 def _is_data(names: list[str]) -> bool:
@@ -166,6 +180,14 @@ def _check_header(scratch: Scratch, path: str, header: _Header, reader: str) -> 
         signs += [f"bool_and(contains(c0, {literal(mark)}))" for mark in _DELIMITERS[1:]]
     if signs and any(scratch.run(f"select {', '.join(signs)} from {reader}")[0]):
         raise UsageError(f"{path} {_NEEDS_HEADER}")
+    if _is_data(header.names):  # it begins with a year: only a word above numbers shows a header
+        are_numbers = ", ".join(
+            f"bool_and(regexp_full_match(c{place}, ' *[+-]?[0-9][0-9., ]*'))"
+            for place, name in enumerate(header.names)
+            if _WORD.fullmatch(name)
+        )
+        if not any(scratch.run(f"select {are_numbers} from {reader}")[0]):
+            raise UsageError(f"{path} {_MAY_BE_A_ROW}")
 
 
 @contextmanager

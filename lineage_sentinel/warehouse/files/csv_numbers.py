@@ -29,17 +29,20 @@ class _Cells(NamedTuple):
 
 
 def typed_columns(
-    scratch: Scratch, table: str, names: list[str], may_use_comma: bool, dates: str | None
+    scratch: Scratch, table: str, names: list[str], delimiters: set[str], dates: str | None
 ) -> list[str]:
     """SQL for each column of a table of text."""
     counts = {}
     for name in names:
         column = f"select {_trimmed(name)} as cell from {table}"
         counts[name] = _Cells(*scratch.run(f"select {_counting(name)} from ({column})")[0])
-    if not may_use_comma:
+    if delimiters == {","}:
         counts = {name: cells._replace(with_comma=0) for name, cells in counts.items()}
     _refuse_second_header(counts)
-    uses_comma = any(c.commas and c.with_point < c.with_comma == c.filled for c in counts.values())
+    # Semicolons are what spreadsheets write where the comma marks decimals.
+    uses_comma = ";" in delimiters or any(
+        c.commas and c.with_point < c.with_comma == c.filled for c in counts.values()
+    )
     columns = []
     for name, cells in counts.items():
         is_for_dates = name.lower() == (dates or "").lower()
@@ -69,7 +72,7 @@ def _counting(name: str) -> str:
 
 
 def _as_number(name: str, cells: _Cells, uses_comma: bool) -> str | None:
-    """None if it is text. `uses_comma`: another column has decimal commas."""
+    """None if it is text. `uses_comma`: there are signs that the file has decimal commas."""
     with_point = cells.with_point == cells.filled
     with_comma = cells.with_comma == cells.filled and (cells.commas > 0 or uses_comma)
     if with_point and with_comma and (cells.commas or cells.points):

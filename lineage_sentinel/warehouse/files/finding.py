@@ -1,6 +1,7 @@
 """Finds what a dataset's name leads to. Where a table has a log, its files alone would mislead:
 they hold rows that were since deleted or replaced."""
 
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,6 +18,10 @@ _LOGS = {
     "Iceberg": ("metadata", ".metadata.json"),
     "Hudi": (".hoodie", ""),
 }
+# As PyIceberg, Spark and Flink name their files, and as Trino does.
+_ICEBERG_FILE = re.compile(
+    r"(\d{5}-\d+|\d{8}_\d{6}_\d{5}_\w{5})-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}.*\.parquet"
+)
 
 
 class _Log(NamedTuple):
@@ -37,7 +42,17 @@ def find_stored(folder: Folder, settings: WarehouseSettings, name: str) -> Store
     if log := _log_among(listed, root):
         _require_reader(log)
         raise UsageError(f"{name} holds {log}: name that table by itself")
+    if any(_is_of_iceberg(folder, file) for file in listed):
+        raise UsageError(
+            f"{name} holds the data files of an Iceberg table whose metadata is elsewhere, and"
+            " they may hold deleted rows: watch it through a warehouse such as Trino"
+        )
     return PlainFiles(folder, root, name, listed)
+
+
+def _is_of_iceberg(folder: Folder, file: Listed) -> bool:
+    *folders, name = parts_below(folder.base, file.path) or [""]
+    return "data" in folders and _ICEBERG_FILE.fullmatch(name) is not None
 
 
 def _log_at(folder: Folder, root: str) -> _Log | None:

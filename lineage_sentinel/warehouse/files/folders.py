@@ -98,18 +98,28 @@ class DiskFolder(Folder):
         return sorted(_files_among(Path(path).iterdir())) if Path(path).is_dir() else []
 
     def walk(self, path: str) -> list[Listed]:
-        def refuse(error: OSError) -> None:  # or its rows would silently be left out
-            name = Path(error.filename).name
-            if not (
-                isinstance(error, FileNotFoundError) or is_hidden(name) or name == "lost+found"
-            ):
-                raise error
-
         if not Path(path).is_dir():
             return list(_files_among(iter([Path(path)])))
-        found = os.walk(path, onerror=refuse)
-        paths = (Path(folder, name) for folder, _, names in found for name in names)
-        return sorted(_files_among(paths))
+        return sorted(self._below(path, [os.path.realpath(path)]))
+
+    def _below(self, path: str, walked: list[str]) -> Iterator[Listed]:
+        """`walked` gathers the real folders, so that no link leads to the same rows twice."""
+        links: list[Path] = []
+        for folder, folders, names in os.walk(path, onerror=_refuse_unlisted):
+            yield from _files_among(Path(folder, name) for name in names)
+            paths = (Path(folder, name) for name in (*folders, *names))
+            links += (link for link in paths if link.is_symlink() and not link.is_file())
+        for link in sorted(links, key=lambda link: (not _is_partition(link), link)):
+            if any(map(is_hidden, parts_below(path, str(link)))):
+                continue
+            if not (link.is_dir() or _is_partition(link)):
+                continue
+            target = self.inside(str(link))
+            if link.is_dir() and not any(_overlap(target, other) for other in walked):
+                walked.append(target)
+                yield from self._below(str(link), walked)
+            elif _is_partition(link) or not any(_shows(other, target) for other in walked):
+                raise UsageError(f"{link} is a link to nothing, or to rows that are read already")
 
     def open(self, path: str) -> BinaryIO:
         return Path(self.inside(path)).open("rb")
@@ -141,6 +151,26 @@ def parts_below(folder: str, path: str) -> list[str]:
 
 def is_hidden(name: str) -> bool:
     return name.startswith(("_", "."))
+
+
+def _refuse_unlisted(error: OSError) -> None:
+    """Or its rows would silently be left out."""
+    name = Path(error.filename).name
+    if not (isinstance(error, FileNotFoundError) or is_hidden(name) or name == "lost+found"):
+        raise error
+
+
+def _is_partition(link: Path) -> bool:
+    """As opposed to a second name for one, such as `latest`."""
+    return "=" in link.name or link.name[0].isdigit()
+
+
+def _shows(folder: str, path: str) -> bool:
+    return is_within(path, folder) and not any(map(is_hidden, parts_below(folder, path)))
+
+
+def _overlap(one: str, other: str) -> bool:
+    return _shows(one, other) or _shows(other, one)
 
 
 def _files_among(paths: Iterator[Path]) -> Iterator[Listed]:

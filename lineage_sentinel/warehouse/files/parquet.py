@@ -11,12 +11,13 @@ from pyarrow import parquet
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.warehouse.files.folders import Folder
 from lineage_sentinel.warehouse.files.scratch import Scratch, identifier, list_of
-from lineage_sentinel.warehouse.files.stored import DataFile, LakeTable
+from lineage_sentinel.warehouse.files.stored import DataFile, LakeTable, require_readable
 from lineage_sentinel.warehouse.files.views import (
     FILE,
     FileRows,
     require_distinct,
 )
+from lineage_sentinel.warehouse.files.wide_decimals import is_wide, narrowed_copy
 
 _FOOTERS_AT_ONCE = 8
 
@@ -32,9 +33,11 @@ class _Group(NamedTuple):
     fields: Any
     files: list[DataFile]
     places: list[int]  # among all the files
+    paths: list[str]  # that DuckDB opens
 
 
 def read_footers(folder: Folder, files: Sequence[DataFile]) -> Iterator[Footer]:
+    require_readable(files)
     with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
         for start in range(0, len(files), 100):  # a few at a time, as each schema takes memory
             yield from pool.map(partial(_footer, folder), files[start : start + 100])
@@ -70,6 +73,8 @@ def read_plain(scratch: Scratch, folder: Folder, files: Sequence[DataFile]) -> F
     selects, schemas = [], []
     for group in _groups(folder, files):
         fields = group.fields
+        if any(is_wide(field.type) for field in fields):
+            group.paths[:] = [narrowed_copy(scratch, folder, path, fields) for path in group.paths]
         cells = {field.name: f"c{place}" for place, field in enumerate(fields)}
         for name in group.files[0].values:
             if name.lower() not in map(str.lower, cells):
@@ -130,16 +135,17 @@ def _groups(folder: Folder, files: Sequence[DataFile]) -> list[_Group]:
         key = footer.fields.serialize().to_pybytes(), tuple(file.values)
         if key not in groups:
             require_distinct(footer.fields.names, file.path)
-            groups[key] = _Group(footer.fields, [], [])
+            groups[key] = _Group(footer.fields, [], [], [])
         groups[key].files.append(file)
         groups[key].places.append(place)
+        groups[key].paths.append(file.path)
     return list(groups.values())
 
 
 def _select(scratch: Scratch, group: _Group, fields: Any, cells: dict[str, str]) -> str:
     """The files' columns are numbered, so that none can hide one of DuckDB's own."""
     columns = [f"{_without_nan(cells[f.name], f.type)} as {identifier(f.name)}" for f in fields]
-    paths = scratch.allow([file.path for file in group.files])
+    paths = scratch.allow(group.paths)
     numbered = ", ".join(f"c{place}" for place in range(len(group.fields)))
     return (
         f"select {', '.join(columns)}, {_place(group)} as {FILE}"

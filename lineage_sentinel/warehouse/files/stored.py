@@ -25,6 +25,7 @@ class DataFile:
     # The columns whose one value its folders or its partition give, as text.
     values: dict[str, str | None] = field(default_factory=dict)
     partition: Partitions = field(default_factory=Partitions)
+    is_readable: bool = True  # if not, it spoils only the windows that it is in
     # The rest is known only from a table's log.
     spans: dict[str, Span] = field(default_factory=dict)  # of the columns it is partitioned by
     rows: int | None = None  # less those that are deleted
@@ -35,6 +36,16 @@ class DataFile:
     def identity(self) -> str:
         """Differs if its rows do, as a table never writes a file twice."""
         return f"{self.path.rpartition('/')[2]} {self.deleted}"
+
+
+def require_readable(files: Sequence[DataFile]) -> None:
+    """Or a check would pass on a part of the rows."""
+    for file in files:
+        if not file.is_readable:
+            raise UsageError(
+                f"{file.path} holds data, but only .parquet and plain .csv files are read:"
+                " convert it, or begin its name with _ to skip it"
+            )
 
 
 class Commit(NamedTuple):

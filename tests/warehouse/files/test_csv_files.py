@@ -43,8 +43,21 @@ def test_only_an_empty_cell_is_null_and_no_line_is_a_comment(lake):
     assert lake.rules("t.csv", "count(*)", "count(id)") == [3, 2]
 
 
-@pytest.mark.parametrize("header", ["0,1,2", "2024,2025,2026", "country,2026-03-01,2026-03-02"])
-def test_a_header_may_hold_numbers(lake, header):
+def test_a_line_of_tabs_is_a_row_of_nulls_where_tabs_separate_the_cells(lake):
+    save(lake, "id\tamount\n1\t1.234\n\t\n  \n2\t1.000\n\t")
+    assert lake.rules("t.csv", "count(*)", "count(id)", "max(amount)") == [4, 2, 1.234]
+    save(lake, "id,amount\n1,5\n\t\n")
+    assert lake.rules("t.csv", "count(*)") == [1]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        *("0,1,2", "2024,2025,2026", "country,2026-03-01,2026-03-02", "2025,amount,fee"),
+        *('id,size",fee', 'id,width",height"'),
+    ],
+)
+def test_a_header_may_hold_numbers_and_quotes(lake, header):
     save(lake, f"{header}\n5,6,7\n")
     assert list(lake.look("t.csv").schema) == header.split(",")
 
@@ -81,6 +94,10 @@ def test_a_columns_last_cell_counts_towards_its_type(lake):
         ("Payments\nid,amount\n1,2\n", "line 2 has over 1 fields"),
         ("id,amount\n1,2\nid,amount\n3,4\n", "header is repeated"),
         ("id;amount\n1;1,234\n", "comma in column amount could mark thousands or decimals"),
+        ("id;amount\n1;1.234\n2;12.500\n3;980\n", "point in column amount could mark thousands"),
+        ("2025,secret\n2026,open\n", "first line begins with a number or a date"),
+        ("2025,NULL\n2026,5\n", "first line begins with a number or a date"),
+        ('id,"amount\n1,2\n', "must start with a header"),
         ("count;amount\n1.234;1,5\n", "point in column count could mark thousands or decimals"),
     ],
 )
