@@ -190,3 +190,26 @@ def test_a_rule_that_cannot_run_says_why_and_spoils_no_other(lake, rule, cause):
     lake.save("t.csv", amount=[1, 2])
     problem, total = lake.rules("t.csv", rule, "sum(amount)")
     assert (cause in problem, total) == (True, 3), problem
+
+
+def test_grouped_numbers_beside_text_are_read_unless_the_comma_could_mark_decimals(lake):
+    lake.save("t.csv", a=['"1,234.5"', '"1,000,000"', "n/a"], b=['"1,234"', "5", "n/a"])
+    rules = "sum(nullif(a, 'n/a'))", "max(nullif(a, 'n/a'))", "sum(nullif(b, 'n/a'))"
+    *numbers, problem = lake.rules("t.csv", *rules)
+    assert (numbers, "column b holds text" in problem) == ([1_001_234.5, 1_000_000], True)
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_a_date_comes_just_before_its_own_midnight(lake, zone):
+    midnight = datetime(2026, 1, 2, tzinfo=UTC)
+    times = [midnight + timedelta(microseconds=step) for step in (-1, 0, 1)]
+    lake.save("t.parquet", ts=pa.array(times, pa.timestamp("us", zone)), d=[midnight.date()] * 3)
+    rules = "ts <= '2026-01-02'", "ts = '2026-01-02'", "ts > d", "ts >= d", "ts >= :start"
+    day = window("2026-01-02T00:00Z", "2026-01-03T00:00Z")
+    assert lake.rules("t.parquet", *(f"sum({r})" for r in rules), window=day) == [1, 0, 2, 2, 2]
+
+
+def test_only_ascii_letters_change_their_case(lake):
+    lake.save("t.parquet", name=["José", "Ünï"])
+    rules = "name like 'ünï'", "name like 'JOSé'", "upper(name) = 'JOSé'", "lower(name) = 'Ünï'"
+    assert lake.rules("t.parquet", *(f"sum({rule})" for rule in rules)) == [0, 1, 1, 1]

@@ -89,7 +89,7 @@ class RuleTranslator:
             cell = identifier(name)
             [(is_digits, is_mixed)] = self._scratch.run(
                 f"select bool_and(regexp_full_match({cell}, '-?[0-9]{{1,38}}')),"
-                f" bool_or(isfinite(try_cast({cell} as double))) from {self._in_queries}"
+                f" bool_or(sqlite_try_number({cell}) is not null) from {self._in_queries}"
             )
             self._texts[name] = Kind.DIGITS if is_digits else Kind.MIXED if is_mixed else Kind.TEXT
         return self._texts[name]

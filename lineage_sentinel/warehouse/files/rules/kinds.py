@@ -7,10 +7,15 @@ from enum import Enum, auto
 
 from sqlglot import exp
 
+# Not 1,234, which could have a decimal comma.
+_GROUPED = r"[+-]?[1-9]\d{0,2},\d{3}((,\d{3})+(\.\d+)?|\.\d+)"
 # SQLite would read `n/a` and `$80` as 0, and a rule would pass on them.
 MACROS = (
+    "sqlite_try_number(cell) as case when isfinite(try_cast(cell as double))"
+    f" then try_cast(cell as double) when regexp_full_match(cell, '{_GROUPED}')"
+    " then try_cast(replace(cell, ',', '') as double) end",
     "sqlite_number(cell, fault) as case when cell is null then null"
-    " when isfinite(try_cast(cell as double)) then try_cast(cell as double) else error(fault) end",
+    " else coalesce(sqlite_try_number(cell), error(fault)) end",
     "sqlite_text_of_time(cell) as"
     " replace(regexp_replace(cell::varchar, '[+]00$', '+00:00'), ' ', 'T')",
     "sqlite_typeof(cell) as case when cell is null then 'null'"

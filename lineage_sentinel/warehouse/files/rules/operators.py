@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from string import ascii_lowercase, ascii_uppercase
 
 from sqlglot import exp
 
@@ -25,7 +26,7 @@ _OF_NUMBERS = (
     *(exp.Pow, exp.Exp, exp.BitwiseAnd, exp.BitwiseOr),
     *(exp.BitwiseLeftShift, exp.BitwiseRightShift, exp.Sum, exp.Avg),
 )
-_TEXT_TO_TEXT = (exp.DPipe, exp.Lower, exp.Upper, exp.Trim, exp.Replace)
+_TEXT_TO_TEXT = (exp.DPipe, exp.Trim, exp.Replace)
 _TEXT_TO_NUMBER = (exp.Length, exp.StrPosition, exp.Unicode)
 _EQUALITIES = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In)
 _ORDERINGS = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
@@ -132,8 +133,13 @@ def _of_first(change: Change, gives: Kind) -> Change:
 
 
 def _like(node: exp.Expr) -> exp.Expr:
-    _taking(as_text, Kind.TRUTH)(node)
-    return exp.ILike(**node.args)
+    return _taking(_in_one_case, Kind.TRUTH)(node)
+
+
+def _in_one_case(node: exp.Expr, is_upper: bool = False) -> exp.Expr:
+    """SQLite changes the case of ASCII letters only."""
+    letters = (ascii_lowercase, ascii_uppercase) if is_upper else (ascii_uppercase, ascii_lowercase)
+    return noted(call("translate", as_text(node), *map(exp.Literal.string, letters)), Kind.TEXT)
 
 
 def _in_order(node: exp.Expr) -> exp.Expr:
@@ -163,14 +169,15 @@ def _comparison(node: exp.Expr) -> exp.Expr:
     operands = _operands(node)
     if isinstance(query := node.args.get("query"), exp.Subquery):
         operands = [node.this, *(selected.unalias() for selected in query.selects[:1])]
-    has_time = any(kind_of(operand) in (Kind.TIME, Kind.EDGE) for operand in operands)
+    kinds = set(map(kind_of, operands))
+    has_time = kinds & {Kind.TIME, Kind.EDGE}
     is_text = _made_alike(operands, isinstance(node, _ORDERINGS)) in TEXTUAL
     if not (has_time and is_text) or query:
         return node
     # As text, 05:00 after a T would come later than 10:00 after a space.
     as_times = node.copy()
     for operand in _operands(as_times):
-        convert(operand, times.parsed)
+        convert(operand, times.parsed if Kind.EDGE in kinds else times.in_order)
     return noted(call("coalesce", as_times, node), Kind.TRUTH)
 
 
@@ -223,6 +230,8 @@ _CHANGES: list[tuple[type[exp.Expr] | tuple[type[exp.Expr], ...], Change]] = [
     (exp.Typeof, lambda node: noted(call("sqlite_typeof", node.this), Kind.TEXT)),
     (exp.Glob, _taking(as_text, Kind.TRUTH)),
     (exp.Like, _like),
+    (exp.Lower, lambda node: _in_one_case(node.this)),
+    (exp.Upper, lambda node: _in_one_case(node.this, is_upper=True)),
     ((exp.Max, exp.Min, exp.Ordered), _in_order),
     (_PICK_A_ROW, lambda node: noted(node, kind_of(node.this))),
     (_EQUALITIES + _ORDERINGS, _comparison),

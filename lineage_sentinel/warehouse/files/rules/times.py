@@ -30,6 +30,8 @@ MACROS = (
     f" when regexp_full_match(cell, '{_ISO}|.*:\\d\\d[+]00')"
     " then try_cast(regexp_replace(cell, '^(.{11}\\d\\d:\\d\\d) *([Z+-])', '\\1:00\\2')"
     " as timestamptz)::timestamp end",
+    # As text, a date comes before its own midnight, and after every earlier moment.
+    "sqlite_order(cell) as epoch_us(sqlite_moment(cell)) * 2 - (length(cell) = 10)::int",
     "sqlite_from_seconds(number) as make_timestamp(round(number::double * 1000)::bigint * 1000)",
     f"sqlite_from_julian(number) as sqlite_from_seconds((number - {_JULIAN_1970}) * 86400)",
     f"sqlite_to_julian(moment) as (epoch_ms(moment) + {int(_JULIAN_1970 * 86400000)}) / 86400000",
@@ -49,6 +51,10 @@ _SPELLED_OUT = {"%f": "%S.%g", "%F": "%Y-%m-%d", "%R": "%H:%M", "%T": "%H:%M:%S"
 
 def parsed(text: exp.Expr) -> exp.Expr:
     return call("sqlite_moment", text)
+
+
+def in_order(text: exp.Expr) -> exp.Expr:
+    return call("sqlite_order", text)
 
 
 def translated(function: str, arguments: list[exp.Expr]) -> exp.Expr:
