@@ -22,13 +22,16 @@ SEEDS = int(os.environ.get("SCREENING_SEEDS", "6"))
 EXPECTATIONS = 20
 
 
-@pytest.fixture(params=["sqlite", "duckdb", "postgres", "mariadb"])
+@pytest.fixture(params=["sqlite", "duckdb", "parquet", "postgres", "mariadb"])
 def empty_shop(request, tmp_path):
-    if request.param == "duckdb":
+    if request.param in ("duckdb", "parquet"):
         url = f"duckdb:///{tmp_path / 'shop.duckdb'}"
     else:
         url = request.getfixturevalue(f"{request.param}_url")
     shop = Shop(tmp_path, url)
+    if request.param == "parquet":  # which DuckDB writes
+        shop.url = tmp_path.as_uri()
+        shop.configure(shop.url)
     yield shop
     shop.measurer.close()
 
@@ -47,8 +50,11 @@ def test_screening_gives_the_findings_of_gx_alone(empty_shop, monkeypatch):
         for seed in range(SEEDS):
             case = RandomCase(seed, shop.engine.dialect)
             shop.sql(*case.statements("t"))
+            name = "t.parquet" if shop.url.startswith("file:") else "t"
+            if name != "t":
+                shop.sql(f"copy t to '{shop.folder / name}'")
             suite = [case.expectation() for _ in range(EXPECTATIONS)]
-            request = shop.request(*suite, name="t", show_values=seed % 2 == 1)
+            request = shop.request(*suite, name=name, show_values=seed % 2 == 1)
             shop.suites[request.suite.path]["suite_parameters"] = case.parameters
             if seed % 3:
                 request.profile = ProfileTask(all_nulls=True)

@@ -20,7 +20,9 @@ from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.warehouse.adapters.base import Sql, has_type
 from lineage_sentinel.warehouse.adapters.duckdb import DuckDb
 from lineage_sentinel.warehouse.connections import Warehouse
+from lineage_sentinel.warehouse.files.engines import needs_pandas
 from lineage_sentinel.warehouse.files.folders import Folder
+from lineage_sentinel.warehouse.screening import never_screen
 
 _PREFIX = "lineage-sentinel-files-"
 # Bytes that DuckDB's own limit does not count.
@@ -69,6 +71,7 @@ class Scratch:
         }
         url = f"duckdb:///:memory:{place.name}"  # by its name, every connection finds the same one
         self.warehouse = Warehouse(url, settings.timeout, {"config": config}, FilesAdapter)
+        never_screen(self.warehouse.engine, needs_pandas)
         self._connection = self.warehouse.engine.raw_connection()
         self.driver = cast(Any, self._connection.driver_connection)
         if filesystem := folder.filesystem():

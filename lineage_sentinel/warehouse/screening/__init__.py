@@ -4,13 +4,14 @@ It never fails an expectation, so wherever it is in doubt it need only step asid
 """
 
 import logging
+from collections.abc import Callable
 from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
 
-from lineage_sentinel.config.expectations import read_expectation
+from lineage_sentinel.config.expectations import Expectation, read_expectation
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.warehouse import aggregates
 from lineage_sentinel.warehouse.adapters.base import Sql
@@ -24,6 +25,12 @@ from lineage_sentinel.warehouse.verdicts import GxOutcome, Suite
 logger = logging.getLogger(__name__)
 
 RULES: dict[str, type[Rule]] = row_rules.RULES | statistics.RULES | table_rules.RULES
+_NEVER_SCREENED = "sentinel_never_screened"
+
+
+def never_screen(engine: sa.Engine, is_claimed: Callable[[Expectation], bool]) -> None:
+    """For the expectations that GX will not run in this engine's SQL."""
+    engine.update_execution_options(**{_NEVER_SCREENED: is_claimed})
 
 
 class _Planned(NamedTuple):
@@ -84,6 +91,9 @@ class Screen:
             return None
         try:
             expectation = read_expectation(entry, self._suite)
+            is_claimed = session.get_execution_options().get(_NEVER_SCREENED)
+            if is_claimed and is_claimed(expectation):
+                return None
             rule = msgspec.convert(expectation.arguments, kind)
             scope = Scope(session, table, expectation.condition, self._show_values)
             aggregate = rule.plan(scope)

@@ -150,3 +150,43 @@ def test_what_needs_pandas_and_does_not_fit_is_refused_and_the_rest_is_checked(l
     assert "raise the warehouse's `memory`" in increasing.detail
     lake.configure(lake.base.as_uri(), memory="512MB")
     assert "must be at least 670MB" in lake.measure(ANY_ROWS, name="t.parquet").error
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize(
+    ("condition", "status"),
+    [
+        ('col("st") != "paid"', "ok"),
+        ('~(col("ST") == "paid")', "ok"),
+        ('col("day") >= date("2026-03-03")', "ok"),
+        ('col("day") >= date("2026-03-02")', "critical"),
+        ('col("st") == "gone"', "skipped"),
+        ('col("gone") == 1', "error"),
+        ('col("st") > 1', "error"),
+    ],
+)
+def test_both_engines_judge_the_same_rows_and_columns(lake, kind, condition, status):
+    days = [date(2026, 3, day) for day in (1, 2, 3)]
+    lake.save(f"t.{kind}", st=["paid", None, "failed"], ref=["a", "??", "b"], day=days)
+    in_sql, in_pandas = (
+        expect("column_values_to_match_regex", "REF", regex=regex, row_condition=condition)
+        for regex in ("^[a-z]$", r"^\w$")
+    )
+    found = lake.verdicts(in_sql, in_pandas, name=f"t.{kind}")
+    assert [(f.status, f.column, f.value) for f in found] == [(status, "REF", found[0].value)] * 2
+
+
+@pytest.mark.filterwarnings("ignore:Possible nested set")
+def test_what_is_for_pandas_is_never_screened(lake):
+    lake.save("t.parquet", name=["ab", "cd"])
+    regex = r"^[[:alpha:]]+\s?$"  # DuckDB knows the class, and Python does not
+    for is_screened in (False, True):
+        lake.configure(lake.base.as_uri(), screen_suites=is_screened)
+        entries = (
+            expect("column_values_to_match_regex", "name", regex=given)
+            for given in (regex, {"$PARAMETER": "regex"})
+        )
+        request = lake.request(*entries, name="t.parquet")
+        lake.suites[request.suite.path]["suite_parameters"] = {"regex": regex}
+        [taken] = lake.measurer.measure(request)
+        assert [found.status for found in taken.verdicts] == ["critical"] * 2
