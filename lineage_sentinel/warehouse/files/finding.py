@@ -47,7 +47,12 @@ def find_stored(folder: Folder, settings: WarehouseSettings, name: str) -> Store
             f"{name} holds the data files of an Iceberg table whose metadata is elsewhere, and"
             " they may hold deleted rows: watch it through a warehouse such as Trino"
         )
-    return PlainFiles(folder, root, name, listed)
+    plain = PlainFiles(folder, root, name, listed)
+    linked = (file.path for file in plain.files if not is_within(file.path, root))
+    for place in sorted({place for path in linked for place in folder.above(path)}):
+        if log := _log_at(folder, place):
+            raise UsageError(f"{name} holds a link into {log}: name that table by itself")
+    return plain
 
 
 def _is_of_iceberg(folder: Folder, file: Listed) -> bool:

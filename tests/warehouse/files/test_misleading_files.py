@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from tests.support.warehouses import MARCH_2, window
-from tests.warehouse.files.lake import IcebergSales, sales
+from tests.warehouse.files.lake import DeltaSales, IcebergSales, sales
 
 
 @pytest.mark.parametrize("kind", [pa.decimal256(50, 2), pa.decimal256(76, 38)])
@@ -75,3 +75,10 @@ def test_a_linked_day_that_cannot_be_followed_is_not_an_empty_day(lake, target, 
     lake.save("t/day=2026-03-01/a.csv", id=[1])
     (lake.base / "t/day=2026-03-02").symlink_to(target)
     assert cause in lake.look("t", window=MARCH_2).error
+
+
+def test_a_link_does_not_lead_around_a_tables_log(lake):
+    DeltaSales(lake.base).append(sales(2, 5))
+    (lake.base / "t").mkdir()
+    (lake.base / "t/day=2026-03-02").symlink_to("../sales/day=2026-03-02")
+    assert "holds a link into the Delta table" in lake.look("t").error
