@@ -130,7 +130,8 @@ def compare(
 
 def compare_profile(engine: sa.Engine, measurer: Measurer, pairs: int) -> bool:
     request = MeasureRequest(1, 1, Name(NAMESPACE, "large"), profile=ProfileTask(all_nulls=True))
-    counts = ", ".join(f"count({column})" for column in COLUMNS)
+    present = (f"nullif({name}, 'NaN')" if name in ("amount", "fee") else name for name in COLUMNS)
+    counts = ", ".join(f"count({cell})" for cell in present)  # NaN is missing on both sides
 
     def ours() -> None:
         [measurement] = measurer.measure(request)

@@ -92,7 +92,7 @@ def read_condition(given: object) -> Condition:
             kind = next((part for key, part in _TYPE_BY_KEY.items() if key in given), kind)
         condition: Condition = msgspec.convert(given, kind)
         return condition
-    except (ValueError, RecursionError) as error:
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise UsageError(f"its row_condition cannot be read: {error}") from None
 
 

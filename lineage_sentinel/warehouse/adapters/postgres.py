@@ -122,10 +122,10 @@ class Postgres(Adapter):
     def epoch_seconds(self, column: Sql) -> Sql:
         return sa.func.date_part(sa.literal_column("'epoch'"), column, type_=sa.Float)
 
-    def is_nan(self, column: Sql) -> Sql | None:
-        return (
-            column == sa.literal_column("'NaN'") if has_type(column, sa.Float, sa.Numeric) else None
-        )
+    def present(self, column: Sql) -> Sql:
+        if has_type(column, sa.Float, sa.Numeric):  # quicker than a CASE
+            return sa.func.nullif(column, sa.literal_column("'NaN'"), type_=column.type)
+        return super().present(column)
 
     def comparable(self, column: Sql) -> Sql:
         return self.as_text(column) if self.is_json(column) else column

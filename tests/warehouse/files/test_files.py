@@ -125,7 +125,7 @@ def test_types_are_spelled_as_stored_baselines_have_them_and_fields_are_listed(l
         at=pa.array([0], pa.timestamp("ns", "Europe/Paris")),
         price=[Decimal("1.50")],
         kind=pa.array(["a"]).dictionary_encode(),
-        address=[{"city": "Nice", "at": {"x": 1.5}}],
+        address=[{"at": {"x": 1.5}, "city": "Nice"}],
         items=[[{"sku": 1}]],
     )
     taken = lake.look("t", ProfileTask(monitored=True))
@@ -136,7 +136,7 @@ def test_types_are_spelled_as_stored_baselines_have_them_and_fields_are_listed(l
         "at": "timestamp[ns, tz=Europe/Paris]",
         "price": "decimal128(3, 2)",
         "kind": "dictionary<values=string, indices=int32, ordered=0>",
-        "address": "struct<city: string, at: struct<x: double>>",
+        "address": "struct<at: struct<x: double>, city: string>",
         "address.city": "string",
         "address.at": "struct<x: double>",
         "address.at.x": "double",
