@@ -53,9 +53,9 @@ def attempt(source: str, request: MeasureRequest, task: Callable[[], Measurement
 def reason_for(error: Exception, request: MeasureRequest) -> str:
     if isinstance(error, UsageError | UnavailableError):
         return str(error)
-    cause = cause_of(error)
     if not isinstance(error, sa.exc.DBAPIError):
         return fault_in_code(error, request.show_values)
+    cause = cause_of(error)
     if not request.show_values:
         cause = without_values(cause, known=error.statement or "")
     return f"the warehouse refused a query: {cause}"

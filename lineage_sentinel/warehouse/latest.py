@@ -18,12 +18,12 @@ from lineage_sentinel.warehouse.partitions.typed import TimeColumn, TimeKind, ki
 from lineage_sentinel.warehouse.tables import find_column, find_table
 
 _RECENT = 7 * DAY
+_DATE_FIRST = "____-__-__%"  # a pattern for LIKE
 
 
-def read_latest(warehouse: Warehouse, request: MeasureRequest, column: str) -> Measurement:
+def read_latest(warehouse: Warehouse, request: MeasureRequest, task: LatestTask) -> Measurement:
     """A placeholder is not the latest time, and an empty table has none."""
-    task, zone = request.latest or LatestTask(column), ZoneInfo(request.timezone)
-    now = datetime.now(UTC)
+    now, zone = datetime.now(UTC), ZoneInfo(request.timezone)
     tomorrow = datetime.combine(now.astimezone(zone).date() + DAY, time.min, zone)
     end = tomorrow if task.is_past else first_placeholder()
     with warehouse.session() as session:
@@ -54,7 +54,7 @@ def _before(times: Partition, end: datetime) -> sa.ColumnElement[bool]:
         return times.within(ever)
     is_before = times.column < times.bounds(ever)[1]
     if _is_text(times):
-        is_before &= sa.cast(times.column, sa.String).like("____-__-__%")
+        is_before &= sa.cast(times.column, sa.String).like(_DATE_FIRST)
     return is_before
 
 
@@ -78,7 +78,7 @@ def _is_text(times: Partition) -> bool:
 
 def _refuse_other_text(session: sa.Connection, table: Table, times: Partition) -> None:
     """Among dates, other text is a placeholder. With no date beside it, it is a mistake."""
-    is_other = sa.cast(times.column, sa.String).not_like("____-__-__%")
+    is_other = sa.cast(times.column, sa.String).not_like(_DATE_FIRST)
     other = (
         sa.select(sa.literal_column("1", sa.Integer))
         .select_from(table)

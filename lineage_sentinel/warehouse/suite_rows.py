@@ -12,6 +12,7 @@ from lineage_sentinel.config import row_conditions as conditions
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import Adapter, Sql, has_type
+from lineage_sentinel.warehouse.adapters.tables import dotted
 from lineage_sentinel.warehouse.aggregates import raw
 from lineage_sentinel.warehouse.selection import Selection
 from lineage_sentinel.warehouse.tables import find_column, find_table, place_of
@@ -86,7 +87,7 @@ def same_rows_of(session: sa.Connection, name: str, rows: Selection) -> Selectio
     own, given = rows.table.place, place_of(name)
     if given.catalog is None:
         parts = own.catalog, given.schema or own.schema, given.name
-        name = ".".join('"' + part.replace('"', '""') + '"' for part in parts if part)
+        name = dotted(*filter(None, parts))
     try:
         other = find_table(session, name)
     except NotFoundError:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import Catalogs, Sql
-from lineage_sentinel.warehouse.adapters.tables import Place, Table
+from lineage_sentinel.warehouse.adapters.tables import Place, Table, named_columns
 
 # An execution option: the catalog that the connection was opened for, whatever it is called there.
 STANDS_FOR = "sentinel_stands_for"
@@ -30,11 +30,10 @@ def find_table(connection: sa.Connection, name: str) -> Table:
 
 def find_column(table: sa.TableClause, name: str) -> sa.ColumnClause[Any]:
     """Or a nested field, as in address.city."""
-    columns: list[Any] = list(table.columns)
-    if isinstance(table, Table):
-        columns += [*table.nested, *table.listed]
-        if name.lower() in table.pseudo:
-            columns, name = [table.pseudo[name.lower()]], table.pseudo[name.lower()].name
+    columns: list[Any] = named_columns(table)
+    if isinstance(table, Table) and name.lower() in table.pseudo:
+        columns = [table.pseudo[name.lower()]]
+        name = columns[0].name
     exact = [column for column in columns if column.name == name]
     alike = [column for column in columns if str(column.name).casefold() == name.casefold()]
     if not alike:

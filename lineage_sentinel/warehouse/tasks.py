@@ -38,7 +38,7 @@ def run_tasks(
         tasks[sources.SUITE] = partial(_run_suite, project, warehouse, request, validate, screen)
     measurements = _on_same_rows(warehouse, request, tasks) if tasks else []
     if request.latest:
-        read = partial(read_latest, warehouse, request, request.latest.column)
+        read = partial(read_latest, warehouse, request, request.latest)
         measurements.append(attempt(sources.LATEST, request, read))
     return measurements
 

@@ -17,11 +17,9 @@ from lineage_sentinel.warehouse.adapters.sqlite import Sqlite
 from lineage_sentinel.warehouse.adapters.trino import Trino
 from lineage_sentinel.warehouse.failures import raised_in
 
-# A column of an unknown type is `any` in the schema, and a missing table has its own error.
-warnings.filterwarnings("ignore", "Did not recognize type|Failed to reflect", sa.exc.SAWarning)
-warnings.filterwarnings(
-    "ignore", "Cannot create BigQuery Storage client"
-)  # no result is that large
+# A column of an unknown type is `any` in the schema, and no result is large enough for Storage.
+warnings.filterwarnings("ignore", "Did not recognize type", sa.exc.SAWarning)
+warnings.filterwarnings("ignore", "Cannot create BigQuery Storage client")
 
 # By the name of the dialect, which is also how its URLs begin.
 ADAPTERS: dict[str, type[Adapter]] = {

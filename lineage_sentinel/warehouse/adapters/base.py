@@ -22,6 +22,7 @@ from lineage_sentinel.warehouse.adapters.tables import (
     StructField,
     Table,
     Type,
+    named_columns,
     quoted,
 )
 from lineage_sentinel.warehouse.adapters.tables import Sql as Sql
@@ -183,10 +184,7 @@ class Adapter:
         return str(name).partition(" CHARACTER SET ")[0].partition(" COLLATE ")[0]
 
     def schema_of(self, table: sa.TableClause) -> dict[str, str]:
-        columns: list[Sql] = list(table.columns)
-        if isinstance(table, Table):
-            columns += [*table.nested, *table.listed]
-        return {str(column.name): self.type_name(column) for column in columns}
+        return {str(column.name): self.type_name(column) for column in named_columns(table)}
 
     def is_boolean(self, column: Sql) -> bool:
         return has_type(column, sa.Boolean)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -66,10 +66,8 @@ class DuckDb(Adapter):
     def is_busy(self, error: sa.exc.DBAPIError) -> bool:
         return any(words in str(error.orig) for words in _LOCKED)
 
-    @contextmanager
-    def limited(self, session: sa.Connection, timeout: timedelta) -> Iterator[None]:
-        with _interrupted_after(session, timeout):
-            yield
+    def limited(self, session: sa.Connection, timeout: timedelta) -> AbstractContextManager[None]:
+        return _interrupted_after(session, timeout)
 
     def is_another_database(self, connection: sa.Connection, database: str) -> bool:
         return database.casefold() != _database_of(connection).casefold()

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from lineage_sentinel.warehouse.adapters.base import TAG, Sql, has_type
 from lineage_sentinel.warehouse.adapters.catalogues.hosted import SnowflakeCatalogue
 from lineage_sentinel.warehouse.adapters.hosted import HostedAdapter
-from lineage_sentinel.warehouse.adapters.tables import Fields, Place, Type, quoted
+from lineage_sentinel.warehouse.adapters.tables import Fields, Place, Type, dotted, quoted
 from lineage_sentinel.warehouse.adapters.writer import Columns, Writer
 
 _DOES_NOT_EXIST = "does not exist"  # or is not authorized: Snowflake does not say which
@@ -88,8 +88,8 @@ class Snowflake(HostedAdapter):
 
     def qualifier(self, place: Place) -> str | None:
         """This dialect takes the parts apart, and quotes each again."""
-        parts = [part.replace('"', '""') for part in place[:2] if part is not None]
-        return quoted(".".join(f'"{part}"' for part in parts)) if parts else None
+        parts = [part for part in place[:2] if part is not None]
+        return quoted(dotted(*parts)) if parts else None
 
     def columns(self, connection: sa.Connection, place: Place) -> Fields:
         """The dialect's own look-up takes any error for a missing table."""

@@ -29,7 +29,6 @@ class Table(sa.TableClause):
         typed = (sa.column(quoted(name), kind) for name, kind in columns)
         super().__init__(quoted(place.name), *typed, schema=qualifier)
         self.place = place
-        self.catalog = place.catalog
         self.nested: list[Sql] = []  # the fields of its structs, with names such as address.city
         self.listed: list[Sql] = []  # likewise of structs in arrays, which are no one cell
         self.pseudo: dict[str, Sql] = {}  # columns that `select *` leaves out, in lower case
@@ -81,3 +80,13 @@ def _compile_field(field: StructField, compiler: SQLCompiler, **options: Any) ->
 
 def quoted(name: str) -> str:
     return sa.quoted_name(name, quote=True)
+
+
+def dotted(*parts: str) -> str:
+    """A name in standard SQL, with each part in double quotes."""
+    return ".".join('"{}"'.format(part.replace('"', '""')) for part in parts)
+
+
+def named_columns(table: sa.TableClause) -> list[Sql]:
+    """Its columns, and then every field that is nested in them."""
+    return [*table.cells, *table.listed] if isinstance(table, Table) else list(table.columns)

@@ -19,6 +19,7 @@ from lineage_sentinel.config.connections import WarehouseSettings
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.warehouse.adapters.base import Sql, has_type
 from lineage_sentinel.warehouse.adapters.duckdb import DuckDb
+from lineage_sentinel.warehouse.adapters.tables import dotted
 from lineage_sentinel.warehouse.connections import Warehouse
 from lineage_sentinel.warehouse.files.engines import needs_pandas
 from lineage_sentinel.warehouse.files.folders import Folder
@@ -142,7 +143,7 @@ def _remove_abandoned() -> None:
 
 
 def identifier(name: str) -> str:
-    return '"{}"'.format(name.replace('"', '""'))
+    return dotted(name)
 
 
 def literal(text: str | None) -> str:

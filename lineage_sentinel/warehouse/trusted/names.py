@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import Catalogs
-from lineage_sentinel.warehouse.adapters.tables import Place, Table
+from lineage_sentinel.warehouse.adapters.tables import Place, Table, dotted
 from lineage_sentinel.warehouse.tables import place_of
 
 LONGEST_NAME = 42  # bytes: PostgreSQL cuts a name at 63, and a staging table's suffix must fit
@@ -36,7 +36,7 @@ class ViewNames:
         if self._adapter.catalogs is Catalogs.CONNECTED:
             catalog = self._catalog
         parts = [catalog, schema or "", name] if catalog else list(filter(None, (schema, name)))
-        return ".".join('"{}"'.format(part.replace('"', '""')) for part in parts)
+        return dotted(*parts)
 
 
 def _split(view: str, has_schemas: bool) -> tuple[str | None, str]:

@@ -14,6 +14,7 @@ from lineage_sentinel.model.time import MINUTE
 
 class Catalogue(ABC):
     every = MINUTE  # between sweeps
+    asks_for_each_table = False  # rather than once for a schema
 
     def __init__(self, connection: sa.Connection) -> None:
         self.connection = connection
@@ -21,7 +22,7 @@ class Catalogue(ABC):
     @classmethod
     def queries(cls, schemas: int, tables: int) -> int:
         """What a sweep takes from a daily budget."""
-        return schemas
+        return tables if cls.asks_for_each_table else schemas
 
     @abstractmethod
     def states(

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from lineage_sentinel.model.metadata import TableState
 from lineage_sentinel.model.time import HOUR
 from lineage_sentinel.warehouse.adapters.catalogues.base import Catalogue, in_utc, token_of
+from lineage_sentinel.warehouse.adapters.tables import dotted
 
 _MOST_TABLES = 1000  # in one query
 _VERSIONS_READ = 50
@@ -48,7 +49,7 @@ class SnowflakeCatalogue(_Billed):
     def _commits(self, tables: Sequence[Any]) -> Sequence[int | None]:
         if not tables:
             return []
-        paths = (".".join('"{}"'.format(p.replace('"', '""')) for p in row[:3]) for row in tables)
+        paths = (dotted(*row[:3]) for row in tables)
         values = {f"t{number}": path for number, path in enumerate(paths)}
         calls = ", ".join(f"system$last_change_commit_time(:{key})" for key in values)
         return tuple(self.connection.execute(sa.text(f"select {calls}"), values).one())
@@ -79,9 +80,7 @@ class BigQueryCatalogue(_Billed):
 class DatabricksCatalogue(_Billed):
     """A table's history has no total of its rows."""
 
-    @classmethod
-    def queries(cls, schemas: int, tables: int) -> int:
-        return tables
+    asks_for_each_table = True
 
     def states(
         self, catalog: str | None, schema: str | None, tables: Sequence[str]

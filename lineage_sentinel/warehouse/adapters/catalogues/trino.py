@@ -13,10 +13,7 @@ NOT_FOUND = ("CATALOG_NOT_FOUND", "SCHEMA_NOT_FOUND", "TABLE_NOT_FOUND")
 
 class TrinoCatalogue(Catalogue):
     every = 15 * MINUTE
-
-    @classmethod
-    def queries(cls, schemas: int, tables: int) -> int:
-        return tables
+    asks_for_each_table = True
 
     def states(
         self, catalog: str | None, schema: str | None, tables: Sequence[str]
