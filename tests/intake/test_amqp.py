@@ -116,7 +116,8 @@ def test_a_dead_letter_that_is_refused_is_kept_and_holds_nothing_up(broker, stor
     monkeypatch.setattr(amqp_module, "_DEAD_LETTER_AGAIN_AFTER", 0.1)
     dead = f"{broker.queue}.dead"
     broker.declare()
-    broker.declare(dead, **{"x-max-length": 0, "x-overflow": "reject-publish"})
+    broker.declare(dead, **{"x-max-length": 1, "x-overflow": "reject-publish"})
+    broker.connection.Producer().publish(b"fills the queue", routing_key=dead)
     publish(broker, b"nonsense", raw("first"))
     with store.fed(broker=settings(broker)):
         wait_until(lambda: store.jobs)
@@ -125,9 +126,20 @@ def test_a_dead_letter_that_is_refused_is_kept_and_holds_nothing_up(broker, stor
     wait_until(lambda: broker.waiting() == 1)
     with store.fed(broker=settings(broker)):
         wait_until(lambda: len(store.rejections) == 2)
-        broker.connection.default_channel.queue_delete(dead)
+        # Room is made by reading: RabbitMQ confirms, and drops, what reaches a queue being deleted.
+        assert dead_letter(broker).body == b"fills the queue"
         assert dead_letter(broker).body == b"nonsense"
     assert broker.waiting() == 0
+
+
+def test_a_deleted_queue_of_dead_letters_is_made_again(broker, store):
+    broker.declare()
+    with store.fed(broker=settings(broker)):
+        publish(broker, b"nonsense")
+        assert dead_letter(broker).body == b"nonsense"
+        broker.connection.default_channel.queue_delete(f"{broker.queue}.dead")
+        publish(broker, b"more nonsense")
+        assert dead_letter(broker).body == b"more nonsense"
 
 
 @pytest.mark.parametrize("fault", [Relay.cut, Relay.freeze])
