@@ -23,6 +23,8 @@ from lineage_sentinel.model.severity import AlertClass
 from lineage_sentinel.model.writes import Write
 
 S = TypeVar("S")
+_WORST_FIRST = (Status.CRITICAL, Status.WARN, Status.OK, Status.ERROR, Status.LEARNING)
+RANK = {status: rank for rank, status in enumerate((*_WORST_FIRST, Status.SKIPPED))}
 _FAMILIES = {
     "integer": r"(u|tiny|small|medium|big|huge|byte)?(int|serial)(eger|\d+)?|long|short|byte",
     "float": r"float\d*|double( precision)?|real|binary_(float|double)",

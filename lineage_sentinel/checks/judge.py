@@ -15,7 +15,8 @@ from lineage_sentinel.checks.baselines import (
     series_of,
 )
 from lineage_sentinel.checks.builtin import volume
-from lineage_sentinel.checks.check import Check, CheckInput
+from lineage_sentinel.checks.check import RANK, Check, CheckInput
+from lineage_sentinel.checks.held_windows import held_findings, with_held_parts
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import is_comparable, needs_profile
 from lineage_sentinel.lineage.catalog import Catalog
@@ -32,18 +33,17 @@ from lineage_sentinel.model.measurements import (
     WAREHOUSE,
 )
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import Arrival, Write, WriteMode
-
-_WORST_FIRST = (Status.CRITICAL, Status.WARN, Status.OK, Status.ERROR, Status.LEARNING)
-_RANK = {status: rank for rank, status in enumerate((*_WORST_FIRST, Status.SKIPPED))}
 
 
 def judge(dataset: Name, write: Write, catalog: Catalog, *, brief: bool = False) -> list[Finding]:
     """`brief`: the findings will be `folded`."""
     contract = catalog.contract(dataset)
     inputs = check_inputs(dataset, write, catalog)
+    parts = list(_judged_parts(dataset, write, catalog))
     for given in inputs:
-        given.is_brief = brief
+        given.is_brief = brief and not parts  # those are compared column by column
     confirming = _lend_baseline(write, inputs)
     findings: list[Finding] = []
     for check in CHECKS.values():
@@ -55,35 +55,24 @@ def judge(dataset: Name, write: Write, catalog: Catalog, *, brief: bool = False)
             if stated and not found and stated != "light":
                 found = _unjudged(check, write)
             findings += found
-    if inputs and inputs[0].measurement.parts:
-        findings = _with_held_parts(findings, inputs[0])
+    findings += _verdicts(write, promises_tests=contract.tests)
+    if parts:
+        findings = with_held_parts(findings, parts, held_findings(dataset, catalog))
     if write.arrival is Arrival.LATE:
         volume.pass_late_share(findings)
-    findings += _verdicts(write, promises_tests=contract.tests)
     if write.released_by is not None:
         return [msgspec.structs.replace(finding, in_contract=False) for finding in findings]
     return findings
 
 
-def _with_held_parts(findings: list[Finding], given: CheckInput) -> list[Finding]:
-    """A write that covers held windows is as bad as the worst of them."""
-    chosen = {finding.key: finding for finding in findings}
-    for part in given.measurement.parts:
+def _judged_parts(
+    dataset: Name, write: Write, catalog: Catalog
+) -> Iterator[tuple[Window, list[Finding]]]:
+    for part in (part for whole in write.measurements.values() for part in whole.parts):
         assert part.window is not None
-        write = Write(
-            0, given.write.dataset, given.write.at, given.write.started, keys=given.write.keys
-        )
-        write.window, write.measurements = part.window, {WAREHOUSE: part}
-        for finding in judge(given.dataset, write, given.catalog, brief=given.is_brief):
-            if not (finding.in_contract and finding.is_verdict):
-                continue
-            known = chosen.get(finding.key)
-            if finding.is_breach and known and known.is_breach:
-                known.parts += (part.window,) if known.parts else ()
-            elif known is None or _RANK[finding.status] < _RANK[known.status]:
-                finding.parts, finding.is_lasting = (part.window,), False
-                chosen[finding.key] = finding
-    return list(chosen.values())
+        alone = Write(0, write.dataset, write.at, write.started, keys=write.keys)
+        alone.window, alone.measurements = part.window, {part.source: part}
+        yield part.window, judge(dataset, alone, catalog)
 
 
 def check_inputs(dataset: Name, write: Write, catalog: Catalog) -> list[CheckInput]:
@@ -172,7 +161,7 @@ def _reconciled(found: list[Finding], confirming: bool) -> list[Finding]:
     for finding in found:
         first = chosen.setdefault(finding.key, finding)
         is_final = confirming and first.source == WAREHOUSE and first.is_verdict
-        if _RANK[finding.status] < _RANK[first.status] and not is_final:
+        if RANK[finding.status] < RANK[first.status] and not is_final:
             chosen[finding.key] = finding
     return list(chosen.values())
 

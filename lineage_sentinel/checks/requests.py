@@ -13,6 +13,7 @@ from lineage_sentinel.checks.baselines import (
 )
 from lineage_sentinel.checks.builtin.distribution import usual_edges
 from lineage_sentinel.checks.check import Check
+from lineage_sentinel.checks.held_windows import windows_held_by
 from lineage_sentinel.checks.registry import promised_checks
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import extent_of
@@ -29,7 +30,7 @@ from lineage_sentinel.model.measurements import (
 )
 from lineage_sentinel.model.metadata import MetadataTask
 from lineage_sentinel.model.names import BUCKETS, Name
-from lineage_sentinel.model.time import DAY, Window
+from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.thresholds import WRITES_TO_JUDGE
 
@@ -53,8 +54,11 @@ def request_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest
         baseline = baseline_of(dataset, series_of(dataset, write, WAREHOUSE, catalog), catalog)
         day = season_of(dataset, write, catalog).day
         request.profile.past = any(checks_to_fill(dataset, baseline, day, catalog))
-    if request.profile and request.partition_by:
-        request.profile.parts = _held_windows(dataset, catalog)
+    if request.profile and _has_windows(request):
+        promised = {check.name for check, _ in promised_checks(catalog.contract(dataset))}
+        request.profile.parts = windows_held_by(promised, dataset, catalog)
+    if request.suite and _has_windows(request):
+        request.suite.parts = windows_held_by([measurements.SUITE], dataset, catalog)
     request.metadata = metadata
     return request
 
@@ -90,14 +94,9 @@ def _count_for(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest 
     return request
 
 
-def _held_windows(dataset: Name, catalog: Catalog) -> list[Window]:
-    """A bad day is lost in the numbers of a week, or of a full refresh, and would seem repaired."""
-    promised = {check.name for check, _ in promised_checks(catalog.contract(dataset))}
-    names, held = catalog.graph.spellings(dataset), set()
-    for hold in (hold for name in names for hold in catalog.state.holds.get(name, ())):
-        if any(finding.check in promised for finding in hold.findings):
-            held.update(hold.windows)
-    return sorted(held)
+def _has_windows(request: MeasureRequest) -> bool:
+    """Whether a window may choose some of its rows."""
+    return bool(request.partition_by) or request.dataset.namespace.startswith(_OF_FILES)
 
 
 def checks_to_fill(
@@ -140,7 +139,7 @@ def locate(dataset: Name, write: Write, catalog: Catalog) -> MeasureRequest:
     request.partition_format = contract.partition_format
     if not extent_of(write, catalog).is_known_to_replace_all:
         window = catalog.window(write)
-        if request.partition_by or request.dataset.namespace.startswith(_OF_FILES):
+        if _has_windows(request):
             request.window = window
         if request.partition_by and window is None:
             request.partitions = facts.partitions

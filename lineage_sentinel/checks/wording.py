@@ -1,7 +1,7 @@
 """Findings in words."""
 
 from lineage_sentinel.checks.registry import CHECKS, ERRORING, REPORTED, RUN
-from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Metric
+from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Metric, Status
 
 _PLAINLY = {
     Fault.ROWS: "has the wrong number of rows",
@@ -65,7 +65,7 @@ def explanation(finding: Finding) -> str:
     words = finding.detail or finding.status
     if not finding.detail and check and check.explain:
         words = check.explain(finding)
-    if finding.parts and finding.is_off:
+    if finding.parts and finding.status is not Status.OK:
         words = f"in a window that was held before, {words}"
     if finding.repeated:
         words += "; critical since it also warned in the last two days"

@@ -102,7 +102,7 @@ class Finding(Record, rename={"in_contract": "promised"}):
     categories: tuple[str, ...] = ()  # that are new or have vanished; only with `show_values`
     band: Band | None = None
     is_lasting: bool = False  # a shift that has lasted: still a breach, but no longer held
-    parts: tuple[Window, ...] = ()  # of a wider write: the held windows that still fail
+    parts: tuple[Window, ...] = ()  # of a wider write: the held windows that it is of
     also: tuple[str, ...] = ()  # on a stored write: other columns with this same quiet verdict
 
     @property

@@ -4,6 +4,8 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Literal
 
+from msgspec.structs import replace
+
 from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.metadata import MetadataTask, SweepTask, Swept, TableState
 from lineage_sentinel.model.names import Name
@@ -92,7 +94,7 @@ class Measurement(Record):
     labels: str | None = None  # names the key with which categories' values were digested
     # The windows before this one that have rows, oldest first. They go to the baseline.
     past: "list[Measurement] | None" = None
-    parts: "list[Measurement]" = []  # of `ProfileTask.parts`, each with its window
+    parts: "list[Measurement]" = []  # of its task's `parts`, each with its window
     queries: int | None = None  # that a suite took, beside the profile's; only in an answer
 
     def confirmed_at(self, verdict: Finding) -> datetime:
@@ -107,6 +109,7 @@ class SuiteTask(Record):
     """Run the dataset's Great Expectations suite."""
 
     path: str  # relative to the project folder
+    parts: list[Window] = []  # as in `ProfileTask`
 
 
 class ReferenceTask(Record):
@@ -182,6 +185,23 @@ class MeasureRequest(Record):
     keys: Keys = ()  # only the rows with these values, where it has such columns or folders
     segments: SegmentTask | None = None  # never with another task
     partition_format: str | None = None
+
+    def held_parts(self, measured: Window | None) -> "list[tuple[str, MeasureRequest]]":
+        """A request of one task for each held window within that one, with its answer's source."""
+        bare = replace(self, suite=None, profile=None, latest=None, trusted=None, metadata=None)
+        bare.partitions = None
+        asked = []
+        if self.profile:
+            profile = replace(self.profile, past=False, parts=[])
+            asked.append((WAREHOUSE, replace(bare, profile=profile), self.profile.parts))
+        if self.suite:
+            asked.append((SUITE, replace(bare, suite=SuiteTask(self.suite.path)), self.suite.parts))
+        return [
+            (source, replace(request, window=part))
+            for source, request, parts in asked
+            for part in parts
+            if measured is None or (measured != part and measured.covers(part))
+        ]
 
 
 class Poll(Record):

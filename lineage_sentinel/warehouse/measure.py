@@ -56,11 +56,11 @@ class Measurer:
             except Exception as error:
                 staging.append(failure(sources.TRUSTED, reason_for(error, request)))
             request = replace(request, trusted=None)
-        measure = self._in_files if settings.is_folder else self._in_table
-        try:
-            return staging + measure(settings, request)
-        except Exception as error:
-            return staging + failed(replace(request, metadata=None), reason_for(error, request))
+        measurements = self._scan(settings, request)
+        for whole in measurements:
+            if not whole.error:
+                whole.parts = self._held_parts(settings, request, whole)
+        return staging + measurements
 
     def close(self) -> None:
         for databases in self._namespaces.values():
@@ -68,6 +68,23 @@ class Measurer:
         self._namespaces.clear()
         self._runners.clear()
         self._copies.close()
+
+    def _scan(self, settings: WarehouseSettings, request: MeasureRequest) -> list[Measurement]:
+        measure = self._in_files if settings.is_folder else self._in_table
+        try:
+            return measure(settings, request)
+        except Exception as error:
+            return failed(replace(request, metadata=None), reason_for(error, request))
+
+    def _held_parts(
+        self, settings: WarehouseSettings, request: MeasureRequest, whole: Measurement
+    ) -> list[Measurement]:
+        return [
+            replace(measurement, window=part.window, schema=None)
+            for source, part in request.held_parts(request.window or whole.window)
+            if source == whole.source
+            for measurement in self._scan(settings, part)
+        ]
 
     def _metadata(self, settings: WarehouseSettings, request: MeasureRequest) -> Measurement:
         if settings.is_folder:

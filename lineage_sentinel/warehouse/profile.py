@@ -13,7 +13,6 @@ from msgspec import structs
 from lineage_sentinel.model import measurements
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError, UsageError
 from lineage_sentinel.model.measurements import Measurement, MeasureRequest, ProfileTask
-from lineage_sentinel.model.time import Window
 from lineage_sentinel.warehouse import aggregates
 from lineage_sentinel.warehouse.adapters import adapter_for
 from lineage_sentinel.warehouse.adapters.base import Sql
@@ -25,7 +24,7 @@ from lineage_sentinel.warehouse.monitored import MonitoredColumns
 from lineage_sentinel.warehouse.past import dated, weeks_before
 from lineage_sentinel.warehouse.rules import OwnSql, number_from, run_query
 from lineage_sentinel.warehouse.screening import Screen
-from lineage_sentinel.warehouse.selection import Selection, select_rows
+from lineage_sentinel.warehouse.selection import Selection
 from lineage_sentinel.warehouse.tables import find_column, find_table
 
 
@@ -56,9 +55,6 @@ def profile(
         task = structs.replace(task, buckets=buckets)
     profiler = _scan(warehouse, request, task, labels, screen, rows)
     profiler.result.past = past
-    for part in task.parts:
-        if rows.window is None or (rows.window != part and rows.window.covers(part)):
-            profiler.result.parts.append(_profile_part(warehouse, request, task, labels, part))
     profiler.result.problems |= problems
     for rule in task.rules:
         if rule.query:  # in a session of its own, so that a slow one loses nothing else
@@ -109,16 +105,6 @@ def _profile_past(
         profiler = _Profiler(warehouse, session, rows, request, _only_learned(task))
         profiler.scan(labels)
     return dated(profiler.periods, rows.window)
-
-
-def _profile_part(
-    warehouse: Warehouse, request: MeasureRequest, task: ProfileTask, labels: Labels, window: Window
-) -> Measurement:
-    with warehouse.session() as session:
-        rows = select_rows(session, structs.replace(request, window=window))
-        profiler = _Profiler(warehouse, session, rows, request, task)
-        profiler.scan(labels)
-    return structs.replace(profiler.result, window=window, schema=None)
 
 
 def _only_learned(task: ProfileTask) -> ProfileTask:

@@ -56,17 +56,24 @@ class Budget:
         return day
 
     def settle(self, request: MeasureRequest, day: str | None, answer: list[Measurement]) -> None:
-        """Puts the queries that a suite really took in place of those that it was charged."""
-        for measurement in answer:
-            queries, measurement.queries = measurement.queries, None
-            if day is None or queries is None:
-                continue
-            with self._lock:
-                now, namespace = self._today(), request.dataset.namespace
-                today = self._spent.get(now, {})
-                refund = self._suite_cost(request) if now == day else 0
-                self._spent = {now: today | {namespace: today.get(namespace, 0) + queries - refund}}
-                self._save()
+        """Puts the queries that suites and held windows took in place of what they were charged."""
+        taken = refund = 0
+        for measurement in (each for whole in answer for each in (whole, *whole.parts)):
+            if measurement.queries is not None:
+                taken, refund = taken + measurement.queries, refund + self._suite_cost(request)
+            measurement.queries = None
+        measured = {(part.source, part.window) for whole in answer for part in whole.parts}
+        for source, part in request.held_parts(request.window):
+            if (source, part.window) not in measured:  # it lay outside the days that had changed
+                refund += self._cost(part)
+        if day is None or not (taken or refund):
+            return
+        with self._lock:
+            now, namespace = self._today(), request.dataset.namespace
+            today = self._spent.get(now, {})
+            spent = today.get(namespace, 0) + taken - (refund if now == day else 0)
+            self._spent = {now: today | {namespace: spent}}
+            self._save()
 
     def _today(self) -> str:
         return self._clock().astimezone(ZoneInfo(self._project.rules.timezone)).date().isoformat()
@@ -85,6 +92,7 @@ class Budget:
         if profile := request.profile:
             cost += 1 + sum(rule.query is not None for rule in profile.rules)
             cost += sum(not edges for edges in profile.buckets.values())
+        cost += sum(self._cost(part) for _, part in request.held_parts(request.window))
         return cost + self._suite_cost(request)
 
     def _suite_cost(self, request: MeasureRequest) -> int:

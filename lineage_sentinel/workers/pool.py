@@ -220,4 +220,5 @@ def _timeouts(request: MeasureRequest) -> int:
     metadata = request.metadata or request.sweep
     tasks = metadata, selects, request.profile, request.suite, request.latest, request.trusted
     rules = request.profile.rules if request.profile else []
-    return sum(task is not None for task in tasks) + sum(rule.query is not None for rule in rules)
+    own = sum(task is not None for task in tasks) + sum(rule.query is not None for rule in rules)
+    return own + sum(_timeouts(part) for _, part in request.held_parts(request.window))

@@ -1,5 +1,6 @@
 import os
 import queue
+import re
 import signal
 import subprocess
 import sys
@@ -17,10 +18,11 @@ from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.measurements import MeasureRequest, ProfileTask, RuleTask, TrustedTask
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.segments import SegmentTask, Symptom, SymptomKind
+from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.workers.budget import Budget
 from lineage_sentinel.workers.pool import Pool
 from tests.support.waiting import TIMEOUT, wait_until
-from tests.support.warehouses import ANY_ROWS, ENDLESS, NAMESPACE, expect
+from tests.support.warehouses import ANY_ROWS, ENDLESS, MARCH_2, NAMESPACE, expect
 
 NOON = "2026-03-02T12:00Z"
 
@@ -221,6 +223,28 @@ def test_a_suite_costs_the_queries_that_it_took(sqlite, screen_suites, column, p
             assert ("scipy" in maps.read_text()) == (spent > 1)
     with pytest.raises(UsageError, match=f"{spent} of 9 used"):
         Budget(sqlite.project, utc_now).charge(sqlite.request(*[ANY_ROWS] * 10))
+
+
+def test_a_held_window_costs_a_query_only_if_it_is_measured(sqlite):
+    sqlite.configure(sqlite.url, daily_queries=20)
+    budget = Budget(sqlite.project, lambda: datetime.fromisoformat(NOON))
+    week = Window(MARCH_2.start, MARCH_2.start + 7 * DAY)
+    last_year = Window(MARCH_2.start - 365 * DAY, MARCH_2.end - 365 * DAY)
+    profile = ProfileTask(parts=[last_year, MARCH_2])
+
+    def spent_after(**fields):
+        request = sqlite.ask(profile=profile, partition_by="paid_on", **fields)
+        day, answer = budget.charge(request), sqlite.measurer.measure(request)
+        budget.settle(request, day, answer)
+        with pytest.raises(UsageError) as refusal:
+            budget.charge(sqlite.request(*[ANY_ROWS] * 21))
+        return int(re.search(r"(\d+) of 20 used", str(refusal.value))[1]), answer[0]
+
+    assert spent_after(window=MARCH_2)[0] == 1
+    assert spent_after(window=week)[0] == 1 + 2
+    spent, whole = spent_after(partitions={})  # the search for changed days, the table, and both
+    assert spent == 3 + 4
+    assert spent_after(partitions=whole.partitions | {"2026-03-02": 0})[0] == 7 + 2
 
 
 def searching(shop):
