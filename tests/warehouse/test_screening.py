@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from lineage_sentinel.model.measurements import ProfileTask
-from tests.support.warehouses import MARCH_2, expect
+from tests.support.warehouses import MARCH_2, Shop, expect
 
 PASSING = [
     expect("table_row_count_to_be_between", min_value=1),
@@ -71,6 +71,25 @@ def test_a_regex_is_screened_unless_the_warehouse_refuses_it(postgres):
         [measurement] = screened(postgres, only_in_python, *PASSING)
     assert [finding.status for finding in measurement.verdicts] == ["error"] + ["ok"] * len(PASSING)
     assert not any("avg(" in statement for statement in seen[1:])
+
+
+@pytest.mark.parametrize(
+    ("collation", "twin"),
+    [("noaccent", "e"), ("nocase", "É"), ("nfc", "e\u0301"), ("de", "é\N{SOFT HYPHEN}")],
+)
+def test_keys_that_duckdbs_collation_makes_equal_are_not_passed(tmp_path, collation, twin):
+    shop = Shop(tmp_path, f"duckdb:///{tmp_path}/shop.duckdb")
+    shop.sql(
+        f"create table payments (id integer, code varchar collate {collation})",
+        f"insert into payments values (1, 'é'), (1, '{twin}')",
+    )
+    suite = [
+        expect("column_values_to_be_unique", "code"),
+        expect("compound_columns_to_be_unique", column_list=["id", "code"]),
+    ]
+    by_gx = shop.verdicts(*suite, name="payments")
+    assert by_gx[0].status == "critical"
+    assert screened(shop, *suite)[0].verdicts == by_gx
 
 
 def test_gx_runs_only_what_did_not_pass(shop):

@@ -270,6 +270,10 @@ class Adapter:
     def comparable(self, column: Sql) -> Sql:
         return self.as_text(column) if self.is_document(column) else column
 
+    def folded(self, text: Sql) -> Sql:
+        """Less what a collation may ignore, though a count of distinct values does not."""
+        return sa.func.lower(sa.func.rtrim(text))
+
     def length(self, text: Sql) -> Sql:
         """In characters."""
         return sa.func.length(text)

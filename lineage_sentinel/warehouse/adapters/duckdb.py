@@ -99,6 +99,11 @@ class DuckDb(Adapter):
     def is_nan(self, column: Sql) -> Sql | None:
         return sa.func.isnan(column) if has_type(column, sa.Float) else None
 
+    def folded(self, text: Sql) -> Sql:
+        # A language's collation ignores what cannot be seen, such as a soft hyphen.
+        visible = sa.func.regexp_replace(text, r"\pC", "", "g")
+        return super().folded(sa.func.strip_accents(visible))
+
     def matches(self, text: Sql, pattern: Sql | str) -> Sql:
         return sa.func.regexp_matches(text, pattern)
 

@@ -2,7 +2,7 @@
 
 import re
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import sqlalchemy as sa
 from msgspec import Meta
@@ -170,7 +170,7 @@ class MatchesRegex(_OfColumn, kw_only=True):
 
 class Unique(_OfColumn):
     def plan(self, scope: Scope) -> Aggregate:
-        key = scope.cells(_as_key(scope.column(self.column)))
+        key = scope.cells(_as_key(scope, scope.column(self.column)))
         judged = sa.func.count(scope.cells(scope.column(self.column)))
         # GX counts every row of a repeated value, and this only the extra ones. They agree on 0.
         return _counts(scope, judged, judged - scope.adapter.count_distinct([key]), mostly=1)
@@ -192,14 +192,14 @@ class CompoundUnique(Rule, kw_only=True):
         elif self.ignore_row_if == "all_values_are_missing":
             judged = scope.count(sa.or_(*(column.is_not(None) for column in columns)))
         # A judged row that has a null is in no distinct key, so it leaves the matter to GX.
-        keys = scope.adapter.count_distinct([scope.cells(_as_key(column)) for column in columns])
-        return _counts(scope, judged, judged - keys, mostly=1)
+        key = [scope.cells(_as_key(scope, column)) for column in columns]
+        return _counts(scope, judged, judged - scope.adapter.count_distinct(key), mostly=1)
 
 
-def _as_key(column: Sql) -> Any:
+def _as_key(scope: Scope, column: Sql) -> Sql:
     """A count of distinct values may ignore a collation that GX's grouping obeys."""
     require(is_exact(column))
-    return sa.func.lower(sa.func.rtrim(column)) if has_type(column, sa.String) else column
+    return scope.adapter.folded(column) if has_type(column, sa.String) else column
 
 
 RULES: dict[str, type[Rule]] = {
