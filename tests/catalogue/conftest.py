@@ -1,5 +1,7 @@
 import json
+import os
 from datetime import datetime
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -69,11 +71,11 @@ def platform(world):
 
 
 @pytest.fixture
-def validate(shared):
+def validate():
     """Checks an event and each of its facets against the specification's JSON schemas."""
-    files = list((shared / "openlineage-spec").rglob("*.json"))
-    if not files:
-        pytest.skip("there is no copy of OpenLineage's spec/ folder in ../shared/openlineage-spec")
+    if not (spec := os.environ.get("TEST_OPENLINEAGE_SPEC")):
+        pytest.skip("TEST_OPENLINEAGE_SPEC does not name the spec/ folder of OpenLineage's source")
+    files = [Path(spec, "OpenLineage.json"), *Path(spec, "facets").glob("*.json")]
     schemas = {file.name: json.loads(file.read_text("utf-8")) for file in files}
     registry = Registry().with_resources(
         (schema["$id"], Resource.from_contents(schema)) for schema in schemas.values()
