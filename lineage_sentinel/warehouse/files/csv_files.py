@@ -72,9 +72,10 @@ def read_csv(
             )
         copy.unlink()
         delimiters.add(header.delimiter)
-    typed = typed_columns(scratch, table, list(columns.values()), delimiters, dates)
+    typed, is_unclear = typed_columns(scratch, table, list(columns.values()), delimiters, dates)
     schema = dict.fromkeys(columns.values(), ANY_TYPE)  # a guessed type would come and go
-    return FileRows(f"select {', '.join(typed)}, {FILE} from {table}", schema)
+    query = f"select {', '.join(typed)}, {FILE} from {table}"
+    return FileRows(query, schema, has_unclear_points=is_unclear)
 
 
 @contextmanager

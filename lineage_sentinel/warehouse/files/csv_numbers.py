@@ -14,6 +14,9 @@ _WITH_COMMA = (
     rf"(?:{_INTEGER}|[+-]?[1-9][0-9]{{0,2}}(?:[.{_SPACE}][0-9]{{3}})+)(?:,[0-9]+)?"  # 1.234,5
 )
 
+BOTH_WAYS = "could mark thousands or decimals: write its numbers like 1234.5"
+UNCLEAR_POINT = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"
+
 
 class _Cells(NamedTuple):
     """How many of a column's cells are each of these."""
@@ -30,8 +33,8 @@ class _Cells(NamedTuple):
 
 def typed_columns(
     scratch: Scratch, table: str, names: list[str], delimiters: set[str], dates: str | None
-) -> list[str]:
-    """SQL for each column of a table of text."""
+) -> tuple[list[str], bool]:
+    """SQL for each column of a table of text, and `FileRows.has_unclear_points`."""
     counts = {}
     for name in names:
         column = f"select {_trimmed(name)} as cell from {table}"
@@ -43,12 +46,24 @@ def typed_columns(
     uses_comma = ";" in delimiters or any(
         c.commas and c.with_point < c.with_comma == c.filled for c in counts.values()
     )
-    columns = []
+    columns, texts = [], []
     for name, cells in counts.items():
         is_for_dates = name.lower() == (dates or "").lower()
         number = _as_number(name, cells, uses_comma) if cells.filled or not is_for_dates else None
         columns.append(f"{number or identifier(name)} as {identifier(name)}")
-    return columns
+        if number is None and cells.points and uses_comma:
+            texts.append(name)
+    return columns, any(_has_unclear_points(scratch, table, name) for name in texts)
+
+
+def _has_unclear_points(scratch: Scratch, table: str, name: str) -> bool:
+    """Whether it has numbers with a point, and none that shows the point to mark decimals."""
+    [(is_unclear,)] = scratch.run(
+        f"select bool_and(regexp_full_match(cell, '{UNCLEAR_POINT}'))"
+        f" from (select {_trimmed(name)} as cell from {table})"
+        f" where contains(cell, '.') and regexp_full_match(cell, '{_WITH_POINT}')"
+    )
+    return bool(is_unclear)
 
 
 def _trimmed(name: str) -> str:
@@ -76,10 +91,7 @@ def _as_number(name: str, cells: _Cells, uses_comma: bool) -> str | None:
     with_point = cells.with_point == cells.filled
     with_comma = cells.with_comma == cells.filled and (cells.commas > 0 or uses_comma)
     if with_point and with_comma and (cells.commas or cells.points):
-        raise UsageError(
-            f"the {'comma' if cells.commas else 'point'} in column {name} could mark thousands or"
-            " decimals: write its numbers like 1234.5"
-        )
+        raise UsageError(f"the {'comma' if cells.commas else 'point'} in column {name} {BOTH_WAYS}")
     if with_point:
         number, is_whole = f"replace({_trimmed(name)}, ',', '')", not cells.points + cells.exponents
     elif with_comma:

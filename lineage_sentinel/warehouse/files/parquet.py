@@ -10,6 +10,7 @@ from pyarrow import parquet
 
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.warehouse.files.folders import Folder
+from lineage_sentinel.warehouse.files.retyped_copies import readable_paths
 from lineage_sentinel.warehouse.files.scratch import Scratch, identifier, list_of
 from lineage_sentinel.warehouse.files.stored import DataFile, LakeTable, require_readable
 from lineage_sentinel.warehouse.files.views import (
@@ -17,7 +18,6 @@ from lineage_sentinel.warehouse.files.views import (
     FileRows,
     require_distinct,
 )
-from lineage_sentinel.warehouse.files.wide_decimals import is_wide, narrowed_copy
 
 _FOOTERS_AT_ONCE = 8
 
@@ -73,8 +73,7 @@ def read_plain(scratch: Scratch, folder: Folder, files: Sequence[DataFile]) -> F
     selects, schemas = [], []
     for group in _groups(folder, files):
         fields = group.fields
-        if any(is_wide(field.type) for field in fields):
-            group.paths[:] = [narrowed_copy(scratch, folder, path, fields) for path in group.paths]
+        group.paths[:] = readable_paths(scratch, folder, group.paths, fields)
         cells = {field.name: f"c{place}" for place, field in enumerate(fields)}
         for name in group.files[0].values:
             if name.lower() not in map(str.lower, cells):

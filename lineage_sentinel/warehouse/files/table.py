@@ -181,7 +181,9 @@ class FileTable:
     def _with_rules(self, task: ProfileTask) -> ProfileTask:
         if not task.rules:
             return task
-        translator = RuleTranslator(self.scratch, TABLE, self._rows_for_queries())
+        translator = RuleTranslator(
+            self.scratch, TABLE, self._rows_for_queries(), self.rows.has_unclear_points
+        )
         rules = []
         for rule in task.rules:
             try:

@@ -12,6 +12,7 @@ class FileRows(NamedTuple):
     query: str
     schema: dict[str, str]
     fields: Any = None  # an Arrow schema; CSV has none
+    has_unclear_points: bool = False  # among a column's text, 1.234 could mean 1234
 
 
 def require_distinct(names: Iterable[str], where: str) -> None:

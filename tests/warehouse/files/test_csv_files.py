@@ -68,6 +68,24 @@ def test_codes_and_long_ids_are_not_rounded_into_each_other(lake):
     assert [stats.distinct for stats in taken.columns.values()] == [2, 2, 2]
 
 
+@pytest.mark.parametrize(
+    ("data", "total"),
+    [
+        ("id;fee\n1;1.234\n2;n/a\n3;980\n", None),
+        ("id;fee\n1;1.234\n2;n/a\n3;1.234.567\n", None),
+        ("rate\tfee\n0,5\t 1.234\n2\tn/a\n", None),
+        ("id;fee\n1;1.234\n2;n/a\n3;0.5\n", 1.734),
+        ("id,fee\n1,1.234\n2,n/a\n", 1.234),
+    ],
+)
+def test_a_point_among_text_is_read_only_if_its_meaning_is_clear(lake, data, total):
+    save(lake, data)
+    [found, rows] = lake.rules("t.csv", "sum(nullif(fee, 'n/a'))", "count(upper(fee))")
+    refusal = "column fee holds a point that could mark thousands or decimals"
+    assert found == pytest.approx(total) if total else refusal in found
+    assert rows == data.count("\n") - 1
+
+
 def test_a_columns_last_cell_counts_towards_its_type(lake):
     save(lake, "amount,fee\n" + "1,1\n" * 50_000 + "0.5,n/a\n")
     total, problem = lake.rules("t.csv", "sum(amount)", "sum(fee)")

@@ -5,7 +5,8 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from tests.support.warehouses import MARCH_2, window
+from lineage_sentinel.model.measurements import ProfileTask
+from tests.support.warehouses import MARCH_2, expect, window
 from tests.warehouse.files.lake import DeltaSales, IcebergSales, sales
 
 
@@ -24,6 +25,19 @@ def test_wide_decimals_that_cannot_be_narrowed_are_refused_by_name(lake):
     for cells in (pa.array([Decimal(10**45)], kind), pa.array([[Decimal(1)]], pa.list_(kind))):
         lake.save("t.parquet", amount=cells)
         assert "column amount of" in lake.look("t.parquet").error
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Kolkata", None])
+def test_times_that_differ_only_in_nanoseconds_are_no_duplicates(lake, zone):
+    midnight, kind = int(MARCH_2.start.timestamp()) * 10**9, pa.timestamp("ns", zone)
+    after = [-1, 0, 1, 1, 2, 10**9]
+    lake.save("t/1.parquet", at=pa.array([midnight + 2 * 10**9, None], kind))
+    lake.save("t/2.parquet", at=pa.array([midnight + nanoseconds for nanoseconds in after], kind))
+    lake.save("t/3.parquet", at=pa.array([midnight + 3 * 10**9], kind), note=["a new column"])
+    taken = lake.look("t", ProfileTask(key=("at",)), partition_by="at", window=MARCH_2)
+    assert (taken.rows, taken.duplicates, taken.schema["at"]) == (7, 1, str(kind))
+    [unique] = lake.verdicts(expect("column_values_to_be_unique", "at"), name="t")
+    assert unique.detail.startswith("2 of 8 non-null rows share their value")
 
 
 def test_an_iceberg_table_whose_metadata_is_elsewhere_is_not_read_bare(lake):

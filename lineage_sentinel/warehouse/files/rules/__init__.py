@@ -24,13 +24,15 @@ _MATCHES = (exp.EQ, exp.NEQ, exp.In, exp.Like, exp.Is, exp.Count, exp.Length)
 
 
 class RuleTranslator:
-    def __init__(self, scratch: Scratch, table: str, in_queries: str) -> None:
+    def __init__(
+        self, scratch: Scratch, table: str, in_queries: str, has_unclear_points: bool
+    ) -> None:
         """`in_queries` is the view that a rule reads where it selects from `table`."""
         self._scratch, self._table, self._in_queries = scratch, table, in_queries
         self._texts: dict[str, Kind] = {}
         described = scratch.run(f"describe {table}")
         self._columns = {_folded(name): (name, kind) for name, kind, *_ in described}
-        for macro in (*kinds.MACROS, *times.MACROS):
+        for macro in (*kinds.MACROS, kinds.number_macro(has_unclear_points), *times.MACROS):
             scratch.run(f"create macro {macro}")
 
     def translate(self, rule: RuleTask) -> RuleTask:

@@ -7,15 +7,14 @@ from enum import Enum, auto
 
 from sqlglot import exp
 
+from lineage_sentinel.warehouse.files.csv_numbers import BOTH_WAYS, UNCLEAR_POINT
+
 # Not 1,234, which could have a decimal comma.
 _GROUPED = r"[+-]?[1-9]\d{0,2},\d{3}((,\d{3})+(\.\d+)?|\.\d+)"
-# SQLite would read `n/a` and `$80` as 0, and a rule would pass on them.
 MACROS = (
     "sqlite_try_number(cell) as case when isfinite(try_cast(cell as double))"
     f" then try_cast(cell as double) when regexp_full_match(cell, '{_GROUPED}')"
     " then try_cast(replace(cell, ',', '') as double) end",
-    "sqlite_number(cell, fault) as case when cell is null then null"
-    " else coalesce(sqlite_try_number(cell), error(fault)) end",
     "sqlite_text_of_time(cell) as"
     " replace(regexp_replace(cell::varchar, '[+]00$', '+00:00'), ' ', 'T')",
     "sqlite_typeof(cell) as case when cell is null then 'null'"
@@ -39,6 +38,15 @@ class Kind(Enum):
 NUMERIC = (Kind.NUMBER, Kind.TRUTH)
 TEXTUAL = (Kind.TEXT, Kind.DIGITS, Kind.MIXED, Kind.TIME)
 _WRAPPERS = (exp.Paren, exp.Alias, exp.Filter, exp.Window, exp.Collate, exp.Escape, exp.Subquery)
+
+
+def number_macro(has_unclear_points: bool) -> str:
+    """SQLite would read `n/a` and `$80` as 0, and a rule would pass on them."""
+    return (
+        "sqlite_number(cell, if_text, if_unclear) as case when cell is null then null"
+        f" when {has_unclear_points} and regexp_full_match(trim(cell), '{UNCLEAR_POINT}')"
+        " then error(if_unclear) else coalesce(sqlite_try_number(cell), error(if_text)) end"
+    )
 
 
 def kind_of(node: exp.Expr) -> Kind:
@@ -110,9 +118,11 @@ def as_number(node: exp.Expr) -> exp.Expr:
         node = cast(node, "hugeint")
     elif kind in TEXTUAL:
         column = _column_in(node)
-        fault = f"column {column} holds" if column else "the rule has"
-        message = exp.Literal.string(f"{fault} text where a number is needed".replace("'", ""))
-        node = call("sqlite_number", node, message)
+        holder = f"column {column} holds" if column else "the rule has"
+        # Whole, since an error's words are shown only if they are in the statement.
+        faults = f"{holder} text where a number is needed", f"{holder} a point that {BOTH_WAYS}"
+        messages = (exp.Literal.string(fault.replace("'", "")) for fault in faults)
+        node = call("sqlite_number", node, *messages)
     elif kind is not Kind.NUMBER:
         return node
     return noted(node, Kind.NUMBER)
