@@ -1,7 +1,8 @@
 """MariaDB and MySQL."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -28,13 +29,15 @@ class MariaDbWriter(Writer):
         where table_schema = coalesce(:schema, database()) and table_name = :name
         order by ordinal_position""")
 
-    def lock(self, view: str, timeout: timedelta) -> None:
+    @contextmanager
+    def locked(self, view: str, spare: sa.TableClause, timeout: timedelta) -> Iterator[None]:
         seconds = timeout.total_seconds()
         self.run(f"set max_statement_time = {seconds}, time_zone = '+00:00'")
         self.run("set sql_mode = 'STRICT_ALL_TABLES'")
         key = f"lineage-sentinel {zlib.crc32(view.encode())}"
         if not self.connection.scalar(sa.select(sa.func.get_lock(key, seconds))):
             raise UnavailableError(f"another worker is still changing {view}")
+        yield
 
     def retype(self, table: sa.TableClause, column: str, kind: str) -> None:
         self.run(f"alter table {self.name(table)} modify {self.quote(column)} {kind}")

@@ -44,9 +44,11 @@ class PostgresWriter(Writer):
 
     role_query = "select current_user"
 
-    def lock(self, view: str, timeout: timedelta) -> None:
+    @contextmanager
+    def locked(self, view: str, spare: sa.TableClause, timeout: timedelta) -> Iterator[None]:
         self.run(f"set local statement_timeout = {milliseconds(timeout.total_seconds())}")
         self.run(f"select pg_advisory_xact_lock({zlib.crc32(view.encode())})")
+        yield
 
     def retype(self, table: sa.TableClause, column: str, kind: str) -> None:
         # An explicit cast would silently cut text short. An empty table needs no conversion.

@@ -31,11 +31,13 @@ class SqliteWriter(Writer):
         base.require_file(url.database, "SQLite")
         return url
 
-    def lock(self, view: str, timeout: timedelta) -> None:
+    @contextmanager
+    def locked(self, view: str, spare: sa.TableClause, timeout: timedelta) -> Iterator[None]:
         deadline = time.monotonic() + timeout.total_seconds()
         _interrupt_when(self.connection, lambda: time.monotonic() > deadline)
         self.run(f"pragma busy_timeout = {int(timeout.total_seconds() * 1000)}")
         self.run("begin immediate")
+        yield
 
     def retype(self, table: sa.TableClause, column: str, kind: str) -> None:
         name, old, new = self.name(table), self.quote(f"{column}__old"), self.quote(column)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -36,14 +36,14 @@ class Writer(ABC):
         """The URL to connect with."""
         return with_connect_timeout(url)
 
-    def lock(self, view: str, timeout: timedelta) -> None:  # noqa: B027
-        """Begins, and waits until no other worker is changing this view."""
+    @abstractmethod
+    def locked(
+        self, view: str, spare: sa.TableClause, timeout: timedelta
+    ) -> AbstractContextManager[None]:
+        """Begins, and waits until no other worker is changing this view.
 
-    @contextmanager
-    def locked(self, view: str, spare: sa.TableClause, timeout: timedelta) -> Iterator[None]:
-        """A warehouse that has no named locks may make the table `spare`, and lock that."""
-        self.lock(view, timeout)
-        yield
+        A warehouse that has no named locks may make the table `spare`, and lock that.
+        """
 
     @abstractmethod
     def retype(self, table: sa.TableClause, column: str, kind: str) -> None: ...
