@@ -23,6 +23,12 @@ _LAYOUT: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 1
 _HOMES = {"datasets": "expectations", "consumers": "routing", "jobs": "backfill"}
 
 
+def is_text(value: object) -> bool:
+    """Whether a project file gives it back as it is. Those files have no escape for `${`."""
+    text = value if isinstance(value, str) else ""
+    return text.strip() != "" and text.isprintable() and "${" not in text
+
+
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True  # each entry can then be copied out alone

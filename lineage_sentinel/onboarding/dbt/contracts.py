@@ -10,9 +10,10 @@ from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.events.names import owner_name
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.onboarding.dbt.draft import Entry, ImportDraft, is_text
+from lineage_sentinel.onboarding.dbt.draft import Entry, ImportDraft
 from lineage_sentinel.onboarding.dbt.lineage import lineage_entries, unused
 from lineage_sentinel.onboarding.dbt.manifest import Age, Constraint, DbtSource, Node, Relation
+from lineage_sentinel.onboarding.imported_files import is_text
 
 _TESTED = "a dbt test checks it, and its result comes with the events"
 _KEY_TESTS = ("unique", "unique_combination_of_columns", "expect_compound_columns_to_be_unique")

@@ -14,6 +14,7 @@ from lineage_sentinel.events.producers.dbt import BUILT_NODE, write_mode
 from lineage_sentinel.model.severity import Tier
 from lineage_sentinel.model.writes import WriteMode
 from lineage_sentinel.onboarding.dbt.manifest import DbtExposure, Manifest, Relation, Resource
+from lineage_sentinel.onboarding.imported_files import is_text
 
 Entry = dict[str, Any]
 _NOT_PLAIN = "its name would be read as a glob or a variable, or cannot be printed"
@@ -32,12 +33,6 @@ class ImportDraft:
     def skip(self, what: str, resource: Resource, reason: str) -> None:
         if resource.unique_id not in (names := self.skipped[what, reason])[-1:]:
             names.append(resource.unique_id)
-
-
-def is_text(value: object) -> bool:
-    """Whether a project file gives it back as it is. Those files have no escape for `${`."""
-    text = value if isinstance(value, str) else ""
-    return text.strip() != "" and text.isprintable() and "${" not in text
 
 
 def name_datasets(draft: ImportDraft) -> None:

@@ -6,8 +6,9 @@ dbt-ol names no seed among a model's inputs, and nothing that lies behind an eph
 from collections import defaultdict
 from collections.abc import Iterator
 
-from lineage_sentinel.onboarding.dbt.draft import Entry, ImportDraft, is_text, tables_behind
+from lineage_sentinel.onboarding.dbt.draft import Entry, ImportDraft, tables_behind
 from lineage_sentinel.onboarding.dbt.manifest import Node, Relation
+from lineage_sentinel.onboarding.imported_files import is_text
 
 
 def lineage_entries(draft: ImportDraft) -> Iterator[tuple[str, Entry]]:

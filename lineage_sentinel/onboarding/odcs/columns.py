@@ -2,7 +2,7 @@
 
 import re
 
-from lineage_sentinel.onboarding.dbt.draft import is_text
+from lineage_sentinel.onboarding.imported_files import is_text
 from lineage_sentinel.onboarding.odcs.contract import Column
 from lineage_sentinel.onboarding.odcs.draft import TableDraft
 from lineage_sentinel.onboarding.odcs.limits import Limits

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from lineage_sentinel.checks.check import family
-from lineage_sentinel.onboarding.dbt.draft import is_text
+from lineage_sentinel.onboarding.imported_files import is_text
 from lineage_sentinel.onboarding.odcs.nodes import Node, UnusableError
 from lineage_sentinel.onboarding.odcs.servers import Site, sites_of
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from lineage_sentinel.onboarding.dbt.draft import is_text
+from lineage_sentinel.onboarding.imported_files import is_text
 from lineage_sentinel.onboarding.odcs.contract import Column, Table
 from lineage_sentinel.onboarding.odcs.limits import Limits
 from lineage_sentinel.onboarding.odcs.nodes import UnusableError

@@ -15,8 +15,7 @@ from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Tier
-from lineage_sentinel.onboarding.dbt.draft import is_text
-from lineage_sentinel.onboarding.imported_files import ImportedFiles, rules_before
+from lineage_sentinel.onboarding.imported_files import ImportedFiles, is_text, rules_before
 from lineage_sentinel.onboarding.odcs.columns import add_columns, add_partition
 from lineage_sentinel.onboarding.odcs.contract import Contract, read_contract
 from lineage_sentinel.onboarding.odcs.deadlines import deadlines_of

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from lineage_sentinel.clock import utc_now
 from lineage_sentinel.events.names import owner_name
-from lineage_sentinel.onboarding.dbt.draft import is_text
+from lineage_sentinel.onboarding.imported_files import is_text
 from lineage_sentinel.onboarding.odcs.nodes import Node, UnusableError
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import sqlglot
 
-from lineage_sentinel.onboarding.dbt.draft import is_text
+from lineage_sentinel.onboarding.imported_files import is_text
 from lineage_sentinel.onboarding.odcs import values
 from lineage_sentinel.onboarding.odcs.contract import Column, Table
 from lineage_sentinel.onboarding.odcs.draft import TableDraft

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lineage_sentinel.config.matching import Pattern
 from lineage_sentinel.events.names import locate
-from lineage_sentinel.onboarding.dbt.draft import is_text
+from lineage_sentinel.onboarding.imported_files import is_text
 from lineage_sentinel.onboarding.odcs.nodes import Node, UnusableError
 from lineage_sentinel.onboarding.odcs.sql import DIALECTS, Dialect
 
