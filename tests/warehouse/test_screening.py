@@ -75,7 +75,13 @@ def test_a_regex_is_screened_unless_the_warehouse_refuses_it(postgres):
 
 @pytest.mark.parametrize(
     ("collation", "twin"),
-    [("noaccent", "e"), ("nocase", "É"), ("nfc", "e\u0301"), ("de", "é\N{SOFT HYPHEN}")],
+    [
+        ("noaccent", "e"),
+        ("nocase", "É"),
+        ("nfc", "e\u0301"),
+        ("ja", "\uff45\u0301"),
+        ("de", "é\N{SOFT HYPHEN}"),
+    ],
 )
 def test_keys_that_duckdbs_collation_makes_equal_are_not_passed(tmp_path, collation, twin):
     shop = Shop(tmp_path, f"duckdb:///{tmp_path}/shop.duckdb")
@@ -89,6 +95,12 @@ def test_keys_that_duckdbs_collation_makes_equal_are_not_passed(tmp_path, collat
     ]
     by_gx = shop.verdicts(*suite, name="payments")
     assert by_gx[0].status == "critical"
+    assert screened(shop, *suite)[0].verdicts == by_gx
+    shop.sql(
+        "create table copied as select * from payments",
+        "drop table payments",
+        "create view payments as select * from copied",
+    )
     assert screened(shop, *suite)[0].verdicts == by_gx
 
 

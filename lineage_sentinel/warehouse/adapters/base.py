@@ -270,9 +270,10 @@ class Adapter:
     def comparable(self, column: Sql) -> Sql:
         return self.as_text(column) if self.is_document(column) else column
 
-    def folded(self, text: Sql) -> Sql:
-        """Less what a collation may ignore, though a count of distinct values does not."""
-        return sa.func.lower(sa.func.rtrim(text))
+    def has_odd_collations(self, connection: sa.Connection) -> bool:
+        """Whether a grouping may join texts that a count of distinct values tells apart, beyond
+        their letter case and trailing spaces."""
+        return False
 
     def length(self, text: Sql) -> Sql:
         """In characters."""

@@ -15,6 +15,11 @@ from lineage_sentinel.warehouse.adapters.writer import Writer
 
 _LOCKED = ("Could not set lock on file", "being used by another process")
 _MOTHERDUCK = ("md:", "motherduck:")
+# No catalogue gives a column's collation, and a view's may come from any table.
+_ANY_COLLATION = sa.text("""
+    select bool_or(regexp_matches(sql, '(?i)collate')) from (
+        select sql from duckdb_tables() union all select sql from duckdb_views() where not internal
+    )""")
 _ONE_WRITER = threading.Lock()  # the file's lock is the process's, so it keeps out no thread
 
 
@@ -99,10 +104,8 @@ class DuckDb(Adapter):
     def is_nan(self, column: Sql) -> Sql | None:
         return sa.func.isnan(column) if has_type(column, sa.Float) else None
 
-    def folded(self, text: Sql) -> Sql:
-        # A language's collation ignores what cannot be seen, such as a soft hyphen.
-        visible = sa.func.regexp_replace(text, r"\pC", "", "g")
-        return super().folded(sa.func.strip_accents(visible))
+    def has_odd_collations(self, connection: sa.Connection) -> bool:
+        return bool(connection.scalar(_ANY_COLLATION))
 
     def matches(self, text: Sql, pattern: Sql | str) -> Sql:
         return sa.func.regexp_matches(text, pattern)

@@ -199,7 +199,10 @@ class CompoundUnique(Rule, kw_only=True):
 def _as_key(scope: Scope, column: Sql) -> Sql:
     """A count of distinct values may ignore a collation that GX's grouping obeys."""
     require(is_exact(column))
-    return scope.adapter.folded(column) if has_type(column, sa.String) else column
+    if not has_type(column, sa.String):
+        return column
+    require(not scope.adapter.has_odd_collations(scope.session))
+    return sa.func.lower(sa.func.rtrim(column))
 
 
 RULES: dict[str, type[Rule]] = {
