@@ -1,5 +1,7 @@
 """Measures datasets that are files or lake tables, through DuckDB."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
@@ -11,6 +13,11 @@ from lineage_sentinel.model.metadata import MetadataTask
 from lineage_sentinel.warehouse.files.finding import find_stored
 from lineage_sentinel.warehouse.files.folders import open_folder
 from lineage_sentinel.warehouse.files.metadata import file_states, read_file_metadata
+from lineage_sentinel.warehouse.files.nanoseconds import (
+    correct_repeats,
+    cut_in_repeated_keys,
+    only_keys,
+)
 from lineage_sentinel.warehouse.files.scratch import scratch_for
 from lineage_sentinel.warehouse.files.segments import in_files
 from lineage_sentinel.warehouse.files.stored import Stored
@@ -52,10 +59,14 @@ def _stored(settings: WarehouseSettings, request: MeasureRequest) -> Stored:
 
 
 def _measure(
-    project: Project, settings: WarehouseSettings, stored: Stored, request: MeasureRequest
+    project: Project,
+    settings: WarehouseSettings,
+    stored: Stored,
+    request: MeasureRequest,
+    exact_times: Collection[str] = (),
 ) -> list[Measurement]:
     with scratch_for(stored.folder, settings, request.suite is not None) as scratch:
-        table = FileTable(scratch, settings, stored, request)
+        table = FileTable(scratch, settings, stored, request, exact_times)
         if table.choice.is_unchanged:
             return []
         table.open()
@@ -65,4 +76,10 @@ def _measure(
         measurements = run_tasks(project, scratch.warehouse, table.request, validate)
     for measurement in measurements:
         table.complete(measurement)
+        if not exact_times and (times := cut_in_repeated_keys(measurement, request, table)):
+            with suppress(Exception):  # no fault in making a copy may cost the breach
+                [exact] = _measure(
+                    project, settings, stored, only_keys(request, measurement), times
+                )
+                correct_repeats(measurement, exact)
     return measurements

@@ -72,10 +72,10 @@ def read_csv(
             )
         copy.unlink()
         delimiters.add(header.delimiter)
-    typed, is_unclear = typed_columns(scratch, table, list(columns.values()), delimiters, dates)
+    typed, unclear = typed_columns(scratch, table, list(columns.values()), delimiters, dates)
     schema = dict.fromkeys(columns.values(), ANY_TYPE)  # a guessed type would come and go
     query = f"select {', '.join(typed)}, {FILE} from {table}"
-    return FileRows(query, schema, has_unclear_points=is_unclear)
+    return FileRows(query, schema, unclear=unclear)
 
 
 @contextmanager

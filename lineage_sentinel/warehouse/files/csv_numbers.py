@@ -13,9 +13,9 @@ _WITH_POINT = rf"{_NUMBER}|{THOUSANDS}"  # 1,234.5
 _WITH_COMMA = (
     rf"(?:{_INTEGER}|[+-]?[1-9][0-9]{{0,2}}(?:[.{_SPACE}][0-9]{{3}})+)(?:,[0-9]+)?"  # 1.234,5
 )
-
+# Anywhere in a cell: 1.5, 1.2345, 0.125, 1234.567 or 1,234.567.
+_DECIMAL_POINT = r"\.[0-9]{1,2}([^0-9]|$)|\.[0-9]{4}|(^|[^0-9.])0\.[0-9]|[0-9,][0-9]{3}\.[0-9]"
 BOTH_WAYS = "could mark thousands or decimals: write its numbers like 1234.5"
-UNCLEAR_POINT = r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"
 
 
 class _Cells(NamedTuple):
@@ -33,8 +33,8 @@ class _Cells(NamedTuple):
 
 def typed_columns(
     scratch: Scratch, table: str, names: list[str], delimiters: set[str], dates: str | None
-) -> tuple[list[str], bool]:
-    """SQL for each column of a table of text, and `FileRows.has_unclear_points`."""
+) -> tuple[list[str], list[str]]:
+    """SQL for each column of a table of text, and `FileRows.unclear`."""
     counts = {}
     for name in names:
         column = f"select {_trimmed(name)} as cell from {table}"
@@ -53,17 +53,12 @@ def typed_columns(
         columns.append(f"{number or identifier(name)} as {identifier(name)}")
         if number is None and cells.points and uses_comma:
             texts.append(name)
-    return columns, any(_has_unclear_points(scratch, table, name) for name in texts)
+    return columns, [name for name in texts if not _has_decimal_point(scratch, table, name)]
 
 
-def _has_unclear_points(scratch: Scratch, table: str, name: str) -> bool:
-    """Whether it has numbers with a point, and none that shows the point to mark decimals."""
-    [(is_unclear,)] = scratch.run(
-        f"select bool_and(regexp_full_match(cell, '{UNCLEAR_POINT}'))"
-        f" from (select {_trimmed(name)} as cell from {table})"
-        f" where contains(cell, '.') and regexp_full_match(cell, '{_WITH_POINT}')"
-    )
-    return bool(is_unclear)
+def _has_decimal_point(scratch: Scratch, table: str, name: str) -> bool:
+    is_shown = f"regexp_matches({identifier(name)}, '{_DECIMAL_POINT}')"
+    return bool(scratch.run(f"select 1 from {table} where {is_shown} limit 1"))
 
 
 def _trimmed(name: str) -> str:

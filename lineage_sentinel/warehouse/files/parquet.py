@@ -1,6 +1,6 @@
 """Has DuckDB read Parquet files where they lie. Importing this module needs Arrow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
@@ -68,12 +68,14 @@ def field_id(field: Any) -> str | None:
     return number.decode() if number else None
 
 
-def read_plain(scratch: Scratch, folder: Folder, files: Sequence[DataFile]) -> FileRows:
+def read_plain(
+    scratch: Scratch, folder: Folder, files: Sequence[DataFile], exact_times: Collection[str]
+) -> FileRows:
     """Columns go by their names, and are null in a file that lacks them."""
     selects, schemas = [], []
     for group in _groups(folder, files):
         fields = group.fields
-        group.paths[:] = readable_paths(scratch, folder, group.paths, fields)
+        group.paths[:] = readable_paths(scratch, folder, group.paths, fields, exact_times)
         cells = {field.name: f"c{place}" for place, field in enumerate(fields)}
         for name in group.files[0].values:
             if name.lower() not in map(str.lower, cells):

@@ -1,11 +1,12 @@
 """DuckDB misreads a decimal of over 38 digits, and drops the nanoseconds of a time that has a zone.
 So Arrow copies such files with a narrower decimal, or with the time in UTC and no zone."""
 
+from collections.abc import Collection
 from typing import Any
 from uuid import uuid4
 
 import pyarrow as pa
-from pyarrow import compute, parquet
+from pyarrow import parquet
 
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.warehouse.files.folders import Folder
@@ -16,32 +17,19 @@ _MOST_DECIMALS = 18  # more would leave too few digits before the point
 _ROWS_AT_ONCE = 20_000
 
 
-def readable_paths(scratch: Scratch, folder: Folder, paths: list[str], fields: Any) -> list[str]:
+def readable_paths(
+    scratch: Scratch, folder: Folder, paths: list[str], fields: Any, exact_times: Collection[str]
+) -> list[str]:
     """Of files that have these columns: themselves if DuckDB reads them right, or else copies."""
-    retyped = pa.schema(_retyped(folder, paths, field) for field in fields)
+    retyped = pa.schema(
+        field.with_type(pa.timestamp("ns"))
+        if field.name in exact_times
+        else _narrowed(paths[0], field)
+        for field in fields
+    )
     if retyped == fields:
         return paths
     return [_copy(scratch, folder, path, retyped) for path in paths]
-
-
-def _retyped(folder: Folder, paths: list[str], field: Any) -> Any:
-    kind = field.type
-    if _is_wide(kind):
-        return _narrowed(paths[0], field)
-    # pandas gives every time this unit, though few have anything in it.
-    may_be_cut = pa.types.is_timestamp(kind) and kind.unit == "ns" and kind.tz
-    if may_be_cut and any(_has_nanoseconds(folder, path, field.name) for path in paths):
-        return field.with_type(pa.timestamp("ns"))
-    return field
-
-
-def _has_nanoseconds(folder: Folder, path: str, name: str) -> bool:
-    with folder.open(path) as opened:
-        for batch in parquet.ParquetFile(opened).iter_batches(columns=[name]):
-            times = batch[name].cast(pa.timestamp("ns"))
-            if compute.max(compute.nanosecond(times)).as_py():
-                return True
-    return False
 
 
 def _is_wide(kind: Any) -> bool:
@@ -61,6 +49,8 @@ def _copy(scratch: Scratch, folder: Folder, path: str, fields: Any) -> str:
 
 def _narrowed(path: str, field: Any) -> Any:
     kind = field.type
+    if not _is_wide(kind):
+        return field
     if not pa.types.is_decimal(kind):
         raise _too_wide(path, field)
     is_exact = kind.scale <= _MOST_DECIMALS

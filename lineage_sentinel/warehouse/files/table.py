@@ -1,6 +1,6 @@
 """Makes a dataset's files a view in DuckDB, so that the SQL for any warehouse can measure them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import count
 
@@ -41,8 +41,15 @@ class FileTable:
     """The view is in `scratch`, and `request` measures it there."""
 
     def __init__(
-        self, scratch: Scratch, settings: WarehouseSettings, stored: Stored, request: MeasureRequest
+        self,
+        scratch: Scratch,
+        settings: WarehouseSettings,
+        stored: Stored,
+        request: MeasureRequest,
+        exact_times: Collection[str],
     ) -> None:
+        """The columns in `exact_times` keep their nanoseconds, and lose their zone."""
+        self._exact_times = exact_times
         self.scratch, self._settings, self.stored = scratch, settings, stored
         self.choice = choose(scratch, stored, request)
         self.request = replace(self.choice.request, table=TABLE)
@@ -150,7 +157,7 @@ class FileTable:
 
         if isinstance(stored, LakeTable):
             return parquet.read_table(self.scratch, stored, files, name)
-        return parquet.read_plain(self.scratch, stored.folder, files)
+        return parquet.read_plain(self.scratch, stored.folder, files, self._exact_times)
 
     def _with_references(self, task: ProfileTask) -> ProfileTask:
         references = []
@@ -182,7 +189,7 @@ class FileTable:
         if not task.rules:
             return task
         translator = RuleTranslator(
-            self.scratch, TABLE, self._rows_for_queries(), self.rows.has_unclear_points
+            self.scratch, TABLE, self._rows_for_queries(), self.rows.unclear
         )
         rules = []
         for rule in task.rules:

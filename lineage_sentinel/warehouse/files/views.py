@@ -1,6 +1,6 @@
 """What a reader of files gives: a query for their rows, and their columns."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from lineage_sentinel.model.errors import UsageError
@@ -12,7 +12,7 @@ class FileRows(NamedTuple):
     query: str
     schema: dict[str, str]
     fields: Any = None  # an Arrow schema; CSV has none
-    has_unclear_points: bool = False  # among a column's text, 1.234 could mean 1234
+    unclear: Collection[str] = ()  # columns of text in which 1.234 could mean 1234
 
 
 def require_distinct(names: Iterable[str], where: str) -> None:

@@ -75,12 +75,18 @@ def test_codes_and_long_ids_are_not_rounded_into_each_other(lake):
         ("id;fee\n1;1.234\n2;n/a\n3;1.234.567\n", None),
         ("rate\tfee\n0,5\t 1.234\n2\tn/a\n", None),
         ("id;fee\n1;1.234\n2;n/a\n3;0.5\n", 1.734),
+        ("id;fee\n1;1.234 €\n2;980 €\n", None),
+        ("id;fee\n1;1.234\t\n2;n/a\n", None),
         ("id,fee\n1,1.234\n2,n/a\n", 1.234),
+        ("fee;version\n1.234;1.100\nn/a;x\n0.5;y\n", 1.734),
     ],
 )
 def test_a_point_among_text_is_read_only_if_its_meaning_is_clear(lake, data, total):
     save(lake, data)
-    [found, rows] = lake.rules("t.csv", "sum(nullif(fee, 'n/a'))", "count(upper(fee))")
+    fee = "nullif(replace(fee, ' €', ''), 'n/a')"
+    nested = f"select sum(paid) from (select {fee} as paid from dataset)"
+    found, again, rows = lake.rules("t.csv", f"sum({fee})", nested, "count(upper(fee))")
+    assert found == again
     refusal = "column fee holds a point that could mark thousands or decimals"
     assert found == pytest.approx(total) if total else refusal in found
     assert rows == data.count("\n") - 1

@@ -40,6 +40,25 @@ def test_times_that_differ_only_in_nanoseconds_are_no_duplicates(lake, zone):
     assert unique.detail.startswith("2 of 8 non-null rows share their value")
 
 
+def test_repeats_stand_if_their_times_cannot_be_copied(lake):
+    lake.save("t/1.parquet", at=pa.array([5, 5], pa.timestamp("ns", "UTC")))
+    lake.save("t/2.parquet", at=pa.array([2 * 10**17], pa.timestamp("us", "UTC")))  # past 2262
+    assert lake.look("t", ProfileTask(key=("at",))).duplicates == 1
+
+
+def test_all_but_keys_see_the_zone_of_times_with_nanoseconds(lake):
+    midnight = int(MARCH_2.start.timestamp()) * 10**9
+    times = pa.array([midnight, midnight + 1], pa.timestamp("ns", "UTC"))
+    lake.save("t/1.parquet", id=[1, 1], at=times)
+    at_five = """select * from {batch} where hour("at" at time zone 'Asia/Kolkata') = 5"""
+    suite = [
+        expect("compound_columns_to_be_unique", column_list=["id", "at"]),
+        expect("column_values_to_be_unique", "id"),
+        {"type": "unexpected_rows_expectation", "kwargs": {"unexpected_rows_query": at_five}},
+    ]
+    assert [one.status for one in lake.verdicts(*suite, name="t")] == ["ok", "critical", "critical"]
+
+
 def test_an_iceberg_table_whose_metadata_is_elsewhere_is_not_read_bare(lake):
     catalog = IcebergSales(lake.base, lake.folder).catalog
     elsewhere = {"write.metadata.path": str(lake.base / "logs")}

@@ -1,5 +1,6 @@
 """Rules on files are written in SQLite's SQL, and run in DuckDB with SQLite's meaning."""
 
+from collections.abc import Collection
 from functools import partial
 from itertools import pairwise
 
@@ -25,14 +26,15 @@ _MATCHES = (exp.EQ, exp.NEQ, exp.In, exp.Like, exp.Is, exp.Count, exp.Length)
 
 class RuleTranslator:
     def __init__(
-        self, scratch: Scratch, table: str, in_queries: str, has_unclear_points: bool
+        self, scratch: Scratch, table: str, in_queries: str, unclear: Collection[str]
     ) -> None:
         """`in_queries` is the view that a rule reads where it selects from `table`."""
         self._scratch, self._table, self._in_queries = scratch, table, in_queries
+        self._unclear = unclear  # as in `FileRows`
         self._texts: dict[str, Kind] = {}
         described = scratch.run(f"describe {table}")
         self._columns = {_folded(name): (name, kind) for name, kind, *_ in described}
-        for macro in (*kinds.MACROS, kinds.number_macro(has_unclear_points), *times.MACROS):
+        for macro in (*kinds.MACROS, *times.MACROS):
             scratch.run(f"create macro {macro}")
 
     def translate(self, rule: RuleTask) -> RuleTask:
@@ -82,6 +84,7 @@ class RuleTranslator:
         if isinstance(source, exp.Table) and column.name in self._columns:
             name, kind = self._columns[column.name]
             text = self._text_in(name) if kind == "VARCHAR" and not is_matched else Kind.TEXT
+            column.meta["is_unclear"] = name in self._unclear
             return kinds.from_file(column, name, kind, text)
         return column
 

@@ -7,14 +7,20 @@ from enum import Enum, auto
 
 from sqlglot import exp
 
-from lineage_sentinel.warehouse.files.csv_numbers import BOTH_WAYS, UNCLEAR_POINT
+from lineage_sentinel.warehouse.files.csv_numbers import BOTH_WAYS
 
 # Not 1,234, which could have a decimal comma.
 _GROUPED = r"[+-]?[1-9]\d{0,2},\d{3}((,\d{3})+(\.\d+)?|\.\d+)"
+# SQLite would read `n/a` and `$80` as 0, and a rule would pass on them.
 MACROS = (
     "sqlite_try_number(cell) as case when isfinite(try_cast(cell as double))"
     f" then try_cast(cell as double) when regexp_full_match(cell, '{_GROUPED}')"
     " then try_cast(replace(cell, ',', '') as double) end",
+    "sqlite_number(cell, fault) as case when cell is null then null"
+    " else coalesce(sqlite_try_number(cell), error(fault)) end",
+    "sqlite_without_point(cell, fault) as"
+    r" case when regexp_full_match(cell, '\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*') then error(fault)"
+    " else cell end",
     "sqlite_text_of_time(cell) as"
     " replace(regexp_replace(cell::varchar, '[+]00$', '+00:00'), ' ', 'T')",
     "sqlite_typeof(cell) as case when cell is null then 'null'"
@@ -40,15 +46,6 @@ TEXTUAL = (Kind.TEXT, Kind.DIGITS, Kind.MIXED, Kind.TIME)
 _WRAPPERS = (exp.Paren, exp.Alias, exp.Filter, exp.Window, exp.Collate, exp.Escape, exp.Subquery)
 
 
-def number_macro(has_unclear_points: bool) -> str:
-    """SQLite would read `n/a` and `$80` as 0, and a rule would pass on them."""
-    return (
-        "sqlite_number(cell, if_text, if_unclear) as case when cell is null then null"
-        f" when {has_unclear_points} and regexp_full_match(trim(cell), '{UNCLEAR_POINT}')"
-        " then error(if_unclear) else coalesce(sqlite_try_number(cell), error(if_text)) end"
-    )
-
-
 def kind_of(node: exp.Expr) -> Kind:
     if isinstance(kind := node.meta.get("kind"), Kind):
         return kind
@@ -70,7 +67,7 @@ def noted(node: exp.Expr, kind: Kind) -> exp.Expr:
 
 def like(node: exp.Expr, source: exp.Expr) -> exp.Expr:
     """Of a column that a subquery gives."""
-    node.meta["column"] = _column_in(source)
+    node.meta["column"], node.meta["is_unclear"] = _column_in(source), _is_unclear(source)
     return noted(node, kind_of(source))
 
 
@@ -118,11 +115,12 @@ def as_number(node: exp.Expr) -> exp.Expr:
         node = cast(node, "hugeint")
     elif kind in TEXTUAL:
         column = _column_in(node)
-        holder = f"column {column} holds" if column else "the rule has"
-        # Whole, since an error's words are shown only if they are in the statement.
-        faults = f"{holder} text where a number is needed", f"{holder} a point that {BOTH_WAYS}"
-        messages = (exp.Literal.string(fault.replace("'", "")) for fault in faults)
-        node = call("sqlite_number", node, *messages)
+        holder = f"column {column} holds".replace("'", "") if column else "the rule has"
+        if _is_unclear(node):
+            fault = exp.Literal.string(f"{holder} a point that {BOTH_WAYS}")
+            node = call("sqlite_without_point", node, fault)
+        fault = exp.Literal.string(f"{holder} text where a number is needed")
+        node = call("sqlite_number", node, fault)
     elif kind is not Kind.NUMBER:
         return node
     return noted(node, Kind.NUMBER)
@@ -133,6 +131,10 @@ def as_text(node: exp.Expr) -> exp.Expr:
     if kind in TEXTUAL:
         return node
     return noted(cast(as_number(node) if kind is Kind.TRUTH else node, "varchar"), Kind.TEXT)
+
+
+def _is_unclear(node: exp.Expr) -> bool:
+    return any(part.meta.get("is_unclear") for part in node.walk())
 
 
 def _column_in(node: exp.Expr) -> str | None:
