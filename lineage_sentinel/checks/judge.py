@@ -16,7 +16,7 @@ from lineage_sentinel.checks.baselines import (
 )
 from lineage_sentinel.checks.builtin import volume
 from lineage_sentinel.checks.check import RANK, Check, CheckInput
-from lineage_sentinel.checks.held_windows import held_findings, with_held_parts
+from lineage_sentinel.checks.held_windows import JudgedPart, with_held_parts
 from lineage_sentinel.checks.registry import CHECKS
 from lineage_sentinel.checks.requests import is_comparable, needs_profile
 from lineage_sentinel.lineage.catalog import Catalog
@@ -33,7 +33,6 @@ from lineage_sentinel.model.measurements import (
     WAREHOUSE,
 )
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import Arrival, Write, WriteMode
 
 
@@ -57,7 +56,7 @@ def judge(dataset: Name, write: Write, catalog: Catalog, *, brief: bool = False)
             findings += found
     findings += _verdicts(write, promises_tests=contract.tests)
     if parts:
-        findings = with_held_parts(findings, parts, held_findings(dataset, catalog))
+        findings = with_held_parts(findings, parts, dataset, catalog)
     if write.arrival is Arrival.LATE:
         volume.pass_late_share(findings)
     if write.released_by is not None:
@@ -65,14 +64,13 @@ def judge(dataset: Name, write: Write, catalog: Catalog, *, brief: bool = False)
     return findings
 
 
-def _judged_parts(
-    dataset: Name, write: Write, catalog: Catalog
-) -> Iterator[tuple[Window, list[Finding]]]:
+def _judged_parts(dataset: Name, write: Write, catalog: Catalog) -> Iterator[JudgedPart]:
     for part in (part for whole in write.measurements.values() for part in whole.parts):
         assert part.window is not None
         alone = Write(0, write.dataset, write.at, write.started, keys=write.keys)
         alone.window, alone.measurements = part.window, {part.source: part}
-        yield part.window, judge(dataset, alone, catalog)
+        findings = [f for f in judge(dataset, alone, catalog) if f.source == part.source]
+        yield JudgedPart(part.window, part.rows == 0, findings)
 
 
 def check_inputs(dataset: Name, write: Write, catalog: Catalog) -> list[CheckInput]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from lineage_sentinel.checks.baselines import save_baseline, season_of
 from lineage_sentinel.checks.check import CheckInput
+from lineage_sentinel.checks.held_windows import holds_on
 from lineage_sentinel.checks.judge import check_inputs
 from lineage_sentinel.checks.requests import checks_to_fill
 from lineage_sentinel.lineage.catalog import Catalog
@@ -12,7 +13,6 @@ from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import Write, WriteMode
-from lineage_sentinel.quarantine.holds import holds_on
 
 
 def fill_from_past(dataset: Name, write: Write, catalog: Catalog) -> None:

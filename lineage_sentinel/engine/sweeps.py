@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from lineage_sentinel.checks import sources
+from lineage_sentinel.checks.held_windows import holds_on
 from lineage_sentinel.checks.requests import stored_as
 from lineage_sentinel.engine.sources import LOST_AFTER, Sources
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
@@ -15,7 +16,6 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.sources import Change, SourceWatch, Sweep
 from lineage_sentinel.model.time import EPOCH, HOUR
 from lineage_sentinel.model.tracking import Timer
-from lineage_sentinel.quarantine.holds import holds_on
 from lineage_sentinel.rootcause import thresholds
 
 SWEEP = "sweep"

@@ -5,6 +5,7 @@ from lineage_sentinel.alerting.sender import Sender
 from lineage_sentinel.alerting.severity import severity_of
 from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.alerting.storms import Storms
+from lineage_sentinel.checks.held_windows import holds_on
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.changes import Changes, GoodAgain, Handover, StillBroken
 from lineage_sentinel.model.incidents import Alert, Breach, Incident, Milestone
@@ -12,7 +13,6 @@ from lineage_sentinel.model.notifications import Action, Kind, delivery_key, is_
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import show_duration
 from lineage_sentinel.model.tracking import Timer
-from lineage_sentinel.quarantine.holds import holds_on
 from lineage_sentinel.rootcause import thresholds
 
 ESCALATE, QUIET = "escalate", "quiet"

@@ -141,7 +141,7 @@ class ProfileTask(Record):
     rules: list[RuleTask] = []
     monitored: bool = False  # also the numbers that `monitor: auto` follows
     past: bool = False  # and, in a scan of its own, the same for each window of the weeks before
-    parts: list[Window] = []  # held windows: each that lies within its rows is measured by itself
+    parts: list[Window] = []  # held windows: its rows in each are also measured by themselves
 
 
 class LatestTask(Record):
@@ -186,22 +186,18 @@ class MeasureRequest(Record):
     segments: SegmentTask | None = None  # never with another task
     partition_format: str | None = None
 
-    def held_parts(self, measured: Window | None) -> "list[tuple[str, MeasureRequest]]":
-        """A request of one task for each held window within that one, with its answer's source."""
+    def held_parts(self, source: str, measured: Window | None) -> "list[MeasureRequest]":
+        """For the task that gives this source: a request for each held part of what it measured."""
         bare = replace(self, suite=None, profile=None, latest=None, trusted=None, metadata=None)
-        bare.partitions = None
-        asked = []
-        if self.profile:
-            profile = replace(self.profile, past=False, parts=[])
-            asked.append((WAREHOUSE, replace(bare, profile=profile), self.profile.parts))
-        if self.suite:
-            asked.append((SUITE, replace(bare, suite=SuiteTask(self.suite.path)), self.suite.parts))
-        return [
-            (source, replace(request, window=part))
-            for source, request, parts in asked
-            for part in parts
-            if measured is None or (measured != part and measured.covers(part))
-        ]
+        if source == WAREHOUSE and self.profile:
+            bare.profile, held = replace(self.profile, past=False, parts=[]), self.profile.parts
+        elif source == SUITE and self.suite:
+            bare.suite, held = SuiteTask(self.suite.path), self.suite.parts
+        else:
+            return []
+        if measured:
+            held = sorted({part.within(measured) for part in held if part.overlaps(measured)})
+        return [replace(bare, window=part, partitions=None) for part in held if part != measured]
 
 
 class Poll(Record):

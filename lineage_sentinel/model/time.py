@@ -35,6 +35,10 @@ class Window(NamedTuple):
     def covers(self, other: Window) -> bool:
         return self.start <= other.start and other.end <= self.end
 
+    def within(self, other: Window) -> Window:
+        """Of two that overlap."""
+        return Window(max(self.start, other.start), min(self.end, other.end))
+
     def without(self, other: Window) -> list[Window]:
         if not self.overlaps(other):
             return [self]

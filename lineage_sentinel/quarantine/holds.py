@@ -1,5 +1,6 @@
 """Holds the writes that breached, until they are rewritten well or a person releases them."""
 
+from lineage_sentinel.checks.held_windows import holds_on, is_fault
 from lineage_sentinel.checks.registry import is_promised
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.catalog import Catalog
@@ -97,15 +98,15 @@ class Quarantine(UsesSnapshot):
         self._state.holds.save(hold.dataset, self._state.holds[hold.dataset])
 
     def _windows(self, write: Write) -> list[Window]:
-        if write.breaches and all(breach.parts for breach in write.breaches):
-            return sorted({window for breach in write.breaches for window in breach.parts})
+        faults = self._faults(self._history.dataset_of(write), write)
+        if faults and all(fault.parts for fault in faults):
+            return sorted({window for fault in faults for window in fault.parts})
         extent = extent_of(write, self._catalog)
         return extent.pieces if extent.bad_window else []
 
     def _faults(self, dataset: Name, write: Write) -> list[Finding]:
-        if self._catalog.contract(dataset).hold_on == "warn":
-            return [finding for finding in write.findings if finding.in_contract and finding.is_off]
-        return write.breaches
+        contract = self._catalog.contract(dataset)
+        return [finding for finding in write.findings if is_fault(finding, contract)]
 
     def _supersedes(self, write: Write, hold: QuarantinedWrite) -> bool:
         """Whether a later write has a verdict from each check that the held one failed.
@@ -155,12 +156,6 @@ def _answers_for_old_rows(finding: Finding, extent: Extent) -> bool:
 def _is_refill(write: Write, finding: Finding) -> bool:
     """A full refresh has no baseline for its count of rows. It is enough that it has some."""
     return write.rebuild and finding.fault is Fault.ROWS and bool(finding.value)
-
-
-def holds_on(dataset: Name, catalog: Catalog) -> list[QuarantinedWrite]:
-    """Under all of its names, oldest first."""
-    names = catalog.graph.spellings(dataset)
-    return [hold for name in names for hold in catalog.state.holds.get(name, ())]
 
 
 def holds_of(incident: Incident, catalog: Catalog) -> list[QuarantinedWrite]:

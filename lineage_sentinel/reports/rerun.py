@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from lineage_sentinel.checks import freshness
+from lineage_sentinel.checks.held_windows import holds_on
 from lineage_sentinel.checks.sources import is_watched
 from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.rules import Rules
@@ -33,7 +34,6 @@ from lineage_sentinel.model.notifications import Notification
 from lineage_sentinel.model.state import Head
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.quarantine.holds import holds_on
 from lineage_sentinel.reports.recorded_answers import RecordedAnswers
 from lineage_sentinel.reports.report import Report, ReportContext, need_kept
 from lineage_sentinel.reports.watching import Watching, checks_wanted

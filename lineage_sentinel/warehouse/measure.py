@@ -79,12 +79,13 @@ class Measurer:
     def _held_parts(
         self, settings: WarehouseSettings, request: MeasureRequest, whole: Measurement
     ) -> list[Measurement]:
-        return [
-            replace(measurement, window=part.window, schema=None)
-            for source, part in request.held_parts(request.window or whole.window)
-            if source == whole.source
-            for measurement in self._scan(settings, part)
-        ]
+        parts = []
+        for part in request.held_parts(whole.source, request.window or whole.window):
+            [measurement] = self._scan(settings, part)
+            if measurement.rows == whole.rows and not request.partition_by:
+                return []  # no dated folder tells one window's rows from another's
+            parts.append(replace(measurement, window=part.window, schema=None))
+        return parts
 
     def _metadata(self, settings: WarehouseSettings, request: MeasureRequest) -> Measurement:
         if settings.is_folder:

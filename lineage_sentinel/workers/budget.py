@@ -56,16 +56,20 @@ class Budget:
         return day
 
     def settle(self, request: MeasureRequest, day: str | None, answer: list[Measurement]) -> None:
-        """Puts the queries that suites and held windows took in place of what they were charged."""
+        """Puts the queries that a suite really took in place of those that it was charged.
+
+        Held windows are charged only now, so that many of them never keep a write unchecked.
+        """
         taken = refund = 0
-        for measurement in (each for whole in answer for each in (whole, *whole.parts)):
-            if measurement.queries is not None:
-                taken, refund = taken + measurement.queries, refund + self._suite_cost(request)
-            measurement.queries = None
-        measured = {(part.source, part.window) for whole in answer for part in whole.parts}
-        for source, part in request.held_parts(request.window):
-            if (source, part.window) not in measured:  # it lay outside the days that had changed
-                refund += self._cost(part)
+        for whole in answer:
+            if whole.queries is not None:
+                taken, refund = taken + whole.queries, self._suite_cost(request)
+            if whole.parts:
+                asked = request.held_parts(whole.source, request.window or whole.window)
+                for part, measured in zip(asked, whole.parts, strict=True):
+                    taken += self._cost(part) if measured.queries is None else measured.queries
+            for measurement in (whole, *whole.parts):
+                measurement.queries = None
         if day is None or not (taken or refund):
             return
         with self._lock:
@@ -92,7 +96,6 @@ class Budget:
         if profile := request.profile:
             cost += 1 + sum(rule.query is not None for rule in profile.rules)
             cost += sum(not edges for edges in profile.buckets.values())
-        cost += sum(self._cost(part) for _, part in request.held_parts(request.window))
         return cost + self._suite_cost(request)
 
     def _suite_cost(self, request: MeasureRequest) -> int:

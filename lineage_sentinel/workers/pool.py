@@ -13,7 +13,7 @@ from datetime import timedelta
 from lineage_sentinel.clock import Clock, utc_now
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.model.measurements import Measurement, MeasureRequest
+from lineage_sentinel.model.measurements import SUITE, WAREHOUSE, Measurement, MeasureRequest
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.warehouse.failures import cause_of, failed, timed_out, unlisted
 from lineage_sentinel.workers.budget import Budget
@@ -221,4 +221,8 @@ def _timeouts(request: MeasureRequest) -> int:
     tasks = metadata, selects, request.profile, request.suite, request.latest, request.trusted
     rules = request.profile.rules if request.profile else []
     own = sum(task is not None for task in tasks) + sum(rule.query is not None for rule in rules)
-    return own + sum(_timeouts(part) for _, part in request.held_parts(request.window))
+    parts = (
+        *request.held_parts(WAREHOUSE, request.window),
+        *request.held_parts(SUITE, request.window),
+    )
+    return own + sum(map(_timeouts, parts))

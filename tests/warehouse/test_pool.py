@@ -247,6 +247,13 @@ def test_a_held_window_costs_a_query_only_if_it_is_measured(sqlite):
     assert spent_after(partitions=whole.partitions | {"2026-03-02": 0})[0] == 7 + 2
 
 
+def test_held_windows_never_keep_a_write_from_being_checked(sqlite):
+    sqlite.configure(sqlite.url, daily_queries=2)
+    held = [Window(MARCH_2.start + n * DAY, MARCH_2.end + n * DAY) for n in range(30)]
+    request = sqlite.ask(profile=ProfileTask(parts=held), partition_by="paid_on", partitions={})
+    assert Budget(sqlite.project, lambda: datetime.fromisoformat(NOON)).charge(request)
+
+
 def searching(shop):
     return shop.ask(segments=SegmentTask([Symptom(SymptomKind.NULLS, "nulls", "email")]))
 
