@@ -66,8 +66,7 @@ class Quarantine(UsesSnapshot):
         for hold in self.all():
             contract = self._catalog.contract(self._catalog.graph.canonical(hold.dataset))
             withdrawn = self._state.writes.get(hold.write) is None
-            holds_warnings = contract.hold_on == "warn"
-            holding = (finding for finding in hold.findings if finding.is_breach or holds_warnings)
+            holding = (finding for finding in hold.findings if is_fault(finding, contract))
             is_wanted = any(is_promised(contract, finding) for finding in holding)
             if withdrawn or not is_wanted or contract.hold_on == "never":
                 self.lift(hold)

@@ -31,13 +31,22 @@ class Column(Named):
         return not {self.logical_type, self.family}.isdisjoint(("date", "timestamp"))
 
     @property
+    def is_stored_as_text_or_number(self) -> bool:
+        return self.family in ("text", "integer", "decimal", "float")
+
+    @property
     def is_stored_as_time(self) -> bool:
-        return self.is_time and self.family not in ("text", "integer", "decimal", "float")
+        return self.is_time and not self.is_stored_as_text_or_number
 
 
 @dataclass(eq=False)
 class Table(Named):
     columns: list[Column] = field(default_factory=list)
+
+    @property
+    def levels(self) -> list[tuple[Node, Column | None]]:
+        """Where rules and relationships may be stated: on itself, and on each of its columns."""
+        return [(self.node, None), *((column.node, column) for column in self.columns)]
 
     def column(self, name: str) -> Column:
         if column := called(name, self.columns):

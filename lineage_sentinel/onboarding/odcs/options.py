@@ -64,7 +64,7 @@ def _bounds(options: Node) -> Iterator[_Bound]:
 def _add_bound(draft: TableDraft, column: Column, bound: _Bound) -> None:
     name = f"{column.name} {bound.broken_by} {bound.node.text()}"
     if column.is_time or column.logical_type == "time":
-        if column.family in ("text", "integer", "decimal", "float"):
+        if column.is_stored_as_text_or_number:
             raise UnusableError("its times are kept as text or numbers, which may sort otherwise")
         fault = _time_fault(draft, column, bound)
         draft.forbid(name, column, lambda cell: f"{draft.dialect.time_column.format(cell)} {fault}")

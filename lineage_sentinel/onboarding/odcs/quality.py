@@ -22,19 +22,17 @@ _PLACEHOLDER = re.compile(
 
 
 def add_quality(draft: TableDraft) -> None:
-    holders: list[Table | Column] = [draft.table, *draft.table.columns]
-    for holder in holders:
-        column = holder if isinstance(holder, Column) else None
-        with holder.node["quality"].attempt("quality rule"):
-            for rule in holder.node["quality"].items():
+    for node, column in draft.table.levels:
+        with node["quality"].attempt("quality rule"):
+            for rule in node["quality"].items():
                 with rule.attempt("quality rule"):
                     _add_rule(draft, column, rule)
 
 
 def has_expectation(table: Table) -> bool:
-    for holder in (table, *table.columns):
+    for node, _ in table.levels:
         with suppress(UnusableError):  # it is listed when its turn comes
-            if any(map(is_for_gx, holder.node["quality"].items())):
+            if any(map(is_for_gx, node["quality"].items())):
                 return True
     return False
 

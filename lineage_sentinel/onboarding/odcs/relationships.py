@@ -22,14 +22,13 @@ class _Target(NamedTuple):
 
 
 def add_relationships(draft: TableDraft, contract: Contract, others: Sequence[Contract]) -> None:
-    holders: list[Table | Column] = [draft.table, *draft.table.columns]
-    for holder in holders:
-        with holder.node["relationships"].attempt("relationship"):
-            for link in holder.node["relationships"].items():
+    for node, column in draft.table.levels:
+        with node["relationships"].attempt("relationship"):
+            for link in node["relationships"].items():
                 with link.attempt("relationship"):
                     if link["type"].word() not in ("", "foreignkey"):
                         raise UnusableError("only a foreignKey is checked")
-                    key = [holder] if isinstance(holder, Column) else _own(draft, contract, link)
+                    key = [column] if column else _own(draft, contract, link)
                     to = [_find(end.text(), contract, others) for end in link["to"].one_or_more()]
                     _add(draft, contract, key, to)
 
