@@ -23,7 +23,7 @@ from lineage_sentinel.store import tables
 
 T = TypeVar("T")
 
-SCHEMA_REVISION = "0003"
+SCHEMA_REVISION = "0004"
 _MIGRATION_LOCK = 0x5E271E1
 _SQLITE_WAIT = 30  # seconds, for another process's lock
 _LOCK_NOT_AVAILABLE = "55P03"

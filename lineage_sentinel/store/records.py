@@ -1,9 +1,10 @@
 """Loads the engine's working set, and commits its changes with their effects."""
 
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -13,9 +14,9 @@ from lineage_sentinel.model.commands import Outcome
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.state import Effects, Head, State
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.store import outbox, tables
+from lineage_sentinel.store import commits, outbox, tables
 from lineage_sentinel.store.checkpoints import HISTORY_TABLES, HistoryTable, keep_revisions
-from lineage_sentinel.store.database import Database, digest, encode
+from lineage_sentinel.store.database import Database, chunks, digest, encode
 from lineage_sentinel.store.history import StoredHistory, verdict_columns
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import keep_rejections
@@ -23,6 +24,10 @@ from lineage_sentinel.store.log import keep_rejections
 RECORD_VERSION = 1
 _HEAD = "head"
 _Rows = list[dict[str, object]]
+_RECORDS = tables.records.c
+_RECORDS_BY_KEY = sa.select(_RECORDS.body).where(
+    _RECORDS.kind == sa.bindparam("kind"), _RECORDS.key.in_(sa.bindparam("keys", expanding=True))
+)
 _DROP_RECORD = tables.records.delete().where(
     tables.records.c.kind == sa.bindparam("old_kind"),
     tables.records.c.key == sa.bindparam("old_key"),
@@ -30,31 +35,68 @@ _DROP_RECORD = tables.records.delete().where(
 
 
 def load_state(database: Database) -> State:
-    state = State(StoredHistory(database))
-    collections = {
-        kind: (collection, msgspec.json.Decoder(pair).decode)
-        for kind, (collection, pair) in state.records().items()
-    }
-    records = tables.records.c
     with database.reading() as connection:
-        rows = connection.execute(sa.select(records.kind, records.version, records.body))
-        loaded: dict[str, list[Any]] = {kind: [] for kind in collections}
-        for kind, version, body in rows:
-            if version > RECORD_VERSION or (kind != _HEAD and kind not in collections):
-                raise UsageError(f"the store {database.name} is from a newer Lineage Sentinel")
-            if kind == _HEAD:
-                state.head = msgspec.json.decode(body, type=Head)
-            else:
-                loaded[kind].append(collections[kind][1](body))
-        for kind, pairs in loaded.items():
-            collections[kind][0].update(sorted(pairs, key=lambda pair: repr(pair[0])))
-        for history in HISTORY_TABLES:
-            columns = history.table.c
-            decode: Callable[[bytes], Any] = msgspec.json.Decoder(history.kind).decode
-            live = sa.select(columns.body).where(columns.live == sa.true()).order_by(columns.id)
-            found = map(decode, connection.scalars(live))
-            history.archive(state).live = {record.id: record for record in found}
+        return read_state(database, connection)
+
+
+def read_state(database: Database, connection: sa.Connection) -> State:
+    state = State(StoredHistory(database))
+    collections = state.records()
+    bodies: dict[str, list[bytes]] = {kind: [] for kind in (_HEAD, *collections)}
+    everything = sa.select(_RECORDS.kind, _RECORDS.version, _RECORDS.body)
+    for kind, version, body in connection.execute(everything).all():
+        if version > RECORD_VERSION or kind not in bodies:
+            raise UsageError(f"the store {database.name} is from a newer Lineage Sentinel")
+        bodies[kind].append(body)
+    state.head = read_head(connection)
+    for kind, (collection, pair) in collections.items():
+        collection.update(in_stored_order(_decode_all(bodies[kind], pair)))
+    for history in HISTORY_TABLES:
+        history.archive(state).live = read_live(connection, history)
     return state
+
+
+def read_head(connection: sa.Connection) -> Head:
+    body = connection.scalar(_RECORDS_BY_KEY, {"kind": _HEAD, "keys": [digest("")]})
+    return msgspec.json.decode(body, type=Head) if body else Head()
+
+
+def read_records(
+    connection: sa.Connection, kind: str, pair: Any, keys: Sequence[object]
+) -> Iterator[tuple[Any, Any]]:
+    """Those of these keys that are stored, each with its value as `read_state` gives it."""
+    for chunk in chunks(keys):
+        values = {"kind": kind, "keys": list(map(digest, chunk))}
+        yield from _decode_all(connection.scalars(_RECORDS_BY_KEY, values).all(), pair)
+
+
+def read_live(
+    connection: sa.Connection, history: HistoryTable, numbers: Sequence[int] | None = None
+) -> dict[int, Any]:
+    """The rows that are in the working set: all of them, or those of these numbers."""
+    columns = history.table.c
+    if numbers is None:
+        queries = [sa.select(columns.body).where(columns.live == sa.true()).order_by(columns.id)]
+    else:
+        # `= true` would lead SQLite to the index of all live rows.
+        live = sa.select(columns.body).where(columns.live != sa.false())
+        queries = [live.where(columns.id.in_(chunk)) for chunk in chunks(numbers)]
+    bodies = [body for query in queries for body in connection.scalars(query).all()]
+    return {record.id: record for record in _decode_all(bodies, history.kind)}
+
+
+def in_stored_order(pairs: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    """The order in which a collection is loaded, which is the same on every database."""
+    return sorted(pairs, key=lambda pair: repr(pair[0]))
+
+
+def _decode_all(bodies: Iterable[bytes], kind: Any) -> list[Any]:
+    return list(map(_decoder(kind), bodies))
+
+
+@cache
+def _decoder(kind: Any) -> Callable[[bytes], Any]:
+    return msgspec.json.Decoder(kind).decode
 
 
 def commit(
@@ -73,8 +115,10 @@ def commit(
     # Encoded first, so that the transaction keeps its locks for as short a time as it can.
     saved, dropped = _record_rows(state)
     histories = [(history.table, *_history_rows(history, state)) for history in HISTORY_TABLES]
+    description = commits.describe(state.head.position, _changed_keys(state))
     with database.writing() as connection:
         lease.fence(connection, position, state.head.position)
+        commits.note(connection, description)
         database.upsert(connection, tables.records, saved)
         if dropped:
             connection.execute(_DROP_RECORD, dropped)
@@ -88,12 +132,21 @@ def commit(
         _save_effects(connection, effects, state.now, set_aside)
         if also:
             also(connection)
-    for collection, _ in state.records().values():
-        collection.changed.clear()
-    for history in HISTORY_TABLES:
-        history.archive(state).changed.clear()
+    forget_changes(state)
     state.effects = Effects()
     return effects
+
+
+def forget_changes(state: State) -> None:
+    for keys in _changed_keys(state).values():
+        keys.clear()
+
+
+def _changed_keys(state: State) -> dict[str, set[Any] | dict[int, Any]]:
+    """By the stored name of each collection."""
+    records = {kind: collection.changed for kind, (collection, _) in state.records().items()}
+    archives = {str(one.table.name): one.archive(state).changed for one in HISTORY_TABLES}
+    return {**records, **archives}
 
 
 def _record_rows(state: State) -> tuple[_Rows, _Rows]:
@@ -161,11 +214,13 @@ def _save_effects(
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """For work that loads a large state and keeps nearly all of it, leaving nothing to collect."""
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.enable()
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager

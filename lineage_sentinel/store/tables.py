@@ -93,6 +93,14 @@ records = sa.Table(
     sa.Column("body", Body, nullable=False),
 )
 
+# The keys that each of the last few hundred commits changed, for the copies that follow the store.
+commits = sa.Table(
+    "commits",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    sa.Column("body", Body, nullable=False),
+)
+
 
 def _history(name: str, *more: sa.schema.SchemaItem) -> sa.Table:
     """Rows outlive the working set; `live` marks those that are still in it."""

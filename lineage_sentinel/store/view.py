@@ -22,6 +22,13 @@ from lineage_sentinel.store.records import load_state
 from lineage_sentinel.store.retention import HISTORY, PruneMark, PruneMarks
 
 
+def snapshot_of(state: State, rules: Rules) -> Snapshot:
+    """Adds the datasets that these rules declare, as an engine that loaded them would."""
+    snapshot = Snapshot.of(state, rules)
+    LineageUpdater(state, snapshot.graph).declare_contracts(rules)
+    return snapshot
+
+
 @dataclass
 class View:
     project: Project
@@ -33,18 +40,22 @@ class View:
     def load(
         project: Project, database: Database, *, as_served: bool = False, scratch: bool = False
     ) -> "View":
-        """For a replayed store, `now` is the time of its last entry.
+        """`as_served` reads a served store under the project that its server loaded.
 
-        `as_served` reads a served store under the project that its server loaded.
         `scratch` lets the caller change the copy in memory. Never share such a view.
         """
         state = load_state(database)
         served = state.documents.get(RULES) if as_served and state.head.live else None
-        snapshot = Snapshot.of(state, Rules.from_document(served) if served else project.rules)
-        LineageUpdater(state, snapshot.graph).declare_contracts(snapshot.catalog.rules)
+        snapshot = snapshot_of(state, Rules.from_document(served) if served else project.rules)
         state.set_read_only(not scratch)
-        replayed = state.head.position and not state.head.live
-        return View(project, database, snapshot, state.now if replayed else utc_now())
+        return View.of(project, database, snapshot, utc_now())
+
+    @staticmethod
+    def of(project: Project, database: Database, snapshot: Snapshot, now: datetime) -> "View":
+        """For a replayed store, `now` gives way to the time of its last entry."""
+        head = snapshot.state.head
+        replayed = head.position and not head.live
+        return View(project, database, snapshot, head.now if replayed else now)
 
     @property
     def state(self) -> State:
