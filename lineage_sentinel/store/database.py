@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import sqlite3
-import threading
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,33 +14,16 @@ from typing import Any, TypeVar
 
 import msgspec
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.engine.interfaces import DBAPIConnection
 
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.store import tables
+from lineage_sentinel.store.backend import Backend, StoreGoneError
+from lineage_sentinel.store.postgres import Postgres
+from lineage_sentinel.store.sqlite import Files, Sqlite
 
 T = TypeVar("T")
 
 SCHEMA_REVISION = "0004"
-_MIGRATION_LOCK = 0x5E271E1
-_SQLITE_WAIT = 30  # seconds, for another process's lock
-_LOCK_NOT_AVAILABLE = "55P03"
-# A frozen process keeps its transaction open, and with it the locks that every other one needs.
-_END_FROZEN_WRITERS = """
-    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-    WHERE datname = current_database() AND usename = current_user
-      AND application_name = current_setting('application_name') AND backend_xid IS NOT NULL
-      AND wait_event_type = 'Client'
-      AND state_change < now() - current_setting('lock_timeout')::interval
-"""
-_POSTGRES_OPTIONS = {
-    "connect_timeout": 5,
-    # A network that has gone silent must end in an error, not in a request that hangs.
-    "keepalives_idle": 5,
-    "keepalives_interval": 2,
-    "tcp_user_timeout": 15_000,
-}
 encode = msgspec.json.Encoder().encode
 
 
@@ -57,48 +39,58 @@ def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
 
 
 class Database:
+    """It can be pickled for a child process, which then opens this very store when it needs to."""
+
     def __init__(self, url: str, *, as_found: bool = False) -> None:
         """With `as_found` it is not migrated or changed, so check its `revision` before reading."""
-        self._engine = _connect(url)
-        if as_found and sqlite_file(url):
-            sa.event.remove(self._engine, "connect", _prepare_sqlite)
-        self.name = self._engine.url.render_as_string(hide_password=True).partition("?")[0]
-        self._is_sqlite = self._engine.dialect.name == "sqlite"
-        # SQLite's own wait for the write lock sleeps and polls; threads queue better here.
-        self._writer: AbstractContextManager[Any] = (
-            threading.RLock() if self._is_sqlite else nullcontext()
-        )
+        self._open(url, as_found=as_found)
+        if as_found:
+            return
         try:
-            if not as_found:
-                self._migrate()
+            self._migrate()
+            if isinstance(self._backend, Sqlite):
+                with self._reachable():
+                    self._backend.watch_files()
         except BaseException:
             self.close()
             raise
 
+    def __getstate__(self) -> tuple[str, Files | None]:
+        return self.url, self._backend.files if isinstance(self._backend, Sqlite) else None
+
+    def __setstate__(self, state: tuple[str, Files | None]) -> None:
+        self._open(state[0], files=state[1])
+
+    def _open(self, url: str, *, as_found: bool = False, files: Files | None = None) -> None:
+        self.url = url  # with its password
+        self._backend: Backend = (
+            Sqlite(url, as_found=as_found, files=files) if sqlite_file(url) else _postgres(url)
+        )
+        self.name = self._backend.engine.url.render_as_string(hide_password=True).partition("?")[0]
+
     def close(self) -> None:
-        self._engine.dispose()
+        self._backend.close()
 
     def revision(self) -> str | None:
         """None where the store's tables have not been made."""
         with self.reading() as connection:
             return _revision(connection)
 
+    def now(self) -> datetime | None:
+        """The store's own time. SQLite has none."""
+        with self._reachable():
+            return self._backend.now()
+
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """Every query inside sees the same state."""
-        with self._reachable(), self._engine.connect() as connection:
-            if self._is_sqlite:
-                connection.exec_driver_sql("BEGIN")
-            else:
-                connection.execution_options(isolation_level="REPEATABLE READ")
+        with self._reachable(), self._backend.reading() as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """One transaction, durable when the block ends."""
-        with self._reachable(), self._writer, self._engine.begin() as connection:
-            if self._is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+        with self._reachable(), self._backend.writing() as connection:
             yield connection
 
     def rows(self, query: sa.Executable, **values: Any) -> Sequence[Any]:
@@ -120,18 +112,14 @@ class Database:
         self, connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]
     ) -> None:
         if rows:
-            connection.execute(_upsert_into(table, self._is_sqlite), rows)
+            connection.execute(_upsert_into(table, self._backend.insert), rows)
 
     @contextmanager
     def _reachable(self) -> Iterator[None]:
+        """Whatever the store complains of is its own trouble, and never blamed on an event."""
         try:
             yield
-        except (sa.exc.IntegrityError, sa.exc.ProgrammingError):
-            raise
-        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-            if getattr(getattr(error, "orig", None), "sqlstate", None) == _LOCK_NOT_AVAILABLE:
-                with suppress(sa.exc.SQLAlchemyError), self._engine.connect() as connection:
-                    connection.exec_driver_sql(_END_FROZEN_WRITERS)
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError, sqlite3.Error, StoreGoneError) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise UnavailableError(f"the store {self.name} cannot be used: {cause}") from error
 
@@ -144,9 +132,7 @@ class Database:
         settings = config.Config()
         settings.set_main_option("script_location", "lineage_sentinel.store:migrations")
         with self.writing() as connection:
-            if not self._is_sqlite:
-                connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            self._backend.lock_for_migration(connection)
             taken = tables.metadata.tables.keys() & sa.inspect(connection).get_table_names()
             if taken and _revision(connection) is None:
                 raise UsageError(
@@ -200,58 +186,22 @@ def _parse(url: str) -> sa.URL:
 
 
 @cache
-def _upsert_into(table: sa.Table, is_sqlite: bool) -> sa.Insert:
+def _upsert_into(table: sa.Table, insert_into: Callable[[sa.Table], Any]) -> sa.Insert:
     """Cached, since building the statement costs more than running it for a few rows."""
-    insert = sqlite.insert(table) if is_sqlite else postgresql.insert(table)
+    insert = insert_into(table)
     replaced = (column for column in table.columns if not column.primary_key)
     values = {column.name: insert.excluded[column.name] for column in replaced}
-    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
+    upsert: sa.Insert = insert.on_conflict_do_update(index_elements=table.primary_key, set_=values)
+    return upsert
 
 
-def _connect(url: str) -> sa.Engine:
-    if sqlite_file(url):
-        engine = sa.create_engine(
-            url, connect_args={"timeout": _SQLITE_WAIT}, max_overflow=-1, hide_parameters=True
-        )
-        sa.event.listen(engine, "connect", _prepare_sqlite)
-        return engine
+def _postgres(url: str) -> Backend:
     try:
-        parsed = _parse(url)
-        options = {key: _POSTGRES_OPTIONS[key] for key in _POSTGRES_OPTIONS.keys() - parsed.query}
-        engine = sa.create_engine(
-            parsed, pool_pre_ping=True, hide_parameters=True, connect_args=options, max_overflow=30
-        )
+        return Postgres(_parse(url))
     except ImportError as error:
         raise UsageError(
             f"{error}; a PostgreSQL store needs the `postgres` extra of this package"
         ) from error
-    sa.event.listen(engine, "connect", _prepare_postgres)
-    return engine
-
-
-def _prepare_postgres(connection: DBAPIConnection, _: object) -> None:
-    """Too low a lock timeout takes a busy process for a frozen one; too high delays a takeover."""
-    cursor = connection.cursor()
-    cursor.execute("SET application_name = 'lineage-sentinel store'; SET lock_timeout = '2s'")
-    cursor.close()
-    connection.commit()
-
-
-def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None  # `reading` and `writing` begin their own transactions
-    connection.execute("PRAGMA synchronous = FULL")
-    # Only a new file takes this. A wide table's write would leave half of a 4 kB page empty.
-    connection.execute("PRAGMA page_size = 8192")
-    # Unlike other statements, the first switch to WAL does not wait for another process's lock.
-    give_up = time.monotonic() + _SQLITE_WAIT
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
-                raise
-            time.sleep(0.02)
 
 
 def _revision(connection: sa.Connection) -> str | None:

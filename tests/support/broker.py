@@ -72,6 +72,7 @@ class Relay:
         self.url = parts._replace(netloc=f"{user}{at}127.0.0.1:{self.port}").geturl()
         self._lock = threading.Lock()
         self._sockets = []
+        self._silenced = set()
         self._is_cut = False
         self._flowing = threading.Event()
         self._flowing.set()
@@ -95,6 +96,11 @@ class Relay:
     def freeze(self):
         """Connections stay open, and nothing gets through."""
         self._flowing.clear()
+
+    def silence(self):
+        """The connections that are open stay so, and lose all that is sent. New ones work."""
+        with self._lock:
+            self._silenced.update(self._sockets)
 
     def restore(self):
         self._is_cut = False
@@ -123,9 +129,11 @@ class Relay:
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(65536):
                 self._flowing.wait()
-                sink.sendall(data)
-        _close(source)
-        _close(sink)
+                if source not in self._silenced:
+                    sink.sendall(data)
+        if source not in self._silenced:
+            _close(source)
+            _close(sink)
 
 
 def _close(one):

@@ -158,7 +158,7 @@ def test_a_full_disk_acknowledges_nothing_and_needs_no_restart(site):
         return sum(getattr(one.payload, "run_id", "").startswith("full") for one in entries)
 
     batch = [event("START", "load", f"full-{number}", MONDAY) for number in range(500)]
-    sa.event.listen(site.service.database._engine, "checkout", limit)
+    sa.event.listen(site.service.database._backend.engine, "checkout", limit)
 
     refusal = site.http.post(BATCH, json=batch)
     assert (refusal.status_code, refusal.headers["Retry-After"], stored()) == (503, "1", 0)
