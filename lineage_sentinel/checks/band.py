@@ -5,38 +5,60 @@ as far as twice as much.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum, auto
+from functools import lru_cache
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
+
+import msgspec
+
+from lineage_sentinel.model.time import DAY
 
 LEVEL_FROM = 7  # writes; more would lag behind the table, and fewer would follow its noise
 LATELY = 3  # writes
 _FEWEST_MISSES = 4  # to say what is typical
 _FEWEST_SLOPES = 4
+_LEAST_GAP = 0.5  # days between two writes that give a slope
 _AGREEING_SLOPES = 0.8  # of them, for a trend
 _FEWEST_IN_A_SLOT = 3  # for a rhythm that is not taken for granted
 _RHYTHM_SHOWS_IN = 11  # days
+_BEYOND_EXPECTED = 1.25  # times a miss that a person has vouched for
 _CORE = 0.75  # of a history that nobody has judged; the rest must show that it is good
+_LEAST_RATIO = 1e-9  # stands for zero, which has no logarithm
 _QUARTILE = 1.15  # three in four normal misses are within this many standard deviations
 
 
 class Scale(Enum):
-    PLAIN = auto()
-    RATIO = auto()
+    PLAIN = "plain"
+    RATIO = "ratio"
+
+    def __init__(self, name: str) -> None:
+        self.is_ratio = name == "ratio"
 
     def distance(self, value: float, usual: float) -> float:
-        if self is Scale.PLAIN:
-            return value - usual
-        return math.log(max(value, usual * 1e-9) / usual)
+        return (
+            math.log(max(value, usual * _LEAST_RATIO) / usual) if self.is_ratio else value - usual
+        )
+
+    def distances(self, ascending: list[float], usual: float) -> list[float]:
+        if not self.is_ratio:
+            return [value - usual for value in ascending]
+        if ascending[0] < usual * _LEAST_RATIO:
+            return [self.distance(value, usual) for value in ascending]
+        return [math.log(value / usual) for value in ascending]
 
     def moved(self, value: float, distance: float) -> float:
-        return value + distance if self is Scale.PLAIN else value * math.exp(min(distance, 50))
+        return value * math.exp(min(distance, 50)) if self.is_ratio else value + distance
 
 
-class Sample(NamedTuple):
+class Sample(msgspec.Struct, frozen=True, order=True, gc=False):
+    """Not a named tuple, which takes five times as long to make: each band needs dozens."""
+
     day: float  # before the write that is judged, so negative for an earlier one
     value: float
     slot: str  # such as its weekday, or its hour
@@ -76,7 +98,7 @@ class Ground(Enum):
     EXPECTED = auto()
 
 
-class Reach(NamedTuple):
+class Reach(msgspec.Struct, frozen=True, gc=False):
     """How far one edge is from the usual level: `times` its ground's `size`."""
 
     size: float
@@ -95,16 +117,18 @@ def usual_of(
 
     Row counts so often follow the week that a rhythm is assumed until the history shows none.
     """
+    if samples and not assumes_rhythm and (flat := _usual_if_flat(samples, scale, alike)):
+        return flat
     slots = _by_slot(samples)
     if not slots or (assumes_rhythm and slot not in slots):
         return None
     trend, is_proven = _trend(samples, slots, scale)
-    if abs(trend * (samples[-1].day - samples[0].day + 1)) < alike / 2:
-        trend = 0  # too slight to be worth a word
+    if _is_slight(trend, samples, alike):
+        trend = 0
     # A backfill may be far older than all that is known. The trend need not have held so long.
     before = max(samples[0].day, 0)
     if trend:
-        slots = _by_slot(_carried(samples, trend, scale, before))
+        slots = _by_slot(carried := _carried(samples, trend, scale, before))
     values = {name: [sample.value for sample in own] for name, own in slots.items()}
     if assumes_rhythm:
         has_rhythm = not _shows_no_rhythm(samples, values, scale, alike)
@@ -113,9 +137,8 @@ def usual_of(
     if has_rhythm:
         like, groups = values[slot][-LEVEL_FROM:], list(values.values())
     else:
-        pooled = sorted(sample for own in slots.values() for sample in own)
-        earlier = [sample for sample in pooled if sample.day < 0] or pooled
-        like, groups = [s.value for s in earlier[-LEVEL_FROM:]], [[s.value for s in pooled]]
+        pooled = carried if trend else samples
+        like, groups = _latest_values(pooled), [[sample.value for sample in pooled]]
     usual = Usual(median(like), like, slot if has_rhythm else None, trend, writes=len(samples))
     if has_rhythm and (lately := _lately(slots, scale)) and abs(lately) > alike / 2:
         usual.value, usual.lately = scale.moved(usual.value, lately), lately
@@ -130,34 +153,34 @@ def usual_of(
     elif has_rhythm and len(like) == 1 and len(slots) > _FEWEST_MISSES:
         # Nothing judged the slot's only write, which may have been a fault.
         usual.other = median(map(median, values.values())), "the median of all weekdays"
-    misses = [miss for group in groups for miss in _misses(group, scale)]
-    if len(misses) >= _FEWEST_MISSES:
-        usual.typical = _typical(misses)
-        usual.lowest, usual.highest = min(0, *misses), max(0, *misses)
-    elif len(samples) > _FEWEST_MISSES:
-        # No slot has come round yet. A weekend is two steps of six, which a median passes over.
-        steps = (
-            scale.distance(b.value, a.value) - trend * (b.day - a.day) for a, b in pairwise(samples)
-        )
-        usual.typical = 1.5 * median(map(abs, steps))
+    _note_spread(usual, samples, groups, scale)
     return usual
 
 
 def reach_of(
-    usual: Usual, side: int, least: float, chance: float, margin: Margin, expected: Iterable[float]
+    usual: Usual, side: int, least: float, chance: float, margin: Margin, expected: list[float]
 ) -> Reach:
     """The widest that any ground gives. `side` is 1 above the level and -1 below it.
 
     `chance` is the sampling noise, and `expected` the misses that a person has vouched for.
     """
-    reaches = (
-        Reach(least, 1, Ground.DEFAULT),
-        Reach(usual.typical, margin.typical, Ground.TYPICAL),
-        Reach(chance, margin.chance, Ground.CHANCE),
-        Reach(usual.highest if side > 0 else -usual.lowest, margin.furthest, Ground.FURTHEST),
-        Reach(max((side * miss for miss in expected), default=0), 1.25, Ground.EXPECTED),
-    )
-    return max(reaches, key=lambda reach: reach.distance)
+    furthest = usual.highest if side > 0 else -usual.lowest
+    vouched = max(side * miss for miss in expected) if expected else 0
+    size, times, ground = least, 1.0, Ground.DEFAULT
+    if usual.typical * margin.typical > size * times:
+        size, times, ground = usual.typical, margin.typical, Ground.TYPICAL
+    if chance * margin.chance > size * times:
+        size, times, ground = chance, margin.chance, Ground.CHANCE
+    if furthest * margin.furthest > size * times:
+        size, times, ground = furthest, margin.furthest, Ground.FURTHEST
+    if vouched * _BEYOND_EXPECTED > size * times:
+        size, times, ground = vouched, _BEYOND_EXPECTED, Ground.EXPECTED
+    return Reach(size, times, ground)
+
+
+@lru_cache(maxsize=4096)  # dividing times is slow, and most tables are written for the same days
+def days_after(start: datetime, time: datetime) -> float:
+    return (time - start) / DAY
 
 
 def share_noise(share: float, rows: float) -> float:
@@ -194,17 +217,40 @@ def outliers(
     return {}
 
 
+def _usual_if_flat(samples: Sequence[Sample], scale: Scale, alike: float) -> Usual | None:
+    """Many shares hardly move. No trend or rhythm can then show, so none is looked for."""
+    values = [sample.value for sample in samples]
+    steepest = scale.distance(max(values), min(values)) / _LEAST_GAP
+    if not _is_slight(steepest, samples, alike):
+        return None
+    like = _latest_values(samples)
+    usual = Usual(median(like), like, writes=len(samples))
+    _note_spread(usual, samples, [values], scale)
+    return usual
+
+
+def _is_slight(trend: float, samples: Sequence[Sample], alike: float) -> bool:
+    """Too slight to be worth a word."""
+    return abs(trend * (samples[-1].day - samples[0].day + 1)) < alike / 2
+
+
+def _latest_values(samples: Sequence[Sample]) -> list[float]:
+    """Of those before the write that is judged, if there are any."""
+    ordered = sorted(samples)
+    if ordered[0].day < 0 <= ordered[-1].day:
+        ordered = [sample for sample in ordered if sample.day < 0]
+    return [sample.value for sample in ordered[-LEVEL_FROM:]]
+
+
 def _by_slot(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
-    slots: dict[str, list[Sample]] = {}
+    slots: dict[str, list[Sample]] = defaultdict(list)
     for sample in samples:
-        slots.setdefault(sample.slot, []).append(sample)
-    return slots
+        slots[sample.slot].append(sample)
+    return dict(slots)
 
 
 def _carried(samples: Sequence[Sample], trend: float, scale: Scale, to: float = 0) -> list[Sample]:
-    return [
-        Sample(day, scale.moved(value, trend * (to - day)), slot) for day, value, slot in samples
-    ]
+    return [Sample(s.day, scale.moved(s.value, trend * (to - s.day)), s.slot) for s in samples]
 
 
 def _trend(
@@ -219,24 +265,24 @@ def _trend(
         pair
         for own in slots.values()
         for pair in zip(own, own[(len(own) + 1) // 2 :], strict=False)
-        if pair[1].day - pair[0].day > 0.5
+        if pair[1].day - pair[0].day > _LEAST_GAP
     ]
     is_proven = len(pairs) >= _FEWEST_SLOPES
     if not is_proven:
-        pairs = [pair for pair in pairwise(samples) if pair[1].day - pair[0].day > 0.5]
-    slopes = [scale.distance(new.value, old.value) / (new.day - old.day) for old, new in pairs]
-    rising, falling = sum(slope > 0 for slope in slopes), sum(slope < 0 for slope in slopes)
-    agree = max(rising, falling) >= _AGREEING_SLOPES * len(slopes)
-    if len(slopes) < _FEWEST_SLOPES or not agree:
+        pairs = [pair for pair in pairwise(samples) if pair[1].day - pair[0].day > _LEAST_GAP]
+    rises = [new.value > old.value for old, new in pairs if new.value != old.value]
+    agree = max(rises.count(True), rises.count(False)) >= _AGREEING_SLOPES * len(pairs)
+    if len(pairs) < _FEWEST_SLOPES or not agree:
         return 0, False
+    slopes = [scale.distance(new.value, old.value) / (new.day - old.day) for old, new in pairs]
     return median(slopes), is_proven
 
 
 def _lately(slots: dict[str, list[Sample]], scale: Scale) -> float:
     """A slot's median is weeks old. This is the least that the last writes were all off theirs."""
-    latest = sorted(own[-1] for own in slots.values() if len(own) > 1)[-LATELY:]
+    latest = sorted([own[-1] for own in slots.values() if len(own) > 1])[-LATELY:]
     misses = [
-        scale.distance(last.value, median(s.value for s in slots[last.slot][-LEVEL_FROM:]))
+        scale.distance(last.value, median([s.value for s in slots[last.slot][-LEVEL_FROM:]]))
         for last in latest
     ]
     agree = len(misses) == LATELY and min(misses) * max(misses) > 0 and latest[-1].day < 0
@@ -251,7 +297,7 @@ def _shows_no_rhythm(
         return False
     levels = list(map(median, values.values()))
     middle = median(levels)
-    return all(abs(scale.distance(level, middle)) <= alike for level in levels)
+    return max(map(abs, scale.distances([min(levels), max(levels)], middle))) <= alike
 
 
 def _shows_rhythm(values: dict[str, list[float]], slot: str, scale: Scale, alike: float) -> bool:
@@ -272,10 +318,24 @@ def _misses(values: list[float], scale: Scale) -> list[float]:
         return []
     ordered, half = sorted(values), len(values) // 2
     above, below = median(ordered[1:]), median(ordered[:-1])
-    misses = [scale.distance(value, above) for value in ordered[:half]]
-    return misses + [scale.distance(value, below) for value in ordered[half:]]
+    return scale.distances(ordered[:half], above) + scale.distances(ordered[half:], below)
 
 
-def _typical(misses: list[float]) -> float:
-    sizes = sorted(map(abs, misses))
-    return sizes[math.ceil(_CORE * len(sizes)) - 1] / _QUARTILE
+def _note_spread(
+    usual: Usual, samples: Sequence[Sample], groups: list[list[float]], scale: Scale
+) -> None:
+    """Each value is compared with the others of its group."""
+    misses: list[float] = []
+    for group in groups:
+        misses += _misses(group, scale)
+    if len(misses) >= _FEWEST_MISSES:
+        sizes = sorted(map(abs, misses))
+        usual.typical = sizes[math.ceil(_CORE * len(sizes)) - 1] / _QUARTILE
+        usual.lowest, usual.highest = min(0, min(misses)), max(0, max(misses))
+    elif len(samples) > _FEWEST_MISSES:
+        # No slot has come round yet. A weekend is two steps of six, which a median passes over.
+        steps = (
+            scale.distance(b.value, a.value) - usual.trend * (b.day - a.day)
+            for a, b in pairwise(samples)
+        )
+        usual.typical = 1.5 * median(map(abs, steps))

@@ -3,7 +3,8 @@
 from datetime import date, datetime
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
+
+import msgspec
 
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.schedule import cadence
@@ -26,7 +27,7 @@ _WARNED_DAYS_KEPT = 16
 _WARNINGS_COUNT_FOR = 28 * DAY
 
 
-class Season(NamedTuple):
+class Season(msgspec.Struct, frozen=True, gc=False):
     at: datetime
     day: date  # of its data, in the project's zone
     span: str  # "day", "hour 13", "month" or "3 days"

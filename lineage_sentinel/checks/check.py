@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Generic, TypeVar
 
 from lineage_sentinel.checks.baselines import Season
+from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import Extent
 from lineage_sentinel.model.findings import MONITOR, Finding, Status
@@ -45,6 +46,7 @@ class CheckInput:
     """One measurement of one write, and what to compare it with."""
 
     dataset: Name
+    contract: Contract
     measurement: Measurement
     baseline: Baseline
     season: Season
@@ -75,8 +77,7 @@ class CheckInput:
         return window and (self.write.at - window.start) / window.width
 
     def is_monitored(self, check: str) -> bool:
-        contract = self.catalog.contract(self.dataset)
-        return check == MONITOR or contract.monitors(check)
+        return check == MONITOR or self.contract.monitors(check)
 
     def column(self, name: str) -> ColumnStats | None:
         """Warehouses differ in the case that they give names in."""

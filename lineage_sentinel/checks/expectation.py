@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from lineage_sentinel.checks import excursions
@@ -78,12 +79,12 @@ class Expectation:
         moved = self.unit.scale.moved
         low = below and moved(self.level, -below.distance)
         high = above and moved(self.level, above.distance)
-        sides = (("lower", below), ("upper", above))
-        grounds = {side: self._ground(reach) for side, reach in sides if reach}
-        if len(grounds) > len(set(grounds.values())):
-            edges = f"both edges are {grounds['lower']}"
+        lower, upper = below and self._ground(below), above and self._ground(above)
+        if lower and lower == upper:
+            edges = f"both edges are {lower}"
         else:
-            edges = "; ".join(f"the {side} edge is {why}" for side, why in grounds.items())
+            sides = (("lower", lower), ("upper", upper))
+            edges = "; ".join([f"the {side} edge is {why}" for side, why in sides if why])
         basis = f"the usual is {level or self._level_in_words()}; {edges}"
         return Band(
             low, high, basis, round(self.miss, 4), self._monthly is not None, self._is_widened
@@ -105,7 +106,7 @@ class Expectation:
         words = f"the median of the last {plural(count, like)}" if count > 1 else f"the last {like}"
         words = self._origin or words
         if self._is_carried:
-            is_ratio = self.unit.scale is Scale.RATIO
+            is_ratio = self.unit.scale.is_ratio
             step = percent(abs(math.expm1(usual.trend))) if is_ratio else self._far(usual.trend)
             words += f", carried {'up' if usual.trend > 0 else 'down'} by {step} a day"
         if usual.lately and self.level == usual.value:
@@ -118,12 +119,14 @@ class Expectation:
         return words
 
     def _ground(self, reach: Reach) -> str:
+        if reach.ground is Ground.STATED:
+            return "as the contract states"
+        if reach.ground is Ground.DEFAULT:
+            return self.default
         size, writes = self._far(reach.size), plural(self.usual.writes, "good write")
         away = f"{self._far(reach.distance)} away"
         steps = f"{away}: {reach.times:g} steps of {size}"
         return {
-            Ground.STATED: "as the contract states",
-            Ground.DEFAULT: self.default,
             Ground.TYPICAL: f"{steps}, the typical miss of its {writes}",
             Ground.CHANCE: f"{steps}, the sampling noise of so few rows",
             Ground.FURTHEST: f"{steps}, the furthest miss of its {writes}",
@@ -153,6 +156,7 @@ def note_excursion(given: CheckInput, finding: Finding, kind: ExcursionKind) -> 
         excursions.note(given.baseline, finding.key, excursion)
 
 
+@lru_cache(maxsize=1024)
 def _name_of(slot: str | None) -> str:
     """From a key such as "hour 13, Monday"."""
     parts = (slot or "").split(", ")

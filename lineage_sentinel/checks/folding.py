@@ -9,6 +9,8 @@ _MOST_UNFOLDED = 8  # of a stated check's columns
 
 def folded(findings: list[Finding]) -> list[Finding]:
     """As a write stores them: the columns that are quiet in the same way share one finding."""
+    if len(findings) <= _MOST_UNFOLDED and all(finding.check != MONITOR for finding in findings):
+        return findings
     groups: dict[tuple[object, ...], list[Finding]] = {}
     for place, finding in enumerate(findings):
         kind = finding.check, finding.name, finding.status, finding.source, finding.in_contract

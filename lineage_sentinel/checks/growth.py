@@ -6,6 +6,7 @@ An age is the time since a window began, in widths of the window: it is still fi
 from bisect import bisect_left
 from datetime import datetime
 from itertools import accumulate, pairwise
+from operator import attrgetter
 from statistics import median
 
 from lineage_sentinel.model.measurements import Baseline, Growth
@@ -22,19 +23,10 @@ class Habit:
     def __init__(self, baseline: Baseline, judged: datetime) -> None:
         self._windows = {growth.at: growth for growth in baseline.growth if growth.at != judged}
         self._grown = [g for g in self._windows.values() if len(g.rows) > 1 and g.rows[-1]]
-
-    @property
-    def is_known(self) -> bool:
-        return len(self._windows) > 1
-
-    @property
-    def is_gradual(self) -> bool:
-        """Most windows are written more than once. One repair makes no habit."""
-        return self.is_known and 2 * len(self._grown) > len(self._windows)
-
-    @property
-    def is_written_once(self) -> bool:
-        return self.is_known and not self._grown
+        is_known = len(self._windows) > 1
+        # Most windows are written more than once. One repair makes no habit.
+        self.is_gradual = is_known and 2 * len(self._grown) > len(self._windows)
+        self.is_written_once = is_known and not self._grown
 
     @property
     def last_age(self) -> float | None:
@@ -70,10 +62,12 @@ class Habit:
 
 
 def note(baseline: Baseline, at: datetime, age: float, rows: float) -> None:
-    growth = next((known for known in baseline.growth if known.at == at), None)
-    if growth is None:
-        growth = Growth(at, [], [])
-        baseline.growth = sorted([*baseline.growth, growth], key=lambda g: g.at)[-_WINDOWS_KEPT:]
+    place = bisect_left(baseline.growth, at, key=attrgetter("at"))
+    if place == len(baseline.growth) or baseline.growth[place].at != at:
+        baseline.growth.insert(place, Growth(at, [round(age, 5)], [rows]))
+        del baseline.growth[:-_WINDOWS_KEPT]
+        return
+    growth = baseline.growth[place]
     points = sorted([*zip(growth.ages, growth.rows, strict=True), (round(age, 5), rows)])
     if len(points) > _WRITES_KEPT:
         del points[

@@ -75,12 +75,12 @@ def _judged_parts(dataset: Name, write: Write, catalog: Catalog) -> Iterator[Jud
 
 def check_inputs(dataset: Name, write: Write, catalog: Catalog) -> list[CheckInput]:
     """One for each source that gave numbers, the warehouse first."""
-    measurements = (write.measurements.get(source) for source in NUMBER_SOURCES)
+    measurements = map(write.measurements.get, NUMBER_SOURCES)
     usable = [measurement for measurement in measurements if measurement and not measurement.error]
     if not usable:
         return []
     season, extent = season_of(dataset, write, catalog), extent_of(write, catalog)
-    inputs = []
+    contract, inputs = catalog.contract(dataset), []
     for measurement in usable:
         series = series_of(dataset, write, measurement.source, catalog)
         baseline = baseline_of(dataset, series, catalog)
@@ -89,7 +89,16 @@ def check_inputs(dataset: Name, write: Write, catalog: Catalog) -> list[CheckInp
         ) != measured_share(dataset, write, measurement.source, catalog)
         inputs.append(
             CheckInput(
-                dataset, measurement, baseline, season, catalog, write, extent, series, lacks_shares
+                dataset,
+                contract,
+                measurement,
+                baseline,
+                season,
+                catalog,
+                write,
+                extent,
+                series,
+                lacks_shares,
             )
         )
         if measurement.source == METADATA:
@@ -114,9 +123,9 @@ def _as_an_estimate(finding: Finding, given: CheckInput) -> None:
 
 def findings_of(check: Check[Any], stated: object, given: CheckInput) -> list[Finding]:
     findings = list(check.judge(stated or check.unpromised, given))
+    source, share = given.measurement.source, given.series.partition(SHARE_MARK)[2]
     for finding in findings:
-        finding.source = given.measurement.source
-        finding.share = given.series.partition(SHARE_MARK)[2]
+        finding.source, finding.share = source, share
         if not stated:
             finding.in_contract = False
         elif check.repeats and finding.status is Status.WARN and finding.in_contract:
@@ -124,7 +133,7 @@ def findings_of(check: Check[Any], stated: object, given: CheckInput) -> list[Fi
             finding.status = Status.CRITICAL if finding.repeated else Status.WARN
         if given.measurement.is_estimate and finding.fault is Fault.ROWS:
             _as_an_estimate(finding, given)
-        finding.is_lasting &= finding.is_breach
+        finding.is_lasting = finding.is_lasting and finding.is_breach
     return findings
 
 

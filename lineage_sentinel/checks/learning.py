@@ -167,8 +167,7 @@ def _follow_excursions(given: CheckInput, finding: Finding, *, is_bad: bool) -> 
 
 
 def _settings(given: CheckInput, finding: Finding) -> object:
-    stated = getattr(given.catalog.contract(given.dataset), finding.check)
-    return stated or CHECKS[finding.check].unpromised
+    return getattr(given.contract, finding.check) or CHECKS[finding.check].unpromised
 
 
 def _own_findings(given: CheckInput, write: Write) -> list[Finding]:
@@ -180,11 +179,10 @@ def _own_findings(given: CheckInput, write: Write) -> list[Finding]:
 
 
 def _rejudged(given: CheckInput, but: str = "") -> list[Finding]:
-    contract = given.catalog.contract(given.dataset)
     return [
         finding
         for check in CHECKS.values()
-        if (stated := getattr(contract, check.name)) or check.unpromised
+        if (stated := getattr(given.contract, check.name)) or check.unpromised
         if check.name != but
         for finding in findings_of(check, stated, given)
     ]

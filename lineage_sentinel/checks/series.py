@@ -13,7 +13,7 @@ from datetime import datetime
 from functools import cached_property
 
 from lineage_sentinel.checks import band, excursions
-from lineage_sentinel.checks.band import Margin, Sample, Scale
+from lineage_sentinel.checks.band import Margin, Sample, Scale, days_after
 from lineage_sentinel.checks.baselines import HOLIDAY, WEEKDAYS
 from lineage_sentinel.checks.check import CheckInput
 from lineage_sentinel.checks.growth import SAME_AGE
@@ -40,7 +40,7 @@ class Series:
     def __init__(self, given: CheckInput) -> None:
         self.history = history = given.baseline.metrics or MetricHistory()
         self._at, self.slot = place_of(given)
-        self._days = [(time - self._at) / DAY for time in history.times]
+        self._days = [days_after(self._at, time) for time in history.times]
 
     def values(self, key: str) -> list[float]:
         """In their stored form."""
@@ -48,13 +48,12 @@ class Series:
         return [value for day, value in known if day and not math.isnan(value)]
 
     def samples(self, key: str, scale: Scale) -> list[Sample]:
-        known = zip(self._days, values_of(self.history, key), self.history.slots, strict=False)
-        is_ratio = scale is Scale.RATIO
-        return [
-            Sample(day, math.exp(value) if is_ratio else value, slot)
-            for day, value, slot in known
-            if day and not math.isnan(value)
-        ]
+        stored = values_of(self.history, key)
+        values = map(math.exp, stored) if scale.is_ratio else stored
+        samples = map(Sample, self._days, values, self.history.slots)
+        if all(self._days) and not math.isnan(sum(stored)):
+            return list(samples)
+        return [sample for sample in samples if sample.day and not math.isnan(sample.value)]
 
     @cached_property
     def rows(self) -> list[Sample]:
@@ -91,7 +90,7 @@ def _width_of(slot: str) -> str:
 
 
 def stored_form(value: float, scale: Scale) -> float:
-    return math.log(value) if scale is Scale.RATIO else value
+    return math.log(value) if scale.is_ratio else value
 
 
 def values_of(history: MetricHistory, key: str) -> tuple[float, ...]:

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 from statistics import median, median_low
 
 from lineage_sentinel.checks import band
-from lineage_sentinel.checks.band import Sample, Scale, Usual, usual_of
+from lineage_sentinel.checks.band import Sample, Scale, Usual, days_after, usual_of
 from lineage_sentinel.checks.baselines import HOLIDAY, WEEKDAYS, Season, weekday_keys
 from lineage_sentinel.checks.check import CheckInput
 from lineage_sentinel.checks.growth import Habit
@@ -31,12 +31,13 @@ def usual_rows(settings: Volume, given: CheckInput, habit: Habit) -> tuple[Usual
     """Of a window that is full. Also says where that is from, if not only from like writes."""
     baseline, season = given.baseline, given.season
     counts = _counts(given, habit)
-    own = [sample.value for sample in counts if sample.slot == season.key]
+    key = season.key
+    own = [sample.value for sample in counts if sample.slot == key]
     # Halfway between an empty write and a full one is a level that neither is near.
     if own and not median_low(own):
         return Usual(0, own), ""
     counts = [sample for sample in counts if sample.value]
-    usual = usual_of(counts, season.key, Scale.RATIO, settings.warn / 2, assumes_rhythm=True)
+    usual = usual_of(counts, key, Scale.RATIO, settings.warn / 2, assumes_rhythm=True)
     like = usual.like if usual else []
     expected = (
         expected_rows(baseline, settings) if given.series == given.measurement.source else None
@@ -79,15 +80,17 @@ def _counts(given: CheckInput, habit: Habit) -> list[Sample]:
         slots = _without_full_builds(slots, given)
     grows = habit.is_gradual and not given.extent.only_adds
     counts = [
-        Sample((at - season.at) / DAY, habit.when_full(at, rows) if grows else rows, key)
+        Sample(days_after(season.at, at), habit.when_full(at, rows) if grows else rows, key)
         for key, samples in slots.items()
         for at, rows in samples
     ]
-    earlier = sorted(sample for sample in counts if sample.day)
+    counts.sort()
+    earlier = [sample for sample in counts if sample.day]
     # A rewrite is compared with its own first write only where windows do not grow.
     may_use_own = not grows and (habit.is_written_once or (given.age or _SETTLED) >= _SETTLED)
-    if may_use_own and all(sample.slot != season.key for sample in earlier):
-        return sorted(counts)
+    is_rewrite = len(earlier) < len(counts)
+    if is_rewrite and may_use_own and all(sample.slot != season.key for sample in earlier):
+        return counts
     return earlier
 
 
@@ -108,10 +111,13 @@ def _without_full_builds(slots: _Slots, given: CheckInput) -> _Slots:
     A run that names its own window is believed, unless it is the first and far too large.
     """
     names_window = given.extent.own_window is not None and given.write.window is not None
-    pooled = sorted(chain.from_iterable(given.baseline.rows.values()))
-    if len(pooled) < 2:
+    counts = sorted([rows for samples in given.baseline.rows.values() for _, rows in samples])
+    if len(counts) < 2:
         return slots if names_window else {}
-    increment = median(rows for _, rows in pooled[1:])
+    if counts[-1] < _LOOKS_LIKE_A_FIRST_BUILD * counts[len(counts) // 2 - 1]:
+        return slots  # none stands out
+    pooled = sorted(chain.from_iterable(given.baseline.rows.values()))
+    increment = median([rows for _, rows in pooled[1:]])
 
     def is_full_build(sample: _Sample, samples: list[_Sample]) -> bool:
         is_first = sample == pooled[0]

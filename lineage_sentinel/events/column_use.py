@@ -12,18 +12,18 @@ from lineage_sentinel.model.column_use import ColumnUse
 from lineage_sentinel.model.events import DatasetRef
 from lineage_sentinel.model.names import Column, Name
 
+_NO_QUERY = Query()
 _MOST_COMPARISONS = 100_000  # between the tables of a query and the datasets of its event
 
 
 def describe(draft: EventDraft) -> None:
     outputs = [dataset.ref for dataset in draft.outputs]
-    is_sole_output = len({ref.name for ref in outputs}) == 1
-    query = query_of(draft) if outputs and draft.inputs else Query()
+    query = query_of(draft) if draft.sql and outputs and draft.inputs else _NO_QUERY
     for output in outputs:
         if output.lineage or draft.sql:
             is_stated = bool(output.shaped_by) and (query.is_parsed or not draft.sql)
             output.uses = ColumnUse(_in_lineage(output) if is_stated else ())
-    if is_sole_output and query.is_parsed:
+    if query.is_parsed and len({ref.name for ref in outputs}) == 1:
         names = _datasets_named(query, draft)
         for output in outputs:
             output.shaped_by = output.shaped_by or _columns(query.join_keys, names)

@@ -11,10 +11,13 @@ from lineage_sentinel.events.values import Json, at, facet, label, mapping, obje
 from lineage_sentinel.model.events import DatasetRef, Shape
 from lineage_sentinel.model.names import Column, Name
 
+_ByName = dict[tuple[str, str], DatasetRef]
 _FOLDS_TO_LOWER_CASE = ("postgres", "redshift")  # schemes of OpenLineage namespaces
 
 
 def link(draft: EventDraft) -> None:
+    if "lineage" not in draft.job and not any(output.facets for output in draft.outputs):
+        return
     linker = _Linker(draft)
     if "lineage" in draft.job:
         linker.read_entries()
@@ -30,14 +33,11 @@ class _Linker:
 
     def __init__(self, draft: EventDraft) -> None:
         self.draft = draft
+        self.inputs = _by_name(draft.inputs)
         self._comparisons = 0
 
     @cached_property
-    def inputs(self) -> dict[Name, DatasetRef]:
-        return _by_name(self.draft.inputs)
-
-    @cached_property
-    def _outputs(self) -> dict[Name, DatasetRef]:
+    def _outputs(self) -> _ByName:
         return _by_name(self.draft.outputs)
 
     @cached_property
@@ -100,9 +100,7 @@ class _Linker:
     def _input(self, name: Name) -> DatasetRef:
         return self._ref(self.draft.inputs, self.inputs, name)
 
-    def _ref(
-        self, datasets: list[Dataset], known: dict[Name, DatasetRef], name: Name
-    ) -> DatasetRef:
+    def _ref(self, datasets: list[Dataset], known: _ByName, name: Name) -> DatasetRef:
         if name not in known:
             known[name] = DatasetRef(name)
             datasets.append(Dataset(known[name], {}, name.name))
@@ -132,7 +130,7 @@ class _Reader:
         for reference in objects(references):
             spelling = (str(reference.get("namespace")), str(reference.get("name")))
             if spelling not in self._resolved:
-                self._resolved[spelling] = self._dataset(Name(*spelling), reference)
+                self._resolved[spelling] = self._dataset(spelling, reference)
             dataset = self._resolved[spelling]
             if dataset and (field := label(reference.get("field"))):
                 column = Column(dataset, field)
@@ -141,14 +139,14 @@ class _Reader:
                     self.shaping[column] = None
         return tuple(found)
 
-    def _dataset(self, spelling: Name, reference: Json) -> Name | None:
+    def _dataset(self, spelling: tuple[str, str], reference: Json) -> Name | None:
         if listed := self._linker.inputs.get(spelling):
             return listed.name
         name = dataset_name(reference)
         return self._linker.resolve(name, self._output) if name else None
 
 
-def _by_name(datasets: list[Dataset]) -> dict[Name, DatasetRef]:
+def _by_name(datasets: list[Dataset]) -> _ByName:
     """Where a name is listed twice, the first counts."""
     return {ref.name: ref for ref, _, _ in reversed(datasets)}
 

@@ -43,7 +43,7 @@ def read_datasets(parts: object, *, written: bool) -> list[Dataset]:
     found = []
     for part in objects(parts):
         if ref := locate(part.get("namespace"), part.get("name")):
-            facets = values.facets_of(part)
+            facets = values.facets_of(part) if len(part) > 2 else {}  # many have only their name
             if facets:
                 _describe(ref, facets)
                 _measure(ref, facets)
@@ -55,8 +55,9 @@ def read_datasets(parts: object, *, written: bool) -> list[Dataset]:
 
 def merged(datasets: list[Dataset]) -> tuple[DatasetRef, ...]:
     """One `DatasetRef` for each dataset, however many of its partitions the event lists."""
-    if len({dataset.ref.name for dataset in datasets}) == len(datasets):
-        return tuple([dataset.ref for dataset in datasets])
+    refs = tuple([dataset.ref for dataset in datasets])
+    if len(refs) < 2 or len({ref.name for ref in refs}) == len(refs):
+        return refs
     groups: dict[object, list[Dataset]] = {}
     for dataset in datasets:
         groups.setdefault(dataset.ref.name, []).append(dataset)

@@ -1,6 +1,7 @@
 """Dates in names that only the run's own date can settle, as `260305` and `05-03-2026`."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from lineage_sentinel.events.datasets import EventDraft
 from lineage_sentinel.model.dated_names import DATE, SHORT_DATE, days_meant
@@ -13,6 +14,7 @@ from lineage_sentinel.model.writes import WriteMode
 _OLDEST_SHORT_DATE = 35 * DAY
 _NEWEST_SHORT_DATE = 2 * DAY
 _NEAR = 13 * DAY  # under half the least distance between a date and its day and month swapped
+_find_short_date = lru_cache(maxsize=32768)(SHORT_DATE.search)
 
 
 def settle(draft: EventDraft) -> None:
@@ -29,7 +31,7 @@ def settle(draft: EventDraft) -> None:
 
 
 def _with_short_date(name: Name, own: datetime) -> tuple[Name, Window] | None:
-    short = SHORT_DATE.search(name.name)
+    short = _find_short_date(name.name)
     if short is None or DATE in name.name:
         return None
     try:

@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from msgspec.structs import replace
+
 from lineage_sentinel.events.partitions import split_path
 from lineage_sentinel.events.secrets import MASK
 from lineage_sentinel.events.values import Json, label, objects
@@ -31,8 +33,13 @@ def locate(namespace: Any, name: Any) -> DatasetRef | None:
     """The dataset, and the partition of it that the name points to."""
     if type(namespace) is not str or not (name := label(name)):
         return None
+    return replace(_located(label(namespace) or "", name), columns={})  # its caller fills it in
+
+
+@lru_cache(maxsize=32768)
+def _located(namespace: str, name: str) -> DatasetRef:
     path, partition = split_path(_without_ids(name))
-    dataset = _stable(label(namespace) or "", path)
+    dataset = _stable(namespace, path)
     ref = DatasetRef(dataset, partition.window, keys=partition.keys)
     if dataset.name.endswith(f"/{DATE}"):
         # Readers name the folder above the dates, and a project may name either.

@@ -24,12 +24,14 @@ from lineage_sentinel.events.producers.base import Producer
 from lineage_sentinel.events.secrets import scrub, summarize_error
 from lineage_sentinel.events.values import Json, at, facet, facets_of, instant, label, word
 from lineage_sentinel.model.catalogue import PRODUCER
-from lineage_sentinel.model.events import Event, EventType, Role
+from lineage_sentinel.model.events import DatasetRef, Event, EventType, Role
 from lineage_sentinel.model.log import Rejection
 
 __all__ = ["UnusableEvent", "parse_event", "read_batch", "read_event", "rejection"]
 
 LONGEST_REJECTION = 64_000  # bytes
+# Masking secrets is slow, so once a batch's rejections have kept this much, the rest keep no text.
+REJECTED_TEXT_IN_BATCH = 2 * LONGEST_REJECTION
 _LONGEST_TEXT = 2**20  # characters of a query or an error that are looked at
 
 _TYPES = {kind.lower(): kind for kind in EventType}
@@ -45,12 +47,15 @@ def parse_event(data: bytes, keep_sql: bool = False) -> Event:
 def _parse(body: Any, keep_sql: bool) -> Event:
     if type(body) is not dict:
         raise UnusableEvent("not an OpenLineage event: it is not a JSON object")
-    limits.check_count(max(_lengths(body)), limits.MOST_DATASETS, "datasets")
+    lengths = _length(body.get("inputs")), _length(body.get("outputs"))
+    limits.check_count(max(lengths), limits.MOST_DATASETS, "datasets")
     event = Event(_event_time(body.get("eventTime")), _event_type(body.get("eventType")))
     if body.get("producer") == PRODUCER:  # our own verdicts are no new evidence
         return Event(event.time, event.type, role=Role.DETAIL, producer=PRODUCER)
     is_dataset_event = body.get("job") is None and body.get("dataset") is not None
-    draft = _dataset_draft(event, body) if is_dataset_event else _job_draft(event, body)
+    draft = (
+        _dataset_draft(event, body) if is_dataset_event else _job_draft(event, body, sum(lengths))
+    )
     producer = producer_called(event.producer)
     if producer.refine:
         producer.refine(draft)
@@ -92,14 +97,16 @@ def read_batch(data: bytes, keep_sql: bool = False) -> list[Event | Rejection]:
         raise UnusableEvent("not a JSON array")
     limits.check_count(len(elements), limits.MOST_IN_BATCH, "events")
     results: list[Event | Rejection] = []
-    size = 0
+    size, text_left = 0, REJECTED_TEXT_IN_BATCH
     for index, element in enumerate(elements):
         try:
             if may_be_too_deep:
                 limits.check_shape(values.dump(element))
             results.append(_parse(element, keep_sql))
         except UnusableEvent as error:
-            results.append(rejection(values.dump(element), f"batch index {index}", str(error)))
+            sent = values.dump(element) if text_left > 0 else b""
+            results.append(rejection(sent, f"batch index {index}", str(error)))
+            text_left -= min(len(sent), LONGEST_REJECTION)
         size += len(msgspec.json.encode(results[-1]))
         limits.check_size(size, state=" as it would be stored")
     return results
@@ -122,13 +129,19 @@ def _check_breadth(event: Event) -> None:
     limits.check_count(pairs, limits.MOST_PAIRS, "pairs of an input and an output")
     details = 0
     for ref in event.inputs + event.outputs:
+        if not (ref.schema or ref.columns or ref.lineage or _other_names(ref)):
+            continue
         columns = max(len(ref.schema or ()), len(ref.columns), len(ref.lineage or ()))
         limits.check_count(columns, limits.MOST_COLUMNS, "columns in one dataset")
         limits.check_count(len(ref.symlinks), limits.MOST_SYMLINKS, "symlinks to one dataset")
-        details += columns + len(ref.symlinks) + len(ref.exposures) + len(ref.shaped_by)
+        details += columns + _other_names(ref)
         if ref.lineage:
             details += sum(map(len, ref.lineage.values()))
     limits.check_count(details, limits.MOST_DETAILS, "columns, column links and other names")
+
+
+def _other_names(ref: DatasetRef) -> int:
+    return len(ref.symlinks) + len(ref.exposures) + len(ref.shaped_by)
 
 
 def _event_time(value: Any) -> datetime:
@@ -160,7 +173,7 @@ def _dataset_draft(event: Event, body: Json) -> EventDraft:
     return EventDraft(event, {}, {}, [], outputs)
 
 
-def _job_draft(event: Event, body: Json) -> EventDraft:
+def _job_draft(event: Event, body: Json, datasets: int) -> EventDraft:
     job, run = body.get("job"), body.get("run")
     if job is None:
         raise UnusableEvent("it has neither a job nor a dataset")
@@ -170,7 +183,7 @@ def _job_draft(event: Event, body: Json) -> EventDraft:
     event.run_id = _run_id(at(run, "runId"))
     if run is not None and event.run_id is None:
         raise UnusableEvent("its run has no runId")
-    limits.check_count(sum(_lengths(body)), limits.MOST_DATASETS, "datasets")
+    limits.check_count(datasets, limits.MOST_DATASETS, "datasets")
     inputs = read_datasets(body.get("inputs"), written=False)
     outputs = read_datasets(body.get("outputs"), written=True)
     url = word(body.get("producer"))
@@ -181,9 +194,8 @@ def _job_draft(event: Event, body: Json) -> EventDraft:
     return draft
 
 
-def _lengths(body: Json) -> list[int]:
-    sides = (body.get("inputs"), body.get("outputs"))
-    return [len(side) if type(side) is list else 0 for side in sides]
+def _length(side: Any) -> int:
+    return len(side) if type(side) is list else 0
 
 
 def _run_id(value: Any) -> str | None:
@@ -232,7 +244,9 @@ def _attach_verdicts(draft: EventDraft, producer: Producer) -> None:
     on_run = [] if results else assertions.on_run(draft.run)
     if on_run:
         results = [(dataset.ref, on_run) for dataset in draft.outputs or draft.inputs]
-    if results and not draft.outputs and event.role is Role.TASK:
+    if not results:
+        return
+    if not draft.outputs and event.role is Role.TASK:
         event.role = Role.TEST
     if event.type is EventType.START:
         return

@@ -8,6 +8,8 @@ from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import msgspec
+
 from lineage_sentinel.events import limits
 from lineage_sentinel.events.limits import UnusableEvent
 from lineage_sentinel.events.secrets import scrub
@@ -15,11 +17,13 @@ from lineage_sentinel.events.secrets import scrub
 Json = dict[str, Any]
 Facets = Json
 
+_decode_strictly = msgspec.json.Decoder().decode  # three times as fast
 # Python producers write NaN, which counts as null. Some leave raw line breaks inside strings.
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 LONGEST_LABEL = 1000
+_FACET_PLACES = ("facets", "inputFacets", "outputFacets")  # producers disagree on which is where
 _LONGEST_TIME = 200
 YEARS = range(1970, 9001)
 _PLAIN = re.compile(r"[\w.]{1,1000}").fullmatch
@@ -34,6 +38,13 @@ _TIME_OR_ID = re.compile(
 
 def load(data: bytes) -> Any:
     """Any JSON value, with no limit on its size. Raises `UnusableEvent`."""
+    try:
+        return _decode_strictly(data)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return _load_leniently(data)
+
+
+def _load_leniently(data: bytes) -> Any:
     text = data.decode("utf-8-sig", errors="replace")  # one bad byte must not cost an event
     try:
         return _DECODER.decode(text)
@@ -55,8 +66,9 @@ def dump(value: Any) -> bytes:
 def facets_of(part: Any) -> Facets:
     """Those of a run, a job or a dataset."""
     facets: Facets = {}
-    for place in ("facets", "inputFacets", "outputFacets"):  # producers disagree on which is where
-        facets |= mapping(at(part, place))
+    for place in _FACET_PLACES if type(part) is dict else ():
+        if type(found := part.get(place)) is dict:
+            facets |= found
     return facets
 
 
@@ -145,7 +157,12 @@ def instant(value: Any) -> datetime | None:
     """An ISO 8601 time, in UTC unless it gives an offset or, as Java does, a [zone]."""
     if type(value) is not str or len(value) > _LONGEST_TIME:
         return None
-    stamp, _, zone = value.strip().partition("[")
+    return _instant(value)
+
+
+@lru_cache(maxsize=256)  # every run of a night names the same window
+def _instant(text: str) -> datetime | None:
+    stamp, _, zone = text.strip().partition("[")
     try:
         time = datetime.fromisoformat(stamp.upper())
         if time.tzinfo is None:

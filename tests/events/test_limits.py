@@ -102,6 +102,13 @@ def test_a_batch_has_a_length_and_an_event_past_a_limit_costs_only_itself():
         read_batch(encode([{}] * 10_001))
 
 
+def test_a_batch_keeps_the_text_of_only_its_first_large_rejections():
+    *refused, good = read_batch(encode([*[{"padding": "x " * 50_000}] * 5, event()]))
+    assert [len(one.text) for one in refused] == [64_000, 64_000, 0, 0, 0]
+    assert (refused[-1].origin, refused[-1].reason) == ("batch index 4", "it has no eventTime")
+    assert isinstance(good, Event)
+
+
 def test_a_file_may_be_longer_than_a_batch_but_its_events_have_the_same_limits(tmp_path):
     path = tmp_path / "events.json"
     path.write_bytes(encode([*[event()] * 10_001, event(outputs=tables(2_001))]))

@@ -36,7 +36,7 @@ def _judged(finding: Finding, value: float, given: CheckInput) -> Finding:
     side = f"{abs(finding.off):.1f} sigma {'below' if finding.off < 0 else 'above'}"
     detail = f"{side} the last {len(past)} writes"
     # A minimum or maximum is some row's value.
-    if finding.name in ("mean", "distinct") or given.catalog.contract(given.dataset).show_values:
+    if finding.name in ("mean", "distinct") or given.contract.show_values:
         finding.value, finding.baseline = value, usual
         detail = f"{number(value)}, {side} the usual {number(usual)}"
     detail += f" ({thresholds(finding, '{:g} sigma'.format)})"

@@ -1,7 +1,6 @@
 """Each column's share of nulls, against its usual one."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from statistics import median
 
 from lineage_sentinel.checks import series
@@ -29,7 +28,7 @@ def judge(settings: NullRate, given: CheckInput) -> Iterator[Finding]:
     """Columns that the contract leaves out are judged too, as evidence."""
     named = {column.lower() for column in settings.columns}
     others = [name for name in given.measurement.columns if name.lower() not in named]
-    contract = given.catalog.contract(given.dataset)
+    contract = given.contract
     if contract.monitor == "auto" and (named or not contract.null_rate):
         others = []  # the monitor judges those
     past = Series(given) if contract.null_rate else None
@@ -66,7 +65,7 @@ def _judged(
         by_times = reach(least, _CRITICAL, "critical_times", "critical_above")
         points, multiplied = by_points.distance, level + by_times.distance
         finding.warn = reach(settings.warn, _WARN, "warn").distance
-        nearer = min(by_points, by_times, key=lambda edge: edge.distance)
+        nearer = by_times if by_times.distance < points else by_points
         origin = "as the contract states" if _stated(finding.column or "", settings, given) else ""
         finding.band = expected.band(None, nearer, origin)
         finding.is_lasting = nearer.ground is not Ground.STATED and expected.has_lasted()
@@ -88,8 +87,8 @@ def _expectation(
     usual = usual_of(samples, past.slot, Scale.PLAIN, settings.warn / 2, assumes_rhythm=False)
     if usual is None or _stated(column, settings, given) or not (usual.slot or usual.trend):
         like = given.baseline.null_rates.get(column, [])
-        usual = replace(usual or Usual(0, []), value=level, like=like, slot=None, trend=0)
-        usual.other = None
+        usual = usual or Usual(0, [])
+        usual.value, usual.like, usual.slot, usual.trend, usual.other = level, like, None, 0, None
     usual.value = min(max(usual.value, 0), 1)
     chance = share_noise(usual.value, given.measurement.rows or 1)
     return Expectation(given, finding, usual, SHARE, chance)

@@ -1,6 +1,7 @@
 """Rows, against the band of earlier writes of the same season, share and age."""
 
 import math
+from functools import lru_cache
 from statistics import median
 
 from lineage_sentinel.checks import band, excursions, expectation, growth
@@ -93,20 +94,20 @@ def _grade(finding: Finding, expected: Expectation, settings: Volume, origin: st
     chance = (0.5 if given.is_total else 1) / math.sqrt(due)
     expected.chance = min(chance, 1 / due) if is_fixed else chance
     side = -1 if rows < due else 1
-    critical = {way: _critical_reach(way, expected, settings) for way in (-1, 1)}
+    below, above = _critical_reach(-1, expected, settings), _critical_reach(1, expected, settings)
+    reach = below if side < 0 else above
     warn = _reach(side, "warn", WARN_MARGIN, expected, settings)
     if side > 0 and len(expected.usual.like) == 1 and not origin and _is_learned(warn):
-        warn = critical[side]  # its growth is not known yet, and a warning would keep it unknown
-    finding.warn, finding.critical = _as_share(side, warn), _as_share(side, critical[side])
+        warn = reach  # its growth is not known yet, and a warning would keep it unknown
+    finding.warn, finding.critical = _as_share(side, warn), _as_share(side, reach)
     finding.status = graded(abs(finding.off), finding.warn, finding.critical)
-    reach = critical[side]
     is_learned = _is_learned(reach)
     if rows == 0 and is_learned:
         may_be_empty = (due < _NEVER_EMPTY and not is_fixed) or len(empties) >= _OFTEN_EMPTY
         finding.status = Status.OK if may_be_empty and not given.is_total else Status.CRITICAL
-    if given.catalog.contract(given.dataset).volume is None:
+    if given.contract.volume is None:
         return  # it is only evidence
-    finding.band = expected.band(critical[-1], critical[1], origin)
+    finding.band = expected.band(below, above, origin)
     is_doubled = abs(rows / due - 2) < 0.05
     is_absurd = rows == 0 or max(rows / due, due / rows) >= _HUNDREDFOLD
     finding.is_only_unusual = given.is_monitored(NAME) and not (is_absurd or is_doubled)
@@ -128,7 +129,7 @@ def _critical_reach(side: int, expected: Expectation, settings: Volume) -> Reach
     key = "drop_critical" if side < 0 and settings.drop_critical is not None else "critical"
     reach = _reach(side, key, CRITICAL_MARGIN if side < 0 else _RISE_MARGIN, expected, settings)
     is_of_any_day = expected.given.season.key not in expected.given.baseline.rows
-    if reach and reach.ground is not Ground.STATED and is_of_any_day and expected.usual.like:
+    if is_of_any_day and reach and reach.ground is not Ground.STATED and expected.usual.like:
         wider = Reach(_as_distance(side, _ANY_DAY[side > 0]), 1, Ground.DEFAULT)
         return max(reach, wider, key=lambda either: either.distance)
     return reach
@@ -145,6 +146,7 @@ def _reach(
     return expected.reach(side, least, margin)
 
 
+@lru_cache(maxsize=256)
 def _as_distance(side: int, share: float) -> float:
     return math.inf if side * share < -1 else abs(math.log(max(1 + side * share, 1e-15)))
 
@@ -179,10 +181,12 @@ def _due_by_now(
         return least if rows <= least * (1 - settings.critical) else None
     if habit.is_gradual:
         return min((usual * part for part in habit.filled(age)), key=lambda due: abs(due - rows))
+    if not is_short:
+        return usual
     # A run at the very start of its window cannot be filling it: it only bears that window's name.
     has_begun = age > growth.SAME_AGE or write.at > window.start + HOUR
     is_early = has_begun and age < min(_NEARLY_FULL, (habit.last_age or 1) - growth.SAME_AGE)
-    return None if is_short and is_early and rows >= _SLOWEST_FILLING * age * usual else usual
+    return None if is_early and rows >= _SLOWEST_FILLING * age * usual else usual
 
 
 def pass_late_share(findings: list[Finding]) -> None:
@@ -207,8 +211,9 @@ def learn(_: Volume, given: CheckInput, finding: Finding) -> None:
     newest = given.baseline.last_good or season.day
     if season.weekday in WEEKDAYS and newest - season.day > 7 * WEEKS_KEPT * DAY:
         return  # a backfill of so old a day says nothing of the table today
-    others = [sample for sample in rows.get(season.key, ()) if sample[0] != season.at]
-    rows[season.key] = sorted([*others, (season.at, finding.value or 0)])[-WRITES_KEPT:]
+    key = season.key
+    others = [sample for sample in rows.get(key, ()) if sample[0] != season.at]
+    rows[key] = sorted([*others, (season.at, finding.value or 0)])[-WRITES_KEPT:]
     if (age := given.age) is not None and not given.write.backfill:
         growth.note(given.baseline, season.at, age, finding.value or 0)
 

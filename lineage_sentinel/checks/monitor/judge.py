@@ -46,14 +46,14 @@ class Monitor:
 
     def of_total(self) -> Iterator[Finding]:
         given = self._given
-        if is_stated(given.catalog.contract(given.dataset), Metric.CHANGE, None):
+        if is_stated(given.contract, Metric.CHANGE, None):
             return
         if given.is_total and not given.is_rebuild and given.measurement.rows is not None:
             yield self._tempered(change.judge(given, self._past, margin_for(1)))
 
     def of_columns(self) -> Iterator[Finding]:
         given = self._given
-        contract = given.catalog.contract(given.dataset)
+        contract = given.contract
         found = [r for r in readings(given) if not is_stated(contract, r.metric, r.column)]
         each = (categories.values_of(given, c, self._past) for c in given.measurement.columns)
         columns = [values for values in each if values is not None]
@@ -99,7 +99,7 @@ class Monitor:
 
     def _name(self, finding: Finding, labels: list[str]) -> None:
         given = self._given
-        if not (finding.is_off and given.catalog.contract(given.dataset).show_values):
+        if not (finding.is_off and given.contract.show_values):
             return
         own = given.measurement.columns[finding.column or ""].names or {}
         known = self._past.history.names | own

@@ -1,6 +1,7 @@
 """The producers that get special treatment. No code outside this package tests their names."""
 
 import re
+from functools import lru_cache
 
 from lineage_sentinel.events.producers import (
     airflow,
@@ -30,6 +31,7 @@ PRODUCERS = {
 LONGEST_NAME = 100
 
 _STANDARD = Producer()
+_MARKER_FACETS = frozenset(producer.marker_facet for producer in PRODUCERS.values())
 _KNOWN_URL = re.compile(rf"/(?:integration|apache|dbt-labs)/({'|'.join(PRODUCERS)})\b")
 _INTEGRATION_URL = re.compile(r"/integration/([\w-]+)")
 # The host and two folders, as in github.com/owner/project: no login, query or version.
@@ -42,15 +44,20 @@ def producer_called(name: str) -> Producer:
 
 def traits_of(name: str) -> ProducerTraits:
     """For the `producer` of an event or a job."""
-    return producer_called(name).traits
+    return PRODUCERS.get(name, _STANDARD).traits
 
 
 def identify(integration: str, url: str, run: Facets) -> str:
     """The name to store, from the `jobType` facet if it gives one. Empty if nothing does."""
     if integration:
         return (label(integration) or "")[:LONGEST_NAME]
+    return _marked_or_named(url, _MARKER_FACETS.intersection(run))
+
+
+@lru_cache(maxsize=256)
+def _marked_or_named(url: str, markers: frozenset[str | None]) -> str:
     for name, producer in PRODUCERS.items():
-        if producer.marker_facet in run or (producer.marker_url and producer.marker_url in url):
+        if producer.marker_facet in markers or (producer.marker_url and producer.marker_url in url):
             return name
     if match := _KNOWN_URL.search(url):
         return match[1]
