@@ -77,8 +77,8 @@ class Expectation:
     def band(self, below: Reach | None, above: Reach | None, level: str = "") -> Band:
         """`level` says where the level is from, if not from `usual`."""
         moved = self.unit.scale.moved
-        low = below and moved(self.level, -below.distance)
-        high = above and moved(self.level, above.distance)
+        low = moved(self.level, -below.distance) if below else None
+        high = moved(self.level, above.distance) if above else None
         lower, upper = below and self._ground(below), above and self._ground(above)
         if lower and lower == upper:
             edges = f"both edges are {lower}"

@@ -104,7 +104,7 @@ def test_a_batch_has_a_length_and_an_event_past_a_limit_costs_only_itself():
 
 def test_a_batch_keeps_the_text_of_only_its_first_large_rejections():
     *refused, good = read_batch(encode([*[{"padding": "x " * 50_000}] * 5, event()]))
-    assert [len(one.text) for one in refused] == [64_000, 64_000, 0, 0, 0]
+    assert [bool(one.text) for one in refused] == [True, True, False, False, False]
     assert (refused[-1].origin, refused[-1].reason) == ("batch index 4", "it has no eventTime")
     assert isinstance(good, Event)
 

@@ -71,7 +71,7 @@ def judge(given: CheckInput, past: Series, margin: Margin) -> Finding:
     if others:
         words += f", or {finding.value:+,.0f} after {others:.3g} usual loads"
     words = with_band(f"{words}, against the usual {expected.level:+,.0f}", finding, ROWS)
-    return verdict(finding, graded(abs(miss), None, reach and reach.distance), words)
+    return verdict(finding, graded(abs(miss), None, reach.distance if reach else None), words)
 
 
 def _was_a_pause(breach: Breach) -> bool:
