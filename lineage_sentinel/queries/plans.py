@@ -1,11 +1,12 @@
 """Plans and their progress as JSON documents."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from lineage_sentinel.backfill.plan import Plan, reason_for
 from lineage_sentinel.backfill.scope import scope_of
-from lineage_sentinel.model.backfills import Scope, TaskAttempt, TaskState
+from lineage_sentinel.model.backfills import Scope, Task, TaskAttempt, TaskState
 from lineage_sentinel.model.errors import NotFoundError
 from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.model.time import WindowJson, show_time
@@ -18,6 +19,7 @@ from lineage_sentinel.runners.work import Work, WorkPlan, work_for
 from lineage_sentinel.store.retention import PruneMarks
 from lineage_sentinel.store.view import View
 
+_COMMANDS_SHOWN = 2
 RangeJson = TypedDict("RangeJson", {"start": str | None, "end": str | None})
 OnsetChangeJson = TypedDict("OnsetChangeJson", {"at": str, "kind": str, "detail": str})
 
@@ -74,6 +76,15 @@ class BackfillStatusJson(TypedDict):
     tasks: list[TaskJson]
 
 
+class PlanAtAGlance(NamedTuple):
+    """What a page shows, which stays small however many runs the plan has."""
+
+    plan: PlanJson  # with the first commands of each step
+    more_commands: dict[str, int]  # by step
+    progress: BackfillStatusJson  # with the tasks that have been started
+    runs: int  # started or not
+
+
 def scope_called(
     view: View, label: str, onset: datetime | None = None, restoration: datetime | None = None
 ) -> Scope:
@@ -93,7 +104,7 @@ def backfill_plan(view: View, label: str) -> PlanJson:
     return plan_document(view, work_for(view, scope_called(view, label)))
 
 
-def plan_document(view: View, planned: WorkPlan) -> PlanJson:
+def plan_document(view: View, planned: WorkPlan, most_commands: int | None = None) -> PlanJson:
     plan = planned.plan
     return {
         "id": plan.scope.label,
@@ -113,26 +124,54 @@ def plan_document(view: View, planned: WorkPlan) -> PlanJson:
         "estimated_seconds": _seconds(planned.estimate),
         "assumptions": [*plan.assumptions, *_pruning_caveats(view, plan)],
         "prerequisites": plan.prerequisites,
-        "steps": [_step(view, plan, work) for work in planned.work],
+        "steps": [_step(view, plan, work, most_commands) for work in planned.work],
         **drafts_for(view, planned),
     }
 
 
+def plan_at_a_glance(view: View, label: str) -> PlanAtAGlance:
+    scope = scope_called(view, label)
+    planned = work_for(view, scope)
+    plan, stuck = plan_document(view, planned, _COMMANDS_SHOWN), unsettled(view, planned)
+    progress = _progress(view, planned, stuck)
+    more = {
+        work.step.id: len(work.tasks) - _COMMANDS_SHOWN
+        for work in planned.work
+        if work.runner and not work.refusal and len(work.tasks) > _COMMANDS_SHOWN
+    }
+    runs = len(progress["tasks"]) + sum(len(_unstarted(work, stuck)) for work in planned.work)
+    return PlanAtAGlance(plan, more, progress, runs)
+
+
+def status_called(view: View, label: str) -> BackfillStatusJson:
+    return backfill_status(view, scope_called(view, label))
+
+
 def backfill_status(view: View, scope: Scope) -> BackfillStatusJson:
     """What has been run, and what the taint still calls for."""
-    backfill = view.state.backfills.get(scope.label)
     planned = work_for(view, scope)
     stuck = unsettled(view, planned)
-    attempts = backfill.attempts.values() if backfill else ()
-    tried = [attempt for attempt in attempts if attempt.state is TaskState.DONE] + stuck
-    tasks = [_attempt(attempt) for attempt in sorted(tried, key=lambda attempt: attempt.started)]
+    status = _progress(view, planned, stuck)
     for work in planned.work:
         why = work.refusal or (work.approval and f"{work.approval}, which needs --approve")
         waits = "refused" if work.refusal else "waiting"
-        for task in work.tasks:
-            if not any(task.collides(attempt.task) for attempt in stuck):
-                unstarted = _attempt(TaskAttempt(task, "", view.now))
-                tasks.append({**unstarted, "started_at": None, "state": waits, "detail": why or ""})
+        status["tasks"] += (_task(task, waits, why or "") for task in _unstarted(work, stuck))
+    return status
+
+
+def _unstarted(work: Work, stuck: list[TaskAttempt]) -> Sequence[Task]:
+    if not stuck:
+        return work.tasks
+    return [task for task in work.tasks if not any(task.collides(run.task) for run in stuck)]
+
+
+def _progress(view: View, planned: WorkPlan, stuck: list[TaskAttempt]) -> BackfillStatusJson:
+    """The status, with only the tasks that have been started."""
+    scope = planned.plan.scope
+    backfill = view.state.backfills.get(scope.label)
+    attempts = backfill.attempts.values() if backfill else ()
+    tried = [attempt for attempt in attempts if attempt.state is TaskState.DONE] + stuck
+    tasks = [_attempt(attempt) for attempt in sorted(tried, key=lambda attempt: attempt.started)]
     sources = planned.plan.uncorrected_sources(view.catalog)
     state = "halted" if backfill else "not started"
     reason = f"{sources[0]} is yet to be corrected at its source" if sources else None
@@ -161,8 +200,8 @@ def _still_held(view: View, attempts: list[TaskAttempt], plan: Plan) -> str | No
     return None
 
 
-def _step(view: View, plan: Plan, work: Work) -> StepJson:
-    step, runner = work.step, work.runner
+def _step(view: View, plan: Plan, work: Work, most_commands: int | None) -> StepJson:
+    step, runner, tasks = work.step, work.runner, work.tasks[:most_commands]
     return {
         "id": step.id,
         "wave": step.wave,
@@ -173,7 +212,7 @@ def _step(view: View, plan: Plan, work: Work) -> StepJson:
         "full_refresh": step.is_full_refresh,
         "after": [other.id for other in step.after],
         "reason": reason_for(step, plan, view.project.rules.zone),
-        "commands": list(map(runner.describe, work.tasks)) if runner and not work.refusal else [],
+        "commands": list(map(runner.describe, tasks)) if runner and not work.refusal else [],
         "runs_with": None if work.first is step else work.first.id,
         "estimated_seconds": _seconds(work.estimate),
         "refused": work.refusal,
@@ -182,15 +221,20 @@ def _step(view: View, plan: Plan, work: Work) -> StepJson:
 
 
 def _attempt(attempt: TaskAttempt) -> TaskJson:
-    task = attempt.task
+    task = _task(attempt.task, attempt.state.value, advice(attempt))
+    task["started_at"], task["ended_at"] = instant(attempt.started), instant(attempt.ended)
+    return task
+
+
+def _task(task: Task, state: str, detail: str) -> TaskJson:
     return {
         "step": task.step,
         "job": task.name.to_json(),
         "window": task.window.to_json() if task.window else None,
-        "state": attempt.state.value,
-        "started_at": instant(attempt.started),
-        "ended_at": instant(attempt.ended),
-        "detail": advice(attempt),
+        "state": state,
+        "started_at": None,
+        "ended_at": None,
+        "detail": detail,
     }
 
 

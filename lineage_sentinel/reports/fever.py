@@ -11,7 +11,8 @@ from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Incident, incident_label
 from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.time import DAY, Window
-from lineage_sentinel.reports.report import HeaderJson, ReportContext
+from lineage_sentinel.reports.report import HeaderJson, ReportContext, report_context
+from lineage_sentinel.store.view import View
 
 USUAL_PERIOD = 60 * DAY
 TABLES_PER_PAGE = 50
@@ -55,6 +56,12 @@ class _Mark(NamedTuple):
     @property
     def rank(self) -> tuple[int, bool]:
         return TROUBLES.index(self.state), self.incident is None
+
+
+def fever_chart(
+    view: View, since: str | None, until: str | None, team: str | None, page: int
+) -> FeverJson:
+    return fever(report_context(view, USUAL_PERIOD, since, until, team), page)
 
 
 def fever(context: ReportContext, page: int = 1) -> FeverJson:

@@ -2,15 +2,17 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
+from functools import partial
 
 from lineage_sentinel.background import Repeater
 from lineage_sentinel.model.backfills import Scope, Task
-from lineage_sentinel.model.commands import Command, Outcome
 from lineage_sentinel.model.incidents import IncidentStatus
 from lineage_sentinel.runners.applying import Applier, ApplyContext, HaltedError
 from lineage_sentinel.runners.steps import ApplyOptions
 from lineage_sentinel.runners.work import WorkPlan, work_for
+from lineage_sentinel.server.reader import Host, Reader
+from lineage_sentinel.server.reader_process import Parent
 from lineage_sentinel.store.view import View
 
 logger = logging.getLogger(__name__)
@@ -36,12 +38,16 @@ def policy_objection(view: View, planned: WorkPlan) -> str | None:
 
 
 class AutoBackfiller(Repeater):
-    """A task that is running at a stop goes on, and is looked up when its plan is resumed."""
+    """Looks for incidents that are due, and has a process of its own plan and apply them.
+
+    A task that is running at a stop goes on, and is looked up when its plan is resumed.
+    """
 
     def __init__(
         self,
         view: Callable[[], AbstractContextManager[View]],
-        send: Callable[[Command], Outcome],
+        reader: Reader,
+        host: Host,
         may_start: Callable[[], bool] = lambda: True,
     ) -> None:
         super().__init__(
@@ -50,21 +56,18 @@ class AutoBackfiller(Repeater):
             _LOOK_EVERY,
             on_error=lambda _: logger.exception("an automatic backfill failed"),
         )
-        self._may_start = may_start
-        self._context = ApplyContext(view, send, self._log, self._count, self.is_stopping)
-        self._runs_left = 0
+        self._view, self._reader, self._may_start = view, reader, may_start
+        self._host = host._replace(is_stopping=self.is_stopping)
         self._seen: set[int] = set()
 
     def apply_due(self) -> None:
-        while self._may_start() and (scope := self._next()) and not self.is_stopping():
-            try:
-                Applier(scope, self._context, ApplyOptions(POLICY)).apply()
-            except HaltedError as error:
-                logger.warning("backfill %s halted: %s", scope.label, error)
+        with closing(self._reader):
+            while self._may_start() and (scope := self._next()) and not self.is_stopping():
+                self._reader.run(partial(_apply_if_allowed, scope), self._host)
 
     def _next(self) -> Scope | None:
         """Each incident is tried once for each start of the server, and then left to a person."""
-        with self._context.view() as view:
+        with self._view() as view:
             state = view.state
             for number, incident in state.incidents.live.items():
                 begun = state.backfills.get(incident.label)
@@ -72,19 +75,31 @@ class AutoBackfiller(Repeater):
                 is_due = incident.status is IncidentStatus.RESTORED and not incident.is_being_dated
                 if is_due and is_ours and number not in self._seen:
                     self._seen.add(number)
-                    policy, scope = view.project.rules.auto_backfill, Scope(number)
-                    if objection := policy_objection(view, work_for(view, scope)):
-                        logger.info("backfill %s is left to a person: %s", scope.label, objection)
-                    elif policy is not None:
-                        self._runs_left = policy.max_runs
-                        return scope
+                    return Scope(number)
         return None
 
-    def _count(self, runs: int, extends: bool) -> None:
-        self._runs_left -= runs
-        if extends and self._runs_left < 0:
+
+def _apply_if_allowed(scope: Scope, parent: Parent) -> None:
+    with parent.view() as view:
+        policy = view.project.rules.auto_backfill
+        objection = policy_objection(view, work_for(view, scope))
+    if objection or policy is None:
+        logger.info("backfill %s is left to a person: %s", scope.label, objection)
+        return
+    runs_left = policy.max_runs
+
+    def count(runs: int, extends: bool) -> None:
+        nonlocal runs_left
+        runs_left -= runs
+        if extends and runs_left < 0:
             raise HaltedError("new taint has taken it past the policy's `max_runs`")
 
-    @staticmethod
-    def _log(what: str, task: Task, detail: str) -> None:
-        logger.info("backfill: %s %s %s", task.name, what, detail)
+    context = ApplyContext(parent.view, parent.send, _log, count, parent.is_stopping)
+    try:
+        Applier(scope, context, ApplyOptions(POLICY)).apply()
+    except HaltedError as error:
+        logger.warning("backfill %s halted: %s", scope.label, error)
+
+
+def _log(what: str, task: Task, detail: str) -> None:
+    logger.info("backfill: %s %s %s", task.name, what, detail)

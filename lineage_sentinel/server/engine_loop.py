@@ -20,12 +20,12 @@ from lineage_sentinel.model.time import EPOCH, MINUTE, SECOND
 from lineage_sentinel.notify.catalogue.sender import CatalogueSender
 from lineage_sentinel.notify.dispatcher import Dispatcher
 from lineage_sentinel.server.metrics import Metrics
+from lineage_sentinel.server.pruner import Pruner
 from lineage_sentinel.store.catalogue_outbox import CatalogueOutbox
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.driver import Driver
 from lineage_sentinel.store.lease import RENEW_EVERY, FencedError, Lease
 from lineage_sentinel.store.outbox import Outbox
-from lineage_sentinel.store.pruning import Pruner
 from lineage_sentinel.workers.measuring import Measuring
 
 logger = logging.getLogger(__name__)

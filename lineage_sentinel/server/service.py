@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 
 from lineage_sentinel.clock import Clock, utc_now
 from lineage_sentinel.config.project import Project
@@ -17,8 +16,10 @@ from lineage_sentinel.server.engine_loop import POLL, EngineLoop
 from lineage_sentinel.server.heartbeat import Heartbeat
 from lineage_sentinel.server.metrics import Metrics
 from lineage_sentinel.server.operator import NOT_YET_DONE
+from lineage_sentinel.server.reader import Host, Questions, Reader
 from lineage_sentinel.server.reloading import ProjectWatch
 from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.following import Follower
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.log import Log
 from lineage_sentinel.store.view import View
@@ -46,9 +47,11 @@ class Service:
         self.consumers = BrokerConsumers(project, self.take)
         self.loop = EngineLoop(lambda: self.project, database, clock, self.metrics, self._record)
         self.heartbeat = Heartbeat(lambda: self.project.heartbeat, self.loop, database, clock)
-        self._backfiller = AutoBackfiller(self.view, self.carry_out, self._starts_backfills)
-        self._loaded: tuple[int, View] | None = None  # a standby's copy, and its log position
-        self._loaded_lock = threading.RLock()
+        host = Host(lambda: self.project, clock, lambda: None, self.carry_out)
+        self.questions = Questions(database, host)
+        self._backfiller = AutoBackfiller(self.view, Reader(database), host, self._starts_backfills)
+        self._follower: Follower | None = None  # a standby's copy of the state
+        self._follower_lock = threading.RLock()
 
     def start(self) -> None:
         """The first server logs its project before any event, so none is judged without one."""
@@ -78,6 +81,7 @@ class Service:
             self.watch.stop()
         self.consumers.stop()
         self._backfiller.stop()
+        self.questions.close()
         self.heartbeat.stop(wait=0)
         self.loop.stop()
         self.appender.stop()
@@ -106,15 +110,13 @@ class Service:
         """The engine waits while a view of its working set is open."""
         with self.loop.snapshot() as snapshot:
             if snapshot is not None:
-                self._loaded = None
+                self._follower = None
                 yield View(self.project, self.database, snapshot, self.clock())
                 return
-        with self._loaded_lock:
-            position, loaded = self.log.lag().applied, self._loaded
-            if not loaded or loaded[0] != position or loaded[1].project is not self.project:
-                loaded = self._loaded = position, View.load(self.project, self.database)
-            view = loaded[1]
-            yield replace(view, now=self.clock()) if view.snapshot.state.head.live else view
+        with self._follower_lock:
+            project, follower = self.project, self._follower or Follower(self.database)
+            self._follower = follower
+            yield View.of(project, self.database, follower.snapshot(project.rules), self.clock())
 
     def carry_out(self, command: Command) -> Outcome:
         (entry,) = self.appender.append([command]).result()

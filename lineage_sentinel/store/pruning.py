@@ -1,24 +1,18 @@
-"""Decides what the store must keep, and prunes the rest once a day."""
+"""Decides what the store must keep, and prunes the rest."""
 
-import logging
-import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from datetime import datetime
 
 from lineage_sentinel.backfill.bounds import Bounds, bounds_of
 from lineage_sentinel.backfill.onset import pasts_of
 from lineage_sentinel.backfill.scope import bounds_for
 from lineage_sentinel.backfill.taint import Taint
-from lineage_sentinel.background import Repeater
-from lineage_sentinel.clock import Clock
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.lineage.snapshot import Snapshot
-from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.incidents import Incident, incident_label
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import Head
-from lineage_sentinel.model.time import DAY, END_OF_TIME, EPOCH, HOUR, MINUTE
+from lineage_sentinel.model.time import DAY, END_OF_TIME, EPOCH
 from lineage_sentinel.store import job_sql
 from lineage_sentinel.store.catalogue_outbox import CatalogueOutbox
 from lineage_sentinel.store.checkpoints import Checkpoints
@@ -26,12 +20,7 @@ from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.retention import LOG, EventSweep, HistorySweep, PruneMarks
 from lineage_sentinel.store.view import View
 
-logger = logging.getLogger(__name__)
 CHECKPOINT_EVERY = 7 * DAY  # too low fills the store with copies; too high keeps events longer
-FIRST_ROUND_AFTER = 2 * MINUTE  # a server that has just taken over has a backlog to see to
-_WORK_FOR = 0.01  # seconds at a stretch, or one batch if that takes longer
-_REST = 4  # times as long as the work took
-_LONGEST_REST = 5  # seconds
 MARGIN = 40 * DAY  # plans and reports look this far behind their start, for a monthly job's write
 _WRITES_BEFORE = 202  # a retro tries its checks on the 200 before a fault, and on the one it read
 
@@ -72,46 +61,6 @@ def prune(project: Project, database: Database, now: datetime, pause: Callable[[
         for dataset in state.datasets:
             sweep.writes(dataset, pins.writes_from(dataset))
         sweep.digests()
-
-
-class _StoppedError(Exception):
-    """The lease is being given up."""
-
-
-class Pruner(Repeater):
-    """Runs `prune` once a day, and rests between its batches."""
-
-    def __init__(self, project: Project, database: Database, clock: Clock) -> None:
-        super().__init__(
-            "pruner",
-            self._round,
-            DAY.total_seconds(),
-            start_after=FIRST_ROUND_AFTER.total_seconds(),
-            on_error=_report,
-            retry_after=HOUR.total_seconds(),
-        )
-        self._project, self._database, self._clock = project, database, clock
-        self._rested_at = 0.0
-
-    def _round(self) -> None:
-        self._rested_at = time.monotonic()
-        with suppress(_StoppedError):
-            prune(self._project, self._database, self._clock(), self._rest)
-
-    def _rest(self) -> None:
-        """The slower the store answers, the longer it is left alone."""
-        if (worked := time.monotonic() - self._rested_at) >= _WORK_FOR:
-            self.sleep(min(_REST * worked, _LONGEST_REST))
-            self._rested_at = time.monotonic()
-        if self.is_stopping():
-            raise _StoppedError
-
-
-def _report(error: Exception) -> None:
-    if isinstance(error, UnavailableError):
-        logger.warning("pruning will be tried again in an hour: %s", error)
-    else:
-        logger.exception("pruning failed, and will be tried again in an hour")
 
 
 class RetentionPins:

@@ -1,9 +1,9 @@
 """The JSON API: the same documents that the command line prints with `--json`."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from msgspec import structs
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -22,9 +22,8 @@ from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.queries import datasets, evidence, incidents, lineage, on_call, plans
 from lineage_sentinel.queries.documents import OutcomeJson, outcome_document
 from lineage_sentinel.queries.times import read_since
+from lineage_sentinel.server.answers import as_json
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.store.records import collector_paused
-from lineage_sentinel.store.view import View
 
 UNNAMED, UNNAMED_ON_A_PAGE = "api", "web"
 Words = Annotated[str, Field(max_length=2000, pattern=r"\S")]
@@ -86,10 +85,9 @@ def carry_out(request: Request, command: Command) -> OutcomeJson:
     return outcome_document(outcome)
 
 
-def copied_view(service: Service) -> View:
-    """A view loaded from the store, for slow work that the engine must not wait for."""
-    with collector_paused():
-        return replace(View.load(service.project, service.database), now=service.clock())
+def worked_out(service: Service, question: Callable[..., object], *args: object) -> Response:
+    """A report or a plan, from the process that keeps such work away from the engine."""
+    return Response(service.questions.ask(as_json, question, *args), media_type="application/json")
 
 
 def label_of(service: Service, incident: str) -> str:
@@ -116,13 +114,12 @@ def incident_routes(service: Service) -> APIRouter:
             return incidents.show_incident(view, incident)
 
     @routes.get("/{incident}/plan")
-    def backfill_plan(incident: str) -> plans.PlanJson:
-        return plans.backfill_plan(copied_view(service), incident)
+    def backfill_plan(incident: str) -> Response:
+        return worked_out(service, plans.backfill_plan, incident)
 
     @routes.get("/{incident}/backfill")
-    def backfill_status(incident: str) -> plans.BackfillStatusJson:
-        view = copied_view(service)
-        return plans.backfill_status(view, plans.scope_called(view, incident))
+    def backfill_status(incident: str) -> Response:
+        return worked_out(service, plans.status_called, incident)
 
     @routes.post("/{incident}/ack")
     def acknowledge(request: Request, incident: str, act: Signed) -> OutcomeJson:
@@ -168,9 +165,8 @@ def query_routes(service: Service) -> APIRouter:
             return lineage.lineage(view, view.dataset(name, namespace), depth)
 
     @routes.get("/reports/digest", tags=["datasets"])
-    def digest_report(team: str | None = None) -> on_call.DigestsJson:
-        with service.view() as view:
-            return on_call.preview_digests(view, team)
+    def digest_report(team: str | None = None) -> Response:
+        return worked_out(service, on_call.preview_digests, team)
 
     @routes.get("/actions", tags=["incidents"])
     def list_actions(

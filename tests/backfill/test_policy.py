@@ -6,6 +6,7 @@ import pytest
 
 from lineage_sentinel.server.auto_backfill import AutoBackfiller
 from lineage_sentinel.server.operator import Operator
+from lineage_sentinel.server.reader import Host, Reader
 from tests.support.shop import PARENTS, Shop
 
 
@@ -20,8 +21,10 @@ def shop(tmp_path):
 def look(shop, times=1, **past):
     """As a server does every few seconds. `orders` is built here, not supplied from outside."""
     shop.past(loaded=True, **past)
-    operator = Operator(shop.view.project, shop.database)
-    automatic = AutoBackfiller(lambda: nullcontext(shop.view), operator.carry_out)
+    project = shop.view.project
+    operator = Operator(project, shop.database)
+    host = Host(lambda: project, lambda: shop.view.now, lambda: None, operator.carry_out)
+    automatic = AutoBackfiller(lambda: nullcontext(shop.view), Reader(shop.database), host)
     for _ in range(times):
         automatic.apply_due()
 

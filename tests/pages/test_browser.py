@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from lineage_sentinel.web.pages import incidents
+from lineage_sentinel.server.reader import Questions
 
 SIZES = {"phone": {"width": 360, "height": 640}, "desktop": {"width": 1280, "height": 800}}
 
@@ -91,8 +91,8 @@ def test_no_page_is_wider_than_the_screen(browser, reading):
 
 
 def test_a_slow_plan_holds_up_nothing_and_appears_by_itself(http, page, monkeypatch):
-    go_on, plan = threading.Event(), incidents.backfill_plan
-    monkeypatch.setattr(incidents, "backfill_plan", lambda *one: go_on.wait(30) and plan(*one))
+    go_on, ask = threading.Event(), Questions.ask
+    monkeypatch.setattr(Questions, "ask", lambda *one: go_on.wait(30) and ask(*one))
     assert page.goto("/incidents/INC-1/plan#notices").status == 202
     assert http.post("/api/v1/incidents/INC-1/ack", json={}).is_success
     go_on.set()

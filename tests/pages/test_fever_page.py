@@ -4,6 +4,7 @@ from html import unescape
 import pytest
 from fastapi.testclient import TestClient
 
+from lineage_sentinel.reports.fever import TABLES_PER_PAGE
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.server import create_app
 from tests.support.world import World, at, day, project
@@ -37,9 +38,11 @@ def test_a_name_stays_text(client):
     assert ODD in unescape(page)
 
 
-def test_the_next_page_keeps_the_period_and_the_team(client, monkeypatch):
-    monkeypatch.setattr("lineage_sentinel.reports.fever.TABLES_PER_PAGE", 1)
-    page = client.get("/fever?since=3d&team=data").text
+def test_the_next_page_keeps_the_period_and_the_team(tmp_path):
+    world = World(tmp_path, project())
+    for number in range(TABLES_PER_PAGE + 1):
+        world.run(f"t{number}")
+    page = client_of(world).get("/fever?since=3d&team=data").text
     assert 'href="?since=3d&amp;team=data&amp;page=2"' in page
     assert '<option value="3d" selected>' in page
 

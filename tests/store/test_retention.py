@@ -13,12 +13,13 @@ from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.quarantine.gate import Gate
 from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT
-from lineage_sentinel.store import pruning, retention, tables
+from lineage_sentinel.server.pruner import Pruner
+from lineage_sentinel.store import retention, tables
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.outbox import Memo, Outbox, OutboxState
-from lineage_sentinel.store.pruning import Pruner
 from tests.store.aging import SHORTEST, aged, column, deliver, in_one_commit, pruned, retro_of
 from tests.support.plans import BAD, load, nights, rules
+from tests.support.waiting import wait_until
 from tests.support.world import at, day, name
 
 LOG = tables.log.c
@@ -256,18 +257,16 @@ def test_a_round_that_is_cut_short_is_finished_by_the_next(world, monkeypatch):
 def test_the_pruner_prunes_by_itself_and_stops_when_told(world, monkeypatch):
     w = lived(world, range(10))
     aged(w, 20)
-    done, prune = threading.Event(), pruning.prune
-    monkeypatch.setattr(pruning, "FIRST_ROUND_AFTER", 0 * DAY)
-    monkeypatch.setattr(pruning, "prune", lambda *given: (prune(*given), done.set()))
+    monkeypatch.setattr("lineage_sentinel.server.pruner.FIRST_ROUND_AFTER", 0 * DAY)
     project = replace(w.project, retention=Retention.model_validate(SHORTEST))
     pruner = Pruner(project, w.database, lambda: w.now)
 
     pruner.start()
-    finished = done.wait(60)
-    pruner.stop()
+    try:
+        wait_until(lambda: "event" not in column(w, LOG.kind), "the events to be pruned")
+    finally:
+        pruner.stop()
 
-    assert finished
-    assert "event" not in column(w, LOG.kind)
     assert "pruner" not in {thread.name for thread in threading.enumerate()}
 
 

@@ -11,14 +11,14 @@ from lineage_sentinel.queries import silences
 from lineage_sentinel.queries.evidence import incident_evidence
 from lineage_sentinel.queries.incidents import show_incident
 from lineage_sentinel.queries.on_call import now_summary
-from lineage_sentinel.queries.plans import backfill_plan, backfill_status, scope_called
+from lineage_sentinel.queries.plans import PlanAtAGlance, plan_at_a_glance
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.view import View
 from lineage_sentinel.web.api import label_of
 from lineage_sentinel.web.pages.drawing import stops
 from lineage_sentinel.web.pages.forms import Form
 from lineage_sentinel.web.pages.rendering import render
-from lineage_sentinel.web.pages.slow import SlowPages, Values
+from lineage_sentinel.web.pages.slow import SlowPages
 
 logger = logging.getLogger(__name__)
 _INLINE_TABLES, _INLINE_TABLE_DAYS = 25, 300  # a larger plan would delay the first screen
@@ -56,7 +56,7 @@ def incident_pages(service: Service) -> APIRouter:
 
     @routes.get("/incidents/{label}/plan")
     def plan(request: Request, label: str) -> Response:
-        return slow.render(request, "plan.html", label, lambda view: _backfill(view, label))
+        return slow.render(request, "plan", "backfill", plan_at_a_glance, label)
 
     return routes
 
@@ -97,18 +97,13 @@ def incident_forms(service: Service) -> APIRouter:
     return routes
 
 
-def _backfill(view: View, label: str) -> Values:
-    plan = backfill_plan(view, label)
-    return {"plan": plan, "progress": backfill_status(view, scope_called(view, label))}
-
-
-def _small_backfill(view: View, label: str, tables: int) -> Values | None:
+def _small_backfill(view: View, label: str, tables: int) -> PlanAtAGlance | None:
     days = (view.now - view.incident(label).root.since).days + 1
     if tables > _INLINE_TABLES or tables * days > _INLINE_TABLE_DAYS:
         return None
     # Whatever is wrong with the plan, on-call must still be able to acknowledge.
     try:
-        return _backfill(view, label)
+        return plan_at_a_glance(view, label)
     except UsageError:
         return None  # the plan's own page gives the cause
     except Exception:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import date
-from functools import partial
 from itertools import groupby
 from typing import Any
 from urllib.parse import urlencode
@@ -15,13 +14,12 @@ from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.queries.datasets import dataset_history, find_datasets
 from lineage_sentinel.queries.lineage import lineage
 from lineage_sentinel.reports.coverage import coverage_report
-from lineage_sentinel.reports.fever import USUAL_PERIOD, fever
+from lineage_sentinel.reports.fever import fever_chart
 from lineage_sentinel.reports.handoff import handoff_report
-from lineage_sentinel.reports.report import Report, report_context
+from lineage_sentinel.reports.report import Report
 from lineage_sentinel.reports.retro import retro_report
 from lineage_sentinel.reports.review import QUESTIONS, review_report
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.store.view import View
 from lineage_sentinel.web.api import label_of
 from lineage_sentinel.web.pages.forms import Form
 from lineage_sentinel.web.pages.rendering import render
@@ -32,31 +30,29 @@ from lineage_sentinel.web.reports import Answers
 def report_pages(service: Service) -> APIRouter:
     routes, slow = APIRouter(), SlowPages(service)
 
-    def show(request: Request, page: str, make: Callable[[View], Report[Any]]) -> Response:
-        with service.view() as view:
-            report = make(view)
-        return render(request, f"{page}.html", report=report)
+    def show(
+        request: Request, page: str, make: Callable[..., Report[Any]], *args: object
+    ) -> Response:
+        return render(request, f"{page}.html", report=service.questions.ask(make, *args))
 
     @routes.get("/coverage")
     def coverage_page(request: Request, team: str = "") -> Response:
-        return show(request, "coverage", lambda view: coverage_report(view, None, team or None))
+        return show(request, "coverage", coverage_report, None, team or None)
 
     @routes.get("/handoff")
     def handoff_page(request: Request, team: str = "") -> Response:
-        return show(request, "handoff", lambda view: handoff_report(view, None, team or None))
+        return show(request, "handoff", handoff_report, None, team or None)
 
     @routes.get("/incidents/{label}/retro")
     def retro_page(request: Request, label: str) -> Response:
-        return show(request, "retro", lambda view: retro_report(view, label))
+        return show(request, "retro", retro_report, label)
 
     @routes.get("/review")
     def review_page(request: Request, since: str = "", team: str = "") -> Response:
-        make = partial(review_report, since=since, team=team or None)
         if not since:
-            return show(request, "review", make)
+            return show(request, "review", review_report, None, None, team or None)
         # A long period adds the page audit, which is slow.
-        key = since, team
-        return slow.render(request, "review.html", key, lambda view: {"report": make(view)})
+        return slow.render(request, "review", "report", review_report, since, None, team or None)
 
     @routes.post("/incidents/{incident}/review")
     def answer(request: Request, incident: str, form: Form) -> Response:
@@ -82,9 +78,7 @@ def dataset_pages(service: Service) -> APIRouter:
     def fever_page(
         request: Request, since: str = "", until: str = "", team: str = "", page: int = 1
     ) -> Response:
-        with service.view() as view:
-            context = report_context(view, USUAL_PERIOD, since, until or None, team or None)
-            chart = fever(context, page)
+        chart = service.questions.ask(fever_chart, since, until or None, team or None, page)
         dates = [date.fromisoformat(totals["day"]) for totals in chart["days"]]
         weeks = [list(days) for _, days in groupby(dates, lambda day: day.isocalendar().week)]
         asked = {"since": since, "until": until, "team": team}

@@ -1,4 +1,4 @@
-"""Pages that can take seconds. The browser is told to come back, and the engine never waits."""
+"""Pages that can take seconds. The browser is told to come back."""
 
 import threading
 from collections.abc import Callable
@@ -12,11 +12,8 @@ from fastapi import Request, Response
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.time import MINUTE
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.store.view import View
-from lineage_sentinel.web.api import copied_view
 from lineage_sentinel.web.pages.rendering import render
 
-Values = dict[str, object]
 PATIENCE_SECONDS = 0.2
 _KEPT_FOR = MINUTE  # too low works it out again for each of its pages; too high hides progress
 _MOST_KEPT = 8
@@ -24,7 +21,7 @@ _MOST_KEPT = 8
 
 @dataclass
 class _Pending:
-    values: Future[Values]
+    answer: Future[object]
     project: Project
     asked: datetime
     ended: datetime | None = None
@@ -38,24 +35,25 @@ class SlowPages:
         self._lock = threading.Lock()
 
     def render(
-        self, request: Request, template: str, key: object, work: Callable[[View], Values]
+        self, request: Request, page: str, name: str, question: Callable[..., object], *args: object
     ) -> Response:
-        """Requests with one key share an answer, but only one that was slow to come."""
+        """The page gets the answer by that `name`. Requests share one that was slow to come."""
+        key = question, args
         with self._lock:
             job = self._jobs.get(key)
             is_new = job is None or self._is_stale(job)
             if job is None or is_new:
-                job = self._start(key, work)
-        if not wait([job.values], PATIENCE_SECONDS).done or job.values.cancelled():
+                job = self._start(question, args)
+        if not wait([job.answer], PATIENCE_SECONDS).done or job.answer.cancelled():
             waiting = render(request, "waiting.html", 202)
             # Left to itself, a browser at an address with a fragment would only scroll.
             waiting.headers["Refresh"] = f"1; url=?{urlencode(request.query_params)}"
             return waiting
-        if is_new or job.values.exception():
+        if is_new or job.answer.exception():
             with self._lock:
                 self._jobs.pop(key, None)
         as_of = None if is_new else job.asked
-        return render(request, template, 200, as_of=as_of, **job.values.result())
+        return render(request, f"{page}.html", 200, as_of=as_of, **{name: job.answer.result()})
 
     def forget(self) -> None:
         with self._lock:
@@ -65,12 +63,12 @@ class SlowPages:
         is_old = job.ended is not None and self._service.clock() - job.ended > _KEPT_FOR
         return is_old or job.project is not self._service.project
 
-    def _start(self, key: object, work: Callable[[View], Values]) -> _Pending:
+    def _start(self, question: Callable[..., object], args: tuple[object, ...]) -> _Pending:
         service, project = self._service, self._service.project
         self._jobs = {name: kept for name, kept in self._jobs.items() if not self._is_stale(kept)}
-        values = self._workers.submit(lambda: work(copied_view(service)))
-        job = self._jobs[key] = _Pending(values, project, service.clock())
-        job.values.add_done_callback(lambda _: setattr(job, "ended", service.clock()))
+        answer = self._workers.submit(lambda: service.questions.ask(question, *args))
+        job = self._jobs[question, args] = _Pending(answer, project, service.clock())
+        job.answer.add_done_callback(lambda _: setattr(job, "ended", service.clock()))
         if len(self._jobs) > _MOST_KEPT:
-            self._jobs.pop(next(iter(self._jobs))).values.cancel()
+            self._jobs.pop(next(iter(self._jobs))).answer.cancel()
         return job
