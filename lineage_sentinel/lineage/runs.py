@@ -233,7 +233,7 @@ class Runs:
         for run in list(self._state.runs.live.values()):
             ended = not run.may_be_skipped and any(e.type in OUTCOMES for e in run.events)
             if run.touched < now - (KEEP_ENDED if ended else KEEP_OPEN):
-                self._state.runs.retire(run)
+                self._state.runs.retire_unchanged(run)
                 self._unindex(run)
 
     def _recalled(self, job: Name, run_id: str) -> Run | None:

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 from enum import StrEnum
+from operator import attrgetter
 
 from lineage_sentinel.model.column_use import ColumnUse
 from lineage_sentinel.model.events import Event, Role, Shape
@@ -85,6 +86,9 @@ class RunAttempt(Record, array_like=True, rename={"outcome": "ending"}):
     @property
     def duration(self) -> timedelta:
         return (self.ended or self.started) - self.started
+
+
+BY_START = attrgetter("started", "run", "attempt")  # the order of a job's tries
 
 
 class Output(Record):

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Callable
 from datetime import datetime
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from lineage_sentinel.model.names import Name
 
@@ -25,6 +25,7 @@ class Tracked(Guarded, dict[K, V]):
     def __init__(self) -> None:
         super().__init__()
         self.changed: set[K] = set()
+        self.as_stored: dict[K, Any] = {}  # the store's own notes, by which it writes less
 
     def save(self, key: K, value: V) -> V:
         self._check_writable()
@@ -51,6 +52,7 @@ class Archive(Guarded, Generic[N]):
     def __init__(self, fetch: Callable[[int], N | None]) -> None:
         self.live: dict[int, N] = {}
         self.changed: dict[int, N | None] = {}  # None: withdrawn
+        self.only_retired: set[int] = set()  # of those, the ones whose stored body still holds
         self._fetch = fetch
 
     def add(self, record: N) -> N:
@@ -61,10 +63,18 @@ class Archive(Guarded, Generic[N]):
     def save(self, record: N) -> None:
         self._check_writable()
         self.changed[record.id] = record
+        self.only_retired.discard(record.id)
 
     def retire(self, record: N) -> None:
         self.save(record)
         self.live.pop(record.id, None)
+
+    def retire_unchanged(self, record: N) -> None:
+        """For one that has been saved since it was last changed."""
+        is_stored = record.id not in self.changed
+        self.retire(record)
+        if is_stored:
+            self.only_retired.add(record.id)
 
     def withdraw(self, record: N) -> None:
         self.retire(record)

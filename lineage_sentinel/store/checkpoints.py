@@ -25,6 +25,7 @@ from lineage_sentinel.store.database import Database, chunks
 _ROWS_PER_PART = 500
 _ROWS_PER_COPY = 5_000
 _Part = tuple[str, list[dict[str, Any]]]  # a table's name, and rows of it
+_COPIED_WHOLE = {table.name: table for table in (tables.records, tables.tries)}
 _SAVED = tables.checkpoints.c
 
 
@@ -105,9 +106,9 @@ class Checkpoints:
             self._copy_history(history.table, head.counters.get(history.counter, 0), scratch)
         live: list[tuple[str, bytes]] = []
         for name, rows in self._parts(head.position):
-            if name == tables.records.name:
+            if table := _COPIED_WHOLE.get(name):
                 with scratch.writing() as connection:
-                    connection.execute(tables.records.insert(), rows)
+                    connection.execute(table.insert(), rows)
             else:
                 live += ((name, row["body"]) for row in rows)
         state = load(scratch)
@@ -152,7 +153,9 @@ class Checkpoints:
 
 
 def _working_set(connection: sa.Connection) -> Iterator[_Part]:
-    queries = {tables.records: tables.records.select().order_by(*tables.records.primary_key)}
+    queries = {
+        table: table.select().order_by(*table.primary_key) for table in _COPIED_WHOLE.values()
+    }
     for table in (history.table for history in HISTORY_TABLES):
         live = sa.select(table.c.body).where(table.c.live == sa.true())
         queries[table] = live.order_by(table.c.id)

@@ -18,12 +18,13 @@ import sqlalchemy as sa
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.backend import Backend, StoreGoneError
+from lineage_sentinel.store.bulk import execute_many
 from lineage_sentinel.store.postgres import Postgres
 from lineage_sentinel.store.sqlite import Files, Sqlite
 
 T = TypeVar("T")
 
-SCHEMA_REVISION = "0004"
+SCHEMA_REVISION = "0005"
 encode = msgspec.json.Encoder().encode
 
 
@@ -111,8 +112,7 @@ class Database:
     def upsert(
         self, connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]
     ) -> None:
-        if rows:
-            connection.execute(_upsert_into(table, self._backend.insert), rows)
+        execute_many(connection, _upsert_into(table, self._backend.insert), rows)
 
     @contextmanager
     def _reachable(self) -> Iterator[None]:

@@ -5,26 +5,30 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from lineage_sentinel.model.commands import Outcome
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.state import Effects, Head, State
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.store import commits, outbox, tables
+from lineage_sentinel.store.bulk import execute_many
 from lineage_sentinel.store.checkpoints import HISTORY_TABLES, HistoryTable, keep_revisions
 from lineage_sentinel.store.database import Database, chunks, digest, encode
 from lineage_sentinel.store.history import StoredHistory, verdict_columns
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import keep_rejections
+from lineage_sentinel.store.tries import changed_tries, join_tries, note_as_stored
 
 RECORD_VERSION = 1
-_HEAD = "head"
+_HEAD, _JOB = "head", "job"
 _Rows = list[dict[str, object]]
 _RECORDS = tables.records.c
+_pack = cast(tables.Body, _RECORDS.body.type).packed
 _RECORDS_BY_KEY = sa.select(_RECORDS.body).where(
     _RECORDS.kind == sa.bindparam("kind"), _RECORDS.key.in_(sa.bindparam("keys", expanding=True))
 )
@@ -51,6 +55,9 @@ def read_state(database: Database, connection: sa.Connection) -> State:
     state.head = read_head(connection)
     for kind, (collection, pair) in collections.items():
         collection.update(in_stored_order(_decode_all(bodies[kind], pair)))
+    joined = join_tries(connection, state.jobs.values(), of_all=True)
+    note_as_stored(state.jobs, [job.key for job in joined])
+    state.timers.as_stored = dict(state.timers)
     for history in HISTORY_TABLES:
         history.archive(state).live = read_live(connection, history)
     return state
@@ -67,7 +74,10 @@ def read_records(
     """Those of these keys that are stored, each with its value as `read_state` gives it."""
     for chunk in chunks(keys):
         values = {"kind": kind, "keys": list(map(digest, chunk))}
-        yield from _decode_all(connection.scalars(_RECORDS_BY_KEY, values).all(), pair)
+        pairs = _decode_all(connection.scalars(_RECORDS_BY_KEY, values).all(), pair)
+        if kind == _JOB:
+            join_tries(connection, (job for _, job in pairs), of_all=False)
+        yield from pairs
 
 
 def read_live(
@@ -114,24 +124,28 @@ def commit(
     effects = state.effects
     # Encoded first, so that the transaction keeps its locks for as short a time as it can.
     saved, dropped = _record_rows(state)
-    histories = [(history.table, *_history_rows(history, state)) for history in HISTORY_TABLES]
+    tries = changed_tries(state.jobs)
+    histories = [_history_rows(history, state) for history in HISTORY_TABLES]
     description = commits.describe(state.head.position, _changed_keys(state))
     with database.writing() as connection:
         lease.fence(connection, position, state.head.position)
         commits.note(connection, description)
         database.upsert(connection, tables.records, saved)
-        if dropped:
-            connection.execute(_DROP_RECORD, dropped)
-        for table, rows, gone in histories:
-            if state.head.live and (rows or gone):  # only a served store has checkpoints
+        execute_many(connection, _DROP_RECORD, dropped)
+        tries.write(database, connection)
+        for table, rows, retired, gone in histories:
+            if state.head.live:  # only a served store has checkpoints
                 changed = [*gone, *(row["id"] for row in rows)]
                 keep_revisions(connection, table, changed, state.head.position)
             for number in gone:
                 connection.execute(table.delete().where(table.c.id == number))
             database.upsert(connection, table, rows)
+            for numbers in chunks(retired):
+                connection.execute(_retiring(table), {"numbers": numbers})
         _save_effects(connection, effects, state.now, set_aside)
         if also:
             also(connection)
+    _note_what_is_stored(state)
     forget_changes(state)
     state.effects = Effects()
     return effects
@@ -140,6 +154,18 @@ def commit(
 def forget_changes(state: State) -> None:
     for keys in _changed_keys(state).values():
         keys.clear()
+    for history in HISTORY_TABLES:
+        history.archive(state).only_retired.clear()
+
+
+def _note_what_is_stored(state: State) -> None:
+    note_as_stored(state.jobs, state.jobs.changed)
+    timers = state.timers
+    for timer in timers.changed:
+        if timer in timers:
+            timers.as_stored[timer] = timers[timer]
+        else:
+            timers.as_stored.pop(timer, None)
 
 
 def _changed_keys(state: State) -> dict[str, set[Any] | dict[int, Any]]:
@@ -153,33 +179,51 @@ def _record_rows(state: State) -> tuple[_Rows, _Rows]:
     """Those to save, and those to drop."""
 
     def row(kind: str, key: object, body: object) -> dict[str, object]:
-        return {"kind": kind, "key": digest(key), "version": RECORD_VERSION, "body": encode(body)}
+        packed = _pack(encode(body))
+        return {"kind": kind, "key": digest(key), "version": RECORD_VERSION, "body": packed}
 
     saved = [row(_HEAD, "", state.head)]
     dropped: _Rows = []
     for kind, (collection, _) in state.records().items():
         for key in collection.changed:
-            if key in collection:
-                saved.append(row(kind, key, (key, collection[key])))
-            else:
+            value = collection.get(key)
+            if collection is state.timers and value == collection.as_stored.get(key):
+                continue  # most that a run sets are gone again when it has ended
+            if value is None:
                 dropped.append({"old_kind": kind, "old_key": digest(key)})
+            else:
+                saved.append(
+                    row(kind, key, (key, replace(value, tries=[]) if kind == _JOB else value))
+                )
     return saved, dropped
 
 
-def _history_rows(history: HistoryTable, state: State) -> tuple[_Rows, list[int]]:
-    """Those to save, and the ids of those to drop."""
+class _HistoryRows(NamedTuple):
+    table: sa.Table
+    saved: _Rows
+    retired: list[int]
+    gone: list[int]
+
+
+def _history_rows(history: HistoryTable, state: State) -> _HistoryRows:
     archive = history.archive(state)
-    rows: _Rows = []
-    gone = []
+    rows = _HistoryRows(history.table, [], sorted(archive.only_retired), [])
+    pack = cast(tables.Body, history.table.c.body.type).packed
     for number, record in archive.changed.items():
         if record is None:
-            gone.append(number)
-            continue
-        subject, at = history.subject_of(record), getattr(record, history.time_field)
-        live, body = number in archive.live, encode(record)
-        row = {"id": number, "subject": digest(subject), "at": at, "live": live, "body": body}
-        rows.append(row | verdict_columns(record) if isinstance(record, Write) else row)
-    return rows, gone
+            rows.gone.append(number)
+        elif number not in archive.only_retired:
+            subject, at = history.subject_of(record), getattr(record, history.time_field)
+            live, body = number in archive.live, pack(encode(record))
+            row = {"id": number, "subject": digest(subject), "at": at, "live": live, "body": body}
+            rows.saved.append(row | verdict_columns(record) if isinstance(record, Write) else row)
+    return rows
+
+
+@cache
+def _retiring(table: sa.Table) -> sa.Update:
+    chosen = table.c.id.in_(sa.bindparam("numbers", expanding=True))
+    return table.update().where(chosen).values(live=False)
 
 
 def _save_effects(

@@ -30,15 +30,26 @@ class Body(sa.TypeDecorator[bytes]):
 
     impl = sa.LargeBinary
     cache_ok = True
-    _ZLIB = b"x"  # how zlib begins, and no JSON does
+    _ZLIB = (b"x", b"H")  # how zlib begins, with a full window or a small one, and no JSON does
+    _SMALL_WINDOW = 12  # bits
 
     def __init__(self, long: int = 1_500) -> None:
         """Up to `long` bytes, a record that is saved again and again gains too little."""
         super().__init__()
         self.long = long
 
+    def packed(self, value: bytes) -> bytes:
+        """As it is stored. Call it beforehand, and the work is not done under the write lock."""
+        if len(value) <= self.long or value.startswith(self._ZLIB):
+            return value
+        if len(value) > 2**self._SMALL_WINDOW:
+            return zlib.compress(value)
+        # To set up for a full window takes several times as long as to compress a short body.
+        packer = zlib.compressobj(level=3, wbits=self._SMALL_WINDOW, memLevel=4)
+        return packer.compress(value) + packer.flush()
+
     def process_bind_param(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
-        return zlib.compress(value) if value and len(value) > self.long else value
+        return value and self.packed(value)
 
     def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
         return zlib.decompress(value) if value and value.startswith(self._ZLIB) else value
@@ -93,6 +104,17 @@ records = sa.Table(
     sa.Column("body", Body, nullable=False),
 )
 
+# The latest few of each job, by the digest of its key. They are part of the working set.
+tries = sa.Table(
+    "tries",
+    metadata,
+    sa.Column("job", sa.LargeBinary, primary_key=True),
+    sa.Column("run", Id, primary_key=True, autoincrement=False),
+    sa.Column("attempt", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+)
+
 # The keys that each of the last few hundred commits changed, for the copies that follow the store.
 commits = sa.Table(
     "commits",
@@ -102,7 +124,7 @@ commits = sa.Table(
 )
 
 
-def _history(name: str, *more: sa.schema.SchemaItem) -> sa.Table:
+def _history(name: str, body: Body, *more: sa.schema.SchemaItem) -> sa.Table:
     """Rows outlive the working set; `live` marks those that are still in it."""
     return sa.Table(
         name,
@@ -112,21 +134,22 @@ def _history(name: str, *more: sa.schema.SchemaItem) -> sa.Table:
         sa.Column("at", Instant, nullable=False),
         sa.Column("live", sa.Boolean, nullable=False),
         *more,
-        sa.Column("body", Body, nullable=False),
+        sa.Column("body", body, nullable=False),
         sa.Index(f"{name}_by_subject", "subject", "at"),
         sa.Index(f"{name}_live", "live"),
     )
 
 
-runs = _history("runs")
+runs = _history("runs", Body(long=400))
 writes = _history(
     "writes",
+    Body(),
     sa.Column("troubled", sa.Boolean, nullable=False),
     sa.Column("checks", sa.Text, nullable=False),
 )
 sa.Index("writes_troubled", writes.c.troubled, writes.c.at)
 sa.Index("writes_tallied", writes.c.subject, writes.c.checks, writes.c.at)
-incidents = _history("incidents")
+incidents = _history("incidents", Body())
 
 notifications = sa.Table(
     "notifications",

@@ -83,7 +83,7 @@ def decisions(database, batches):
 
 def stored(database):
     with database.reading() as connection:
-        for table in (tables.records, tables.runs, tables.writes, tables.incidents):
+        for table in (tables.records, tables.tries, tables.runs, tables.writes, tables.incidents):
             bodies = sorted(connection.scalars(sa.select(table.c.body)))
             yield f"stored {table.name} {hashlib.sha256(b''.join(bodies)).hexdigest()}"
 
