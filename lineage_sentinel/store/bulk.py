@@ -54,4 +54,6 @@ def _converter(kind: sa.types.TypeEngine[Any]) -> _Convert:
 
 def _as_text(time: datetime | None) -> str | None:
     """As SQLAlchemy writes it, since SQLite compares times as text."""
-    return time and time.astimezone(UTC).isoformat(" ", "microseconds").removesuffix("+00:00")
+    if time is None:
+        return None
+    return time.astimezone(UTC).isoformat(" ", "microseconds").removesuffix("+00:00")

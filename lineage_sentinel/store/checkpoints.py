@@ -106,9 +106,9 @@ class Checkpoints:
             self._copy_history(history.table, head.counters.get(history.counter, 0), scratch)
         live: list[tuple[str, bytes]] = []
         for name, rows in self._parts(head.position):
-            if table := _COPIED_WHOLE.get(name):
+            if name in _COPIED_WHOLE:
                 with scratch.writing() as connection:
-                    connection.execute(table.insert(), rows)
+                    connection.execute(_COPIED_WHOLE[name].insert(), rows)
             else:
                 live += ((name, row["body"]) for row in rows)
         state = load(scratch)
