@@ -1,6 +1,7 @@
 """Freshness: when a dataset is next due."""
 
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 from typing import NamedTuple
 
 from cronsim import CronSim
@@ -89,8 +90,7 @@ class Calendar(NamedTuple):
         return day.weekday() in self.promise.days and day not in self.holidays
 
     def _at(self, day: date, clock: time = time.min) -> datetime:
-        """A time that a clock change skips falls an hour later; one that it repeats, first."""
-        return datetime.combine(day, clock, self.zone).astimezone(UTC)
+        return _in_utc(day, clock, self.zone)
 
     def _daily(self, after: datetime, by: time) -> Deadline:
         day = after.astimezone(self.zone).date()
@@ -121,6 +121,12 @@ class Calendar(NamedTuple):
                     return since + age
                 age -= midnight - since
             since = midnight
+
+
+@lru_cache(maxsize=1024)
+def _in_utc(day: date, clock: time, zone: tzinfo) -> datetime:
+    """A time that a clock change skips falls an hour later; one that it repeats, first."""
+    return datetime.combine(day, clock, zone).astimezone(UTC)
 
 
 def calendar_of(dataset: Name, catalog: Catalog) -> Calendar | None:

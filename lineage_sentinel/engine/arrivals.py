@@ -84,7 +84,10 @@ class Arrivals(UsesSnapshot):
 
     def _was_missing(self, write: Write, share: Share) -> bool:
         """Whether its share was missing when last heard of, from this window or one before."""
-        for other in reversed(self._history.recent(self._history.dataset_of(write))):
+        recent = self._history.recent(self._history.dataset_of(write))
+        if Arrival.MISSING not in [other.arrival for other in recent]:
+            return False
+        for other in reversed(recent):
             if other is not write and share.covers(share_of(other, self._catalog)):
                 if other.arrival is Arrival.MISSING:
                     return True

@@ -48,7 +48,7 @@ class Deadlines(UsesSnapshot):
         timers.set(Timer(DEADLINE, dataset), deadline and deadline.due)
         warns = deadline and deadline.warn and deadline.warn > self._state.now
         timers.set(Timer(WARNING, dataset), deadline.warn if deadline and warns else None)
-        stated = None if learns_landings(dataset, self._catalog) else deadline
+        stated = None if deadline and learns_landings(dataset, self._catalog) else deadline
         timers.set(Timer(FORECAST, dataset), stated and max(stated.start, self._state.now))
 
     def landed(self, dataset: Name) -> None:
@@ -225,8 +225,9 @@ class Deadlines(UsesSnapshot):
         self._breaches.open(breach, delay_page=is_asked)
 
     def _stalls_at(self, job: JobFacts) -> datetime | None:
-        tiers = (self._catalog.tier(name) for name in self._graph.outputs(job))
-        return self._progress.status(job).stalled_from if min(tiers) <= Tier.T1 else None
+        names = (self._graph.canonical(output.dataset) for output in job.outputs)
+        matters = any(self._catalog.tier(name) <= Tier.T1 for name in names)
+        return self._progress.stalled_from(job) if matters else None
 
     def _predict(self, dataset: Name, deadline: Deadline) -> None:
         calendar = calendar_of(dataset, self._catalog)

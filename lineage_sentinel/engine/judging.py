@@ -27,6 +27,7 @@ from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.rootcause import thresholds
 
 ESTIMATE = "estimate"
+_FOR_THE_DIGEST = (Status.WARN, Status.ERROR)
 _ERRORING_KEY = Finding(ERRORING, Status.ERROR).key
 
 
@@ -100,10 +101,13 @@ class Judging(UsesSnapshot):
         found = judge(dataset, write, self._catalog, brief=True)
         write.findings = folded(on_trial(dataset, found, state))
         state.writes.save(write)
+        counted = {(finding.key, finding.source): finding for finding in before}
         for finding in write.findings:
-            if finding.in_contract and finding not in before:
+            if not finding.in_contract:
+                continue
+            if not counted or counted.get((finding.key, finding.source)) != finding:
                 state.effects.count(finding.check, finding.status)
-            if finding.in_contract and finding.status in (Status.WARN, Status.ERROR):
+            if finding.status in _FOR_THE_DIGEST:
                 state.add_to_digest(dataset, finding, write.at)
         if state.head.live and (request := confirmation_for(dataset, write, self._catalog)):
             state.ask(request, write)

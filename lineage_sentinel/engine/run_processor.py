@@ -84,7 +84,9 @@ class RunProcessor(UsesSnapshot):
         gives_date = event.nominal_start and len([e for e in run.events if e.nominal_start]) == 1
         ends_workflow = ended and event.role is Role.WORKFLOW
         ends_build = ended and event.role is Role.BATCH
-        if gives_date or ends_workflow or ends_build:
+        if (gives_date or ends_workflow or ends_build) and (
+            event.skipped or self._runs.children(run)
+        ):
             skipped = {other.id for other in self._runs.skipped_by(event)}
             has_verdict = event.last_try or traits_of(event.producer).announces_ahead
             for child in self._runs.children(run):
@@ -96,9 +98,9 @@ class RunProcessor(UsesSnapshot):
         for other in self._waiting_for(event):
             if other is not run:
                 self._update(other, None)
-        for ref in (*event.inputs, *event.outputs):
+        for ref in (*event.inputs, *event.outputs) if self._state.breaches else ():
             self._incidents.breaches.news_of(self._graph.canonical(ref.name))
-        if ended and event.role in (Role.BATCH, Role.WORKFLOW):
+        if ends_workflow or ends_build:
             self._failures.build_ended(run)
         if ends_build:
             self._incidents.breaches.explain_delayed()
@@ -114,7 +116,8 @@ class RunProcessor(UsesSnapshot):
     def _update(self, run: Run, event: Event | None) -> None:
         """Brings the job and the writes of a run in line with all that its events have said."""
         for reported in attempts(run):
-            parents = list(self._runs.parents(reported.said))
+            has_parents = reported.said.parent_id or reported.said.root_id
+            parents = list(self._runs.parents(reported.said)) if has_parents else []
             attempt = self._understood(run, reported, parents)
             said = attempt.said
             if traits_of(said.producer).announces_ahead and said.outputs:
@@ -145,6 +148,8 @@ class RunProcessor(UsesSnapshot):
     ) -> AttemptReport:
         """With what its workflow, and the tables that it renames, show of it."""
         said, outcome = attempt.said, attempt.outcome
+        if not parents and not any(ref.renamed_from or ref.untouched for ref in said.outputs):
+            return attempt
         if outcome is not RunOutcome.SKIPPED and any(was_skipped(p, attempt) for p in parents):
             outcome, run.skipped = RunOutcome.SKIPPED, (*run.skipped, attempt.number)
             self._state.runs.save(run)
@@ -162,6 +167,9 @@ class RunProcessor(UsesSnapshot):
     def _reconcile_writes(
         self, run: Run, attempt: AttemptReport, parents: list[AttemptReport]
     ) -> None:
+        if attempt.outcome is None and not run.writes:
+            self._state.runs.save(run)
+            return
         writes = self._state.writes
         known = {name: number for index, name, number in run.writes if index == attempt.number}
         completed = attempt.ended if attempt.outcome is RunOutcome.COMPLETE else None
@@ -238,7 +246,9 @@ class RunProcessor(UsesSnapshot):
     def _is_known(self, dataset: Name, keys: Keys, run: Run, at: datetime) -> bool:
         """An event that an earlier release read differently is no duplicate to the log."""
         latest = self._history.latest(dataset)
-        since = self._history.since(dataset, at) if latest and latest.at >= at else ()
+        if latest is None or latest.at < at:
+            return False
+        since = self._history.since(dataset, at)
         same = (write for write in since if (write.run_id, write.at) == (run.run_id, at))
         is_stream = run.events[0].role is Role.STREAM
         return any((is_stream or w.job != run.job) and w.keys in ((), keys) for w in same)

@@ -47,9 +47,7 @@ def attempts(run: Run) -> list[AttemptReport]:
     groups: list[list[Event]] = [[]]
     ended: datetime | None = None
     for event in run.events:
-        in_batches = traits_of(event.producer).reuses_run_id_for_batches
-        restarts = event.type is EventType.START and not in_batches
-        if restarts and ended and event.time > ended + _REUSE_GAP:
+        if ended and _starts_again(event, ended):
             groups.append([])
             ended = None
         groups[-1].append(event)
@@ -62,6 +60,11 @@ def attempts(run: Run) -> list[AttemptReport]:
     return reports
 
 
+def _starts_again(event: Event, ended: datetime) -> bool:
+    in_batches = traits_of(event.producer).reuses_run_id_for_batches
+    return event.type is EventType.START and not in_batches and event.time > ended + _REUSE_GAP
+
+
 def _attempt(number: int, events: list[Event]) -> AttemptReport:
     said = reduce(_added, events)
     ends = [event for event in events if event.type in OUTCOMES]
@@ -72,8 +75,8 @@ def _attempt(number: int, events: list[Event]) -> AttemptReport:
         ends = completes
     if completes and any(ref.created for ref in said.outputs):
         said = msgspec.structs.replace(said, outputs=tuple(_filled(o, said) for o in said.outputs))
-    worst = max(ends, key=lambda event: _ORDER[event.type])
-    return AttemptReport(number, said, events[0].time, ends[-1].time, OUTCOMES[worst.type])
+    worst = max([event.type for event in ends], key=_ORDER.__getitem__)
+    return AttemptReport(number, said, events[0].time, ends[-1].time, OUTCOMES[worst])
 
 
 def _filled(ref: DatasetRef, said: Event) -> DatasetRef:
@@ -161,7 +164,7 @@ class Runs:
             run = Run(state.next_id("run"), job, run_id, state.now)
         run.touched = state.now
         run.events.append(event)
-        if len(run.events) > 1:
+        if len(run.events) > 1 and event.time <= run.events[-2].time:
             _put_in_order(run.events, event)
         _fold_progress(run.events)
         self._index(state.runs.add(run))
@@ -249,7 +252,7 @@ class Runs:
         else:
             self._inspecting[run.id] = run
         known = self._by_id.get(run.run_id, run)
-        if (not _is_workflow(run), run.id) <= (not _is_workflow(known), known.id):
+        if known is run or (not _is_workflow(run), run.id) <= (not _is_workflow(known), known.id):
             self._by_id[run.run_id] = run
         for link in _links(run):
             self._linked.setdefault(link, {})[run.id] = run

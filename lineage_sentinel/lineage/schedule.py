@@ -18,6 +18,8 @@ class JobSchedule(NamedTuple):
     """All that follows from a job's attempts alone."""
 
     tries: list[RunAttempt]  # those that it follows from
+    successes: list[RunAttempt]
+    current: RunAttempt | None
     is_learned: bool  # enough of them succeeded to say how long it takes
     shortest: timedelta
     longest: timedelta
@@ -27,11 +29,15 @@ class JobSchedule(NamedTuple):
 
 
 def schedule_of(job: JobFacts) -> JobSchedule:
-    took, starts = durations(job) or [timedelta(0)], _scheduled_starts(job)
+    successes = job.successes
+    took, starts = _durations(successes) or [timedelta(0)], _scheduled_starts(successes)
     period = _period(starts)
     is_learned, every = len(took) >= thresholds.RUNS_TO_LEARN, period * SECOND if period else None
     next_start = _next_start(job, starts, period)
-    return JobSchedule(job.tries, is_learned, took[0], took[-1], every, next_start)
+    current = current_attempt(job)
+    return JobSchedule(
+        job.tries, successes, current, is_learned, took[0], took[-1], every, next_start
+    )
 
 
 def current_attempt(job: JobFacts) -> RunAttempt | None:
@@ -61,11 +67,15 @@ def _worst_copy(job: JobFacts, last: RunAttempt) -> RunAttempt:
 
 def durations(job: JobFacts) -> list[timedelta]:
     """Of successful attempts whose start was seen, ascending."""
-    return sorted([took for success in job.successes if (took := success.duration)])
+    return _durations(job.successes)
+
+
+def _durations(successes: list[RunAttempt]) -> list[timedelta]:
+    return sorted([took for one in successes if one.ended and (took := one.ended - one.started)])
 
 
 def cadence(job: JobFacts) -> timedelta | None:
-    period = _period(_scheduled_starts(job))
+    period = _period(_scheduled_starts(job.successes))
     return None if period is None else period * SECOND
 
 
@@ -138,10 +148,10 @@ def _next_start(
     return due, max(least_margin, thresholds.START_MARGIN_SPREADS * spread) * SECOND
 
 
-def _scheduled_starts(job: JobFacts) -> list[float]:
+def _scheduled_starts(successes: list[RunAttempt]) -> list[float]:
     """In seconds, and without the runs that only redid an earlier date."""
     starts, newest = [], None
-    for success in job.successes:
+    for success in successes:
         if not (newest and success.nominal and success.nominal <= newest):
             starts.append(success.started.timestamp())
             newest = success.nominal or newest

@@ -21,6 +21,12 @@ class Status(StrEnum):
     ERROR = "error"
 
 
+# Python 3.11 is slow to look up a member, and these are asked of every finding many times.
+_CRITICAL = Status.CRITICAL
+_OFF = frozenset({Status.CRITICAL, Status.WARN})
+_VERDICTS = _OFF | {Status.OK}
+
+
 class Fault(StrEnum):
     """The way in which data is off. Evidence is followed upstream only along the same fault."""
 
@@ -134,12 +140,12 @@ class Finding(Record, rename={"in_contract": "promised"}):
 
     @property
     def is_breach(self) -> bool:
-        return self.status is Status.CRITICAL and self.in_contract
+        return self.status is _CRITICAL and self.in_contract
 
     @property
     def is_off(self) -> bool:
-        return self.status is Status.CRITICAL or self.status is Status.WARN
+        return self.status in _OFF
 
     @property
     def is_verdict(self) -> bool:
-        return self.status is Status.OK or self.is_off
+        return self.status in _VERDICTS

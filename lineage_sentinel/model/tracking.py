@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from lineage_sentinel.model.names import Name
@@ -91,6 +92,9 @@ class Timer(NamedTuple):
     subject: Name | int | str | None = None
 
 
+_name_of = lru_cache(maxsize=65536)(repr)  # the same timers are set again by every run
+
+
 class Timers(Tracked[Timer, datetime]):
     """Stored deadlines. Setting one again moves it."""
 
@@ -104,7 +108,7 @@ class Timers(Tracked[Timer, datetime]):
         elif self.get(timer) != due:
             self.save(timer, due)
             if self._queue is not None:
-                heapq.heappush(self._queue, (due, repr(timer), timer))
+                heapq.heappush(self._queue, (due, _name_of(timer), timer))
 
     def set_once(self, timer: Timer, due: datetime) -> None:
         if timer not in self:
@@ -113,7 +117,7 @@ class Timers(Tracked[Timer, datetime]):
     def first(self) -> tuple[datetime, Timer] | None:
         """The next to fire. Ties are broken by name, so that a restart changes nothing."""
         if self._queue is None or len(self._queue) > 4 * len(self) + 1000:
-            self._queue = sorted((due, repr(timer), timer) for timer, due in self.items())
+            self._queue = sorted((due, _name_of(timer), timer) for timer, due in self.items())
         while self._queue:
             due, _, timer = self._queue[0]
             if self.get(timer) == due:

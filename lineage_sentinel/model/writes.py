@@ -5,6 +5,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from lineage_sentinel.model.findings import MONITOR, Finding, Status
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.names import Name
@@ -24,7 +26,10 @@ class WriteMode(StrEnum):
 
     @property
     def has_windows(self) -> bool:
-        return self is not WriteMode.FULL and self is not WriteMode.MERGE
+        return self not in _WITHOUT_WINDOWS
+
+
+_WITHOUT_WINDOWS = frozenset({WriteMode.FULL, WriteMode.MERGE})
 
 
 class Appended(NamedTuple):
@@ -112,6 +117,10 @@ class Write(Record):
     def finding(self, key: str) -> Finding | None:
         return next(self._findings_for(key), None)
 
+    def findings_by_key(self) -> dict[str, Finding]:
+        """As `finding`, for whoever has many keys to look up."""
+        return {finding.key: finding for finding in reversed(self.each_finding)}
+
     def passes(self, key: str) -> bool:
         return any(finding.status is Status.OK for finding in self._findings_for(key))
 
@@ -120,17 +129,28 @@ class Write(Record):
         """`findings` has one for all the columns that passed alike. Here each has its own."""
         return [single for finding in self.findings for single in finding.unfolded()]
 
-    def drop_learned_numbers(self) -> None:
-        """A monitor's numbers of a healthy write are in the baseline. Its verdicts stay."""
+    def drop_learned_numbers(self) -> bool:
+        """A monitor's numbers of a healthy write are in the baseline. Its verdicts stay.
+
+        Returns whether there were any to drop.
+        """
         measured = self.measurements.get(WAREHOUSE)
-        is_healthy = self.learned and not any(finding.is_off for finding in self.findings)
-        if measured is not None and measured.labels is not None and is_healthy:
-            kept = {finding.column for finding in self.each_finding if finding.check != MONITOR}
-            measured.columns = {name: s for name, s in measured.columns.items() if name in kept}
+        if measured is None or measured.labels is None or not self.learned:
+            return False
+        if any(finding.is_off for finding in self.findings):
+            return False
+        kept = {finding.column for finding in self.each_finding if finding.check != MONITOR}
+        measured.columns = {name: s for name, s in measured.columns.items() if name in kept}
+        return True
 
     def _findings_for(self, key: str) -> Iterator[Finding]:
-        alike = (finding for finding in self.findings if key.startswith(finding.kind))
-        return (single for finding in alike for single in finding.unfolded() if single.key == key)
+        for finding in self.findings:
+            if key.startswith(kind := finding.kind):
+                column = key[len(kind) :]
+                if column == (finding.column or ""):
+                    yield replace(finding, also=()) if finding.also else finding
+                if column in finding.also:
+                    yield replace(finding, column=column, also=())
 
 
 class QuarantinedWrite(Record, rename={"has_turned_away": "holds_back"}):

@@ -20,7 +20,7 @@ from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.events import Role
 from lineage_sentinel.model.facts import JobFacts, RunAttempt, RunOutcome
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import DAY, EPOCH, show_duration, show_time
+from lineage_sentinel.model.time import DAY, END_OF_TIME, EPOCH, show_duration, show_time
 from lineage_sentinel.rootcause import thresholds
 
 
@@ -47,6 +47,9 @@ class Stall(NamedTuple):
     missed_by: datetime | None  # when that run would be overdue too
 
 
+_NO_TIME, _NO_STALLS = timedelta(0), frozenset[Stall]()
+
+
 class Outlook(NamedTuple):
     """What stands between now and a dataset's landing."""
 
@@ -70,9 +73,12 @@ class JobProgress(UsesSnapshot):
     def __init__(self, snapshot: Snapshot) -> None:
         super().__init__(snapshot)
         self._schedules: dict[Name, JobSchedule] = {}
+        # By reader and supplier, with the supplier's attempts. A reader's go with its schedule.
+        self._fed_by: dict[Name, dict[Name, tuple[list[RunAttempt], bool]]] = {}
 
     def status(self, job: JobFacts) -> JobStatus:
-        schedule, last = self._schedule(job), current_attempt(job)
+        schedule = self._schedule(job)
+        last = schedule.current
         if last is not None and last.outcome is RunOutcome.FAILED:
             stalled = gave_up_at(job, last, _retry_wait(job, schedule))
             return JobStatus(JobPhase.FAILED, stalled, stalled)
@@ -84,6 +90,10 @@ class JobProgress(UsesSnapshot):
         catching_up_until, expected = self._catching_up_until(job), self.next_start(job)
         overdue = max(expected[0] + expected[1], catching_up_until) if expected else None
         return JobStatus(JobPhase.IDLE, overdue, catching_up_until)
+
+    def stalled_from(self, job: JobFacts) -> datetime | None:
+        """As in its `status`."""
+        return None if self._is_at_rest(job, END_OF_TIME) else self.status(job).stalled_from
 
     def status_at(self, dataset: Name) -> JobStatus | None:
         job = self._graph.producer(dataset)
@@ -128,7 +138,7 @@ class JobProgress(UsesSnapshot):
         graph, job = self._graph, self._graph.producer(dataset)
         if job is None:
             return graph.parents(dataset) if graph.facts(dataset).is_view else []
-        successes = job.successes
+        successes = self._schedule(job).successes
         last_start = successes[-1].started if successes else EPOCH
 
         def is_awaited(name: Name) -> bool:
@@ -136,7 +146,7 @@ class JobProgress(UsesSnapshot):
             if supplier is None:
                 return self._is_overdue(name)
             is_owed = (graph.facts(name).fresh_at or EPOCH) <= last_start or self._is_overdue(name)
-            return is_owed and feeds_every_run(supplier, job)
+            return is_owed and self._feeds_every_run(supplier, job)
 
         def has_awaited_job(view: Name) -> bool:
             return graph.producer(view) is not None and is_awaited(view)
@@ -157,9 +167,11 @@ class JobProgress(UsesSnapshot):
 
     def outlook(self, dataset: Name, known: dict[Name, Outlook]) -> Outlook:
         """Along its critical path. `known` is shared between calls at one moment."""
+        if dataset in known:
+            return known[dataset]
         stack = [(dataset, self.awaited(dataset))]
         entered = {dataset}
-        while stack and dataset not in known:
+        while stack:
             name, inputs = stack[-1]
             unknown = next((n for n in inputs if n not in known and n not in entered), None)
             if unknown is not None:
@@ -167,9 +179,9 @@ class JobProgress(UsesSnapshot):
                 stack.append((unknown, self.awaited(unknown)))
                 continue
             stack.pop()
-            above = [known[parent] for parent in inputs if parent in known]
-            least = max((outlook.least for outlook in above), default=timedelta(0))
-            stalls = frozenset[Stall]().union(*(outlook.stalls for outlook in above))
+            least, stalls = _NO_TIME, _NO_STALLS
+            for outlook in filter(None, map(known.get, inputs)):
+                least, stalls = max(least, outlook.least), stalls | outlook.stalls
             stall = self._stall_at(name)
             # A job that has not started is not to blame while it waits for an input.
             if stall and (stall.tried or not inputs):
@@ -180,23 +192,45 @@ class JobProgress(UsesSnapshot):
     def least_left(self, dataset: Name) -> timedelta:
         """Optimistic on purpose: a page must mean that the deadline cannot be met."""
         job, now = self._graph.producer(dataset), self._state.now
-        if job is None or not self._schedule(job).is_learned or self._runs.build_under_way(job):
-            return timedelta(0)
-        last, spent = current_attempt(job), timedelta(0)
+        if job is None:
+            return _NO_TIME
+        schedule = self._schedule(job)
+        if not schedule.is_learned or self._runs.build_under_way(job):
+            return _NO_TIME
+        last, spent = schedule.current, _NO_TIME
         if last is not None and last.outcome is None and not self.status(job).is_stalled(now):
             spent = now - last.started
-        return max(thresholds.BEST_TIME * self._schedule(job).shortest - spent, timedelta(0))
+        return max(thresholds.BEST_TIME * schedule.shortest - spent, _NO_TIME)
 
     def _schedule(self, job: JobFacts) -> JobSchedule:
         """Worked out again only after a new attempt, which replaces the job's list of them."""
         schedule = self._schedules.get(job.key)
         if schedule is None or schedule.tries is not job.tries:
             schedule = self._schedules[job.key] = schedule_of(job)
+            self._fed_by.pop(job.key, None)
         return schedule
+
+    def _feeds_every_run(self, supplier: JobFacts, reader: JobFacts) -> bool:
+        self._schedule(reader)
+        answers = self._fed_by.setdefault(reader.key, {})
+        known = answers.get(supplier.key)
+        if known is None or known[0] is not supplier.tries:
+            known = answers[supplier.key] = supplier.tries, feeds_every_run(supplier, reader)
+        return known[1]
+
+    def _is_at_rest(self, job: JobFacts, until: datetime) -> bool:
+        """Its last attempt went well, and it cannot be overdue up to then."""
+        schedule = self._schedule(job)
+        if schedule.current is None or schedule.current.outcome is not RunOutcome.COMPLETE:
+            return False
+        expected = schedule.next_start
+        return expected is None or expected[0] + expected[1] > until
 
     def _stall_at(self, dataset: Name) -> Stall | None:
         job, now = self._graph.producer(dataset), self._state.now
-        if job is None or not (status := self.status(job)).is_stalled(now):
+        if job is None or self._is_at_rest(job, now):
+            return None
+        if not (status := self.status(job)).is_stalled(now):
             return None
         last = current_attempt(job)
         tried = last.started if last and status.phase is not JobPhase.IDLE else None
@@ -214,7 +248,7 @@ class JobProgress(UsesSnapshot):
 
     def _catching_up_until(self, job: JobFacts) -> datetime:
         """A job whose input has just landed gets time to run, since its START may be lost."""
-        last = current_attempt(job)
+        last = self._schedule(job).current
         last_start = last.started if last else EPOCH
         inputs = (name for out in self._graph.outputs(job) for name in self._graph.parents(out))
         landings = [
