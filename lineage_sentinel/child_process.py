@@ -38,6 +38,9 @@ class ChildProcess:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
+    def terminate(self) -> None:
+        self._process.terminate()
+
     def kill(self) -> None:
         """Safe from any thread. A call that is under way then raises."""
         self._process.kill()

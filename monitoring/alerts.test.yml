@@ -242,3 +242,21 @@ tests:
         eval_time: 7m
         exp_samples:
           - {labels: '{alertname="SentinelProjectBroken"}', value: 1}
+
+  - name: a stall that passes is no alarm, but a log that stays ahead of the clock is
+    interval: 1m
+    input_series:
+      - series: up{job="lineage-sentinel", instance="a"}
+        values: 1x90
+      - series: sentinel_stalled{job="lineage-sentinel", instance="a", cause="engine"}
+        values: 0 1 0x20
+      - series: sentinel_stalled{job="lineage-sentinel", instance="a", cause="clock"}
+        values: 0x4 1x20
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 2m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="SentinelStalled"}', value: 1}

@@ -38,6 +38,13 @@ groups:
         annotations:
           summary: "The engine is {{ $value | humanizeDuration }} behind, and so are its pages."
 
+      - alert: SentinelStalled
+        expr: sentinel_stalled{job="lineage-sentinel"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Pages may not go out from {{ $labels.instance }} ({{ $labels.cause }}). Its /readyz says why."
+
       - alert: SentinelPageStuck
         expr: max by (job) (sentinel_page_age_seconds{job="lineage-sentinel"}) > 300
         labels: {severity: critical}

@@ -5,6 +5,7 @@ import signal
 import sys
 from contextlib import closing, suppress
 from datetime import tzinfo
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -55,7 +56,9 @@ def serve(
     with closing(Database(watch.store)) as database:
         service = Service(watch.first, database, watch=watch)
         with collecting_rarely(in_flight=30_000):
-            server.serve(service, host, port, listening, no_tokens)
+            server.serve(
+                service, host, port, partial(start_logging, log_format), listening, no_tokens
+            )
 
 
 def worker(

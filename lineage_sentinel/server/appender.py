@@ -9,12 +9,20 @@ from typing import NamedTuple
 
 from lineage_sentinel.clock import Clock
 from lineage_sentinel.model.errors import UnavailableError
-from lineage_sentinel.model.log import Entry, Payload
+from lineage_sentinel.model.events import Event
+from lineage_sentinel.model.log import Entry, Payload, Rejection, Tick
 from lineage_sentinel.store.log import Log
 
 STALLED_AFTER = 5.0  # seconds, as long as OpenLineage's client waits for an answer
 _MOST_WAITING = 2_000
 _MOST_PER_COMMIT = 1_000
+
+
+def count_events(payloads: Sequence[Payload], entries: Sequence[Entry | None]) -> dict[str, int]:
+    pairs = zip(payloads, entries, strict=True)
+    events = [entry for payload, entry in pairs if isinstance(payload, Event)]
+    duplicates = events.count(None)
+    return {"accepted": len(events) - duplicates, "duplicate": duplicates}
 
 
 class _Waiting(NamedTuple):
@@ -55,6 +63,21 @@ class Appender:
     def is_stalled(self) -> bool:
         began = self._commit_began
         return began is not None and time.monotonic() - began > STALLED_AFTER
+
+    @property
+    def is_in_trouble(self) -> bool:
+        return self.is_failing or self.is_stalled
+
+    def check_store(self) -> None:
+        """Raises UnavailableError if the store hangs, or refused the last entry and still does."""
+        if self.is_in_trouble:
+            self.take([Tick()])
+
+    def take(self, items: Sequence[Payload | Rejection]) -> None:
+        """Returns once they are durable."""
+        if payloads := [item for item in items if not isinstance(item, Rejection)]:
+            self.append(payloads).result()
+        self._log.reject([item for item in items if isinstance(item, Rejection)], self._clock())
 
     def append(self, payloads: Sequence[Payload]) -> Future[list[Entry | None]]:
         """The future is done once they are durable. None in its result marks a duplicate."""

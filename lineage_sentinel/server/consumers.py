@@ -1,89 +1,56 @@
-"""Runs the brokers' consumers beside a server, and logs when one of them is behind."""
+"""Runs the consumers of the project's brokers."""
 
-import logging
-import threading
 import time
-import uuid
 from collections.abc import Iterator
-from contextlib import suppress
 
-from lineage_sentinel.background import Repeater
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.intake.consumer import EventConsumer, Take
-from lineage_sentinel.model.errors import UnavailableError, UsageError
-from lineage_sentinel.model.log import Backlog, Payload
-from lineage_sentinel.rootcause.thresholds import BACKLOG_LAPSES
-
-logger = logging.getLogger(__name__)
-BEHIND_AFTER = 2.0  # seconds; too low logs every burst, too high pages for an event in the queue
-_REPEAT_EVERY = BACKLOG_LAPSES.total_seconds() / 3
-_LOOK_EVERY = 0.1
+from lineage_sentinel.model.errors import UsageError
 
 
 class BrokerConsumers:
+    is_failing = False  # as `Sources` asks: they share the service's own way to the store
+
     def __init__(self, project: Project, take: Take) -> None:
         """`take` returns once its items are durable, or raises UnavailableError.
 
         Raises UsageError for settings that cannot work, but not for a broker that is down.
         """
+        self._project = project
         self._take = take
-        server = uuid.uuid4().hex[:8]
-        consumers = _consumers(project, take)
-        self._consumers = {f"{consumer.name} {server}": consumer for consumer in consumers}
-        self._logged_at: dict[str, float] = {}  # when each one's backlog was last logged
-        self._lock = threading.Lock()
-        self._thread = Repeater(
-            "backlog",
-            self._log_backlogs,
-            _LOOK_EVERY,
-            start_after=0,
-            on_error=lambda _: logger.exception("a broker's backlog could not be logged"),
-            retry_after=BEHIND_AFTER + _LOOK_EVERY,
-        )
-
-    def backlogs(self) -> list[Payload]:
-        """Entries for the brokers that are behind. They go first, at a start or after an outage."""
-        behind = self._behind()
-        with self._lock:
-            self._logged_at = dict.fromkeys(behind, time.monotonic()) | self._logged_at
-        return [Backlog(name, True) for name in behind]
+        self._consumers = list(_consumers(project, take))
 
     def start(self) -> None:
-        for consumer in self._consumers.values():
+        for consumer in self._consumers:
             consumer.start()
-        if self._consumers:
-            self._thread.start()
 
     def stop(self) -> None:
-        """A logged backlog is left to expire, since stopping does not drain it."""
-        self._thread.stop(wait=0)
-        for consumer in self._consumers.values():
+        for consumer in self._consumers:
             consumer.stop()
-        self._thread.stop()
+
+    def follow(self, project: Project) -> None:
+        if _settings(project) != _settings(self._project):
+            old, self._consumers = self._consumers, list(_consumers(project, self._take))
+            for consumer in old:
+                consumer.stop()
+            self.start()
+        self._project = project
 
     def connected(self) -> dict[str, bool]:
         """By source: "amqp" or "kafka"."""
-        return {consumer.name: consumer.is_connected for consumer in self._consumers.values()}
+        return {consumer.name: consumer.is_connected for consumer in self._consumers}
 
-    def _behind(self) -> list[str]:
-        """An unreachable broker counts as behind, since producers may still be filling it."""
-        since = time.monotonic() - BEHIND_AFTER
-        return [name for name, consumer in self._consumers.items() if consumer.caught_up_at < since]
+    def behind_by(self) -> float:
+        """In seconds. An unreachable broker counts, since producers may still be filling it."""
+        now = time.monotonic()
+        return max((now - consumer.caught_up_at for consumer in self._consumers), default=0)
 
-    def _log_backlogs(self) -> None:
-        with self._lock:
-            logged = dict(self._logged_at)
-        behind, now = self._behind(), time.monotonic()
-        due = [name for name in behind if name not in logged or now - logged[name] > _REPEAT_EVERY]
-        drained = [name for name in logged if name not in behind]
-        if not (due or drained):
-            return
-        with suppress(UnavailableError):  # the engine reports it, and the next look tries again
-            self._take([Backlog(name, name in behind) for name in due + drained])
-            with self._lock:
-                self._logged_at |= dict.fromkeys(due, now)
-                for name in drained:
-                    del self._logged_at[name]
+    def down_for(self) -> float:
+        return 0
+
+
+def _settings(project: Project) -> object:
+    return project.broker, project.kafka, project.rules.keep_sql
 
 
 def _consumers(project: Project, take: Take) -> Iterator[EventConsumer]:

@@ -1,102 +1,43 @@
 """Waits for the lease. Its holder runs the engine, and also delivers, measures and prunes."""
 
 import logging
+import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
-from functools import partial
 
 from lineage_sentinel.background import Repeater
 from lineage_sentinel.clock import Clock
 from lineage_sentinel.config.project import Project
+from lineage_sentinel.engine.engine import Engine
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.errors import UnavailableError
-from lineage_sentinel.model.log import Measured, Payload, RulesLoaded, Tick
-from lineage_sentinel.model.notifications import Notification
-from lineage_sentinel.model.state import Effects
+from lineage_sentinel.model.log import Entry, Payload, RulesLoaded, Tick
 from lineage_sentinel.model.time import EPOCH, MINUTE, SECOND
-from lineage_sentinel.notify.catalogue.sender import CatalogueSender
-from lineage_sentinel.notify.dispatcher import Dispatcher
+from lineage_sentinel.server.leader_tasks import LeaderTasks
 from lineage_sentinel.server.metrics import Metrics
-from lineage_sentinel.server.pruner import Pruner
-from lineage_sentinel.store.catalogue_outbox import CatalogueOutbox
+from lineage_sentinel.server.state_lock import StateLock
 from lineage_sentinel.store.database import Database
-from lineage_sentinel.store.driver import Driver
+from lineage_sentinel.store.driver import BATCH, Driver
+from lineage_sentinel.store.feed import LOOK_EVERY, Feed
 from lineage_sentinel.store.lease import RENEW_EVERY, FencedError, Lease
+from lineage_sentinel.store.log import Log
 from lineage_sentinel.store.outbox import Outbox
-from lineage_sentinel.workers.measuring import Measuring
 
 logger = logging.getLogger(__name__)
 TICK_EVERY = MINUTE  # even with no timer due, so that a gap in the log shows downtime
-POLL = SECOND / 4  # for entries that other processes append, and for a lease that has lapsed
-STUCK_AFTER = 5 * MINUTE  # too low takes a large batch for a hang; too high delays a takeover
+POLL = LOOK_EVERY * SECOND  # for a lease that has lapsed, too
+STUCK_AFTER = (
+    5 * MINUTE
+)  # too low takes a large state's load for a hang; too high delays a takeover
+# The rest are seconds.
+_SLICE = 0.02  # too low commits a storm too often; too high delays its pages, and questions
+COMMIT_EVERY = 1.0  # too low saves the same records again; too high leaves commands a stale store
+_BURST, _BURST_ENDS_AFTER = 50, 0.05  # so many entries are committed once no more follow
+_FLUSH_WAIT = 1.0
 _DRAIN_SECONDS = 3  # at a stop; whatever is left waits in the store
-
-
-class LeaderTasks:
-    """What the leader, the server that has the lease, runs beside the engine."""
-
-    def __init__(
-        self,
-        project: Project,
-        database: Database,
-        clock: Clock,
-        lease: Lease,
-        metrics: Metrics,
-        record: Callable[[Measured], None],
-    ) -> None:
-        self.project = project
-        self.epoch = lease.epoch
-        self._lease = lease
-        self._metrics = metrics
-        self._measuring = Measuring(project, database, clock, record)
-        self._pruner = Pruner(project, database, clock)
-        self._dispatcher = Dispatcher(
-            Outbox(database), project.receivers, clock, self._may_send, metrics.tried_delivery
-        )
-        metrics.expect_deliveries(list(project.receivers))
-        self._dispatcher.start()
-        self._pruner.start()
-        self.catalogue: CatalogueOutbox | None = None
-        self._sender: CatalogueSender | None = None
-        if project.catalogue:
-            self.catalogue = CatalogueOutbox(database, partial(metrics.told_catalogue, "dropped"))
-            self._sender = CatalogueSender(
-                self.catalogue, project.catalogue, self._may_send, metrics.told_catalogue
-            )
-            self._sender.start()
-
-    @property
-    def delivering_at(self) -> datetime:
-        return self._dispatcher.working_at
-
-    def act_on(self, effects: Effects) -> None:
-        if effects.deliveries:
-            self._dispatcher.wake()
-        self._measuring.ask(effects.requests)
-        self._metrics.committed(effects)
-        for notification in effects.notifications:
-            _log(notification)
-
-    def end(self) -> None:
-        """Unanswered requests and undelivered rows stay in the store, for the next leader."""
-        if self._sender:
-            self._sender.stop(wait=0)  # a call that hangs must not hold up a reload
-        self._pruner.stop()
-        self._measuring.end()
-        self._dispatcher.stop()
-
-    def _may_send(self) -> bool:
-        """After the lease has changed hands, another leader may have sent and resolved our rows."""
-        return self._lease.is_held and self._lease.epoch == self.epoch
-
-
-def _log(decided: Notification) -> None:
-    fields = {"kind": decided.kind, "incident": decided.incident, "severity": decided.severity}
-    fields |= {"team": decided.team, "root": decided.root and decided.root.name}
-    logger.info("decided on the %s: %s", decided.kind, decided.summary, extra={"fields": fields})
 
 
 class EngineLoop:
@@ -115,12 +56,17 @@ class EngineLoop:
         self._record = record
         self.lease = Lease(database, clock)
         self._driver = Driver(database, self.lease)
+        self._feed = Feed(Log(database))
         self.leader_tasks: LeaderTasks | None = None
         self.logged: Project | None = None  # whose rules this leader last put in the log
         self.worked_at = EPOCH  # when a turn last ended well
-        self.stepped = threading.Condition()
+        self.tick_due: datetime | None = None  # when the clock must next be moved
+        self.stepped = threading.Condition()  # notified at each commit
+        self._moved_at = self._committed_at = -math.inf
+        self._is_commit_wanted = False
+        self._delay_seen: tuple[datetime, datetime] | None = None  # its end, and when by the clock
         self._turn_began = time.monotonic()
-        self._state_lock = threading.RLock()
+        self._state_lock = StateLock()
         self._waiting_for: str | None = None  # the store's error, as last logged
         self._thread = Repeater("engine", self._turn, on_error=self._failed)
         self._renewer = Repeater("lease", self._renew_lease, RENEW_EVERY.total_seconds())
@@ -131,7 +77,31 @@ class EngineLoop:
         self._renewer.start()
 
     def wake(self) -> None:
+        """The engine looks in the log at once."""
+        self._feed.look_again()
         self._thread.wake()
+
+    def hand(self, entries: Iterable[Entry]) -> None:
+        """Gives the engine what has just been appended."""
+        self._feed.hand(entries)
+        self._thread.wake()
+
+    def commit_soon(self) -> None:
+        self._is_commit_wanted = True
+        self.wake()
+
+    def flush(self) -> None:
+        """Waits a little for what is applied to be committed. Call it with no snapshot open."""
+        applied, driver = self._driver.applied, self._driver
+        if self.leader_tasks is not None and driver.committed < applied:
+            self.commit_soon()
+            with self.stepped:
+                self.stepped.wait_for(lambda: driver.committed >= applied, _FLUSH_WAIT)
+
+    @property
+    def applied(self) -> int | None:
+        """The engine's position, whether committed or not. None on a standby."""
+        return self._driver.applied if self.leader_tasks else None
 
     def stop(self) -> None:
         self._thread.stop()
@@ -155,7 +125,7 @@ class EngineLoop:
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot | None]:
         """The engine's working set, or None on a standby. The engine waits while it is open."""
-        with self._state_lock:
+        with self._state_lock.for_question():
             if self.leader_tasks is not None and self.lease.is_held:
                 snapshot = self._driver.engine.snapshot
                 with snapshot.state.read_only():
@@ -195,10 +165,23 @@ class EngineLoop:
         if self._step(self._lead()):
             return timedelta(0)
         engine = self._driver.engine
-        due = min(filter(None, (engine.next_timer, engine.state.now + TICK_EVERY)))
+        due = self.tick_due = min(filter(None, (engine.next_timer, engine.state.now + TICK_EVERY)))
         if due <= self._clock():
             self._record(Tick())
-        return min(max(due - self._clock(), timedelta(0)), POLL)
+        elif engine.state.now > self._clock():
+            self._end_page_delay(engine)
+        is_burst = self._driver.applied - self._driver.committed >= _BURST
+        longest = _BURST_ENDS_AFTER * SECOND if is_burst else POLL
+        return min(max(due - self._clock(), timedelta(0)), longest)
+
+    def _end_page_delay(self, engine: Engine) -> None:
+        """While the log is ahead of the clock no timer falls due, but a page must still go out."""
+        if (until := engine.page_delayed_until) is None:
+            return
+        if self._delay_seen is None or self._delay_seen[0] != until:
+            self._delay_seen = until, self._clock()
+        if self._clock() - self._delay_seen[1] >= until - engine.state.now:
+            self.hand(filter(None, Log(self._database).append([(until, Tick())])))
 
     def _lead(self) -> LeaderTasks:
         """Only the leader logs its rules, so that they never name a receiver that it lacks."""
@@ -219,18 +202,34 @@ class EngineLoop:
         return tasks
 
     def _step(self, leader_tasks: LeaderTasks) -> bool:
-        with self._state_lock:
-            effects = self._driver.step()
-        if effects is not None:
-            leader_tasks.act_on(effects)
-            with self.stepped:
-                self.stepped.notify_all()
-        return effects is not None
+        """Returns whether there were entries to apply."""
+        with self._state_lock.for_engine():
+            is_wanted, self._is_commit_wanted = self._is_commit_wanted, False
+            if has_moved := self._driver.advance(self._feed, _SLICE):
+                self._moved_at = time.monotonic()
+            if not self._is_commit_due(is_wanted):
+                return has_moved
+            effects, self._committed_at = self._driver.commit(), time.monotonic()
+        leader_tasks.act_on(effects)
+        with self.stepped:
+            self.stepped.notify_all()
+        return has_moved
+
+    def _is_commit_due(self, is_wanted: bool) -> bool:
+        waiting, now = self._driver.applied - self._driver.committed, time.monotonic()
+        return waiting > 0 and (
+            is_wanted
+            or self._driver.has_news
+            or now - self._committed_at >= COMMIT_EVERY
+            or waiting >= BATCH  # a larger commit would keep the gate and intake waiting
+            or (waiting >= _BURST and now - self._moved_at >= _BURST_ENDS_AFTER)
+        )
 
     def _drain(self) -> None:
         """Judges the events that were acknowledged, and gives their pages time to go out."""
         give_up = time.monotonic() + _DRAIN_SECONDS
         while self.leader_tasks is not None and time.monotonic() < give_up:
+            self.commit_soon()
             if not self._step(self.leader_tasks):
                 if not Outbox(self._database).has_untried():
                     return
@@ -246,10 +245,12 @@ class EngineLoop:
         if self.leader_tasks is not None:
             logger.warning("another server has taken over the engine")
         self.logged = None
+        self._feed.forget()
         self._end_leader_tasks()
 
     def _end_leader_tasks(self) -> None:
-        with self._state_lock:
+        with self._state_lock.for_engine():
+            self.tick_due = None
             leader_tasks, self.leader_tasks = self.leader_tasks, None
         if leader_tasks is not None:
             leader_tasks.end()

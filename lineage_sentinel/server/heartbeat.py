@@ -13,13 +13,12 @@ from lineage_sentinel.model.time import EPOCH, MINUTE, show_duration
 from lineage_sentinel.notify.http import call
 from lineage_sentinel.notify.receiver import CallRefusedError, RetryError
 from lineage_sentinel.server.engine_loop import EngineLoop
+from lineage_sentinel.server.health import Health
 from lineage_sentinel.store.database import Database
-from lineage_sentinel.store.log import Log
 from lineage_sentinel.store.outbox import Outbox
 
 logger = logging.getLogger(__name__)
-SILENT_FOR = MINUTE  # a thread that has done no turn in this long has stopped
-BEHIND_FOR = 5 * MINUTE  # too low takes a burst for a failure; too high hides a late page
+UNDELIVERED_FOR = 5 * MINUTE  # too low takes a pager's hiccup for a failure; too high hides one
 _LOOK_EVERY = 1  # seconds
 _HTTP_BODY = re.compile(r"(?<=^HTTP \d{3}).*", re.DOTALL)  # it may repeat the secret URL
 
@@ -29,6 +28,7 @@ class Heartbeat(Repeater):
         self,
         url: Callable[[], SecretStr | None],
         loop: EngineLoop,
+        health: Health,
         database: Database,
         clock: Clock,
     ) -> None:
@@ -40,28 +40,25 @@ class Heartbeat(Repeater):
         )
         self._url = url
         self._loop = loop
-        self._database = database
+        self._health = health
+        self._outbox = Outbox(database)
         self._clock = clock
         self._tried_at = EPOCH
 
     def beat_if_due(self) -> None:
         """A standby never beats: it would hide that no engine runs."""
-        url, leader_tasks, now = self._url(), self._loop.leader_tasks, self._clock()
-        if not url or not leader_tasks or not self._loop.lease.is_held:
+        url, now = self._url(), self._clock()
+        if not url or not self._loop.leader_tasks or not self._loop.lease.is_held:
             return
         if self._tried_at <= now < self._tried_at + MINUTE or self._loop.worked_at == EPOCH:
             return
         self._tried_at = now
         try:
-            waits = {
-                "the engine has done no work": (self._loop.worked_at, SILENT_FOR),
-                "the outbox has done no work": (leader_tasks.delivering_at, SILENT_FOR),
-                "the engine has been behind": (Log(self._database).lag().since, BEHIND_FOR),
-                "a page has gone undelivered": (Outbox(self._database).oldest_page(), BEHIND_FOR),
-            }
-            for what, (since, limit) in waits.items():
-                if since and now - since > limit:
-                    raise UnavailableError(f"{what} for {show_duration(now - since)}")
+            if stalls := self._health.stalls():
+                raise UnavailableError("; ".join(stalls.values()))
+            if (since := self._outbox.oldest_page()) and now - since > UNDELIVERED_FOR:
+                waited = show_duration(now - since)
+                raise UnavailableError(f"a page has gone undelivered for {waited}")
             call("POST", url.get_secret_value())
         except UnavailableError as error:
             logger.error("no heartbeat is sent: %s", error)

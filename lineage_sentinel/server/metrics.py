@@ -1,12 +1,10 @@
 """What this process has counted since it started."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from prometheus_client import CollectorRegistry, Counter, ProcessCollector, disable_created_metrics
 
-from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.findings import Status
-from lineage_sentinel.model.log import Entry, Payload
 from lineage_sentinel.model.notifications import Kind
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.state import Effects
@@ -51,19 +49,15 @@ class Metrics:
         for kind in _ALERTS:
             for severity in Severity:
                 self._fired.labels(kind.value, severity.value)
-        self._accepted = self._events.labels("accepted")
-        self._duplicate = self._events.labels("duplicate")
+        self.took({"accepted": 0, "duplicate": 0})
 
-    def appended(self, payloads: Sequence[Payload], entries: Sequence[Entry | None]) -> None:
-        pairs = zip(payloads, entries, strict=True)
-        events = [entry for payload, entry in pairs if isinstance(payload, Event)]
-        duplicates = events.count(None)
-        self._accepted.inc(len(events) - duplicates)
-        self._duplicate.inc(duplicates)
+    def took(self, events: Mapping[str, int]) -> None:
+        for result, count in events.items():
+            self._events.labels(result).inc(count)
 
-    def turned_away(self, status: int) -> None:
+    def turned_away(self, status: int, requests: int = 1) -> None:
         if status in _UNREAD:
-            self._turned_away.labels(status).inc()
+            self._turned_away.labels(status).inc(requests)
 
     def committed(self, effects: Effects) -> None:
         for (check, status), count in effects.evaluated.items():

@@ -2,17 +2,20 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from typing import Protocol
 
 from lineage_sentinel.clock import Clock, utc_now
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.commands import Command, Outcome
 from lineage_sentinel.model.errors import UnavailableError
-from lineage_sentinel.model.log import Entry, Payload, Rejection, RulesLoaded, Served, Tick
-from lineage_sentinel.server.appender import Appender
+from lineage_sentinel.model.log import Entry, Payload, RulesLoaded, Served
+from lineage_sentinel.server.appender import Appender, count_events
 from lineage_sentinel.server.auto_backfill import AutoBackfiller
+from lineage_sentinel.server.backlog import BacklogWatch
 from lineage_sentinel.server.consumers import BrokerConsumers
 from lineage_sentinel.server.engine_loop import POLL, EngineLoop
+from lineage_sentinel.server.health import Health
 from lineage_sentinel.server.heartbeat import Heartbeat
 from lineage_sentinel.server.metrics import Metrics
 from lineage_sentinel.server.operator import NOT_YET_DONE
@@ -26,6 +29,25 @@ from lineage_sentinel.store.view import View
 
 _COMMAND_POLLS = 120
 STOP_SECONDS = 20  # with the grace for requests, within the 30 that Kubernetes allows
+
+
+class Sources(Protocol):
+    """Where events come from: the brokers' consumers, or a process that has the port too."""
+
+    @property
+    def is_failing(self) -> bool: ...
+
+    def start(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+    def follow(self, project: Project) -> None: ...
+
+    def connected(self) -> dict[str, bool]: ...
+
+    def behind_by(self) -> float: ...
+
+    def down_for(self) -> float: ...
 
 
 class Service:
@@ -43,11 +65,16 @@ class Service:
         self.metrics = Metrics()
         self.guards: list[Callable[[Project], None]] = []  # each may refuse a changed project
         self.watch = watch
-        self.appender = Appender(self.log, clock, self._appended, lambda: self.consumers.backlogs())
-        self.consumers = BrokerConsumers(project, self.take)
+        self.appender = Appender(self.log, clock, self._appended, lambda: self.backlog.entries())
+        self.take = self.appender.take
+        self.sources: Sources = BrokerConsumers(project, self.take)
+        self.backlog: BacklogWatch = BacklogWatch(lambda: self.sources.behind_by(), self.take)
         self.loop = EngineLoop(lambda: self.project, database, clock, self.metrics, self._record)
-        self.heartbeat = Heartbeat(lambda: self.project.heartbeat, self.loop, database, clock)
-        host = Host(lambda: self.project, clock, lambda: None, self.carry_out)
+        self.health = Health(self.loop, self.log, clock, lambda: self.sources.down_for())
+        self.heartbeat = Heartbeat(
+            lambda: self.project.heartbeat, self.loop, self.health, database, clock
+        )
+        host = Host(lambda: self.project, clock, self.loop.flush, self.carry_out)
         self.questions = Questions(database, host)
         self._backfiller = AutoBackfiller(self.view, Reader(database), host, self._starts_backfills)
         self._follower: Follower | None = None  # a standby's copy of the state
@@ -56,13 +83,15 @@ class Service:
     def start(self) -> None:
         """The first server logs its project before any event, so none is judged without one."""
         self.appender.start()
-        first = self.consumers.backlogs()
+        first = self.backlog.entries()
         if self.loop.lease.take() or not self.log.head().served:
             first += (RulesLoaded(self.project.rules.document), Served())
             self.loop.logged = self.project
         self.take(first)
-        for part in (self.loop, self.consumers, self.heartbeat, self._backfiller):
+        for part in (self.loop, self.sources, self.backlog):
             part.start()
+        for watch in (self.health, self.heartbeat, self._backfiller):
+            watch.start()
         if self.watch is not None:
             self.watch.start(self.follow)
 
@@ -79,7 +108,9 @@ class Service:
     def _stop_parts(self) -> None:
         if self.watch is not None:
             self.watch.stop()
-        self.consumers.stop()
+        self.backlog.stop(wait=0)
+        self.health.stop(wait=0)
+        self.sources.stop()
         self._backfiller.stop()
         self.questions.close()
         self.heartbeat.stop(wait=0)
@@ -90,20 +121,9 @@ class Service:
         """Switches to a changed project, or raises UsageError and keeps the old one."""
         for guard in self.guards:
             guard(project)
-        if (project.broker, project.kafka) != (self.project.broker, self.project.kafka):
-            old, self.consumers = self.consumers, BrokerConsumers(project, self.take)
-            with suppress(UnavailableError):
-                self.take(self.consumers.backlogs())
-            old.stop()
-            self.consumers.start()
+        self.sources.follow(project)
         self.project = project
         self.loop.wake()
-
-    def take(self, items: Sequence[Payload | Rejection]) -> None:
-        """Returns once they are durable."""
-        if payloads := [item for item in items if not isinstance(item, Rejection)]:
-            self.appender.append(payloads).result()
-        self.log.reject([item for item in items if isinstance(item, Rejection)], self.clock())
 
     @contextmanager
     def view(self) -> Iterator[View]:
@@ -137,14 +157,15 @@ class Service:
         status = self.liveness()
         self.check_store()
         # The lag is read first, so that work moving from the log to the workers is counted.
-        lag = self.log.lag().entries
+        if lag := self.log.lag().entries:
+            self.loop.commit_soon()
         owed = StoredHistory(self.database).requests_owed()
         return status | {"lag": lag, "idle": not lag and not owed}
 
     def check_store(self) -> None:
-        """Raises UnavailableError if the store hangs, or refused the last entry and still does."""
-        if self.appender.is_failing or self.appender.is_stalled:
-            self.take([Tick()])
+        self.appender.check_store()
+        if self.sources.is_failing:
+            raise UnavailableError("the intake process cannot store events")
 
     @property
     def runs_engine(self) -> bool:
@@ -157,5 +178,5 @@ class Service:
         self.take([payload])
 
     def _appended(self, payloads: Sequence[Payload], entries: Sequence[Entry | None]) -> None:
-        self.loop.wake()
-        self.metrics.appended(payloads, entries)
+        self.loop.hand(filter(None, entries))
+        self.metrics.took(count_events(payloads, entries))

@@ -6,7 +6,7 @@ import ipaddress
 import logging
 from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -16,12 +16,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from lineage_sentinel.clock import Clock
 from lineage_sentinel.config.project import Project, Right, Token, Tokens
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import EPOCH, MINUTE
-from lineage_sentinel.server.service import Service
-from lineage_sentinel.web.intake import BATCH_PATH, EVENT_PATH
-from lineage_sentinel.web.pagerduty import WEBHOOK_PATH
+from lineage_sentinel.web.paths import BATCH_PATH, EVENT_PATH, WEBHOOK_PATH
 
 # Too low asks on-call to sign in at night; too high helps a thief.
 SIGNED_IN_FOR = timedelta(days=7)
@@ -42,6 +41,13 @@ _NEEDS: dict[tuple[str, str], Right | None] = {
 }
 _Refuse = Callable[[Request, HTTPException], Awaitable[Response]]
 _READING = ("GET", "HEAD", "OPTIONS")
+# How a container calls its host. Nobody can register these names, or those under localhost.
+_CONTAINERS_HOST = ("host.docker.internal", "host.containers.internal")
+
+
+class Guarded(Protocol):
+    project: Project
+    clock: Clock
 
 
 class Bearer(NamedTuple):
@@ -89,18 +95,28 @@ class Keyring:
 
 def check_exposure(host: str, project: Project, unguarded: bool) -> None:
     """Raises UsageError if other machines could use the server with no token."""
-    if not (project.tokens or unguarded or _is_loopback(host)):
+    if not (project.tokens or unguarded or is_loopback(host)):
         raise UsageError(
             f"on {host or 'every address'} and with no `tokens` in sentinel.yml, anyone who can "
             "reach the server could silence its pages: add tokens, or pass --no-tokens"
         )
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"  # what any other name stands for can change
+
+
+def _is_own_name(host_header: str, project: Project) -> bool:
+    """Any other name may be a web page's own, which it has pointed at this machine."""
+    try:
+        name = (urlsplit(f"//{host_header}").hostname or "").removesuffix(".")
+    except ValueError:
+        return False
+    is_local = is_loopback(name) or name.endswith(".localhost") or name in _CONTAINERS_HOST
+    return is_local or name == urlsplit(project.rules.url or "").hostname
 
 
 class Guard:
@@ -109,8 +125,10 @@ class Guard:
     Also sets `operator` and `may_operate` in each request's state.
     """
 
-    def __init__(self, app: ASGIApp, service: Service, refuse: _Refuse) -> None:
+    def __init__(self, app: ASGIApp, service: Guarded, refuse: _Refuse, is_local: bool) -> None:
+        """`is_local` says that with no tokens, only this machine is meant to reach the server."""
         self._app = app
+        self._is_local = is_local
         self._service = service
         self._refuse = refuse
         self._keyring = Keyring({})
@@ -133,7 +151,19 @@ class Guard:
                 answer = await self._refuse(request, self._refusal(request, bearer, needed))
         elif tokens and scope["type"] == "websocket":
             answer = WebSocketClose()
+        elif self._is_local and (host := self._foreign_host(scope)):
+            request = Request(scope)
+            cause = f"this server is not called {host[:100]!r}; if it is, set `url` in sentinel.yml"
+            refusal = self._logged(request, HTTPException(403, cause))
+            answer = await self._refuse(request, refusal)
         await answer(scope, receive, send)
+
+    def _foreign_host(self, scope: Scope) -> str | None:
+        """A browser always names the host. PagerDuty's webhook has a signature instead."""
+        host = Headers(scope=scope).get("host")
+        if not host or scope["path"] == WEBHOOK_PATH or _is_own_name(host, self._service.project):
+            return None
+        return host
 
     def _bearer(self, scope: Scope) -> Bearer | None:
         for name, value in scope["headers"]:
@@ -151,8 +181,12 @@ class Guard:
         else:
             cause = f"this needs a token that may {needed}, sent as `Authorization: Bearer TOKEN`"
             error = HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
-        # OpenLineage's clients drop a refused event and carry on, so nobody else will say it.
-        if needed == "send" and (now := self._service.clock()) - self._warned_at >= MINUTE:
+        return self._logged(request, error)
+
+    def _logged(self, request: Request, error: HTTPException) -> HTTPException:
+        """OpenLineage's clients drop a refused event and carry on, so nobody else will say it."""
+        is_event = request.scope["path"] in (EVENT_PATH, BATCH_PATH) and request.method == "POST"
+        if is_event and (now := self._service.clock()) - self._warned_at >= MINUTE:
             self._warned_at = now
             sender = request.client.host if request.client else "an unknown address"
             logger.warning("refusing events from %s: %s", sender, error.detail)
@@ -162,7 +196,7 @@ class Guard:
 class SameOriginOnly:
     """Refuses changes that another site makes a browser send, by headers that it cannot forge."""
 
-    def __init__(self, app: ASGIApp, service: Service) -> None:
+    def __init__(self, app: ASGIApp, service: Guarded) -> None:
         self._app = app
         self._service = service
 

@@ -1,31 +1,45 @@
 """The two OpenLineage routes. They answer only once the events are durable."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Protocol
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from lineage_sentinel.config.project import Project
 from lineage_sentinel.events.limits import OverLimit, UnusableEvent, gunzipped
 from lineage_sentinel.events.parse import parse_event, read_batch, rejection
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Rejection
-from lineage_sentinel.server.service import Service
+from lineage_sentinel.server.appender import Appender
 
-EVENT_PATH, BATCH_PATH = "/api/v1/lineage", "/api/v1/lineage/batch"
 LONGEST_WAIT = 3.0  # seconds, for a large body's turn; OpenLineage's client waits for five
 _SMALL = 256 * 2**10  # a larger body would delay every other request
 _Take = Callable[[bytes], Awaitable[Response]]
+# A flood waits for the engine here, so that other teams' events and the gate do not wait behind it
+# in the log. Too few entries leave the engine idle; too many delay everyone's pages.
+MOST_AHEAD, _PIECE = 100, 50
+# Seconds for a piece and for a request, whatever the engine does: a client gives up after five.
+_PIECE_WAITS, _REQUEST_WAITS = 0.2, 3.0
+_LOOK_EVERY = 0.005
+
+
+class Taker(Protocol):
+    project: Project
+    appender: Appender
 
 
 class Intake:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Taker, engine_lag: Callable[[], int] = lambda: 0) -> None:
         self._service = service
+        self._engine_lag = engine_lag
         # Unpacked and parsed, a body takes many times its size. So large ones take turns.
         self._turn = asyncio.Lock()
 
@@ -91,11 +105,19 @@ class Intake:
         return JSONResponse({"status": status, "summary": summary, "failed_events": failed})
 
     async def _store(self, results: Sequence[Event | Rejection]) -> None:
-        service = self._service
-        if events := [read for read in results if isinstance(read, Event)]:
-            await asyncio.wrap_future(service.appender.append(events))
+        appender, latest = self._service.appender, time.monotonic() + _REQUEST_WAITS
+        events = [read for read in results if isinstance(read, Event)]
+        while events:
+            await self._await_engine(min(time.monotonic() + _PIECE_WAITS, latest))
+            size = _PIECE if time.monotonic() < latest else len(events)
+            await asyncio.wrap_future(appender.append(events[:size]))
+            del events[:size]
         if rejections := [read for read in results if isinstance(read, Rejection)]:
-            await run_in_threadpool(service.log.reject, rejections, service.clock())
+            await run_in_threadpool(appender.take, rejections)
+
+    async def _await_engine(self, until: float) -> None:
+        while self._engine_lag() > MOST_AHEAD and time.monotonic() < until:
+            await asyncio.sleep(_LOOK_EVERY)
 
 
 def _is_gzip(request: Request) -> bool:

@@ -107,6 +107,7 @@ def gate_routes(service: Service) -> APIRouter:
         question = Question(name, namespace, window, run, parse_duration(wait))
         asking = await run_in_threadpool(GateRequest, question, service.log, service.view, record)
         while (document := await run_in_threadpool(asking.poll)) is None:
+            service.loop.wake()  # it may have yet to see what another process has logged
             await asyncio.sleep(asking.pause)
             if await request.is_disconnected():
                 raise ClientDisconnect

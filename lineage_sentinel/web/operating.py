@@ -10,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from lineage_sentinel.model.errors import UnavailableError
+from lineage_sentinel.server.health import STALLS
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.outbox import Outbox
@@ -25,12 +26,15 @@ def operating_routes(service: Service) -> APIRouter:
 
     @routes.get("/readyz")
     def readiness() -> dict[str, Any]:
-        """503 while this server cannot store events."""
+        """503 while this server cannot store events, or its pages cannot go out."""
         service.liveness()
         try:
-            return service.readiness()
+            status, stalls = service.readiness(), service.health.stalls()
         except UnavailableError:  # it names the store's host and user, and anyone may ask here
             raise UnavailableError("the store cannot be used; the server's log says why") from None
+        if stalls:
+            raise UnavailableError("; ".join(stalls.values()))
+        return status
 
     @routes.get("/metrics")
     def prometheus_metrics() -> Response:
@@ -59,7 +63,7 @@ class _Gauges(Collector):
         brokers = GaugeMetricFamily(
             "sentinel_broker_connected", "1 while events are read from it", labels=["broker"]
         )
-        for name, is_connected in service.consumers.connected().items():
+        for name, is_connected in service.sources.connected().items():
             brokers.add_metric([name], is_connected)
         yield brokers
 
@@ -79,8 +83,15 @@ class _Gauges(Collector):
         def age(at: datetime | None) -> float:
             return max((service.clock() - at).total_seconds(), 0) if at else 0
 
+        stalls = service.health.stalls()
+        stalled = GaugeMetricFamily(
+            "sentinel_stalled", "1 while this keeps pages from going out", labels=["cause"]
+        )
+        for cause in STALLS:
+            stalled.add_metric([cause], cause in stalls)
         unusable = "Events that could not be used, on all servers"
         return [
+            stalled,
             CounterMetricFamily("sentinel_rejections", unusable, service.log.rejected_ever()),
             _gauge("lag_entries", "Log entries that the engine has yet to apply", lag.entries),
             _gauge("lag_seconds", "The age of the oldest entry not yet applied", age(lag.since)),

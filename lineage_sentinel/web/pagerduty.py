@@ -19,12 +19,11 @@ from lineage_sentinel.notify.receivers.pagerduty import alert_keys, dedup_key
 from lineage_sentinel.notify.text import cut, one_line
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.api import DocumentRouter
+from lineage_sentinel.web.paths import WEBHOOK_PATH
 
 logger = logging.getLogger(__name__)
 
 DEADLINE = 4.0  # seconds; PagerDuty waits for five, and sends again after a 503
-MOST_BYTES = 2**20
-WEBHOOK_PATH = "/api/v1/pagerduty"
 _REMEMBERED = 1_000
 AcknowledgedJson = TypedDict("AcknowledgedJson", {"acknowledged": list[str]})
 

@@ -2,34 +2,34 @@
 
 import logging
 import signal
-import socket
 from collections.abc import Callable
 from importlib.metadata import version
 
-import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
-from lineage_sentinel.model.errors import NotFoundError, UnavailableError, UsageError
+from lineage_sentinel.config.project import Project
+from lineage_sentinel.server.intake_link import Setup
+from lineage_sentinel.server.intake_process import IntakeProcess
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.web import api, on_call, reports
-from lineage_sentinel.web.access import Guard, SameOriginOnly, check_exposure
-from lineage_sentinel.web.intake import BATCH_PATH, EVENT_PATH, Intake
-from lineage_sentinel.web.limits import BoundedBodies, BoundedHeaders
+from lineage_sentinel.web import api, front, on_call, reports
+from lineage_sentinel.web.access import Guard, SameOriginOnly, check_exposure, is_loopback
+from lineage_sentinel.web.forwarding import ENGINE_HOST
+from lineage_sentinel.web.intake import Intake
+from lineage_sentinel.web.limits import BoundedBodies
+from lineage_sentinel.web.listening import listen, prepare_process, server_for
 from lineage_sentinel.web.operating import operating_routes
 from lineage_sentinel.web.pagerduty import pagerduty_routes
 from lineage_sentinel.web.pages.site import is_for_person, page_routes, refusal_page
+from lineage_sentinel.web.paths import BATCH_PATH, EVENT_PATH
+from lineage_sentinel.web.refusals import REFUSED, as_http, as_json
 
 logger = logging.getLogger(__name__)
-_STATUSES = {NotFoundError: 404, UsageError: 400, ClientDisconnect: 400, UnavailableError: 503}
-_GRACE_SECONDS = 5  # too low cuts off requests at a stop; too high lets a stalled client delay it
 
 
-def create_app(service: Service) -> FastAPI:
-    """Its caller starts and stops the service."""
+def create_app(service: Service, is_local: bool = False) -> FastAPI:
+    """The whole API, the intake process's routes too. See `Guard` for `is_local`."""
     # The interactive documentation would load its scripts from elsewhere.
     app = FastAPI(
         title="Lineage Sentinel",
@@ -54,11 +54,12 @@ def create_app(service: Service) -> FastAPI:
     app.include_router(operating_routes(service))
     app.include_router(api.document_routes(service))
     app.include_router(page_routes(service))
-    for kind in (*_STATUSES, HTTPException, RequestValidationError):
+    for kind in (*REFUSED, RequestValidationError):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(BoundedBodies)
     app.add_middleware(SameOriginOnly, service=service)
-    app.add_middleware(Guard, service=service, refuse=_refuse)  # the last added runs first
+    # The last added runs first.
+    app.add_middleware(Guard, service=service, refuse=_refuse, is_local=is_local)
     return app
 
 
@@ -66,65 +67,51 @@ def serve(
     service: Service,
     host: str,
     port: int,
+    start_logging: Callable[[], None],
     listening: Callable[[str], None] = lambda _: None,
     unguarded: bool = False,
 ) -> None:
-    """Returns after SIGTERM or Ctrl-C. `listening` is told the address."""
+    """Returns after SIGTERM or Ctrl-C. `listening` is told the address.
+
+    This process serves only what the intake process, which calls `start_logging`, forwards to it.
+    """
     check_exposure(host, service.project, unguarded)
     service.guards.append(lambda changed: check_exposure(host, changed, unguarded))
-    config = uvicorn.Config(
-        create_app(service),
-        http=BoundedHeaders,
-        ws="none",
-        access_log=False,
-        log_config=None,
-        lifespan="off",
-        timeout_graceful_shutdown=_GRACE_SECONDS,
-    )
-    server = uvicorn.Server(config)
-    # Uvicorn raises the signal again once it has stopped, which by default ends the process.
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, server.handle_exit)
-    with _listen(host, port) as listener:
+    is_local = is_loopback(host) and not unguarded
+    server = server_for(create_app(service, is_local), forwarded_by=ENGINE_HOST)
+    prepare_process()
+    with listen(host, port) as public, listen(ENGINE_HOST, 0) as inner:
+        address = f"http://{f'[{host}]' if ':' in host else host}:{public.getsockname()[1]}"
+        sockets, backlog = (public.fileno(), inner.getsockname()[1]), service.backlog.name
+
+        def setup(project: Project) -> Setup:
+            return Setup(*sockets, project, service.database, backlog, is_local, start_logging)
+
+        service.sources = intake = IntakeProcess(service, front.__name__, public, setup)
+        # Uvicorn raises the signal again once it has stopped, which by default ends the process.
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(stop, server.handle_exit)
+        server.on_stopping = intake.begin_stopping
         service.start()
         try:
-            address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
             store = service.database.name
             logger.info("taking events: set OPENLINEAGE_URL=%s (store: %s)", address, store)
             listening(address)
-            server.run([listener])
+            server.run([inner])
         finally:
             service.stop()
     logger.info("stopped")
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except (OSError, TypeError) as error:  # TypeError is a host name that cannot be encoded
-        raise UnavailableError(f"cannot listen on {host} port {port}: {error}") from None
-    # Asyncio does not set this on a socket made here, and each answer with a body would wait 40 ms.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
 async def _refuse(request: Request, error: Exception) -> Response:
-    refusal = _as_http(error)
+    refusal = _invalid(error) if isinstance(error, RequestValidationError) else as_http(error)
     # A producer drops an event that is refused, and carries on. So the metrics count it.
     if request.scope["path"] in (EVENT_PATH, BATCH_PATH):
         request.app.state.service.metrics.turned_away(refusal.status_code)
-    if is_for_person(request):
-        return refusal_page(request, refusal)
-    return JSONResponse({"error": refusal.detail}, refusal.status_code, refusal.headers)
+    return refusal_page(request, refusal) if is_for_person(request) else as_json(refusal)
 
 
-def _as_http(error: Exception) -> HTTPException:
-    if isinstance(error, HTTPException):
-        return error
-    if isinstance(error, RequestValidationError):
-        # FastAPI's own answer quotes the input, and fails on any that is not valid JSON text.
-        causes = (f"{'.'.join(map(str, cause['loc']))}: {cause['msg']}" for cause in error.errors())
-        return HTTPException(422, "; ".join(causes).encode(errors="replace").decode())
-    status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))
-    return HTTPException(status, str(error), {"Retry-After": "1"} if status == 503 else None)
+def _invalid(error: RequestValidationError) -> HTTPException:
+    """FastAPI's own answer quotes the input, and fails on any that is not valid JSON text."""
+    causes = (f"{'.'.join(map(str, cause['loc']))}: {cause['msg']}" for cause in error.errors())
+    return HTTPException(422, "; ".join(causes).encode(errors="replace").decode())

@@ -6,11 +6,13 @@ import time
 from collections import Counter
 from contextlib import suppress
 
+from tests.support.server import intake_of
+
 _CYCLE = (
     *("holder_in_a_call", "worker", "holder", "worker", "both_servers"),
-    *("holder", "worker", "standby", "holder_in_a_call", "worker"),
-    *("holder", "worker", "standby", "holder", "worker"),
-    *("holder_in_a_call", "worker", "standby", "holder_on_another_host"),
+    *("holders_intake", "worker", "standby", "holder_in_a_call", "standbys_intake"),
+    *("holder", "worker", "holders_intake", "holder", "worker"),
+    *("holder_in_a_call", "holders_intake", "standby", "holder_on_another_host"),
 )
 
 
@@ -41,6 +43,12 @@ class Faults:
 
     def standby(self, begin):
         self._soon_kill(begin, self._server("standby"))
+
+    def holders_intake(self, begin):
+        self._soon_kill_intake(begin, self._server("engine"))
+
+    def standbys_intake(self, begin):
+        self._soon_kill_intake(begin, self._server("standby"))
 
     def both_servers(self, begin):
         self._server("standby")
@@ -104,6 +112,13 @@ class Faults:
     def _soon_kill(self, begin, *victims):
         self._soon(begin)
         self._kill(*victims)
+
+    def _soon_kill_intake(self, begin, server):
+        """Its server starts it again."""
+        intake = self._site.supervise_until(lambda: intake_of(server.process), "an intake process")
+        self._soon(begin)
+        os.kill(intake, signal.SIGKILL)
+        self.kills["intake"] += 1
 
     def _kill(self, *victims):
         for one in victims:

@@ -81,6 +81,7 @@ class Trial:
         return remains, {
             "seconds": round(time.monotonic() - began),
             "kill -9s of servers": faults.kills["serve"],
+            "kill -9s of intake processes": faults.kills["intake"],
             "kill -9s of workers": faults.kills["worker"],
             "restarts of the broker": sum(one.startswith("broker") for one in names),
             "restarts of the database": sum(one.startswith("store") for one in names),

@@ -12,7 +12,7 @@ from tests.chaos.services import NotInstalledError
 from tests.chaos.verdict import Remains, differences
 
 FAULTS = {
-    "sqlite": ["holder_in_a_call", "worker"],
+    "sqlite": ["holder_in_a_call", "worker", "holders_intake"],
     "postgres": ["holder_in_a_call", "store_crash", "broker_crash"],
 }
 

@@ -22,6 +22,7 @@ from lineage_sentinel.web.access import check_exposure
 from tests.chaos.pipelines import BAD, Pipelines, keys_of
 from tests.chaos.services import NotInstalledError
 from tests.failover.compose import Arrangement, instruction, read_compose
+from tests.support.server import intake_of
 from tests.support.standins import PagerDutyStandIn
 from tests.support.waiting import wait_until
 
@@ -146,7 +147,7 @@ def test_a_frozen_holder_blocks_nobody_and_changes_nothing_when_it_wakes(site):
     holder, standby = site.roles()
     site.await_sent()
     with ThreadPoolExecutor(1) as pool, ExitStack() as thaw:
-        thaw.callback(holder.send, signal.SIGCONT)
+        thaw.callback(_signal_whole, holder, signal.SIGCONT)
         in_call, in_commit, append = _freeze_in_the_act(site, holder, pool)
         frozen = time.monotonic()
 
@@ -158,7 +159,7 @@ def test_a_frozen_holder_blocks_nobody_and_changes_nothing_when_it_wakes(site):
         wait_until(lambda: site.pager.resolves, "the resolve")
         site.await_sent()
         before, said = _all_decided(site), len(holder.output)
-        holder.send(signal.SIGCONT)
+        _signal_whole(holder, signal.SIGCONT)
         wait_until(lambda: "another server has taken over" in holder.output[said:], "the news")
         assert append.result().status_code == 503
     print(f"took events {blocked:.1f} s, and paged {took:.1f} s, after the freeze")
@@ -170,6 +171,11 @@ def test_a_frozen_holder_blocks_nobody_and_changes_nothing_when_it_wakes(site):
     assert set(repeats) == {first}
     assert len(set(site.keys(in_commit))) == len(set(after_waking)) == 1
     assert first not in {key for _, key in site.pager.open_alerts}
+
+
+def _signal_whole(server, number):
+    os.kill(intake_of(server.process), number)
+    server.send(number)
 
 
 def _freeze_in_the_act(site, holder, pool):
@@ -186,7 +192,7 @@ def _freeze_in_the_act(site, holder, pool):
             append = pool.submit(site.post, holder, site.pipelines.chatter(1))
             site.await_blocked("log")
             time.sleep(0.5)  # that may be a server which has just started, ahead of this append
-            holder.send(signal.SIGSTOP)
+            _signal_whole(holder, signal.SIGSTOP)
         finally:
             site.pager.release()
     with pytest.raises(psycopg.errors.LockNotAvailable):

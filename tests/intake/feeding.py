@@ -11,6 +11,7 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Backlog, Rejection
+from lineage_sentinel.server.backlog import BacklogWatch
 from lineage_sentinel.server.consumers import BrokerConsumers
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.log import Log
@@ -58,10 +59,14 @@ class Store:
     @contextmanager
     def fed(self, **settings):
         consumers = BrokerConsumers(Project(self._folder, **settings), self.take)
+        backlog = BacklogWatch(consumers.behind_by, self.take)
+        consumers.backlogs = backlog.entries
         consumers.start()
+        backlog.start()
         try:
             yield consumers
         finally:
+            backlog.stop()
             consumers.stop()
 
     @property

@@ -13,7 +13,7 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.intake import amqp as amqp_module
 from lineage_sentinel.intake import amqp_connection
-from lineage_sentinel.server import consumers as consumers_module
+from lineage_sentinel.server import backlog
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.history import StoredHistory
 from tests.intake.feeding import document, raw
@@ -56,9 +56,7 @@ def test_raw_and_kombu_messages_are_read_from_the_users_own_queue(broker, store,
 def test_a_backlog_is_stored_in_batches_and_called_drained_only_after_its_last_event(
     broker, store, monkeypatch
 ):
-    monkeypatch.setattr(
-        consumers_module, "BEHIND_AFTER", 30
-    )  # a loaded machine is no second backlog
+    monkeypatch.setattr(backlog, "BEHIND_AFTER", 30)  # a loaded machine is no second backlog
     broker.declare()
     jobs = [f"job{number}" for number in range(1100)]  # more than is prefetched
     publish(broker, *map(raw, jobs))
@@ -71,7 +69,7 @@ def test_a_backlog_is_stored_in_batches_and_called_drained_only_after_its_last_e
 
 
 def test_a_trickle_logs_nothing_but_its_events(broker, store, monkeypatch):
-    monkeypatch.setattr(consumers_module, "BEHIND_AFTER", 30)  # a loaded machine is no backlog
+    monkeypatch.setattr(backlog, "BEHIND_AFTER", 30)  # a loaded machine is no backlog
     with store.fed(broker=settings(broker)):
         wait_until(lambda: store.is_drained)
         for number in range(20):

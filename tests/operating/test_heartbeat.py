@@ -42,8 +42,14 @@ def test_it_beats_once_a_minute_and_after_the_clock_is_set_back(site, beats):
     assert not beats()
     work_for(site, seconds=1)
     assert beats()
-    work_for(site, hours=-1)
+    work_for(site, seconds=-30)
     assert beats()
+
+
+def test_it_stops_while_the_log_is_ahead_of_the_clock(site, beats, caplog):
+    work_for(site, hours=-1)
+    assert not beats()
+    assert "ahead of this server's clock" in caplog.text
 
 
 def test_it_stops_while_the_engine_hangs(site, beats, caplog):
@@ -56,7 +62,7 @@ def test_it_stops_while_the_engine_hangs(site, beats, caplog):
 
 
 def test_it_stops_while_the_engine_keeps_failing(site, beats, caplog, monkeypatch):
-    monkeypatch.setattr(Driver, "step", lambda _: 1 / 0)
+    monkeypatch.setattr(Driver, "advance", lambda *_: 1 / 0)
     wait_until(lambda: "the engine failed" in caplog.text)
     site.now += timedelta(minutes=2)
     assert not beats()
@@ -65,7 +71,7 @@ def test_it_stops_while_the_engine_keeps_failing(site, beats, caplog, monkeypatc
 
 def test_it_stops_while_the_engine_is_far_behind(site, beats, caplog, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Driver, "step", lambda _: None)
+        patch.setattr(Driver, "advance", lambda *_: False)
         patch.setattr(engine_loop, "TICK_EVERY", timedelta(days=1))
         site.send(wrote("payments", site.now))
         work_for(site, minutes=5)

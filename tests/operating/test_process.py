@@ -12,10 +12,11 @@ from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import Log
 from tests.operating.site import broke, samples, write, wrote
-from tests.support.server import Server
+from tests.support.server import Server, intake_of
 from tests.support.waiting import wait_until
 
 TOKEN = "a-token-that-may-send"
+FILE_SIZE = resource.RLIMIT_FSIZE
 
 
 def now():
@@ -70,15 +71,17 @@ def test_it_beats_keeps_its_tokens_drains_on_sigterm_and_logs_it_all_as_json(
 def test_a_full_disk_acknowledges_nothing_and_recovers(folder, pagerduty):
     with Server(folder) as server, httpx.Client(base_url=server.url, trust_env=False) as http:
         assert send(server, wrote("orders", now())).status_code == 200
-        usual = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
-        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (0, usual[1]))
+        pids, usual = (server.process.pid, intake_of(server.process)), resource.getrlimit(FILE_SIZE)
+        for pid in pids:
+            resource.prlimit(pid, FILE_SIZE, (0, usual[1]))
         events = broke("payments", now())
         for refusal in (send(server, *events), send(server, *events), http.get("/readyz")):
             assert (refusal.status_code, refusal.headers["Retry-After"]) == (503, "1")
         assert http.get("/healthz").status_code == 200
         assert samples(http.get("/metrics").text)["sentinel_store_up"] == 0
 
-        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, usual)
+        for pid in pids:
+            resource.prlimit(pid, FILE_SIZE, usual)
         server.wait_until_idle()
         assert http.get("/api/v1/datasets/lineage?name=orders").status_code == 200
         assert http.get("/api/v1/datasets/lineage?name=payments").status_code == 404

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -105,3 +106,21 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def intake_of(process):
+    """The id of a server's intake process, or None while it has none. It reads Linux's /proc."""
+    for listed in Path(f"/proc/{process.pid}/task").glob("*/children"):
+        with suppress(OSError):
+            for pid in listed.read_text().split():
+                if b"web.front" in Path(f"/proc/{pid}/cmdline").read_bytes():
+                    return int(pid)
+    return None
+
+
+def has_ended(pid):
+    """An orphan may be left unreaped."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except OSError:
+        return True

@@ -12,7 +12,7 @@ from fastapi.routing import iter_route_contexts
 
 from lineage_sentinel.config.project import Token
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.web.limits import BoundedHeaders
+from lineage_sentinel.web.connections import BoundedConnection
 from lineage_sentinel.web.server import create_app
 
 SECRETS = {may: f"a-token-that-may-{may}" for may in ("send", "read", "operate")}
@@ -52,7 +52,7 @@ class Site:
 def serving(world):
     world.lease.release()
     site = Site(world)
-    config = uvicorn.Config(site.app, http=BoundedHeaders, log_config=None, lifespan="off")
+    config = uvicorn.Config(site.app, http=BoundedConnection, log_config=None, lifespan="off")
     server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -194,7 +194,7 @@ def test_serve_refuses_before_it_listens(site, monkeypatch):
     monkeypatch.setattr("socket.create_server", None)
     site.use({})
     with pytest.raises(UsageError, match="--no-tokens"):
-        serve(site.service, "0.0.0.0", 0)
+        serve(site.service, "0.0.0.0", 0, print)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from http.client import HTTPResponse
 
 import pytest
@@ -11,7 +12,8 @@ import sqlalchemy as sa
 
 from lineage_sentinel.events.limits import MOST_BYTES
 from lineage_sentinel.server import appender
-from lineage_sentinel.web import intake, limits
+from lineage_sentinel.web import connections, intake, limits
+from tests.support.waiting import wait_until
 from tests.support.world import MONDAY, World, event
 from tests.web.guarded import serving
 
@@ -47,6 +49,13 @@ def answer(line):
     return response.status, json.loads(response.read())["error"]
 
 
+def room_left(site):
+    layer = site.app.middleware_stack
+    while not isinstance(layer, limits.BoundedBodies):
+        layer = getattr(layer, "app", None) or layer._app
+    return layer._budgets[ONE].free
+
+
 def admitted(begin):
     line = begin(ONE, f"Content-Length: {MOST_BYTES}", "Expect: 100-continue")
     assert line.recv(100).startswith(b"HTTP/1.1 100 ")
@@ -73,21 +82,35 @@ def test_events_that_were_too_large_are_listed_as_rejected(site, begin):
     assert reasons == ["it has more than 10,000 events", "the body is over 64 MiB"]
 
 
-def test_large_bodies_wait_outside_while_the_budget_is_taken_and_small_ones_pass(
+def test_uploads_that_declare_much_and_trickle_take_no_room_and_are_soon_refused(
     site, begin, monkeypatch
 ):
     monkeypatch.setattr(limits, "LONGEST_PAUSE", 60)
+    trickling = [admitted(begin) for _ in range(3)]
+    assert site.http.post(ONE, content=LARGE).status_code == 200
+
+    monkeypatch.setattr(limits, "LONGEST_PAUSE", 0.05)
+    for line in trickling:
+        line.sendall(b"{")
+        assert answer(line) == (408, "the body came too slowly")
+
+
+def test_with_no_room_left_a_slow_upload_gives_way_and_a_quick_one_does_not(
+    site, begin, monkeypatch
+):
+    monkeypatch.setattr(limits, "LONGEST_PAUSE", 60)
+    monkeypatch.setattr(limits, "GIVES_WAY_AFTER", 600)
     stalled = [admitted(begin), admitted(begin)]
+    for line in stalled:
+        line.sendall(b" " * (MOST_BYTES - 1))
+    wait_until(lambda: room_left(site) == 2)
     refusal = site.http.post(ONE, content=LARGE)
     assert (refusal.status_code, refusal.headers["Retry-After"]) == (503, "1")
     assert site.http.post(ONE, content=SMALL).status_code == 200
 
-    monkeypatch.setattr(limits, "LONGEST_PAUSE", 0.05)
-    for line in stalled:
-        line.sendall(b"{")
-        assert answer(line) == (408, "the body came too slowly")
-    monkeypatch.undo()
+    monkeypatch.setattr(limits, "GIVES_WAY_AFTER", 0)
     assert site.http.post(ONE, content=LARGE).status_code == 200
+    assert answer(stalled[0]) == (408, "the body came too slowly")
 
 
 def test_an_upload_has_a_deadline_however_it_trickles(begin, monkeypatch):
@@ -125,9 +148,28 @@ def test_headers_without_end_are_refused(site):
         assert b"over 64 KiB" in line.recv(1000)
 
 
+@pytest.mark.parametrize("lines", [1, 120])
+def test_whole_headers_past_the_limit_are_refused_though_they_come_in_one_piece(site, lines):
+    filler = b"X: %s\r\n" % (b"x" * (120_000 // lines)) * lines
+    with socket.create_connection(site.address, timeout=60) as line:
+        line.sendall(b"GET /healthz HTTP/1.1\r\n%s\r\n" % filler)
+        assert b"over 64 KiB" in line.recv(1000)
+
+
+def test_past_the_limit_on_connections_the_oldest_idle_one_is_closed(site, monkeypatch):
+    monkeypatch.setattr(connections, "_MOST_CONNECTIONS", 16)
+    with ExitStack() as stack:
+        connect = partial(socket.create_connection, site.address, timeout=60)
+        oldest, *_, newest = (stack.enter_context(connect()) for _ in range(20))
+        newest.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+        assert newest.recv(100).startswith(b"HTTP/1.1 200 ")
+        with suppress(ConnectionResetError):
+            assert oldest.recv(100) == b""
+
+
 @pytest.mark.parametrize("sent", [b"", b"GET / HT", b"GET /icon.svg HTTP/1.1\r\n\r\n"])
 def test_a_connection_whose_headers_never_end_is_closed(site, monkeypatch, sent):
-    monkeypatch.setattr(limits, "LONGEST_HEADERS", 0.3)
+    monkeypatch.setattr(connections, "LONGEST_HEADERS", 0.3)
     with socket.create_connection(site.address, timeout=60) as line:
         line.sendall(sent)
         if sent.endswith(b"\n"):

@@ -16,6 +16,7 @@ from lineage_sentinel.model.commands import Resolve
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.web import pagerduty as webhook
+from lineage_sentinel.web.limits import MOST_IN_WEBHOOK
 from lineage_sentinel.web.server import create_app
 from tests.support.standins import PagerDutyStandIn
 from tests.support.standins_api import TOKEN, PagerDutyRestStandIn
@@ -129,7 +130,7 @@ def test_only_a_signed_webhook_is_read(start):
     assert [site.post(bad).status_code for bad in (b"", b"[]", b'{"event": {"id": "\xff"}}')] == [
         400
     ] * 3
-    assert site.post(b" " * (webhook.MOST_BYTES + 1)).status_code == 413
+    assert site.post(b" " * (MOST_IN_WEBHOOK + 1)).status_code == 413
 
 
 def test_with_no_secret_there_is_no_webhook(start):

@@ -145,7 +145,9 @@ def test_carrying_on_a_replay_announces_only_what_is_open(project, pagerduty, tm
 
 def test_a_stalled_client_does_not_hold_up_a_stop(tmp_path):
     with Server(tmp_path) as server, socket.create_connection(("127.0.0.1", server.port)) as client:
-        client.sendall(b"POST /api/v1/lineage HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{")
+        client.sendall(
+            b"POST /api/v1/lineage HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{"
+        )
         server.wait_until_idle()
         assert server.stop() == 0
         assert "Traceback" not in server.output

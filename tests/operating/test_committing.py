@@ -1,0 +1,101 @@
+"""When a server commits, and that what it has not committed is never lost."""
+
+import asyncio
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from lineage_sentinel.engine.run_processor import RunProcessor
+from lineage_sentinel.model.log import Tick
+from lineage_sentinel.server import engine_loop
+from lineage_sentinel.store.feed import Feed
+from lineage_sentinel.store.log import Log
+from lineage_sentinel.web import intake
+from tests.operating.site import broke, wrote
+from tests.support.waiting import wait_until
+from tests.support.world import at
+
+
+@pytest.fixture
+def unhurried(site, monkeypatch):
+    """A server for which the second between commits never ends."""
+    site.settle()
+    monkeypatch.setattr(engine_loop, "COMMIT_EVERY", 3600)
+    return site
+
+
+def apply(site, *events):
+    site.send(*events)
+    wait_until(lambda: site.service.loop.applied == site.service.log.head().position)
+
+
+def uncommitted(site):
+    return site.service.log.lag().entries
+
+
+def test_healthy_events_wait_for_the_next_commit_and_the_gate_does_not(unhurried, monkeypatch):
+    for table in ("orders", "refunds", "payouts"):
+        apply(unhurried, wrote(table, unhurried.now))
+    answer = unhurried.http.get("/api/v1/gate?name=orders").json()
+    assert (answer["dataset"]["name"], answer["open"]) == ("orders", True)
+    assert uncommitted(unhurried) == 3
+
+    monkeypatch.undo()
+    wait_until(lambda: not uncommitted(unhurried))
+
+
+def test_a_page_and_a_command_are_committed_at_once(unhurried, pagerduty):
+    apply(unhurried, wrote("orders", unhurried.now), *broke("payments", unhurried.now))
+    wait_until(lambda: pagerduty.pages)
+    apply(unhurried, wrote("refunds", unhurried.now))
+    assert unhurried.http.post("/api/v1/incidents/INC-1/ack", json={"by": "on-call"}).is_success
+    assert not uncommitted(unhurried)
+
+
+def test_a_bug_loses_none_of_the_entries_since_the_last_commit(unhurried, monkeypatch):
+    usual = RunProcessor.apply
+    monkeypatch.setattr(
+        RunProcessor, "apply", lambda *given: 1 / 0 if "bug" in given[1].job.name else usual(*given)
+    )
+    for table in ("orders", "refunds", "bug", "payouts"):
+        apply(unhurried, wrote(table, unhurried.now))
+    unhurried.settle()
+    with unhurried.service.view() as view:
+        written = sorted(write.dataset.name for write in view.state.writes.live.values())
+    assert written == ["orders", "payouts", "refunds"]
+    assert unhurried.metric('alert_evaluation_failures_total{cause="engine"}') == 1
+
+
+def test_the_feed_reads_back_only_what_was_not_handed_to_it(world, monkeypatch):
+    log = Log(world().database)
+    start, entries = log.head().position, log.append([(at(0), Tick())] * 6)
+    feed, read, usual = Feed(log), [], log.read
+    monkeypatch.setattr(log, "read", lambda *span: read.extend(got := usual(*span)) or got)
+    feed.hand(entries[4:] + entries[:2])
+
+    assert list(feed.after(start)) == entries
+    assert read == entries[2:4]
+    assert list(feed.after(start + 1)) == entries[1:]
+
+
+def test_a_large_batch_waits_for_the_engine_and_lets_another_event_pass(site, monkeypatch):
+    monkeypatch.setattr(intake, "_PIECE_WAITS", 60)
+    monkeypatch.setattr(intake, "_REQUEST_WAITS", 60)
+    engine = SimpleNamespace(applied=site.service.log.head().position)
+    route = intake.Intake(site.service, lambda: site.service.log.head().position - engine.applied)
+    flood = json.dumps([wrote(f"table_{number}", site.now) for number in range(400)]).encode()
+
+    async def send_both():
+        batch = asyncio.ensure_future(route._batch(flood))
+        while route._engine_lag() <= intake.MOST_AHEAD:
+            await asyncio.sleep(0.01)
+        other = asyncio.ensure_future(route._event(json.dumps(wrote("other", site.now)).encode()))
+        while not batch.done():
+            await asyncio.sleep(0.02)
+            engine.applied += 10 if other.done() else 1
+        await other
+
+    asyncio.run(send_both())
+    jobs = [one.job.name for one in site.logged(intake.Event)]
+    assert (len(jobs), jobs.index("load.other") < 300) == (401, True)
