@@ -64,7 +64,8 @@ def period_of(ranges: list[TaintedRange], zone: tzinfo, verb: str = "shown") -> 
 
 def _ranges_given(plan: Plan, catalog: Catalog) -> dict[Name, list[TaintedRange]]:
     taint = plan.taint
-    given = {name: ranges for name in taint.region if (ranges := served(taint, name, catalog))}
+    read = filter(catalog.readers, taint.region)
+    given = {name: ranges for name in read if (ranges := served(taint, name, catalog))}
     incident = plan.incident
     if incident is None:
         return given

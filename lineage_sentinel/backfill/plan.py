@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import cached_property
+from operator import attrgetter
 
 from lineage_sentinel.alerting.message import look_beneath
 from lineage_sentinel.backfill.bounds import Bounds
@@ -89,7 +90,7 @@ def plan_for(scope: Scope, history: WriteHistory, takes_windows: Callable[[Step]
 
 
 def reason_for(step: Step, plan: Plan, zone: tzinfo) -> str:
-    first = min(step.ranges, key=lambda tainted: tainted.since)
+    first = min(step.ranges, key=attrgetter("since"))
     when = show_time(first.since, zone)
     if not first.missing and (first.source or step.outputs[0]) in plan.suspects:
         return f"its run of {when} may have taken in the fault that {plan.root} shows"

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
+from operator import attrgetter, itemgetter
 
 import networkx as nx
+from msgspec import Struct
 
 from lineage_sentinel.backfill.taint import Taint, in_dependency_order
 from lineage_sentinel.backfill.taint_index import TaintedRange
@@ -19,10 +20,10 @@ from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH, Window, joined
-from lineage_sentinel.model.writes import Write, WriteMode
+from lineage_sentinel.model.writes import WriteMode
 
 
-class Piece(NamedTuple):
+class Piece(Struct, frozen=True, gc=False):
     """The work of one run."""
 
     window: Window
@@ -45,7 +46,7 @@ class Step:
 
     @cached_property
     def windows(self) -> list[Window]:
-        return joined(piece.window for piece in self.pieces)
+        return joined([piece.window for piece in self.pieces])
 
     @property
     def is_rerun(self) -> bool:
@@ -65,7 +66,7 @@ def steps_for(
     by_job: dict[Name, Step] = {}
     by_dataset: dict[Name, set[Name]] = {}
     for dataset, ranges in taint.ranges.items():
-        for made_it, standing in groupby(ranges.standing, lambda tainted: tainted.job):
+        for made_it, standing in groupby(ranges.standing, attrgetter("job")):
             job = _job_for(dataset, made_it, history.catalog)
             if job is None:
                 continue
@@ -163,9 +164,11 @@ def _in_turns(cycle: list[Step]) -> list[Step]:
 
 
 def _pieces(step: Step, history: WriteHistory) -> list[Piece]:
+    if step.mode is WriteMode.FULL:
+        return []
     wrong = [tainted for tainted in step.ranges if tainted.window or not tainted.missing]
     known = {tainted.window: tainted.write for tainted in wrong if tainted.window}
-    if step.mode is WriteMode.FULL or not known or any(tainted.window is None for tainted in wrong):
+    if not known or (len(known) < len(wrong) and any(not tainted.window for tainted in wrong)):
         return []
     runs_on = step.mode in (WriteMode.CUMULATIVE, WriteMode.MERGE) and not step.is_turn
     if runs_on and not _reach_the_newest(known, step, history.catalog):
@@ -175,11 +178,18 @@ def _pieces(step: Step, history: WriteHistory) -> list[Piece]:
         dated = ((history.catalog.window(write), write) for writes in recorded for write in writes)
         known |= {window: write for window, write in dated if window and window.start >= start}
     pieces: list[Piece] = []
-    for window in sorted(known, key=lambda window: (window.start, -window.width)):
-        if not pieces or not pieces[-1].window.covers(window):
-            pieces.append(_piece(window, known[window], step, history))
+    for window, write in sorted(known.items(), key=itemgetter(0)):
+        if pieces and window.end <= pieces[-1].window.end:
+            continue  # it lies within the one before
+        if pieces and window.start == pieces[-1].window.start:
+            pieces.pop()  # the one before lies within it
+        if write is None:
+            pieces.append(_unwritten_piece(window, step, history))
+        else:
+            pieces.append(Piece(window, write.nominal, write.slot))
     if step.mode is WriteMode.MERGE:
-        return [pieces[-1]._replace(window=Window(pieces[0].window.start, pieces[-1].window.end))]
+        first, last = pieces[0], pieces[-1]
+        return [Piece(Window(first.window.start, last.window.end), last.nominal, last.slot)]
     return pieces
 
 
@@ -190,10 +200,8 @@ def _reach_the_newest(windows: Iterable[Window], step: Step, catalog: Catalog) -
     return len(joined(windows)) == 1 and all(slot is not None and slot <= redone for slot in slots)
 
 
-def _piece(window: Window, write: Write | None, step: Step, history: WriteHistory) -> Piece:
-    if write is not None:
-        return Piece(window, write.nominal, write.slot)
-    # A run that left no write stands as far from its window as the job's other runs do.
+def _unwritten_piece(window: Window, step: Step, history: WriteHistory) -> Piece:
+    """A run that left no write stands as far from its window as the job's other runs do."""
     for other in reversed(history.recent(step.outputs[0])):
         if other.job and other.nominal and (theirs := history.catalog.window(other)):
             nominal = window.start + (other.nominal - theirs.start)

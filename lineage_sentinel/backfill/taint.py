@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import islice
 
 import networkx as nx
 from msgspec.structs import replace
 
 from lineage_sentinel.backfill.taint_index import TaintedRange, TaintIndex
+from lineage_sentinel.backfill.taint_writes import enter_writes
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.columns import Columns, columns_reached
 from lineage_sentinel.lineage.graph import reachable
-from lineage_sentinel.lineage.reads import Extent, extent_of, keys_read, span_read, span_read_of
-from lineage_sentinel.lineage.shares import repairs, share_of
+from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.events import Shape
 from lineage_sentinel.model.incidents import RemainingTaint
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import EPOCH, Window, cut_like, moved, windows_over
-from lineage_sentinel.model.writes import Arrival, Write
+from lineage_sentinel.model.writes import Write
 
-_TABLES_A_QUERY = 100
+_TABLES_A_QUERY = 16  # more rows at once would not fit in the processor's cache
 
 
 @dataclass
@@ -75,9 +75,11 @@ class Taint:
         """Jobs whose ordinary run ended some taint only as it is assumed to rewrite everything."""
         jobs = set()
         for dataset, index in self.ranges.items():
-            ends = {part.until for part in index.all if not part.missing}
-            for write in self._writes.get(dataset, ()):
-                if write.job and write.at in ends and not write.backfill:
+            ends = {part.until for part in index.all if part.until and not part.missing}
+            for write in self._writes.get(dataset, ()) if ends else ():
+                # Most writes state their mode, which is quicker to see than their extent.
+                is_assumed = write.mode is None and not write.backfill
+                if is_assumed and write.job and write.at in ends:
                     extent = extent_of(write, self._catalog)
                     if extent.is_full and not extent.is_known_to_replace_all:
                         jobs.add(self._catalog.state.jobs[write.job].name)
@@ -176,7 +178,7 @@ class Taint:
         return self._writes[dataset]
 
     def _follow(self, dataset: Name, seed: Seed | None, inputs: list[Name]) -> TaintIndex:
-        ranges, catalog, history = TaintIndex(dataset), self._catalog, self._history
+        ranges, history = TaintIndex(dataset), self._history
         met = [(name, index) for name in inputs for index in self._seen_through[name]]
         seed = seed or Seed(self._since)
         for given in seed.ranges:
@@ -184,75 +186,12 @@ class Taint:
         if gaps := [(name, gap) for name, index in met for gap in index.skipping]:
             for assumed in unrecorded_reads(dataset, gaps, history):
                 ranges.add(assumed)
-        known = None
-        for write in [] if seed.is_stated else self._writes_of(dataset):
-            if write.id in seed.mended:
-                write = replace(write, at=seed.mended[write.id])
-            extent = extent_of(write, catalog)
-            # This runs for every write, and nearly all read the same as the one before.
-            if (write.job, write.reads) != known:
-                known, read = (write.job, write.reads), history.inputs(write)
-                sources = [source for source in met if source[0] in read]
-            ranges.is_one_piece = not extent.mode.has_windows
-            window, usual = extent.bad_window, span_read(write, catalog) if sources else None
-            is_bad = write.id in seed.writes
-            tainted = TaintedRange(window, write.at, None, write) if is_bad else None
-            for name, source in sources:
-                if tainted is not None and not tainted.missing:
-                    break
-                keys = keys_read(write, source.dataset, self._graph)
-                span = span_read_of(name, write, usual, catalog)
-                if taken := source.met_by(write.started, span, keys):
-                    tainted = TaintedRange(window, write.at, None, write, name, taken.missing)
-            _enter(ranges, write, extent, tainted, catalog)
+        writes = [] if seed.is_stated else self._writes_of(dataset)
+        if mended := seed.mended:
+            writes = [replace(w, at=mended[w.id]) if w.id in mended else w for w in writes]
+        enter_writes(ranges, writes, seed.writes, met, history)
         ranges.close()
         return ranges
-
-
-def _enter(
-    index: TaintIndex, write: Write, extent: Extent, tainted: TaintedRange | None, catalog: Catalog
-) -> None:
-    """A write ends the taint that it replaces, and carries on the taint that it builds on."""
-    at, merges, window = write.at, extent.merges, extent.bad_window
-
-    def is_ours(part: TaintedRange) -> bool:
-        return part.share is None or repairs(write, part.share, catalog)
-
-    def is_replaced(part: TaintedRange) -> bool:
-        return is_ours(part) and (not extent.only_adds or _has_no_rows(part, catalog))
-
-    if write.arrival is not Arrival.MISSING:
-        index.fill(at, is_ours)
-        if extent.replaces_all or (merges and window and index.lie_within(window, is_ours)):
-            index.rewrite(None, at, lambda part: is_ours(part) and _may_undo(write, extent, part))
-        elif window and (merges or extent.accumulates) and (not tainted or tainted.missing):
-            before = None if merges else Window(window.start - timedelta.resolution, window.start)
-            if kept := index.carried(before, at, is_ours):
-                tainted = TaintedRange(window, at, None, write, index.dataset, kept.missing)
-        if window and not merges:
-            for piece in extent.pieces:
-                index.rewrite(piece, at, is_replaced)
-            index.note_write(at, window)
-    if tainted:
-        tainted.share = share_of(write, catalog)
-        if window and extent.gaps:
-            for piece in extent.pieces:
-                index.add(replace(tainted, window=piece))
-        else:
-            index.add(tainted)
-
-
-def _has_no_rows(part: TaintedRange, catalog: Catalog) -> bool:
-    if part.write is None:
-        return part.missing
-    return (catalog.state.writes.get(part.write.id) or part.write).is_empty
-
-
-def _may_undo(write: Write, extent: Extent, part: TaintedRange) -> bool:
-    """Another job's UPDATE, which reads no input, cannot undo what came from one."""
-    reads_input = any(name != write.dataset for name in write.reads)
-    is_other_job = part.source is not None and part.job not in (None, write.job)
-    return extent.replaces_all or reads_input or not is_other_job
 
 
 def in_dependency_order(graph: "nx.DiGraph[Name]") -> list[list[Name]]:

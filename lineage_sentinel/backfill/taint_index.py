@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 
 from msgspec import Struct
@@ -50,6 +50,7 @@ class TaintIndex:
         self._dated: list[TaintedRange] = []  # by the start of their window
         self._starts: list[datetime] = []
         self._widest = timedelta(0)
+        self._last_end = datetime.min.replace(tzinfo=UTC)
         self._times: list[datetime] = []
         self._reach: list[datetime] = []
         self._newest: list[Window] = []
@@ -67,11 +68,25 @@ class TaintIndex:
             self._whole[tainted] = None
             return
         start, end = tainted.window
-        index = bisect_right(self._starts, start)
-        self._dated.insert(index, tainted)
-        self._starts.insert(index, start)
+        if start >= self._last_end:
+            self._dated.append(tainted)
+            self._starts.append(start)
+            self._last_end = end
+        else:
+            index = bisect_right(self._starts, start)
+            self._dated.insert(index, tainted)
+            self._starts.insert(index, start)
+            self._last_end = max(end, self._last_end)
         if end - start > self._widest:
             self._widest = end - start
+
+    def add_in_pieces(self, tainted: TaintedRange, pieces: list[Window]) -> None:
+        for piece in pieces:
+            self.add(replace(tainted, window=piece))
+
+    def ends_before(self, window: Window) -> bool:
+        """Whether a write of that window would find none of the taint there to replace."""
+        return not self._whole and self._last_end <= window.start
 
     def note_write(self, at: datetime, window: Window) -> None:
         reach = self._reach
@@ -118,6 +133,12 @@ class TaintIndex:
         if span is None or self.is_one_piece:
             self._anywhere = self._anywhere or _Spells(self.all)
             return self._anywhere.at(at)
+        # Nearly every read of a tainted table is of a window that is wrong at that time.
+        first = bisect_right(self._starts, span.start - self._widest)
+        if first < len(self._dated):
+            found = self._dated[first]
+            if found.stood_at(at) and not found.missing and span.overlaps(found.window or span):
+                return found
         candidates = self._overlapping(span)
         if self._everywhere and (whole := self._everywhere.at(at)):
             candidates.append(whole)
@@ -145,9 +166,9 @@ class TaintIndex:
 
     def _overlapping(self, window: Window) -> list[TaintedRange]:
         start, end = window
-        first = bisect_right(self._starts, start - self._widest)
-        if first == len(self._starts):
+        if start >= self._last_end:
             return []
+        first = bisect_right(self._starts, start - self._widest)
         nearby = self._dated[first : bisect_left(self._starts, end, first)]
         return [tainted for tainted in nearby if tainted.window and tainted.window.end > start]
 

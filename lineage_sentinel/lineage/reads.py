@@ -233,12 +233,22 @@ def span_read(write: Write, catalog: Catalog) -> Window | None:
     extent = extent_of(write, catalog)
     if extent.window is None or extent.replaces_all:
         return None
+    return span_read_for(write, extent.window, catalog)
+
+
+def reads_own_window(write: Write, catalog: Catalog) -> bool:
+    """Whether `span_read_for` adds nothing to any window that its job writes in its dataset."""
+    return not is_dated(write.dataset.name) and not catalog.job_rule(write.job).lookback
+
+
+def span_read_for(write: Write, window: Window, catalog: Catalog) -> Window:
+    """What a write read in order to build its window."""
     # An export may be named for the day that it ran on, and hold the day before.
     is_named = write.nominal is not None and is_dated(write.dataset.name)
-    start = min(extent.window.start, write.slot) if is_named else extent.window.start
+    start = min(window.start, write.slot) if is_named else window.start
     if lookback := catalog.job_rule(write.job).lookback:
         start = moved(start, -lookback, catalog.rules.zone)
-    return Window(start, extent.window.end)
+    return Window(start, window.end)
 
 
 def span_read_of(

@@ -1,8 +1,10 @@
 """Each dataset's writes, from the working set or the store."""
 
 from bisect import insort
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
+from itertools import groupby
+from operator import attrgetter
 
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.shares import share_of
@@ -11,9 +13,7 @@ from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.thresholds import MOST_SHARES, RECENT_WRITES
 
-
-def in_order(write: Write) -> tuple[datetime, int]:
-    return write.at, write.id
+in_order: Callable[[Write], tuple[datetime, int]] = attrgetter("at", "id")
 
 
 def _latest(writes: list[Write]) -> list[Write]:
@@ -63,8 +63,9 @@ class WriteHistory:
                 stored |= {name: [] for name in self.catalog.graph.spellings(dataset)}
         if not stored:
             return found
-        for write in self._state.history.outlines(list(stored), start):
-            stored[write.dataset].append(write)
+        outlines = self._state.history.outlines(list(stored), start)
+        for name, some in groupby(outlines, attrgetter("dataset")):
+            stored[name] += some
         for dataset in set(datasets) - found.keys():
             names = self.catalog.graph.spellings(dataset)
             writes = [write for name in names for write in stored[name]]
@@ -123,4 +124,4 @@ class WriteHistory:
         for number, write in self._state.writes.changed.items():
             if write is None or write.dataset in names:
                 found[number] = write
-        return sorted((w for w in found.values() if w and w.at >= start), key=in_order)
+        return sorted([w for w in found.values() if w and w.at >= start], key=in_order)

@@ -71,13 +71,18 @@ def window_around(instant: datetime, grain: Grain, zone: tzinfo = UTC) -> Window
 
 def joined(windows: Iterable[Window]) -> list[Window]:
     """The same time in as few windows as possible, ascending."""
+    ordered = sorted(windows)
+    if not ordered:
+        return []
     result: list[Window] = []
-    for window in sorted(windows):
-        if result and window.start <= result[-1].end:
-            result[-1] = Window(result[-1].start, max(result[-1].end, window.end))
-        else:
-            result.append(window)
-    return result
+    first, last = ordered[0]
+    for start, end in ordered[1:]:
+        if start > last:
+            result.append(Window(first, last))
+            first, last = start, end
+        elif end > last:
+            last = end
+    return [*result, Window(first, last)]
 
 
 def spanning(windows: Iterable[Window | None]) -> Window | None:

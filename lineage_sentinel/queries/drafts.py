@@ -82,7 +82,7 @@ def _notice(
 def _time_to_correct(view: View, exposure: Exposure, planned: WorkPlan) -> timedelta | None:
     graph = view.graph
     needed = set(exposure.datasets).union(*map(graph.upstream, exposure.datasets))
-    ends = planned.ends()
+    ends = planned.ends
     return max((ends[step] for step in ends if needed.intersection(step.outputs)), default=None)
 
 

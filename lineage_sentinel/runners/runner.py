@@ -80,13 +80,18 @@ class Runner(ABC):
             )
         return self._refusal(task) or self._window_refusal(task, self._cleanup_for(task))
 
+    def first_refusal(self, tasks: Sequence[Task]) -> str | None:
+        """Of one step's tasks, which differ only in their times."""
+        return next(filter(None, map(self.refusal, tasks)), None)
+
     def approval(self, task: Task) -> str | None:
         """What it would do beyond the task, if anything. A person must agree to that."""
         return None
 
     def describe(self, task: Task) -> str:
-        cleanup = self._filled(self._cleanup_for(task), task)
-        return f"{shown(cleanup)} && {self._describe(task)}" if cleanup else self._describe(task)
+        if self._cleanup and (cleanup := self._cleanup_for(task)):
+            return f"{shown_for(cleanup, task.window, self._zone)} && {self._describe(task)}"
+        return self._describe(task)
 
     def start(self, task: Task, attempt: str) -> None:
         """Returns at once, and raises only if nothing was started. No attempt is run twice."""
@@ -139,7 +144,7 @@ class Runner(ABC):
         )
         record.launch(instructions)
 
-    def _cleanup_for(self, task: Task) -> Sequence[str]:
+    def _cleanup_for(self, task: Task) -> tuple[str, ...]:
         return self._cleanup.command if self._cleanup and task.mode is WriteMode.APPEND else ()
 
     def _filled(self, arguments: Sequence[str], task: Task) -> list[str]:
@@ -196,7 +201,17 @@ def filled(text: str, window: Window | None, zone: tzinfo) -> str:
 
 def shown(arguments: Sequence[str]) -> str:
     """The arguments as they could be typed into a shell, with secrets masked."""
-    return shlex.join(_masked(*pair) for pair in pairwise(["", *arguments]))
+    return " ".join(map(_quoted, ["", *arguments], arguments))
+
+
+@lru_cache(maxsize=4096)
+def shown_for(template: tuple[str, ...], window: Window | None, zone: tzinfo) -> str:
+    return shown([filled(argument, window, zone) for argument in template])
+
+
+@lru_cache(maxsize=4096)
+def _quoted(before: str, argument: str) -> str:
+    return shlex.quote(_masked(before, argument))
 
 
 def secrets_in(arguments: Sequence[str]) -> list[str]:
@@ -208,7 +223,6 @@ def secrets_in(arguments: Sequence[str]) -> list[str]:
     return sorted((line for line in lines if len(line) >= _SHORTEST_SECRET), key=len, reverse=True)
 
 
-@lru_cache(maxsize=4096)
 def _masked(before: str, argument: str) -> str:
     name, equals, value = argument.partition("=")
     if VARIABLE.fullmatch(argument) or VARIABLE.fullmatch(value):

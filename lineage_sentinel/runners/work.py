@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from functools import partial
+from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 
 from lineage_sentinel.backfill.plan import Plan, plan_for
-from lineage_sentinel.backfill.steps import Piece, Step
+from lineage_sentinel.backfill.steps import Step
 from lineage_sentinel.config.jobs import JobRule
 from lineage_sentinel.lineage.builds import startup_times
 from lineage_sentinel.lineage.catalog import job_names
@@ -53,8 +54,9 @@ class WorkPlan:
     @property
     def estimate(self) -> timedelta | None:
         """Along the critical path. None if no step's run time is known."""
-        return max(self.ends().values(), default=timedelta(0)) or None
+        return max(self.ends.values(), default=timedelta(0)) or None
 
+    @cached_property
     def ends(self) -> dict[Step, timedelta]:
         """How long after the start each step can have ended."""
         ends: dict[Step, timedelta] = {}
@@ -131,7 +133,7 @@ def _work(view: View, step: Step) -> Work:
         tasks[0].views = _views_on(view, step, runner)
     refusal: str | None = "declare its `run` under backfill/, or run it by hand"
     if runner is not None:
-        refusal = _may_append(view, step) or next(filter(None, map(runner.refusal, tasks)), None)
+        refusal = _may_append(view, step) or runner.first_refusal(tasks)
     elif step.mode is WriteMode.APPEND:
         refusal = "it appends, so a plain rerun counts rows twice: declare its `run` and `cleanup`"
     return Work(step, runner, tasks, refusal, approval_for(tasks, runner), _estimate(step), step)
@@ -151,7 +153,7 @@ def _views_on(view: View, step: Step, runner: Runner) -> list[str]:
 
 
 def approval_for(tasks: list[Task], runner: Runner | None) -> str | None:
-    if any(task.full_refresh for task in tasks):
+    if any(map(attrgetter("full_refresh"), tasks)):
         return "it is a full refresh"
     return next(filter(None, map(runner.approval, tasks)), None) if runner else None
 
@@ -167,29 +169,21 @@ def _may_append(view: View, step: Step) -> str | None:
 
 def _tasks(step: Step, *, joins: bool) -> list[Task]:
     """One for each run that is redone, unless the runner takes a range of windows at once."""
-    groups: list[list[Piece]] = []
-    for piece in step.pieces:
-        if joins and groups and groups[-1][-1].window.end >= piece.window.start:
-            groups[-1].append(piece)
-        else:
-            groups.append([piece])
-    return [_task(step, pieces) for pieces in groups or [[]]]
-
-
-def _task(step: Step, pieces: list[Piece]) -> Task:
     job = step.job
-    task = Task(
-        step.id, job.key, job.name, step.outputs, step.mode, node=job.node, airflow=job.task
-    )
-    task.full_refresh = step.is_full_refresh
-    if not pieces:
+    task = partial(Task, step.id, job.key, job.name, step.outputs, step.mode)
+    if not step.pieces:
         # A whole table is rebuilt as its latest scheduled run built it.
-        task.nominals = sorted({run.nominal for run in job.tries if run.nominal})[-1:]
-        return task
-    task.window = Window(pieces[0].window.start, pieces[-1].window.end)
-    task.nominals = [piece.nominal for piece in pieces if piece.nominal]
-    task.slot = pieces[-1].slot
-    return task
+        latest = sorted({run.nominal for run in job.tries if run.nominal})[-1:]
+        return [task(None, latest, None, step.is_full_refresh, job.node, job.task)]
+    tasks: list[Task] = []
+    for piece in step.pieces:
+        nominals = [piece.nominal] if piece.nominal else []
+        if joins and tasks and (before := tasks[-1].window) and before.end >= piece.window.start:
+            tasks[-1].window, tasks[-1].slot = Window(before.start, piece.window.end), piece.slot
+            tasks[-1].nominals += nominals
+        else:
+            tasks.append(task(piece.window, nominals, piece.slot, False, job.node, job.task))
+    return tasks
 
 
 def _estimate(step: Step) -> timedelta | None:

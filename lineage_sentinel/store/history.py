@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar, get_args
 
 import msgspec
@@ -9,25 +10,28 @@ import sqlalchemy as sa
 
 from lineage_sentinel.model.commands import Command, LockBackfill, Outcome
 from lineage_sentinel.model.facts import Run
-from lineage_sentinel.model.findings import Finding, Status
+from lineage_sentinel.model.findings import Status
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.log import Entry, Payload
-from lineage_sentinel.model.measurements import Measurement, MeasureRequest
+from lineage_sentinel.model.measurements import MeasureRequest
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Notification
-from lineage_sentinel.model.time import EPOCH, Window
+from lineage_sentinel.model.time import END_OF_TIME, EPOCH, Window
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.store import job_sql, tables
 from lineage_sentinel.store.database import Database, chunks, digest
 from lineage_sentinel.store.log import answer_key
 from lineage_sentinel.store.outbox import DeliveryState, Outbox
+from lineage_sentinel.store.outlines import decode_outlines
 
 T = TypeVar("T")
 
+_WRITE = sa.select(tables.writes.c.body).where(tables.writes.c.id == sa.bindparam("number"))
 _WRITES = sa.select(tables.writes.c.body).where(
     tables.writes.c.subject.in_(sa.bindparam("subjects", expanding=True)),
     tables.writes.c.at >= sa.bindparam("since"),
 )
+_WRITES_UNTIL = _WRITES.where(tables.writes.c.at <= sa.bindparam("until"))
 _TROUBLE = (Status.CRITICAL, Status.WARN, Status.ERROR)
 # The commands that name who gave them.
 _ACTIONS = [kind for kind in get_args(Command) if "by" in kind.__struct_fields__]
@@ -36,21 +40,12 @@ _decode_outcome = msgspec.json.Decoder(Outcome).decode
 _PAGE = 500
 
 
-class _Outline(Write):
-    """A write without its bulky fields. Giving them unused names makes the decoder skip them."""
-
-    run_id: str | None = msgspec.field(default=None, name="-run_id")
-    batch: str | None = msgspec.field(default=None, name="-batch")
-    measurements: dict[str, Measurement] = msgspec.field(default_factory=dict, name="-measurements")
-    findings: list[Finding] = msgspec.field(default_factory=list, name="-findings")
-
-
 class StoredHistory:
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def write(self, number: int) -> Write | None:
-        return self._newest(Write, tables.writes, tables.writes.c.id == number)
+        return next(iter(self._database.records(Write, _WRITE, number=number)), None)
 
     def writes(self, datasets: Sequence[Name], since: datetime) -> list[Write]:
         subjects = list(map(digest, datasets))
@@ -59,9 +54,9 @@ class StoredHistory:
     def outlines(
         self, datasets: Sequence[Name], since: datetime, until: datetime | None = None
     ) -> list[Write]:
-        query = _WRITES.where(tables.writes.c.at <= until) if until else _WRITES
-        subjects = list(map(digest, datasets))
-        return self._database.records(_Outline, query, subjects=subjects, since=since)
+        subjects, until = list(map(digest, datasets)), until or END_OF_TIME
+        rows = self._database.rows(_WRITES_UNTIL, subjects=subjects, since=since, until=until)
+        return decode_outlines(map(itemgetter(0), rows))
 
     def run(self, number: int) -> Run | None:
         return self._newest(Run, tables.runs, tables.runs.c.id == number)
