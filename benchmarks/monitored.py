@@ -108,11 +108,11 @@ def _bytes_a_night(tables: int, days: list[Measurement], has_past: bool) -> floa
             estate.enter([RulesLoaded(loaded.rules.document), Served()])
             for night in range(SETTLING + COUNTED):
                 estate.build(FIRST_DAY + (DAYS + night) * DAY)
-                sizes.append(_bytes_in_use(folder / "sentinel.db"))
+                sizes.append(bytes_in_use(folder / "sentinel.db"))
     return (sizes[-1] - sizes[SETTLING - 1]) / COUNTED
 
 
-def _bytes_in_use(store: Path) -> int:
+def bytes_in_use(store: Path) -> int:
     """With its indexes, and the slack in its pages. Free pages are used again."""
     with closing(sqlite3.connect(store)) as connection:
         pragmas = ("page_count", "freelist_count", "page_size")

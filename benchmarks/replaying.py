@@ -16,7 +16,7 @@ from benchmarks.processes import output_of, project
 from benchmarks.rows import Row
 
 TABLES, NIGHTS = 1_200, 56
-TARGET = 25
+TARGET = 12
 _LAST_NIGHT = datetime(2026, 3, 1, 1, tzinfo=UTC)
 
 

@@ -1,7 +1,7 @@
 """Baselines, and the seasons that they are kept by: the width of data, the hour and the weekday."""
 
-from datetime import date, datetime
-from functools import cache
+from datetime import date, datetime, timedelta, tzinfo
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import msgspec
@@ -13,7 +13,7 @@ from lineage_sentinel.model.measurements import METADATA, WAREHOUSE, Baseline
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import WHOLE, Share
 from lineage_sentinel.model.rosters import Roster
-from lineage_sentinel.model.time import DAY, HOUR
+from lineage_sentinel.model.time import DAY, HOUR, Window
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.thresholds import RUNS_TO_LEARN, WARNINGS_ARE_RARE
 
@@ -32,10 +32,7 @@ class Season(msgspec.Struct, frozen=True, gc=False):
     day: date  # of its data, in the project's zone
     span: str  # "day", "hour 13", "month" or "3 days"
     weekday: str | None  # or HOLIDAY; None where the span is too wide to have one
-
-    @property
-    def key(self) -> str:
-        return _key(self.span, self.weekday)
+    key: str  # of the last two
 
 
 @cache
@@ -53,23 +50,35 @@ def holidays_of(dataset: Name, catalog: Catalog) -> frozenset[date]:
 
 
 def season_of(dataset: Name, write: Write, catalog: Catalog) -> Season:
-    window = catalog.window(write)
+    window, zone, holidays = (
+        catalog.window(write),
+        catalog.rules.zone,
+        holidays_of(dataset, catalog),
+    )
     if window is not None:
-        # The middle keeps a day's weekday when the producer counts days in another zone.
-        width = window.width
-        at = window.start + width / 2
-    else:
-        job = catalog.state.jobs[write.job] if write.job else None
-        period = cadence(job) if job and len(job.tries) >= RUNS_TO_LEARN else None
-        spread = job is not None and period and job.tries[-1].started - job.tries[0].started > HOUR
-        at, width = write.slot, min(period, DAY) if period and spread else DAY
-    local = at.astimezone(catalog.rules.zone)
+        return _season_of_window(window, zone, holidays)
+    job = catalog.state.jobs[write.job] if write.job else None
+    period = cadence(job) if job and len(job.tries) >= RUNS_TO_LEARN else None
+    spread = job is not None and period and job.tries[-1].started - job.tries[0].started > HOUR
+    return _season(write.slot, min(period, DAY) if period and spread else DAY, zone, holidays)
+
+
+@lru_cache(maxsize=1024)  # most tables are written for the same windows
+def _season_of_window(window: Window, zone: tzinfo, holidays: frozenset[date]) -> Season:
+    # The middle keeps a day's weekday when the producer counts days in another zone.
+    return _season(window.start + window.width / 2, window.width, zone, holidays)
+
+
+def _season(at: datetime, width: timedelta, zone: tzinfo, holidays: frozenset[date]) -> Season:
+    local = at.astimezone(zone)
     day = local.date()
     if width > _LONGEST_DAY:
         days = round(width / DAY)
-        return Season(at, day, "month" if 28 <= days <= 31 else f"{days} days", None)
-    weekday = HOLIDAY if day in holidays_of(dataset, catalog) else WEEKDAYS[day.weekday()]
-    return Season(at, day, _DAILY if width > _SHORTEST_DAY else f"hour {local.hour:02}", weekday)
+        span, weekday = "month" if 28 <= days <= 31 else f"{days} days", None
+    else:
+        span = _DAILY if width > _SHORTEST_DAY else f"hour {local.hour:02}"
+        weekday = HOLIDAY if day in holidays else WEEKDAYS[day.weekday()]
+    return Season(at, day, span, weekday, _key(span, weekday))
 
 
 def measured_share(dataset: Name, write: Write, source: str, catalog: Catalog) -> Share:

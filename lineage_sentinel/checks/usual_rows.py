@@ -31,13 +31,12 @@ def usual_rows(settings: Volume, given: CheckInput, habit: Habit) -> tuple[Usual
     """Of a window that is full. Also says where that is from, if not only from like writes."""
     baseline, season = given.baseline, given.season
     counts = _counts(given, habit)
-    key = season.key
-    own = [sample.value for sample in counts if sample.slot == key]
+    own = [sample.value for sample in counts if sample.slot == season.key]
     # Halfway between an empty write and a full one is a level that neither is near.
     if own and not median_low(own):
         return Usual(0, own), ""
     counts = [sample for sample in counts if sample.value]
-    usual = usual_of(counts, key, Scale.RATIO, settings.warn / 2, assumes_rhythm=True)
+    usual = usual_of(counts, season.key, Scale.RATIO, settings.warn / 2, assumes_rhythm=True)
     like = usual.like if usual else []
     expected = (
         expected_rows(baseline, settings) if given.series == given.measurement.source else None

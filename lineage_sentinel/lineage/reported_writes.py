@@ -31,8 +31,8 @@ def describe(
     said, traits = attempt.said, traits_of(attempt.said.producer)
     write.started, write.batch = attempt.started, said.parent_id if traits.parent_is_build else None
     write.reads, write.code, write.rebuild = reads_of(ref, said), said.code, said.rebuild
-    write.keys_read = tuple((read.name, read.keys) for read in said.inputs if read.keys)
-    write.windows_read = tuple((read.name, read.window) for read in said.inputs if read.window)
+    write.keys_read = tuple([(read.name, read.keys) for read in said.inputs if read.keys])
+    write.windows_read = tuple([(read.name, read.window) for read in said.inputs if read.window])
     if said.role is not Role.STREAM:
         _date(write, ref, [said, *(parent.said for parent in parents)])
     write.gaps, write.dated_name = ref.gaps, ref.dated_name
@@ -81,6 +81,8 @@ def _source_keys(write: Write, history: WriteHistory) -> Keys:
         return ()
     recent = history.recent(history.dataset_of(write))
     runs = [other for other in recent if other.job == write.job and other.id != write.id]
+    if all(other.reads == write.reads for other in runs):
+        return ()
     takes_turns = any(
         set(first.reads).isdisjoint(second.reads) and not first.breaches
         for first, second in combinations([*runs[-_RUNS_COMPARED:], write], 2)

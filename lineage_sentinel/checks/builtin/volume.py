@@ -211,9 +211,8 @@ def learn(_: Volume, given: CheckInput, finding: Finding) -> None:
     newest = given.baseline.last_good or season.day
     if season.weekday in WEEKDAYS and newest - season.day > 7 * WEEKS_KEPT * DAY:
         return  # a backfill of so old a day says nothing of the table today
-    key = season.key
-    others = [sample for sample in rows.get(key, ()) if sample[0] != season.at]
-    rows[key] = sorted([*others, (season.at, finding.value or 0)])[-WRITES_KEPT:]
+    others = [sample for sample in rows.get(season.key, ()) if sample[0] != season.at]
+    rows[season.key] = sorted([*others, (season.at, finding.value or 0)])[-WRITES_KEPT:]
     if (age := given.age) is not None and not given.write.backfill:
         growth.note(given.baseline, season.at, age, finding.value or 0)
 
