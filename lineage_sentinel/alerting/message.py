@@ -11,7 +11,14 @@ from lineage_sentinel.checks.wording import describe, headline
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import tables_read
 from lineage_sentinel.model.findings import Fault, Finding
-from lineage_sentinel.model.incidents import Breach, CommonCause, CommonKind, Incident
+from lineage_sentinel.model.incidents import (
+    Affected,
+    Breach,
+    CommonCause,
+    CommonKind,
+    Evidence,
+    Incident,
+)
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Kind, Notification, Section
 from lineage_sentinel.model.severity import Severity, Tier
@@ -83,7 +90,7 @@ def facts(incident: Incident, catalog: Catalog) -> list[Section]:
     window = write and catalog.window(write)
     since = show_time(root.seen, zone)
     since += f", in the data of {show_window(window, zone)}" if window else ""
-    worst_first = sorted(incident.affected, key=lambda entry: (entry.severity, len(entry.chain)))
+    worst_first = sorted(incident.affected, key=lambda entry: (entry.severity, entry.depth))
     broke = _what_broke(incident)
     broken = [f"{entry.dataset}: {describe(entry.finding)}" for entry in worst_first[:1]]
     promise = [line for line in broken if line not in broke]
@@ -103,7 +110,7 @@ def facts(incident: Incident, catalog: Catalog) -> list[Section]:
         Section("Since", [since]),
         *clues.where(incident),
         *clues.what_changed(incident.onset_changes, catalog.rules),
-        Section("Why this root", [root.reason, *_trail(incident)]),
+        Section("Why this root", [root.reason, *_trail(incident, catalog)]),
         Section("Affected", affected or nothing),
     ]
     return [section for section in found if section.lines]
@@ -223,24 +230,31 @@ def _what_broke(incident: Incident) -> list[str]:
     root = incident.root
     faults = {} if root.inferred else {(root.dataset, root.finding.key): root.finding}
     faults |= {(fault.dataset, fault.finding.key): fault.finding for fault in incident.root_faults}
+    roots = set(incident.roots)
     for entry in incident.affected:
-        if entry.dataset in incident.roots and not incident.root_faults:
+        if entry.dataset in roots and not incident.root_faults:
             faults.setdefault((entry.dataset, entry.finding.key), entry.finding)
     return [f"{dataset}: {describe(finding)}" for (dataset, _), finding in faults.items()]
 
 
 def _consumers(incident: Incident, catalog: Catalog) -> list[tuple[Tier, str]]:
     """Of all its roots, the highest tier first."""
-    consumers = (found for root in incident.all_roots for found in catalog.consumers(root))
-    return sorted({(consumer.tier, consumer.name) for consumer in consumers})
+    return [(consumer.tier, consumer.name) for consumer in catalog.consumers(*incident.all_roots)]
 
 
-def _trail(incident: Incident) -> list[str]:
+def chain_of(entry: Affected, incident: Incident, catalog: Catalog) -> list[Evidence]:
+    """A wide incident keeps only its first chains. The others last as long as their breaches."""
+    breach = catalog.state.breaches.get(entry.key) if entry.unlisted_links else None
+    return breach.chain_in(incident.id) if breach else entry.chain
+
+
+def _trail(incident: Incident, catalog: Catalog) -> list[str]:
     """The longest way from the root to one of the worst breaches."""
-    worst = min(incident.affected, key=lambda hit: (hit.severity, -len(hit.chain)), default=None)
-    names = list(dict.fromkeys(str(link.dataset) for link in worst.chain)) if worst else []
+    worst = min(incident.affected, key=lambda hit: (hit.severity, -hit.depth), default=None)
+    chain = chain_of(worst, incident, catalog) if worst else []
+    names = list(dict.fromkeys(str(link.dataset) for link in chain))
     if len(names) > _LONGEST_TRAIL:
-        names[2:-2] = [f"({len(names) - 4} more)"]
+        names[2:-2] = [f"({len(names) - 4 + sum(link.skipped for link in chain)} more)"]
     return [" -> ".join(names)] if len(names) > 1 else []
 
 

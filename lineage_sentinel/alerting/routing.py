@@ -6,6 +6,7 @@ from typing import NamedTuple
 from lineage_sentinel.config.routing import Team
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.model.changes import Touched
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Severity
@@ -32,8 +33,12 @@ def team_for(incident: Incident, catalog: Catalog) -> str | None:
     teams, root = catalog.rules.teams, incident.root.dataset
     if catalog.owner(root) not in teams and incident.notified_severity and incident.team in teams:
         return incident.team  # a root with no owner is no reason to wake a second team
+    if (own := team_of(root, catalog)) in teams:
+        return own
+    if not teams:
+        return catalog.owner(root)
     worst_first = sorted(incident.affected, key=lambda entry: entry.severity)
-    found = (team_of(name, catalog) for name in (root, *(entry.dataset for entry in worst_first)))
+    found = (team_of(entry.dataset, catalog) for entry in worst_first)
     return next((team for team in found if team in teams), catalog.owner(root))
 
 
@@ -54,12 +59,17 @@ def fallbacks_for(team: str | None, rules: Rules) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for name in (*own.secondary, *own.ticket) if name not in first))
 
 
-def informed_of(incident: Incident, catalog: Catalog) -> list[str]:
+def informed_of(incident: Incident, catalog: Catalog, touched: Touched) -> set[str]:
     """The teams that asked to know, and the owners of its other roots."""
-    datasets = incident.all_roots | {entry.dataset for entry in incident.affected}
+    if touched.is_whole:
+        roots, affected = incident.roots, [entry.dataset for entry in incident.affected]
+    else:
+        roots = [root for root in touched.roots if incident.has_broken_root(root)]
+        affected = [key[0] for key in touched.breaches if incident.entry(key)]
+    datasets = {incident.root.dataset, *roots, *affected}
     teams = {team for name in datasets for team in catalog.contract(name).inform or ()}
-    teams.update(filter(None, map(catalog.owner, incident.roots)))
-    return sorted(teams.intersection(catalog.rules.teams) - {incident.team})
+    teams.update(filter(None, map(catalog.owner, roots)))
+    return teams.intersection(catalog.rules.teams) - {incident.team}
 
 
 def ladder(team: str | None, rules: Rules) -> list[Rung]:

@@ -15,13 +15,14 @@ class Silences:
         self._covered: dict[int, tuple[tuple[int, int], set[Name]]] = {}
 
     def over(self, dataset: Name) -> Silence | None:
-        now = self._state.now
-        silences = self._state.silences.values()
+        now, silences = self._state.now, self._state.silences.values()
         active = (silence for silence in silences if silence.start <= now < silence.end)
-        return next((silence for silence in active if dataset in self.covered_by(silence)), None)
+        return next((silence for silence in active if self._covers(silence, dataset)), None)
 
     def unsilenced(self, breaches: list[Breach]) -> list[Breach]:
         """A silence on a root does not hide a breach below it. A backfill silences its own."""
+        if not (self._state.silences or self._state.backfills):
+            return breaches
         uncovered = (breach for breach in breaches if self.over(breach.dataset) is None)
         return [breach for breach in uncovered if not is_a_backfills_own(breach, self._state)]
 
@@ -29,14 +30,21 @@ class Silences:
         graph = self._catalog.graph
         version = graph.version, len(graph.datasets)
         if silence.id not in self._covered or self._covered[silence.id][0] != version:
-            aliases, namespace = self._catalog.rules.aliases, silence.namespace
-            pattern = Pattern(silence.pattern, namespace and aliases.get(namespace, namespace))
-            spellings = graph.spellings
-            named = {name for name in graph.datasets if any(map(pattern.matches, spellings(name)))}
-            below = [graph.downstream(name) for name in named if silence.downstream]
-            self._covered[silence.id] = version, named.union(*below)
+            named = {name for name in graph.datasets if self._names(silence, name)}
+            covered = graph.with_downstream(named) if silence.downstream else named
+            self._covered[silence.id] = version, covered
         return self._covered[silence.id][1]
 
     def forget(self, silence: Silence) -> None:
         self._covered.pop(silence.id, None)
         self._state.silences.drop(silence.id)
+
+    def _covers(self, silence: Silence, dataset: Name) -> bool:
+        if silence.downstream:
+            return dataset in self.covered_by(silence)
+        return dataset in self._catalog.graph.datasets and self._names(silence, dataset)
+
+    def _names(self, silence: Silence, dataset: Name) -> bool:
+        aliases, namespace = self._catalog.rules.aliases, silence.namespace
+        pattern = Pattern(silence.pattern, namespace and aliases.get(namespace, namespace))
+        return any(map(pattern.matches, self._catalog.graph.spellings(dataset)))

@@ -11,6 +11,8 @@ from lineage_sentinel.model.time import show_duration
 from lineage_sentinel.model.words import plural
 from lineage_sentinel.rootcause.thresholds import PAGES_BEFORE_A_STORM, STORM_WITHIN
 
+_LISTED_AT_EACH_END = 10
+
 
 class Storms:
     def __init__(self, catalog: Catalog) -> None:
@@ -31,22 +33,27 @@ class Storms:
     def announce(self, new: list[Incident]) -> list[Alert]:
         """Sends or updates the storm page for one team's incidents, and returns its alerts."""
         rules, team = self._catalog.rules, new[0].team
-        storm, live = self._state.storms[team or ""], self._state.incidents.live.values()
-        old = [incident for incident in live if storm.alerts and storm.alerts[0] in incident.alerts]
-        if old:
-            update = self._listing(Kind.UPDATE, old + new)
+        storm, numbers = self._state.storms[team or ""], [incident.id for incident in new]
+        if old := storm.alerts and sorted(self._state.incidents.sharing(storm.alerts[0].key)):
+            update = self._listing(Kind.UPDATE, [*old, *numbers])
             self._sender.follow_up(update, Action.UPDATE, storm.alerts)
         else:
-            page, key = self._listing(Kind.PAGE, new), f"{new[0].keys[-1]}/storm"
+            page, key = self._listing(Kind.PAGE, numbers), f"{new[0].keys[-1]}/storm"
             receivers = receivers_for(team, Severity.P1, rules)
             storm.alerts = self._sender.trigger(page, key, receivers, fallbacks_for(team, rules))
         return storm.alerts
 
-    def _listing(self, kind: Kind, members: list[Incident]) -> Notification:
-        catalog, count = self._catalog, plural(len(members), "more incident")
+    def _listing(self, kind: Kind, numbers: list[int]) -> Notification:
+        """Of a long list, the first few and the newest."""
+        catalog, count = self._catalog, plural(len(numbers), "more incident")
+        left_out = max(len(numbers) - 2 * _LISTED_AT_EACH_END, 0)
+        listed = numbers[:_LISTED_AT_EACH_END] + numbers[_LISTED_AT_EACH_END + left_out :]
+        members = list(filter(None, map(self._state.incidents.get, listed)))
         text = f"Page storm: {count}; first, {message.summary(members[0], catalog)}"
         notification = message.note(kind, members[0], text, catalog)
         lines = [f"{incident.label} {message.summary(incident, catalog)}" for incident in members]
+        if left_out:
+            lines.insert(_LISTED_AT_EACH_END, f"({left_out} more)")
         step = "Look for what these share. `lineage-sentinel incidents list --status open`"
         why = (
             f"{PAGES_BEFORE_A_STORM} pages went out within {show_duration(STORM_WITHIN)}. "

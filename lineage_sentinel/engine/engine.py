@@ -30,6 +30,7 @@ from lineage_sentinel.incidents.commands import IncidentCommands
 from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.incidents.pager import ESCALATE, QUIET
 from lineage_sentinel.incidents.splitter import CATCH_UP
+from lineage_sentinel.incidents.status import RECOUNT
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.lineage.updater import LineageUpdater
 from lineage_sentinel.model import commands
@@ -118,8 +119,9 @@ class Engine:
             LAPSE: backfills.unlock,
             SILENCE: overrides.silence_ended,
             ESCALATE: incidents.pager.escalate,
-            QUIET: incidents.quiet_time_ended,
-            PAGE_DELAY.kind: lambda _: incidents.breaches.explain_delayed(),
+            QUIET: incidents.look_again,
+            RECOUNT: incidents.look_again,
+            PAGE_DELAY.kind: lambda _: incidents.breaches.delays_ended(),
             CATCH_UP.kind: lambda _: incidents.splitter.catch_up(),
             DIGEST.kind: lambda _: send_digests(snapshot.catalog),
             SHADOW.kind: lambda _: self._shadow.follow(),

@@ -47,7 +47,7 @@ class Locating(UsesSnapshot):
 
     def measured(self, answer: Measured) -> bool:
         """Returns whether the answer was one of ours."""
-        for incident in self._state.incidents.live.values():
+        for incident in self._state.incidents.awaiting(answer.request):
             for search in () if incident.merged_into else incident.searches:
                 if search.request == answer.request:
                     self._answered(incident, search, answer)

@@ -1,5 +1,6 @@
 """Which datasets have gained, lost or changed a monitor because the lineage below them has."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
@@ -12,17 +13,15 @@ class MonitoredPaths(UsesSnapshot):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._tiers: dict[Name, Tier | None] = {}
-        self.moved(everywhere=True)
+        self.moved(self._graph.datasets)
 
-    def moved(self, *, everywhere: bool) -> list[Name]:
+    def moved(self, rewired: Iterable[Name]) -> list[Name]:
         """Those under `monitor_paths` whose tier is not what it was at the last call."""
         graph, catalog = self._graph, self._catalog
-        pending = list(graph.datasets if everywhere else graph.rewired)
-        graph.rewired.clear()
         if not catalog.rules.monitors_paths:
             self._tiers.clear()
             return []
-        moved = []
+        moved, pending = [], list(rewired)
         while pending:
             dataset = pending.pop()
             if (tier := catalog.declared_tier(dataset)) != self._tiers.get(dataset):

@@ -32,7 +32,7 @@ class OnsetSearch(UsesSnapshot):
 
     def measured(self, answer: Measured) -> bool:
         """Returns whether the answer was one of ours."""
-        for incident in self._state.incidents.live.values():
+        for incident in self._state.incidents.awaiting(answer.request):
             for asked in incident.partition_probes:
                 if asked.request == answer.request:
                     self._answered(incident, asked, answer)

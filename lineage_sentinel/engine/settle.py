@@ -18,7 +18,7 @@ from lineage_sentinel.incidents.manager import IncidentManager
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model.changes import Changes
 from lineage_sentinel.model.findings import Fault
-from lineage_sentinel.model.incidents import Breach
+from lineage_sentinel.model.incidents import Breach, BreachKey
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.quarantine.holds import Quarantine
@@ -26,6 +26,7 @@ from lineage_sentinel.rootcause.explain import explain
 from lineage_sentinel.rootcause.explanation import RootSearch
 from lineage_sentinel.rootcause.job_progress import JobProgress
 from lineage_sentinel.rootcause.probes import Probe, probes_wanted
+from lineage_sentinel.rootcause.thresholds import CROWD
 
 PAGE_DELAY = Timer("hold")
 
@@ -46,13 +47,14 @@ class Settling(UsesSnapshot):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._stalled = StalledSources(self._snapshot)
-        self._mapping_version = self._graph.mapping_version
-        self._graph_version = self._graph.version
         self._paths = MonitoredPaths(self._snapshot)
+        self._graph.take_news()  # the state has been settled with all that it holds
         self._stages: list[Callable[[Changes], None]] = [
             self._follow_graph,
             self._watch_datasets,
             self._tracing.watch_writes,
+        ]
+        self._incident_stages: list[Callable[[Changes], None]] = [
             self._explain,
             self._incidents.splitter.group_common_causes,
             self._incidents.splitter.split_cleared_roots,
@@ -61,7 +63,6 @@ class Settling(UsesSnapshot):
             self._incidents.status.update_status,
             self._locating.note_onsets,
             self._incidents.pager.alert,
-            self._incidents.note_blamed,
             self._schedule_delayed_pages,
             self._schedule_tracing,
         ]
@@ -71,25 +72,33 @@ class Settling(UsesSnapshot):
             changes = self._state.changes
             for stage in self._stages:
                 stage(changes)
+            if not changes.concerns_incidents:
+                changes.datasets.clear()
+                changes.writes.clear()
+                return
+            for stage in self._incident_stages:
+                stage(changes)
             # Splitting an incident can leave breaches to be explained again.
             self._state.changes = Changes(unexplained=changes.unexplained)
             if not changes.unexplained:
                 return
 
     def _follow_graph(self, changes: Changes) -> None:
-        graph, catalog, timers = self._graph, self._catalog, self._state.timers
-        is_remapped = graph.mapping_version != self._mapping_version
-        moved = self._paths.moved(everywhere=is_remapped)
+        graph, timers = self._graph, self._state.timers
+        if (news := graph.take_news()) is None:
+            return
+        remapped = list(graph.datasets) if news.is_rebuilt else sorted(news.remapped)
+        rewired = [*remapped, *news.rewired]
+        moved = self._paths.moved(rewired)
         changes.datasets += moved
-        if is_remapped or any(catalog.contract(name).monitor is None for name in moved):
-            self._incidents.follow_names()
-            Quarantine(self._snapshot).follow_contracts()
-        if is_remapped:
-            unwatched = (name for name in graph.datasets if Timer(DEADLINE, name) not in timers)
-            changes.datasets += unwatched
-        if graph.version != self._graph_version:
-            self._incidents.follow_lineage()
-        self._mapping_version, self._graph_version = graph.mapping_version, graph.version
+        unmonitored = [name for name in moved if self._catalog.contract(name).monitor is None]
+        if news.is_rebuilt or remapped or unmonitored:
+            names = None if news.is_rebuilt else [*remapped, *unmonitored]
+            self._incidents.follow_names(names)
+            Quarantine(self._snapshot).follow_contracts(names)
+        known = (name for name in remapped if name in graph.datasets)
+        changes.datasets += (name for name in known if Timer(DEADLINE, name) not in timers)
+        self._incidents.follow_lineage(rewired)
 
     def _watch_datasets(self, changes: Changes) -> None:
         for dataset in map(self._graph.canonical, changes.datasets):
@@ -101,17 +110,41 @@ class Settling(UsesSnapshot):
         if not changes.unexplained:
             return
         self._explain_each()
-        if any(cause.unconfirmed for breach in changes.explained for cause in breach.causes):
+        if len(self._state.breaches.delayed()) > CROWD:
+            changes.unexplained |= self._waiting_for_the_same(changes)
+            self._explain_each()
+        elif any(cause.unconfirmed for breach in changes.explained for cause in breach.causes):
             # Breaches that were waiting for such a sibling can now share its root.
-            changes.delayed.clear()
             self._incidents.breaches.explain_delayed()
             self._explain_each()
 
+    def _waiting_for_the_same(self, changes: Changes) -> set[BreachKey]:
+        """Those of a crowd whose scouts have had their news, or whose root is about to page."""
+        breaches, incidents = self._state.breaches, self._state.incidents
+        delayed = breaches.delayed()
+        datasets = {name for name, keys in changes.scouts.items() if not delayed >= set(keys)}
+        for cause in (cause for breach in changes.explained for cause in breach.causes):
+            roots = [cause.dataset, *(suspect.dataset for suspect in cause.suspects)]
+            is_known = incidents.broken_at(cause.dataset) or any(
+                map(incidents.suspecting, cause.suspects)
+            )
+            datasets.update(() if is_known else roots)
+        return {key for dataset in datasets for key in breaches.delayed_for(dataset)}
+
     def _explain_each(self) -> None:
-        """One by one, since each sees the causes of those before it, and their probes."""
+        """Then those that took their causes from one of them, before anything is filed."""
         breaches, search = self._incidents.breaches, RootSearch(self._snapshot, self._progress)
+        self._explain_in_turn(breaches.take_unexplained(), search)
+        for _ in range(len(self._state.breaches)):  # only a cycle could go on for longer
+            if not (followers := breaches.take_followers()):
+                break
+            self._explain_in_turn(followers, search)
+
+    def _explain_in_turn(self, unexplained: list[Breach], search: RootSearch) -> None:
+        """One by one, since each sees the causes of those before it, and their probes."""
+        breaches = self._incidents.breaches
         # A test of no known kind may be explained by what the others turn out to be caused by.
-        for breach in sorted(breaches.take_unexplained(), key=_turn):
+        for breach in sorted(unexplained, key=_turn):
             explanation = explain(breach, search)
             awaited = self._sources.awaited_by(breach, explanation.visited)
             for probe in probes_wanted(breach, explanation, self._snapshot):
@@ -145,8 +178,7 @@ class Settling(UsesSnapshot):
 
     def _schedule_delayed_pages(self, changes: Changes) -> None:
         if changes.delayed or changes.dirty_incidents:
-            times = (breach.page_delayed_until for breach in self._state.breaches.delayed())
-            self._state.timers.set(PAGE_DELAY, min(filter(None, times), default=None))
+            self._state.timers.set(PAGE_DELAY, self._state.breaches.first_delay_ends())
 
     def _schedule_tracing(self, changes: Changes) -> None:
         """On timers, so that reading the history cannot hold up or undo a page."""

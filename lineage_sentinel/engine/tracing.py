@@ -9,6 +9,7 @@ from lineage_sentinel.backfill.scope import bounds_for, scope_of
 from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.checks.registry import REPORTED
 from lineage_sentinel.incidents.manager import IncidentManager
+from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.changes import Changes
@@ -19,26 +20,25 @@ from lineage_sentinel.model.severity import Tier
 from lineage_sentinel.model.time import MINUTE
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.writes import Write
+from lineage_sentinel.rootcause.thresholds import CROWD
 
 IMPACT, TAINT = "impact", "taint"
 _BURST = MINUTE  # tracing reads the history, so it waits for the rest of a burst of writes
-_SMALL_INCIDENT = 20  # breaches; the taint of one so small is traced at once
 
 
 class Tracing(UsesSnapshot):
     def __init__(self, snapshot: Snapshot, incidents: IncidentManager) -> None:
         super().__init__(snapshot)
         self._incidents = incidents
-        # Each restored incident keeps one piece of its taint, and waits for that to be rewritten.
-        self._waiting_on = self._by_remaining_taint()
 
     def watch_writes(self, changes: Changes) -> None:
         now = self._state.now
-        for write in changes.writes:
+        for write in changes.writes if self._state.incidents.live else ():
             dataset = self._history.dataset_of(write)
-            for incident in self._waiting_on.get(dataset, ()):
+            # Each restored incident keeps one piece of its taint, and waits for its rewriting.
+            for incident in self._state.incidents.tainted_at(dataset):
                 if incident.remaining_taint and self._may_end(incident.remaining_taint, write):
-                    due = now if len(incident.affected) <= _SMALL_INCIDENT else now + _BURST
+                    due = now if len(incident.affected) <= CROWD else now + _BURST
                     self._state.timers.set_once(Timer(TAINT, incident.id), due)
             for incident in self._may_reach_a_customer_through(dataset):
                 self._state.timers.set_once(Timer(IMPACT, incident.id), now + _BURST)
@@ -54,8 +54,7 @@ class Tracing(UsesSnapshot):
         incident, catalog = self._state.incidents.get(number), self._catalog
         if incident is None or incident.impacted or incident.merged_into:
             return
-        seeds = bounds_of(incident, self._history).seeds
-        customers = customers_given_bad_data(Taint(seeds, self._history).trace(), catalog)
+        customers = self._customers_reached(incident)
         if not customers:
             return
         self._incidents.record_impact(incident, customers)
@@ -75,9 +74,23 @@ class Tracing(UsesSnapshot):
                 iter(unproven(incident, self._catalog)), None
             )
             self._incidents.record_taint(incident, remaining, None if remaining else proviso(taint))
-            self._waiting_on = self._by_remaining_taint()
         elif incident.is_open and self._is_report_backfilled(incident):
             self._incidents.lifecycle.end_reports(incident)
+
+    def _customers_reached(self, incident: Incident) -> list[str]:
+        """Nothing need be traced if each that could be reached reads a bad write of the root."""
+        catalog, history = self._catalog, self._history
+        bad = filter(None, map(self._state.writes.live.get, incident.bad_writes))
+        roots = {history.dataset_of(w) for w in bad if not (w.released_by or w.backfill)}
+        served = (root for root in roots if catalog.contract(root).trusted is None)
+        sure = {customer for root in served for customer in customers_reading(root, catalog)}
+        if sure and not incident.expected_by:
+            starts = roots.union(map(self._graph.canonical, incident.all_roots))
+            below = reachable(starts, self._graph.children_ever)
+            if all(sure.issuperset(customers_reading(name, catalog)) for name in below):
+                return sorted(sure)
+        taint = Taint(bounds_of(incident, history).seeds, history)
+        return customers_given_bad_data(taint.trace(), catalog)
 
     def _bounds(self, incident: Incident) -> Bounds:
         return bounds_for(scope_of(incident, self._state), self._history)
@@ -99,19 +112,13 @@ class Tracing(UsesSnapshot):
         return extent.window is not None and extent.window.overlaps(taint.window)
 
     def _may_reach_a_customer_through(self, dataset: Name) -> list[Incident]:
-        if not customers_reading(dataset, self._catalog):
+        incidents, catalog = self._state.incidents, self._catalog
+        contained = incidents.contained()
+        if not contained or not customers_reading(dataset, catalog):
             return []
-        contained = [
-            incident
-            for incident in self._state.incidents.live.values()
-            if not (incident.impacted or incident.resolved_at or incident.root.is_lateness)
-        ]
-        above = self._catalog.graph.upstream(dataset) if contained else set()
-        return [incident for incident in contained if incident.root.dataset in above]
-
-    def _by_remaining_taint(self) -> dict[Name, list[Incident]]:
-        waiting: dict[Name, list[Incident]] = {}
-        for incident in self._state.incidents.live.values():
-            if incident.remaining_taint is not None:
-                waiting.setdefault(incident.remaining_taint.dataset, []).append(incident)
-        return waiting
+        roots = (incidents.live[number].root.dataset for number in contained)
+        if len(contained) <= CROWD and all(catalog.tier(root) is not Tier.T0 for root in roots):
+            return []
+        above = self._graph.upstream(dataset)
+        found = (incident for name in above for incident in incidents.rooted_at(name))
+        return [one for one in found if one.id in contained and one.root.dataset in above]

@@ -24,9 +24,9 @@ class IncidentAssigner(UsesSnapshot):
         for breach in due.values():
             opened |= self._file(breach, changes)
         # A page that goes out now should list the delayed breaches that it explains.
-        for breach, causes in changes.delayed:
+        for breach, causes in changes.delayed.values() if opened else ():
             found = (self._incident_for(cause) for cause in causes)
-            if opened and all(incident and incident.id in opened for incident in found):
+            if all(incident and incident.id in opened for incident in found):
                 self._breaches.conclude(breach, causes)
                 opened |= self._file(breach, changes)
 
@@ -35,7 +35,7 @@ class IncidentAssigner(UsesSnapshot):
         for incident in map(self._state.incidents.get, sorted(changes.dirty_incidents)):
             if incident is None or not incident.root_faults:
                 continue
-            self._lifecycle.set_root_faults(incident, self._standing_faults(incident))
+            self._lifecycle.drop_root_faults(incident, self._former_faults(incident, changes))
             moved = (self._state.breaches[key] for key in changes.reconsidered.get(incident.id, ()))
             heirs = {number for breach in moved for number in breach.incidents} - {incident.id}
             heir = self._state.incidents.get(min(heirs)) if heirs else None
@@ -46,8 +46,7 @@ class IncidentAssigner(UsesSnapshot):
         fault = RootFault(cause.dataset, cause.finding, cause.since, write=cause.write)
         if write := self._state.writes.get(cause.write) if cause.write else None:
             fault.slot = write.known_slot
-            if write.id not in incident.bad_writes:
-                incident.bad_writes.append(write.id)
+            self._lifecycle.add_bad_write(incident, write.id)
             if breach.dataset != cause.dataset and self._has_recovered(fault):
                 fault = breach.as_residual_fault()
         self._lifecycle.add_root_fault(incident, fault, cause)
@@ -63,8 +62,9 @@ class IncidentAssigner(UsesSnapshot):
                     incident = self._reopen_for(cause) or self._open_for(breach, cause, changes)
                     opened.add(incident.id)
                 self.add_root(incident, cause, breach)
-            cause.incident = incident.id
-            self._breaches.refile(breach, breach.causes)
+            if cause.incident != incident.id:
+                cause.incident = incident.id
+                self._breaches.refile(breach, breach.causes)
         return opened
 
     def _incident_for(self, cause: Cause) -> Incident | None:
@@ -72,10 +72,11 @@ class IncidentAssigner(UsesSnapshot):
 
     def _join_broken(self, cause: Cause) -> Incident | None:
         """An incident that is open for this root. Under rule 5, that moves the incident's root."""
-        broken = self._state.broken_incidents()
-        if incident := rule4_grouping.incident_at_root(cause, broken):
+        incidents = self._state.incidents
+        if incident := rule4_grouping.incident_at_root(cause, self._state):
             return incident
-        for incident in broken:
+        alike = {one.id: one for suspect in cause.suspects for one in incidents.suspecting(suspect)}
+        for _, incident in sorted(alike.items()):
             if root := rule5_unconfirmed.shared_root(incident, cause):
                 self._lifecycle.reroot(incident, root)
                 return incident
@@ -84,10 +85,11 @@ class IncidentAssigner(UsesSnapshot):
     def _take_over(self, breach: Breach, cause: Cause, changes: Changes) -> Incident | None:
         """Re-roots an incident whose root has just turned out to be a symptom of this cause."""
         for number, keys in changes.reconsidered.items():
-            incident = self._state.incidents.live.get(number)
-            if incident is None or not incident.root_faults or breach.key not in keys:
+            incident = self._state.incidents.live.get(number) if breach.key in keys else None
+            if incident is None or not incident.root_faults:
                 continue
-            if not (incident.resolved_by or self._standing_faults(incident)):
+            standing = (self._is_standing(fault, incident) for fault in incident.root_faults)
+            if not (incident.resolved_by or any(standing)):
                 incident.bad_writes, incident.groups = [], ()
                 self._lifecycle.set_root_faults(incident, [])
                 self._lifecycle.reroot(incident, cause)
@@ -117,11 +119,17 @@ class IncidentAssigner(UsesSnapshot):
                 news = f"{cause.dataset} now {headline(cause.finding)}"
                 self._state.changes.news[incident.id] = news
             self._lifecycle.reopen(incident)
+            self._lifecycle.changed(incident)
         return incident
 
-    def _standing_faults(self, incident: Incident) -> list[RootFault]:
-        faults = incident.root_faults
-        return [f for f in faults if rule4_grouping.is_still_a_cause(f, incident, self._state)]
+    def _former_faults(self, incident: Incident, changes: Changes) -> list[RootFault]:
+        touched, faults = changes.dirty_incidents[incident.id], incident.root_faults
+        if not touched.is_whole and len(faults) > thresholds.CROWD:
+            faults = [fault for root in sorted(touched.roots) for fault in incident.faults_at(root)]
+        return [fault for fault in faults if not self._is_standing(fault, incident)]
+
+    def _is_standing(self, fault: RootFault, incident: Incident) -> bool:
+        return rule4_grouping.is_still_a_cause(fault, incident, self._state)
 
     def _has_recovered(self, fault: RootFault) -> bool:
         writes = self._history.recent(fault.dataset)

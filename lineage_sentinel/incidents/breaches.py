@@ -1,6 +1,7 @@
 """Opens and clears breaches, and marks those that need explaining again."""
 
 from collections.abc import Iterable
+from heapq import nsmallest
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from lineage_sentinel.lineage.observations import is_test_gone
 from lineage_sentinel.lineage.shares import repairs, share_of
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.incidents import Breach, Cause, Incident
+from lineage_sentinel.model.incidents import Breach, Cause, Incident, shortened
 from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
@@ -19,6 +20,8 @@ from lineage_sentinel.rootcause import thresholds
 from lineage_sentinel.rootcause.explain import explain_bad_data
 from lineage_sentinel.rootcause.explanation import Explanation, RootSearch
 from lineage_sentinel.rootcause.job_progress import JobProgress
+
+_SCOUTS = 2  # enough to be united at a root that nothing measures
 
 
 class Breaches(UsesSnapshot):
@@ -30,7 +33,7 @@ class Breaches(UsesSnapshot):
     def open(self, breach: Breach, *, delay_page: bool = False) -> None:
         """Until it is explained, it stays under the incidents of the breach that it replaces."""
         if old := self._table.get(breach.key):
-            breach.causes, breach.watching = old.causes, old.watching
+            breach.causes, breach.watching, breach.follows = old.causes, old.watching, old.follows
         if delay_page:
             breach.page_delayed_until = self._state.now + thresholds.LONGEST_PAGE_DELAY
         self._table.save(breach.key, breach)
@@ -73,20 +76,38 @@ class Breaches(UsesSnapshot):
     def reconsider(self, breaches: Iterable[Breach]) -> None:
         """Their severity, or whether they are silenced, may have changed."""
         for breach in breaches:
-            self._state.changes.dirty_incidents |= breach.incidents
+            for cause in breach.causes:
+                if cause.incident is not None:
+                    touched = self._state.changes.dirty_incidents[cause.incident]
+                    touched.breaches.add(breach.key)
+                    touched.roots.update((breach.dataset, cause.dataset))
 
     def explain_again(self, breaches: Iterable[Breach]) -> None:
         self._state.changes.unexplained.update(breach.key for breach in breaches)
 
     def explain_delayed(self) -> None:
-        self.explain_again(self._table.delayed())
+        self._state.changes.unexplained.update(self._table.delayed())
+
+    def delays_ended(self) -> None:
+        """The others may have news too, but a crowd is left to its own time."""
+        if len(self._table.delayed()) <= thresholds.CROWD:
+            self.explain_delayed()
+        else:
+            self._state.changes.unexplained.update(self._table.delayed_until(self._state.now))
 
     def news_of(self, dataset: Name, write: Write | None = None) -> None:
         """It matters to breaches whose page is delayed, and to any that may have read the write."""
-        for breach in self._table.watching(dataset):
-            was_read = write is not None and breach.write is not None and write.at <= breach.since
-            if breach.page_delayed_until is not None or was_read:
-                self.explain_again([breach])
+        if not self._table:
+            return
+        changes, waiting = self._state.changes, self._table.delayed_for(dataset)
+        if write is not None:
+            watching = self._table.watching(dataset)
+            self.explain_again(b for b in watching if b.write is not None and write.at <= b.since)
+        elif len(waiting) > thresholds.CROWD:
+            # Each of a thousand readers names it. A few breaches show whether that is any news.
+            waiting = set(nsmallest(_SCOUTS, waiting - changes.unexplained))
+            changes.scouts.setdefault(dataset, []).extend(waiting)
+        changes.unexplained.update(waiting)
 
     def take_unexplained(self) -> list[Breach]:
         """Bad data comes first, as it can explain lateness."""
@@ -94,19 +115,29 @@ class Breaches(UsesSnapshot):
         self._state.changes.unexplained.clear()
         return sorted(breaches, key=lambda breach: (not breach.write, breach.key))
 
+    def take_followers(self) -> list[Breach]:
+        """Those of the unexplained whose causes are another breach's."""
+        unexplained = self._state.changes.unexplained
+        keys = sorted(key for key in unexplained if self._table[key].follows)
+        unexplained.difference_update(keys)
+        return [self._table[key] for key in keys]
+
     def accept(self, breach: Breach, explanation: Explanation) -> None:
         """Takes its causes as final, unless news that could change them is worth waiting for."""
         changes, delayed_until = self._state.changes, breach.page_delayed_until
         # Copied, since some are other breaches' causes, and each is filed by itself.
-        causes = [replace(cause) for cause in explanation.causes]
-        breach.watching = sorted(explanation.visited)
-        self._table.save(breach.key, breach)
+        causes = [replace(cause, chain=shortened(cause.chain)) for cause in explanation.causes]
+        breach.watching, breach.follows = sorted(explanation.visited), sorted(explanation.followed)
+        changes.delayed.pop(breach.key, None)
         if explanation.outstanding and delayed_until and delayed_until > self._state.now:
-            changes.delayed.append((breach, causes))
-        elif not _is_premature(explanation, breach):
+            changes.delayed[breach.key] = breach, causes
+            self._table.save(breach.key, breach)
+        elif _is_premature(explanation, breach):
+            self._table.save(breach.key, breach)
+        else:
             if delayed_until is None:
                 for number in breach.incidents:
-                    changes.reconsidered.setdefault(number, []).append(breach.key)
+                    changes.reconsidered.setdefault(number, set()).add(breach.key)
             self.conclude(breach, causes)
             changes.explained.append(breach)
 
@@ -114,8 +145,9 @@ class Breaches(UsesSnapshot):
         was_awaited = breach.may_yet_page
         breach.page_delayed_until = None
         if [cause.dataset for cause in causes] != [cause.dataset for cause in breach.causes]:
-            below = self._table.watching(breach.dataset)
-            self.explain_again(other for other in below if breach.key in other.stopped_by)
+            self.explain_again(self._table.stopped_by(breach))
+        if list(map(_blame, causes)) != list(map(_blame, breach.causes)):
+            self.explain_again(self._table.following(breach))
         self.refile(breach, causes)
         if was_awaited and not self._table.any_may_yet_page():
             self.explain_delayed()
@@ -123,11 +155,14 @@ class Breaches(UsesSnapshot):
     def judged(self, write: Write, before: list[Finding]) -> None:
         """A late event has an old write judged again. That must not revive a fault that is over."""
         dataset = self._history.dataset_of(write)
+        known = {finding.key: finding for finding in before if finding.is_breach}
         for finding in write.breaches:
-            if not (finding in before and self._is_over(write, finding)):
+            if not (finding == known.get(finding.key) and self._is_over(write, finding)):
                 self._breached(dataset, write, finding)
-        for breach in self._table.on(dataset):
-            if breach.write is not None and self._is_cleared_by(breach, write):
+        breaches = [breach for breach in self._table.on(dataset) if breach.write is not None]
+        findings = write.findings_by_key() if breaches else {}
+        for breach in breaches:
+            if self._is_cleared_by(breach, write, findings.get(breach.finding.key)):
                 self._clear_for(breach, write)
         self.news_of(dataset, write)
 
@@ -137,10 +172,11 @@ class Breaches(UsesSnapshot):
                 breach.write, breach.since, breach.slot = write.id, write.at, write.slot
                 self.open(breach)
 
-    def follow_names(self) -> None:
-        """After a change of aliases, links or contracts."""
-        canonical = self._catalog.graph.canonical
-        for breach in list(self._table.values()):
+    def follow_names(self, names: Iterable[Name] | None) -> None:
+        """After a change of aliases, links or contracts. None: it may concern any name."""
+        canonical, table = self._catalog.graph.canonical, self._table
+        named = (b.key for name in names or () for b in (*table.on(name), *table.traced_to(name)))
+        for breach in [table[key] for key in (table if names is None else sorted(set(named)))]:
             dataset = canonical(breach.dataset)
             is_wanted = is_promised(self._catalog.contract(dataset), breach.finding)
             if dataset != breach.dataset or not is_wanted:
@@ -184,10 +220,10 @@ class Breaches(UsesSnapshot):
         past = Breach(dataset, finding, write.seen(finding), write.known_slot, write.id)
         share, recent = share_of(write, self._catalog), self._history.recent(dataset)
         ours = (later for later in recent if repairs(later, share, self._catalog))
-        return any(self._is_cleared_by(past, later) for later in ours)
+        return any(self._is_cleared_by(past, later, later.finding(finding.key)) for later in ours)
 
-    def _is_cleared_by(self, breach: Breach, write: Write) -> bool:
-        finding = write.finding(breach.finding.key)
+    def _is_cleared_by(self, breach: Breach, write: Write, finding: Finding | None) -> bool:
+        """`finding` is the write's, by the same check."""
         if write.id == breach.write:
             return finding is None or not finding.is_breach
         if not reads.is_as_recent(write, breach.since, breach.slot, self._catalog):
@@ -214,6 +250,10 @@ class Breaches(UsesSnapshot):
             and write.finding(breach.finding.key) is None
         ]
         return len(without_it) >= thresholds.WRITES_UNTIL_CHECK_IS_GONE
+
+
+def _blame(cause: Cause) -> tuple[Name, int | None, str, bool]:
+    return cause.dataset, cause.write, cause.finding.key, cause.unconfirmed
 
 
 def _is_premature(explanation: Explanation, breach: Breach) -> bool:

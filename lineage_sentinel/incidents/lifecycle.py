@@ -1,5 +1,6 @@
 """Opens, re-roots, merges and resolves incidents, and keeps the ways in which a root is broken."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -18,12 +19,15 @@ from lineage_sentinel.model.incidents import (
     Review,
     RootFault,
 )
+from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, EPOCH
+from lineage_sentinel.rootcause.rule4_grouping import is_of_a_run
 
 _Item = TypeVar("_Item")
 _KEEP_RESOLVED = DAY  # in the working set
+_RUNS_REMEMBERED = 100  # of an incident, besides one for each of its roots
 
 
 class Lifecycle:
@@ -33,9 +37,14 @@ class Lifecycle:
         self._pager = pager
 
     def changed(self, incident: Incident) -> None:
-        """Saves it, and has its status and its pages brought up to date."""
+        """Saves it, and has its status and its pages brought up to date with all its breaches."""
         self._state.incidents.save(incident)
-        self._state.changes.dirty_incidents.add(incident.id)
+        self._state.changes.dirty_incidents[incident.id].is_whole = True
+
+    def changed_at(self, incident: Incident, root: Name) -> None:
+        """As `changed`, where only one root is concerned."""
+        self._state.incidents.save(incident)
+        self._state.changes.dirty_incidents[incident.id].roots.add(root)
 
     def note(self, incident: Incident, what: Milestone, text: str = "") -> None:
         incident.note(self._state.now, what, text)
@@ -55,48 +64,58 @@ class Lifecycle:
             incident.restored_at = incident.resolved_at = incident.resolved_by = None
             incident.remaining_taint = incident.acknowledged_by = incident.expected_by = None
             incident.note(self._state.now, Milestone.REOPENED)
-            self._state.incidents.add(incident)
+            self.changed(self._state.incidents.add(incident))
 
     def explain_readers_again(self, incident: Incident) -> None:
         """After a person's word for its bad writes has been given, or has lapsed."""
         watching = (b for root in incident.roots for b in self._state.breaches.watching(root))
+        roots = set(incident.roots)
         for breach in (*watching, *self._state.breaches.under(incident.id)):
-            if breach.write is not None and breach.dataset not in incident.roots:
+            if breach.write is not None and breach.dataset not in roots:
                 self._breaches.explain_again([breach])
 
     def set_root_faults(self, incident: Incident, faults: list[RootFault]) -> None:
         """With none left, the incident is restored."""
         incident.root_faults = faults
+        self._state.incidents.link(incident, (fault.dataset for fault in faults))
         self.changed(incident)
 
     def drop_root_faults(self, incident: Incident, gone: list[RootFault]) -> None:
-        if gone:
-            self.set_root_faults(incident, [f for f in incident.root_faults if f not in gone])
+        for fault in gone:
+            incident.drop_fault(fault)
+            self.changed_at(incident, fault.dataset)
 
     def add_root_fault(self, incident: Incident, fault: RootFault, cause: Cause) -> None:
-        faults = list(incident.root_faults)
-        old = next((other for other in faults if _is_same_fault(other, fault)), None)
+        faults, old = incident.root_faults, _same_fault_in(incident, fault)
         if old is None:
-            is_at_root = any(other.dataset == fault.dataset for other in faults)
+            is_at_root = incident.is_broken_at(fault.dataset)
             if is_at_root and all(f.finding.fault is not fault.finding.fault for f in faults):
                 news = f"{fault.dataset} also {headline(fault.finding)}"
                 self._state.changes.news[incident.id] = news
             faults.append(fault)
         elif fault.write is not None and fault.since >= old.since:
-            fault.slot = max(fault.slot or EPOCH, old.slot or EPOCH)
             if fault.finding.is_lasting and not any(other.finding.is_lasting for other in faults):
                 news = f"The change in {fault.dataset} has lasted, so its writes are no longer held"
                 self._state.changes.news[incident.id] = news
-            faults[faults.index(old)] = fault
+            if old.is_residual != fault.is_residual:
+                old.is_residual, incident.root_faults = fault.is_residual, list(faults)  # reindexes
+            old.finding, old.since, old.write = fault.finding, fault.since, fault.write
+            old.slot = max(fault.slot or EPOCH, old.slot or EPOCH)
         if not cause.is_lateness:
             self._state.changes.spreading.add(incident.id)
         if cause.dataset not in incident.roots:
             incident.roots.append(cause.dataset)
         if cause.finding.key not in incident.faults:
             incident.faults.append(cause.finding.key)
-        incident.groups = tuple(sorted({*incident.groups, *cause.groups}))
+        self._join_groups(incident, cause.groups)
         incident.common = incident.common or cause.common
-        self.set_root_faults(incident, faults)
+        self._state.incidents.link(incident, (fault.dataset, cause.dataset))
+        self.changed_at(incident, fault.dataset)
+
+    def add_bad_write(self, incident: Incident, write: int) -> None:
+        if all(other is not incident for other in self._state.incidents.blaming(write)):
+            incident.bad_writes.append(write)
+            self._state.incidents.link(incident, writes=[write])
 
     def end_reports(self, incident: Incident) -> None:
         """No check can pass for a fault that a person reported. A person or a backfill ends it."""
@@ -118,7 +137,8 @@ class Lifecycle:
 
     def share_cause(self, incident: Incident, common: CommonCause) -> None:
         if incident.common is None:
-            incident.common, incident.groups = common.key, (*incident.groups, common.key)
+            incident.common = common.key
+            self._join_groups(incident, [common.key])
             self.note(incident, Milestone.COMMON, message.common_cause(common))
             self._state.changes.news[incident.id] = "It has a common cause"
             self.changed(incident)
@@ -132,7 +152,8 @@ class Lifecycle:
         heir.missed = _united(heir.missed, incident.missed)
         heir.partition_probes = _united(heir.partition_probes, incident.partition_probes)
         heir.searches = _united(heir.searches, incident.searches)
-        heir.groups = tuple(sorted({*heir.groups, *incident.groups}))
+        self._join_groups(heir, incident.groups)
+        self._state.incidents.link_like(heir, incident)
         for breach in self._state.breaches.under(incident.id):
             for cause in breach.causes:
                 if cause.incident == incident.id:
@@ -146,6 +167,7 @@ class Lifecycle:
         self.note(incident, Milestone.MERGED, f"into {heir.label}")
         incident.merged_into, incident.root_faults = heir.id, []
         incident.status, incident.resolved_at = IncidentStatus.RESOLVED, self._state.now
+        self._state.incidents.save(incident)
         self._pager.hand_over(incident, heir)
         self.changed(heir)
 
@@ -171,15 +193,31 @@ class Lifecycle:
         for incident in list(self._state.incidents.live.values()):
             ended = incident.resolved_at
             is_old = ended is not None and ended < self._state.now - _KEEP_RESOLVED
-            if is_old and not incident.root_faults and not self._state.breaches.under(incident.id):
+            is_empty = not (incident.root_faults or self._state.breaches.keys_under(incident.id))
+            if is_old and is_empty:
                 self._state.incidents.retire(incident)
 
+    def _join_groups(self, incident: Incident, groups: Iterable[str]) -> None:
+        """Oldest first. Each bad run is a group, and only the latest have outputs still to come."""
+        if new := [group for group in dict.fromkeys(groups) if group not in incident.groups]:
+            incident.groups = (*incident.groups, *new)
+            self._state.incidents.link(incident, groups=new)
+            most = _RUNS_REMEMBERED + len(incident.roots)
+            if len(incident.groups) > 2 * most:
+                old = set([group for group in incident.groups if is_of_a_run(group)][:-most])
+                incident.groups = tuple(group for group in incident.groups if group not in old)
 
-def _is_same_fault(ours: RootFault, theirs: RootFault) -> bool:
+
+def _same_fault_in(incident: Incident, fault: RootFault) -> RootFault | None:
     """Being late and having failed are one fault: the data is not there."""
-    both_absent = all(f.write is None and f.finding.check != REPORTED for f in (ours, theirs))
-    is_same_check = ours.finding.key == theirs.finding.key
-    return ours.dataset == theirs.dataset and (both_absent or is_same_check)
+    same = incident.faults_of(fault.dataset, fault.finding.key)
+    if _is_absence(fault):
+        same += filter(_is_absence, incident.faults_at(fault.dataset))
+    return same[0] if same else None
+
+
+def _is_absence(fault: RootFault) -> bool:
+    return fault.write is None and fault.finding.check != REPORTED
 
 
 def _united(ours: list[_Item], theirs: list[_Item]) -> list[_Item]:

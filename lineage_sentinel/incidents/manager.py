@@ -1,5 +1,8 @@
 """What the engine tells incidents: of writes, of names, and of what tracing has found."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
+
 from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.incidents.assigner import IncidentAssigner
 from lineage_sentinel.incidents.breaches import Breaches
@@ -8,9 +11,10 @@ from lineage_sentinel.incidents.pager import Pager
 from lineage_sentinel.incidents.splitter import IncidentSplitter
 from lineage_sentinel.incidents.status import StatusUpdater
 from lineage_sentinel.lineage import reads
+from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
-from lineage_sentinel.model.changes import Changes
-from lineage_sentinel.model.findings import Fault, Finding
+from lineage_sentinel.model.findings import Fault, Finding, Status
+from lineage_sentinel.model.incident_table import IncidentTable
 from lineage_sentinel.model.incidents import (
     Incident,
     Milestone,
@@ -27,6 +31,16 @@ from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause.job_progress import JobProgress
 
 
+@dataclass
+class _Blamed:
+    """The datasets that have a root fault now."""
+
+    _incidents: IncidentTable
+
+    def __contains__(self, dataset: Name) -> bool:
+        return bool(self._incidents.broken_at(dataset))
+
+
 class IncidentManager(UsesSnapshot):
     def __init__(self, snapshot: Snapshot, progress: JobProgress, silences: Silences) -> None:
         super().__init__(snapshot)
@@ -36,13 +50,16 @@ class IncidentManager(UsesSnapshot):
         self.assigner = IncidentAssigner(snapshot, self.breaches, self.lifecycle)
         self.splitter = IncidentSplitter(snapshot, progress, self.breaches, self.lifecycle)
         self.status = StatusUpdater(snapshot, self.lifecycle, silences)
-        self.blamed = self._state.blamed_datasets()  # as of the last settling
+        self.blamed = _Blamed(snapshot.state.incidents)
 
     def judged(self, write: Write, before: list[Finding]) -> None:
         """`before` are the findings that it had until now."""
         self.breaches.judged(write, before)
-        for incident, fault in self._faults_at(self._history.dataset_of(write)):
-            if fault.write is not None and reads.ends_fault(write, fault, self._history):
+        faults = self._faults_at(self._history.dataset_of(write))
+        passed = {f.key for f in write.each_finding if f.status is Status.OK} if faults else set()
+        for incident, fault in faults:
+            may_end = fault.write is not None and fault.finding.key in passed
+            if may_end and reads.ends_fault(write, fault, self._history):
                 self.lifecycle.drop_root_faults(incident, [fault])
 
     def freshened(self, dataset: Name) -> None:
@@ -69,40 +86,45 @@ class IncidentManager(UsesSnapshot):
     def moved(self, old: Write, write: Write) -> None:
         """Test results that came ahead of their write now belong to it."""
         self.breaches.move(old, write)
-        for incident in self._state.incidents.live.values():
-            if old.id in incident.bad_writes:
-                incident.bad_writes[incident.bad_writes.index(old.id)] = write.id
-                under = self._state.breaches.under(incident.id)
-                for blamed in (*incident.blames, *(c for breach in under for c in breach.causes)):
-                    if blamed.write == old.id:
-                        blamed.write, blamed.since = write.id, write.at
-                for breach in under:
-                    self._state.breaches.save(breach.key, breach)
-                self._state.incidents.save(incident)
+        for incident in self._state.incidents.blaming(old.id):
+            incident.bad_writes[incident.bad_writes.index(old.id)] = write.id
+            under = self._state.breaches.under(incident.id)
+            for blamed in (*incident.blames, *(c for breach in under for c in breach.causes)):
+                if blamed.write == old.id:
+                    blamed.write, blamed.since = write.id, write.at
+            for breach in under:
+                self._state.breaches.save(breach.key, breach)
+            self._state.incidents.link(incident, writes=[write.id])
+            self._state.incidents.save(incident)
 
-    def follow_names(self) -> None:
-        """After a change of aliases, links or contracts."""
-        self.breaches.follow_names()
-        for incident in self._state.incidents.live.values():
+    def follow_names(self, names: Collection[Name] | None) -> None:
+        """After a change of aliases, links or contracts. None: it may concern any name."""
+        self.breaches.follow_names(names)
+        table = self._state.incidents
+        ways = table.rooted_at, table.broken_at, table.tainted_at
+        named = {one.id: one for name in names or () for find in ways for one in find(name)}
+        for incident in (table.live if names is None else named).values():
             for blamed in incident.blames:
                 blamed.dataset = self._graph.canonical(blamed.dataset)
-            self._state.incidents.save(incident)
+            incident.root_faults = list(incident.root_faults)  # to be indexed anew
+            table.link_like(incident, incident)
+            table.save(incident)
             if incident.remaining_taint and incident.remaining_taint.is_unproven:
                 self._state.changes.mending.add(incident.id)  # the check may be gone
-        self.blamed = self._state.blamed_datasets()
 
-    def note_blamed(self, changes: Changes) -> None:
-        if changes.dirty_incidents:
-            self.blamed = self._state.blamed_datasets()
-
-    def follow_lineage(self) -> None:
+    def follow_lineage(self, rewired: Collection[Name]) -> None:
         """A broken table may only now have turned out to feed a consumer that matters."""
-        if self.blamed:
-            for incident in self._state.broken_incidents():
-                if incident.severity is not Severity.P1:
-                    self.lifecycle.changed(incident)
+        breaches, incidents = self._state.breaches, self._state.incidents
+        if not incidents.any_below_p1():
+            return
+        for dataset in reachable(rewired, self._graph.parents):
+            for breach in (*breaches.on(dataset), *breaches.suspecting(dataset)):
+                if any(map(_may_get_worse, map(incidents.live.get, breach.incidents))):
+                    self.breaches.reconsider([breach])
+            for incident in filter(_may_get_worse, incidents.rooted_at(dataset)):
+                self.lifecycle.changed_at(incident, dataset)
 
-    def quiet_time_ended(self, number: int) -> None:
+    def look_again(self, number: int) -> None:
         if incident := self._state.incidents.get(number):
             self.lifecycle.changed(incident)
 
@@ -142,7 +164,9 @@ class IncidentManager(UsesSnapshot):
         self._state.incidents.save(incident)
 
     def _faults_at(self, dataset: Name) -> list[tuple[Incident, RootFault]]:
-        if dataset not in self.blamed:
-            return []
-        broken = self._state.broken_incidents()
+        broken = self._state.incidents.broken_at(dataset)
         return [(incident, fault) for incident in broken for fault in incident.faults_at(dataset)]
+
+
+def _may_get_worse(incident: Incident | None) -> bool:
+    return incident is not None and bool(incident.root_faults) and incident.severity > Severity.P1

@@ -7,7 +7,7 @@ from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.alerting.storms import Storms
 from lineage_sentinel.checks.held_windows import holds_on
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
-from lineage_sentinel.model.changes import Changes, GoodAgain, Handover, StillBroken
+from lineage_sentinel.model.changes import Changes, GoodAgain, Handover, StillBroken, Touched
 from lineage_sentinel.model.incidents import Alert, Breach, Incident, Milestone
 from lineage_sentinel.model.notifications import Action, Kind, delivery_key, is_ticket_key
 from lineage_sentinel.model.severity import Severity
@@ -39,6 +39,7 @@ class Pager(UsesSnapshot):
             for incident in incidents:
                 incident.alerts += alerts
                 incident.keys.append(alerts[0].key)
+                self._state.incidents.save(incident)
         for incident, alerts, text, heir in changes.handovers:
             self._resolve(incident, alerts, text, after=heir.keys[-1] if heir.alerts else None)
 
@@ -66,8 +67,8 @@ class Pager(UsesSnapshot):
         incident = self._state.incidents.get(number)
         if incident is None or incident.notified_severity is not Severity.P1:
             return
-        now, sharers = self._state.now, self._sharers(incident)
-        rungs = routing.rungs_left(incident, self._catalog.rules)
+        now, rungs = self._state.now, routing.rungs_left(incident, self._catalog.rules)
+        sharers = self._sharers(incident) if rungs else []
         if not rungs or any(other.acknowledged_by for other in (incident, *sharers)):
             return
         rung, timer = rungs[0], Timer(ESCALATE, incident.id)
@@ -102,8 +103,7 @@ class Pager(UsesSnapshot):
 
     def tell(self, incident: Incident, news: str) -> None:
         """The whole story again, to those who have its page or ticket. It wakes nobody."""
-        breaches = self._silences.unsilenced(self._state.breaches.under(incident.id))
-        alerts = self._own_alerts(incident)
+        breaches, alerts = self._unsilenced(incident), self._own_alerts(incident)
         if breaches and alerts and incident.notified_severity is not None:
             notification = message.alarm(Kind.UPDATE, incident, breaches, self._catalog, news)
             self._sender.follow_up(notification, Action.UPDATE, alerts)
@@ -120,6 +120,8 @@ class Pager(UsesSnapshot):
             heir.alerts += incident.alerts
             heir.keys += incident.keys
             incident.alerts = []
+            self._state.incidents.save(incident)
+            self._state.incidents.save(heir)
             self._schedule_escalation(heir)
             self.update(heir, text)
         elif is_worse:
@@ -142,7 +144,7 @@ class Pager(UsesSnapshot):
 
     def _announce(self, status: StillBroken, changes: Changes) -> None:
         """Says it once for each episode, and again only if it gets worse or changes hands."""
-        incident, severity, breaches = status
+        incident, severity, touched = status
         news = changes.news.get(incident.id)
         team = routing.team_for(incident, self._catalog)
         notified = incident.notified_severity or Severity.P3
@@ -153,15 +155,17 @@ class Pager(UsesSnapshot):
         if former := [alert for alert in incident.alerts if alert.team != team]:
             handover = Handover(incident, former, f"Handed over to {team}", incident)
             changes.handovers.append(handover)
-        if changes_hands and not breaches:
+        if changes_hands and not self._unsilenced(incident):
             self._fall_silent(incident)  # the new team hears when the silence ends
         elif severity < notified or changes_hands:
-            self._trigger(incident, min(severity, notified), breaches)
+            self._trigger(incident, min(severity, notified), self._unsilenced(incident))
+            touched.is_whole = True  # other teams hear anew
         elif news is not None and incident.notified_severity is not None:
+            breaches = self._unsilenced(incident)
             notification = message.alarm(Kind.UPDATE, incident, breaches, self._catalog, news)
             self._sender.follow_up(notification, Action.UPDATE, self._own_alerts(incident))
         if incident.notified_severity is not None:
-            self._inform_other_teams(incident, breaches)
+            self._inform_other_teams(incident, touched)
 
     def _trigger(self, incident: Incident, severity: Severity, breaches: list[Breach]) -> None:
         now, rules = self._state.now, self._catalog.rules
@@ -186,15 +190,17 @@ class Pager(UsesSnapshot):
         receivers = routing.receivers_for(incident.team, severity, rules)
         fallbacks = routing.fallbacks_for(incident.team, rules) if is_page else ()
         incident.alerts += self._sender.trigger(notification, key, receivers, fallbacks)
+        self._state.incidents.save(incident)
 
-    def _inform_other_teams(self, incident: Incident, breaches: list[Breach]) -> None:
+    def _inform_other_teams(self, incident: Incident, touched: Touched) -> None:
         """Each hears once for each page or ticket, as soon as it is concerned."""
-        concerned = routing.informed_of(incident, self._catalog)
-        teams = [team for team in concerned if team not in incident.informed_teams]
+        concerned = routing.informed_of(incident, self._catalog, touched)
+        teams = sorted(concerned - incident.informed_teams) if concerned else []
         if not teams:
             return
         for team in teams:
             incident.note(self._state.now, Milestone.INFORMED, team)
+        breaches = self._unsilenced(incident)
         notification = message.alarm(Kind.UPDATE, incident, breaches, self._catalog)
         notification.summary = f"For your information: {notification.summary}"
         notification.sections = message.facts(incident, self._catalog)
@@ -225,11 +231,19 @@ class Pager(UsesSnapshot):
             self._sender.follow_up(notification, Action.RESOLVE, owed, after)
 
     def _own_alerts(self, incident: Incident) -> list[Alert]:
-        shared = [alert for other in self._sharers(incident) for alert in other.alerts]
-        return [alert for alert in incident.alerts if alert not in shared]
+        incidents = self._state.incidents
+
+        def is_shared(alert: Alert) -> bool:
+            others = (number for number in incidents.sharing(alert.key) if number != incident.id)
+            return any(alert in incidents.live[number].alerts for number in others)
+
+        return [alert for alert in incident.alerts if not is_shared(alert)]
+
+    def _unsilenced(self, incident: Incident) -> list[Breach]:
+        return self._silences.unsilenced(self._state.breaches.under(incident.id))
 
     def _sharers(self, incident: Incident) -> list[Incident]:
         """The other incidents of its storm page."""
-        keys = {alert.key for alert in incident.alerts}
-        others = (other for other in self._state.incidents.live.values() if other is not incident)
-        return [other for other in others if any(alert.key in keys for alert in other.alerts)]
+        incidents = self._state.incidents
+        numbers = set[int]().union(*(incidents.sharing(alert.key) for alert in incident.alerts))
+        return [incidents.live[number] for number in sorted(numbers - {incident.id})]

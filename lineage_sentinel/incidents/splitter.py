@@ -1,8 +1,10 @@
 """Unites late roots that share a cause, and parts roots again so that no team's page is lost."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
+from lineage_sentinel.alerting.message import chain_of
 from lineage_sentinel.alerting.routing import team_of
 from lineage_sentinel.checks.landings.learned import learns_landings
 from lineage_sentinel.incidents.breaches import Breaches
@@ -37,13 +39,21 @@ class IncidentSplitter(UsesSnapshot):
         causes = [c for breach in changes.explained for c in breach.causes if c.is_lateness]
         if not causes:
             return
-        broken = self._state.broken_incidents()
-        late = [inc for inc in broken if inc.root.is_lateness and not inc.split_by]
-        roots = {cause.dataset for cause in causes}
-        roots.update(fault.dataset for incident in late for fault in incident.root_faults)
-        common_causes = CommonCauses(self._snapshot, self._progress, roots)
+        incidents, roots = self._state.incidents, {cause.dataset for cause in causes}
+        common_causes = CommonCauses(self._snapshot, self._progress, self._late_roots(roots))
         shared = {root: common_causes.of(root) for root in sorted(roots)}
-        StoppedTogether(self._snapshot).unite(self._newly_late(changes), shared, late)
+        newly_late = set(self._newly_late(changes))
+        known = {incident.common_cause for incident in incidents.with_common_cause()}
+        numbers = set(incidents.broken_by_lateness())
+        is_news = newly_late or not known.issuperset(filter(None, shared.values()))
+        if len(numbers) > thresholds.CROWD and not is_news:
+            # The rest of a crowd have been compared with each other, and with these causes.
+            concerned = chain(incidents.with_common_cause(), *map(incidents.broken_at, roots))
+            numbers &= {incident.id for incident in concerned}
+        late = [incidents.live[number] for number in sorted(numbers)]
+        apart = {f.dataset for one in late if not one.common for f in one.root_faults}
+        shared = dict(sorted((shared | {r: common_causes.of(r) for r in apart - roots}).items()))
+        StoppedTogether(self._snapshot).unite(newly_late, shared, late)
         if any(shared.values()) and CATCH_UP not in self._state.timers:
             self.catch_up_later()
         for cause in causes:
@@ -56,6 +66,12 @@ class IncidentSplitter(UsesSnapshot):
                 self._lifecycle.share_cause(heir, common)
                 if heir is not incident:
                     self._lifecycle.absorb(incident, heir)
+
+    def _late_roots(self, new: set[Name]) -> Iterator[Name]:
+        incidents = self._state.incidents
+        yield from new
+        for number in incidents.broken_by_lateness():
+            yield from (fault.dataset for fault in incidents.live[number].root_faults)
 
     def _newly_late(self, changes: Changes) -> Iterator[Name]:
         """A job's stated deadline is its own: it is united only by what many jobs share."""
@@ -71,12 +87,12 @@ class IncidentSplitter(UsesSnapshot):
         causes = [cause for breach in changes.explained for cause in breach.causes]
         if not causes:
             return
-        for incident in self._state.broken_incidents():
+        for incident in self._state.incidents.with_inferred_root():
             alone = rule5_unconfirmed.readers_on_their_own(incident, causes)
             # The last reader keeps the incident, so those of the team that has it go last.
             for reader in sorted(alone, key=lambda n: (self._is_teams_own(n, incident), n)):
                 if any(fault.dataset != reader for fault in incident.root_faults):
-                    self._let_go(incident, reader, alone[reader].groups)
+                    self._let_go(incident, [reader], alone[reader].groups)
                 else:
                     self._lifecycle.reroot(incident, alone[reader])
 
@@ -85,12 +101,12 @@ class IncidentSplitter(UsesSnapshot):
 
     def catch_up(self) -> None:
         """What stays late after its root is fixed may by now have a stuck job of its own."""
-        for incident in self._state.broken_incidents():
+        for incident in self._state.incidents.with_common_cause():
             if common := incident.common_cause:
                 self._split_after_recovery(incident, common)
                 self.catch_up_later()
-        for breach in self._state.breaches.values():
-            if breach.write is None and not all(map(self._is_still_broken, breach.causes)):
+        for breach in self._state.breaches.without_a_write():
+            if not all(map(self._is_still_broken, breach.causes)):
                 self._breaches.explain_again([breach])
                 self.catch_up_later()
 
@@ -98,8 +114,9 @@ class IncidentSplitter(UsesSnapshot):
         """A person has split the new incident's root off the old one."""
         dataset, canonical = new.root.dataset, self._graph.canonical
         new.missed = [missed for missed in old.missed if missed.dataset == dataset]
-        self._remove_root(old, dataset)
-        old.affected = [a for a in old.affected if all(link.dataset != dataset for link in a.chain)]
+        self._remove_roots(old, {dataset})
+        chains = ((entry, chain_of(entry, old, self._catalog)) for entry in old.affected)
+        old.affected = [a for a, links in chains if all(link.dataset != dataset for link in links)]
         # A bad write left with an incident that was merged in would lead back to the old one.
         merged = [inc for inc in self._state.incidents.live.values() if inc.merged_into]
         for incident in (old, *merged):
@@ -128,10 +145,8 @@ class IncidentSplitter(UsesSnapshot):
         if not left_behind or not self._has_recovery_stalled(incident, broken):
             return
         ours = {maker(root) for root in broken if self._is_teams_own(root, incident)}
-        for root in sorted(left_behind):
-            status = self._progress.status_at(root)
-            if maker(root) not in ours and (not status or status.moving_until <= self._state.now):
-                self._let_go(incident, root)
+        theirs = (root for root in sorted(left_behind) if maker(root) not in ours)
+        self._let_go(incident, [root for root in theirs if not self._is_moving(root)])
         kept = self._causes_at(incident, {fault.dataset for fault in incident.root_faults})
         if kept and left_behind == broken and {maker(cause.dataset) for cause in kept} <= ours:
             for cause in kept:
@@ -153,9 +168,13 @@ class IncidentSplitter(UsesSnapshot):
         last_progress = max([incident.eased_at, *filter(None, recovered)])
         return self._state.now >= last_progress + thresholds.RECOVERY_STALLS_AFTER
 
+    def _is_moving(self, root: Name) -> bool:
+        status = self._progress.status_at(root)
+        return status is not None and status.moving_until > self._state.now
+
     def _is_still_broken(self, cause: Cause) -> bool:
         incident = self._state.incidents.get(cause.incident) if cause.incident else None
-        return incident is not None and bool(incident.faults_at(cause.dataset))
+        return incident is not None and incident.is_broken_at(cause.dataset)
 
     def _is_teams_own(self, root: Name, incident: Incident) -> bool:
         team = team_of(root, self._catalog)
@@ -166,29 +185,33 @@ class IncidentSplitter(UsesSnapshot):
         causes = (c for breach in self._state.breaches.under(incident.id) for c in breach.causes)
         return [c for c in causes if c.incident == incident.id and c.dataset in roots]
 
-    def _let_go(self, incident: Incident, root: Name, groups: tuple[str, ...] = ()) -> None:
-        """The root's breaches are explained and filed anew, and no longer find this incident."""
-        for breach in self._state.breaches.under(incident.id):
-            if theirs := [cause for cause in breach.causes if cause.dataset == root]:
-                for cause in theirs:
+    def _let_go(self, incident: Incident, roots: list[Name], groups: Iterable[str] = ()) -> None:
+        """Their breaches are explained and filed anew, and no longer find this incident."""
+        if not roots:
+            return
+        table, left = self._state.breaches, set(groups)
+        for root in roots:
+            for breach in table.under(incident.id, table.keys_traced_to(root)):
+                for cause in (cause for cause in breach.causes if cause.dataset == root):
                     _forget_common_cause(cause)
-                    groups += cause.groups
+                    left.update(cause.groups)
                     cause.incident = None
                 self._breaches.refile(breach, breach.causes)
                 if breach.write is None:
                     self._breaches.explain_again([breach])
-        writes = {fault.write for fault in incident.faults_at(root)}
-        incident.groups = tuple(group for group in incident.groups if group not in groups)
+            text = f"{root} is broken for a reason of its own"
+            self._lifecycle.note(incident, Milestone.SPLIT, text)
+        writes = {fault.write for root in roots for fault in incident.faults_at(root)}
+        incident.groups = tuple(group for group in incident.groups if group not in left)
         incident.bad_writes = [write for write in incident.bad_writes if write not in writes]
-        self._remove_root(incident, root)
-        self._lifecycle.note(incident, Milestone.SPLIT, f"{root} is broken for a reason of its own")
+        self._remove_roots(incident, set(roots))
 
-    def _remove_root(self, incident: Incident, root: Name) -> None:
-        incident.roots = [other for other in incident.roots if other != root]
-        incident.missed = [missed for missed in incident.missed if missed.dataset != root]
-        incident.affected = [entry for entry in incident.affected if entry.dataset != root]
-        self._lifecycle.drop_root_faults(incident, incident.faults_at(root))
-        self._lifecycle.changed(incident)
+    def _remove_roots(self, incident: Incident, roots: set[Name]) -> None:
+        incident.roots = [other for other in incident.roots if other not in roots]
+        incident.missed = [missed for missed in incident.missed if missed.dataset not in roots]
+        incident.affected = [entry for entry in incident.affected if entry.dataset not in roots]
+        faults = [fault for fault in incident.root_faults if fault.dataset not in roots]
+        self._lifecycle.set_root_faults(incident, faults)
 
 
 def _forget_common_cause(cause: Cause) -> None:

@@ -1,7 +1,7 @@
 """What the project and the events, taken together, say about each dataset and job."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from lineage_sentinel.config.contracts import Contract
@@ -19,7 +19,7 @@ from lineage_sentinel.model.time import DAY, SECOND, Window, window_around
 from lineage_sentinel.model.writes import Write
 
 _T = TypeVar("_T")
-_Found = dict[Name, tuple[int, int, _T]]  # with the mapping's version, and the number of spellings
+_Found = dict[Name, tuple[list[Name], _T]]  # with the very list of spellings that it is for
 
 
 class Catalog:
@@ -36,7 +36,16 @@ class Catalog:
     def follow(self, rules: Rules) -> None:
         self.rules = rules
         self.graph.follow(rules)
-        self._job_rules.clear()
+        for found in (self._job_rules, self._contracts, self._readers, self._tiers):
+            found.clear()
+
+    def forget(self, datasets: Collection[Name], jobs: Collection[JobFacts]) -> None:
+        self.graph.forget(datasets, jobs)
+        for name in datasets:
+            self._contracts.pop(name, None)
+            self._readers.pop(name, None)
+        for job in jobs:
+            self._job_rules.pop(job.key, None)
 
     def contract(self, dataset: Name) -> Contract:
         contract = self._by_spellings(dataset, self._contracts, self.rules.contract)
@@ -61,9 +70,9 @@ class Catalog:
     def readers(self, dataset: Name) -> tuple[Consumer, ...]:
         return self._by_spellings(dataset, self._readers, self.rules.consumers_reading)
 
-    def consumers(self, dataset: Name) -> list[Consumer]:
-        """All that depend on a dataset, however indirectly, the highest tier first."""
-        reached = (dataset, *self.graph.downstream(dataset))
+    def consumers(self, *datasets: Name) -> list[Consumer]:
+        """All that depend on any of them, however indirectly, the highest tier first."""
+        reached = self.graph.with_downstream(datasets)
         found = {consumer.name: consumer for name in reached for consumer in self.readers(name)}
         return sorted(found.values(), key=lambda consumer: (consumer.tier, consumer.name))
 
@@ -123,17 +132,21 @@ class Catalog:
     ) -> _T:
         """What the rules say of a dataset, looked up again when they or its names change."""
         names, known = self.graph.spellings(dataset), found.get(dataset)
-        if known is None or known[0] != self.graph.mapping_version or known[1] != len(names):
-            known = found[dataset] = self.graph.mapping_version, len(names), find(names)
-        return known[2]
+        if known is None or known[0] is not names:
+            known = found[dataset] = names, find(names)
+        return known[1]
 
     def _follow_edges(self) -> None:
         """A new edge can only raise the tiers above it, so a growing graph is not walked again."""
-        edges, self.graph.new_edges, tiers = self.graph.new_edges, [], self._tiers
-        if edges is None:
-            tiers.clear()
-        for parent, child in edges or ():
-            tier = self.declared_tier(child) if parent in tiers else None
+        graph, tiers = self.graph, self._tiers
+        edges, graph.new_edges = graph.new_edges, set()
+        while graph.untiered:
+            if (dataset := graph.untiered.pop()) in tiers:
+                del tiers[dataset]
+                graph.untiered.update(graph.datasets.pred.get(dataset, ()))
+        for parent, child in edges:
+            is_known = parent in tiers and graph.datasets.has_edge(parent, child)
+            tier = self.declared_tier(child) if is_known else None
             above = [parent]
             while tier and above:
                 dataset = above.pop()

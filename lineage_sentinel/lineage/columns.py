@@ -17,9 +17,10 @@ _PLAIN_NAME = re.compile(r"\w+").fullmatch
 def feeders(dataset: Name, columns: Iterable[str], graph: Graph) -> set[Column] | None:
     """The columns that feed the given ones. None if lineage does not say for each of them."""
     facts = graph.facts(dataset)
-    lineage = {name.lower(): fed for name, fed in (facts.lineage or {}).items()}
-    uses = facts.uses or ColumnUse()
-    sources = [lineage.get(name) or uses.sources_of(name) for name in map(str.lower, columns)]
+    lineage, uses = facts.lineage or {}, facts.uses or ColumnUse()
+    sources = [
+        _sent_for(name, lineage) or uses.sources_of(name) for name in map(str.lower, columns)
+    ]
     found = {_plain(source, graph) for fed in sources for source in fed}
     return found if all(sources) and all(name != EVERY_COLUMN for _, name in found) else None
 
@@ -97,6 +98,14 @@ def column_graph(around: Name, graph: Graph) -> "nx.DiGraph[Column]":
         edges = _edges(dataset, graph, as_sent=True)
         columns.add_edges_from((source, Column(dataset, column)) for source, column in edges)
     return columns
+
+
+def _sent_for(column: str, lineage: dict[str, tuple[Column, ...]]) -> tuple[Column, ...]:
+    """Whatever its case. Most producers keep to one, and that spares a look at every column."""
+    for spelling in (column, column.upper()):
+        if spelling in lineage:
+            return lineage[spelling]
+    return next((fed for name, fed in lineage.items() if name.lower() == column), ())
 
 
 def _edges(dataset: Name, graph: Graph, as_sent: bool = False) -> Iterator[tuple[Column, str]]:

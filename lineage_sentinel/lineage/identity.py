@@ -4,7 +4,8 @@ Everything is stored under the names that events gave. This mapping is applied o
 removing a wrong alias, or setting `links: false`, separates the datasets again.
 """
 
-from collections.abc import Iterator, Mapping
+from bisect import insort
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 import networkx as nx
@@ -21,6 +22,7 @@ from lineage_sentinel.model.time import EPOCH
 class Identity:
     def __init__(self, rules: Rules, datasets: Mapping[Name, DatasetFacts]) -> None:
         self._rules = rules
+        self._datasets = datasets
         self.declared = Declared(rules)
         self._canonical: dict[Name, Name] = {}
         self._spellings: dict[Name, list[Name]] = {}
@@ -30,20 +32,7 @@ class Identity:
         self.namespaces: set[str] = set()
         # For each name in lower case, the one spelling of it that is shown.
         self._cased: dict[Name, Name] = {}
-        linked = (name for facts in datasets.values() for name in (facts.name, *facts.symlinks))
-        for name in sorted(filter(self._keeps_its_case, map(self._aliased, linked))):
-            self._cased[_lowered(name)] = name
-        self._written: dict[Name, datetime] = {}
-        for facts in datasets.values():
-            if facts.written_at is not None:
-                plain = self._plain(facts.name)
-                self._written[plain] = max(facts.written_at, self._written.get(plain, EPOCH))
-        for facts in datasets.values():
-            self._link(facts)
-        for name in datasets:
-            if name not in self._canonical:
-                self._settle(self._plain(name))
-            self.add(name)
+        self._take_in(datasets.values())
 
     def canonical(self, name: Name) -> Name:
         known = self._canonical.get(name)
@@ -67,29 +56,94 @@ class Identity:
                 self._settle(plain)
             if name != plain:
                 self._canonical[name] = self._canonical[plain]
-                self._spellings[self._canonical[plain]].append(name)
+                # A new list, by which those that remember what the rules say see that it is stale.
+                self._spellings[self._canonical[name]] = [
+                    *self.spellings(self._canonical[name]),
+                    name,
+                ]
         return self._canonical[name]
+
+    def knows(self, name: Name) -> bool:
+        return name in self._canonical
+
+    def forget(self, dataset: Name) -> None:
+        for name in self._spellings.pop(dataset, ()):
+            del self._canonical[name]
+            self._renamed.discard(name)
+            self._second_names.discard(name)
+            self._links.remove_nodes_from([name])
 
     def has_links(self, facts: DatasetFacts) -> bool:
         is_linked = facts.symlinks or facts.renames or self.declared.same_as(facts.name)
         name = self._aliased(facts.name)
         return bool(is_linked) or self._cased.get(_lowered(name), name) != name
 
-    def add_with_links(self, facts: DatasetFacts) -> bool:
-        """Take in a dataset and its symlinks if none of these names is known yet.
-
-        Otherwise it could join two histories, and the caller must build the mapping anew.
-        """
-        names = [self._plain(name) for name in (facts.name, *facts.symlinks)]
-        if facts.renames or any(n in self._canonical or self.declared.same_as(n) for n in names):
+    def join(self, facts: DatasetFacts) -> bool:
+        """Takes in one more path of a known table, if that changes nothing else about the table."""
+        name, rules = facts.name, self._rules
+        tables = {self._canonical.get(link) for link in facts.symlinks}
+        table = tables.pop() if len(tables) == 1 else None
+        if (
+            table is None
+            or facts.renames
+            or self.knows(name)
+            or self._rank(name) < self._rank(table)
+        ):
             return False
-        self._cased.update((_lowered(name), name) for name in names if self._keeps_its_case(name))
-        self._link(facts)
-        self.add(facts.name)
+        if any(
+            self._plain(one) != one or self.declared.same_as(one) for one in (name, *facts.symlinks)
+        ):
+            return False
+        spellings = self._spellings[table]
+        last = spellings[-1]
+        is_alike = rules.contract([name]) is rules.contract([last])
+        is_alike &= rules.consumers_reading([name]) == rules.consumers_reading([last])
+        is_allowed = all(rules.contract((name, link)).links for link in facts.symlinks)
+        if not (is_alike and is_allowed) or self._plain(last) != last or self._keeps_its_case(name):
+            return False
+        self._link(facts, {})
+        self._canonical[name] = table
+        self.namespaces.add(name.namespace)
+        insort(spellings, name, key=self._rank)
         return True
+
+    def relink(self, facts: DatasetFacts) -> tuple[set[Name], set[Name]]:
+        """Works out anew the datasets that it has to do with. Returns them, before and after."""
+        old: set[Name] = set()
+        members: dict[Name, DatasetFacts] = {}
+        pending, seen = [facts.name], {facts.name}
+        for name in pending:
+            near = self.declared.same_as(name)
+            if (dataset := self._canonical.get(self._plain(name))) and dataset not in old:
+                old.add(dataset)
+                near += self._spellings[dataset]
+            if member := self._datasets.get(name):
+                members[name] = member
+                near += (*member.symlinks, *(earlier for earlier, _ in member.renames))
+            pending += (other for other in dict.fromkeys(near) if other not in seen)
+            seen.update(near)
+        for dataset in old:
+            self.forget(dataset)
+        self._take_in([members[name] for name in sorted(members)])
+        return old, {self._canonical[name] for name in members}
 
     def was_renamed(self, name: Name) -> bool:
         return self._plain(name) in self._renamed
+
+    def _take_in(self, datasets: Collection[DatasetFacts]) -> None:
+        """None of them is known yet, and they have links only to each other."""
+        linked = (name for facts in datasets for name in (facts.name, *facts.symlinks))
+        for name in filter(self._keeps_its_case, map(self._aliased, linked)):
+            self._cased[_lowered(name)] = max(name, self._cased.get(_lowered(name), name))
+        written: dict[Name, datetime] = {}
+        for facts in datasets:
+            if facts.written_at is not None:
+                plain = self._plain(facts.name)
+                written[plain] = max(facts.written_at, written.get(plain, EPOCH))
+        for facts in datasets:
+            self._link(facts, written)
+        for facts in datasets:
+            self.add(facts.name)
 
     def _plain(self, name: Name) -> Name:
         name = self._aliased(name)
@@ -106,8 +160,10 @@ class Identity:
         text = undated(name.name)  # as a person types it, or as 0.1.0 stored it
         return Name(namespace, text)
 
-    def _link(self, facts: DatasetFacts) -> None:
-        for other in (*facts.symlinks, *self._earlier_names(facts)):
+    def _link(self, facts: DatasetFacts, written: dict[Name, datetime]) -> None:
+        # A name that was written again after its rename is a staging table, not a past name.
+        earlier = (name for name, at in facts.renames if written.get(self._plain(name), at) <= at)
+        for other in (*facts.symlinks, *earlier):
             pair = self._plain(facts.name), self._plain(other)
             if self._rules.contract(pair).links:
                 self._links.add_edge(*pair)
@@ -127,17 +183,12 @@ class Identity:
                 if other not in names:
                     names.append(other)
 
-    def _earlier_names(self, facts: DatasetFacts) -> Iterator[Name]:
-        """A name that was written again after its rename is a staging table, not a past name."""
-        written, plain = self._written, self._plain
-        return (name for name, at in facts.renames if written.get(plain(name), at) <= at)
-
     def _settle(self, plain: Name) -> None:
         linked = plain in self._links
         group = nx.node_connected_component(self._links, plain) if linked else {plain}
         ranked = sorted(group, key=self._rank)
         self.namespaces.update(name.namespace for name in group)
-        self._spellings.setdefault(ranked[0], ranked)
+        self._spellings[ranked[0]] = ranked
         self._canonical.update(dict.fromkeys(ranked, ranked[0]))
 
     def _rank(self, name: Name) -> tuple[bool, bool, bool, int, Name]:

@@ -1,5 +1,7 @@
 """A write's share of its window: its other partition keys, and which of several writers it is."""
 
+from itertools import chain
+
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.facts import Output
 from lineage_sentinel.model.measurements import DBT_WRITTEN, EVENTS, TESTS
@@ -48,25 +50,21 @@ def writes_of_share(writes: list[Write], share: Share, catalog: Catalog) -> list
 
 def _is_one_of_several_writers(write: Write, catalog: Catalog) -> bool:
     graph = catalog.graph
-    dataset = graph.canonical(write.dataset)
-    writers = graph.writers_ever(dataset)
-    if len(writers) < 2 or write.job is None or write.rebuild:
+    writers = graph.several_writers(graph.canonical(write.dataset))
+    if writers is None or write.job is None or write.rebuild:
         return False
     mode = catalog.job_rule(write.job).mode(write.mode)
-    if mode is WriteMode.FULL:
+    own = next((output for _, output in writers.of_job(write.job)), None)
+    if mode is WriteMode.FULL or own is None or not (own.first_write and own.last_write):
         return False
     is_a_part = write.window is not None or mode is WriteMode.APPEND
-    own = next((output for job, output in writers if job.key == write.job), None)
-    others = [
-        (job, output)
-        for job, output in writers
-        if own and job.key != write.job and _side_by_side(own, output, is_a_part)
-    ]
-    if any(write.at <= (output.last_write or EPOCH) + DAY for _, output in others):
-        return True
+    if not (is_a_part or writers.has_joiner or own.last_write - own.first_write > SIDE_BY_SIDE):
+        return False  # as each of a thousand one-off jobs would find, one by one
     # Once the others have retired, it has the table to itself.
-    current = {job.key for job, _ in graph.writers(dataset)} if others else set()
-    return any(job.key in current for job, _ in others)
+    others = chain(writers.since(write.at - DAY), writers.current())
+    return any(
+        job.key != write.job and _side_by_side(own, output, is_a_part) for job, output in others
+    )
 
 
 def _side_by_side(one: Output, other: Output, is_a_part: bool) -> bool:

@@ -1,5 +1,6 @@
 """Keeps the facts about datasets and jobs up to date with what events say."""
 
+from bisect import bisect_left, insort
 from datetime import datetime
 from operator import attrgetter
 
@@ -22,6 +23,7 @@ from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT
 _DatedNames = tuple[tuple[Name, ...], datetime]
 _MOST_CLEARED = 100  # windows that wait to be loaded again
 _BY_START = attrgetter("started", "run")
+_BY_DATASET = attrgetter("dataset")
 
 
 class LineageUpdater:
@@ -62,8 +64,7 @@ class LineageUpdater:
         for ref in said.outputs:
             if not ref.untouched and said.role is not Role.TEST:
                 self._output(job, ref, said, completed)
-        for output in job.outputs:
-            self._graph.review_writers(output.dataset)
+        self._graph.job_changed(key)
         return job
 
     def attempt(self, job: JobFacts, run: int, attempt: AttemptReport) -> RunAttempt:
@@ -77,6 +78,7 @@ class LineageUpdater:
             tried.reported = any(old.reported for old in job.tries if old not in others)
         # Always a new list: by that, whoever remembers the job's schedule sees that it is stale.
         job.tries = _kept(sorted((*others, tried), key=_BY_START))
+        self._graph.job_changed(job.key)
         return tried
 
     def write(self, write: Write, window: Window | None, *, only_adds: bool = False) -> None:
@@ -90,13 +92,11 @@ class LineageUpdater:
         if is_fresh:
             facts.fresh_at = max(write.at, facts.fresh_at or EPOCH)
             facts.newest_slot = write.slot
-        if write.job is not None:
-            for output in self._state.jobs[write.job].outputs:
-                if output.dataset == write.dataset:
-                    output.has_joined |= is_joining and output.first_write is None
-                    output.first_write = min(write.at, output.first_write or write.at)
-                    output.last_write = max(write.at, output.last_write or write.at)
-        graph.written(write.dataset)
+        if write.job and (output := _output_at(self._state.jobs[write.job], write.dataset)):
+            output.has_joined |= is_joining and output.first_write is None
+            output.first_write = min(write.at, output.first_write or write.at)
+            output.last_write = max(write.at, output.last_write or write.at)
+        graph.written(write.dataset, write.job)
 
     def emptied(self, name: Name, at: datetime) -> None:
         facts = self._state.datasets.save(name, self._state.datasets[name])
@@ -122,7 +122,7 @@ class LineageUpdater:
                 facts.staged_as = tuple(sorted((*facts.staged_as, old)))
                 facts.renames = tuple(rename for rename in facts.renames if rename[0] != old)
                 self._state.datasets.save(ref.name, facts)
-                self._graph.rebuild()
+                self._graph.relink(facts)
         elif not is_set_aside(old, ref.name, event):
             return ref
         return replace(ref, renamed_from=None)
@@ -153,7 +153,7 @@ class LineageUpdater:
         if is_new:
             self._add(facts)
         elif relinked:
-            self._graph.rebuild()
+            self._graph.relink(facts)
             self._declare_inputs([ref.name])
         if changed:
             for parent in facts.inputs or ():
@@ -161,11 +161,11 @@ class LineageUpdater:
             self._graph.restated(ref.name)
 
     def _output(self, job: JobFacts, ref: DatasetRef, said: Event, completed: bool) -> None:
-        output = next((output for output in job.outputs if output.dataset == ref.name), None)
+        output = _output_at(job, ref.name)
         before = output and (output.inputs, output.announced)
         if output is None:
             output = Output(ref.name)
-            job.outputs = sorted((*job.outputs, output), key=lambda other: other.dataset)
+            insort(job.outputs, output, key=_BY_DATASET)
         inputs = reads_of(ref, said)
         if said.copy is not None:
             if output.mapped_in == said.parent_id:
@@ -179,7 +179,14 @@ class LineageUpdater:
         if before != (output.inputs, output.announced):
             for parent in inputs:
                 self.declare(parent)
-            self._graph.connect(job, output)
+            self._graph.connect(job, output, is_new=before is None)
+
+
+def _output_at(job: JobFacts, name: Name) -> Output | None:
+    place = bisect_left(job.outputs, name, key=_BY_DATASET)
+    return next(
+        (output for output in job.outputs[place : place + 1] if output.dataset == name), None
+    )
 
 
 def _part_named(said: Event) -> str | None:

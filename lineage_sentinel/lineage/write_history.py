@@ -1,7 +1,7 @@
 """Each dataset's writes, from the working set or the store."""
 
 from bisect import insort
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import groupby
 from operator import attrgetter
@@ -24,6 +24,21 @@ def _latest(writes: list[Write]) -> list[Write]:
     return writes[-min(RECENT_WRITES * shares, MOST_SHARES) :]
 
 
+class _Merged:
+    """The live writes under all the names of one dataset."""
+
+    def __init__(self, names: list[Name], writes: Iterable[Write]) -> None:
+        self.names = names
+        self._writes = sorted(writes, key=in_order)
+        self.recent = _latest(self._writes)
+
+    def replace(self, name: Name, writes: list[Write]) -> None:
+        self._writes = [write for write in self._writes if write.dataset != name]
+        for write in writes:
+            insort(self._writes, write, key=in_order)
+        self.recent = _latest(self._writes)
+
+
 class WriteHistory:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
@@ -31,6 +46,7 @@ class WriteHistory:
         self._live: dict[
             Name, list[Write]
         ] = {}  # by the event's name, so that an alias can be undone
+        self._merged: dict[Name, _Merged] = {}  # of the datasets that have several names
         for write in sorted(self._state.writes.live.values(), key=in_order):
             self._live.setdefault(write.dataset, []).append(write)
 
@@ -39,7 +55,10 @@ class WriteHistory:
         names = self.catalog.graph.spellings(dataset)
         if len(names) == 1:
             return self._live.get(dataset, [])
-        return _latest(sorted(self._live_under(names), key=in_order))
+        merged = self._merged.get(dataset)
+        if merged is None or merged.names is not names:
+            merged = self._merged[dataset] = _Merged(names, self._live_under(names))
+        return merged.recent
 
     def latest(self, dataset: Name) -> Write | None:
         recent = self.recent(dataset)
@@ -76,10 +95,11 @@ class WriteHistory:
         """Enter a write, or file it again after its time has changed."""
         live = [known for known in self._live.get(write.dataset, ()) if known.id != write.id]
         insort(live, self._state.writes.add(write), key=in_order)
-        kept = self._live[write.dataset] = _latest(live)
+        self._keep(write.dataset, kept := _latest(live))
         for old in live[: len(live) - len(kept)]:
-            old.drop_learned_numbers()
-            self._state.writes.retire(old)
+            if old.drop_learned_numbers():
+                self._state.writes.save(old)
+            self._state.writes.retire_unchanged(old)
 
     def withdraw(self, write: Write) -> None:
         self._state.writes.withdraw(write)
@@ -89,7 +109,12 @@ class WriteHistory:
             # An older write moves up, or one that arrives late would seem to follow on from these.
             latest = self._recalled([write.dataset], EPOCH)[-len(before) :]
             live = list(map(self._state.writes.add, latest))
-        self._live[write.dataset] = live
+        self._keep(write.dataset, live)
+
+    def forget(self, name: Name) -> None:
+        """Its writes leave the working set for the history."""
+        for write in self._live.pop(name, ()):
+            self._state.writes.retire(write)
 
     def dataset_of(self, write: Write) -> Name:
         return self.catalog.graph.canonical(write.dataset)
@@ -113,6 +138,11 @@ class WriteHistory:
         read = (*write.reads, *graph.declared_inputs(dataset))
         return sorted(set(map(graph.canonical, read)) - {dataset})
 
+    def _keep(self, name: Name, writes: list[Write]) -> None:
+        if merged := self._merged and self._merged.get(self.catalog.graph.canonical(name)):
+            merged.replace(name, writes)
+        self._live[name] = writes
+
     def _live_under(self, names: list[Name]) -> Iterator[Write]:
         return (write for name in names for write in self._live.get(name, ()))
 
@@ -121,7 +151,5 @@ class WriteHistory:
 
     def _up_to_date(self, stored: list[Write], names: list[Name], start: datetime) -> list[Write]:
         found: dict[int, Write | None] = {w.id: w for w in (*stored, *self._live_under(names))}
-        for number, write in self._state.writes.changed.items():
-            if write is None or write.dataset in names:
-                found[number] = write
+        found |= self._state.writes.uncommitted(names)
         return sorted([w for w in found.values() if w and w.at >= start], key=in_order)

@@ -3,6 +3,7 @@
 Each field says what fills it, and which stage of `engine/settle.py` acts on it.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,10 +13,19 @@ from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.writes import Write
 
 
+@dataclass
+class Touched:
+    """What has changed of one incident."""
+
+    breaches: set[BreachKey] = field(default_factory=set)  # that are or were under it
+    roots: set[Name] = field(default_factory=set)  # of those, and of its new root faults
+    is_whole: bool = False  # anything may have
+
+
 class StillBroken(NamedTuple):
     incident: Incident
-    severity: Severity  # of the worst breach that is not silenced
-    unsilenced: list[Breach]
+    severity: Severity  # of the worst breach that was looked at, and is not silenced
+    touched: Touched
 
 
 class GoodAgain(NamedTuple):
@@ -37,13 +47,17 @@ class Changes:
     datasets: list[Name] = field(default_factory=list)  # new, or newly promised: watch_datasets
     writes: list[Write] = field(default_factory=list)  # judged or published: watch_writes
     unexplained: set[BreachKey] = field(default_factory=set)  # explain
-    dirty_incidents: set[int] = field(default_factory=set)  # from any stage too: update_status
+    # Where a crowd of breaches waits for news of a dataset, the few that are explained first.
+    scouts: dict[Name, list[BreachKey]] = field(default_factory=dict)  # explain
+    # From any stage too: update_status.
+    dirty_incidents: dict[int, Touched] = field(default_factory=lambda: defaultdict(Touched))
 
     # From explain, for group, split and file.
     explained: list[Breach] = field(default_factory=list)
-    delayed: list[tuple[Breach, list[Cause]]] = field(default_factory=list)  # their causes so far
+    # Each with its causes so far.
+    delayed: dict[BreachKey, tuple[Breach, list[Cause]]] = field(default_factory=dict)
     # Breaches that late news has explained again, by the incident that they were under.
-    reconsidered: dict[int, list[BreachKey]] = field(default_factory=dict)
+    reconsidered: dict[int, set[BreachKey]] = field(default_factory=dict)
 
     # For alert.
     news: dict[int, str] = field(default_factory=dict)  # by incident: worth an update
@@ -54,3 +68,8 @@ class Changes:
     # For schedule_tracing, by incident.
     spreading: set[int] = field(default_factory=set)  # it has new bad data
     mending: set[int] = field(default_factory=set)  # its taint may be gone
+
+    @property
+    def concerns_incidents(self) -> bool:
+        """A healthy write does not, and is spared most stages."""
+        return bool(self.unexplained or self.dirty_incidents or self.spreading or self.mending)

@@ -1,13 +1,16 @@
 """Breaches, their causes, and the incidents that gather them."""
 
+from collections.abc import Hashable
 from datetime import datetime
 from enum import Enum, StrEnum
+from functools import cached_property
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from lineage_sentinel.model.findings import Fault, Finding
+from lineage_sentinel.model.index import ListIndex
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.partitions import Share
 from lineage_sentinel.model.record import Record
@@ -15,12 +18,36 @@ from lineage_sentinel.model.segments import Location
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import EPOCH, Window
 
+# What keeps an incident's record small, however deep its lineage is and however long it lasts.
+_LONGEST_CHAIN = 12
+_MOST_CHAINS = 100  # any further breach keeps its own, for as long as it is open
+_TIMELINE_ENDS = 100  # entries at each end, between which routine ones are left out
+
 
 class Evidence(Record):
     """One link of the chain from a root down to a breach."""
 
     dataset: Name
     note: str
+    skipped: int = 0  # links before this one that are left out
+
+    @property
+    def told(self) -> str:
+        return f"(by way of {self.skipped} more) {self.note}" if self.skipped else self.note
+
+
+def chain_length(chain: list[Evidence]) -> int:
+    return len(chain) + sum(link.skipped for link in chain)
+
+
+def shortened(chain: list[Evidence]) -> list[Evidence]:
+    """A long chain keeps its two ends."""
+    if len(chain) <= _LONGEST_CHAIN:
+        return chain
+    half = _LONGEST_CHAIN // 2
+    first, *rest = chain[-half:]
+    skipped = first.skipped + chain_length(chain[half:-half])
+    return [*chain[:half], replace(first, skipped=skipped), *rest]
 
 
 class Suspect(Record):
@@ -97,6 +124,8 @@ class Breach(Record, rename={"page_delayed_until": "hold_until"}):
     page_delayed_until: datetime | None = None  # set until its causes are taken as final
     causes: list[Cause] = []
     watching: list[Name] = []  # news of these datasets could change its causes
+    # The breaches upstream whose causes it took over, each as its write and its finding's key.
+    follows: list[tuple[int, str]] = []
     # Of a table whose job never ran: the failures that stopped it, and the build that left it out.
     stopped_by: list[BreachKey] = []
     build: Name | None = None
@@ -135,6 +164,9 @@ class Breach(Record, rename={"page_delayed_until": "hold_until"}):
         whole = MissedWrite(self.dataset, self.window, self.since)
         return [replace(whole, share=share) for share in self.shares] or [whole]
 
+    def chain_in(self, incident: int) -> list[Evidence]:
+        return next((cause.chain for cause in self.causes if cause.incident == incident), [])
+
     def as_residual_fault(self) -> "RootFault":
         return RootFault(self.dataset, self.finding, self.since, self.slot, self.write, True)
 
@@ -169,6 +201,15 @@ class Affected(Record):
     severity: Severity
     chain: list[Evidence] = []
     until: datetime | None = None  # when its breach was last cleared, or left this incident
+    unlisted_links: int = 0  # the length of its chain, where that is not kept
+
+    @property
+    def key(self) -> BreachKey:
+        return self.dataset, self.finding.key
+
+    @property
+    def depth(self) -> int:
+        return self.unlisted_links or chain_length(self.chain)
 
     @property
     def was_late(self) -> bool:
@@ -215,6 +256,15 @@ class Milestone(StrEnum):
     BACKFILL = "backfill"
     RESTORED = "restored"
     RESOLVED = "resolved"
+    OMITTED = "omitted"
+
+
+# Those that come by the thousand, in a wide incident or one that flaps.
+_ROUTINE = {
+    *(Milestone.BREACH, Milestone.PREDICTED, Milestone.MERGED, Milestone.SPLIT),
+    *(Milestone.REOPENED, Milestone.RESTORED, Milestone.RESOLVED, Milestone.REROOTED),
+    Milestone.OMITTED,
+}
 
 
 class TimelineEntry(Record):
@@ -313,7 +363,7 @@ _STORED_AS = {
 }
 
 
-class Incident(Record, rename=_STORED_AS):
+class Incident(Record, rename=_STORED_AS, dict=True, gc=True):  # a dict, for its indexes
     id: int
     root: Cause
     opened_at: datetime
@@ -392,10 +442,6 @@ class Incident(Record, rename=_STORED_AS):
         return {self.root.dataset, *self.roots}
 
     @property
-    def broken_roots(self) -> set[Name]:
-        return {fault.dataset for fault in self.root_faults if not fault.is_residual}
-
-    @property
     def common_cause(self) -> CommonCause | None:
         return CommonCause.of_key(self.common) if self.common else None
 
@@ -418,7 +464,37 @@ class Incident(Record, rename=_STORED_AS):
         return search.write in self.bad_writes and not is_earlier
 
     def faults_at(self, dataset: Name) -> list[RootFault]:
-        return [fault for fault in self.root_faults if fault.dataset == dataset]
+        return self._fault_index.find(self.root_faults, dataset)
+
+    def faults_of(self, dataset: Name, key: str) -> list[RootFault]:
+        return self._fault_index.find(self.root_faults, (dataset, key))
+
+    def is_broken_at(self, dataset: Name) -> bool:
+        return self._fault_index.has(self.root_faults, dataset)
+
+    def has_broken_root(self, dataset: Name) -> bool:
+        """As against a table that still shows the fault of a root which is good again."""
+        return self._fault_index.has(self.root_faults, (dataset, False))
+
+    def drop_fault(self, fault: RootFault) -> None:
+        self._fault_index.remove(self.root_faults, fault)
+
+    def entry(self, key: BreachKey) -> Affected | None:
+        return next(iter(self._affected_index.find(self.affected, key)), None)
+
+    def note_affected(self, breach: Breach, severity: Severity) -> bool:
+        """Returns whether the breach is new to it."""
+        known = self.entry(breach.key)
+        entry = known or Affected(breach.dataset, breach.finding, breach.since, severity)
+        if known is None:
+            self.affected.append(entry)
+        entry.finding, entry.until = breach.finding, None
+        entry.severity = min(entry.severity, severity)
+        if entry.unlisted_links or (known is None and len(self.affected) > _MOST_CHAINS):
+            entry.unlisted_links = chain_length(breach.chain_in(self.id))
+        else:
+            entry.chain = breach.chain_in(self.id)
+        return known is None
 
     def is_new_peak(self, severity: Severity) -> bool:
         return severity < (self.peak_severity or Severity.P3)
@@ -430,6 +506,29 @@ class Incident(Record, rename=_STORED_AS):
 
     def note(self, at: datetime, what: Milestone, text: str = "") -> None:
         self.timeline.append(TimelineEntry(at, what.value, text))
+        if len(self.timeline) > 2 * _TIMELINE_ENDS and len(self.timeline) % _TIMELINE_ENDS == 0:
+            middle = self.timeline[_TIMELINE_ENDS:-_TIMELINE_ENDS]
+            text = "some breaches, relapses, merges and splits from here on are not listed"
+            kept = [entry for entry in middle if entry.what not in _ROUTINE]
+            if len(kept) < len(middle):
+                omission = TimelineEntry(middle[0].at, Milestone.OMITTED.value, text)
+                self.timeline[_TIMELINE_ENDS:-_TIMELINE_ENDS] = [omission, *kept]
+
+    @cached_property
+    def _fault_index(self) -> ListIndex[RootFault]:
+        return ListIndex(_ways_to_find)
+
+    @cached_property
+    def _affected_index(self) -> ListIndex[Affected]:
+        return ListIndex(_key_of)
+
+
+def _ways_to_find(fault: RootFault) -> list[Hashable]:
+    return [fault.dataset, (fault.dataset, fault.finding.key), (fault.dataset, fault.is_residual)]
+
+
+def _key_of(entry: Affected) -> list[BreachKey]:
+    return [entry.key]
 
 
 def incident_label(number: int) -> str:

@@ -12,10 +12,12 @@ from lineage_sentinel.model.changes import Changes
 from lineage_sentinel.model.commands import Outcome
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Run
 from lineage_sentinel.model.findings import Finding, Status
+from lineage_sentinel.model.incident_table import IncidentTable
 from lineage_sentinel.model.incidents import Breach, BreachKey, DigestItem, Incident, Storm
 from lineage_sentinel.model.landings import Landings
 from lineage_sentinel.model.log import Rejection
 from lineage_sentinel.model.measurements import Baseline, BaselineKey, MeasureRequest, Poll
+from lineage_sentinel.model.name_tables import DatasetTable, JobTable, WriteTable
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Delivery, Notification, Silence, Trial
 from lineage_sentinel.model.record import Record
@@ -81,11 +83,11 @@ class State:
         self.effects = Effects()
         self.changes = Changes()
         self.runs: Archive[Run] = Archive(history.run)
-        self.writes: Archive[Write] = Archive(history.write)
-        self.incidents: Archive[Incident] = Archive(history.incident)
+        self.writes = WriteTable(history.write)
+        self.incidents = IncidentTable(history.incident)
         self.documents: Tracked[str, dict[str, Any]] = Tracked()
-        self.datasets: Tracked[Name, DatasetFacts] = Tracked()
-        self.jobs: Tracked[Name, JobFacts] = Tracked()
+        self.datasets = DatasetTable()
+        self.jobs = JobTable()
         self.breaches = BreachTable()
         self.baselines: Tracked[BaselineKey, Baseline] = Tracked()
         self.holds: Tracked[Name, list[QuarantinedWrite]] = Tracked()
@@ -137,13 +139,10 @@ class State:
             if isinstance(collection, Guarded):
                 collection.is_read_only = is_read_only
 
-    def broken_incidents(self) -> list[Incident]:
-        """Those whose root is broken now, oldest first."""
-        broken = [incident for incident in self.incidents.live.values() if incident.root_faults]
-        return sorted(broken, key=lambda incident: incident.id)
-
     def blamed_datasets(self) -> set[Name]:
-        return {f.dataset for incident in self.broken_incidents() for f in incident.root_faults}
+        return {
+            f.dataset for incident in self.incidents.live.values() for f in incident.root_faults
+        }
 
     def ask(self, request: MeasureRequest, write: Write | None = None) -> int:
         """Queues a request for the warehouse, and returns its id. A write awaits its answer."""

@@ -1,5 +1,7 @@
 """Holds the writes that breached, until they are rewritten well or a person releases them."""
 
+from collections.abc import Iterable
+
 from lineage_sentinel.checks.held_windows import holds_on, is_fault
 from lineage_sentinel.checks.registry import is_promised
 from lineage_sentinel.lineage import reads
@@ -39,8 +41,8 @@ class Quarantine(UsesSnapshot):
         faults = [fault for fault in self._faults(dataset, write) if not fault.is_lasting]
         if self._catalog.contract(dataset).hold_on == "never":
             faults = []
-        holds = self.on(dataset)
-        for hold in holds:
+        holds = self.on(dataset) if self._state.holds else []
+        for hold in self._touched_by(write, holds) if holds else ():
             if hold.write == write.id:
                 hold.findings = faults
                 hold.windows = hold.windows or self._windows(write)  # a warehouse may find them
@@ -61,9 +63,10 @@ class Quarantine(UsesSnapshot):
         else:
             self._state.holds.drop(hold.dataset)
 
-    def follow_contracts(self) -> None:
-        """A check that has left the contract holds nothing."""
-        for hold in self.all():
+    def follow_contracts(self, names: Iterable[Name] | None) -> None:
+        """A check that has left the contract holds nothing. None: of any dataset."""
+        datasets = set(map(self._graph.canonical, names or ()))
+        for hold in self.all() if names is None else [h for d in datasets for h in self.on(d)]:
             contract = self._catalog.contract(self._catalog.graph.canonical(hold.dataset))
             withdrawn = self._state.writes.get(hold.write) is None
             holding = (finding for finding in hold.findings if is_fault(finding, contract))
@@ -92,6 +95,20 @@ class Quarantine(UsesSnapshot):
         if write.superseded or write.errors or self.is_unjudged(write):
             return False
         return not self._faults(self._history.dataset_of(write), write)
+
+    def _touched_by(self, write: Write, holds: list[QuarantinedWrite]) -> list[QuarantinedWrite]:
+        """A table that is bad every minute has thousands of holds, of which a write meets few."""
+        extent = extent_of(write, self._catalog)
+        if extent.window is None or extent.replaces_all:
+            return holds
+        start, end = extent.window
+        return [
+            hold
+            for hold in holds
+            if hold.write == write.id
+            or len(hold.windows) != 1
+            or (hold.windows[0].end > start and hold.windows[0].start < end)
+        ]
 
     def _save(self, hold: QuarantinedWrite) -> None:
         self._state.holds.save(hold.dataset, self._state.holds[hold.dataset])
@@ -164,16 +181,17 @@ def holds_of(incident: Incident, catalog: Catalog) -> list[QuarantinedWrite]:
     for entry in incident.affected:
         shown.setdefault(graph.canonical(entry.dataset), []).append(entry)
 
+    bad_writes = set(incident.bad_writes)
+
     def is_ours(hold: QuarantinedWrite, entries: list[Affected]) -> bool:
-        if hold.write in incident.bad_writes:
+        if hold.write in bad_writes:
             return True
         keys = {finding.key for finding in hold.findings}
         was_shown = any(
             entry.finding.key in keys and entry.since <= hold.since < (entry.until or END_OF_TIME)
             for entry in entries
         )
-        others = state.incidents.live.values()
-        return was_shown and not any(hold.write in other.bad_writes for other in others)
+        return was_shown and not state.incidents.blaming(hold.write)
 
     return [
         hold

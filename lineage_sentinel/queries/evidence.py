@@ -4,7 +4,9 @@ from collections import deque
 from itertools import pairwise
 from typing import TypedDict
 
+from lineage_sentinel.alerting.message import chain_of
 from lineage_sentinel.checks.wording import headline
+from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.model.incidents import Affected, Incident
 from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.queries import datasets
@@ -42,12 +44,18 @@ def incident_evidence(view: View, label: str) -> EvidenceJson:
     """`datasets` is a tree: each one's `from` is the index of its parent in the list."""
     incident, canonical = view.incident(label), view.graph.canonical
     root = canonical(incident.root.dataset)
-    worst_first = sorted(incident.affected, key=lambda fault: (fault.severity, -len(fault.chain)))
+    worst_first = sorted(incident.affected, key=lambda fault: (fault.severity, -fault.depth))
     faults = {canonical(breach.dataset): breach for breach in reversed(worst_first)}
-    chains = [[canonical(link.dataset) for link in breach.chain] for breach in worst_first]
-    notes = {link.dataset: link.note for breach in reversed(worst_first) for link in breach.chain}
+    evidence = [chain_of(breach, incident, view.catalog) for breach in worst_first]
+    steps = [
+        (canonical(parent.dataset), canonical(child.dataset))
+        for chain in evidence
+        for parent, child in pairwise(chain)
+        if not child.skipped
+    ]
+    notes = {link.dataset: link.note for chain in reversed(evidence) for link in chain}
     roots = list(dict.fromkeys(map(canonical, (root, *incident.roots))))
-    parents, evident = _tree(view, roots, chains, list(faults))
+    parents, evident = _tree(view, roots, steps, list(faults))
     places = {name: place for place, name in enumerate(parents)}
     broken = {breach.dataset for breach in view.state.breaches.under(incident.id)}
 
@@ -74,14 +82,17 @@ def incident_evidence(view: View, label: str) -> EvidenceJson:
 
 
 def _tree(
-    view: View, roots: list[Name], chains: list[list[Name]], breached: list[Name]
+    view: View, roots: list[Name], steps: list[tuple[Name, Name]], breached: list[Name]
 ) -> tuple[dict[Name, Name | None], set[Name]]:
     """Each dataset's parent, along evidence where there is any. The worst path comes first."""
     parents: dict[Name, Name | None] = dict.fromkeys(roots)
-    for chain in chains:
-        for parent, child in pairwise(chain):
-            parents.setdefault(parent, None)
-            parents.setdefault(child, parent)
+    above = dict(reversed([(child, parent) for parent, child in steps]))
+    for parent, child in steps:
+        # Where a long chain leaves links out, a shorter one has them.
+        path = reachable([parent], lambda name: [] if name in parents else _listed(above.get(name)))
+        parents.setdefault(path[-1], None)
+        for upper, lower in pairwise([*reversed(path), child]):
+            parents.setdefault(lower, upper)
     evident, below = set(parents), view.graph.datasets.succ
     waiting = deque(parents)
     while waiting:
@@ -90,6 +101,10 @@ def _tree(
             parents[child] = parent
             waiting.append(child)
     return parents | {name: None for name in breached if name not in parents}, evident
+
+
+def _listed(name: Name | None) -> list[Name]:
+    return [name] if name else []
 
 
 def _measurement(view: View, incident: Incident, worst: list[Affected]) -> MeasurementJson | None:

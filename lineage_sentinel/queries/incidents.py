@@ -100,8 +100,8 @@ def show_incident(view: View, label: str) -> IncidentJson:
         "runbook": message.runbook(incident, catalog),
         "consumers": list(map(documents.consumer_document, consumers)),
         "breaches": [
-            _breach(view, breach, active.get((breach.dataset, breach.finding.key)))
-            for breach in sorted(incident.affected, key=lambda breach: len(breach.chain))
+            _breach(view, incident, breach, active.get(breach.key))
+            for breach in sorted(incident.affected, key=lambda breach: breach.depth)
         ],
         "timeline": documents.timeline_documents(incident.timeline),
         "notifications": list(map(documents.notification_document, sent)),
@@ -118,7 +118,7 @@ def show_incident(view: View, label: str) -> IncidentJson:
     }
 
 
-def _breach(view: View, breach: Affected, active: Breach | None) -> BreachJson:
+def _breach(view: View, incident: Incident, breach: Affected, active: Breach | None) -> BreachJson:
     return {
         "dataset": breach.dataset.to_json(),
         **documents.finding_document(breach.finding),
@@ -129,7 +129,8 @@ def _breach(view: View, breach: Affected, active: Breach | None) -> BreachJson:
         "predicted": active is not None and active.predicted,
         "fix_by": documents.instant(active.fix_by) if active and active.predicted else None,
         "evidence": [
-            {"dataset": link.dataset.to_json(), "note": link.note} for link in breach.chain
+            {"dataset": link.dataset.to_json(), "note": link.told}
+            for link in message.chain_of(breach, incident, view.catalog)
         ],
     }
 

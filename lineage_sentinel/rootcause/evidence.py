@@ -5,6 +5,7 @@ its signed distance from the baseline; a test that only passes or fails has none
 """
 
 import re
+from functools import cached_property
 from typing import NamedTuple
 
 from lineage_sentinel.lineage.columns import Columns
@@ -28,6 +29,36 @@ class Comparison(NamedTuple):
     is_fine: bool = False  # a check that would show this fault has passed
     unmeasured: Columns = None  # the columns still to follow, where only some are fine
     looks_fine: bool = False  # it shows no such fault, but that is no proof
+
+
+class Findings:
+    """Of one write. It may have thousands of columns, and a breach in each."""
+
+    def __init__(self, findings: list[Finding]) -> None:
+        self.all = findings
+
+    def bearing_on(self, symptom: Finding, columns: Columns) -> list[Finding]:
+        """All that `compare` would look at."""
+        if not columns or symptom.fault in (Fault.ROWS, Fault.UNKNOWN):
+            return self.all
+        places = (place for name in (None, *columns) for place in self._places.get(name, ()))
+        return [self.all[place] for place in sorted(places)]
+
+    @cached_property
+    def first_breaches(self) -> list[Finding]:
+        """The first critical one of each kind of fault."""
+        first: dict[tuple[Fault, bool], Finding] = {}
+        for finding in self.all:
+            if finding.status is Status.CRITICAL:
+                first.setdefault((finding.fault, finding.lacks_rows), finding)
+        return list(first.values())
+
+    @cached_property
+    def _places(self) -> dict[str | None, list[int]]:
+        places: dict[str | None, list[int]] = {}
+        for place, finding in enumerate(self.all):
+            places.setdefault(finding.column and finding.column.lower(), []).append(place)
+        return places
 
 
 def findings_that_count(read: Read, snapshot: Snapshot) -> list[Finding]:

@@ -19,7 +19,7 @@ from lineage_sentinel.rootcause import (
     unbuilt,
 )
 from lineage_sentinel.rootcause.explanation import Explanation, RootSearch, own_cause
-from lineage_sentinel.rootcause.rule1_same_fault import Visit
+from lineage_sentinel.rootcause.rule1_same_fault import Visit, joined
 from lineage_sentinel.rootcause.rule4_grouping import groups_of_error
 
 _Tried = frozenset[object]  # each write and finding on the way here, so that a cycle ends
@@ -107,7 +107,7 @@ def _causes_of_bad_data(
         for read, finding in leads:
             if (read.dataset, read.write_id, finding.key) not in tried:
                 beyond += _causes_of_bad_data(read, finding, search, result, tried)
-        causes += [replace(cause, chain=_joined(cause.chain, end.chain())) for cause in beyond]
+        causes += [replace(cause, chain=joined(cause.chain, end.chain())) for cause in beyond]
         if not beyond:
             causes.append(_blame(end, search, result))
     return list({(cause.dataset, cause.write): cause for cause in causes}.values())
@@ -133,9 +133,5 @@ def _blame(end: Visit, search: RootSearch, result: Explanation) -> Cause:
             cause.unconfirmed = True
             cause.suspects += parents
         if cause.suspects:
-            result.outstanding |= rule5_unconfirmed.may_get_a_sibling(cause, search.snapshot)
+            result.outstanding |= rule5_unconfirmed.may_get_a_sibling(cause, search)
     return cause
-
-
-def _joined(above: list[Evidence], below: list[Evidence]) -> list[Evidence]:
-    return above + below[1:] if above and above[-1] == below[0] else above + below

@@ -10,16 +10,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.lineage import observations, reads
+from lineage_sentinel.lineage.columns import Columns
 from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.lineage.reads import Read
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import Fault, Finding, Status
-from lineage_sentinel.model.incidents import Cause, Evidence
+from lineage_sentinel.model.incidents import Breach, Cause, Evidence
+from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause import outstanding, thresholds
-from lineage_sentinel.rootcause.evidence import Comparison, compare, findings_that_count, strength
+from lineage_sentinel.rootcause.evidence import Comparison, compare, strength
 from lineage_sentinel.rootcause.explanation import Explanation, RootSearch
 
 
@@ -36,6 +40,7 @@ class Visit:
     fine: list[Read] = field(default_factory=list)  # inputs on which this fault would have shown
     unproven: list[Read] = field(default_factory=list)  # those that only look fine
     inherited: list[Cause] = field(default_factory=list)  # of a fault that its table has kept
+    taken_over: list[Cause] = field(default_factory=list)  # from its own breach, in place of a walk
 
     @property
     def fault(self) -> Finding:
@@ -56,19 +61,46 @@ def follow(
     origin: Read, symptom: Finding, search: RootSearch, result: Explanation
 ) -> tuple[list[Cause], list[Visit]]:
     """Returns the causes that tables on the way have kept, and where each branch ends."""
-    columns = frozenset({symptom.column.lower()}) if symptom.column else None
-    starts = [origin._replace(columns=columns), *_also_tested(origin, symptom, search.snapshot)]
+    own = origin._replace(columns=_columns_of(symptom))
+    starts = [own, *_also_tested(origin, symptom, search.snapshot)]
     visits = _walk(starts, symptom, search, result)
     inherited = [cause for visit in visits for cause in visit.inherited]
-    return inherited, _branch_ends(visits, visits[: len(starts)])
+    ends = _branch_ends(visits, visits[: len(starts)])
+    taken_over = _taken_over(visits)
+    # Branches that are far weaker than the rest are dropped, unless one test read them all.
+    alike = [cause.finding for cause in taken_over if cause.finding.fault is symptom.fault]
+    sizes = (strength(finding) or 0 for finding in (*alike, *(end.fault for end in ends)))
+    least = 0 if len(starts) > 1 else thresholds.WEAKEST_BRANCH * max(sizes, default=0)
+
+    def is_strong(finding: Finding) -> bool:
+        return (size := strength(finding)) is None or size >= least
+
+    inherited += (c for c in taken_over if c.finding not in alike or is_strong(c.finding))
+    return inherited, [end for end in ends if is_strong(end.fault)]
+
+
+def _taken_over(visits: list[Visit]) -> list[Cause]:
+    """Each by the nearest way to it."""
+    causes: dict[tuple[Name, int | None], Cause] = {}
+    for visit in visits:
+        for cause in visit.taken_over:
+            if (cause.dataset, cause.write) not in causes:
+                taken = replace(cause, chain=joined(cause.chain, visit.chain()))
+                taken.incident = None if cause.write else cause.incident  # a write finds its own
+                causes[cause.dataset, cause.write] = taken
+    return list(causes.values())
+
+
+def joined(above: list[Evidence], below: list[Evidence]) -> list[Evidence]:
+    return above + below[1:] if above and above[-1] == below[0] else above + below
 
 
 def _also_tested(origin: Read, symptom: Finding, snapshot: Snapshot) -> Iterator[Read]:
     """The other datasets that the same failed test read."""
     if not symptom.shared:
         return
-    for breach in snapshot.state.breaches.values():
-        if breach.finding.key == symptom.key and breach.dataset != origin.dataset:
+    for breach in snapshot.state.breaches.of_test(symptom.key):
+        if breach.dataset != origin.dataset:
             yield Read(breach.dataset, snapshot.state.writes.get(breach.write or 0), origin.at)
 
 
@@ -87,13 +119,17 @@ def _walk(
         visit = queue.popleft()
         if visit.evidence and visit.read.dataset in search.split_by:
             continue
+        if visit.below and (breach := _explained_already(visit, starts[0], symptom, search)):
+            visit.taken_over = breach.causes
+            result.followed.add((breach.write or 0, breach.finding.key))
+            continue
         visit.inherited, own_past = _kept_from_before(visit.read, symptom, search)
         inputs = reads.inputs_read(visit.read, snapshot.write_history, back_to, joins=joins)
         for read in (*inputs, *own_past):
             visit.has_inputs = True
             result.visited.add(read.dataset)
             result.outstanding |= outstanding.is_being_written(read, snapshot)
-            read, found = _examine(read, symptom, snapshot)
+            read, found = _examine(read, symptom, search)
             if search.vouched_by(read.write):
                 found = Comparison()
             elif found.is_fine or found.looks_fine:
@@ -115,10 +151,36 @@ def _walk(
     return list(visits.values())
 
 
-def _examine(read: Read, symptom: Finding, snapshot: Snapshot) -> tuple[Read, Comparison]:
+def _explained_already(
+    visit: Visit, origin: Read, symptom: Finding, search: RootSearch
+) -> Breach | None:
+    """The breach of this very write and fault, if it took a long walk to explain.
+
+    Else each table of a deep pipeline would walk all the way up again.
+    """
+    state, read, evidence = search.snapshot.state, visit.read, visit.evidence
+    breach = evidence and state.breaches.get((read.dataset, evidence.key))
+    if not breach or not (breach.follows or len(breach.watching) >= thresholds.LONG_WALK):
+        return None
+    is_same = breach.write == read.write_id and breach.finding.fault is symptom.fault
+    is_same &= read.columns == _columns_of(breach.finding) and not symptom.shared
+    is_final = breach.causes and not breach.page_delayed_until
+    blamed = (state.writes.get(cause.write) for cause in breach.causes if cause.write)
+    is_above = origin.dataset not in breach.watching  # as against in a cycle with it
+    if is_same and is_final and is_above and not any(map(search.vouched_by, blamed)):
+        return breach
+    return None
+
+
+def _columns_of(finding: Finding) -> Columns:
+    return frozenset({finding.column.lower()}) if finding.column else None
+
+
+def _examine(read: Read, symptom: Finding, search: RootSearch) -> tuple[Read, Comparison]:
     """Also returns the read, with the write that tests have since shown it to have seen."""
+    snapshot = search.snapshot
     read = observations.as_observed(read, symptom, snapshot.write_history)
-    found = compare(findings_that_count(read, snapshot), symptom, read.columns)
+    found = compare(search.findings(read).bearing_on(symptom, read.columns), symptom, read.columns)
     if symptom.fault is Fault.UNKNOWN and found.evidence is None and read.write is not None:
         # A write may be a known root with no breach of its own, as after a probe.
         causes = snapshot.state.breaches.causes_at(read.dataset)
@@ -186,24 +248,23 @@ def _kept_from_before(
 
 
 def _branch_ends(visits: list[Visit], starts: list[Visit]) -> list[Visit]:
-    """The last evidence on each branch, less the branches that are far weaker than the rest."""
+    """The last evidence on each branch."""
     readers = (r for visit in visits if visit.evidence or visit.inherited for r in visit.readers)
     explained = set(reachable(readers, lambda visit: visit.readers))
-    explained.update(visit for visit in visits if visit.inherited)
+    explained.update(visit for visit in visits if visit.inherited or visit.taken_over)
     ends = [visit for visit in visits if visit.evidence and visit not in explained]
     # A table with no history is blamed only if nothing that has one is off.
-    ends = [end for end in ends if end.fault.is_verdict] or ends
+    judged = [end for end in ends if end.fault.is_verdict]
+    ends = judged if judged or any(visit.taken_over for visit in visits) else ends
     if len(starts) > 1 and ends:
         # One test over several datasets has one root: a fault in any of them, else the first.
         faulty = [end for end in ends if end not in starts or _has_breach_of_known_kind(end)]
         return faulty or [min(ends, key=lambda end: end.read.dataset)]
-    if not ends and not any(visit.inherited for visit in visits):
+    if not ends and not any(visit.inherited or visit.taken_over for visit in visits):
         # In a cycle, each explains the next.
         in_cycle = (visit for visit in visits if visit.evidence)
         return [min(in_cycle, key=lambda visit: visit.read.dataset)]
-    strengths = {end: strength(end.fault) for end in ends}
-    least = thresholds.WEAKEST_BRANCH * max((size or 0 for size in strengths.values()), default=0)
-    return [end for end, size in strengths.items() if size is None or size >= least]
+    return ends
 
 
 def _has_breach_of_known_kind(visit: Visit) -> bool:

@@ -23,8 +23,7 @@ _Waiters = dict[Name, Name | None]  # each dataset that is waited for, and one t
 
 def explain(breach: Breach, search: RootSearch) -> Explanation:
     waiters, ends = _walk(breach.dataset, search)
-    blamed = _already_blamed(breach, search)
-    roots = [end for end in ends if end in blamed or _is_stuck(end, breach, search)]
+    roots = [e for e in ends if _is_blamed(e, breach, search) or _is_stuck(e, breach, search)]
     if not roots:
         # The furthest job that has failed or hangs needs a person, even if it lacks an input too.
         started = (name for name in waiters if _phase(name, search) not in (None, JobPhase.IDLE))
@@ -67,10 +66,9 @@ def _phase(dataset: Name, search: RootSearch) -> JobPhase | None:
     return status.phase if status else None
 
 
-def _already_blamed(breach: Breach, search: RootSearch) -> set[Name]:
+def _is_blamed(dataset: Name, breach: Breach, search: RootSearch) -> bool:
     incidents = filter(None, map(search.snapshot.state.incidents.get, breach.incidents))
-    faults = (fault for incident in incidents for fault in incident.root_faults)
-    return {fault.dataset for fault in faults if fault.write is None}
+    return any(fault.write is None for one in incidents for fault in one.faults_at(dataset))
 
 
 def _is_stuck(dataset: Name, breach: Breach, search: RootSearch) -> bool:
@@ -102,12 +100,12 @@ def _causes_at(root: Name, waiters: _Waiters, breach: Breach, search: RootSearch
 def _fixed_too_late(breach: Breach, search: RootSearch) -> list[Cause]:
     """A late root that is good again still explains the deadlines that pass while jobs catch up."""
     began = breach.window.start if breach.window else breach.since
-    above = search.snapshot.graph.upstream(breach.dataset)
+    above, table = search.snapshot.graph.upstream(breach.dataset), search.snapshot.state.incidents
+    incidents = {incident.id: incident for name in above for incident in table.rooted_at(name)}
     return [
         replace(incident.root, incident=incident.id)
-        for incident in search.snapshot.state.incidents.live.values()
-        if not above.isdisjoint(incident.all_roots)
-        and incident.root.is_lateness
+        for _, incident in sorted(incidents.items())
+        if incident.root.is_lateness
         and (incident.restored_at or EPOCH) >= began
         and incident.merged_into is None
     ]

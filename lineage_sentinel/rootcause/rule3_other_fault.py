@@ -24,7 +24,7 @@ from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import END_OF_TIME, EPOCH
 from lineage_sentinel.quarantine.holds import Quarantine
-from lineage_sentinel.rootcause.evidence import compare, findings_that_count
+from lineage_sentinel.rootcause.evidence import compare
 from lineage_sentinel.rootcause.explanation import Explanation, RootSearch
 from lineage_sentinel.rootcause.job_progress import JobPhase
 from lineage_sentinel.rootcause.outstanding import is_being_measured
@@ -52,7 +52,9 @@ def explaining_bad_data(
     for read in reads.reads_through_views(end._replace(columns=None), snapshot.write_history):
         result.visited.add(read.dataset)
         read = observations.as_observed(read, evidence, snapshot.write_history)
-        findings = [] if search.vouched_by(read.write) else findings_that_count(read, snapshot)
+        found_there = search.findings(read)
+        findings = found_there.all if keys else found_there.first_breaches
+        findings = [] if search.vouched_by(read.write) else findings
         if spoilers := [found for found in findings if _spoils(found, evidence, keys)]:
             leads.append((read, spoilers[0]))
         elif evidence.fault in (Fault.ROWS, Fault.UNKNOWN):

@@ -14,14 +14,20 @@ from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause import thresholds
 
+_RUN = "run "
+
 
 def groups_of_write(write: Write, graph: Graph) -> tuple[str, ...]:
     dataset, groups = graph.canonical(write.dataset), []
     if write.run_id is not None and write.job is not None:
-        groups.append(f"run {write.job.namespace} {write.job.name} {write.run_id}")
+        groups.append(f"{_RUN}{write.job.namespace} {write.job.name} {write.run_id}")
     if cycle := graph.cycle(dataset):
         groups.append(f"cycle {' '.join(min(dataset, *cycle))}")
     return tuple(groups)
+
+
+def is_of_a_run(group: str) -> bool:
+    return group.startswith(_RUN)
 
 
 def groups_of_job(dataset: Name, graph: Graph) -> tuple[str, ...]:
@@ -64,32 +70,29 @@ def incident_of_fault(cause: Cause, state: State) -> Incident | None:
     incident = state.incidents.get(cause.incident) if cause.incident else None
     if incident is None and cause.write is not None:
         # One write can be bad in several ways, and each must be put right.
-        for candidate in state.incidents.live.values():
-            if cause.write in candidate.bad_writes and cause.finding.key in candidate.faults:
-                incident = candidate
-                break
+        candidates = state.incidents.blaming(cause.write)
+        incident = next((one for one in candidates if cause.finding.key in one.faults), None)
     while incident is not None and incident.merged_into is not None:
         incident = state.incidents.get(incident.merged_into)
     return incident
 
 
-def incident_at_root(cause: Cause, broken: list[Incident]) -> Incident | None:
+def incident_at_root(cause: Cause, state: State) -> Incident | None:
     """Of the incidents whose root is broken now, the one at this dataset, or else in its group."""
-    for incident in broken:
-        if cause.dataset in incident.broken_roots:
+    for incident in state.incidents.broken_at(cause.dataset):
+        if incident.has_broken_root(cause.dataset):
             return incident
-    for incident in broken:
-        if incident.split_by is None and not set(cause.groups).isdisjoint(incident.groups):
-            return incident
-    return None
+    grouped = (incident for group in cause.groups for incident in state.incidents.in_group(group))
+    broken = (incident for incident in grouped if incident.root_faults and not incident.split_by)
+    return min(broken, key=lambda incident: incident.id, default=None)
 
 
 def incident_relapsing(cause: Cause, state: State) -> Incident | None:
     """One at the same root that has not ended, or ended only just now with the same fault."""
     since = state.now - thresholds.SAME_INCIDENT_WITHIN
-    for incident in state.incidents.live.values():
-        is_root = cause.dataset in incident.all_roots and not incident.merged_into
-        if not is_root or incident.expected_by or incident.root.is_lateness != cause.is_lateness:
+    for incident in state.incidents.rooted_at(cause.dataset):
+        is_closed = incident.merged_into or incident.expected_by
+        if is_closed or incident.root.is_lateness != cause.is_lateness:
             continue
         has_just_ended = (incident.restored_at or EPOCH) > since
         if incident.is_open or (has_just_ended and is_same_fault(cause, incident)):
@@ -116,9 +119,4 @@ def is_still_a_cause(fault: RootFault, incident: Incident, state: State) -> bool
     if fault.is_residual:
         breach = state.breaches.get((fault.dataset, fault.finding.key))
         return breach is not None and incident.id in breach.incidents
-    causes = state.breaches.causes_at(fault.dataset)
-    return any(
-        cause.incident in (None, incident.id)
-        and (cause.finding.key == fault.finding.key or not (cause.write or fault.write))
-        for cause in causes
-    )
+    return state.breaches.any_caused_by(fault, incident.id)

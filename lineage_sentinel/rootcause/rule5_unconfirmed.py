@@ -15,6 +15,7 @@ from lineage_sentinel.model.findings import Fault
 from lineage_sentinel.model.incidents import Cause, Evidence, Incident, Suspect
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.rootcause import thresholds
+from lineage_sentinel.rootcause.explanation import RootSearch
 from lineage_sentinel.rootcause.rule1_same_fault import Visit
 
 
@@ -33,24 +34,32 @@ def suspects_above(root: Visit) -> list[Suspect]:
     return [Suspect(*key, tuple(sorted(columns or ()))) for key, columns in nearest]
 
 
-def may_get_a_sibling(cause: Cause, snapshot: Snapshot) -> bool:
+def may_get_a_sibling(cause: Cause, search: RootSearch) -> bool:
     """Whether another reader of the same unmeasured writes has yet to be measured."""
-    history = snapshot.write_history
-
-    def has_no_past(dataset: Name) -> bool:
-        return len(history.recent(dataset)) < 2
-
-    if has_no_past(cause.dataset):
+    snapshot = search.snapshot
+    if _has_no_past(cause.dataset, snapshot):
         return True  # on a first night, the other readers have yet to show themselves
-    lately = snapshot.state.now - thresholds.FAIL_ALIKE_WITHIN
     suspects = {suspect.dataset for suspect in cause.suspects}
-    readers = {child for dataset in suspects for child in snapshot.graph.children(dataset)}
-    for sibling in readers - suspects - {cause.dataset}:
-        measured = [m.at for write in history.recent(sibling) for m in write.measurements.values()]
-        is_due = max(measured) <= lately if measured else has_no_past(sibling)
-        if is_due:
-            return True
-    return False
+    due = (name for suspect in suspects for name in search.once(_readers_due, suspect))
+    return any(name not in suspects and name != cause.dataset for name in due)
+
+
+def _readers_due(snapshot: Snapshot, dataset: Name) -> list[Name]:
+    """Enough of them that one is neither a suspect nor the breach, if any is."""
+    lately = snapshot.state.now - thresholds.FAIL_ALIKE_WITHIN
+
+    def is_due(reader: Name) -> bool:
+        writes = snapshot.write_history.recent(reader)
+        measured = [taken.at for write in writes for taken in write.measurements.values()]
+        return max(measured) <= lately if measured else _has_no_past(reader, snapshot)
+
+    # Those that were last to be seen are the likeliest to be built last.
+    readers = reversed(list(snapshot.graph.datasets.succ.get(dataset, ())))
+    return list(islice(filter(is_due, readers), 2 * thresholds.MOST_SUSPECTS + 2))
+
+
+def _has_no_past(dataset: Name, snapshot: Snapshot) -> bool:
+    return len(snapshot.write_history.recent(dataset)) < 2
 
 
 def shared_root(incident: Incident, cause: Cause) -> Cause | None:
@@ -86,14 +95,12 @@ def shared_root(incident: Incident, cause: Cause) -> Cause | None:
 
 def readers_on_their_own(incident: Incident, causes: list[Cause]) -> dict[Name, Cause]:
     """The readers of an inferred root whose new causes no longer suspect it."""
-    if not incident.root.inferred:
-        return {}
     inferred = incident.root.dataset
-    readers = incident.broken_roots - {inferred}
     return {
         cause.dataset: cause
         for cause in causes
-        if cause.dataset in readers
+        if cause.dataset != inferred
+        and incident.has_broken_root(cause.dataset)
         and cause.finding.key in incident.faults
         and all(suspect.dataset != inferred for suspect in cause.suspects)
     }

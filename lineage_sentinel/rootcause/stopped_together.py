@@ -1,6 +1,5 @@
 """Late roots that one loader, or one build, has stopped bringing. Two are enough."""
 
-from collections.abc import Iterable
 from datetime import datetime
 
 from lineage_sentinel.checks import freshness
@@ -23,22 +22,28 @@ class StoppedTogether(UsesSnapshot):
         self._builds: dict[Name, set[str]] = {}
 
     def unite(
-        self, new: Iterable[Name], shared: dict[Name, CommonCause | None], late: list[Incident]
+        self, new: set[Name], shared: dict[Name, CommonCause | None], late: list[Incident]
     ) -> None:
-        """Adds to `shared`, which has every late root. Only one that has just turned late joins
+        """Adds to `shared`, which has the late roots. Only one that has just turned late joins
         others, so that those which a recovery has left behind stay apart."""
         closed: set[Name] = set()
         for incident in late:
             if cause := incident.common_cause:
-                roots = {fault.dataset for fault in incident.root_faults}
+                roots = {fault.dataset for fault in incident.root_faults} if new else set()
+                roots.update(filter(incident.is_broken_at, () if new else shared))
                 if cause.kind in KINDS:
                     shared.update(dict.fromkeys(roots, cause))
-                if cause.kind not in KINDS or has_recovered_in_part(incident):
+                if new and (cause.kind not in KINDS or has_recovered_in_part(incident)):
                     closed |= roots
-        for root in sorted(set(new) - closed):
+        pending = [root for root in sorted(new - closed) if not _is_ours(shared[root])]
+        brought_by: dict[str, list[Name]] = {}
+        for root in shared.keys() - closed if pending else ():
+            for bringer in self._bringers(root):
+                brought_by.setdefault(bringer, []).append(root)
+        for root in pending:
             if _is_ours(shared[root]):
                 continue
-            others = [other for other in shared if other not in closed]
+            others = sorted({other for one in self._bringers(root) for other in brought_by[one]})
             joined = (shared[o] for o in others if _is_ours(shared[o]) and self.are_mates(root, o))
             if cause := next(joined, None):
                 shared[root] = cause
@@ -57,6 +62,11 @@ class StoppedTogether(UsesSnapshot):
         # A table that has been dead for a week must not take the page of today's outage.
         last, stopped = max(map(self._last, (one, other))), min(map(self._stopped, (one, other)))
         return last <= stopped + STOP_TOGETHER_WITHIN
+
+    def _bringers(self, root: Name) -> set[str]:
+        """Its builds, or its loader. Mates have one in common."""
+        job = self._graph.producer(root)
+        return self._builds_of(job) if job else set(filter(None, [self._loader(root)]))
 
     def _cause(self, roots: list[Name]) -> CommonCause:
         """With its time, so that another outage of the same loader is another cause."""

@@ -37,6 +37,13 @@ TESTS_FOLLOW_WITHIN = _row(HOUR,
 MOST_PROBES = _row(20, "The nearest {} unmeasured ancestors of a breach are measured at a time",
     "a far root is found late", "one breach scans many tables")
 
+CROWD = _row(20, "Over {} breaches are a crowd, in which only those that news concerns are seen to",
+    "a page waits longer for its root", "a wide incident slows every page")
+RECOUNT_AFTER = _row(MINUTE, "... and if their incident has not paged, the rest after {}",
+    "a wide incident slows every page", "a page that nothing else sets off is later")
+LONG_WALK = _row(30, "A search takes over the causes of a breach that took {} tables to explain",
+    "a root is judged by another table's symptom", "deep lineage slows every page")
+
 # Bad data
 
 NEARLY_OFF = _row(0.5,

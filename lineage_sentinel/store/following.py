@@ -157,6 +157,7 @@ class _Copy:
                 _overwrite(output, newer)
             job.outputs = known.outputs
             _overwrite(known, job)
+            graph.job_changed(key)
         if writers() != before:
             self._snapshot = None  # one has retired or come back, and its edges with it
 

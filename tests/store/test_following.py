@@ -34,7 +34,10 @@ def everything(snapshot):
             (snapshot.write_history.since(table), state.breaches.on(table)),
         )
     found["under"] = [state.breaches.under(number) for number in state.incidents.live]
-    return found | {"head": state.head, "broken": state.broken_incidents()}
+    return found | {
+        "head": state.head,
+        "broken": list(map(state.incidents.broken_at, graph.datasets)),
+    }
 
 
 def something_happens(w, rng):
