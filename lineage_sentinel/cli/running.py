@@ -79,6 +79,7 @@ def worker(
     """
     from lineage_sentinel.cli.logs import start_logging
     from lineage_sentinel.server.reloading import ProjectWatch
+    from lineage_sentinel.store.clock import clock_for
     from lineage_sentinel.store.database import Database
     from lineage_sentinel.workers.worker import Worker, broker_of
 
@@ -93,7 +94,7 @@ def worker(
     if health_file:
         _check_writable(health_file)
     with closing(Database(watch.store)) as database:
-        measuring = Worker(watch.first, database, touch_health_file)
+        measuring = Worker(watch.first, database, touch_health_file, clock_for(database))
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: measuring.stop())
         watch.start(measuring.follow)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, time
+from datetime import date, time, timedelta
 from functools import cached_property
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -74,9 +74,11 @@ class AutoBackfill(Settings):
     """Which plans may start by themselves, once their root is restored."""
 
     tiers: Annotated[tuple[AnyCaseTier, ...], BeforeValidator(values.one_or_many)]
-    """The tiers of the roots whose plans may start."""
+    """The tiers that the root, and every table that a step's job writes, must be of."""
     max_runs: Count = 20
     """The most runs that such a plan may have, extensions included."""
+    max_window: values.Duration = timedelta(days=31)
+    """The most data time that one step may cover."""
 
 
 class General(Settings):

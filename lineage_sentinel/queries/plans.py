@@ -16,6 +16,7 @@ from lineage_sentinel.queries.drafts import DraftsJson, drafts_for
 from lineage_sentinel.runners.retesting import datasets_of
 from lineage_sentinel.runners.steps import advice, is_being_applied, unsettled
 from lineage_sentinel.runners.work import Work, WorkPlan, work_for
+from lineage_sentinel.store.clock import clock_for
 from lineage_sentinel.store.retention import PruneMarks
 from lineage_sentinel.store.view import View
 
@@ -175,7 +176,7 @@ def _progress(view: View, planned: WorkPlan, stuck: list[TaskAttempt]) -> Backfi
     sources = planned.plan.uncorrected_sources(view.catalog)
     state = "halted" if backfill else "not started"
     reason = f"{sources[0]} is yet to be corrected at its source" if sources else None
-    if backfill is not None and is_being_applied(backfill):
+    if backfill is not None and is_being_applied(backfill, clock_for(view.database)()):
         state = "running"
     elif not (stuck or planned.work or sources):
         state, reason = "done", _still_held(view, tried, planned.plan)

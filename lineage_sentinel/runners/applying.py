@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from lineage_sentinel.clock import utc_now
 from lineage_sentinel.engine.backfills import LOCK_TIME
 from lineage_sentinel.model.backfills import Scope, Task, TaskState
 from lineage_sentinel.model.commands import (
@@ -35,6 +34,7 @@ from lineage_sentinel.runners.steps import (
 )
 from lineage_sentinel.runners.verifying import relapse, requests_after, why_not_corrected
 from lineage_sentinel.runners.work import WorkPlan, just_after, runner_of, work_for
+from lineage_sentinel.store.clock import clock_for
 from lineage_sentinel.store.view import View
 from lineage_sentinel.warehouse.measure import Measurer
 
@@ -58,6 +58,7 @@ class ApplyContext(NamedTuple):
     planned: Callable[[int, bool], None]  # how many tasks, and whether new taint called for them
     is_stopping: Callable[[], bool] = lambda: False
     testing: Callable[[list[str]], None] = lambda _: None  # these failed tests are being run again
+    objection: Callable[[View, WorkPlan], str | None] = lambda *_: None  # to any round's plan
 
 
 class Applier:
@@ -76,6 +77,7 @@ class Applier:
         self._checks: dict[str, dict[Name, MeasureRequest]] = {}  # by task, then by output
         with context.view() as view:
             self._measurer = Measurer(view.project)
+            self._clock = clock_for(view.database)
 
     def apply(self) -> None:
         """Returns when nothing more can be run; the backfill's status says how far that is."""
@@ -141,11 +143,11 @@ class Applier:
             if why := relapse(view, self._scope):
                 raise HaltedError(why)
             begun = view.state.backfills.get(self._scope.label)
-            dead = begun.holder if begun and not is_being_applied(begun) else None
+            dead = begun.holder if begun and not is_being_applied(begun, self._clock()) else None
         self._lock(replaces=None if dead == self._holder else dead)
 
     def _lock(self, replaces: str | None) -> None:
-        lock = LockBackfill(self._options.by, self._scope, self._holder, utc_now(), replaces)
+        lock = LockBackfill(self._options.by, self._scope, self._holder, self._clock(), replaces)
         self._renew_at = time.monotonic() + LOCK_TIME.total_seconds() / 4
         if not (outcome := self._context.send(lock)).done:
             raise HaltedError(outcome.message)
@@ -180,6 +182,8 @@ class Applier:
             if why := relapse(view, self._scope):
                 raise HaltedError(why)
             planned = work_for(view, self._scope)
+            if why := self._context.objection(view, planned):
+                raise HaltedError(why)
             steps = StepScheduler(view, planned, self._options, self._started).build()
             free = [step for step in steps if not step.halted]
             tasks = [task for step in free for task in step.waiting]

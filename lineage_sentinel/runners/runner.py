@@ -88,6 +88,9 @@ class Runner(ABC):
         """What it would do beyond the task, if anything. A person must agree to that."""
         return None
 
+    def cleans_up(self, task: Task) -> bool:
+        return bool(self._cleanup_for(task))
+
     def describe(self, task: Task) -> str:
         if self._cleanup and (cleanup := self._cleanup_for(task)):
             return f"{shown_for(cleanup, task.window, self._zone)} && {self._describe(task)}"

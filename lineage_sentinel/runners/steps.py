@@ -4,10 +4,10 @@ import os
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import msgspec
 
-from lineage_sentinel.clock import utc_now
 from lineage_sentinel.engine.backfills import LOCK_TIME
 from lineage_sentinel.model.backfills import Backfill, Task, TaskAttempt, TaskState
 from lineage_sentinel.model.names import Name
@@ -172,9 +172,9 @@ def this_process() -> str:
     return f"{socket.gethostname()} {os.getpid()}"
 
 
-def is_being_applied(backfill: Backfill) -> bool:
+def is_being_applied(backfill: Backfill, now: datetime) -> bool:
     """A process on this host is known to be dead at once; any other, once it has gone quiet."""
-    if backfill.holder is None or not backfill.heard or backfill.heard + LOCK_TIME <= utc_now():
+    if backfill.holder is None or not backfill.heard or backfill.heard + LOCK_TIME <= now:
         return False
     host, _, pid = backfill.holder.rpartition(" ")
     try:

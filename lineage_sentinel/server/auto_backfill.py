@@ -9,32 +9,15 @@ from lineage_sentinel.background import Repeater
 from lineage_sentinel.model.backfills import Scope, Task
 from lineage_sentinel.model.incidents import IncidentStatus
 from lineage_sentinel.runners.applying import Applier, ApplyContext, HaltedError
+from lineage_sentinel.runners.policy import POLICY, objection_to_start, objection_to_steps
 from lineage_sentinel.runners.steps import ApplyOptions
-from lineage_sentinel.runners.work import WorkPlan, work_for
+from lineage_sentinel.runners.work import work_for
 from lineage_sentinel.server.reader import Host, Reader
 from lineage_sentinel.server.reader_process import Parent
 from lineage_sentinel.store.view import View
 
 logger = logging.getLogger(__name__)
-POLICY = "auto_backfill"
 _LOOK_EVERY = 10  # seconds
-
-
-def policy_objection(view: View, planned: WorkPlan) -> str | None:
-    """Why a plan may not start by itself; None if it may."""
-    policy, plan = view.project.rules.auto_backfill, planned.plan
-    runs = sum(len(work.tasks) for work in planned.work)
-    if policy is None or view.state.head.shadow:
-        return f"no `{POLICY}` policy is in force"
-    if (tier := view.catalog.tier(plan.root)) not in policy.tiers:
-        return f"the policy does not cover {tier}"
-    if runs > policy.max_runs:
-        return f"it takes {runs} runs, and the policy allows {policy.max_runs}"
-    if plan.prerequisites or plan.bounds.restoration is None:
-        return "a person must do something first"
-    if any(work.refusal or work.approval for work in planned.work):
-        return "a step is refused, or needs approval"
-    return None
 
 
 class AutoBackfiller(Repeater):
@@ -82,7 +65,7 @@ class AutoBackfiller(Repeater):
 def _apply_if_allowed(scope: Scope, parent: Parent) -> None:
     with parent.view() as view:
         policy = view.project.rules.auto_backfill
-        objection = policy_objection(view, work_for(view, scope))
+        objection = objection_to_start(view, work_for(view, scope))
     if objection or policy is None:
         logger.info("backfill %s is left to a person: %s", scope.label, objection)
         return
@@ -94,7 +77,9 @@ def _apply_if_allowed(scope: Scope, parent: Parent) -> None:
         if extends and runs_left < 0:
             raise HaltedError("new taint has taken it past the policy's `max_runs`")
 
-    context = ApplyContext(parent.view, parent.send, _log, count, parent.is_stopping)
+    context = ApplyContext(
+        parent.view, parent.send, _log, count, parent.is_stopping, objection=objection_to_steps
+    )
     try:
         Applier(scope, context, ApplyOptions(POLICY)).apply()
     except HaltedError as error:

@@ -48,7 +48,7 @@ class IntakeProcess:
         self._child: ChildProcess | None = None
         self._report: Report | None = None
         self._reported_at = time.monotonic()
-        self._has_failed_to_start = self._is_ending = False
+        self._is_ending = False
         self._changed = threading.Condition()
         self._thread = Repeater("intake", self._run_child, _RESTART_AFTER, start_after=0)
 
@@ -56,8 +56,8 @@ class IntakeProcess:
         """Returns once it takes events."""
         self._thread.start()
         with self._changed:
-            self._changed.wait_for(lambda: self._report or self._has_failed_to_start)
-        if self._has_failed_to_start:
+            self._changed.wait_for(lambda: self._report or self._is_ending)
+        if self._report is None:
             raise UnavailableError("the intake process did not start")
 
     def begin_stopping(self) -> None:
@@ -134,11 +134,11 @@ class IntakeProcess:
     def _clear_away(self) -> None:
         with self._changed:
             child, self._child = self._child, None
-            self._has_failed_to_start = self._report is None
+            self._is_ending |= self._report is None  # it never started, so it would not again
             self._changed.notify_all()
         if child:
             child.close()
-            if not self._is_ending and not self._has_failed_to_start:
+            if not self._is_ending:
                 logger.error("the intake process has ended, and is started again")
 
 

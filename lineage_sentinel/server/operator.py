@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable
 from datetime import timedelta
 
-from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.commands import ClaimTask, Command, FinishTask, LockBackfill, Outcome
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.notify.dispatcher import Dispatcher
 from lineage_sentinel.store.catalogue_outbox import CatalogueOutbox
+from lineage_sentinel.store.clock import clock_for
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.driver import Driver
 from lineage_sentinel.store.history import StoredHistory
@@ -39,22 +39,23 @@ class Operator:
         self._database = database
         self._warn = warn
         self._log = Log(database)
-        self._lease = Lease(database, utc_now)
+        self._clock = clock_for(database)
+        self._lease = Lease(database, self._clock)
         self._driver = _ResumingDriver(database, self._lease)
         if project.has_catalogue:  # its reports wait for a server, so that no command waits for it
             self._driver.catalogue = CatalogueOutbox(database)
 
     def carry_out(self, command: Command) -> Outcome:
         head = self._log.head()
-        now = utc_now() if head.served else head.at
+        now = self._clock() if head.served else head.at
         # A replayed store's clock stands still, but a backfill's writes must follow one another.
         if not head.served and isinstance(command, LockBackfill | ClaimTask | FinishTask):
             now += timedelta.resolution
         (entry,) = self._log.append_live([command], now)
         assert entry is not None
-        history, give_up = StoredHistory(self._database), utc_now() + _LONGEST_WAIT
+        history, give_up = StoredHistory(self._database), self._clock() + _LONGEST_WAIT
         while (outcome := history.outcome(entry.position)) is None:
-            if utc_now() > give_up:
+            if self._clock() > give_up:
                 raise UnavailableError(NOT_YET_DONE)
             if self._lease.take():
                 self._run_engine()
@@ -72,7 +73,7 @@ class Operator:
                 return
             # Without its receiver's settings a delivery would go astray, so it waits for a server.
             if driver.engine.snapshot.catalog.rules.receivers.keys() <= receivers.keys():
-                Dispatcher(outbox, receivers, utc_now).deliver_due()
+                Dispatcher(outbox, receivers, self._clock).deliver_due()
             if outbox.backlog()[0]:
                 self._warn("no server is up, and some notifications will go out only once one is")
         except FencedError:

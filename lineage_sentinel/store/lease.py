@@ -1,6 +1,7 @@
 """The right to run the engine. One holder has it at a time, and each taking starts a new epoch."""
 
 import os
+import time
 import uuid
 from datetime import datetime
 from functools import cache
@@ -15,6 +16,7 @@ from lineage_sentinel.store.database import Database
 
 LEASE_TIME = 10 * SECOND  # too low loses the lease to a hiccup; too high delays a takeover
 RENEW_EVERY = LEASE_TIME / 4
+_LONG_LAPSED, _LOOKS = 3 * LEASE_TIME, 40
 _CLAIM = sa.select(tables.progress.c.epoch, tables.progress.c.holder, tables.progress.c.held_until)
 
 
@@ -85,6 +87,28 @@ class Lease:
 
     def _is_anothers(self, holder: str | None, held_until: datetime, now: datetime) -> bool:
         return holder not in (None, self._holder) and held_until > now and not _has_died(holder)
+
+
+def holders_time(database: Database, now: datetime) -> datetime | None:
+    """The time of another process that still renews a lease which by `now` lapsed long ago."""
+    _, holder, first = database.rows(_CLAIM)[0]
+    if (
+        holder is None
+        or now - first < _LONG_LAPSED
+        or _has_died(holder)
+        or _is_this_process(holder)
+    ):
+        return None
+    for _ in range(_LOOKS):
+        time.sleep(1.5 * RENEW_EVERY.total_seconds() / _LOOKS)
+        held_until: datetime = database.rows(_CLAIM)[0].held_until
+        if held_until != first:
+            return held_until - LEASE_TIME
+    return None
+
+
+def _is_this_process(holder: str) -> bool:
+    return holder.split()[:2] == [_process_space() or "unknown", str(os.getpid())]
 
 
 def _has_died(holder: str | None) -> bool:

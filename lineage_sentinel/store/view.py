@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from difflib import get_close_matches
 
-from lineage_sentinel.clock import utc_now
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.engine.engine import RULES
@@ -16,6 +15,7 @@ from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.incidents import Incident, incident_number
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
+from lineage_sentinel.store.clock import clock_for
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.records import load_state
@@ -48,7 +48,7 @@ class View:
         served = state.documents.get(RULES) if as_served and state.head.live else None
         snapshot = snapshot_of(state, Rules.from_document(served) if served else project.rules)
         state.set_read_only(not scratch)
-        return View.of(project, database, snapshot, utc_now())
+        return View.of(project, database, snapshot, clock_for(database)())
 
     @staticmethod
     def of(project: Project, database: Database, snapshot: Snapshot, now: datetime) -> "View":

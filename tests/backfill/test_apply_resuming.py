@@ -79,7 +79,7 @@ def test_an_apply_that_stalls_and_is_taken_over_does_no_more(shop, monkeypatch):
         outcome = send(command)
         if isinstance(command, FinishTask):
             monkeypatch.setattr(applying, "this_process", lambda: "elsewhere 1")
-            monkeypatch.setattr(applying, "is_being_applied", lambda _: False)
+            monkeypatch.setattr(applying, "is_being_applied", lambda *_: False)
             shop.drive()
         return outcome
 

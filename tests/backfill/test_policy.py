@@ -4,14 +4,21 @@ from contextlib import nullcontext
 
 import pytest
 
+from lineage_sentinel.model.backfills import Scope
+from lineage_sentinel.runners.applying import Applier, ApplyContext, HaltedError
+from lineage_sentinel.runners.policy import objection_to_steps
+from lineage_sentinel.runners.steps import ApplyOptions
 from lineage_sentinel.server.auto_backfill import AutoBackfiller
 from lineage_sentinel.server.operator import Operator
 from lineage_sentinel.server.reader import Host, Reader
-from tests.support.shop import PARENTS, Shop
+from tests.support.shop import JOB, PARENTS, Shop
+
+TEAMS = {"receivers": {"pager": {"type": "console"}}, "teams": {"data": {"page": "pager"}}}
 
 
 @pytest.fixture
-def shop(tmp_path):
+def shop(tmp_path, caplog):
+    caplog.set_level("INFO")
     shop = Shop(tmp_path)
     shop.settings["auto_backfill"] = {"tiers": ["T0"]}
     yield shop
@@ -52,6 +59,57 @@ def test_any_other_is_left_to_a_person(shop, policy):
 def test_so_is_one_with_a_step_that_apply_would_refuse(shop):
     del shop.jobs["report"]["writes"]
     look(shop)
+    assert not shop.ran
+
+
+def test_every_step_must_be_of_a_tier_that_the_policy_covers(shop, caplog):
+    consumers = [{"name": "dashboard", "tier": "T0", "reads": ["report"]}]
+    shop.write("routing/routing.yml", consumers=consumers, **TEAMS)
+    look(shop)
+    assert not shop.ran
+    assert "the step of build.side writes side, and the policy does not cover T3" in caplog.text
+
+
+def test_no_step_may_cover_more_than_the_policy_allows(shop, caplog):
+    shop.settings["auto_backfill"]["max_window"] = "12h"
+    look(shop)
+    assert not shop.ran
+    assert "covers 1 d, and the policy allows 12 h" in caplog.text
+
+
+def test_a_cleanup_is_never_run_unattended(shop, caplog):
+    cleanup = {"command": [*JOB, "clean", "side", "{start}"]}
+    shop.jobs["side"] |= {"writes": "append", "cleanup": cleanup}
+    look(shop)
+    assert not shop.ran
+    assert "the step of build.side runs a `cleanup`" in caplog.text
+
+
+@pytest.mark.parametrize(("runs_before", "edge"), [(0, "wrote side"), (3, "read orders")])
+def test_one_event_cannot_draw_a_job_into_a_plan(shop, caplog, monkeypatch, runs_before, edge):
+    usual = shop.run_of
+
+    def run_of(table, number, *more):
+        runs = usual(table, number, *more)
+        if table != "side" or number == 1:
+            return runs
+        return [one | {"inputs": []} for one in runs] if runs_before else []
+
+    monkeypatch.setattr(shop, "run_of", run_of)
+    look(shop)
+    assert not shop.ran
+    assert f"build.side needs approval, as fewer than two of its runs {edge}" in caplog.text
+
+
+def test_steps_that_turn_up_after_the_start_are_held_to_the_policy_too(shop):
+    shop.past(loaded=True)
+    shop.settings["auto_backfill"]["max_window"] = "12h"
+    shop.save()
+    send = Operator(shop.view.project, shop.database).carry_out
+    context = ApplyContext(lambda: nullcontext(shop.view), send, print, print)
+    applier = Applier(Scope(1), context._replace(objection=objection_to_steps), ApplyOptions("x"))
+    with pytest.raises(HaltedError, match="the policy allows 12 h"):
+        applier.apply()
     assert not shop.ran
 
 

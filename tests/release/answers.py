@@ -214,7 +214,7 @@ def _start_and_stop(project, found):
     """The two commands that run until they are stopped are stopped at once."""
     with (
         patch("signal.signal"),
-        patch("lineage_sentinel.cli.logs.start_logging"),
+        patch("lineage_sentinel.cli.logs.start_logging", str),  # which a child can be sent
         patch("uvicorn.Server.run"),
         patch("lineage_sentinel.workers.worker.Worker.run"),
     ):

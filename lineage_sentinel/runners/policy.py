@@ -1,0 +1,76 @@
+"""Which plans may run with nobody watching. A plan is made from events, which are claims."""
+
+from datetime import timedelta
+
+from lineage_sentinel.backfill.steps import Step
+from lineage_sentinel.config.rules import AutoBackfill
+from lineage_sentinel.lineage.reads import behind
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import DAY, show_duration
+from lineage_sentinel.runners.work import Work, WorkPlan
+from lineage_sentinel.store.view import View
+
+POLICY = "auto_backfill"
+_EDGES_SEEN_WITHIN = 100 * DAY  # before the taint, so that a quarterly job's count too
+
+
+def objection_to_start(view: View, planned: WorkPlan) -> str | None:
+    """Why a plan may not start by itself; None if it may."""
+    policy, plan = view.project.rules.auto_backfill, planned.plan
+    runs = sum(len(work.tasks) for work in planned.work)
+    if policy and (tier := view.catalog.tier(plan.root)) not in policy.tiers:
+        return f"the policy does not cover {tier}"
+    if policy and runs > policy.max_runs:
+        return f"it takes {runs} runs, and the policy allows {policy.max_runs}"
+    if plan.prerequisites or plan.bounds.restoration is None:
+        return "a person must do something first"
+    return objection_to_steps(view, planned)
+
+
+def objection_to_steps(view: View, planned: WorkPlan) -> str | None:
+    """Asked again before each round, since new events can add steps to a plan that has started."""
+    policy = view.project.rules.auto_backfill
+    if policy is None or view.state.head.shadow:
+        return f"no `{POLICY}` policy is in force"
+    for work in planned.work:
+        if objection := _objection(view, work, policy):
+            return f"the step of {work.step.job.name.name} {objection}"
+    return None
+
+
+def _objection(view: View, work: Work, policy: AutoBackfill) -> str | None:
+    step = work.step
+    if work.refusal or work.approval or work.runner is None:
+        return "is refused, or needs approval"
+    # Its command writes what it always writes, whichever table an event has named.
+    written = {*step.outputs, *(view.graph.canonical(out.dataset) for out in step.job.outputs)}
+    for dataset in sorted(written):
+        if (tier := view.catalog.tier(dataset)) not in policy.tiers:
+            return f"writes {dataset.name}, and the policy does not cover {tier}"
+    if (span := sum((window.width for window in step.windows), timedelta(0))) > policy.max_window:
+        allowed = show_duration(policy.max_window)
+        return f"covers {show_duration(span)}, and the policy allows {allowed}"
+    if any(map(work.runner.cleans_up, work.tasks)):
+        return "runs a `cleanup`, which needs approval"
+    return _edge_seen_once(view, step)
+
+
+def _edge_seen_once(view: View, step: Step) -> str | None:
+    """A backfill's own runs are no evidence."""
+    history = view.snapshot.write_history
+    since = min(tainted.since for tainted in step.ranges) - _EDGES_SEEN_WITHIN
+    sources = {tainted.source for tainted in step.ranges if tainted.source} - set(step.outputs)
+    readers: dict[Name, set[str | None]] = {source: set() for source in sources}
+    for output in step.outputs:
+        writes = [
+            w for w in history.since(output, since) if w.job == step.job.key and not w.backfill
+        ]
+        if len({write.run_id for write in writes}) < 2:
+            return f"needs approval, as fewer than two of its runs wrote {output.name}"
+        for write in writes:
+            read = (name for one in history.inputs(write) for name in behind(one, view.graph))
+            for source in sources.intersection(read):
+                readers[source].add(write.run_id)
+    if rare := sorted(source for source, runs in readers.items() if len(runs) < 2):
+        return f"needs approval, as fewer than two of its runs read {rare[0].name}"
+    return None
