@@ -12,9 +12,18 @@ from urllib.parse import unquote, urlsplit
 
 import httpx
 
-from lineage_sentinel.notify.receiver import BusyError, CallRefusedError, NoAnswerError, RetryError
+from lineage_sentinel.notify.deadline import Deadline, watch, within
+from lineage_sentinel.notify.receiver import (
+    LONGEST_DELIVERY,
+    BusyError,
+    CallRefusedError,
+    NoAnswerError,
+    RetryError,
+)
 
 TIMEOUT = httpx.Timeout(10, connect=5)
+_MOST_ANSWER_BYTES = 2**20
+_HEADERS_READ = ("content-type", "retry-after")
 DEFAULT_PAUSE = timedelta(seconds=30)
 
 # httpx logs each URL, and a webhook's URL is its secret. Other users of httpx keep their logs.
@@ -36,7 +45,8 @@ def reach(url: str) -> None:
 def _request(method: str, url: str, **request: Any) -> httpx.Response:
     token = _calling.set(True)
     try:
-        return httpx.request(method, url, timeout=TIMEOUT, verify=_trust(), **request)
+        with within(LONGEST_DELIVERY) as deadline:
+            return _exchange(method, url, deadline, request)
     except (httpx.InvalidURL, httpx.UnsupportedProtocol):
         raise CallRefusedError("its url is not an http or https address") from None
     except httpx.TimeoutException as error:
@@ -45,6 +55,31 @@ def _request(method: str, url: str, **request: Any) -> httpx.Response:
         raise RetryError(f"{type(error).__name__}: {error}") from None
     finally:
         _calling.reset(token)
+
+
+def _exchange(method: str, url: str, deadline: Deadline, request: dict[str, Any]) -> httpx.Response:
+    answer, body = None, bytearray()
+    try:
+        with (
+            httpx.Client(timeout=TIMEOUT, verify=_trust()) as client,
+            client.stream(method, url, extensions={"trace": _trace}, **request) as answer,
+        ):
+            for piece in answer.iter_bytes():
+                body += piece
+                if len(body) > _MOST_ANSWER_BYTES:
+                    break
+    except httpx.TransportError:
+        if not deadline.has_passed:
+            raise
+        if answer is None or not answer.is_success:  # a success is one without its whole body
+            raise NoAnswerError("no whole answer in time") from None
+    kept = {name: answer.headers[name] for name in _HEADERS_READ if name in answer.headers}
+    return httpx.Response(answer.status_code, headers=kept, content=bytes(body))
+
+
+def _trace(step: str, details: dict[str, Any]) -> None:
+    if step.endswith("connect_tcp.complete"):
+        watch(details["return_value"].get_extra_info("socket"))
 
 
 def call(method: str, url: str, **request: Any) -> httpx.Response:

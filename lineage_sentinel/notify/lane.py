@@ -14,6 +14,7 @@ from lineage_sentinel.clock import Clock
 from lineage_sentinel.config.receivers import ReceiverSettings
 from lineage_sentinel.model.notifications import Action, Delivery, Kind
 from lineage_sentinel.model.time import DAY, HOUR, MINUTE, SECOND
+from lineage_sentinel.notify.deadline import within
 from lineage_sentinel.notify.receiver import (
     BusyError,
     CallRefusedError,
@@ -135,7 +136,8 @@ class ReceiverLane:
 
     def _send(self, row: Row, receiver: Receiver, memo: Memo | None, result: PassResult) -> bool:
         try:
-            memo = receiver.send(row.delivery, memo)
+            with within(receiver.longest_delivery):
+                memo = receiver.send(row.delivery, memo)
         except NotNeededError as reason:
             self._finish(row, OutboxState.SKIPPED, error=str(reason))
         except CallRefusedError as error:

@@ -17,6 +17,9 @@ from lineage_sentinel.notify.text import cut, one_line
 from lineage_sentinel.store.database import digest, encode
 from lineage_sentinel.store.outbox import Memo
 
+# Seconds for all of a delivery's calls. Too low repeats a slow one; too high delays those behind.
+LONGEST_DELIVERY = 20.0
+
 
 @dataclass(frozen=True)
 class Limit:
@@ -72,6 +75,7 @@ class NotNeededError(Exception):
 
 
 class Receiver(ABC):
+    longest_delivery = LONGEST_DELIVERY
     wakes = False  # whether a trigger gets someone out of bed
     is_remote = True  # whether it takes a real message to prove that it works
     threads = False  # whether a new key starts with the memo of its incident's earlier ones

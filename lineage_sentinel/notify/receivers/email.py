@@ -2,6 +2,7 @@
 
 import logging
 import smtplib
+import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -10,6 +11,7 @@ from email.message import EmailMessage
 from lineage_sentinel.config.receivers import EmailSettings
 from lineage_sentinel.model.notifications import Delivery
 from lineage_sentinel.notify import receiver
+from lineage_sentinel.notify.deadline import watch, within
 from lineage_sentinel.notify.text import cut, one_line, plain_text, title
 from lineage_sentinel.store.outbox import Memo
 
@@ -20,7 +22,20 @@ _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _BODY = 1_000_000
 
 
+class _Plain(smtplib.SMTP):
+    def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
+        connected = socket.create_connection((host, port), timeout)
+        watch(connected)
+        return connected
+
+
+class _Tls(smtplib.SMTP_SSL, _Plain):
+    """It wraps the socket that `_Plain` makes."""
+
+
 class Email(receiver.Receiver):
+    longest_delivery = 45.0
+
     def __init__(self, settings: EmailSettings) -> None:
         self._settings = settings
         self._password = settings.password.get_secret_value() if settings.password else ""
@@ -60,25 +75,25 @@ class Email(receiver.Receiver):
 
     @contextmanager
     def _session(self) -> Iterator[smtplib.SMTP]:
-        try:
-            with closing(self._connect()) as server:
-                if self._settings.security == "starttls":
-                    server.starttls(context=ssl.create_default_context())
-                if self._settings.user:
-                    server.login(self._settings.user, self._password)
-                yield server
-                with suppress(OSError):  # the server has the message by now
-                    server.quit()
-        except OSError as error:  # smtplib's and ssl's errors too
-            raise _delivery_error(error) from None
+        with within(self.longest_delivery) as deadline:
+            try:
+                with closing(self._connect()) as server:
+                    if self._settings.security == "starttls":
+                        server.starttls(context=ssl.create_default_context())
+                    if self._settings.user:
+                        server.login(self._settings.user, self._password)
+                    yield server
+                    with suppress(OSError):  # the server has the message by now
+                        server.quit()
+            except OSError as error:  # smtplib's and ssl's errors too
+                raise _delivery_error(TimeoutError() if deadline.has_passed else error) from None
 
     def _connect(self) -> smtplib.SMTP:
         host, security = self._settings.host, self._settings.security
         port = self._settings.port or _PORTS[security]
         if security == "tls":
-            trust = ssl.create_default_context()
-            return smtplib.SMTP_SSL(host, port, timeout=TIMEOUT, context=trust)
-        return smtplib.SMTP(host, port, timeout=TIMEOUT)
+            return _Tls(host, port, timeout=TIMEOUT, context=ssl.create_default_context())
+        return _Plain(host, port, timeout=TIMEOUT)
 
 
 def _delivery_error(error: OSError) -> Exception:
