@@ -22,9 +22,10 @@ _SETTLES_IN = 1.0  # seconds after reconnecting, by when the missed messages hav
 _DEFAULTS = {
     "client.id": "lineage-sentinel",
     "auto.offset.reset": "earliest",
-    "session.timeout.ms": 10_000,  # how long a dead server keeps its partitions
     "topic.metadata.refresh.interval.ms": 10_000,  # the topic may be made after we start
 }
+# How long a dead server keeps its partitions. Under `group.protocol: consumer` the broker says.
+_CLASSIC_DEFAULTS = {"session.timeout.ms": 10_000}
 _FIXED = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
@@ -61,9 +62,9 @@ class KafkaConsumer(EventConsumer):
                 raise UnavailableError(self._explain([*errors, error.args[0]][0])) from None
 
     def _client(self, more: dict[str, Any]) -> Client:
-        return Client(
-            _DEFAULTS | self._options | _FIXED | {"group.id": self._settings.group} | more
-        )
+        is_classic = self._options.get("group.protocol", "").lower() != "consumer"
+        defaults = _DEFAULTS | (_CLASSIC_DEFAULTS if is_classic else {})
+        return Client(defaults | self._options | _FIXED | {"group.id": self._settings.group} | more)
 
     def _consume(self) -> None:
         self._ends, self._answering_at = {}, -math.inf

@@ -133,3 +133,11 @@ def test_without_the_extra_the_error_says_what_to_install(tmp_path, monkeypatch)
     monkeypatch.delitem(sys.modules, "lineage_sentinel.intake.kafka", raising=False)
     with pytest.raises(UsageError, match=r"pip install 'lineage-sentinel\[kafka\]'"):
         feeds_for(tmp_path)
+
+
+def test_the_new_group_protocol_reads_and_commits(cluster, store):
+    cluster.emit(named("a"))
+    options = {"group.protocol": "consumer"}
+    with store.fed(kafka=KafkaSettings(servers=cluster.servers, topic=TOPIC, options=options)):
+        wait_until(lambda: store.is_drained)
+    assert (sorted(store.jobs), cluster.committed()) == (named("a"), 20)
