@@ -11,13 +11,13 @@ from lineage_sentinel.config import consistency
 from lineage_sentinel.config.folders import read_expectations, read_routing
 from lineage_sentinel.config.jobs import JobEntry
 from lineage_sentinel.config.problems import Problem, ProjectError, in_order
-from lineage_sentinel.config.project import Project
+from lineage_sentinel.config.project import Project, Tokens
 from lineage_sentinel.config.rules import General, Rules
 from lineage_sentinel.config.sentinel_file import SentinelFile, read_settings, read_warehouses
 from lineage_sentinel.config.sources import CONNECTIONS, SERVING, Reader, Source, withhold
 from lineage_sentinel.config.yaml_text import Table
 
-__all__ = ["CONNECTIONS", "SERVING", "ProjectError", "load_project"]
+__all__ = ["CONNECTIONS", "SERVING", "ProjectError", "load_project", "load_tokens"]
 
 # Where in the project folder each key belongs.
 _KEYS = {
@@ -106,6 +106,14 @@ def load_project(
         catalogue=settings.catalogue,
         has_catalogue="catalogue" in stated,
     )
+
+
+def load_tokens(folder: Path, environ: Mapping[str, str] = os.environ) -> Tokens:
+    """Those of a project that may have mistakes. There are none if they cannot be read."""
+    reader = Reader(folder.resolve(), environ)
+    files = reader.files(".", "sentinel", deep=False)
+    documents = [document for file in files for document in reader.documents(file)]
+    return read_settings(reader, reader.sections(documents, _KEYS["sentinel.yml"], _HOMES)).tokens
 
 
 def _ignored_files(folder: Path) -> Iterator[Problem]:

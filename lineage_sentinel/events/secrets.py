@@ -18,22 +18,42 @@ _VALUE = (
 
 # Each pattern keeps its first group and masks the rest. Repeats that may fail are bounded, so
 # that the time taken stays linear in the length of the text.
-_SECRETS = [
-    re.compile(pattern, re.IGNORECASE | re.MULTILINE)
-    for pattern in (
-        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)[\s\S]*?(?=-----END|\Z)",
-        r"""(:\\?/\\?/[^\s:/"']{0,256}:)(?!\d{1,5}[/?;,])[^\s"]{1,512}(?=@)""",
-        r"""(https?://)[^\s:/@"']{1,512}(?=@)""",
-        r"(jdbc:oracle:\w{1,10}:\w{1,128}/)\S{1,512}(?=@)",
-        r"(hooks\.slack\.com/\w{1,20}/)[\w/-]+",
-        rf"""({_KEY}{_QUOTE}\s{{0,40}},\s{{0,40}}{_QUOTE}value{_QUOTE}\s?:\s?){_VALUE}""",
-        rf"({_KEY}(?:{_QUOTE} ?[:=]| ?=|:(?= ))\s{{0,40}}){_VALUE}",
-        rf"((?:password|identified by|secret|secret_access_key) ){_QUOTED}",
-        rf"(--[\w-]{{0,20}}(?:password|token|secret|api-key) ){_VALUE}",
-        r"(\bbearer )[\w.~+/=-]{8,}",
-        r"(\b(?:xox[abprs]-|gh[pousr]_|github_pat_))[\w-]{16,}",
-    )
-]
+_ANYWHERE = (
+    r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)[\s\S]*?(?=-----END|\Z)",
+    r"""(:\\?/\\?/[^\s:/"']{0,256}:)(?!\d{1,5}[/?;,])[^\s"]{1,512}(?=@)""",
+    r"""(https?://)[^\s:/@"']{1,512}(?=@)""",
+    r"(jdbc:oracle:\w{1,10}:\w{1,128}/)\S{1,512}(?=@)",
+    r"(hooks\.slack\.com/\w{1,20}/)[\w/-]+",
+    rf"""({_KEY}{_QUOTE}\s{{0,40}},\s{{0,40}}{_QUOTE}value{_QUOTE}\s?:\s?){_VALUE}""",
+    rf"({_KEY}(?:{_QUOTE} ?[:=]| ?=|:(?= ))\s{{0,40}}){_VALUE}",
+    rf"((?:password|identified by|secret|secret_access_key) ){_QUOTED}",
+    rf"(--[\w-]{{0,20}}(?:password|token|secret|api-key) ){_VALUE}",
+    r"(\bbearer )[\w.~+/=-]{8,}",
+    r"(\b(?:xox[abprs]-|gh[pousr]_|github_pat_))[\w-]{16,}",
+)
+_NEXT = rf"(?:{_QUOTE}, ?{_QUOTE}| )"  # between arguments, in a command line or a printed list
+_ARGUMENT = rf"""(?:{_QUOTED}|[^\s"'\\]+)"""
+_TAKES_P = r"(?:sshpass|sqlcmd|beeline|mongo(?:sh|dump|export|import|restore)?|docker login)"
+_PADDING = r"(?:=|\\u003d|%3d)"
+# A name could hold these and mean no secret, and masking it would make it another dataset's.
+_IN_PROSE = (
+    rf"((?<![:/.-])\b\w{{0,40}}(?:pass(?:word|wd)|pwd|token|secret|api[_-]?key):)(?!:){_VALUE}",
+    rf"([?&](?:key|code|auth)=){_VALUE}",
+    rf"((?:fernet|encryption|master|signing)[_.-]?key(?:{_QUOTE})? ?[:=] ?){_VALUE}",
+    rf"(\bfs\.azure\.account\.key\.[\w.-]{{1,200}}+(?:{_QUOTE})? ?[:=, ] ?){_VALUE}",
+    rf"(\b(?:mysql|mariadb)[\w-]{{0,20}}\b[^\n]{{0,300}}?[ \"'](?-i:-p))(?!\*){_ARGUMENT}",
+    rf"(\b{_TAKES_P}\b[^\n]{{0,300}}?-p{_NEXT}){_ARGUMENT}",
+    rf"(\bredis-cli\b[^\n]{{0,300}}?-a{_NEXT}){_ARGUMENT}",
+    rf"""((?<![\w-])(?:-u{_NEXT}?|--(?:proxy-)?user(?:=|{_NEXT}))(?:{_QUOTE})?[^\s:"']{{1,256}}:)"""
+    rf"(?!//){_ARGUMENT}",
+    rf"(--[\w-]{{0,20}}(?:password|token|secret|-key){_QUOTE}, ?){_QUOTED}",
+    rf"((?<![\w+/]))(?:[a-z0-9+]|\\?/){{86}}{_PADDING}{{2}}",  # an Azure account key
+    rf"((?<![\w-]))[\w-]{{43}}{_PADDING}(?![\w=])",  # a Fernet key
+)
+_NAME_PATTERNS, _PROSE_PATTERNS = (
+    [re.compile(pattern, re.IGNORECASE | re.MULTILINE) for pattern in patterns]
+    for patterns in (_ANYWHERE, _IN_PROSE)
+)
 _CELL_VALUES = re.compile(
     r"(\bKey \(.{0,200}?\)=|Failing row contains |Duplicate entry |duplicate key value is "
     r"|invalid input (?:syntax|value) for [^:]{0,80}: |out of range: |Row Values: "
@@ -46,7 +66,15 @@ _HEADING = re.compile(r".*:|\w+ Error in \w+ .*")
 
 def scrub(text: str) -> str:
     """The text with `***` for each secret that can be recognised by its form or its key."""
-    for pattern in _SECRETS:
+    return _masked(scrub_name(text), _PROSE_PATTERNS)
+
+
+def scrub_name(name: str) -> str:
+    return _masked(name, _NAME_PATTERNS)
+
+
+def _masked(text: str, patterns: list[re.Pattern[str]]) -> str:
+    for pattern in patterns:
         text = pattern.sub(rf"\1{MASK}", text)
     return text
 

@@ -12,7 +12,7 @@ import msgspec
 
 from lineage_sentinel.events import limits
 from lineage_sentinel.events.limits import UnusableEvent
-from lineage_sentinel.events.secrets import scrub
+from lineage_sentinel.events.secrets import scrub_name
 
 Json = dict[str, Any]
 Facets = Json
@@ -112,13 +112,13 @@ def label(value: Any) -> str | None:
         return _short_label(value)
     value = storable(value)
     # Scrubbed first, so that the hash says nothing of a secret either.
-    head = scrub(value[: 4 * LONGEST_LABEL])
+    head = scrub_name(value[: 4 * LONGEST_LABEL])
     return f"{head[: LONGEST_LABEL - 13]}~{fingerprint(head + value[4 * LONGEST_LABEL :])}"
 
 
 @lru_cache(maxsize=32768)
 def _short_label(text: str) -> str:
-    return text if _PLAIN(text) else scrub(storable(text))
+    return text if _PLAIN(text) else scrub_name(storable(text))
 
 
 def fingerprint(text: str) -> str:

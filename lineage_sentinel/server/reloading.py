@@ -4,10 +4,11 @@ import logging
 import os
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from lineage_sentinel.background import Repeater
-from lineage_sentinel.config.loader import load_project
+from lineage_sentinel.config.loader import load_project, load_tokens
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UsageError
 
@@ -28,7 +29,7 @@ class ProjectWatch:
         self._uses = uses if db else ("database", *uses)
         self._suites: Collection[str] = ()
         self._loaded = self._seen = self._stamps()  # before loading, so that no edit is missed
-        self.first = self._load()
+        self.first = self._in_force = self._load()
         self.store = db or self.first.database
         self.is_broken = False  # the files could not be loaded, so an older project is in use
 
@@ -54,9 +55,19 @@ class ProjectWatch:
         except Exception as error:
             self.is_broken = True
             logger.error(_NOT_LOADED, error, exc_info=not isinstance(error, UsageError))
+            if "tokens" in self._uses:
+                self._follow_tokens(follow)
         else:
-            self.is_broken = False
+            self.is_broken, self._in_force = False, project
             logger.info("loaded the changed project")
+
+    def _follow_tokens(self, follow: Follow) -> None:
+        """A leaked token must not outlive its removal. Having none would open the server."""
+        tokens = load_tokens(self._folder)
+        if tokens and tokens != self._in_force.tokens:
+            self._in_force = replace(self._in_force, tokens=tokens)
+            follow(self._in_force)
+            logger.info("loaded the changed tokens, and nothing else")
 
     def _load_again(self) -> Project:
         if not self._seen:  # a mount that has gone would otherwise load as the defaults

@@ -22,6 +22,24 @@ from tests.events.builders import DB, dataset, parse
         "https://store.example.com/x?sv=1&sig=hunter2",
         "create user app identified by 'hunter2'",
         "load --password hunter2",
+        "login failed, user:app password:hunter2",
+        "{db_password:hunter2}",
+        "mysql -h db -uroot -phunter2 shop",
+        "Command '['mysqldump', '-u', 'root', '-phunter2']' returned non-zero exit status 2",
+        "mariadb -p'a hunter2' shop",
+        "sshpass -p hunter2 ssh db",
+        "redis-cli -h cache -a hunter2 ping",
+        "curl -u app:hunter2 https://api.example.com",
+        "curl -sS --user 'app:hunter2' https://api.example.com",
+        "['curl', '-u', 'app:hunter2', 'https://api.example.com']",
+        "['load', '--password', 'hunter2']",
+        "GET https://maps.example.com/geocode?key=hunter2&q=x",
+        "https://app.example.com/api/run?name=x&code=hunter2",
+        "fs.azure.account.key.lake.dfs.core.windows.net=hunter2",
+        '{"spark.hadoop.fs.azure.account.key.lake.blob.core.windows.net": "hunter2"}',
+        f"the key {'hunter2+/Ab':x<86}== is not valid",
+        "AIRFLOW__CORE__FERNET_KEY=hunter2",
+        f"Fernet(b'{'hunter2-_Ab':x<43}=') failed",
         "https://hooks.slack.com/services/T0/B0/hunter2",
         "-----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----",
     ],
@@ -37,11 +55,20 @@ def test_a_secret_is_struck_out(text):
         "abfss://container@account.dfs.core.windows.net",
         "http://host:8080/users/a@example.com",
         "topic:top-secret:orders",
+        "mysql -h db -P 3306 --port=3306 -p shop",
+        "sort -u orders.csv",
+        "beeline -u jdbc://db/shop",
+        "Secret::new failed on the primary key=id",
         'password authentication failed for user "app"',
     ],
 )
 def test_other_text_is_left_alone(text):
     assert scrub(text) == text
+
+
+def test_a_name_that_only_looks_like_prose_with_a_secret_is_kept():
+    parsed = parse("COMPLETE", outputs=[dataset("password:resets")])
+    assert parsed.outputs[0].name.name == "password:resets"
 
 
 def test_no_secret_survives_in_an_event():

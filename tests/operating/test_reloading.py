@@ -65,6 +65,24 @@ def test_a_broken_project_leaves_the_old_paging_until_it_is_mended(site, pagerdu
     assert site.metric("sentinel_project_broken") == 0
 
 
+def test_a_removed_token_stops_working_though_another_file_has_a_typo(site):
+    def status(secret):
+        return site.send(Authorization=f"Bearer {secret * 16}").status_code
+
+    def use(*secrets, key="tokens"):
+        tokens = {one: {"token": one * 16, "may": "send"} for one in secrets}
+        site.write("sentinel.yml", {key: tokens})
+        site.reload()
+
+    use("a", "b")
+    site.write("routing/routing.yml", "teams: [")
+    use("b", "c")
+    assert [status(one) for one in "abc"] == [401, 200, 200]
+    assert site.watch.is_broken
+    use("b", key="tokns")
+    assert [status(one) for one in "abx"] == [401, 200, 401]
+
+
 def test_a_change_is_loaded_once_and_only_when_it_has_settled(folder):
     watch = ProjectWatch(folder, SERVING)
     write(folder, "expectations/.all.yml.swp", "an editor's")
