@@ -19,7 +19,7 @@ from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Affected, Incident
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import SECOND, Window, cut_like, show_time, windows_over
+from lineage_sentinel.model.time import SECOND, Window, show_time
 from lineage_sentinel.model.writes import Write
 
 _COLUMN_FAULTS = (Fault.NULLS, Fault.VALUES, Fault.PRECISION)
@@ -223,11 +223,10 @@ def seed_between(
     seed = Seed(onset, {write.id for write in bad if not write.backfill})
     if writes and (oldest := history.catalog.window(writes[0])) and onset < writes[0].at:
         lag = min(writes[0].at - oldest.end, oldest.width)
-        cut = cut_like(oldest, history.catalog.rules.zone)
-        for window in windows_over(Window(onset - lag - SECOND, oldest.start), cut):
-            if end is None or window.end + lag < end:
-                seed.ranges.append(TaintedRange(window, window.start, skips_readers=True))
-                seed.since = min(seed.since, window.start)
+        span = Window(onset - lag - SECOND, oldest.start)
+        seed.add_unrecorded(
+            span, oldest, history.catalog.rules.zone, lambda w: end is None or w.end + lag < end
+        )
     return seed
 
 

@@ -150,6 +150,8 @@ class RootHistory:
         if not dated or self._window(self.first) is None:
             return
         (oldest, landed), zone = min(dated), self._catalog.rules.zone
+        if oldest.is_far:
+            return
         if self.first.job:
             cut, lag = cut_like(oldest, zone), min(landed - oldest.end, oldest.width)
         else:

@@ -25,6 +25,8 @@ def passed_over(dataset: Name, incident: Incident, history: WriteHistory) -> See
     if not before or not after or writes[-1].from_nothing:
         return None
     newest, landed = min(before, key=lambda pair: (-pair[0].start.timestamp(), pair[1]))
+    if newest.is_far:
+        return None
     written, calendar = joined(window for window, _ in dated), calendar_of(dataset, catalog)
 
     def is_day_off(window: Window) -> bool:

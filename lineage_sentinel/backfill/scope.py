@@ -16,7 +16,7 @@ from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
-from lineage_sentinel.model.time import DAY, Window, cut_like, joined, show_time, windows_over
+from lineage_sentinel.model.time import DAY, Window, joined, show_time
 from lineage_sentinel.model.writes import Write
 
 
@@ -119,10 +119,11 @@ def _of_window(dataset: Name, window: Window, as_of: datetime, history: WriteHis
         doubt = f"The writes of {dataset} have no windows, so --from and --to are when it ran."
         return Bounds(seed.since, None, {dataset: seed}, [doubt])
     recorded = joined(filter(None, dated.values()))
-    span = Window(window.start, min(window.end, as_of))
-    for piece in windows_over(span, cut_like(like, catalog.rules.zone)):
+
+    def is_owed(piece: Window) -> bool:
         is_due = piece.end <= max(as_of, recorded[-1].end)
-        if is_due and not any(map(piece.overlaps, recorded)):
-            seed.ranges.append(TaintedRange(piece, piece.start, skips_readers=True))
-            seed.since = min(seed.since, piece.start)
+        return is_due and not any(map(piece.overlaps, recorded))
+
+    span = Window(window.start, min(window.end, as_of))
+    seed.add_unrecorded(span, like, catalog.rules.zone, is_owed)
     return Bounds(seed.since, None, {dataset: seed})

@@ -1,13 +1,14 @@
 """Follows a fault downstream through what each run really read. Derived when asked, never kept."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, tzinfo
 from itertools import islice
 
 import networkx as nx
 from msgspec.structs import replace
 
+from lineage_sentinel.backfill.limits import cut_up
 from lineage_sentinel.backfill.taint_index import TaintedRange, TaintIndex
 from lineage_sentinel.backfill.taint_writes import enter_writes
 from lineage_sentinel.lineage.catalog import Catalog
@@ -18,7 +19,7 @@ from lineage_sentinel.lineage.write_history import WriteHistory
 from lineage_sentinel.model.events import Shape
 from lineage_sentinel.model.incidents import RemainingTaint
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import EPOCH, Window, cut_like, moved, windows_over
+from lineage_sentinel.model.time import EPOCH, Window, moved
 from lineage_sentinel.model.writes import Write
 
 _TABLES_A_QUERY = 16  # more rows at once would not fit in the processor's cache
@@ -39,6 +40,17 @@ class Seed:
         """For a source, whose correction no run reports."""
         self.ranges = [replace(tainted, until=end) for tainted in self.ranges]
         self.is_stated = True
+
+    def add_unrecorded(
+        self, span: Window, like: Window, zone: tzinfo, is_bad: Callable[[Window], bool]
+    ) -> None:
+        """The bad windows of a span for which no write is recorded."""
+        pieces = cut_up(span, like, zone)
+        for window in [span] if pieces is None else filter(is_bad, pieces):
+            tainted = TaintedRange(window, window.start, skips_readers=True)
+            tainted.is_uncut = pieces is None
+            self.ranges.append(tainted)
+            self.since = min(self.since, window.start)
 
     def joined(self, other: "Seed") -> "Seed":
         """Two faults at one root may spoil any column."""
@@ -214,24 +226,28 @@ def unrecorded_reads(
     extent = extent_of(like, catalog)
     own = extent.bad_window
     newest = max(filter(None, map(catalog.window, recent)), default=None)
-    seen: set[tuple[Window | None, bool]] = set()
+    seen: set[tuple[Window, bool]] = set()
     for source, gap in sorted(gaps, key=lambda pair: pair[1].since):
-        windows: list[Window | None] = []
         if own is None or (extent.merges and gap.missing):
             yield TaintedRange(None, gap.since, None, None, source, gap.missing, True)
         elif gap.window is not None and newest is not None:
-            windows += _windows_reading(gap.window, gap.missing, like, own, newest, catalog)
-        for window in windows:
-            if (window, gap.missing) not in seen:
-                seen.add((window, gap.missing))
-                yield TaintedRange(window, gap.since, None, None, source, gap.missing, True)
+            windows, is_uncut = _windows_reading(
+                gap.window, gap.missing, like, own, newest, catalog
+            )
+            for window in windows:
+                if (window, gap.missing) not in seen:
+                    seen.add((window, gap.missing))
+                    tainted = TaintedRange(window, gap.since, None, None, source, gap.missing, True)
+                    tainted.is_uncut = is_uncut
+                    yield tainted
 
 
 def _windows_reading(
     gap: Window, is_missing: bool, like: Write, own: Window, newest: Window, catalog: Catalog
-) -> list[Window]:
+) -> tuple[list[Window], bool]:
+    """And whether there are too many, so that one window stands for them all."""
     if is_missing and 0.8 < own.width / gap.width < 1.25:
-        return [gap]  # its run was waiting for this one, however the two count their days
+        return [gap], False  # its run was waiting for this one, however the two count their days
     end = gap.end
     if not is_missing:
         is_cumulative = extent_of(like, catalog).accumulates
@@ -239,4 +255,5 @@ def _windows_reading(
         end = newest.end if is_cumulative else moved(end, lookback, catalog.rules.zone)
     # A window that is not due yet will be built from whatever is there by then.
     span = Window(gap.start, min(end, newest.end))
-    return list(windows_over(span, cut_like(own, catalog.rules.zone)))
+    windows = cut_up(span, own, catalog.rules.zone)
+    return ([span], True) if windows is None else (windows, False)

@@ -24,6 +24,7 @@ class TaintedRange(Struct, eq=False, gc=False):
     missing: bool = False  # the data was absent or stale, rather than wrong
     skips_readers: bool = False  # the runs that read it never happened, or were never recorded
     share: Share | None = None  # None: unknown, so that any write of its window ends it
+    is_uncut: bool = False  # it stands for more windows than a plan will list
 
     @property
     def job(self) -> Name | None:
@@ -134,7 +135,7 @@ class TaintIndex:
             self._anywhere = self._anywhere or _Spells(self.all)
             return self._anywhere.at(at)
         # Nearly every read of a tainted table is of a window that is wrong at that time.
-        first = bisect_right(self._starts, span.start - self._widest)
+        first = self._first_reaching(span.start)
         if first < len(self._dated):
             found = self._dated[first]
             if found.stood_at(at) and not found.missing and span.overlaps(found.window or span):
@@ -164,11 +165,18 @@ class TaintIndex:
         self._unended.pop(tainted, None)
         self._whole.pop(tainted, None)
 
+    def _first_reaching(self, instant: datetime) -> int:
+        """No dated range before this one can last until then."""
+        try:
+            return bisect_right(self._starts, instant - self._widest)
+        except OverflowError:  # one is thousands of years wide
+            return 0
+
     def _overlapping(self, window: Window) -> list[TaintedRange]:
         start, end = window
         if start >= self._last_end:
             return []
-        first = bisect_right(self._starts, start - self._widest)
+        first = self._first_reaching(start)
         nearby = self._dated[first : bisect_left(self._starts, end, first)]
         return [tainted for tainted in nearby if tainted.window and tainted.window.end > start]
 

@@ -9,17 +9,18 @@ import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from typer import Exit
 
+from lineage_sentinel.backfill.limits import check_year
 from lineage_sentinel.backfill.scope import named_scope
 from lineage_sentinel.cli.backfill import Asked, Choices
 from lineage_sentinel.cli.output import badge, count, one_line, text
 from lineage_sentinel.cli.plans import render_status, render_steps
 from lineage_sentinel.cli.session import Session, console, operator, say, warn, working
+from lineage_sentinel.config.values import parse_instant
 from lineage_sentinel.model.backfills import Scope, Task
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window, show_window
 from lineage_sentinel.queries.plans import backfill_status, plan_document, scope_called
-from lineage_sentinel.queries.times import read_instant
 from lineage_sentinel.runners.applying import Applier, ApplyContext, HaltedError
 from lineage_sentinel.runners.retesting import datasets_of, retests_on
 from lineage_sentinel.runners.steps import ApplyOptions
@@ -33,7 +34,9 @@ def _scope(view: View, asked: Asked) -> Scope:
     def instant(given: str | None) -> datetime | None:
         if given is None or given.strip().lower() == "now":
             return just_after(view) if given else None
-        return read_instant(given, view.zone)
+        at = parse_instant(given, view.zone)
+        check_year(at, given)
+        return at
 
     start, end = instant(asked.start), instant(asked.end)
     if asked.incident is not None and not (asked.dataset or start or end):

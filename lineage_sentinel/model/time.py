@@ -13,6 +13,7 @@ HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 END_OF_TIME = EPOCH.replace(year=9999)
+NEAR_YEARS = range(1900, 2200)
 Grain = Literal["hour", "day", "week", "month", "year"]
 
 
@@ -28,6 +29,11 @@ class Window(NamedTuple):
     @property
     def width(self) -> timedelta:
         return self.end - self.start
+
+    @property
+    def is_far(self) -> bool:
+        """It ends so far off that it is open-ended or mistyped, and no pattern for others."""
+        return self.end.year >= NEAR_YEARS.stop
 
     def overlaps(self, other: Window) -> bool:
         return self.start < other.end and other.start < self.end

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from operator import attrgetter
 from pathlib import Path
 
+from lineage_sentinel.backfill.limits import past_the_limits
 from lineage_sentinel.backfill.plan import Plan, plan_for
 from lineage_sentinel.backfill.steps import Step
 from lineage_sentinel.config.jobs import JobRule
@@ -136,6 +137,7 @@ def _work(view: View, step: Step) -> Work:
         refusal = _may_append(view, step) or runner.first_refusal(tasks)
     elif step.mode is WriteMode.APPEND:
         refusal = "it appends, so a plain rerun counts rows twice: declare its `run` and `cleanup`"
+    refusal = past_the_limits(step.ranges, step.windows) or refusal
     return Work(step, runner, tasks, refusal, approval_for(tasks, runner), _estimate(step), step)
 
 
