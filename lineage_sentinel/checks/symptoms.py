@@ -67,8 +67,9 @@ def segment_request(
     if request.partitions is not None and (measured := write.measurements.get(WAREHOUSE)):
         request.window = measured.window  # the days that were seen to have changed
     request.write, request.partitions, request.segments = 0, None, SegmentTask(symptoms)
-    if request.window and not write.dated_name and any(map(_needs_references, symptoms)):
-        request.segments.references = _references(dataset, write, request.window, history)
+    window = request.window
+    if window and not (window.is_far or write.dated_name) and any(map(_needs_references, symptoms)):
+        request.segments.references = _references(dataset, write, window, history)
     return request
 
 

@@ -358,7 +358,7 @@ def _likely_partition(job: JobFacts, failed: Run, at: datetime, catalog: Catalog
     )
     last_run = state.runs.get(newest.run) if newest else None
     last = attempts(last_run)[-1].said.nominal_window if last_run else None
-    if newest is None or last is None:
+    if newest is None or last is None or last.is_far:
         return None
     beside = (run for run in state.runs.live.values() if run.run_id == failed.run_id)
     windows = (event.nominal_window for run in beside for event in run.events)

@@ -1,9 +1,10 @@
 """The schema. A change here needs a migration under `migrations/versions`."""
 
-import zlib
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
+
+from lineage_sentinel.store.packing import is_packed, pack, unpack
 
 metadata = sa.MetaData()
 
@@ -30,8 +31,6 @@ class Body(sa.TypeDecorator[bytes]):
 
     impl = sa.LargeBinary
     cache_ok = True
-    _ZLIB = (b"x", b"H")  # how zlib begins, with a full window or a small one, and no JSON does
-    _SMALL_WINDOW = 12  # bits
 
     def __init__(self, long: int = 1_500) -> None:
         """Up to `long` bytes, a record that is saved again and again gains too little."""
@@ -40,19 +39,13 @@ class Body(sa.TypeDecorator[bytes]):
 
     def packed(self, value: bytes) -> bytes:
         """As it is stored. Call it beforehand, and the work is not done under the write lock."""
-        if len(value) <= self.long or value.startswith(self._ZLIB):
-            return value
-        if len(value) > 2**self._SMALL_WINDOW:
-            return zlib.compress(value)
-        # To set up for a full window takes several times as long as to compress a short body.
-        packer = zlib.compressobj(level=3, wbits=self._SMALL_WINDOW, memLevel=4)
-        return packer.compress(value) + packer.flush()
+        return value if len(value) <= self.long or is_packed(value) else pack(value)
 
     def process_bind_param(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
         return value and self.packed(value)
 
     def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
-        return zlib.decompress(value) if value and value.startswith(self._ZLIB) else value
+        return unpack(value) if value and is_packed(value) else value
 
 
 # One row. Appending locks it, so no entry can commit behind the reader.

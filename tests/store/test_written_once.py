@@ -1,6 +1,7 @@
 """What a healthy event writes to the store, counted in rows and bytes."""
 
 import re
+import zlib
 from collections import Counter
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta, timezone
@@ -14,6 +15,7 @@ from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.bulk import execute_many
 from lineage_sentinel.store.database import digest, encode
+from lineage_sentinel.store.packing import unpack
 from lineage_sentinel.store.records import load_state
 from tests.support.world import World, at, dataset, day, event, project
 
@@ -137,3 +139,9 @@ def test_rows_that_are_written_in_bulk_are_the_same_as_any_others(database, size
         connection.execute(insert, {"id": 3, "created": at(0), "body": body})
     found = database.rows(table.select().where(table.c.created == at(0)).order_by(table.c.id))
     assert found == [(number, at(0), body) for number in (1, 2, 3)]
+
+
+def test_a_body_can_be_read_however_it_was_once_compressed():
+    body = b'{"entry":"event","time":"2026-03-02T00:00:00Z","type":"START"}'
+    with_the_common_text = bytes.fromhex("486a7a4d396dc3e34b23335d03635d0323147b50fc5d0b00345d1115")
+    assert unpack(with_the_common_text) == unpack(zlib.compress(body)) == body

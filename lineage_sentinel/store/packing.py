@@ -1,0 +1,42 @@
+"""Compresses the JSON that the store keeps."""
+
+import zlib
+
+_SMALL_WINDOW = 12  # bits
+_HEADERS = (b"x", b"H")  # how zlib begins, with a full window or a small one, and no JSON does
+# What most events, runs and writes say, which makes a short one a third smaller.
+# Stored bodies refer to these very bytes, so they can never change.
+_COMMON_TEXT = (
+    b'"measurements":{"warehouse":{"source":"warehouse","at":"20'
+    b'"findings":[{"check":"volume","status":"ok","fault":"rows","value":,"baseline":,'
+    b'"warn":0.15,"critical":0.35,"off":-0.0,"source":"events","promised":false},'
+    b'{"check":"null_rate","status":"ok","fault":"nulls","column":"'
+    b'"band":[null,"the usual is the median of the last 7 good writes; both edges are as the'
+    b' contract states; the upper edge is at the default",false,false]},'
+    b'{"check":"schema","status":"ok","fault":"schema",'
+    b'{"id":,"dataset":["","started":"20","reads":[["","window":["20","nominal":"20'
+    b'"touched":"20"writes":[[0,["'
+    b'"schema":{"id":"bigint","integer","numeric","double precision","boolean","timestamp",'
+    b'"varchar","text"},"lineage":{"uses":{},"rows":,"columns":{"nulls":'
+    b'"events":[{"entry":"event","time":"20","type":"START","type":"COMPLETE","job":["",'
+    b'"run_id":"","producer":"","parent_id":"","nominal_start":"20T00:00:00Z",'
+    b'"nominal_end":"20T00:00:00Z","inputs":[{"name":["postgres://"]}],"outputs":[{"name":["'
+)
+
+
+def is_packed(body: bytes) -> bool:
+    return body.startswith(_HEADERS)
+
+
+def pack(body: bytes) -> bytes:
+    if len(body) > 2**_SMALL_WINDOW:
+        packer = zlib.compressobj(zdict=_COMMON_TEXT)
+    else:
+        # To set up for a full window takes several times as long as to compress a short body.
+        packer = zlib.compressobj(level=3, wbits=_SMALL_WINDOW, memLevel=4, zdict=_COMMON_TEXT)
+    return packer.compress(body) + packer.flush()
+
+
+def unpack(body: bytes) -> bytes:
+    """Also of what an earlier release packed, without the common text."""
+    return zlib.decompressobj(zdict=_COMMON_TEXT).decompress(body)
