@@ -88,6 +88,8 @@ def load_project(
         "datasets": [entry for entry, _ in datasets],
         "jobs": [entry for entry, _ in jobs],
     }
+    if "history" in settings.retention.model_fields_set:
+        document["history_kept"] = settings.retention.history
     given = {key: value for key, value in document.items() if value not in ([], {})}
     return Project(
         folder=reader.folder,

@@ -18,7 +18,7 @@ from lineage_sentinel.config.jobs import JobEntry, JobRule
 from lineage_sentinel.config.matching import Merger
 from lineage_sentinel.config.problems import Problem
 from lineage_sentinel.config.receivers import ReceiverSettings
-from lineage_sentinel.config.rules import Rules
+from lineage_sentinel.config.rules import HISTORY_KEPT, Rules
 from lineage_sentinel.config.values import ANY_CASE, Secret, SecretUrl, Settings, is_word
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
@@ -81,7 +81,7 @@ def _at_least(days: int, why: str) -> BeforeValidator:
 class Retention(Settings):
     events: Annotated[timedelta, _at_least(7, "for which a run may stay open")] = 45 * DAY
     """For events and runs: a duration, or `forever`."""
-    history: Annotated[timedelta, _at_least(100, "to cover a quarter's audit")] = 400 * DAY
+    history: Annotated[timedelta, _at_least(100, "to cover a quarter's audit")] = HISTORY_KEPT
     """For writes, measurements and resolved incidents: a duration, or `forever`."""
 
     @model_validator(mode="after")

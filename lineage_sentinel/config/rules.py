@@ -21,6 +21,8 @@ from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass, Tier
 
+HISTORY_KEPT = timedelta(days=400)
+
 
 def _known_zone(key: str) -> str:
     # `EST` is a zone, but one with no summer time, and the nearest name to `IST` is `MST`.
@@ -130,6 +132,7 @@ class Rules(General):
     consumers: tuple[Consumer, ...] = ()
     datasets: tuple[DatasetEntry, ...] = ()
     jobs: tuple[JobEntry, ...] = ()
+    history_kept: timedelta = HISTORY_KEPT  # `retention.history`
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any]) -> Self:
@@ -153,6 +156,9 @@ class Rules(General):
     def has_own_entry(self, names: Sequence[Name]) -> bool:
         """Whether a dataset is named outright, and not only by a glob."""
         return any(not entry.is_glob for entry in self._contracts.matching(names))
+
+    def has_own_job_entry(self, names: Sequence[Name]) -> bool:
+        return any(not entry.is_glob for entry in self._job_rules.matching(names))
 
     @cached_property
     def monitors_paths(self) -> bool:

@@ -16,6 +16,7 @@ from lineage_sentinel.engine.expecting import Expecting
 from lineage_sentinel.engine.failures import Failures
 from lineage_sentinel.engine.judging import ESTIMATE, Judging
 from lineage_sentinel.engine.locating import SEGMENT_SEARCH, Locating
+from lineage_sentinel.engine.one_offs import PRUNE, OneOffs
 from lineage_sentinel.engine.onset_search import ONSET_SEARCH, OnsetSearch
 from lineage_sentinel.engine.overrides import SILENCE, Overrides
 from lineage_sentinel.engine.polling import POLL, Polling
@@ -80,6 +81,7 @@ class Engine:
         self._backfills = backfills = Backfills(snapshot, incidents, judging, runs)
         self._onset_search = onset_search = OnsetSearch(snapshot, incidents)
         self._locating = locating = Locating(snapshot, incidents)
+        self._one_offs = OneOffs(snapshot)
         self._shadow = Shadow(snapshot, incidents)
         self._downtime = DowntimeGrace(snapshot.catalog)
         tracing, on_call = Tracing(snapshot, incidents), IncidentCommands(snapshot, incidents)
@@ -126,6 +128,7 @@ class Engine:
             DIGEST.kind: lambda _: send_digests(snapshot.catalog),
             SHADOW.kind: lambda _: self._shadow.follow(),
             _TIDY.kind: lambda _: self._tidy(),
+            PRUNE.kind: lambda _: self._one_offs.prune(),
         }
         self._commands: dict[type[Command], Callable[[Any], Outcome]] = {
             commands.Acknowledge: on_call.acknowledge,
@@ -251,5 +254,6 @@ class Engine:
         self.snapshot.runs.retire_old()
         self._backfills.retire_old()
         self._incidents.lifecycle.retire_old()
+        self._one_offs.schedule()
         if self.state.runs.live:
             self.state.timers.set(_TIDY, self.state.now + HOUR)

@@ -51,7 +51,7 @@ def writes_of_share(writes: list[Write], share: Share, catalog: Catalog) -> list
 def _is_one_of_several_writers(write: Write, catalog: Catalog) -> bool:
     graph = catalog.graph
     writers = graph.several_writers(graph.canonical(write.dataset))
-    if writers is None or write.job is None or write.rebuild:
+    if writers is None or writers.are_one_job or write.job is None or write.rebuild:
         return False
     mode = catalog.job_rule(write.job).mode(write.mode)
     own = next((output for _, output in writers.of_job(write.job)), None)

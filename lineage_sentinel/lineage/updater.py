@@ -18,7 +18,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, EPOCH, Window
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT
+from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT, ONE_OFF_WITHIN
 
 _DatedNames = tuple[tuple[Name, ...], datetime]
 _MOST_CLEARED = 100  # windows that wait to be loaded again
@@ -62,6 +62,7 @@ class LineageUpdater:
             job.owner = said.owner or job.owner
         job.owner = job.owner or said.owner
         for ref in said.outputs:
+            self.declare(ref.name)  # it may have been pruned since an earlier event of the run
             if not ref.untouched and said.role is not Role.TEST:
                 self._output(job, ref, said, completed)
         self._graph.job_changed(key)
@@ -143,7 +144,10 @@ class LineageUpdater:
     def _dataset(self, ref: DatasetRef, at: datetime, *, needs_no_job: bool, is_read: bool) -> None:
         datasets = self._state.datasets
         is_new = ref.name not in datasets
-        facts = DatasetFacts(ref.name) if is_new else datasets[ref.name]
+        now = self._state.now
+        facts = DatasetFacts(ref.name, one_off_since=now) if is_new else datasets[ref.name]
+        if facts.one_off_since and now - facts.one_off_since > ONE_OFF_WITHIN:
+            datasets.save(ref.name, facts).one_off_since = None
         changed = _restate(facts, ref, at, needs_no_job, is_read)
         relinked = _relink(facts, ref, at)
         if ref.dropped:

@@ -113,6 +113,7 @@ class WriteHistory:
 
     def forget(self, name: Name) -> None:
         """Its writes leave the working set for the history."""
+        self._merged.pop(name, None)
         for write in self._live.pop(name, ()):
             self._state.writes.retire(write)
 

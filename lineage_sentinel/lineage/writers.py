@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ class _Tenure(NamedTuple):
     replaced_after: datetime  # if a job that began after it has written by then
     retired_after: datetime  # if any other has
     writer: Writer
+    basis: object  # all that it is worked out from
 
     def ends(self, other: "_Tenure") -> bool:
         """Whether this job has gone on writing for so long that the other no longer does."""
@@ -34,7 +35,7 @@ _PLACE = attrgetter("place")
 
 class Writers:
     def __init__(self) -> None:
-        self.has_joiner = False  # one's first write added to what another had just written
+        self._has_joiner = False
         self._by_job: dict[Name, list[Writer]] = {}
         self._changed: set[Name] = set()
         self._tenures: dict[int, _Tenure] = {}  # by the id of the output
@@ -49,6 +50,16 @@ class Writers:
 
     def changed(self, job: Name) -> None:
         self._changed.add(job)
+
+    @property
+    def are_one_job(self) -> bool:
+        return len(self._by_job) == 1
+
+    @property
+    def has_joiner(self) -> bool:
+        """Whether the first write of one added to what another had just written."""
+        self._follow()
+        return self._has_joiner
 
     def of_job(self, job: Name) -> list[Writer]:
         return self._by_job.get(job, [])
@@ -75,17 +86,26 @@ class Writers:
     def _follow(self) -> None:
         if not self._changed:
             return
-        writers = [writer for job in self._changed for writer in self._by_job[job]]
+        moves = [move for job in self._changed for move in self._moves_of(job)]
         self._changed.clear()
-        self.has_joiner |= any(output.has_joined for _, output in writers)
-        moves = [(self._tenures.get(id(writer[1])), _tenure_of(writer)) for writer in writers]
-        moves = [(old, new) for old, new in moves if old is None or old[:-1] != new[:-1]]
+        self._has_joiner |= any(new.writer[1].has_joined for _, new in moves)
         self._tenures.update((id(new.writer[1]), new) for _, new in moves)
         # A late event can show that a job was no successor, and so bring back those before it.
         if len(moves) > 1 or any(old and new.first_write < old.first_write for old, new in moves):
             self._judge_all()
         elif moves:
             self._move(*moves[0])
+
+    def _moves_of(self, key: Name) -> Iterator[tuple[_Tenure | None, _Tenure]]:
+        """A job is many writers where each run has a path of its own."""
+        writers = self._by_job[key]
+        job, tenures = writers[0][0], self._tenures
+        period = cadence(job) or DAY
+        for writer in writers:
+            old, output = tenures.get(id(writer[1])), writer[1]
+            basis = period, output.first_write, output.last_write, output.last_write or job.seen
+            if old is None or old.basis != basis:
+                yield old, _tenure_of(writer, period, basis)
 
     def _judge_all(self) -> None:
         self._ever = sorted(self._tenures.values(), key=_PLACE)
@@ -119,9 +139,9 @@ class Writers:
         return True
 
 
-def _tenure_of(writer: Writer) -> _Tenure:
+def _tenure_of(writer: Writer, period: timedelta, basis: object) -> _Tenure:
     job, output = writer
-    last, period = output.last_write or job.seen, cadence(job) or DAY
+    last = output.last_write or job.seen
     return _Tenure(
         (output.last_write or EPOCH, job.key, output.dataset),
         output.first_write or EPOCH,
@@ -129,6 +149,7 @@ def _tenure_of(writer: Writer) -> _Tenure:
         last + PERIODS_UNTIL_REPLACED * period,
         last + PERIODS_UNTIL_RETIRED * period,
         writer,
+        basis,
     )
 
 

@@ -39,6 +39,7 @@ class DatasetFacts(Record):
     fresh_at: datetime | None = None  # the last write that was not a redo of older data
     newest_slot: datetime | None = None
     partitions: dict[str, int] = {}  # the fingerprints that the warehouse last gave
+    one_off_since: datetime | None = None  # its first event, until one comes a good while later
 
     @property
     def is_view(self) -> bool:

@@ -246,3 +246,9 @@ BACKLOG_LAPSES = _row(1.5 * MINUTE, "... or until {} after the backlog was last 
     "a busy server's backlog is forgotten", "a dead server delays pages")
 FURTHEST_AHEAD = _row(DAY, "An event dated over {} ahead gives lineage, but no run",
     "a producer's fast clock loses its runs", "a wrong date meets a deadline")
+
+# Jobs and datasets that come once
+ONE_OFF_WITHIN = _row(7 * DAY, "A job or dataset is a one-off if all its events come within {}",
+    "a table that is used for a few days stays", "a weekly job that has stopped is forgotten")
+ONE_OFF_KEPT_FOR = _row(100 * DAY, "... and may be pruned once none has come for a further {}",
+    "a quarterly job is forgotten", "more memory")
