@@ -23,6 +23,7 @@ from lineage_sentinel.model.time import EPOCH, Window, moved
 from lineage_sentinel.model.writes import Write
 
 _TABLES_A_QUERY = 16  # more rows at once would not fit in the processor's cache
+Outlines = Callable[[list[Name], datetime], dict[Name, list[Write]]]
 
 
 @dataclass
@@ -62,7 +63,11 @@ class Seed:
 
 
 class Taint:
-    def __init__(self, seeds: dict[Name, Seed], history: WriteHistory) -> None:
+    def __init__(
+        self, seeds: dict[Name, Seed], history: WriteHistory, outlines: Outlines | None = None
+    ) -> None:
+        """`outlines` narrows the writes that are followed."""
+        self._outlines = outlines or history.outlines
         self._seeds = seeds
         self._catalog = history.catalog
         self._graph = history.catalog.graph
@@ -184,7 +189,7 @@ class Taint:
         if dataset not in self._writes:
             self._wanted.pop(dataset, None)
             names = [dataset, *islice(self._wanted, _TABLES_A_QUERY)]
-            self._writes |= self._history.outlines(names, self._since)
+            self._writes |= self._outlines(names, self._since)
             for name in names:
                 self._wanted.pop(name, None)
         return self._writes[dataset]

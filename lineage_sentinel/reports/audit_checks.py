@@ -106,7 +106,7 @@ def _breached(context: ReportContext, incidents: list[Incident]) -> _Breached:
 
 def _stage(dataset: Name, context: ReportContext) -> str:
     graph = context.graph.datasets
-    if not graph.pred.get(dataset):
+    if dataset not in graph or not any(graph.predecessors(dataset)):
         return "source"
-    is_served = not graph.succ.get(dataset) or context.catalog.readers(dataset)
+    is_served = not any(graph.successors(dataset)) or context.catalog.readers(dataset)
     return "serving" if is_served else "intermediate"

@@ -90,7 +90,8 @@ def coverage(context: ReportContext, with_tests: set[str], is_past: bool) -> Rep
     watching = {name: Watching(snapshot, name) for name in graph.datasets}
     watched = {name: watching[name].classes(tested=name in tested) for name in watching}
     ours = [name for name in graph.datasets if context.concerns(name)]
-    stored = [name for name in ours if _existed(context, name, is_past)]
+    existing = {name for name in graph.datasets if _existed(context, name, is_past)}
+    stored = [name for name in ours if name in existing]
     rows = [_row(context, name, watched[name], with_tests) for name in stored]
     rows.sort(key=lambda row: (row["tier"], row["name"], row["namespace"]))
     reads: dict[Consumer, list[Name]] = {}
@@ -134,7 +135,7 @@ def coverage(context: ReportContext, with_tests: set[str], is_past: bool) -> Rep
             for name in current
             for check, detail in watching[name].learning(context.now).items()
         ],
-        "unmatched": _unmatched(context, is_past),
+        "unmatched": _unmatched(context, existing),
         "partitions": [
             {"dataset": name.to_json(), "partition_by": column}
             for name, column in partitions_to_add(current, snapshot).items()
@@ -158,14 +159,15 @@ def _existed(context: ReportContext, dataset: Name, is_past: bool) -> bool:
     facts = graph.facts(dataset)
     if facts.is_ephemeral or (facts.is_dropped and (facts.dropped_at or then) <= then):
         return False
+    if not is_past:
+        return True
     firsts = [out.first_write for _, out in graph.writers(dataset) if out.first_write]
-    return not is_past or not firsts or min(firsts) <= then
+    return not firsts or min(firsts) <= then
 
 
-def _unmatched(context: ReportContext, is_past: bool) -> list[UnmatchedJson]:
+def _unmatched(context: ReportContext, existing: set[Name]) -> list[UnmatchedJson]:
     """Consumers with a `reads` that matches nothing, and so protects nothing."""
     graph, rules = context.graph, context.catalog.rules
-    existing = (dataset for dataset in graph.datasets if _existed(context, dataset, is_past))
     patterns = Index((p for consumer in rules.consumers for p in consumer.patterns), rules.aliases)
     unmatched = patterns.unmatched([name for one in existing for name in graph.spellings(one)])
     return [
@@ -178,15 +180,15 @@ def _unmatched(context: ReportContext, is_past: bool) -> list[UnmatchedJson]:
 def _row(
     context: ReportContext, dataset: Name, classes: list[AlertClass], with_tests: set[str]
 ) -> WatchedJson:
-    catalog = context.catalog
+    catalog, contract = context.catalog, context.catalog.contract(dataset)
     return {
         **dataset.to_json(),
         "tier": catalog.tier(dataset).value,
         "owner": catalog.owner(dataset),
-        "runbook": catalog.contract(dataset).runbook or catalog.rules.runbooks.get("default"),
+        "runbook": contract.runbook or catalog.rules.runbooks.get("default"),
         "alert_test": any(name.name in with_tests for name in catalog.graph.spellings(dataset)),
         "classes": [kind.value for kind in classes],
-        "monitor": catalog.contract(dataset).monitor,
+        "monitor": contract.monitor,
     }
 
 

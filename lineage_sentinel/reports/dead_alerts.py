@@ -48,8 +48,8 @@ def _of_dataset(context: ReportContext, dataset: Name) -> Iterator[Dead]:
         yield Dead(dataset.name, ", ".join(checks), "gone", f"it was last written {last}")
     elif writes:
         judged = {finding.check for finding in writes[-1].findings if finding.is_verdict}
-        findings = [finding for write in writes for finding in write.findings]
         for check in sorted(set(checks_wanted(contract)) - judged - {"freshness"}):
+            findings = (finding for write in writes for finding in write.findings)
             found = [
                 finding for finding in findings if finding.check == check and finding.in_contract
             ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 from lineage_sentinel.backfill.bounds import Bounds
 from lineage_sentinel.backfill.exposure import served
@@ -12,7 +13,7 @@ from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.checks.freshness import calendar_of
 from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.lineage.graph import reachable
-from lineage_sentinel.lineage.write_history import WriteHistory, in_order
+from lineage_sentinel.lineage.write_history import in_order
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, EPOCH, HOUR, Window, joined
@@ -60,11 +61,10 @@ class Tracer:
     def __init__(self, context: ReportContext) -> None:
         self._context = context
         self._catalog, self._graph = context.catalog, context.graph
-        self._write_history = _RegionHistory(context)
         self._allowance = _WRITES_A_REPORT
         readers = ((name, self._catalog.readers(name)) for name in self._graph.datasets)
         self.readers: dict[Name, tuple[Consumer, ...]] = {n: some for n, some in readers if some}
-        self._feeding = set(reachable(self.readers, self._graph.parents))
+        self._feeding = set(reachable(self.readers, self._graph.datasets.predecessors))
 
     def trace_all(self, incidents: list[Incident]) -> list[ImpactPeriods]:
         """The smallest first, so that one giant does not turn all the others into estimates."""
@@ -83,8 +83,8 @@ class Tracer:
         self._add_lateness(impact, end)
         since = min((seed.since for seed in bounds.seeds.values()), default=bounds.onset)
         if bounds.seeds and self._affords(region, Window(since, end)):
-            self._write_history.region, self._write_history.end = region | bounds.seeds.keys(), end
-            taint = Taint(bounds.seeds, self._write_history).trace()
+            outlines = partial(self._outlines, region | bounds.seeds.keys(), end)
+            taint = Taint(bounds.seeds, snapshot.write_history, outlines).trace()
             for dataset in self.readers.keys() & taint.region:
                 for tainted in served(taint, dataset, self._catalog):
                     self._add_tainted(impact, dataset, tainted, end)
@@ -148,28 +148,21 @@ class Tracer:
         if price > self._allowance:
             return False
         names = (name for dataset in datasets for name in self._graph.spellings(dataset))
-        writes = self._context.history_queries.count_writes(period, names, self._allowance + 1)
-        price += cost * writes
+        too_many = (self._allowance - price) // cost + 1
+        price += cost * self._context.history_queries.count_writes(period, names, too_many)
         if price > self._allowance:
             return False
         self._allowance -= price
         return True
 
-
-class _RegionHistory(WriteHistory):
-    """Reads the writes of some tables only, and none after an incident's end."""
-
-    def __init__(self, context: ReportContext) -> None:
-        super().__init__(context.catalog)
-        self._history, self._graph = context.history, context.graph
-        self.region: set[Name] = set()
-        self.end = context.now
-
-    def outlines(self, datasets: list[Name], start: datetime) -> dict[Name, list[Write]]:
+    def _outlines(
+        self, region: set[Name], end: datetime, datasets: list[Name], start: datetime
+    ) -> dict[Name, list[Write]]:
+        """The writes of a region's tables only, and none after an incident's end."""
         found: dict[Name, list[Write]] = {dataset: [] for dataset in datasets}
-        wanted = self.region.intersection(datasets)
+        wanted = region.intersection(datasets)
         known_as = {name: dataset for dataset in wanted for name in self._graph.spellings(dataset)}
-        writes = self._history.outlines(list(known_as), start, self.end) if wanted else []
+        writes = self._context.history.outlines(list(known_as), start, end) if wanted else []
         for write in sorted(writes, key=in_order):
             found[known_as[write.dataset]].append(write)
         return found

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from lineage_sentinel.checks import freshness
 from lineage_sentinel.checks.landings.learned import deadlines_of, landing_finding, learns_landings
@@ -16,6 +17,7 @@ from lineage_sentinel.model.measurements import METADATA, NUMBER_SOURCES, SUITE,
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass
 
+_CLASSES = tuple(AlertClass)  # an enum is slow to walk, and this is done for every dataset
 _REPORTED = [source for source in NUMBER_SOURCES if source not in (WAREHOUSE, METADATA)]
 
 
@@ -38,7 +40,7 @@ class Watching(UsesSnapshot):
         self._facts = self._graph.facts(self.dataset)
         self._writes = self._history.recent(self.dataset)
 
-    @property
+    @cached_property
     def running(self) -> list[str]:
         return [check for check in checks_wanted(self.contract) if self.can_run(check)]
 
@@ -47,7 +49,7 @@ class Watching(UsesSnapshot):
         found = set(map(class_of, self.running))
         if tested and self.contract.tests:
             found.add(AlertClass.CONTRACT)
-        return [kind for kind in AlertClass if kind in found]
+        return [kind for kind in _CLASSES if kind in found]
 
     def can_run(self, check: str, settings: object = None) -> bool:
         """`settings` are of a check that the contract does not state yet."""
@@ -67,9 +69,10 @@ class Watching(UsesSnapshot):
     def events_give(self, check: str, settings: object = None) -> bool:
         """Whether its latest events carried numbers that the check can judge."""
         meets, settings = CHECKS[check].is_met_by, settings or getattr(self.contract, check)
-        taken = (write.measurements.get(source) for write in self._writes for source in _REPORTED)
-        if meets and any(meets(settings, numbers) for numbers in taken if numbers):
-            return True
+        for write in self._writes:
+            for source, numbers in write.measurements.items():
+                if meets and source in _REPORTED and meets(settings, numbers):
+                    return True
         return any(
             finding.source in _REPORTED
             and (finding.is_verdict or finding.status is Status.LEARNING)
@@ -83,6 +86,8 @@ class Watching(UsesSnapshot):
         if landing and not landing.is_verdict and self.can_learn_landings:
             found[freshness.CHECK] = landing.detail
         judged = [write for write in self._writes if not write.awaiting]
+        if judged and not any(one.status is Status.LEARNING for one in judged[-1].findings):
+            return found
         for check in (check for check in self.running if check not in (freshness.CHECK, SUITE)):
             own = [f for f in judged[-1].findings if _is_of(f, check)] if judged else []
             waiting = [finding for finding in own if finding.status is Status.LEARNING]
