@@ -25,16 +25,18 @@ from tests.support.waiting import wait_until
 
 TABLES, DAYS = 5000, 90
 PAGE_TARGET, REPORT_TARGET = 0.3, 3.0  # seconds
+FIRST_REPORT = "/api/v1/reports/digest"  # it starts the process that reads, and loads the state
 PAGES = (
     "/",
     "/incidents/INC-4",
     "/incidents/INC-2",
     "/incidents/INC-2/tables",
-    "/incidents/INC-4/plan",
-    "/incidents/INC-1/plan",
     "/datasets",
     "/dataset?name=d1.t50",
     "/dataset?name=raw.calendar",
+    "/api/v1/gate?name=d1.t50",
+    "/api/v1/datasets/lineage?name=d1.t50",
+    "/api/v1/datasets/lineage?name=raw.calendar",
     "/fever",
     "/fever?since=90d&team=data",
     "/coverage",
@@ -43,6 +45,8 @@ PAGES = (
     "/handoff",
     "/incidents/INC-4/retro",
     "/incidents/INC-1/retro",
+    "/incidents/INC-4/plan",
+    "/incidents/INC-1/plan",
 )
 REPORTS = (
     "coverage",
@@ -88,7 +92,7 @@ def time_pages(folder: Path, runs: int) -> dict[str, Timing]:
     ):
         server.wait_until_idle()
         clock = partial(cpu_seconds, server.process)
-        return {path: timed(partial(fetch, path), clock, runs) for path in PAGES}
+        return {path: timed(partial(fetch, path), clock, runs) for path in (FIRST_REPORT, *PAGES)}
 
 
 def time_reports(folder: Path, runs: int) -> dict[str, Timing]:
@@ -103,13 +107,13 @@ def time_reports(folder: Path, runs: int) -> dict[str, Timing]:
 
 def show(large: dict[str, Timing], small: dict[str, Timing], target: float) -> bool:
     """Returns whether every first run's CPU time was within the target."""
-    print(f"{'ms':<30}{'first CPU':>10}{'best CPU':>10}{'best wall':>10}", end="")
+    print(f"{'ms':<44}{'first CPU':>10}{'best CPU':>10}{'best wall':>10}", end="")
     print(f"{'a tenth: first':>16}{'best':>7}{'ratio':>7}")
     missed = [name for name, one in large.items() if one.first_cpu > target]
     for name, timing in large.items():
         tenth = small[name]
         print(
-            f"{name:<30}" + "".join(f"{1000 * seconds:>10.0f}" for seconds in timing),
+            f"{name:<44}" + "".join(f"{1000 * seconds:>10.0f}" for seconds in timing),
             f"{1000 * tenth.first_cpu:>15.0f}{1000 * tenth.cpu:>7.0f}"
             f"{timing.cpu / max(tenth.cpu, 0.01):>7.1f}",
             "misses" * (name in missed),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from itertools import chain
 
 from lineage_sentinel.backfill.bounds import Bounds, bounds_of
 from lineage_sentinel.backfill.onset import pasts_of
@@ -58,7 +59,7 @@ def prune(project: Project, database: Database, now: datetime, pause: Callable[[
         sweep.incidents(pins.expired)
         sweep.notifications(pins.labels)
         sweep.outbox(pins.labels, pins.keys)
-        for dataset in state.datasets:
+        for dataset in chain(state.datasets, sweep.datasets_besides(state.datasets)):
             sweep.writes(dataset, pins.writes_from(dataset))
         sweep.digests()
 

@@ -20,6 +20,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Action, Delivery
 from lineage_sentinel.model.state import Head
 from lineage_sentinel.model.time import DAY, EPOCH
+from lineage_sentinel.model.writes import Write
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.database import Database, chunks, digest, encode
@@ -191,6 +192,19 @@ class HistorySweep(_Sweep):
         incidents = tables.incidents.c
         for chunk in chunks(numbers, BATCH):
             self._delete(incidents.id, chunk, incidents.live != sa.true())
+            self._pause()
+
+    def datasets_besides(self, known: Iterable[Name]) -> Iterator[Name]:
+        """Those that have writes but have left the working set, as one-off datasets do."""
+        writes, digests = tables.writes.c, set(map(digest, known))
+        query = sa.select(writes.subject).distinct().order_by(writes.subject).limit(BATCH)
+        after = b""
+        while subjects := self._database.rows(query.where(writes.subject > after)):
+            after = subjects[-1].subject
+            for (subject,) in subjects:
+                if subject not in digests:
+                    one = sa.select(writes.body).where(writes.subject == subject).limit(1)
+                    yield from (write.dataset for write in self._database.records(Write, one))
             self._pause()
 
     def writes(self, dataset: Name, needed_from: datetime | None) -> None:
