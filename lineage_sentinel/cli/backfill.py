@@ -64,12 +64,11 @@ def plan(session: Session, asked: Asked, format_: PlanFormat = "text") -> None:
 
     Example: lineage-sentinel backfill plan INC-7 --format markdown
     """
-    from lineage_sentinel.cli.applying import dated_scope
-    from lineage_sentinel.queries.plans import plan_document
-    from lineage_sentinel.runners.work import work_for
-    from lineage_sentinel.store.records import collector_paused
+    with working("Planning"), session.last_view(scratch=True) as view:
+        from lineage_sentinel.cli.applying import dated_scope
+        from lineage_sentinel.queries.plans import plan_document
+        from lineage_sentinel.runners.work import work_for
 
-    with working("Planning"), collector_paused(), session.view(scratch=True) as view:
         document = plan_document(view, work_for(view, dated_scope(view, asked)))
     if session.as_json or format_ == "text":
         steps = plans.render_steps(document, view.zone)

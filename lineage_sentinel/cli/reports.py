@@ -1,9 +1,6 @@
 """The `report` commands."""
 
-import gc
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
@@ -21,10 +18,10 @@ if TYPE_CHECKING:
     from lineage_sentinel.queries.on_call import DigestsJson
     from lineage_sentinel.reports.report import Report
     from lineage_sentinel.reports.review import AnsweredJson
-    from lineage_sentinel.store.view import View
 
 app = Typer(help="Learn from the history.", no_args_is_help=True)
 
+_READING = "Reading the history"
 Since = Annotated[str | None, time_option("A time, or how long ago, as in 30d.")]
 Until = Annotated[str | None, time_option("The period's end, if not now.")]
 Team = Annotated[str | None, Option(metavar="NAME", help="Only what this team owns.")]
@@ -66,15 +63,15 @@ def review(
 
     Example: lineage-sentinel report review --answer INC-7 --no-needed-action --decision downgrade
     """
-    from lineage_sentinel.reports.review import review_report
-
     answers = (needed_action, severity_right, runbook_useful, context_ready)
     if answer is not None:
         _answer(session, AnswerReview(operator(by), answer, *answers, decision, note))
         return
     if any(given is not None for given in (*answers, decision, note)):
         raise UsageError("say which incident these answers are for, as in --answer INC-7")
-    with _report_view(session) as view:
+    with working(_READING), session.last_view() as view:
+        from lineage_sentinel.reports.review import review_report
+
         report = review_report(view, since, until, team)
     _print_report(session, report, layout)
 
@@ -102,9 +99,9 @@ def retro(session: Session, layout: Layout, incident: IncidentId) -> None:
 
     Example: lineage-sentinel report retro INC-7 --format markdown
     """
-    from lineage_sentinel.reports.retro import retro_report
+    with working(_READING), session.last_view() as view:
+        from lineage_sentinel.reports.retro import retro_report
 
-    with _report_view(session) as view:
         report = retro_report(view, incident)
     _print_report(session, report, layout)
 
@@ -156,10 +153,10 @@ def coverage(
 
     Example: lineage-sentinel report coverage --fail-under 80
     """
-    from lineage_sentinel.reports.coverage import coverage_report
-
     least = None if fail_under is None else _share(fail_under)
-    with _report_view(session) as view:
+    with working(_READING), session.last_view() as view:
+        from lineage_sentinel.reports.coverage import coverage_report
+
         report = coverage_report(view, since, team, at)
     _print_report(session, report, layout)
     raise Exit(1 if least is not None and (report.document["score"] or 0) < least else 0)
@@ -179,9 +176,9 @@ def handoff(session: Session, layout: Layout, since: Since = None, team: Team = 
 
     Example: lineage-sentinel report handoff --team payments --format markdown
     """
-    from lineage_sentinel.reports.handoff import handoff_report
+    with working(_READING), session.last_view() as view:
+        from lineage_sentinel.reports.handoff import handoff_report
 
-    with _report_view(session) as view:
         report = handoff_report(view, since, team)
     _print_report(session, report, layout)
 
@@ -206,16 +203,6 @@ def _render_digests(report: "DigestsJson", _: tzinfo) -> Lines:
         yield one_line(f"{digest['team'] or 'No team'}: {digest['summary']}", "bold")
         rows = ((section["label"], "\n".join(section["lines"])) for section in digest["sections"])
         yield table(("", ""), rows)
-
-
-@contextmanager
-def _report_view(session: Session) -> Iterator["View"]:
-    """The process ends with the report, so the garbage collector never needs to scan the state."""
-    from lineage_sentinel.store.records import collector_paused
-
-    with working("Reading the history"), collector_paused(), session.view() as view:
-        yield view
-        gc.freeze()
 
 
 def _print_report(session: Session, report: "Report[Any]", layout: Layout) -> None:

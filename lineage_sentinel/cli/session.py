@@ -1,5 +1,6 @@
 """What most commands share: the project, the store, and the terminal to print on."""
 
+import gc
 import json
 import os
 import sys
@@ -8,6 +9,8 @@ from contextlib import closing, contextmanager, redirect_stdout
 from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import msgspec
 
 from lineage_sentinel.cli.options import HERE, Db, Json, ProjectFolder
 from lineage_sentinel.cli.output import Lines, Verbatim, text
@@ -57,9 +60,23 @@ class Session(NamedTuple):
         with self.store(*uses, or_empty=True) as (project, database):
             yield View.load(project, database, scratch=scratch)
 
+    @contextmanager
+    def last_view(self, *, scratch: bool = False) -> Iterator["View"]:
+        """For a command that ends with it, and so need never collect garbage.
+
+        Import within it: collecting would take a third of the imports' time.
+        """
+        gc.disable()
+        try:
+            with self.view(scratch=scratch) as view:
+                yield view
+        finally:
+            gc.freeze()
+            gc.enable()
+
     def show(self, document: Mapping[str, object], lines: Iterable["RenderableType"]) -> None:
         if self.as_json:
-            emit(json.dumps(document, indent=2))
+            emit(_indented(json.dumps(document)))
         else:
             say(*lines)
 
@@ -81,6 +98,14 @@ class Session(NamedTuple):
                 command = command(View.load(project, database))
             outcome = carried_out(project, database, command)
         self.show(outcome, [outcome["message"]])
+
+
+def _indented(document: str) -> str:
+    """`json` itself takes five times as long when it indents."""
+    try:
+        return msgspec.json.format(document, indent=2)
+    except msgspec.DecodeError:  # it holds NaN, or half of a surrogate pair
+        return json.dumps(json.loads(document), indent=2)
 
 
 def console(*, stderr: bool = False) -> "Console":

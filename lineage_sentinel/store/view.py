@@ -6,7 +6,6 @@ from difflib import get_close_matches
 
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
-from lineage_sentinel.engine.engine import RULES
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.graph import Graph
 from lineage_sentinel.lineage.snapshot import Snapshot
@@ -29,6 +28,13 @@ def snapshot_of(state: State, rules: Rules) -> Snapshot:
     return snapshot
 
 
+def _rules_served(state: State) -> Rules | None:
+    from lineage_sentinel.engine.engine import RULES  # no report should wait for the engine to load
+
+    document = state.documents.get(RULES) if state.head.live else None
+    return Rules.from_document(document) if document else None
+
+
 @dataclass
 class View:
     project: Project
@@ -45,8 +51,8 @@ class View:
         `scratch` lets the caller change the copy in memory. Never share such a view.
         """
         state = load_state(database)
-        served = state.documents.get(RULES) if as_served and state.head.live else None
-        snapshot = snapshot_of(state, Rules.from_document(served) if served else project.rules)
+        served = _rules_served(state) if as_served else None
+        snapshot = snapshot_of(state, served or project.rules)
         state.set_read_only(not scratch)
         return View.of(project, database, snapshot, clock_for(database)())
 

@@ -1,4 +1,5 @@
 import threading
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 
@@ -8,6 +9,7 @@ from pydantic import ValidationError
 from lineage_sentinel.config.project import Retention
 from lineage_sentinel.model.commands import Acknowledge, Open, Resolve
 from lineage_sentinel.model.log import Rejection, Tick
+from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Action, Delivery, Kind, Notification
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import DAY
@@ -16,6 +18,7 @@ from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT
 from lineage_sentinel.server.pruner import Pruner
 from lineage_sentinel.store import retention, tables
 from lineage_sentinel.store.checkpoints import Checkpoints
+from lineage_sentinel.store.database import digest
 from lineage_sentinel.store.outbox import Memo, Outbox, OutboxState
 from tests.store.aging import SHORTEST, aged, column, deliver, in_one_commit, pruned, retro_of
 from tests.support.plans import BAD, load, nights, rules
@@ -282,3 +285,40 @@ def test_the_pruner_prunes_by_itself_and_stops_when_told(world, monkeypatch):
 def test_a_retention_that_cannot_work_is_refused(given, words):
     with pytest.raises(ValidationError, match=words):
         Retention.model_validate(given)
+
+
+def test_the_writes_of_a_dataset_that_has_left_the_working_set_go_too(world):
+    w = lived(world, range(8), below={"once": ["raw"]})
+    aged(w, 200)
+    state = w.driver.engine.state
+    for write in w.writes("once"):
+        state.writes.retire(write)
+    state.datasets.drop(name("once"))
+    state.jobs.drop(Name("etl", "build.once"))
+    w.driver.apply([])
+
+    pruned(w)
+
+    assert not column(w, tables.writes.c.id, tables.writes.c.subject == digest(name("once")))
+    assert days_kept(w, "raw") == [4, 5, 6, 7]
+
+
+def test_no_transaction_of_a_round_changes_more_than_a_batch(world, monkeypatch):
+    """On SQLite each has the write lock, for which another process's events then wait."""
+    w = lived(world, range(40))
+    aged(w, 200)
+    monkeypatch.setattr(retention, "BATCH", 10)
+    writing, changed = w.database.writing, []
+
+    @contextmanager
+    def counting():
+        with writing() as connection:
+            before = connection.connection.total_changes
+            yield connection
+            changed.append(connection.connection.total_changes - before)
+
+    monkeypatch.setattr(w.database, "writing", counting)
+    pruned(w)
+
+    assert sum(changed) > 200
+    assert max(changed) <= 10 + 2  # and the marks
