@@ -18,9 +18,10 @@ class ChildProcess:
 
     def __init__(self, module: str, pass_fds: Sequence[int] = ()) -> None:
         self.pipe, theirs = Pipe()
+        given_path = os.environ.get("PYTHONPATH", "")
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", module, str(theirs.fileno())],
+                [sys.executable, "-P", "-m", module, str(theirs.fileno()), given_path],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
                 stdin=subprocess.PIPE,  # never written: it closes when the parent ends
                 stdout=subprocess.DEVNULL,
@@ -53,9 +54,19 @@ class ChildProcess:
 
 def connect_to_parent() -> Connection:
     """What the child calls first."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    outlive(signal.SIGINT)
+    # A program that it starts, such as dbt in an environment of its own, must not get our path.
+    if given_path := sys.argv[2]:
+        os.environ["PYTHONPATH"] = given_path
+    else:
+        del os.environ["PYTHONPATH"]
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     return Connection(int(sys.argv[1]))
+
+
+def outlive(ending: signal.Signals) -> None:
+    """Unlike `SIG_IGN`, this is not handed down to the programs that the process starts."""
+    signal.signal(ending, lambda *_: None)
 
 
 def _exit_with_parent() -> None:

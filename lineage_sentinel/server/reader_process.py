@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import threading
 import traceback
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-from lineage_sentinel.child_process import connect_to_parent
+from lineage_sentinel.child_process import connect_to_parent, outlive
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.commands import Command, Outcome
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError, UsageError
@@ -116,6 +117,7 @@ def answer(
 
 def main() -> None:
     os.nice(NICENESS)
+    outlive(signal.SIGTERM)  # systemd sends it to all, and a backfill must first give up its lock
     with suppress(EOFError, OSError):
         parent = Parent(connect_to_parent())
         logging.basicConfig(format="%(message)s", handlers=[_ToParent(parent)])

@@ -3,6 +3,8 @@
 import logging
 import os
 import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -111,3 +113,17 @@ def test_a_question_that_never_ends_is_given_up(questions, tmp_path, monkeypatch
     with pytest.raises(UnavailableError, match=r"not worked out in 0\.3 s"):
         questions.ask(waits_for, tmp_path / "never")
     assert questions.readers[0].pid is None
+
+
+def what_a_program_inherits(view):
+    code = "import os, signal as s; print(os.getenv('PYTHONPATH'), int(s.getsignal(s.SIGTERM)))"
+    return subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def test_it_leaves_sigterm_to_the_server_and_hands_nothing_down_to_a_job(questions, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    pid, _ = questions.ask(about_itself)
+    os.kill(pid, signal.SIGTERM)
+
+    assert questions.ask(what_a_program_inherits) == ["None", str(int(signal.SIG_DFL))]
+    assert questions.ask(about_itself)[0] == pid

@@ -5,14 +5,18 @@ import logging
 
 from fastapi import APIRouter, Request, Response
 
+from lineage_sentinel.backfill.scope import bounds_for
 from lineage_sentinel.model.commands import Acknowledge, AddSilence, EndSilence, Expected, Resolve
 from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import Window
 from lineage_sentinel.queries import silences
-from lineage_sentinel.queries.evidence import incident_evidence
+from lineage_sentinel.queries.evidence import NodeJson, incident_evidence
 from lineage_sentinel.queries.incidents import show_incident
 from lineage_sentinel.queries.on_call import now_summary
-from lineage_sentinel.queries.plans import PlanAtAGlance, plan_at_a_glance
+from lineage_sentinel.queries.plans import PlanAtAGlance, plan_at_a_glance, scope_called
 from lineage_sentinel.server.service import Service
+from lineage_sentinel.store.history import HistoryQueries
 from lineage_sentinel.store.view import View
 from lineage_sentinel.web.api import label_of
 from lineage_sentinel.web.pages.drawing import stops
@@ -21,7 +25,8 @@ from lineage_sentinel.web.pages.rendering import render
 from lineage_sentinel.web.pages.slow import SlowPages
 
 logger = logging.getLogger(__name__)
-_INLINE_TABLES, _INLINE_TABLE_DAYS = 25, 300  # a larger plan would delay the first screen
+# A larger plan would delay the first screen, and the engine.
+_INLINE_TABLES, _INLINE_TABLE_DAYS, _INLINE_WRITES = 25, 300, 1_000
 
 
 def incident_pages(service: Service) -> APIRouter:
@@ -37,7 +42,7 @@ def incident_pages(service: Service) -> APIRouter:
     def incident(request: Request, label: str) -> Response:
         with service.view() as view:
             shown, evidence = show_incident(view, label), incident_evidence(view, label)
-            backfill = _small_backfill(view, label, len(evidence["datasets"]))
+            backfill = _small_backfill(view, label, evidence["datasets"])
         return render(
             request,
             "incident.html",
@@ -97,15 +102,24 @@ def incident_forms(service: Service) -> APIRouter:
     return routes
 
 
-def _small_backfill(view: View, label: str, tables: int) -> PlanAtAGlance | None:
-    days = (view.now - view.incident(label).root.since).days + 1
-    if tables > _INLINE_TABLES or tables * days > _INLINE_TABLE_DAYS:
-        return None
+def _small_backfill(view: View, label: str, nodes: list[NodeJson]) -> PlanAtAGlance | None:
+    """The one plan that the engine waits for, so that on-call's first screen waits for nothing."""
     # Whatever is wrong with the plan, on-call must still be able to acknowledge.
     try:
-        return plan_at_a_glance(view, label)
+        is_small = len(nodes) <= _INLINE_TABLES and _is_short(view, label, nodes)
+        return plan_at_a_glance(view, label) if is_small else None
     except UsageError:
         return None  # the plan's own page gives the cause
     except Exception:
         logger.exception("the plan for %s could not be made", label)
         return None
+
+
+def _is_short(view: View, label: str, nodes: list[NodeJson]) -> bool:
+    bounds = bounds_for(scope_called(view, label), view.snapshot.write_history)
+    since = min([bounds.onset, *(seed.since for seed in bounds.seeds.values())])
+    if len(nodes) * ((view.now - since).days + 1) > _INLINE_TABLE_DAYS:
+        return False
+    names = (name for node in nodes for name in view.graph.spellings(Name(**node["dataset"])))
+    history = HistoryQueries(view.database)
+    return history.count_writes(Window(since, view.now), names, _INLINE_WRITES) < _INLINE_WRITES
