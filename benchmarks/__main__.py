@@ -8,7 +8,17 @@ import traceback
 from functools import partial
 from pathlib import Path
 
-from benchmarks import growth, lakes, latency, lineage, monitored, replaying, throughput, workers
+from benchmarks import (
+    growth,
+    lakes,
+    latency,
+    lineage,
+    monitored,
+    replaying,
+    storms,
+    throughput,
+    workers,
+)
 from benchmarks.rows import Row
 
 MEASURES = {
@@ -16,6 +26,7 @@ MEASURES = {
     "rabbitmq": throughput.measure_amqp,
     "replay": replaying.measure,
     "latency": latency.measure,
+    "storms": storms.measure,
     "tables": growth.measure_tables,
     "history": growth.measure_history,
     "lineage": lineage.measure,

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -51,11 +51,28 @@ def replay_into_store(folder: Path, events: Path) -> None:
     output_of("lineage_sentinel", "replay", events, "--project", folder, "--db", store, "--json")
 
 
+def family(process: subprocess.Popen) -> list[int]:
+    """Its id, and those of all the processes that descend from it."""
+    pids = [process.pid]
+    for pid in pids:
+        for listed in Path(f"/proc/{pid}/task").glob("*/children"):
+            with suppress(OSError):  # that thread has ended
+                pids += map(int, listed.read_text().split())
+    return pids
+
+
 def cpu_seconds(process: subprocess.Popen) -> float:
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """With its descendants', also of those that have ended."""
+    fields = (stat.rpartition(")")[2].split() for stat in _of_family(process, "stat"))
+    return sum(int(ticks) for own in fields for ticks in own[11:15]) / os.sysconf("SC_CLK_TCK")
 
 
 def resident_bytes(process: subprocess.Popen) -> int:
-    pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+    pages = sum(int(statm.split()[1]) for statm in _of_family(process, "statm"))
     return pages * os.sysconf("SC_PAGE_SIZE")
+
+
+def _of_family(process: subprocess.Popen, file: str) -> Iterator[str]:
+    for pid in family(process):
+        with suppress(OSError):
+            yield Path(f"/proc/{pid}/{file}").read_text()

@@ -1,5 +1,6 @@
 """Events a second over HTTP and RabbitMQ, until the engine has committed the last of them."""
 
+import os
 import signal
 import socket
 import sqlite3
@@ -19,7 +20,7 @@ import kombu
 
 from benchmarks import bare
 from benchmarks.nightly import Nightly, project_files
-from benchmarks.processes import PATIENCE, QuietServer, cpu_seconds, project, running
+from benchmarks.processes import PATIENCE, QuietServer, cpu_seconds, family, project, running
 from benchmarks.producers import post
 from benchmarks.rows import Row
 from tests.support.broker import AMQP
@@ -28,7 +29,7 @@ from tests.support.waiting import wait_until
 
 TABLES = 500
 WARM_UP = 14_000  # events: two weeks, so that baselines and run times are known
-ROUNDS, A_ROUND = 5, 5_000
+ROUNDS, A_ROUND, CONNECTIONS = 5, 5_000, 64
 
 
 class Speed(NamedTuple):
@@ -47,9 +48,10 @@ class Sentinel(QuietServer):
             httpx.post(url, content=batch, timeout=PATIENCE, trust_env=False).raise_for_status()
         self.wait_until_idle(PATIENCE)
 
-    def posted(self, events: list[bytes]) -> Speed:
+    def posted(self, events: list[bytes], connections: int = CONNECTIONS) -> Speed:
+        send = partial(post, self.port, events, connections=connections)
         with self.judging(len(events)) as is_done:
-            return timed(self.process, len(events), partial(post, self.port, events), is_done)
+            return timed(self.process, len(events), send, is_done)
 
     @contextmanager
     def judging(self, events: int) -> Iterator[Callable[[], bool]]:
@@ -90,12 +92,19 @@ def measure_http(size: float) -> list[Row]:
         sentinel.warm_up(events, size)
         wait_until(partial(_listens, port), "the bare endpoint", seconds=PATIENCE, every=0.01)
 
-        def beside(sent: list[bytes]) -> Speed:
+        def beside(sent: list[bytes], connections: int = CONNECTIONS) -> Speed:
             goal = store.count() + len(sent)
-            send = partial(post, port, sent)
+            send = partial(post, port, sent, connections=connections)
             return timed(process, len(sent), send, lambda: store.count() == goal)
 
-        return [_compared("HTTP events", sentinel.posted, beside, events, size, target=0.5)]
+        many = _rounds(sentinel.posted, beside, events, size)
+        sides = (partial(side, connections=1) for side in (sentinel.posted, beside))
+        one = _rounds(*sides, events, size / 2)
+        ratio = median(ours.cpu / theirs.cpu for ours, theirs in one)
+        return [
+            _rate("HTTP events", many, 0.5),
+            Row("CPU, one connection", *_sides(one), ratio, 2.5),
+        ]
 
 
 def measure_amqp(size: float) -> list[Row]:
@@ -120,28 +129,34 @@ def measure_amqp(size: float) -> list[Row]:
             goal = store.count() + len(sent)
             return _drained(channel, f"{queue}.bare", process, sent, lambda: store.count() == goal)
 
-        return [_compared("RabbitMQ events", ours, beside, events, size, target=0.25)]
+        return [_rate("RabbitMQ events", _rounds(ours, beside, events, size), 0.25)]
 
 
-def _compared(
-    measure: str,
+def _rounds(
     ours: Callable[[list[bytes]], Speed],
     beside: Callable[[list[bytes]], Speed],
     events: Iterator[bytes],
     size: float,
-    target: float,
-) -> Row:
+) -> list[tuple[Speed, Speed]]:
     """The sides take turns at going first, and the first round is not counted."""
     pairs = []
     for number in range(1 + ROUNDS):
         sent = list(islice(events, round(A_ROUND * size)))
         speeds = {side: side(sent) for side in ((ours, beside) if number % 2 else (beside, ours))}
         pairs += [(speeds[ours], speeds[beside])] if number else []
-    mine, theirs = (
+    return pairs
+
+
+def _rate(measure: str, pairs: list[tuple[Speed, Speed]], target: float) -> Row:
+    ratio = median(ours.rate / theirs.rate for ours, theirs in pairs)
+    return Row(measure, *_sides(pairs), ratio, target, at_least=True)
+
+
+def _sides(pairs: list[tuple[Speed, Speed]]) -> tuple[str, str]:
+    ours, theirs = (
         Speed(*map(median, zip(*side, strict=True))) for side in zip(*pairs, strict=True)
     )
-    ratio = median(one.rate / other.rate for one, other in pairs)
-    return Row(measure, str(mine), f"bare: {theirs}", ratio, target, at_least=True)
+    return str(ours), f"bare: {theirs}"
 
 
 def _drained(
@@ -157,14 +172,20 @@ def _drained(
         seconds=PATIENCE,
         every=0.01,
     )
-    consumer.send_signal(signal.SIGSTOP)
+    pids = family(consumer)
+
+    def send_signal(number: int) -> None:
+        for pid in pids:
+            os.kill(pid, number)
+
+    send_signal(signal.SIGSTOP)
     try:
         for event in events:
             channel.basic_publish(amqp.Message(event, delivery_mode=2), routing_key=queue)
         channel.tx_commit()
-        return timed(consumer, len(events), partial(consumer.send_signal, signal.SIGCONT), is_done)
+        return timed(consumer, len(events), partial(send_signal, signal.SIGCONT), is_done)
     finally:
-        consumer.send_signal(signal.SIGCONT)
+        send_signal(signal.SIGCONT)
 
 
 @contextmanager
