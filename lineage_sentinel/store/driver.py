@@ -59,11 +59,8 @@ class Driver:
     @property
     def has_news(self) -> bool:
         """Whether something outside the engine waits for the next commit."""
-        state = self.engine.state
-        effects = state.effects
-        asks = effects.notifications or effects.deliveries or effects.requests or effects.flagged
-        shown = state.incidents.changed or state.breaches.changed or state.holds.changed
-        return bool(asks or effects.outcomes or shown)
+        effects = self.engine.state.effects
+        return any((effects.notifications, effects.deliveries, effects.requests, effects.outcomes))
 
     def step(self) -> Effects | None:
         """Applies and commits the next batch of the log. None if there is none."""
