@@ -21,7 +21,8 @@ from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.feed import MOST_AT_HAND
 
 # Seconds between reports. Too low wakes the engine for every event; too high delays every page.
-REPORT_EVERY, _WHEN_IDLE = 0.01, 0.2
+_REPORT_EVERY, _WHEN_IDLE = 0.05, 0.2
+_BURST, _IN_A_BURST = 25, 0.01  # with so many entries waiting, intake may be waiting for the reply
 _MOST_BYTES = 8 * 2**20  # of entries in a report; the engine reads any more from the log
 decode_entries = msgspec.json.Decoder(list[Entry]).decode
 
@@ -67,6 +68,7 @@ class Reporter(Repeater):
         self._consumers = consumers
         self.begun = self.answered = 0  # reports
         self._newest = 0
+        self._is_idle = True
         self._applied: int | None = None
         self._lock = threading.Lock()
         self._entries: deque[Entry] = deque(maxlen=MOST_AT_HAND)
@@ -83,7 +85,9 @@ class Reporter(Repeater):
             self._entries.extend(filter(None, entries))
             self._newest = self._entries[-1].position if self._entries else self._newest
             self._counts.update(count_events(payloads, entries))
-        self.wake()
+            if self._is_idle or len(self._entries) >= _BURST:
+                self._is_idle = False
+                self.wake()
 
     def turned_away(self, status: int) -> None:
         with self._lock:
@@ -107,5 +111,9 @@ class Reporter(Repeater):
         if project is not None:
             self._follow(project)
         self.answered = self.begun
-        self.sleep(REPORT_EVERY)
-        return 0 if self.engine_lag > 0 else _WHEN_IDLE
+        with self._lock:
+            self._is_idle = not entries and not self._entries
+        if self.engine_lag >= _BURST:
+            self.sleep(_IN_A_BURST)
+            return 0
+        return _WHEN_IDLE if self._is_idle else _REPORT_EVERY

@@ -1,4 +1,4 @@
-"""One statement for many rows. On SQLite, what SQLAlchemy does for each costs more than the row."""
+"""Statements that run for every event. On SQLite, SQLAlchemy's part costs more than the store's."""
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
+from lineage_sentinel.store.sqlite import driver_of
 from lineage_sentinel.store.tables import Body, Instant
 
 _DIALECT = sqlite.dialect()
@@ -30,7 +31,34 @@ def execute_many(
     for name, convert in parameters:
         values = [row[name] for row in rows]
         columns.append(map(convert, values) if convert else values)
-    connection.exec_driver_sql(sql, list(zip(*columns, strict=True)))
+    driver_of(connection).executemany(sql, zip(*columns, strict=True))
+
+
+def select_one(connection: sa.Connection, query: sa.Select[Any]) -> Sequence[Any]:
+    """The only row of a query that takes no values, and selects no `Body`. Build it once."""
+    if connection.dialect.name != "sqlite":
+        return connection.execute(query).one()
+    sql, readers = _compiled_query(query)
+    (row,) = driver_of(connection).execute(sql).fetchall()
+    return [read(value) if read else value for read, value in zip(readers, row, strict=True)]
+
+
+def those_stored(
+    connection: sa.Connection, column: sa.Column[bytes], keys: Sequence[bytes]
+) -> list[bytes]:
+    """Those of the keys that the column has. Give no more than one statement may take."""
+    if connection.dialect.name != "sqlite":
+        return list(connection.scalars(sa.select(column).where(column.in_(keys))))
+    marks = ",".join("?" * len(keys))
+    sql = f"SELECT {column.name} FROM {column.table.name} WHERE {column.name} IN ({marks})"
+    return [key for (key,) in driver_of(connection).execute(sql, keys)]
+
+
+@cache
+def _compiled_query(query: sa.Select[Any]) -> tuple[str, list[_Convert]]:
+    kinds = (column.type.dialect_impl(_DIALECT) for column in query.selected_columns)
+    readers = [kind.result_processor(_DIALECT, None) for kind in kinds]
+    return str(query.compile(dialect=_DIALECT)), list(readers)
 
 
 @cache

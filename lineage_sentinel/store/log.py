@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import msgspec
 import sqlalchemy as sa
@@ -12,7 +12,7 @@ from lineage_sentinel.model.catalogue import is_own
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Downtime, Entry, Measured, Payload, Rejection, Served
 from lineage_sentinel.model.time import EPOCH, MINUTE
-from lineage_sentinel.store import job_sql, tables
+from lineage_sentinel.store import bulk, job_sql, tables
 from lineage_sentinel.store.database import Database, chunks, digest, encode
 from lineage_sentinel.store.retention import forgotten
 
@@ -24,7 +24,7 @@ _HEAD = sa.select(tables.log_head.c.position, tables.log_head.c.at, tables.log_h
 _LOCK_HEAD, _MOVE_HEAD = _HEAD.with_for_update(), tables.log_head.update()
 _NEWEST_REJECTION = sa.select(sa.func.max(tables.rejections.c.id))
 _INSERT = tables.log.insert()
-_KNOWN = sa.select(tables.log.c.digest).where(tables.log.c.digest.in_(sa.bindparam("digests")))
+_BODY = cast(tables.Body, tables.log.c.body.type)
 _READ = (
     sa.select(tables.log.c.position, tables.log.c.at, tables.log.c.body)
     .where(tables.log.c.position > sa.bindparam("after"))
@@ -77,16 +77,16 @@ class Log:
         events = (payload for _, payload in items if isinstance(payload, Event))
         versions = {event.code: event.sql for event in events if event.code and event.sql}
         items = [(time, _without_sql(payload)) for time, payload in items]
-        bodies = [encode(payload) for _, payload in items]
+        bodies = [_BODY.packed(encode(payload)) for _, payload in items]
         digests = [_digest_of(payload) for _, payload in items]
         former = [_former_digest_of(payload) for _, payload in items]
         entries: list[Entry | None] = []
         rows = []
         with self._database.writing() as connection:
-            position, at, served = connection.execute(_LOCK_HEAD).one()
+            position, at, served = bulk.select_one(connection, _LOCK_HEAD)
             seen: set[bytes] = set()
             for chunk in chunks(sorted({key for key in (*digests, *former) if key})):
-                seen.update(connection.scalars(_KNOWN, {"digests": chunk}))
+                seen.update(bulk.those_stored(connection, tables.log.c.digest, chunk))
             seen.update(
                 key for key, old in zip(digests, former, strict=True) if key and old in seen
             )
@@ -109,8 +109,9 @@ class Log:
                 )
                 entries.append(Entry(position, at, payload))
             if rows:
-                connection.execute(_INSERT, rows)
-                connection.execute(_MOVE_HEAD, {"position": position, "at": at, "served": served})
+                head = {"position": position, "at": at, "served": served}
+                bulk.execute_many(connection, _INSERT, rows)
+                bulk.execute_many(connection, _MOVE_HEAD, [head])
                 job_sql.keep(connection, versions, at)
         return entries
 

@@ -4,9 +4,8 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
@@ -15,7 +14,7 @@ from lineage_sentinel.store.backend import Backend, StoreGoneError
 
 Files = dict[str, int]  # the inode of each, by its path
 _LOCK_WAIT = 30  # seconds, for another process's lock
-_LOCK_AGAIN_AFTER = 0.001
+_LOCK_AGAIN_AFTER = 0.002
 
 
 class Sqlite(Backend):
@@ -32,6 +31,7 @@ class Sqlite(Backend):
             sa.event.listen(self.engine, "connect", _prepare)
         self.files = files or {}
         self._anchor: sa.Connection | None = None
+        self._writing: sa.Connection | None = None
         self._writer = threading.RLock()  # threads queue here, and only one polls for the file
 
     def watch_files(self) -> None:
@@ -42,9 +42,10 @@ class Sqlite(Backend):
         self.files = {name: node for name in (path, f"{path}-wal") if (node := _inode(name))}
 
     def close(self) -> None:
-        if self._anchor:
-            self._anchor.close()
-        self._anchor, self.files = None, {}
+        with self._writer:
+            for connection in filter(None, (self._anchor, self._writing)):
+                connection.close()
+            self._anchor, self._writing, self.files = None, None, {}
         super().close()
 
     @contextmanager
@@ -52,15 +53,26 @@ class Sqlite(Backend):
         self._check_files()
         with self.engine.connect() as connection:
             connection.begin()
-            _driver(connection).execute("BEGIN")
+            driver_of(connection).execute("BEGIN")
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         self._check_files()
-        with self._writer, self.engine.begin() as connection:
-            _begin_writing(_driver(connection))
-            yield connection
+        with self._writer:
+            connection = self._writing = self._writing or self._connect_writer()
+            driver = driver_of(connection)
+            try:
+                _once_unlocked(driver, "BEGIN IMMEDIATE")
+                yield connection
+                driver.commit()
+            except BaseException:
+                if connection.invalidated:
+                    self._writing = None
+                    connection.close()
+                else:
+                    driver.rollback()
+                raise
         self._check_files()
 
     def lock_for_migration(self, connection: sa.Connection) -> None:
@@ -68,6 +80,13 @@ class Sqlite(Backend):
 
     def now(self) -> None:
         return None
+
+    def _connect_writer(self) -> sa.Connection:
+        """It is kept, since taking one from the pool costs as much as a small transaction."""
+        connection = self.engine.connect()
+        # SQLite's own wait sleeps for up to 100 ms, in which a busy process takes the lock again.
+        driver_of(connection).execute("PRAGMA busy_timeout = 0")
+        return connection
 
     def _check_files(self) -> None:
         for path, opened in self.files.items():
@@ -83,19 +102,10 @@ def _inode(path: str) -> int | None:
         return None
 
 
-def _driver(connection: sa.Connection) -> sqlite3.Connection:
+def driver_of(connection: sa.Connection) -> sqlite3.Connection:
     driver = connection.connection.driver_connection
     assert isinstance(driver, sqlite3.Connection)
     return driver
-
-
-def _begin_writing(connection: sqlite3.Connection) -> None:
-    """SQLite's own wait sleeps for up to 100 ms, in which a busy process takes the lock again."""
-    connection.execute("PRAGMA busy_timeout = 0")
-    try:
-        _once_unlocked(partial(connection.execute, "BEGIN IMMEDIATE"))
-    finally:
-        connection.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT * 1000}")
 
 
 def _prepare(connection: sqlite3.Connection, _: object) -> None:
@@ -104,14 +114,14 @@ def _prepare(connection: sqlite3.Connection, _: object) -> None:
     # Only a new file takes this. A wide table's write would leave half of a 4 kB page empty.
     connection.execute("PRAGMA page_size = 8192")
     # Unlike other statements, the first switch to WAL does not wait for another process's lock.
-    _once_unlocked(partial(connection.execute, "PRAGMA journal_mode = WAL"))
+    _once_unlocked(connection, "PRAGMA journal_mode = WAL")
 
 
-def _once_unlocked(execute: Callable[[], object]) -> None:
+def _once_unlocked(connection: sqlite3.Connection, statement: str) -> None:
     give_up = time.monotonic() + _LOCK_WAIT
     while True:
         try:
-            execute()
+            connection.execute(statement)
             return
         except sqlite3.OperationalError as error:
             is_locked = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY

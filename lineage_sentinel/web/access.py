@@ -6,6 +6,7 @@ import ipaddress
 import logging
 from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 from urllib.parse import urlsplit
 
@@ -109,14 +110,15 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"  # what any other name stands for can change
 
 
-def _is_own_name(host_header: str, project: Project) -> bool:
+@lru_cache(maxsize=16)
+def _is_own_name(host_header: str, own_url: str | None) -> bool:
     """Any other name may be a web page's own, which it has pointed at this machine."""
     try:
         name = (urlsplit(f"//{host_header}").hostname or "").removesuffix(".")
     except ValueError:
         return False
     is_local = is_loopback(name) or name.endswith(".localhost") or name in _CONTAINERS_HOST
-    return is_local or name == urlsplit(project.rules.url or "").hostname
+    return is_local or name == urlsplit(own_url or "").hostname
 
 
 class Guard:
@@ -160,8 +162,8 @@ class Guard:
 
     def _foreign_host(self, scope: Scope) -> str | None:
         """A browser always names the host. PagerDuty's webhook has a signature instead."""
-        host = Headers(scope=scope).get("host")
-        if not host or scope["path"] == WEBHOOK_PATH or _is_own_name(host, self._service.project):
+        host, url = Headers(scope=scope).get("host"), self._service.project.rules.url
+        if not host or scope["path"] == WEBHOOK_PATH or _is_own_name(host, url):
             return None
         return host
 

@@ -23,7 +23,7 @@ from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.server.appender import Appender
 from lineage_sentinel.server.backlog import backlog_entries
 from lineage_sentinel.server.consumers import BrokerConsumers
-from lineage_sentinel.server.intake_link import REPORT_EVERY, Reporter, Setup
+from lineage_sentinel.server.intake_link import Reporter, Setup
 from lineage_sentinel.store.log import Log
 from lineage_sentinel.web import listening
 from lineage_sentinel.web.access import Guard, SameOriginOnly
@@ -34,7 +34,7 @@ from lineage_sentinel.web.paths import BATCH_PATH, EVENT_PATH
 from lineage_sentinel.web.refusals import REFUSED, as_http, as_json
 
 _TELL_OF_THIS_PROCESS = ("/readyz", "/metrics")
-_REPORT_WITHIN = 1.0  # seconds
+_REPORT_WITHIN, _LOOK_EVERY = 1.0, 0.002  # seconds
 
 
 class Front:
@@ -96,7 +96,7 @@ class Front:
         begun, give_up = self._reporter.begun, time.monotonic() + _REPORT_WITHIN
         self._reporter.wake()
         while self._reporter.answered <= begun and time.monotonic() < give_up:
-            await asyncio.sleep(REPORT_EVERY / 4)
+            await asyncio.sleep(_LOOK_EVERY)
 
     def _follow(self, project: Project) -> None:
         self.project = project

@@ -8,7 +8,6 @@ from functools import partial
 from http.client import HTTPResponse
 
 import pytest
-import sqlalchemy as sa
 
 from lineage_sentinel.events.limits import MOST_BYTES
 from lineage_sentinel.server import appender
@@ -190,22 +189,22 @@ def test_more_than_the_store_can_take_is_told_to_come_back(site, monkeypatch):
 
 def test_a_full_disk_acknowledges_nothing_and_needs_no_restart(site):
     """SQLite gives the same error at its limit on pages as it does on a full disk."""
-    most_pages = 1  # which it raises to those that are in use
 
-    def limit(connection, *_):
-        connection.execute(f"PRAGMA max_page_count = {most_pages}")
+    def limit(most_pages):
+        with site.service.database.writing() as connection:
+            connection.exec_driver_sql(f"PRAGMA max_page_count = {most_pages}").all()
 
     def stored():
         entries = site.service.log.read(0, 10_000)
         return sum(getattr(one.payload, "run_id", "").startswith("full") for one in entries)
 
     batch = [event("START", "load", f"full-{number}", MONDAY) for number in range(500)]
-    sa.event.listen(site.service.database._backend.engine, "checkout", limit)
+    limit(1)  # which it raises to those that are in use
 
     refusal = site.http.post(BATCH, json=batch)
     assert (refusal.status_code, refusal.headers["Retry-After"], stored()) == (503, "1", 0)
     assert "disk is full" in refusal.json()["error"]
 
-    most_pages = 2**30
+    limit(2**30)
     assert (site.http.post(BATCH, json=batch).status_code, stored()) == (200, 500)
     assert site.http.get("/api/v1/gate?name=any&wait=60s").json()["open"]  # the engine caught up
