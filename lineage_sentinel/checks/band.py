@@ -295,9 +295,8 @@ def _shows_no_rhythm(
     is_long_enough = samples[-1].day - samples[0].day >= _RHYTHM_SHOWS_IN
     if len(values) < 2 or min(map(len, values.values())) < 2 or not is_long_enough:
         return False
-    levels = list(map(median, values.values()))
-    middle = median(levels)
-    return max(map(abs, scale.distances([min(levels), max(levels)], middle))) <= alike
+    levels = sorted(map(median, values.values()))
+    return max(map(abs, scale.distances([levels[0], levels[-1]], median(levels)))) <= alike
 
 
 def _shows_rhythm(values: dict[str, list[float]], slot: str, scale: Scale, alike: float) -> bool:
@@ -317,7 +316,11 @@ def _misses(values: list[float], scale: Scale) -> list[float]:
     if len(values) < 2:
         return []
     ordered, half = sorted(values), len(values) // 2
-    above, below = median(ordered[1:]), median(ordered[:-1])
+    if len(ordered) % 2:
+        above = (ordered[half] + ordered[half + 1]) / 2
+        below = (ordered[half - 1] + ordered[half]) / 2
+    else:
+        above, below = ordered[half], ordered[half - 1]
     return scale.distances(ordered[:half], above) + scale.distances(ordered[half:], below)
 
 

@@ -21,8 +21,8 @@ class Habit:
     """What the latest windows did, but for the one that is being judged."""
 
     def __init__(self, baseline: Baseline, judged: datetime) -> None:
-        self._windows = {growth.at: growth for growth in baseline.growth if growth.at != judged}
-        self._grown = [g for g in self._windows.values() if len(g.rows) > 1 and g.rows[-1]]
+        self._windows = [growth for growth in baseline.growth if growth.at != judged]
+        self._grown = [g for g in self._windows if len(g.rows) > 1 and g.rows[-1]]
         is_known = len(self._windows) > 1
         # Most windows are written more than once. One repair makes no habit.
         self.is_gradual = is_known and 2 * len(self._grown) > len(self._windows)
@@ -31,11 +31,11 @@ class Habit:
     @property
     def last_age(self) -> float | None:
         """At which a window is usually written for the last time."""
-        return median(g.ages[-1] for g in self._windows.values()) if self._windows else None
+        return median(g.ages[-1] for g in self._windows) if self._windows else None
 
     def when_full(self, at: datetime, rows: float) -> float:
         """What a window that has these rows now will have in the end."""
-        growth = self._windows.get(at)
+        growth = next((known for known in self._windows if known.at == at), None)
         return rows / (self.filled(growth.ages[-1])[0] or 1) if growth else rows
 
     def filled(self, age: float) -> list[float]:

@@ -162,7 +162,7 @@ def _follow_excursions(given: CheckInput, finding: Finding, *, is_bad: bool) -> 
         # One that would have breached but for a holiday says nothing of ordinary days.
         if abs(finding.off or 0) < (finding.critical or 0):
             note_excursion(given, finding, ExcursionKind.WARNING)
-    elif finding.status is Status.OK:
+    elif given.baseline.excursions and finding.status is Status.OK:
         excursions.forget(given.baseline, finding.key, given.season.day)
 
 

@@ -21,7 +21,7 @@ class JobSchedule(NamedTuple):
     successes: list[RunAttempt]
     current: RunAttempt | None
     is_learned: bool  # enough of them succeeded to say how long it takes
-    shortest: timedelta
+    best: timedelta  # the least that a run could take
     longest: timedelta
     cadence: timedelta | None
     # When a regular job should start next, and by how much it may ordinarily miss that.
@@ -34,10 +34,8 @@ def schedule_of(job: JobFacts) -> JobSchedule:
     period = _period(starts)
     is_learned, every = len(took) >= thresholds.RUNS_TO_LEARN, period * SECOND if period else None
     next_start = _next_start(job, starts, period)
-    current = current_attempt(job)
-    return JobSchedule(
-        job.tries, successes, current, is_learned, took[0], took[-1], every, next_start
-    )
+    current, best = current_attempt(job), thresholds.BEST_TIME * took[0]
+    return JobSchedule(job.tries, successes, current, is_learned, best, took[-1], every, next_start)
 
 
 def current_attempt(job: JobFacts) -> RunAttempt | None:

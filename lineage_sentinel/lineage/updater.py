@@ -1,7 +1,8 @@
 """Keeps the facts about datasets and jobs up to date with what events say."""
 
-from bisect import bisect_left, insort
+from bisect import bisect, bisect_left, insort
 from datetime import datetime
+from itertools import compress
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -13,7 +14,14 @@ from lineage_sentinel.lineage.runs import AttemptReport
 from lineage_sentinel.lineage.schedule import is_retry
 from lineage_sentinel.lineage.staging import is_set_aside, is_staging
 from lineage_sentinel.model.events import DatasetRef, Event, Role
-from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Output, RunAttempt, RunOutcome
+from lineage_sentinel.model.facts import (
+    BY_START,
+    DatasetFacts,
+    JobFacts,
+    Output,
+    RunAttempt,
+    RunOutcome,
+)
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, EPOCH, Window
@@ -22,7 +30,7 @@ from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT, ONE_OFF_WITHIN
 
 _DatedNames = tuple[tuple[Name, ...], datetime]
 _MOST_CLEARED = 100  # windows that wait to be loaded again
-_BY_START = attrgetter("started", "run")
+_values_stated = attrgetter(*STATED)
 _BY_DATASET = attrgetter("dataset")
 
 
@@ -73,12 +81,17 @@ class LineageUpdater:
         tried = RunAttempt(run, attempt.number, attempt.started, attempt.ended, attempt.outcome)
         tried.nominal, tried.copy = said.nominal_start, said.copy
         tried.part = _part_named(said)
-        others = [old for old in job.tries if old.run != run or old.attempt != attempt.number]
+        # Always a new list: by that, whoever remembers the job's schedule sees that it is stale.
+        tries = job.tries.copy()
+        before = _take_out(tries, tried)
         if attempt.outcome is RunOutcome.FAILED:
             tried.last, tried.error = said.last_try, said.error
-            tried.reported = any(old.reported for old in job.tries if old not in others)
-        # Always a new list: by that, whoever remembers the job's schedule sees that it is stale.
-        job.tries = _kept(sorted((*others, tried), key=_BY_START))
+            tried.reported = before is not None and before.reported
+        is_latest = not tries or tried.started > tries[-1].started
+        tries.insert(
+            len(tries) if is_latest else bisect(tries, BY_START(tried), key=BY_START), tried
+        )
+        job.tries = _kept(tries) if len(tries) > ATTEMPTS_KEPT else tries
         self._graph.job_changed(job.key)
         return tried
 
@@ -188,14 +201,24 @@ class LineageUpdater:
 
 def _output_at(job: JobFacts, name: Name) -> Output | None:
     place = bisect_left(job.outputs, name, key=_BY_DATASET)
-    return next(
-        (output for output in job.outputs[place : place + 1] if output.dataset == name), None
-    )
+    is_there = place < len(job.outputs) and job.outputs[place].dataset == name
+    return job.outputs[place] if is_there else None
+
+
+def _take_out(tries: list[RunAttempt], tried: RunAttempt) -> RunAttempt | None:
+    """What was known of the same attempt. It is nearly always the last."""
+    for known in reversed(tries):
+        if known.run == tried.run and known.attempt == tried.attempt:
+            return tries.pop() if known is tries[-1] else tries.pop(tries.index(known))
+    return None
 
 
 def _part_named(said: Event) -> str | None:
-    parts = {(ref.window and ref.window.to_json()["start"], ref.keys) for ref in said.outputs}
-    parts.discard((None, ()))
+    parts = {
+        (ref.window and ref.window.to_json()["start"], ref.keys)
+        for ref in said.outputs
+        if ref.window or ref.keys
+    }
     return fingerprint(repr(sorted(parts, key=repr))) if parts else None
 
 
@@ -221,7 +244,7 @@ def freshens(write: Write, window: Window | None, newest_slot: datetime | None) 
 def reads_of(output: DatasetRef, said: Event) -> tuple[Name, ...]:
     if output.inputs is not None:
         return tuple(sorted(output.inputs))
-    return tuple(sorted(ref.name for ref in said.inputs))
+    return tuple(sorted([ref.name for ref in said.inputs]))
 
 
 def _restate(
@@ -229,10 +252,10 @@ def _restate(
 ) -> bool | None:
     """Whether a value changed; None if the event stated nothing at all."""
     changed = None
-    for field in STATED:
-        value = getattr(ref, field)
-        if not value or (field == "inputs" and not needs_no_job):
+    for field in compress(STATED, _values_stated(ref)):
+        if field == "inputs" and not needs_no_job:
             continue
+        value = getattr(ref, field)
         # A reader may list only the columns that it uses, so it never overrules a writer.
         at = EPOCH if field == "schema" and is_read else time
         known, known_at = getattr(facts, field), facts.stated.get(field)

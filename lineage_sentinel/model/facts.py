@@ -12,6 +12,8 @@ from lineage_sentinel.model.record import Record
 from lineage_sentinel.model.time import EPOCH, Grain, Window
 from lineage_sentinel.model.writes import QuarantinedWrite, WriteMode
 
+_VIEWS = frozenset({Shape.VIEW, Shape.EPHEMERAL})
+
 
 class DatasetFacts(Record):
     name: Name
@@ -43,7 +45,7 @@ class DatasetFacts(Record):
 
     @property
     def is_view(self) -> bool:
-        return self.shape is Shape.VIEW or self.is_ephemeral
+        return self.shape in _VIEWS
 
     @property
     def is_ephemeral(self) -> bool:

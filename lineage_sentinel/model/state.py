@@ -26,7 +26,10 @@ from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.model.tracking import Archive, Guarded, Timer, Timers, Tracked
 from lineage_sentinel.model.writes import QuarantinedWrite, Write
 
-_UNSETTLED_COPIES = "unsettled copies of {0.namespace} {0.name}"  # a stored key, never shown
+
+def _copies_key(dataset: Name) -> str:
+    """It is stored, and never shown."""
+    return f"unsettled copies of {dataset.namespace} {dataset.name}"
 
 
 class History(Protocol):
@@ -159,12 +162,12 @@ class State:
 
     def unsettled_copies(self, dataset: Name) -> dict[int, str]:
         """The writes whose copy awaits a decision, each with its trusted view."""
-        stored = self.documents.get(_UNSETTLED_COPIES.format(dataset), {})
-        return {int(write): view for write, view in stored.items()}
+        stored = self.documents.get(_copies_key(dataset))
+        return {int(write): view for write, view in stored.items()} if stored else {}
 
     def set_unsettled_copy(self, write: Write, view: str | None) -> None:
         views = self.unsettled_copies(write.dataset) | {write.id: view}
-        key = _UNSETTLED_COPIES.format(write.dataset)
+        key = _copies_key(write.dataset)
         if stored := {str(number): name for number, name in views.items() if name}:
             self.documents.save(key, stored)
         else:

@@ -127,7 +127,10 @@ class Write(Record):
     @property
     def each_finding(self) -> list[Finding]:
         """`findings` has one for all the columns that passed alike. Here each has its own."""
-        return [single for finding in self.findings for single in finding.unfolded()]
+        each: list[Finding] = []
+        for finding in self.findings:
+            each += finding.unfolded() if finding.also else (finding,)
+        return each
 
     def drop_learned_numbers(self) -> bool:
         """A monitor's numbers of a healthy write are in the baseline. Its verdicts stay.

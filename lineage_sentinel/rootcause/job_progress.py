@@ -151,7 +151,9 @@ class JobProgress(UsesSnapshot):
         def has_awaited_job(view: Name) -> bool:
             return graph.producer(view) is not None and is_awaited(view)
 
-        inputs = reads.inputs_through_views(dataset, graph, stop_at=has_awaited_job)
+        inputs = graph.parents(dataset)
+        if any(graph.facts(name).is_view for name in inputs):
+            inputs = reads.inputs_through_views(dataset, graph, stop_at=has_awaited_job)
         return [name for name in inputs if is_awaited(name) and graph.producer(name) is not job]
 
     def waiting_for(self, dataset: Name) -> set[Name]:
@@ -200,7 +202,7 @@ class JobProgress(UsesSnapshot):
         last, spent = schedule.current, _NO_TIME
         if last is not None and last.outcome is None and not self.status(job).is_stalled(now):
             spent = now - last.started
-        return max(thresholds.BEST_TIME * schedule.shortest - spent, _NO_TIME)
+        return max(schedule.best - spent, _NO_TIME)
 
     def _schedule(self, job: JobFacts) -> JobSchedule:
         """Worked out again only after a new attempt, which replaces the job's list of them."""

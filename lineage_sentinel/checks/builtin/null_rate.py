@@ -46,18 +46,22 @@ def _judged(
     finding: Finding, rate: float, settings: NullRate, given: CheckInput, past: Series | None
 ) -> Finding:
     finding.value = rate
-    level = finding.baseline = _usual(finding.column or "", settings, given)
+    column = finding.column or ""
+    stated = _stated(column, settings, given)
+    level = finding.baseline = _learned(column, given) if stated is None else stated
     if level is None:
         return finding
     points, multiplied = settings.critical, _multiplied(level, settings)
     finding.warn = settings.warn
     if past is not None and finding.in_contract:
-        expected = _expectation(finding, level, settings, given, past)
-        level, stated = expected.level, settings.model_fields_set
+        usual = _usual(finding, level, settings, given, past, is_stated=stated is not None)
+        chance = share_noise(usual.value, given.measurement.rows or 1)
+        expected = Expectation(given, finding, usual, SHARE, chance)
+        level, keys_set = expected.level, settings.model_fields_set
         finding.baseline = level
 
         def reach(least: float, margin: Margin, *keys: str) -> Reach:
-            is_stated = not stated.isdisjoint(keys)
+            is_stated = not keys_set.isdisjoint(keys)
             return Reach(least, 1, Ground.STATED) if is_stated else expected.reach(1, least, margin)
 
         by_points = reach(settings.critical, _CRITICAL, "critical")
@@ -66,7 +70,7 @@ def _judged(
         points, multiplied = by_points.distance, level + by_times.distance
         finding.warn = reach(settings.warn, _WARN, "warn").distance
         nearer = by_times if by_times.distance < points else by_points
-        origin = "as the contract states" if _stated(finding.column or "", settings, given) else ""
+        origin = "" if stated is None else "as the contract states"
         finding.band = expected.band(None, nearer, origin)
         finding.is_lasting = nearer.ground is not Ground.STATED and expected.has_lasted()
     finding.off, finding.critical = rate - level, min(points, multiplied - level)
@@ -80,28 +84,32 @@ def _multiplied(usual: float, settings: NullRate) -> float:
     return max(settings.critical_times * usual, settings.critical_above)
 
 
-def _expectation(
-    finding: Finding, level: float, settings: NullRate, given: CheckInput, past: Series
-) -> Expectation:
+def _usual(
+    finding: Finding,
+    level: float,
+    settings: NullRate,
+    given: CheckInput,
+    past: Series,
+    *,
+    is_stated: bool,
+) -> Usual:
     samples, column = past.samples(finding.key, Scale.PLAIN), finding.column or ""
     usual = usual_of(samples, past.slot, Scale.PLAIN, settings.warn / 2, assumes_rhythm=False)
-    if usual is None or _stated(column, settings, given) or not (usual.slot or usual.trend):
+    if usual is None or is_stated or not (usual.slot or usual.trend):
         like = given.baseline.null_rates.get(column, [])
         usual = usual or Usual(0, [])
         usual.value, usual.like, usual.slot, usual.trend, usual.other = level, like, None, 0, None
     usual.value = min(max(usual.value, 0), 1)
-    chance = share_noise(usual.value, given.measurement.rows or 1)
-    return Expectation(given, finding, usual, SHARE, chance)
+    return usual
 
 
-def _stated(column: str, settings: NullRate, given: CheckInput) -> bool:
-    stated = settings.columns.get(column)
-    return isinstance(stated, float) and given.baseline.outgrown.get(column) != stated
+def _stated(column: str, settings: NullRate, given: CheckInput) -> float | None:
+    """The rate that the contract gives, unless an accepted one has replaced it."""
+    rate = settings.columns.get(column)
+    return rate if isinstance(rate, float) and given.baseline.outgrown.get(column) != rate else None
 
 
-def _usual(column: str, settings: NullRate, given: CheckInput) -> float | None:
-    if _stated(column, settings, given):
-        return float(settings.columns[column])
+def _learned(column: str, given: CheckInput) -> float | None:
     learned = given.baseline.null_rates.get(column)
     return median(learned) if learned else None
 
