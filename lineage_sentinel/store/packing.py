@@ -3,6 +3,7 @@
 import zlib
 
 _SMALL_WINDOW = 12  # bits
+_SHORT = 8_000  # bytes; a table's baseline is, and is saved with each of its writes
 _HEADERS = (b"x", b"H")  # how zlib begins, with a full window or a small one, and no JSON does
 # What most events, runs and writes say, which makes a short one a third smaller.
 # Stored bodies refer to these very bytes, so they can never change.
@@ -29,7 +30,7 @@ def is_packed(body: bytes) -> bool:
 
 
 def pack(body: bytes) -> bytes:
-    if len(body) > 2**_SMALL_WINDOW:
+    if len(body) > _SHORT:
         packer = zlib.compressobj(zdict=_COMMON_TEXT)
     else:
         # To set up for a full window takes several times as long as to compress a short body.
