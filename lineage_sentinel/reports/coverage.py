@@ -103,7 +103,7 @@ def coverage(context: ReportContext, with_tests: set[str], is_past: bool) -> Rep
     unseen = Unseen(graph.datasets, watched, tiers)
     proposals = unseen.proposals(
         _MOST_PROPOSALS,
-        lambda name, kind: context.concerns(name) and can_be_added(name, kind, snapshot),
+        lambda name, kind: context.concerns(name) and can_be_added(kind, watching[name], snapshot),
     )
     urgent = [row for row in rows if row["tier"] in ("T0", "T1")] or rows
     dead = [] if is_past else dead_alerts(context, ours)

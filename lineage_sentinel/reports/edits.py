@@ -35,12 +35,12 @@ def can_be_checked(dataset: Name, snapshot: Snapshot) -> bool:
     return is_stored and snapshot.graph.producer(dataset) is not None
 
 
-def can_be_added(dataset: Name, kind: AlertClass, snapshot: Snapshot) -> bool:
+def can_be_added(kind: AlertClass, watching: Watching, snapshot: Snapshot) -> bool:
     """Whether the check that would be proposed for a class could run."""
     if kind not in _NEED_NO_SETTINGS:
-        return can_be_checked(dataset, snapshot)
+        return can_be_checked(watching.dataset, snapshot)
     check = _NEED_NO_SETTINGS[kind]
-    return Watching(snapshot, dataset).can_run(check, CHECKS[check].unpromised)
+    return watching.can_run(check, CHECKS[check].unpromised)
 
 
 def settings_for(proposal: Proposal, snapshot: Snapshot) -> Keys:

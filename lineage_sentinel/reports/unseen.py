@@ -1,6 +1,7 @@
 """The paths by which a fault would reach a consumer with no check of its class on the way."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 import networkx as nx
@@ -46,14 +47,15 @@ class Unseen:
 
     def proposals(self, most: int, can_add: _CanAdd) -> list[Proposal]:
         remaining = dict(self._open)
-        best = {kind: self._best(kind, names, can_add) for kind, names in remaining.items()}
+        can_add = cache(can_add)
+        best = {kind: self._best(kind, ending, can_add) for kind, ending in self.ending_at.items()}
         chosen: list[Proposal] = []
         while len(chosen) < most and (found := list(filter(None, best.values()))):
             _, proposal = max(found, key=lambda scored: scored[0])
             chosen.append(proposal)
             kind = proposal.kind
             remaining[kind] = [name for name in remaining[kind] if name != proposal.dataset]
-            best[kind] = self._best(kind, remaining[kind], can_add)
+            best[kind] = self._best(kind, self._count_ending(remaining[kind]), can_add)
         return chosen
 
     def _count_ending(self, names: list[Name]) -> dict[Name, int]:
@@ -63,9 +65,9 @@ class Unseen:
         return counts
 
     def _best(
-        self, kind: AlertClass, names: list[Name], can_add: _CanAdd
+        self, kind: AlertClass, ending: dict[Name, int], can_add: _CanAdd
     ) -> tuple[int, Proposal] | None:
-        ending = self._count_ending(names)
+        names = list(ending)
         onward, weight = dict.fromkeys(names, 0), dict.fromkeys(names, 0)
         for name in reversed(names):
             for tier in self._read_by.get(name, ()):
@@ -85,13 +87,13 @@ def _upstream_first(
 ) -> tuple[list[Name], dict[Name, list[Name]]]:
     """What the ends depend on, and each one's parents, less any edge that closes a cycle."""
     parents: dict[Name, list[Name]] = {}
-    entered = set()
+    entered, above = set(), graph.predecessors
     stack = [(name, False) for name in ends]
     while stack:
         name, is_finished = stack.pop()
         if is_finished:
-            parents[name] = [parent for parent in graph.pred[name] if parent in parents]
+            parents[name] = [parent for parent in above(name) if parent in parents]
         elif name not in entered:
             entered.add(name)
-            stack += [(name, True), *((parent, False) for parent in sorted(graph.pred[name]))]
+            stack += [(name, True), *((parent, False) for parent in sorted(above(name)))]
     return list(parents), parents

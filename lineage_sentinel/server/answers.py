@@ -1,15 +1,32 @@
-"""Questions for the reader's process. Each gives its answer in a form that is quick to pass on."""
+"""How a reader's process answers a question, in a form that is quick to pass on."""
 
 from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
+# The first question imports them all, so that it is the only one to wait.
+from lineage_sentinel.queries import plans  # noqa: F401
+from lineage_sentinel.reports import coverage, fever, handoff, retro, review  # noqa: F401
 from lineage_sentinel.reports.report import Report
+from lineage_sentinel.server.reader_process import Parent
 from lineage_sentinel.store.view import View
+
+
+def answer(
+    question: Callable[..., object], args: tuple[object, ...], named: dict[str, Any], parent: Parent
+) -> object:
+    with parent.view() as view:
+        return question(view, *args, **named)
 
 
 def as_json(view: View, question: Callable[..., Any], *args: object) -> bytes:
     """A large plan is tens of megabytes, which the engine's process should only have to copy."""
     answer = question(view, *args)
     return msgspec.json.encode(answer.document if isinstance(answer, Report) else answer)
+
+
+def laid_out(view: View, question: Callable[..., Report[Any]], *args: object) -> Report[None]:
+    """For a page that shows only the blocks."""
+    report = question(view, *args)
+    return Report(report.title, None, report.blocks)

@@ -1,5 +1,6 @@
 """The process that a `Reader` starts. It keeps a copy of the state, which follows the store."""
 
+import gc
 import logging
 import os
 import signal
@@ -18,7 +19,7 @@ from lineage_sentinel.model.commands import Command, Outcome
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError, UsageError
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.following import Follower
-from lineage_sentinel.store.records import collector_paused
+from lineage_sentinel.store.records import collecting_rarely, collector_paused
 from lineage_sentinel.store.view import View
 
 NICENESS = 10  # too low competes with the engine; too high crawls while it has the store's lock
@@ -68,10 +69,14 @@ class Parent:
     def view(self) -> Iterator[View]:
         """With all that the engine has applied, and on the server's clock."""
         now, changed = self._ask(Request.MOMENT)
+        is_first = self._project is None
         project = self._project = changed or self._project
         assert project is not None
         with collector_paused():
-            yield View.of(project, self.database, self._follower.snapshot(project.rules), now)
+            snapshot = self._follower.snapshot(project.rules)
+            if is_first:
+                gc.freeze()  # or some later question would wait while the whole state is scanned
+            yield View.of(project, self.database, snapshot, now)
 
     def send(self, command: Command) -> Outcome:
         outcome: Outcome = self._ask(command)
@@ -108,17 +113,10 @@ class _ToParent(QueueHandler):
         self._parent.tell(record)
 
 
-def answer(
-    question: Callable[..., object], args: tuple[object, ...], named: dict[str, Any], parent: Parent
-) -> object:
-    with parent.view() as view:
-        return question(view, *args, **named)
-
-
 def main() -> None:
     os.nice(NICENESS)
     outlive(signal.SIGTERM)  # systemd sends it to all, and a backfill must first give up its lock
-    with suppress(EOFError, OSError):
+    with suppress(EOFError, OSError), collecting_rarely(in_flight=30_000):
         parent = Parent(connect_to_parent())
         logging.basicConfig(format="%(message)s", handlers=[_ToParent(parent)])
         logging.captureWarnings(True)

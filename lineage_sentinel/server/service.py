@@ -19,7 +19,8 @@ from lineage_sentinel.server.health import Health
 from lineage_sentinel.server.heartbeat import Heartbeat
 from lineage_sentinel.server.metrics import Metrics
 from lineage_sentinel.server.operator import NOT_YET_DONE
-from lineage_sentinel.server.reader import Host, Questions, Reader
+from lineage_sentinel.server.questions import Questions
+from lineage_sentinel.server.reader import Host, Reader
 from lineage_sentinel.server.reloading import ProjectWatch
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.following import Follower

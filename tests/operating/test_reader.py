@@ -15,8 +15,8 @@ import pytest
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError
 from lineage_sentinel.queries.plans import backfill_plan
-from lineage_sentinel.server import reader
-from lineage_sentinel.server.reader import Host, Questions
+from lineage_sentinel.server.questions import Questions
+from lineage_sentinel.server.reader import Host
 from tests.support.waiting import wait_until
 from tests.support.world import project
 
@@ -109,7 +109,7 @@ def test_a_slow_question_holds_up_no_other_and_no_stop(questions, tmp_path):
 
 
 def test_a_question_that_never_ends_is_given_up(questions, tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "LONGEST_QUESTION", 0.3)
+    monkeypatch.setattr("lineage_sentinel.server.questions.LONGEST_QUESTION", 0.3)
     with pytest.raises(UnavailableError, match=r"not worked out in 0\.3 s"):
         questions.ask(waits_for, tmp_path / "never")
     assert questions.readers[0].pid is None

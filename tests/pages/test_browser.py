@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from lineage_sentinel.server.reader import Questions
+from lineage_sentinel.server.questions import Questions
 
 SIZES = {"phone": {"width": 360, "height": 640}, "desktop": {"width": 1280, "height": 800}}
 

@@ -19,6 +19,7 @@ from lineage_sentinel.reports.handoff import handoff_report
 from lineage_sentinel.reports.report import Report
 from lineage_sentinel.reports.retro import retro_report
 from lineage_sentinel.reports.review import QUESTIONS, review_report
+from lineage_sentinel.server.answers import laid_out
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.api import label_of
 from lineage_sentinel.web.pages.forms import Form
@@ -37,7 +38,7 @@ def report_pages(service: Service) -> APIRouter:
 
     @routes.get("/coverage")
     def coverage_page(request: Request, team: str = "") -> Response:
-        return show(request, "coverage", coverage_report, None, team or None)
+        return show(request, "coverage", laid_out, coverage_report, None, team or None)
 
     @routes.get("/handoff")
     def handoff_page(request: Request, team: str = "") -> Response:
