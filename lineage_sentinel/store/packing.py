@@ -2,9 +2,8 @@
 
 import zlib
 
-_SMALL_WINDOW = 12  # bits
-_SHORT = 8_000  # bytes; a table's baseline is, and is saved with each of its writes
-_HEADERS = (b"x", b"H")  # how zlib begins, with a full window or a small one, and no JSON does
+_LEAST_WINDOW = 12  # bits
+_HEADERS = (b"H", b"X", b"h", b"x")  # how zlib begins, by the size of its window, and no JSON does
 # What most events, runs and writes say, which makes a short one a third smaller.
 # Stored bodies refer to these very bytes, so they can never change.
 _COMMON_TEXT = (
@@ -30,11 +29,10 @@ def is_packed(body: bytes) -> bool:
 
 
 def pack(body: bytes) -> bytes:
-    if len(body) > _SHORT:
-        packer = zlib.compressobj(zdict=_COMMON_TEXT)
-    else:
-        # To set up for a full window takes several times as long as to compress a short body.
-        packer = zlib.compressobj(level=3, wbits=_SMALL_WINDOW, memLevel=4, zdict=_COMMON_TEXT)
+    """To set up for a full window takes several times as long as to compress a short body."""
+    window = min(max(len(body).bit_length(), _LEAST_WINDOW), zlib.MAX_WBITS)
+    level = 3 if window == _LEAST_WINDOW else 6
+    packer = zlib.compressobj(level, wbits=window, memLevel=window - 8, zdict=_COMMON_TEXT)
     return packer.compress(body) + packer.flush()
 
 

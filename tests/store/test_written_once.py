@@ -128,7 +128,7 @@ def test_tries_in_a_job_s_record_move_to_their_own_rows_when_it_is_next_saved(w)
     assert b"tries" not in w.database.scalar(sa.select(records.c.body).where(its_record))
 
 
-@pytest.mark.parametrize("size", [0, 400, 401, 8000, 8001, 100_000])
+@pytest.mark.parametrize("size", [0, 400, 401, 5_000, 10_000, 100_000])
 def test_rows_that_are_written_in_bulk_are_the_same_as_any_others(database, size):
     table, insert = tables.catalogue_outbox, tables.catalogue_outbox.insert()
     body = (b'{"a":' * size)[:size]
