@@ -56,10 +56,14 @@ def w(world):
     return world(project(), live=True)
 
 
+def questions_about(w):
+    host = Host(lambda: w.project, lambda: w.now, lambda: None, w.command)
+    return closing(Questions(w.database, host))
+
+
 @pytest.fixture
 def questions(w):
-    host = Host(lambda: w.project, lambda: w.now, lambda: None, w.command)
-    with closing(Questions(w.database, host)) as questions:
+    with questions_about(w) as questions:
         yield questions
 
 
@@ -77,6 +81,13 @@ def test_one_process_answers_on_the_servers_clock_from_the_latest_state_and_proj
     assert questions.ask(about_itself)[0] == pid
     questions.close()
     assert not is_running(pid)
+
+
+def test_it_reads_a_store_on_postgresql_too(world, postgres_url):
+    w = world(project(), url=postgres_url, live=True)
+    w.run("clean", ["raw"])
+    with questions_about(w) as questions:
+        assert questions.ask(what_it_sees)[1] == ["clean", "raw"]
 
 
 def test_its_refusals_bugs_and_log_lines_reach_the_server(questions, caplog):
