@@ -5,6 +5,8 @@ import zlib
 from collections import Counter
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta, timezone
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 import sqlalchemy as sa
@@ -12,8 +14,7 @@ import sqlalchemy as sa
 from lineage_sentinel.events.parse import parse_event
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT
-from lineage_sentinel.store import tables
-from lineage_sentinel.store.bulk import execute_many
+from lineage_sentinel.store import bulk, tables
 from lineage_sentinel.store.database import digest, encode
 from lineage_sentinel.store.packing import unpack
 from lineage_sentinel.store.records import load_state
@@ -48,9 +49,21 @@ def written():
                 values = [getattr(value, "obj", value) for value in values]  # a driver's wrapper
                 counts["bytes"] += sum(len(one) for one in values if isinstance(one, bytes))
 
+    def counting_driver(connection):
+        """On SQLite, rows in bulk go past SQLAlchemy."""
+        driver = driver_of(connection)
+
+        def executemany(sql, rows):
+            count(None, None, sql, rows := list(rows), None, True)
+            driver.executemany(sql, rows)
+
+        return SimpleNamespace(execute=driver.execute, executemany=executemany)
+
+    driver_of = bulk.driver_of
     sa.event.listen(sa.Engine, "before_cursor_execute", count)
     try:
-        yield counts
+        with patch.object(bulk, "driver_of", counting_driver):
+            yield counts
     finally:
         sa.event.remove(sa.Engine, "before_cursor_execute", count)
 
@@ -135,7 +148,7 @@ def test_rows_that_are_written_in_bulk_are_the_same_as_any_others(database, size
     times = [datetime(2026, 3, 2, tzinfo=UTC), at(0).astimezone(timezone(timedelta(hours=5)))]
     with database.writing() as connection:
         rows = [{"id": n, "created": time, "body": body} for n, time in enumerate(times, 1)]
-        execute_many(connection, insert, rows)
+        bulk.execute_many(connection, insert, rows)
         connection.execute(insert, {"id": 3, "created": at(0), "body": body})
     found = database.rows(table.select().where(table.c.created == at(0)).order_by(table.c.id))
     assert found == [(number, at(0), body) for number in (1, 2, 3)]
