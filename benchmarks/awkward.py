@@ -125,7 +125,7 @@ def bad_hub_mended(size: int) -> Arrivals:
 def bad_hub_silenced(size: int) -> Arrivals:
     yield from _nights(_star(size), USUAL, USUAL)
     start = FIRST_NIGHT + 2 * DAY - HOUR
-    yield start, AddSilence("asha", "mart.*", "a migration", start + 4 * HOUR)
+    yield start, AddSilence("on-call", "mart.*", "a migration", start + 4 * HOUR)
     yield from _night(2, _star(size), SHORT)
     yield _morning_after(2)
 

@@ -17,11 +17,13 @@ from lineage_sentinel.model.notifications import Kind, Notification, Section
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import DAY, show_duration, show_time, show_window
 from lineage_sentinel.model.tracking import Timer
+from lineage_sentinel.model.words import plural
 
 Line = tuple[str | None, str, str]  # the team, the section and the text
 
 
 DIGEST = Timer("digest")
+_HOLDS_LISTED = 20  # of one dataset
 
 
 def schedule_digests(catalog: Catalog) -> None:
@@ -77,7 +79,13 @@ def _incidents(catalog: Catalog, now: datetime) -> Iterator[Line]:
 def _quarantines(catalog: Catalog, now: datetime) -> Iterator[Line]:
     for name, holds in sorted(catalog.state.holds.items()):
         dataset = catalog.graph.canonical(name)
-        for hold in holds:
+        if (older := len(holds) - _HOLDS_LISTED) > 0:
+            yield (
+                team_of(dataset, catalog),
+                "Quarantines",
+                f"{dataset}: {plural(older, 'older write')}",
+            )
+        for hold in holds[-_HOLDS_LISTED:]:
             days = "".join(f", {show_window(held, catalog.rules.zone)}" for held in hold.windows)
             age, why = show_duration(now - hold.since), describe(hold.findings[0])
             yield team_of(dataset, catalog), "Quarantines", f"{dataset}{days}, for {age}: {why}"

@@ -232,9 +232,12 @@ def unrecorded_reads(
     own = extent.bad_window
     newest = max(filter(None, map(catalog.window, recent)), default=None)
     seen: set[tuple[Window, bool]] = set()
+    seen_whole: set[tuple[Name, datetime, bool]] = set()  # a cycle brings each gap round again
     for source, gap in sorted(gaps, key=lambda pair: pair[1].since):
         if own is None or (extent.merges and gap.missing):
-            yield TaintedRange(None, gap.since, None, None, source, gap.missing, True)
+            if (source, gap.since, gap.missing) not in seen_whole:
+                seen_whole.add((source, gap.since, gap.missing))
+                yield TaintedRange(None, gap.since, None, None, source, gap.missing, True)
         elif gap.window is not None and newest is not None:
             windows, is_uncut = _windows_reading(
                 gap.window, gap.missing, like, own, newest, catalog

@@ -225,8 +225,7 @@ class Deadlines(UsesSnapshot):
         self._breaches.open(breach, delay_page=is_asked)
 
     def _stalls_at(self, job: JobFacts) -> datetime | None:
-        names = (self._graph.canonical(output.dataset) for output in job.outputs)
-        matters = any(self._catalog.tier(name) <= Tier.T1 for name in names)
+        matters = self._catalog.any_has_tier(self._graph.outputs(job), Tier.T1)
         return self._progress.stalled_from(job) if matters else None
 
     def _predict(self, dataset: Name, deadline: Deadline) -> None:

@@ -27,8 +27,8 @@ class Locating(UsesSnapshot):
         """Ahead of the page, which then tells it. Each root write is looked at once."""
         for incident in filter(None, map(self._state.incidents.get, sorted(changes.spreading))):
             number = incident.root.write
-            write = self._state.writes.get(number) if number else None
-            if write is not None and (incident.onset is None or incident.onset.write != write.id):
+            is_noted = incident.onset is not None and incident.onset.write == number
+            if number and not is_noted and (write := self._state.writes.get(number)):
                 found = changes_before(write, incident.faults, self._history)
                 self._incidents.record_onset(incident, write, found)
 

@@ -98,7 +98,7 @@ class Settling(UsesSnapshot):
             Quarantine(self._snapshot).follow_contracts(names)
         known = (name for name in remapped if name in graph.datasets)
         changes.datasets += (name for name in known if Timer(DEADLINE, name) not in timers)
-        self._incidents.follow_lineage(rewired)
+        self._incidents.follow_lineage(rewired, [*remapped, *news.cut_off])
 
     def _watch_datasets(self, changes: Changes) -> None:
         for dataset in map(self._graph.canonical, changes.datasets):

@@ -1,6 +1,5 @@
 """Takes back a write that turns out not to have happened, with all that it had put right."""
 
-from copy import deepcopy
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.lineage.updater import LineageUpdater
 from lineage_sentinel.model.facts import Run, Standing
+from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.quarantine.holds import Quarantine
@@ -34,14 +34,9 @@ class Withdrawal(UsesSnapshot):
     def prepare(self, write: Write, run: Run) -> None:
         """Before the write lands."""
         dataset = self._history.dataset_of(write)
-        breaches, holds = self._state.breaches.on(dataset), self._quarantine.on(dataset)
+        breaches, holds = self._state.breaches.on(dataset), self._quarantine.near(write)
         if breaches or holds:
-            extent = reads.extent_of(write, self._catalog)
-            window = None if extent.replaces_all else extent.own_window
-            run.stood[write.id] = Standing(
-                [deepcopy(replace(breach, watching=[])) for breach in breaches],
-                [deepcopy(hold) for hold in holds if hold.touches(window)],
-            )
+            run.stood[write.id] = Standing(list(map(_copy, breaches)), list(map(replace, holds)))
 
     def withdraw(self, write: Write, run: Run) -> None:
         self._history.withdraw(write)
@@ -67,7 +62,7 @@ class Withdrawal(UsesSnapshot):
         for hold in stood.holds:
             if not self._is_released(hold.write):
                 kept = [h for h in self._state.holds.get(hold.dataset, ()) if h.write != hold.write]
-                holds = sorted((*kept, deepcopy(hold)), key=lambda other: other.write)
+                holds = sorted((*kept, replace(hold)), key=lambda other: other.write)
                 self._state.holds.save(hold.dataset, holds)
         # Those that came after it have their say again, and may yet be withdrawn themselves.
         for write in later:
@@ -98,3 +93,8 @@ class Withdrawal(UsesSnapshot):
             self._deadlines.passed(dataset)
         else:
             self._deadlines.watch(dataset)
+
+
+def _copy(breach: Breach) -> Breach:
+    """Of its parts, only the causes are ever changed in place."""
+    return replace(breach, watching=[], causes=list(map(replace, breach.causes)))

@@ -112,9 +112,12 @@ class IncidentManager(UsesSnapshot):
             if incident.remaining_taint and incident.remaining_taint.is_unproven:
                 self._state.changes.mending.add(incident.id)  # the check may be gone
 
-    def follow_lineage(self, rewired: Collection[Name]) -> None:
+    def follow_lineage(self, rewired: Collection[Name], cut_off: Collection[Name]) -> None:
         """A broken table may only now have turned out to feed a consumer that matters."""
         breaches, incidents = self._state.breaches, self._state.incidents
+        if breaches and any(silence.downstream for silence in self._state.silences.values()):
+            for dataset in self._graph.with_downstream(cut_off):  # a silence may have lost it
+                self.breaches.reconsider(breaches.on(dataset))
         if not incidents.any_below_p1():
             return
         for dataset in reachable(rewired, self._graph.parents):

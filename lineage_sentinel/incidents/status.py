@@ -96,7 +96,7 @@ class StatusUpdater(UsesSnapshot):
             if incident.note_affected(breach, severities[breach.key]):
                 self._note_breach(incident, breach)
             if breach.is_failed_run:
-                incident.missed += [gap for gap in breach.missed if gap not in incident.missed]
+                incident.note_missed(breach.missed)
         looked_at = incident.affected if touched.is_whole else map(incident.entry, touched.breaches)
         for entry in looked_at:
             if entry and entry.until is None and entry.key not in severities:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Collection
+from itertools import filterfalse
 from typing import TypeVar
 
 from lineage_sentinel.config.contracts import Contract
@@ -79,8 +80,7 @@ class Catalog:
     def declared_tier(self, dataset: Name) -> Tier | None:
         """That of the highest consumer that depends on it, if one does."""
         if self._tiers_version != self.graph.version:
-            self._tiers_version = self.graph.version
-            self._follow_edges()
+            self._follow_graph()
         if dataset not in self._tiers:
             self._find_tiers(dataset)
         return self._tiers[dataset]
@@ -91,6 +91,15 @@ class Catalog:
             return declared
         is_read = self.graph.datasets.succ.get(dataset) or self.graph.facts(dataset).exposures
         return self.rules.default_tier if is_read else Tier.T3
+
+    def any_has_tier(self, datasets: list[Name], lowest: Tier) -> bool:
+        """Or a higher one. Quick for the thousands of staging tables that one job may have."""
+        if len(datasets) < 2 or self.rules.default_tier <= lowest:
+            return any(self.tier(dataset) <= lowest for dataset in datasets)
+        self._follow_graph()
+        for dataset in filterfalse(self._tiers.__contains__, datasets):
+            self._find_tiers(dataset)
+        return any(tier and tier <= lowest for tier in set(map(self._tiers.get, datasets)))
 
     def window(self, write: Write) -> Window | None:
         """A job's `window` rule is applied on reading, so declaring it dates old writes too."""
@@ -136,9 +145,10 @@ class Catalog:
             known = found[dataset] = names, find(names)
         return known[1]
 
-    def _follow_edges(self) -> None:
+    def _follow_graph(self) -> None:
         """A new edge can only raise the tiers above it, so a growing graph is not walked again."""
         graph, tiers = self.graph, self._tiers
+        self._tiers_version = graph.version
         edges, graph.new_edges = graph.new_edges, set()
         while graph.untiered:
             if (dataset := graph.untiered.pop()) in tiers:

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TypeVar
 
 import networkx as nx
@@ -50,6 +51,7 @@ class GraphNews:
     """What has changed since the engine last looked."""
 
     rewired: set[Name] = field(default_factory=set)  # restated, or at either end of an edge
+    cut_off: set[Name] = field(default_factory=set)  # has lost an input
     remapped: set[Name] = field(default_factory=set)  # may mean another dataset than before
     is_rebuilt: bool = False  # any name may
 
@@ -176,6 +178,10 @@ class Graph:
     def parents(self, dataset: Name) -> list[Name]:
         return sorted(self.datasets.predecessors(dataset)) if dataset in self.datasets else []
 
+    def parents_of_all(self, datasets: Iterable[Name]) -> set[Name]:
+        known = filter(self.datasets.has_node, datasets)
+        return set(chain.from_iterable(map(self.datasets.predecessors, known)))
+
     def declared_inputs(self, dataset: Name) -> list[Name]:
         """As the project spells them. Every write of the dataset, however old, read them."""
         return self._identity.declared.inputs(self.spellings(dataset))
@@ -200,8 +206,8 @@ class Graph:
 
     def cycle(self, dataset: Name) -> set[Name]:
         """The other members of a cycle that the dataset is part of."""
-        children = self.datasets.succ.get(dataset)
-        if not children or (above := self.upstream(dataset)).isdisjoint(children):
+        above = self.upstream(dataset) if self.datasets.succ.get(dataset) else set()
+        if not any(self.datasets.has_edge(dataset, name) for name in above):
             return set()
         return above & self.downstream(dataset)
 
@@ -299,6 +305,7 @@ class Graph:
             self._told().rewired.update(parents ^ before, [dataset])
             added = [(parent, dataset) for parent in parents - before]
             removed = [(parent, dataset) for parent in before - parents]
+            self._told().cut_off.update(child for _, child in removed)
             self.untiered |= before - parents
             self.new_edges.difference_update(removed)
             self.new_edges.update(added)

@@ -496,6 +496,11 @@ class Incident(Record, rename=_STORED_AS, dict=True, gc=True):  # a dict, for it
             entry.chain = breach.chain_in(self.id)
         return known is None
 
+    def note_missed(self, gaps: list[MissedWrite]) -> None:
+        for gap in gaps:
+            if gap not in self._missed_index.find(self.missed, (gap.dataset, gap.since)):
+                self.missed.append(gap)
+
     def is_new_peak(self, severity: Severity) -> bool:
         return severity < (self.peak_severity or Severity.P3)
 
@@ -522,6 +527,10 @@ class Incident(Record, rename=_STORED_AS, dict=True, gc=True):  # a dict, for it
     def _affected_index(self) -> ListIndex[Affected]:
         return ListIndex(_key_of)
 
+    @cached_property
+    def _missed_index(self) -> ListIndex[MissedWrite]:
+        return ListIndex(_place_of)
+
 
 def _ways_to_find(fault: RootFault) -> list[Hashable]:
     return [fault.dataset, (fault.dataset, fault.finding.key), (fault.dataset, fault.is_residual)]
@@ -529,6 +538,10 @@ def _ways_to_find(fault: RootFault) -> list[Hashable]:
 
 def _key_of(entry: Affected) -> list[BreachKey]:
     return [entry.key]
+
+
+def _place_of(gap: MissedWrite) -> list[Hashable]:
+    return [(gap.dataset, gap.since)]
 
 
 def incident_label(number: int) -> str:

@@ -12,6 +12,7 @@ from lineage_sentinel.model.changes import Changes
 from lineage_sentinel.model.commands import Outcome
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Run
 from lineage_sentinel.model.findings import Finding, Status
+from lineage_sentinel.model.hold_table import HoldTable
 from lineage_sentinel.model.incident_table import IncidentTable
 from lineage_sentinel.model.incidents import Breach, BreachKey, DigestItem, Incident, Storm
 from lineage_sentinel.model.landings import Landings
@@ -93,7 +94,7 @@ class State:
         self.jobs = JobTable()
         self.breaches = BreachTable()
         self.baselines: Tracked[BaselineKey, Baseline] = Tracked()
-        self.holds: Tracked[Name, list[QuarantinedWrite]] = Tracked()
+        self.holds = HoldTable()
         self.digest_items: Tracked[BreachKey, DigestItem] = Tracked()
         self.polls: Tracked[Name, Poll] = Tracked()
         self.sources: Tracked[Name, SourceWatch] = Tracked()

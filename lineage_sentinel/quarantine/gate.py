@@ -16,9 +16,10 @@ from lineage_sentinel.model.facts import JobFacts, RunAttempt
 from lineage_sentinel.model.findings import Status
 from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.time import DAY, EPOCH, Window, show_time, show_window
+from lineage_sentinel.model.time import DAY, EPOCH, Window, joined, show_time, show_window
 from lineage_sentinel.model.writes import QuarantinedWrite, Write
 from lineage_sentinel.quarantine.holds import TESTS_WAIT, Quarantine
+from lineage_sentinel.rootcause.thresholds import CROWD
 
 _RUNS_KNOWN_FOR = 7 * DAY
 
@@ -78,9 +79,10 @@ class Gate(UsesSnapshot):
     def _refusals(
         self, dataset: Name, window: Window | None, now: datetime
     ) -> Iterator[GateDecision]:
-        holds = [hold for hold in self._quarantine.on(dataset) if self._is_read(hold, window)]
-        if holds:
-            days = ", ".join(show_window(w, self._zone) for hold in holds for w in hold.windows)
+        if holds := self._holds_read(dataset, window):
+            held = [part for hold in holds for part in hold.windows]
+            shown = joined(held) if len(held) > CROWD else held
+            days = ", ".join(show_window(part, self._zone) for part in shown)
             what = f"{dataset} is in quarantine" + (f" for {days}" if days else "")
             yield GateDecision(False, f"{what}: {describe(holds[-1].findings[0])}", holds=holds)
         for job, _ in self._graph.writers(dataset):
@@ -129,11 +131,17 @@ class Gate(UsesSnapshot):
         is_new = now < watch.change.first_seen + TESTS_WAIT
         return f"changed at {since}, and is not judged yet" if is_new else None
 
-    def _is_read(self, hold: QuarantinedWrite, window: Window | None) -> bool:
-        if hold.touches(window):
-            return True
-        write = self._catalog.state.writes.get(hold.write)
-        return write is None or not extent_of(write, self._catalog).mode.has_windows
+    def _holds_read(self, dataset: Name, window: Window | None) -> list[QuarantinedWrite]:
+        holds = self._quarantine.on(dataset)
+        apart = [hold.since for hold in holds if not hold.touches(window)]
+        many = self._history.outlines([dataset], min(apart))[dataset] if len(apart) > CROWD else []
+        known = {write.id: write for write in many}
+
+        def is_anywhere(hold: QuarantinedWrite) -> bool:
+            write = known.get(hold.write) or self._state.writes.get(hold.write)
+            return write is None or not extent_of(write, self._catalog).mode.has_windows
+
+        return [hold for hold in holds if hold.touches(window) or is_anywhere(hold)]
 
     def _open_attempts(self, job: JobFacts) -> list[RunAttempt]:
         """An attempt that never reported its end is over once a later one for its date began."""
@@ -197,12 +205,12 @@ class Gate(UsesSnapshot):
 
     def _last_good(self, dataset: Name) -> Write | None:
         """The newest data, which after a backfill is not that of the newest writes."""
-        held = [window for hold in self._quarantine.on(dataset) for window in hold.windows]
+        held = joined(window for hold in self._quarantine.on(dataset) for window in hold.windows)
 
         def is_good(write: Write) -> bool:
             window = own_window(write, self._catalog)
             is_spoiled = window is not None and any(map(window.overlaps, held))
-            return self._quarantine.passed(write) and not is_spoiled
+            return not is_spoiled and self._quarantine.passed(write)
 
         recent = self._history.recent(dataset)
         good = list(filter(is_good, recent))

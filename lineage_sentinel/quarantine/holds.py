@@ -23,6 +23,16 @@ class Quarantine(UsesSnapshot):
     def on(self, dataset: Name) -> list[QuarantinedWrite]:
         return holds_on(dataset, self._catalog)
 
+    def near(self, write: Write) -> list[QuarantinedWrite]:
+        """Its own hold, and any that it may rewrite."""
+        table = self._state.holds
+        spellings = self._graph.spellings(self._history.dataset_of(write)) if table else []
+        if not (names := [name for name in spellings if name in table]):
+            return []
+        extent = extent_of(write, self._catalog)
+        window = None if extent.replaces_all else extent.window
+        return [hold for name in names for hold in table.near(name, write.id, window)]
+
     def has_turned_away(self, dataset: Name) -> bool:
         return any(hold.has_turned_away for hold in self.on(dataset))
 
@@ -41,8 +51,8 @@ class Quarantine(UsesSnapshot):
         faults = [fault for fault in self._faults(dataset, write) if not fault.is_lasting]
         if self._catalog.contract(dataset).hold_on == "never":
             faults = []
-        holds = self.on(dataset) if self._state.holds else []
-        for hold in self._touched_by(write, holds) if holds else ():
+        holds = self.near(write)
+        for hold in holds:
             if hold.write == write.id:
                 hold.findings = faults
                 hold.windows = hold.windows or self._windows(write)  # a warehouse may find them
@@ -55,7 +65,7 @@ class Quarantine(UsesSnapshot):
         if is_new and not reads.is_replaced(write, self._history):
             hold = QuarantinedWrite(write.id, write.dataset, write.seen(faults[0]), faults)
             hold.windows = self._windows(write)
-            self._state.holds.save(hold.dataset, [*self._state.holds.get(hold.dataset, ()), hold])
+            self._state.holds.append(hold)
 
     def lift(self, hold: QuarantinedWrite) -> None:
         if rest := [other for other in self._state.holds[hold.dataset] if other is not hold]:
@@ -95,20 +105,6 @@ class Quarantine(UsesSnapshot):
         if write.superseded or write.errors or self.is_unjudged(write):
             return False
         return not self._faults(self._history.dataset_of(write), write)
-
-    def _touched_by(self, write: Write, holds: list[QuarantinedWrite]) -> list[QuarantinedWrite]:
-        """A table that is bad every minute has thousands of holds, of which a write meets few."""
-        extent = extent_of(write, self._catalog)
-        if extent.window is None or extent.replaces_all:
-            return holds
-        start, end = extent.window
-        return [
-            hold
-            for hold in holds
-            if hold.write == write.id
-            or len(hold.windows) != 1
-            or (hold.windows[0].end > start and hold.windows[0].start < end)
-        ]
 
     def _save(self, hold: QuarantinedWrite) -> None:
         self._state.holds.save(hold.dataset, self._state.holds[hold.dataset])

@@ -252,7 +252,7 @@ class JobProgress(UsesSnapshot):
         """A job whose input has just landed gets time to run, since its START may be lost."""
         last = self._schedule(job).current
         last_start = last.started if last else EPOCH
-        inputs = (name for out in self._graph.outputs(job) for name in self._graph.parents(out))
+        inputs = self._graph.parents_of_all(self._graph.outputs(job))
         landings = [
             at
             for name in inputs

@@ -9,7 +9,9 @@ import pytest
 
 from benchmarks import awkward
 from benchmarks.shapes import entries_of, feed
+from lineage_sentinel.model.commands import AddSilence
 from lineage_sentinel.model.incidents import Milestone
+from lineage_sentinel.quarantine.gate import Gate
 from lineage_sentinel.rootcause.thresholds import CROWD, LONG_WALK
 from tests.support.world import at, dataset, day, event, name, project
 
@@ -124,3 +126,40 @@ def test_a_long_storm_page_lists_its_first_and_its_newest(world):
     lines = [line.split()[0] for line in update.sections[0].lines]
     assert update.summary.startswith("Page storm: 25 more incidents")
     assert (len(lines), lines[0], lines[10], lines[-1]) == (21, "INC-6", "(5", "INC-30")
+
+
+def test_the_gate_names_a_long_quarantine_as_one_stretch_and_opens_beside_it(world):
+    platform = world(project(VOLUME))
+    for night in range(CROWD + 6):
+        build(platform, {"sales": []}, night, 10 if night > 1 else 1000)
+
+    answer = Gate(platform.snapshot).ask(name("sales"), None, None)
+    assert len(answer.holds) == CROWD + 4 and answer.reason.count("2026-") == 2
+    assert platform.is_open("sales", 0) and not platform.is_open("sales", 5)
+
+    platform.run("sales", job="sales", window=day(5), rows=1000)
+    assert platform.is_open("sales", 5) and not platform.is_open("sales", 6)
+
+
+def test_a_breach_that_a_silence_no_longer_covers_is_announced(world):
+    platform = world(project({"name": "mart", "volume": {"expected": 1000}}, reads=["bills"]))
+    platform.run("bills", ["mart"])
+    platform.run("mart", ["staged"], rows=1000)
+    platform.run("staged", ["old"])
+    platform.command(AddSilence("on-call", "old", "it is being retired", at(9), downstream=True))
+    platform.run("mart", ["staged"], rows=10)
+    platform.wait(minutes=10)
+    assert platform.paged == []
+
+    platform.run("staged", ["new"])
+    assert platform.paged == ["mart"]
+
+
+def test_a_failure_in_a_cycle_is_traced_round_it_only_until_nothing_is_added(world):
+    platform = world(project(reads=["a"]))
+    platform.run("a", ["b"])
+    platform.run("b", ["a"])
+    platform.run("a", ["b"], end="FAIL")
+    platform.wait(hours=1)
+
+    assert [step["job"]["name"] for step in platform.plan()["steps"]] == ["build.a", "build.b"]
