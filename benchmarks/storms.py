@@ -47,7 +47,7 @@ def measure_shapes(shapes: dict[str, Iterable[object]], rules: dict) -> list[Row
     for name, arrivals in shapes.items():
         events = [json.dumps(one).encode() for one in arrivals if isinstance(one, dict)]
         pages, gates = delays[name] = _beside(events, rules)
-        print(f"  {name}: worst page {max(pages):.2f} s, gate {max(gates):.0f} ms", file=sys.stderr)
+        print(f"  {name}: {_summary(pages, gates)}", file=sys.stderr)
 
     def row(what: str, field: str, target: float, unit: str) -> Row:
         each = {name: getattr(taken, field) for name, taken in delays.items()}
@@ -139,3 +139,8 @@ def _files(rules: dict, url: str) -> dict[str, dict]:
             "consumers": [*rules["consumers"], {"name": "feed", "tier": "T0", "reads": "other.*"}],
         },
     }
+
+
+def _summary(pages: list[float], gates: list[float]) -> str:
+    gate = f"median {percentile(gates, 50):.0f} ms, worst {max(gates):.0f} ms"
+    return f"{len(pages)} pages, worst {max(pages):.2f} s; {len(gates)} gates, {gate}"
