@@ -2,9 +2,10 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from datetime import datetime
 from functools import partial
+from itertools import zip_longest
 
 from lineage_sentinel.background import Repeater
 from lineage_sentinel.clock import Clock
@@ -14,7 +15,7 @@ from lineage_sentinel.notify.fallback import Fallback
 from lineage_sentinel.notify.lane import ReceiverLane
 from lineage_sentinel.notify.receiver import RateLimiter, open_receiver
 from lineage_sentinel.notify.receivers.console import Console
-from lineage_sentinel.store.outbox import Outbox
+from lineage_sentinel.store.outbox import Outbox, Row
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +23,24 @@ logger = logging.getLogger(__name__)
 POLL = 2.0
 # Seconds that `stop` gives calls in flight. One that outlasts it may be sent twice.
 _GRACE = 15.0
+_LOOKS_SHARE = 0.1  # of a thread's time, at most, goes on reading its pending rows again
+
+
+class _Looks:
+    """Reads a lane's pending rows. In a storm they are many, and new ones come all the time."""
+
+    def __init__(self, read: Callable[[], list[Row]]) -> None:
+        self._read = read
+        self._next_at = 0.0
+
+    def __call__(self) -> list[Row]:
+        used = time.thread_time()
+        rows = self._read()
+        self._next_at = time.monotonic() + (time.thread_time() - used) / _LOOKS_SHARE
+        return rows
+
+    def next_in(self) -> float:
+        return min(max(self._next_at - time.monotonic(), 0), POLL)
 
 
 class Dispatcher:
@@ -37,7 +56,11 @@ class Dispatcher:
         opened = {name: open_receiver(settings) for name, settings in receivers.items()}
         pagers = {name for name, receiver in opened.items() if receiver.wakes}
         named = {name: given.fallback for name, given in receivers.items() if given.fallback}
-        fallback = Fallback(outbox, named, pagers, clock, on_copied=self.wake)
+        self._names = list(opened)
+        self._looks = [_Looks(partial(outbox.pending_for, name)) for name in opened]
+        self._looks += (_Looks(partial(outbox.pending_except, known)) for known in (opened, ()))
+        *of_receivers, of_unknown, of_all = self._looks
+        fallback = Fallback(outbox, of_all, named, pagers, clock, on_copied=self.wake)
         lane = partial(
             ReceiverLane,
             outbox=outbox,
@@ -50,10 +73,10 @@ class Dispatcher:
             count=count,
         )
         self._lanes: list[ReceiverLane | Fallback] = [
-            lane(receiver=receiver, pending=partial(outbox.pending_for, name))
-            for name, receiver in opened.items()
+            lane(receiver=receiver, pending=looks)
+            for receiver, looks in zip(opened.values(), of_receivers, strict=True)
         ]
-        self._lanes.append(lane(receiver=Console(), pending=partial(outbox.pending_except, opened)))
+        self._lanes.append(lane(receiver=Console(), pending=of_unknown))
         self._lanes.append(fallback)
         self._clock = clock
         self._passed_at = [clock()] * len(self._lanes)
@@ -83,10 +106,11 @@ class Dispatcher:
         for thread in self._threads:
             thread.start()
 
-    def wake(self) -> None:
-        """Call it once new rows are committed."""
-        for thread in self._threads:
-            thread.wake()
+    def wake(self, receivers: Container[str] | None = None) -> None:
+        """Call it once new rows are committed, with their receivers if those are known."""
+        for name, thread in zip_longest(self._names, self._threads):
+            if thread and (name is None or receivers is None or name in receivers):
+                thread.wake()
 
     def stop(self) -> None:
         """Whatever is still pending stays in the outbox for the next start."""
@@ -98,11 +122,15 @@ class Dispatcher:
         self._threads = []
 
     def _thread_for(self, index: int) -> Repeater:
+        looks = self._looks[index]
+
         def between_rows() -> bool:
             self._passed_at[index] = self._clock()
-            return thread.is_woken()
+            return thread.is_stopping() or (thread.is_woken() and not looks.next_in())
 
         def deliver() -> float:
+            if not thread.sleep(looks.next_in()):
+                return 0
             next_try = self._lanes[index].deliver_due(interrupted=between_rows).next_try
             now = self._passed_at[index] = self._clock()
             return min(POLL, (next_try - now).total_seconds()) if next_try else POLL

@@ -26,18 +26,19 @@ logger = logging.getLogger(__name__)
 @dataclass
 class Fallback:
     outbox: Outbox
+    pending: Callable[[], list[Row]]  # for every receiver
     named: Mapping[str, str]  # each receiver's `fallback`
     pagers: Collection[str]
     clock: Clock
     on_copied: Callable[[], None]
     _first_seen: dict[int, datetime] = field(default_factory=dict)
-    _handled: dict[str, list[int]] = field(default_factory=dict)
+    _handled: set[int] = field(default_factory=set)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def deliver_due(self, *, interrupted: Callable[[], bool] = lambda: False) -> PassResult:
         """Copies the rows that have waited too long. Their own lane may be stuck in a call."""
         result, now = PassResult(), self.clock()
-        rows = self.outbox.pending_except([])
+        rows = self.pending()
         self._first_seen = {row.id: self._first_seen.get(row.id, now) for row in rows}
         due: dict[str, list[Row]] = defaultdict(list)
         for row in rows:
@@ -50,23 +51,24 @@ class Fallback:
                     due[row.delivery.key].append(row)
                 else:
                     result.again_at(deadline)
-        handled = {key: [row.id for row in waiting] for key, waiting in due.items()}
-        for key, waiting in due.items():
-            if handled[key] != self._handled.get(key):
-                result.finished += sum(self.pass_on(row) for row in waiting)
-        self._handled = handled
+        for waiting in due.values():
+            new = [row for row in waiting if row.id not in self._handled]
+            # A trigger that is copied now takes its follow-ups with it.
+            has_trigger = any(row.delivery.action is Action.TRIGGER for row in new)
+            result.finished += sum(map(self.pass_on, waiting if has_trigger else new))
+        self._handled = {row.id for waiting in due.values() for row in waiting}
         return result
 
     def pass_on(self, row: Row) -> int:
         """Takes a trigger that has failed, or any follow-up. Returns how many copies it made."""
         delivery = row.delivery
         with self._lock:
-            history = self.outbox.history(delivery.key)
+            history = self.outbox.pages(delivery.key)
             if delivery.action in FOLLOW_UPS:
                 targets = _followers(row, history)
             else:
                 targets = self._fallbacks_for(row, history)
-            done = _copied_to({row.id}, history)
+            done = _copied_to({row.id}, self.outbox.since(row)) if targets else []
             copies = [_copy(row, name) for name in dict.fromkeys(targets) if name not in done]
             if copies:
                 self.outbox.add(copies, self.clock())
@@ -81,7 +83,7 @@ class Fallback:
     def _fallbacks_for(self, row: Row, history: Sequence[Row]) -> list[str]:
         delivery = row.delivery
         sent_since = row.id in (other.id for other in history if other.state is OutboxState.SENT)
-        if sent_since or not _is_page(delivery) or is_over(row, self.outbox.history, self.pagers):
+        if sent_since or not _is_page(delivery) or is_over(row, self.outbox.pages, self.pagers):
             return []
         named = self.named.get(delivery.receiver)
         candidates = [named] if named else delivery.fallbacks

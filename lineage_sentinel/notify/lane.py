@@ -101,7 +101,7 @@ class ReceiverLane:
         if due > now:
             result.again_at(due)
             return False
-        if must_wait(row, self.outbox.history, self.pagers):
+        if must_wait(row, self.outbox.pages, self.pagers):
             return False
         if delivery.action in FOLLOW_UPS:
             self.pass_on(row)
@@ -132,7 +132,7 @@ class ReceiverLane:
     def _is_too_late(self, row: Row, now: datetime) -> bool:
         delayed = row.attempts > 0 or now - row.created >= LONGEST_WAIT
         is_trigger = row.delivery.action is Action.TRIGGER
-        return is_trigger and delayed and is_over(row, self.outbox.history, self.pagers)
+        return is_trigger and delayed and is_over(row, self.outbox.pages, self.pagers)
 
     def _send(self, row: Row, receiver: Receiver, memo: Memo | None, result: PassResult) -> bool:
         try:

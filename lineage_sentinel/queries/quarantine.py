@@ -110,7 +110,7 @@ class GateRequest:
 
     def __post_init__(self) -> None:
         self._asked = time.monotonic()
-        self._head = self.log.head().position  # whatever was acknowledged before the question
+        self.head = self.log.head().position  # whatever was acknowledged before the question
 
     @property
     def pause(self) -> float:
@@ -124,7 +124,7 @@ class GateRequest:
         wait = self.question.wait
         with self.view() as view:
             dataset, answer = _ask(view, self.question)
-            if (behind := self._head - view.state.head.position) > 0:
+            if (behind := self.head - view.state.head.position) > 0:
                 why = f"the engine has yet to read {behind:,} of the log's entries"
                 answer, wait = GateDecision(False, why, pending=True), max(wait, CATCH_UP)
             if answer.pending and self._waited < wait:

@@ -64,6 +64,7 @@ class EngineLoop:
         self.stepped = threading.Condition()  # notified at each commit
         self._moved_at = self._committed_at = -math.inf
         self._is_commit_wanted = False
+        self.entry_seconds = 0.001  # what an entry has lately taken
         self._delay_seen: tuple[datetime, datetime] | None = None  # its end, and when by the clock
         self._turn_began = time.monotonic()
         self._state_lock = StateLock()
@@ -205,8 +206,11 @@ class EngineLoop:
         """Returns whether there were entries to apply."""
         with self._state_lock.for_engine():
             is_wanted, self._is_commit_wanted = self._is_commit_wanted, False
+            position, began = self._driver.engine.state.head.position, time.monotonic()
             if has_moved := self._driver.advance(self._feed, _SLICE):
                 self._moved_at = time.monotonic()
+                each = (self._moved_at - began) / (self._driver.applied - position)
+                self.entry_seconds += (each - self.entry_seconds) / 3
             if not self._is_commit_due(is_wanted):
                 return has_moved
             effects, self._committed_at = self._driver.commit(), time.monotonic()

@@ -21,8 +21,7 @@ from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.feed import MOST_AT_HAND
 
 # Seconds between reports. Too low wakes the engine for every event; too high delays every page.
-_REPORT_EVERY, _WHEN_IDLE = 0.05, 0.2
-_BURST, _IN_A_BURST = 25, 0.01  # with so many entries waiting, intake may be waiting for the reply
+_IN_A_BURST, _REPORT_EVERY, _WHEN_IDLE = 0.01, 0.05, 0.2
 _MOST_BYTES = 8 * 2**20  # of entries in a report; the engine reads any more from the log
 decode_entries = msgspec.json.Decoder(list[Entry]).decode
 
@@ -46,8 +45,20 @@ class Report(NamedTuple):
     is_failing: bool  # the store refused its last commit, or hangs on one
 
 
+class Pace(NamedTuple):
+    """How far behind the engine of this server is."""
+
+    entries: int = 0
+    seconds_each: float = 0
+
+    @property
+    def seconds(self) -> float:
+        return self.entries * self.seconds_each
+
+
 class Reply(NamedTuple):
     applied: int | None  # the engine's position; None on a standby
+    entry_seconds: float
     project: Project | None  # only when it has changed
 
 
@@ -69,29 +80,32 @@ class Reporter(Repeater):
         self.begun = self.answered = 0  # reports
         self._newest = 0
         self._is_idle = True
-        self._applied: int | None = None
+        self._reply = Reply(None, 0, None)
         self._lock = threading.Lock()
         self._entries: deque[Entry] = deque(maxlen=MOST_AT_HAND)
         self._counts: Counter[str] = Counter()
         self._refusals: Counter[int] = Counter()
 
-    @property
-    def engine_lag(self) -> int:
-        """How many entries the engine of this server has yet to apply."""
-        return 0 if self._applied is None else self._newest - self._applied
+    def pace(self) -> Pace:
+        applied, seconds, _ = self._reply
+        return Pace() if applied is None else Pace(self._newest - applied, seconds)
 
     def appended(self, payloads: Sequence[Payload], entries: Sequence[Entry | None]) -> None:
         with self._lock:
             self._entries.extend(filter(None, entries))
             self._newest = self._entries[-1].position if self._entries else self._newest
             self._counts.update(count_events(payloads, entries))
-            if self._is_idle or len(self._entries) >= _BURST:
+            if self._is_idle or self._is_burst():
                 self._is_idle = False
                 self.wake()
 
     def turned_away(self, status: int) -> None:
         with self._lock:
             self._refusals[status] += 1
+
+    def _is_burst(self) -> bool:
+        """Then the engine could be at work on them, or requests may be waiting for its reply."""
+        return self.pace().seconds > 2 * _IN_A_BURST
 
     def _report(self) -> float:
         self.begun += 1
@@ -105,15 +119,15 @@ class Reporter(Repeater):
         behind_by = self._consumers.behind_by()
         try:
             self._pipe.send(Report(encoded, counts, refusals, brokers, behind_by, is_failing))
-            self._applied, project = self._pipe.recv()
+            self._reply = self._pipe.recv()
         except (EOFError, OSError):
             return _WHEN_IDLE  # the engine's process has died, and this one is about to
-        if project is not None:
-            self._follow(project)
+        if self._reply.project is not None:
+            self._follow(self._reply.project)
         self.answered = self.begun
         with self._lock:
             self._is_idle = not entries and not self._entries
-        if self.engine_lag >= _BURST:
+        if self._is_burst():
             self.sleep(_IN_A_BURST)
             return 0
         return _WHEN_IDLE if self._is_idle else _REPORT_EVERY

@@ -116,7 +116,8 @@ class IntakeProcess:
         while any(child.pipe.poll(1) for _ in range(patience)):
             self._take(child.pipe.recv(), sent)
             project, patience = self._project, HANGS_AFTER
-            child.pipe.send(Reply(service.loop.applied, None if project is sent else project))
+            changed = None if project is sent else project
+            child.pipe.send(Reply(service.loop.applied, service.loop.entry_seconds, changed))
             sent = project
         logger.error("the intake process has hung for %d s", patience)
 

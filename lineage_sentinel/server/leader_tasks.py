@@ -61,7 +61,7 @@ class LeaderTasks:
 
     def act_on(self, effects: Effects) -> None:
         if effects.deliveries:
-            self._dispatcher.wake()
+            self._dispatcher.wake({delivery.receiver for delivery in effects.deliveries})
         self._measuring.ask(effects.requests)
         self._metrics.committed(effects)
         for notification in effects.notifications:

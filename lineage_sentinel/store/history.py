@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime
+from functools import cache
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar, get_args
 
@@ -59,13 +60,13 @@ class StoredHistory:
         return decode_outlines(map(itemgetter(0), rows))
 
     def run(self, number: int) -> Run | None:
-        return self._newest(Run, tables.runs, tables.runs.c.id == number)
+        return self._newest(Run, tables.runs.c.id, number)
 
     def run_called(self, job: Name, run_id: str) -> Run | None:
-        return self._newest(Run, tables.runs, tables.runs.c.subject == digest((job, run_id)))
+        return self._newest(Run, tables.runs.c.subject, digest((job, run_id)))
 
     def incident(self, number: int) -> Incident | None:
-        return self._newest(Incident, tables.incidents, tables.incidents.c.id == number)
+        return self._newest(Incident, tables.incidents.c.id, number)
 
     def sql(self, code: str) -> str | None:
         return job_sql.read(self._database, code)
@@ -86,7 +87,7 @@ class StoredHistory:
         return self._database.records(Notification, query)
 
     def outcome(self, position: int) -> Outcome | None:
-        return self._newest(Outcome, tables.outcomes, tables.outcomes.c.position == position)
+        return self._newest(Outcome, tables.outcomes.c.position, position)
 
     def requests(self, after: int = 0) -> list[MeasureRequest]:
         """The measurements that are still owed, oldest first."""
@@ -95,7 +96,7 @@ class StoredHistory:
         return self._database.records(MeasureRequest, query)
 
     def request(self, number: int) -> MeasureRequest | None:
-        return self._newest(MeasureRequest, tables.requests, tables.requests.c.id == number)
+        return self._newest(MeasureRequest, tables.requests.c.id, number)
 
     def unanswered(self, requests: Sequence[int]) -> set[int]:
         """Those that are owed, and whose answer is not in the log waiting for the engine."""
@@ -112,10 +113,15 @@ class StoredHistory:
     def requests_owed(self) -> int:
         return int(self._database.scalar(sa.select(sa.func.count(tables.requests.c.id))))
 
-    def _newest(self, kind: type[T], table: sa.Table, where: sa.ColumnElement[bool]) -> T | None:
-        query = sa.select(table.c.body).where(where).order_by(*map(sa.desc, table.primary_key))
-        found = self._database.records(kind, query.limit(1))
+    def _newest(self, kind: type[T], column: sa.Column[Any], value: object) -> T | None:
+        found = self._database.records(kind, _newest_with(column), value=value)
         return found[0] if found else None
+
+
+@cache  # a backlog of old events asks for each one's run
+def _newest_with(column: sa.Column[Any]) -> sa.Select[Any]:
+    query = sa.select(column.table.c.body).where(column == sa.bindparam("value"))
+    return query.order_by(*map(sa.desc, column.table.primary_key)).limit(1)
 
 
 class Tally(NamedTuple):

@@ -109,8 +109,15 @@ class Outbox:
     def pending_except(self, receivers: Collection[str]) -> list[Row]:
         return self._rows(_IS_PENDING & outbox.c.receiver.not_in(list(receivers)))
 
-    def history(self, key: str) -> list[Row]:
-        return self._rows(outbox.c.key == _indexable(key))
+    def pages(self, key: str) -> list[Row]:
+        """The key's triggers and resolves, without the updates of which a storm has thousands."""
+        is_page = outbox.c.action.in_([Action.TRIGGER.value, Action.RESOLVE.value])
+        return self._rows((outbox.c.key == _indexable(key)) & is_page)
+
+    def since(self, row: Row) -> list[Row]:
+        """The later rows of its key, for other receivers."""
+        is_later = (outbox.c.id > row.id) & (outbox.c.receiver != row.delivery.receiver)
+        return self._rows((outbox.c.key == _indexable(row.delivery.key)) & is_later)
 
     def memo(self, delivery: Delivery) -> Memo | None:
         body = self._database.scalar(sa.select(outbox.c.memo).where(_has_memo(delivery)))

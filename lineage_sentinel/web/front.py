@@ -53,7 +53,7 @@ class Front:
         self._reporter: Reporter = Reporter(pipe, self.appender, self._consumers, self._follow)
         # Stopping a consumer can take seconds, in which the reports must go on.
         self._follower = Repeater("brokers", lambda: self._consumers.follow(self.project), 60)
-        intake = Intake(self, lambda: self._reporter.engine_lag)
+        intake = Intake(self, self._reporter.pace)
         self._routes = {EVENT_PATH: intake.event, BATCH_PATH: intake.batch}
         guarded = SameOriginOnly(BoundedBodies(self._take_events), self)
         self._events = Guard(guarded, self, self._refuse, setup.is_local)

@@ -1,6 +1,7 @@
 """The two OpenLineage routes. They answer only once the events are durable."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -19,13 +20,14 @@ from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Rejection
 from lineage_sentinel.server.appender import Appender
+from lineage_sentinel.server.intake_link import Pace
 
 LONGEST_WAIT = 3.0  # seconds, for a large body's turn; OpenLineage's client waits for five
 _SMALL = 256 * 2**10  # a larger body would delay every other request
 _Take = Callable[[bytes], Awaitable[Response]]
 # A flood waits for the engine here, so that other teams' events and the gate do not wait behind it
-# in the log. Too few entries leave the engine idle; too many delay everyone's pages.
-MOST_AHEAD, _PIECE = 100, 50
+# in the log. These are seconds of its work: too few leave it idle, and too many delay everyone.
+MOST_AHEAD, _PIECE = 0.04, 0.02
 # Seconds for a piece and for a request, whatever the engine does: a client gives up after five.
 _PIECE_WAITS, _REQUEST_WAITS = 0.2, 3.0
 _LOOK_EVERY = 0.005
@@ -37,9 +39,9 @@ class Taker(Protocol):
 
 
 class Intake:
-    def __init__(self, service: Taker, engine_lag: Callable[[], int] = lambda: 0) -> None:
+    def __init__(self, service: Taker, pace: Callable[[], Pace] = Pace) -> None:
         self._service = service
-        self._engine_lag = engine_lag
+        self._pace = pace
         # Unpacked and parsed, a body takes many times its size. So large ones take turns.
         self._turn = asyncio.Lock()
 
@@ -109,14 +111,15 @@ class Intake:
         events = [read for read in results if isinstance(read, Event)]
         while events:
             await self._await_engine(min(time.monotonic() + _PIECE_WAITS, latest))
-            size = _PIECE if time.monotonic() < latest else len(events)
+            each = self._pace().seconds_each
+            size = math.ceil(_PIECE / each) if each and time.monotonic() < latest else len(events)
             await asyncio.wrap_future(appender.append(events[:size]))
             del events[:size]
         if rejections := [read for read in results if isinstance(read, Rejection)]:
             await run_in_threadpool(appender.take, rejections)
 
     async def _await_engine(self, until: float) -> None:
-        while self._engine_lag() > MOST_AHEAD and time.monotonic() < until:
+        while self._pace().seconds > MOST_AHEAD and time.monotonic() < until:
             await asyncio.sleep(_LOOK_EVERY)
 
 

@@ -16,9 +16,12 @@ from lineage_sentinel.queries import baselines, quarantine, silences
 from lineage_sentinel.queries.documents import OutcomeJson
 from lineage_sentinel.queries.quarantine import GateJson, GateRequest, QuarantinesJson, Question
 from lineage_sentinel.queries.times import read_window
+from lineage_sentinel.server.engine_loop import EngineLoop
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.view import View
 from lineage_sentinel.web.api import DocumentRouter, OnDataset, Signed, Words, carry_out, dataset_of
+
+_LOOKS, _LOOK_EVERY = 100, 0.005  # seconds
 
 
 class Silencing(Signed):
@@ -85,6 +88,16 @@ def override_routes(service: Service) -> APIRouter:
     return routes
 
 
+async def _engine_reaches(loop: EngineLoop, position: int) -> None:
+    """For a moment only. It waits without the engine's lock, which would slow the engine."""
+    for look in range(_LOOKS):
+        if (applied := loop.applied) is None or applied >= position:
+            return
+        if look == 0:
+            loop.wake()  # it may not have been handed the newest entries yet
+        await asyncio.sleep(_LOOK_EVERY)
+
+
 def gate_routes(service: Service) -> APIRouter:
     """A reader that waits ties up no thread."""
     routes = DocumentRouter(tags=["datasets"])
@@ -106,8 +119,8 @@ def gate_routes(service: Service) -> APIRouter:
         """Answers 200 whether the gate is open or closed: read `open`."""
         question = Question(name, namespace, window, run, parse_duration(wait))
         asking = await run_in_threadpool(GateRequest, question, service.log, service.view, record)
+        await _engine_reaches(service.loop, asking.head)
         while (document := await run_in_threadpool(asking.poll)) is None:
-            service.loop.wake()  # it may have yet to see what another process has logged
             await asyncio.sleep(asking.pause)
             if await request.is_disconnected():
                 raise ClientDisconnect

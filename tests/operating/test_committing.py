@@ -9,6 +9,7 @@ import pytest
 from lineage_sentinel.engine.run_processor import RunProcessor
 from lineage_sentinel.model.log import Tick
 from lineage_sentinel.server import engine_loop
+from lineage_sentinel.server.intake_link import Pace
 from lineage_sentinel.store.feed import Feed
 from lineage_sentinel.store.log import Log
 from lineage_sentinel.web import intake
@@ -83,12 +84,14 @@ def test_a_large_batch_waits_for_the_engine_and_lets_another_event_pass(site, mo
     monkeypatch.setattr(intake, "_PIECE_WAITS", 60)
     monkeypatch.setattr(intake, "_REQUEST_WAITS", 60)
     engine = SimpleNamespace(applied=site.service.log.head().position)
-    route = intake.Intake(site.service, lambda: site.service.log.head().position - engine.applied)
+    route = intake.Intake(
+        site.service, lambda: Pace(site.service.log.head().position - engine.applied, 0.0004)
+    )
     flood = json.dumps([wrote(f"table_{number}", site.now) for number in range(400)]).encode()
 
     async def send_both():
         batch = asyncio.ensure_future(route._batch(flood))
-        while route._engine_lag() <= intake.MOST_AHEAD:
+        while route._pace().seconds <= intake.MOST_AHEAD:
             await asyncio.sleep(0.01)
         other = asyncio.ensure_future(route._event(json.dumps(wrote("other", site.now)).encode()))
         while not batch.done():
