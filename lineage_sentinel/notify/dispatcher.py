@@ -2,10 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import partial
-from itertools import zip_longest
 
 from lineage_sentinel.background import Repeater
 from lineage_sentinel.clock import Clock
@@ -56,7 +55,7 @@ class Dispatcher:
         opened = {name: open_receiver(settings) for name, settings in receivers.items()}
         pagers = {name for name, receiver in opened.items() if receiver.wakes}
         named = {name: given.fallback for name, given in receivers.items() if given.fallback}
-        self._names = list(opened)
+        self._places = {name: place for place, name in enumerate(opened)}
         self._looks = [_Looks(partial(outbox.pending_for, name)) for name in opened]
         self._looks += (_Looks(partial(outbox.pending_except, known)) for known in (opened, ()))
         *of_receivers, of_unknown, of_all = self._looks
@@ -106,11 +105,14 @@ class Dispatcher:
         for thread in self._threads:
             thread.start()
 
-    def wake(self, receivers: Container[str] | None = None) -> None:
+    def wake(self, receivers: Iterable[str] | None = None) -> None:
         """Call it once new rows are committed, with their receivers if those are known."""
-        for name, thread in zip_longest(self._names, self._threads):
-            if thread and (name is None or receivers is None or name in receivers):
-                thread.wake()
+        threads = self._threads
+        if threads and receivers is not None:  # a fallback waits a minute, so `POLL` will do for it
+            unknown = len(self._places)
+            threads = [threads[self._places.get(name, unknown)] for name in receivers]
+        for thread in threads:
+            thread.wake()
 
     def stop(self) -> None:
         """Whatever is still pending stays in the outbox for the next start."""

@@ -51,11 +51,12 @@ class Fallback:
                     due[row.delivery.key].append(row)
                 else:
                     result.again_at(deadline)
-        for waiting in due.values():
+        for key, waiting in due.items():
             new = [row for row in waiting if row.id not in self._handled]
-            # A trigger that is copied now takes its follow-ups with it.
-            has_trigger = any(row.delivery.action is Action.TRIGGER for row in new)
-            result.finished += sum(map(self.pass_on, waiting if has_trigger else new))
+            if any(row.delivery.action is Action.TRIGGER for row in new):
+                result.finished += sum(map(self.pass_on, waiting))  # its follow-ups go with it
+            elif new and any(row.delivery.copy_of for row in self.outbox.pages(key)):
+                result.finished += sum(map(self.pass_on, new))
         self._handled = {row.id for waiting in due.values() for row in waiting}
         return result
 

@@ -64,7 +64,8 @@ class EngineLoop:
         self.stepped = threading.Condition()  # notified at each commit
         self._moved_at = self._committed_at = -math.inf
         self._is_commit_wanted = False
-        self.entry_seconds = 0.001  # what an entry has lately taken
+        self.entry_seconds = 0.001  # what an entry has lately taken, with its share of a commit
+        self._commit_each = 0.0
         self._delay_seen: tuple[datetime, datetime] | None = None  # its end, and when by the clock
         self._turn_began = time.monotonic()
         self._state_lock = StateLock()
@@ -210,10 +211,13 @@ class EngineLoop:
             if has_moved := self._driver.advance(self._feed, _SLICE):
                 self._moved_at = time.monotonic()
                 each = (self._moved_at - began) / (self._driver.applied - position)
-                self.entry_seconds += (each - self.entry_seconds) / 3
+                self.entry_seconds += (each + self._commit_each - self.entry_seconds) / 3
             if not self._is_commit_due(is_wanted):
                 return has_moved
+            waiting, began = self._driver.applied - self._driver.committed, time.monotonic()
             effects, self._committed_at = self._driver.commit(), time.monotonic()
+            # One entry's commit says little of what a burst's will cost for each.
+            self._commit_each = (self._committed_at - began) / max(waiting, 10)
         leader_tasks.act_on(effects)
         with self.stepped:
             self.stepped.notify_all()

@@ -65,6 +65,13 @@ def _columns(delivery: Delivery, now: datetime) -> dict[str, object]:
 
 
 _IS_PENDING = outbox.c.state == OutboxState.PENDING.value
+_ROWS = sa.select(*outbox.c["id", "body", "state", "attempts", "created", "due"]).order_by(
+    outbox.c.id
+)
+_PAGES = _ROWS.where(
+    outbox.c.key == sa.bindparam("key"),
+    (outbox.c.action == Action.TRIGGER.value) | (outbox.c.action == Action.RESOLVE.value),
+)
 _decode = msgspec.json.Decoder(Delivery).decode
 
 
@@ -111,8 +118,7 @@ class Outbox:
 
     def pages(self, key: str) -> list[Row]:
         """The key's triggers and resolves, without the updates of which a storm has thousands."""
-        is_page = outbox.c.action.in_([Action.TRIGGER.value, Action.RESOLVE.value])
-        return self._rows((outbox.c.key == _indexable(key)) & is_page)
+        return self._read(_PAGES, key=_indexable(key))
 
     def since(self, row: Row) -> list[Row]:
         """The later rows of its key, for other receivers."""
@@ -162,11 +168,12 @@ class Outbox:
                 connection.execute(outbox.update().where(_IS_PENDING & sooner).values(due=due))
 
     def _rows(self, condition: sa.ColumnElement[bool]) -> list[Row]:
-        columns = [outbox.c[name] for name in ("id", "body", "state", "attempts", "created", "due")]
-        query = sa.select(*columns).where(condition).order_by(outbox.c.id)
+        return self._read(_ROWS.where(condition))
+
+    def _read(self, query: sa.Executable, **values: object) -> list[Row]:
         return [
             Row(row_id, _decode(body), OutboxState(state), *rest)
-            for row_id, body, state, *rest in self._database.rows(query)
+            for row_id, body, state, *rest in self._database.rows(query, **values)
         ]
 
 

@@ -7,6 +7,7 @@ import pytest
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.notify import dispatcher, http
+from lineage_sentinel.store import outbox
 from tests.support.standins import ROUTING_KEY
 from tests.support.waiting import wait_until
 
@@ -171,3 +172,13 @@ def test_a_lost_store_is_survived_and_repeats_no_message(rig, monkeypatch):
     rig.dispatcher.stop()
     assert len(rig.chat.messages) == 2
     assert rig.outbox.backlog() == (0, None)
+
+
+def test_a_storms_updates_are_each_read_only_a_few_times(rig, monkeypatch):
+    read, decode = [], outbox._decode
+    monkeypatch.setattr(outbox, "_decode", lambda body: read.append(1) or decode(body))
+    rig.queue("console", "trigger", "a")
+    rig.queue("console", "update", *"a" * 100)
+    rig.deliver()
+    assert set(rig.states("a")) == {"sent"}
+    assert len(read) < 5 * 100
