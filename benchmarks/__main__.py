@@ -16,6 +16,7 @@ from benchmarks import (
     monitored,
     replaying,
     shapes,
+    stored,
     storms,
     throughput,
     workers,
@@ -33,6 +34,7 @@ MEASURES = {
     "history": growth.measure_history,
     "lineage": lineage.measure,
     "store": monitored.measure,
+    "bytes": stored.measure,
     "workers": workers.measure,
     "lakes": lakes.measure,
 }

@@ -52,7 +52,9 @@ class Front:
         self._consumers = BrokerConsumers(self.project, self.appender.take)
         self._reporter: Reporter = Reporter(pipe, self.appender, self._consumers, self._follow)
         # Stopping a consumer can take seconds, in which the reports must go on.
-        self._follower = Repeater("brokers", lambda: self._consumers.follow(self.project), 60)
+        self._follower = Repeater(
+            "brokers", lambda: self._consumers.follow(self.project), 60, start_after=0
+        )
         intake = Intake(self, self._reporter.pace)
         self._routes = {EVENT_PATH: intake.event, BATCH_PATH: intake.batch}
         guarded = SameOriginOnly(BoundedBodies(self._take_events), self)

@@ -14,6 +14,7 @@ from lineage_sentinel.model.log import Backlog
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.log import Log
 from tests.operating.site import broke, samples, write, wrote
+from tests.support.broker import broker as broker
 from tests.support.server import Server, has_ended, intake_of
 from tests.support.waiting import wait_until
 
@@ -92,6 +93,15 @@ def test_it_counts_for_the_metrics_forwards_the_rest_and_follows_the_project(ser
     write(folder, "sentinel.yml", {"tokens": {"airflow": {"token": "s" * 16, "may": "send"}}})
     wait_until(lambda: "loaded the changed project" in server.output)
     wait_until(lambda: server.http.post(BATCH, json=[one]).status_code == 401)
+
+
+def test_it_reads_a_broker_that_the_project_gains(server, folder, broker, pagerduty):
+    broker.declare()
+    for one in broke("payments", utc_now()):
+        broker.connection.Producer().publish(one, routing_key=broker.queue)
+    write(folder, "sentinel.yml", {"broker": {"url": broker.url, "queue": broker.queue}})
+    wait_until(lambda: pagerduty.pages, seconds=45)
+    assert samples(server.http.get("/metrics").text)['sentinel_broker_connected{broker="amqp"}']
 
 
 def test_with_no_tokens_only_its_own_names_reach_it(folder):
