@@ -170,12 +170,14 @@ def _failed_repairs(past: RootHistory, bad: set[int], catalog: Catalog) -> set[i
     failed: set[int] = set()
     left: list[tuple[Write, list[Window]]] = []
     for write in past.writes:
-        window = own_window(write, catalog)
-        is_redo = window and any(window.overlaps(part) for _, parts in left for part in parts)
-        is_off = write.breaches or any(finding.is_off for finding in past.recorded(write))
         if write.id in bad:
+            window = own_window(write, catalog)
             left += [(write, [window])] if window else []
-        elif is_redo and is_off and write.released_by is None:
+            continue
+        window = own_window(write, catalog) if left else None
+        is_redo = window and any(window.overlaps(part) for _, parts in left for part in parts)
+        is_off = is_redo and (write.breaches or any(f.is_off for f in past.recorded(write)))
+        if is_off and write.released_by is None:
             failed.add(write.id)
         else:
             rests = ((old, not_rewritten(parts, old, write, catalog)) for old, parts in left)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from lineage_sentinel.checks.builtin import volume
 from lineage_sentinel.checks.judge import judge
+from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.shares import share_at_fault, writes_of_share
 from lineage_sentinel.lineage.write_history import WriteHistory
@@ -58,13 +59,14 @@ class RootHistory:
         incident: Incident,
         dataset: Name,
         known: set[int],
-        history: WriteHistory,
-        share: Share,
+        writes: list[Write],
+        catalog: Catalog,
     ) -> None:
+        """`writes` are all those of the share at fault, oldest first."""
         self.dataset = dataset
         self.known = known
-        self.writes = writes_of_share(history.since(dataset), share, history.catalog)
-        self._catalog = history.catalog
+        self.writes = writes
+        self._catalog = catalog
         self._faults = incident.faults
         self._place = next(n for n, write in enumerate(self.writes) if write.id in known)
         self.first = self.writes[self._place]
@@ -224,9 +226,17 @@ def _is_critical(finding: Finding) -> bool:
 
 def pasts_of(incident: Incident, history: WriteHistory) -> Iterator[RootHistory]:
     """One for each root that has a write to blame, or for each such share of it."""
+    catalog = history.catalog
     bad: dict[tuple[Name, Share], set[int]] = {}
-    for write in filter(None, map(history.catalog.state.writes.get, incident.bad_writes)):
-        share = share_at_fault(write, history.catalog)
-        bad.setdefault((history.dataset_of(write), share), set()).add(write.id)
+    pasts: dict[Name, list[Write]] = {}
+    read: dict[int, Write] = {}  # a root's past holds its other bad writes, and saves a query each
+    for number in incident.bad_writes:
+        if write := read.get(number) or catalog.state.writes.get(number):
+            dataset = history.dataset_of(write)
+            if dataset not in pasts:
+                pasts[dataset] = history.since(dataset)
+                read |= {other.id: other for other in pasts[dataset]}
+            bad.setdefault((dataset, share_at_fault(write, catalog)), set()).add(number)
     for (dataset, share), known in bad.items():
-        yield RootHistory(incident, dataset, known, history, share)
+        writes = writes_of_share(pasts[dataset], share, catalog)
+        yield RootHistory(incident, dataset, known, writes, catalog)

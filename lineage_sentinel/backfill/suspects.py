@@ -29,10 +29,11 @@ def suspects_of(incident: Incident, history: WriteHistory) -> set[Name]:
 
 def with_suspects(bounds: Bounds, incident: Incident, history: WriteHistory) -> Bounds:
     graph, state = history.catalog.graph, history.catalog.state
+    if not (suspects := suspects_of(incident, history)):
+        return bounds
     numbers = (number for seed in bounds.seeds.values() for number in seed.writes)
     bad = [write for write in map(state.writes.get, sorted(numbers)) if write and write.batch]
-    suspects = suspects_of(incident, history)
-    if not (bad and suspects):
+    if not bad:
         return bounds
     # SQL that is compiled from a source's columns changes with them, as do the views in between.
     is_recoded = was_recoded(bounds, incident.root.dataset, history)

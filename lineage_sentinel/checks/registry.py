@@ -64,7 +64,8 @@ def class_of(check: str) -> AlertClass:
 
 
 def checks_named(contract: Contract) -> list[str]:
-    return [check for check in _CONTRACT_CHECKS if getattr(contract, check)]
+    settings = vars(contract)  # quicker than a model's attributes
+    return [check for check in _CONTRACT_CHECKS if settings[check]]
 
 
 def classes_covered(contract: Contract, *, tested: bool) -> list[AlertClass]:

@@ -88,12 +88,16 @@ class Index:
         """The positions of the patterns that match any of the names, ascending."""
         found: set[int] = set()
         for namespace, text in names:
+            if len(found) == len(self._patterns):
+                break
             name = Name(self._aliases.get(namespace, namespace), text)
             folded = text.casefold()
             candidates = list(self._exact.get(folded, ()))
             for length in self._prefix_lengths:
                 candidates += self._globs.get(folded[:length], ())
-            found.update(at for at in candidates if self._patterns[at].matches(name))
+            for at in candidates:
+                if at not in found and self._patterns[at].matches(name):
+                    found.add(at)
         return sorted(found)
 
     def unmatched(self, names: Sequence[Name]) -> set[Pattern]:

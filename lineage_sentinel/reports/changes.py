@@ -57,6 +57,8 @@ def project_at(loaded: list[Loaded], at: datetime) -> dict[str, Any] | None:
 
 def catalog_under(document: dict[str, Any], view: View) -> Catalog:
     """Another project on today's lineage, which `monitor_paths` follows."""
+    if document == view.catalog.rules.document:
+        return view.catalog
     return Catalog(view.state, Rules.from_document(document))
 
 

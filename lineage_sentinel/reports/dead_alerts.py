@@ -37,11 +37,12 @@ def _of_dataset(context: ReportContext, dataset: Name) -> Iterator[Dead]:
     checks = [check for check in checks_named(contract) if not contract.monitors(check)]
     if not checks and not contract.monitor:
         return
-    writes = [write for write in snapshot.write_history.recent(dataset) if not write.awaiting]
+    recent = snapshot.write_history.recent(dataset)
+    writes = [write for write in recent if not write.awaiting]
     is_polled = dataset in snapshot.state.polls or is_watched(dataset, snapshot.catalog)
     if checks and snapshot.graph.facts(dataset).is_dropped:
         yield Dead(dataset.name, ", ".join(checks), "gone", "it has been dropped")
-    elif checks and not snapshot.write_history.recent(dataset) and not is_polled:
+    elif checks and not recent and not is_polled:
         yield Dead(dataset.name, ", ".join(checks), "idle", "no write of it has ever been seen")
     elif checks and writes and writes[-1].at < context.period.start and not is_polled:
         last = show_time(writes[-1].at, context.zone)

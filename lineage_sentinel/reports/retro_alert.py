@@ -8,6 +8,7 @@ from typing import TypedDict
 from lineage_sentinel.checks.registry import REPORTED, checks_named, is_promised
 from lineage_sentinel.checks.wording import describe, title
 from lineage_sentinel.config.contracts import Contract
+from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.log import Downtime
@@ -95,7 +96,9 @@ def _contract_at(dataset: Name, at: datetime, context: ReportContext) -> Contrac
     """Nothing was promised before the first project was loaded."""
     if not (loaded := projects(context)):
         return context.catalog.contract(dataset)
-    then = catalog_under(project_at(loaded, at) or {}, context)
+    if (document := project_at(loaded, at)) is None:
+        return Rules.from_document({}).contract([dataset])
+    then = catalog_under(document, context)
     return then.contract(then.graph.canonical(dataset))
 
 

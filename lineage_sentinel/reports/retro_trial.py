@@ -63,8 +63,11 @@ def earliest_catch(incident: Incident, onset: datetime, snapshot: Snapshot) -> C
         judged = 0
         for dataset in list(dict.fromkeys(named))[:_MOST_DATASETS]:
             trial = _Trial(dataset, incident, onset, snapshot, is_above=dataset in above)
-            if judged < _MOST_JUDGED:
-                catches += trial.catches()
+            if judged < _MOST_JUDGED and all(trial.may_beat(catch) for catch in catches):
+                for catch in trial.catches():
+                    catches.append(catch)
+                    if not trial.may_beat(catch):
+                        break
             judged += trial.judged
     return min(catches, key=lambda catch: catch.at, default=None)
 
@@ -97,6 +100,11 @@ class _Trial:
         self._is_reported = incident.root.finding.check == REPORTED
         self._faults = {incident.root.finding.fault, *(a.finding.fault for a in incident.affected)}
         self.judged = 0
+
+    def may_beat(self, catch: Catch) -> bool:
+        """No check can breach before the first bad write, unless a person dated the fault."""
+        suspects = self._writes if self._is_reported else self._writes[self._first_bad :]
+        return bool(suspects) and suspects[0].at < catch.at
 
     def catches(self) -> Iterator[Catch]:
         """Many checks are tried at once. The first to breach is then tried alone, as proposed."""

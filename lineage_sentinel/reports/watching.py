@@ -86,7 +86,7 @@ class Watching(UsesSnapshot):
         if landing and not landing.is_verdict and self.can_learn_landings:
             found[freshness.CHECK] = landing.detail
         judged = [write for write in self._writes if not write.awaiting]
-        if judged and not any(one.status is Status.LEARNING for one in judged[-1].findings):
+        if judged and Status.LEARNING not in [one.status for one in judged[-1].findings]:
             return found
         for check in (check for check in self.running if check not in (freshness.CHECK, SUITE)):
             own = [f for f in judged[-1].findings if _is_of(f, check)] if judged else []
@@ -123,7 +123,8 @@ class Watching(UsesSnapshot):
         return statuses - {Status.SKIPPED} == {Status.ERROR}
 
     def _findings(self, check: str) -> list[Finding]:
-        return [f for write in self._writes for f in write.findings if _is_of(f, check)]
+        named = [f for write in self._writes for f in write.findings if f.check == check]
+        return [finding for finding in named if _is_of(finding, check)]
 
 
 def _is_of(finding: Finding, check: str) -> bool:

@@ -20,6 +20,14 @@ def answer(
         return question(view, *args, **named)
 
 
+def get_ready(view: View) -> None:
+    """Looks up what nearly every report needs of each dataset, which the catalog then keeps."""
+    catalog = view.catalog
+    for dataset in view.graph.datasets:
+        catalog.contract(dataset)
+        catalog.tier(dataset)
+
+
 def as_json(view: View, question: Callable[..., Any], *args: object) -> bytes:
     """A large plan is tens of megabytes, which the engine's process should only have to copy."""
     answer = question(view, *args)

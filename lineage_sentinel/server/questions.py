@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from lineage_sentinel.model.errors import UnavailableError
+from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.server import answers
 from lineage_sentinel.server.reader import Host, Reader, ReaderEndedError
 from lineage_sentinel.store.database import Database
@@ -30,6 +30,18 @@ class Questions:
         self._asking = 0
         self._changed = threading.Condition()
         self._is_closed = False
+        self._is_preparing = False
+
+    def prepare(self) -> None:
+        """Has the first process start and load the state, unless it has. Returns at once."""
+        first = self.readers[0]
+        with self._changed:
+            if self._is_closed or self._asking or first.pid:
+                return
+            self._is_preparing = True
+            self._asking += 1
+            self._idle.remove(first)
+        threading.Thread(target=self._load, args=[first], name="prepare", daemon=True).start()
 
     def ask(
         self, question: Callable[Concatenate[View, _P], _T], *args: _P.args, **named: _P.kwargs
@@ -37,10 +49,7 @@ class Questions:
         """The question must be a function that can be imported by its name."""
         work: Any = partial(answers.answer, question, args, named)
         deadline = time.monotonic() + LONGEST_QUESTION
-
-        def gives_up() -> bool:
-            return self._is_closed or time.monotonic() > deadline
-
+        gives_up = partial(self._gives_up, deadline)
         with self._turn() as reader:
             for _ in range(2):  # it may have been dying as it was asked
                 if not gives_up():
@@ -58,6 +67,19 @@ class Questions:
             for reader in self.readers:
                 reader.close()
 
+    def _load(self, reader: Reader) -> None:
+        work = partial(answers.answer, answers.get_ready, (), {})
+        deadline = time.monotonic() + LONGEST_QUESTION
+        try:
+            with suppress(UnavailableError, UsageError):  # the first question will say so
+                reader.run(work, self._host, partial(self._gives_up, deadline))
+        finally:
+            self._is_preparing = False
+            self._give_back(reader)
+
+    def _gives_up(self, deadline: float) -> bool:
+        return self._is_closed or time.monotonic() > deadline
+
     @contextmanager
     def _turn(self) -> Iterator[Reader]:
         first, spare = self.readers
@@ -65,6 +87,8 @@ class Questions:
             if self._asking >= _MOST_ASKING:
                 raise UnavailableError(f"{_MOST_ASKING} reports and plans are being worked out")
             self._asking += 1
+            # A spare would have to do the same loading, and would end it later.
+            self._changed.wait_for(lambda: not self._is_preparing)
             self._changed.wait_for(lambda: first in self._idle, 0 if spare.pid else _WAIT_FOR_FIRST)
             self._changed.wait_for(lambda: self._idle)
             reader = first if first in self._idle else spare
@@ -72,7 +96,10 @@ class Questions:
         try:
             yield reader
         finally:
-            with self._changed:
-                self._idle.add(reader)
-                self._asking -= 1
-                self._changed.notify_all()
+            self._give_back(reader)
+
+    def _give_back(self, reader: Reader) -> None:
+        with self._changed:
+            self._idle.add(reader)
+            self._asking -= 1
+            self._changed.notify_all()

@@ -98,6 +98,27 @@ def test_its_refusals_bugs_and_log_lines_reach_the_server(questions, caplog):
     assert "this is odd" in caplog.messages
 
 
+def test_a_process_that_is_prepared_takes_the_first_question_and_sees_what_came_since(w, questions):
+    questions.prepare()
+    questions.prepare()
+    first, spare = questions.readers
+    pid = wait_until(lambda: first.pid)
+    assert questions.ask(about_itself)[0] == pid
+    w.run("later")
+    questions.prepare()
+    assert "later" in questions.ask(what_it_sees)[1]
+    assert (first.pid, spare.pid) == (pid, None)
+
+
+def test_a_stop_ends_a_process_that_is_being_prepared(questions):
+    questions.prepare()
+    pid = wait_until(lambda: questions.readers[0].pid)
+    questions.close()
+    questions.prepare()
+    assert not is_running(pid)
+    assert questions.readers[0].pid is None
+
+
 def test_it_is_started_again_if_it_dies(questions):
     first, _ = questions.ask(about_itself)
     os.kill(first, signal.SIGKILL)

@@ -7,6 +7,7 @@ import pytest
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.queries.datasets import is_share, limits
+from lineage_sentinel.server.questions import Questions
 
 NONE = [None, None]
 
@@ -38,3 +39,14 @@ def test_a_rules_band_has_both_sides():
     found = limits(None, Contract(rules=[rule]), Finding("rules", Status.OK, name="total"))
 
     assert found == {"warn_at": [None, 8], "critical_at": [1, 9]}
+
+
+def test_a_browser_has_the_reports_prepared_and_a_script_does_not(http, monkeypatch):
+    prepared = []
+    monkeypatch.setattr(Questions, "prepare", lambda _: prepared.append(True))
+    browser = {"Accept": "text/html"}
+    assert http.get("/").is_success
+    assert http.get("/api/v1/incidents", headers=browser).is_success
+    assert not prepared
+    assert http.get("/incidents/INC-1", headers=browser).is_success
+    assert prepared

@@ -3,7 +3,7 @@
 from http import HTTPStatus
 from importlib.resources import files
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from starlette.exceptions import HTTPException
 
 from lineage_sentinel.server.service import Service
@@ -18,7 +18,15 @@ _ICON = files(__package__).joinpath("icon.svg").read_bytes()
 
 def page_routes(service: Service) -> APIRouter:
     routes = APIRouter(include_in_schema=False)
-    for pages in (incident_pages, incident_forms, dataset_pages, report_pages, sign_in_pages):
+
+    async def expect_reports(request: Request) -> None:
+        """A person who opens one page may want a report next. A probe or a script will not."""
+        if _is_from_browser(request):
+            service.questions.prepare()
+
+    for pages in (incident_pages, dataset_pages):
+        routes.include_router(pages(service), dependencies=[Depends(expect_reports)])
+    for pages in (incident_forms, report_pages, sign_in_pages):
         routes.include_router(pages(service))
     kept = {"Cache-Control": "max-age=86400"}  # the stylesheet's address changes with its text
 
@@ -36,7 +44,11 @@ def page_routes(service: Service) -> APIRouter:
 def is_for_person(request: Request) -> bool:
     if request.scope["path"].startswith(_FOR_MACHINES):
         return False
-    return "endpoint" in request.scope or "html" in request.headers.get("accept", "")
+    return "endpoint" in request.scope or _is_from_browser(request)
+
+
+def _is_from_browser(request: Request) -> bool:
+    return "html" in request.headers.get("accept", "")
 
 
 def refusal_page(request: Request, refusal: HTTPException) -> Response:
