@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from lineage_sentinel.cli.main import app
 from tests.support.server import Server
+from tests.support.waiting import TIMEOUT
 from tests.support.world import at, dataset, event, project
 
 
@@ -53,7 +54,10 @@ def test_an_answer_on_the_command_line_shows_its_edit(folder):
 
 
 def test_the_api_gives_a_retro_and_takes_answers(folder):
-    with Server(folder) as server, httpx.Client(base_url=f"{server.url}/api/v1") as api:
+    with (
+        Server(folder) as server,
+        httpx.Client(base_url=f"{server.url}/api/v1", trust_env=False, timeout=TIMEOUT) as api,
+    ):
         assert api.get("/reports/retro/INC-1").json()["caught_by"] == "alert"
         assert api.get("/reports/retro/INC-9").status_code == 404
         assert api.post("/incidents/INC-1/review", json={"decision": "no"}).status_code == 422
