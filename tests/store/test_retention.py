@@ -229,7 +229,7 @@ def test_deliveries_stay_while_a_later_one_could_need_them(world):
     outbox.add([Delivery("pager", "owed", Action.RESOLVE, page)], w.now)
     aged(w, 200)
     outbox.add([Delivery("pager", "recent", Action.RESOLVE, page)], w.now)
-    outbox.finish(outbox.history("recent")[-1], OutboxState.SENT, w.now)
+    outbox.finish(outbox.pages("recent")[-1], OutboxState.SENT, w.now)
 
     pruned(w)
 
