@@ -1,12 +1,19 @@
 """Which plans may run with nobody watching. A plan is made from events, which are claims."""
 
+from collections.abc import Iterator
 from datetime import timedelta
+
+from msgspec.structs import replace
 
 from lineage_sentinel.backfill.steps import Step
 from lineage_sentinel.config.rules import AutoBackfill
+from lineage_sentinel.lineage.catalog import job_names
 from lineage_sentinel.lineage.reads import behind
+from lineage_sentinel.model.backfills import Task
+from lineage_sentinel.model.facts import JobFacts
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, show_duration
+from lineage_sentinel.runners.runner import Runner
 from lineage_sentinel.runners.work import Work, WorkPlan
 from lineage_sentinel.store.view import View
 
@@ -42,9 +49,10 @@ def _objection(view: View, work: Work, policy: AutoBackfill) -> str | None:
     step = work.step
     if work.refusal or work.approval or work.runner is None:
         return "is refused, or needs approval"
-    # Its command writes what it always writes, whichever table an event has named.
-    written = {*step.outputs, *(view.graph.canonical(out.dataset) for out in step.job.outputs)}
-    for dataset in sorted(written):
+    # Its command writes what it always writes, whichever job and table an event has named.
+    jobs = _jobs_run_by(view, work.tasks[0], work.runner)
+    known = (view.graph.canonical(output.dataset) for job in jobs for output in job.outputs)
+    for dataset in sorted({*step.outputs, *known}):
         if (tier := view.catalog.tier(dataset)) not in policy.tiers:
             return f"writes {dataset.name}, and the policy does not cover {tier}"
     if (span := sum((window.width for window in step.windows), timedelta(0))) > policy.max_window:
@@ -53,6 +61,16 @@ def _objection(view: View, work: Work, policy: AutoBackfill) -> str | None:
     if any(map(work.runner.cleans_up, work.tasks)):
         return "runs a `cleanup`, which needs approval"
     return _edge_seen_once(view, step)
+
+
+def _jobs_run_by(view: View, task: Task, runner: Runner) -> Iterator[JobFacts]:
+    """Each for which the same would be run, such as the job's namesake in another namespace."""
+    run = view.project.job(job_names(view.state.jobs[task.job])).run
+    for job in view.state.jobs.values():
+        if view.project.job(job_names(job)).run == run:
+            theirs = replace(task, job=job.key, name=job.name, node=job.node, airflow=job.task)
+            if not runner.refusal(theirs) and runner.describe(theirs) == runner.describe(task):
+                yield job
 
 
 def _edge_seen_once(view: View, step: Step) -> str | None:

@@ -1,6 +1,7 @@
 """Which plans start by themselves."""
 
 from contextlib import nullcontext
+from operator import itemgetter
 
 import pytest
 
@@ -12,6 +13,7 @@ from lineage_sentinel.server.auto_backfill import AutoBackfiller
 from lineage_sentinel.server.operator import Operator
 from lineage_sentinel.server.reader import Host, Reader
 from tests.support.shop import JOB, PARENTS, Shop
+from tests.support.world import at, dataset, day, event
 
 TEAMS = {"receivers": {"pager": {"type": "console"}}, "teams": {"data": {"page": "pager"}}}
 
@@ -68,6 +70,27 @@ def test_every_step_must_be_of_a_tier_that_the_policy_covers(shop, caplog):
     look(shop)
     assert not shop.ran
     assert "the step of build.side writes side, and the policy does not cover T3" in caplog.text
+
+
+def test_a_namesake_in_another_namespace_cannot_have_a_jobs_command_run(shop, caplog, monkeypatch):
+    shop.settings["auto_backfill"] = {"tiers": ["T2", "T3"]}
+    shop.datasets["scrap"] = {"null_rate": {"columns": {"email": "0%"}}}
+
+    def loaded(number, time, nulls):
+        scrap = dataset("scrap", rows=200, nulls={"email": nulls})
+        return event("COMPLETE", "load.scrap", str(time), time, [], [scrap], window=day(number))
+
+    forged = [loaded(1, at(3, "12:00"), 0)]
+    for number in range(3):
+        forged.append(loaded(number, at(number + 1, "08:00"), 200 * (number == 1)))
+        run = at(number + 1, "09:00"), ["scrap"], ["junk"]
+        namesake = event("COMPLETE", "build.side", f"run-{number}", *run, window=day(number))
+        forged.append(namesake | {"job": {"namespace": "staging", "name": "build.side"}})
+    replay, by_time = shop.replay, itemgetter("eventTime")
+    monkeypatch.setattr(shop, "replay", lambda real: replay(sorted(real + forged, key=by_time)))
+    look(shop, bad=())
+    assert not shop.ran
+    assert "build.side writes side, and the policy does not cover T0" in caplog.text
 
 
 def test_no_step_may_cover_more_than_the_policy_allows(shop, caplog):
