@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import msgspec
 import sqlalchemy as sa
 
+from lineage_sentinel.clock import utc_now
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.backend import Backend, StoreGoneError
@@ -139,6 +140,8 @@ class Database:
                     f"{self.name} already has a table called {min(taken)}; "
                     "give the store a database of its own"
                 )
+            if (_revision(connection) or SCHEMA_REVISION) < SCHEMA_REVISION:
+                self._refuse_while_served(connection)
             settings.attributes["connection"] = connection
             try:
                 command.upgrade(settings, "head")
@@ -146,6 +149,16 @@ class Database:
                 raise UsageError(
                     f"the store {self.name} was written by a newer Lineage Sentinel ({error})"
                 ) from error
+
+    def _refuse_while_served(self, connection: sa.Connection) -> None:
+        """An older engine could not read what we would log, and would keep its lease."""
+        lease = tables.progress.c
+        held_until = connection.scalar(sa.select(lease.held_until).where(lease.holder.is_not(None)))
+        if held_until and held_until > utc_now():
+            raise UnavailableError(
+                f"the store {self.name} must be migrated, but an older Lineage Sentinel is serving "
+                "it; stop every older server first (a killed one's lease lapses in ten seconds)"
+            )
 
 
 @contextmanager

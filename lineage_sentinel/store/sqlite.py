@@ -5,7 +5,8 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
@@ -90,9 +91,20 @@ class Sqlite(Backend):
 
     def _check_files(self) -> None:
         for path, opened in self.files.items():
-            if (found := _inode(path)) != opened:
-                fate = "replaced" if found else "deleted or moved"
-                raise StoreGoneError(f"{path} was {fate} while in use; put it back, or restart")
+            if (found := _inode(path)) is None:
+                fate = "deleted or moved while in use; put it back, or restart"
+                raise StoreGoneError(f"{path} was {fate}")
+            if found != opened:
+                self._set_wal_aside(path)
+                raise StoreGoneError(f"{path} was replaced while in use; restart")
+
+    def _set_wal_aside(self, path: str) -> None:
+        """SQLite would apply the old file's write-ahead log to the new file, and so ruin it."""
+        wal = f"{path}-wal"
+        if wal in self.files and _inode(wal) == self.files[wal]:
+            with suppress(OSError):  # another of our processes has just done it
+                Path(wal).replace(f"{wal}.replaced")
+                Path(f"{path}-shm").unlink()
 
 
 def _inode(path: str) -> int | None:

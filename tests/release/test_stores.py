@@ -9,8 +9,11 @@ from datetime import datetime
 import pytest
 import sqlalchemy as sa
 
+from lineage_sentinel.clock import utc_now
+from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.database import Database, sqlite_file
+from lineage_sentinel.store.lease import Lease
 from tests.release.kept import RULES, STORES, contents, stored_fields
 from tests.store.aging import rerun
 from tests.support.on_call import keys
@@ -34,6 +37,17 @@ def restored(release, database_url):
 @pytest.fixture
 def kept(release):
     return json.loads((release / "contents.json").read_text("utf-8"))
+
+
+def test_it_is_not_migrated_under_an_older_server(restored):
+    with closing(Database(restored, as_found=True)) as as_found:
+        lease, revision = Lease(as_found, utc_now), as_found.revision()
+        assert lease.take()
+        with pytest.raises(UnavailableError, match="stop every older server"):
+            Database(restored)
+        assert as_found.revision() == revision
+        lease.release()
+    Database(restored).close()
 
 
 def test_it_opens_whole(restored, kept):

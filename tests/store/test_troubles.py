@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -99,3 +100,18 @@ def test_a_process_that_starts_later_does_not_take_a_replacement_for_the_store(s
         shutil.copy(path, path.with_name("copy")).replace(path)
         with pytest.raises(UnavailableError, match="replaced"):
             tick(pickle.loads(pickle.dumps(database)))
+
+
+def test_a_backup_that_is_moved_over_a_store_in_use_is_not_ruined(sqlite_url):
+    path = sqlite_file(sqlite_url)
+    with closing(Database(sqlite_url)) as database:
+        tick(database)
+        with closing(sqlite3.connect(path)) as connection:
+            connection.execute("VACUUM INTO ?", [f"{path}.backup"])
+        for _ in range(3):
+            tick(database)
+        path.with_name(f"{path.name}.backup").replace(path)
+        with pytest.raises(UnavailableError, match="replaced"):
+            tick(database)
+    with closing(Database(sqlite_url)) as restarted:
+        assert tick(restarted) == 2
