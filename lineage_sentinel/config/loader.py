@@ -11,7 +11,7 @@ from lineage_sentinel.config import consistency
 from lineage_sentinel.config.folders import read_expectations, read_routing
 from lineage_sentinel.config.jobs import JobEntry
 from lineage_sentinel.config.problems import Problem, ProjectError, in_order
-from lineage_sentinel.config.project import Project, Tokens
+from lineage_sentinel.config.project import Project, Token
 from lineage_sentinel.config.rules import General, Rules
 from lineage_sentinel.config.sentinel_file import SentinelFile, read_settings, read_warehouses
 from lineage_sentinel.config.sources import CONNECTIONS, SERVING, Reader, Source, withhold
@@ -110,12 +110,14 @@ def load_project(
     )
 
 
-def load_tokens(folder: Path, environ: Mapping[str, str] = os.environ) -> Tokens:
-    """Those of a project that may have mistakes. There are none if they cannot be read."""
+def load_tokens(folder: Path, environ: Mapping[str, str] = os.environ) -> dict[str, Token | None]:
+    """Those of a project that may have mistakes. None stands for an entry that has one."""
     reader = Reader(folder.resolve(), environ)
     files = reader.files(".", "sentinel", deep=False)
     documents = [document for file in files for document in reader.documents(file)]
-    return read_settings(reader, reader.sections(documents, _KEYS["sentinel.yml"], _HOMES)).tokens
+    stated = reader.sections(documents, _KEYS["sentinel.yml"], _HOMES)["tokens"]
+    entries = reader.named("tokens", stated)
+    return {name: reader.validate(Token, entry) for name, entry in entries.items()}
 
 
 def _ignored_files(folder: Path) -> Iterator[Problem]:

@@ -34,21 +34,23 @@ _ANYWHERE = (
 _NEXT = rf"(?:{_QUOTE}, ?{_QUOTE}| )"  # between arguments, in a command line or a printed list
 _ARGUMENT = rf"""(?:{_QUOTED}|[^\s"'\\]+)"""
 _TAKES_P = r"(?:sshpass|sqlcmd|beeline|mongo(?:sh|dump|export|import|restore)?|docker login)"
+_TAKES_LOGIN = rf"(?:-[a-z]{{0,6}}u{_NEXT}{{0,3}}|--(?:proxy-)?user(?:=|{_NEXT}))"
+_WORD_START = r"(?:(?<![\w-])|\\[nrt])"  # also after a line break that JSON has escaped
 _PADDING = r"(?:=|\\u003d|%3d)"
 # A name could hold these and mean no secret, and masking it would make it another dataset's.
 _IN_PROSE = (
-    rf"((?<![:/.-])\b\w{{0,40}}(?:pass(?:word|wd)|pwd|token|secret|api[_-]?key):)(?!:){_VALUE}",
-    rf"([?&](?:key|code|auth)=){_VALUE}",
+    rf"((?:pass(?:word|wd)|pwd|api[_-]?key) ?: ?)(?!:){_VALUE}",
+    rf"((?<![:/.-])\b\w{{0,40}}(?:token|secret):)(?!:){_VALUE}",
+    rf"((?:[?&]|&amp;|\\u0026)(?:(?:[\w-]{{0,30}}-)?key|code|auth)=){_VALUE}",
     rf"((?:fernet|encryption|master|signing)[_.-]?key(?:{_QUOTE})? ?[:=] ?){_VALUE}",
     rf"(\bfs\.azure\.account\.key\.[\w.-]{{1,200}}+(?:{_QUOTE})? ?[:=, ] ?){_VALUE}",
     rf"(\b(?:mysql|mariadb)[\w-]{{0,20}}\b[^\n]{{0,300}}?[ \"'](?-i:-p))(?!\*){_ARGUMENT}",
     rf"(\b{_TAKES_P}\b[^\n]{{0,300}}?-p{_NEXT}){_ARGUMENT}",
     rf"(\bredis-cli\b[^\n]{{0,300}}?-a{_NEXT}){_ARGUMENT}",
-    rf"""((?<![\w-])(?:-u{_NEXT}?|--(?:proxy-)?user(?:=|{_NEXT}))(?:{_QUOTE})?[^\s:"']{{1,256}}:)"""
-    rf"(?!//){_ARGUMENT}",
+    rf"""({_WORD_START}{_TAKES_LOGIN}(?:{_QUOTE})?[^\s:"']{{0,256}}:)(?!//){_ARGUMENT}""",
     rf"(--[\w-]{{0,20}}(?:password|token|secret|-key){_QUOTE}, ?){_QUOTED}",
-    rf"((?<![\w+/]))(?:[a-z0-9+]|\\?/){{86}}{_PADDING}{{2}}",  # an Azure account key
-    rf"((?<![\w-]))[\w-]{{43}}{_PADDING}(?![\w=])",  # a Fernet key
+    rf"((?<![\w+/\\])|\\[nrt])(?:[a-z0-9+]|\\?/){{86}}{_PADDING}{{2}}",  # an Azure account key
+    rf"({_WORD_START})[\w-]{{43}}{_PADDING}(?![\w=])",  # a Fernet key
 )
 _NAME_PATTERNS, _PROSE_PATTERNS = (
     [re.compile(pattern, re.IGNORECASE | re.MULTILINE) for pattern in patterns]

@@ -2,14 +2,17 @@
 
 import logging
 import os
+import secrets
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from pydantic import SecretStr
+
 from lineage_sentinel.background import Repeater
 from lineage_sentinel.config.loader import load_project, load_tokens
-from lineage_sentinel.config.project import Project
+from lineage_sentinel.config.project import Project, Token
 from lineage_sentinel.model.errors import UsageError
 
 logger = logging.getLogger(__name__)
@@ -31,6 +34,7 @@ class ProjectWatch:
         self._loaded = self._seen = self._stamps()  # before loading, so that no edit is missed
         self.first = self._in_force = self._load()
         self.store = db or self.first.database
+        self._thread: Repeater | None = None
         self.is_broken = False  # the files could not be loaded, so an older project is in use
 
     def start(self, follow: Follow) -> None:
@@ -39,7 +43,8 @@ class ProjectWatch:
         self._thread.start()
 
     def stop(self) -> None:
-        self._thread.stop()
+        if self._thread:
+            self._thread.stop()
 
     def look(self, follow: Follow) -> None:
         before, self._seen = self._seen, self._stamps()
@@ -62,9 +67,13 @@ class ProjectWatch:
             logger.info("loaded the changed project")
 
     def _follow_tokens(self, follow: Follow) -> None:
-        """A leaked token must not outlive its removal. Having none would open the server."""
-        tokens = load_tokens(self._folder)
-        if tokens and tokens != self._in_force.tokens:
+        """A leaked token must not outlive its removal. An entry with a mistake stays as it was."""
+        stated, old = load_tokens(self._folder), self._in_force.tokens
+        usable = {name: token or old.get(name) for name, token in stated.items()}
+        tokens = {name: token for name, token in usable.items() if token}
+        if stated and old and not tokens:  # having none would open the server to everyone
+            tokens = {"nobody": Token(token=SecretStr(secrets.token_hex()), may="send")}
+        if tokens and tokens != old:
             self._in_force = replace(self._in_force, tokens=tokens)
             follow(self._in_force)
             logger.info("loaded the changed tokens, and nothing else")

@@ -82,6 +82,14 @@ def test_a_removed_token_stops_working_though_another_file_has_a_typo(site):
     use("b", key="tokns")
     assert [status(one) for one in "abx"] == [401, 200, 401]
 
+    unset = {"token": "${NOT_IN_THIS_PROCESS}", "may": "send"}
+    site.write("sentinel.yml", {"tokens": {"b": unset, "new": unset}})
+    site.reload()
+    assert [status(one) for one in "bc"] == [200, 401]
+    site.write("sentinel.yml", {"tokens": {"new": unset}})
+    site.reload()
+    assert [status(one) for one in "bx"] == [401, 401]
+
 
 def test_a_change_is_loaded_once_and_only_when_it_has_settled(folder):
     watch = ProjectWatch(folder, SERVING)
