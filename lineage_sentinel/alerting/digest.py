@@ -94,7 +94,8 @@ def _quarantines(catalog: Catalog, now: datetime) -> Iterator[Line]:
 def _stale_consumers(catalog: Catalog, _: datetime) -> Iterator[Line]:
     state, canonical = catalog.state, catalog.graph.canonical
     stale: dict[Name, str] = {canonical(name): "is in quarantine" for name in state.holds}
-    stale |= {b.dataset: headline(b.finding) for b in state.breaches.values() if b.is_absence}
+    absences = sorted((key, b) for key, b in state.breaches.items() if b.is_absence)
+    stale |= {breach.dataset: headline(breach.finding) for _, breach in absences}
     topmost = [name for name in stale if stale.keys().isdisjoint(catalog.graph.parents(name))]
     for dataset in sorted(topmost or stale):
         for consumer in catalog.consumers(dataset):

@@ -53,6 +53,11 @@ BaselinesJson = TypedDict(
 )
 
 
+def show_on_a_copy(view: View, name: str, namespace: str | None) -> BaselinesJson:
+    copy = View.load(view.project, view.database, scratch=True)
+    return show_baseline(copy, name, namespace)
+
+
 def show_baseline(view: View, name: str, namespace: str | None) -> BaselinesJson:
     """What the next write will meet. Pending writes are learned, so give it a scratch view."""
     dataset = view.dataset(name, namespace)

@@ -66,6 +66,7 @@ class Service:
         self.metrics = Metrics()
         self.guards: list[Callable[[Project], None]] = []  # each may refuse a changed project
         self.watch = watch
+        self.is_stopping = False
         self.appender = Appender(self.log, clock, self._appended, lambda: self.backlog.entries())
         self.take = self.appender.take
         self.sources: Sources = BrokerConsumers(project, self.take)

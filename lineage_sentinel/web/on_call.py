@@ -18,7 +18,6 @@ from lineage_sentinel.queries.quarantine import GateJson, GateRequest, Quarantin
 from lineage_sentinel.queries.times import read_window
 from lineage_sentinel.server.engine_loop import EngineLoop
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.store.view import View
 from lineage_sentinel.web.api import DocumentRouter, OnDataset, Signed, Words, carry_out, dataset_of
 
 _LOOKS, _LOOK_EVERY = 100, 0.005  # seconds
@@ -77,8 +76,7 @@ def override_routes(service: Service) -> APIRouter:
 
     @routes.get("/datasets/baseline", tags=["datasets"])
     def show_baseline(name: str, namespace: str | None = None) -> baselines.BaselinesJson:
-        view = View.load(service.project, service.database, scratch=True)
-        return baselines.show_baseline(view, name, namespace)
+        return service.questions.ask(baselines.show_on_a_copy, name, namespace)
 
     @routes.post("/datasets/baseline/accept", tags=["datasets"])
     def accept_baseline(request: Request, act: Accepting) -> OutcomeJson:
@@ -124,6 +122,8 @@ def gate_routes(service: Service) -> APIRouter:
             await asyncio.sleep(asking.pause)
             if await request.is_disconnected():
                 raise ClientDisconnect
+            if service.is_stopping:
+                raise UnavailableError("the server is stopping")
         return document
 
     return routes

@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from lineage_sentinel.config.project import Project
+from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.server.intake_link import Setup
 from lineage_sentinel.server.intake_process import IntakeProcess
 from lineage_sentinel.server.service import Service
@@ -88,16 +89,26 @@ def serve(
             return Setup(*sockets, project, service.database, backlog, is_local, start_logging)
 
         service.sources = intake = IntakeProcess(service, front.__name__, public, setup)
+
+        def begin_stopping() -> None:
+            service.is_stopping = True
+            intake.begin_stopping()
+
         # Uvicorn raises the signal again once it has stopped, which by default ends the process.
         for stop in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop, server.handle_exit)
-        server.on_stopping = intake.begin_stopping
-        service.start()
+        server.on_stopping = begin_stopping
         try:
-            store = service.database.name
-            logger.info("taking events: set OPENLINEAGE_URL=%s (store: %s)", address, store)
-            listening(address)
-            server.run([inner])
+            service.start()
+        except UnavailableError:
+            if not server.should_exit:  # a supervisor may have signalled the intake process too
+                raise
+        try:
+            if not server.should_exit:
+                store = service.database.name
+                logger.info("taking events: set OPENLINEAGE_URL=%s (store: %s)", address, store)
+                listening(address)
+                server.run([inner])
         finally:
             service.stop()
     logger.info("stopped")

@@ -13,7 +13,7 @@ from lineage_sentinel.clock import utc_now
 from lineage_sentinel.model.log import Backlog
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.log import Log
-from tests.operating.site import broke, samples, write, wrote
+from tests.operating.site import broke, contracts, samples, write, wrote
 from tests.support.broker import broker as broker
 from tests.support.server import Server, has_ended, intake_of
 from tests.support.waiting import wait_until
@@ -34,20 +34,22 @@ def server(folder):
 
 def test_a_killed_intake_is_started_again_and_ends_with_its_server(server, folder, pagerduty):
     first = intake_of(server.process)
-    os.kill(first, signal.SIGKILL)
-    wait_until(lambda: has_ended(first))
-    answer = httpx.post(
-        server.url + BATCH, json=broke("payments", utc_now()), trust_env=False, timeout=60
-    )
-    assert answer.status_code == 200  # it waited at the port meanwhile
-    wait_until(lambda: pagerduty.pages)
     with closing(Database(f"sqlite:///{folder}/sentinel.db")) as store:
 
-        def backlogs():
+        def is_behind():
             payloads = (entry.payload for entry in Log(store).read(0, 1000))
-            return [one.behind for one in payloads if isinstance(one, Backlog)]
+            return [one.behind for one in payloads if isinstance(one, Backlog)][-1]
 
-        wait_until(lambda: backlogs()[0] and not backlogs()[-1])
+        wait_until(lambda: not is_behind())
+        os.kill(first, signal.SIGSTOP)
+        try:
+            wait_until(is_behind)  # so lateness waits for the events that are at the port
+        finally:
+            os.kill(first, signal.SIGKILL)
+        wait_until(lambda: has_ended(first))
+        events = broke("payments", utc_now())
+        assert httpx.post(server.url + BATCH, json=events, trust_env=False, timeout=60).is_success
+        wait_until(lambda: pagerduty.pages and not is_behind())
 
     second = intake_of(server.process)
     server.kill()
@@ -93,6 +95,16 @@ def test_it_counts_for_the_metrics_forwards_the_rest_and_follows_the_project(ser
     write(folder, "sentinel.yml", {"tokens": {"airflow": {"token": "s" * 16, "may": "send"}}})
     wait_until(lambda: "loaded the changed project" in server.output)
     wait_until(lambda: server.http.post(BATCH, json=[one]).status_code == 401)
+
+
+def test_a_stop_tells_a_reader_who_waits_at_the_gate_to_ask_again(folder):
+    write(folder, "expectations/all.yml", contracts({"name": "orders", "volume": True}))
+    with Server(folder) as server, socket.create_connection(("127.0.0.1", server.port)) as reader:
+        reader.sendall(b"GET /api/v1/gate?name=orders&run=soon&wait=10m HTTP/1.1\r\n\r\n")
+        server.wait_until_idle()
+        assert server.stop() == 0
+        assert b" 503 " in reader.recv(100)
+        assert "Traceback" not in server.output
 
 
 def test_it_reads_a_broker_that_the_project_gains(server, folder, broker, pagerduty):
