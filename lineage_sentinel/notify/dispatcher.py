@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 POLL = 2.0
 # Seconds that `stop` gives calls in flight. One that outlasts it may be sent twice.
 _GRACE = 15.0
+# A lane shares a core with the engine, so it rests for so many times the CPU that a row took.
+_RESTS_FOR, _LONGEST_REST = 4, 0.05
 _LOOKS_SHARE = 0.1  # of a thread's time, at most, goes on reading its pending rows again
 
 
@@ -124,15 +126,20 @@ class Dispatcher:
         self._threads = []
 
     def _thread_for(self, index: int) -> Repeater:
-        looks = self._looks[index]
+        looks, used = self._looks[index], 0.0
 
         def between_rows() -> bool:
+            nonlocal used
+            thread.sleep(min((time.thread_time() - used) * _RESTS_FOR, _LONGEST_REST))
+            used = time.thread_time()
             self._passed_at[index] = self._clock()
             return thread.is_stopping() or (thread.is_woken() and not looks.next_in())
 
         def deliver() -> float:
+            nonlocal used
             if not thread.sleep(looks.next_in()):
                 return 0
+            used = time.thread_time()
             next_try = self._lanes[index].deliver_due(interrupted=between_rows).next_try
             now = self._passed_at[index] = self._clock()
             return min(POLL, (next_try - now).total_seconds()) if next_try else POLL

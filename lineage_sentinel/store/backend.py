@@ -16,6 +16,10 @@ class Backend(ABC):
     @abstractmethod
     def reading(self) -> AbstractContextManager[sa.Connection]: ...
 
+    def reading_once(self) -> AbstractContextManager[sa.Connection]:
+        """For a single statement, which sees one state by itself."""
+        return self.engine.connect()
+
     @abstractmethod
     def writing(self) -> AbstractContextManager[sa.Connection]: ...
 

@@ -96,17 +96,17 @@ class Database:
             yield connection
 
     def rows(self, query: sa.Executable, **values: Any) -> Sequence[Any]:
-        with self.reading() as connection:
+        with self._reachable(), self._backend.reading_once() as connection:
             return connection.execute(query, values).all()
 
     def scalar(self, query: sa.Executable) -> Any:
         """The first column of the first row, or None if there is no row."""
-        with self.reading() as connection:
+        with self._reachable(), self._backend.reading_once() as connection:
             return connection.scalar(query)
 
     def records(self, kind: type[T], query: sa.Executable, **values: Any) -> list[T]:
         """Decodes the JSON that the query selects. One call for all the rows is far quicker."""
-        with self.reading() as connection:
+        with self._reachable(), self._backend.reading_once() as connection:
             bodies = connection.scalars(query, values).all()
         return msgspec.json.decode(b"[" + b",".join(bodies) + b"]", type=list[kind])  # type: ignore[valid-type]
 

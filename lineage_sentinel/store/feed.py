@@ -54,5 +54,6 @@ class Feed:
             if read := self._log.read(position, min(gap, _READ_AT_ONCE)):
                 self._ready |= {entry.position: entry for entry in read}
                 self._newest = max(self._newest, read[-1].position)
-                self.look_again()  # there may be more
+                if len(read) == _READ_AT_ONCE:
+                    self.look_again()
         return self._ready.pop(position + 1, None)

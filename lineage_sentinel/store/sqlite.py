@@ -19,7 +19,7 @@ _LOCK_AGAIN_AFTER = 0.002
 
 
 class Sqlite(Backend):
-    """SQLite goes on writing to a file that has been deleted, so each transaction looks for it."""
+    """SQLite goes on writing to a file that has been deleted, so transactions look for it."""
 
     insert = staticmethod(sqlite.insert)
 
@@ -30,6 +30,8 @@ class Sqlite(Backend):
         )
         if not as_found:
             sa.event.listen(self.engine, "connect", _prepare)
+        # A new connection would make a new file.
+        sa.event.listen(self.engine, "do_connect", lambda *_: self._check_files())
         self.files = files or {}
         self._anchor: sa.Connection | None = None
         self._writing: sa.Connection | None = None

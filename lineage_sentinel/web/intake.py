@@ -27,7 +27,7 @@ _SMALL = 256 * 2**10  # a larger body would delay every other request
 _Take = Callable[[bytes], Awaitable[Response]]
 # A flood waits for the engine here, so that other teams' events and the gate do not wait behind it
 # in the log. These are seconds of its work: too few leave it idle, and too many delay everyone.
-MOST_AHEAD, _PIECE = 0.04, 0.02
+MOST_AHEAD, _PIECE = 0.06, 0.02
 # Seconds for a piece and for a request, whatever the engine does: a client gives up after five.
 _PIECE_WAITS, _REQUEST_WAITS = 0.2, 3.0
 _LOOK_EVERY = 0.005
@@ -42,6 +42,7 @@ class Intake:
     def __init__(self, service: Taker, pace: Callable[[], Pace] = Pace) -> None:
         self._service = service
         self._pace = pace
+        self._line = asyncio.Lock()
         # Unpacked and parsed, a body takes many times its size. So large ones take turns.
         self._turn = asyncio.Lock()
 
@@ -119,8 +120,11 @@ class Intake:
             await run_in_threadpool(appender.take, rejections)
 
     async def _await_engine(self, until: float) -> None:
-        while self._pace().seconds > MOST_AHEAD and time.monotonic() < until:
-            await asyncio.sleep(_LOOK_EVERY)
+        """In the order of arrival, so that only the first in line has to keep looking."""
+        if self._pace().seconds > MOST_AHEAD or self._line.locked():
+            async with self._line:
+                while self._pace().seconds > MOST_AHEAD and time.monotonic() < until:
+                    await asyncio.sleep(_LOOK_EVERY)
 
 
 def _is_gzip(request: Request) -> bool:
