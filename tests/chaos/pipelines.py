@@ -58,6 +58,11 @@ class Pipelines:
         window = start, start + timedelta(days=1)
         return self._job(raw, [], raw, window) + self._job(mart, [raw], mart, window)
 
+    def declarations(self):
+        """Job events. A table that is read before its writer is known is checked whole."""
+        starts = (self._job(f"raw_{n}", [], f"raw_{n}")[0] for n in range(self.count))
+        return [{key: one[key] for key in one.keys() - {"run", "eventType"}} for one in starts]
+
     def test(self, number, *, passed):
         """A producer's test of `feed_N`, which is judged with no measuring."""
         verdict = {"assertion": "not_null", "column": "email", "success": passed}

@@ -27,6 +27,7 @@ class Script:
 
     def __init__(self, rounds, chatter):
         self.pipelines = pipelines = Pipelines(2 * rounds)
+        self.declarations = pipelines.declarations()
         self.broken = range(rounds)
         self.rounds = [
             pipelines.run(n, BAD) + pipelines.run(rounds + n, GOOD) + pipelines.chatter(chatter)
@@ -63,6 +64,7 @@ class Trial:
         script, mends = self._script, dict(self._script.mends)
         with Site(folder, script.pipelines, url, self._broker, self._workers) as site:
             site.open()
+            site.declare(script.declarations)
             faults = Faults(site, self._broker, self._cluster, chance)
 
             def give(events):

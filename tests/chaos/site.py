@@ -62,6 +62,9 @@ class Site(ExitStack):
         self.supervise_until(lambda: all(map(self.is_working, self.workers)), "the workers")
         self.load = self.enter_context(Load(self._urls, self._broker))
 
+    def declare(self, events):
+        self._http.post(f"{self._urls[0]}/api/v1/lineage/batch", json=events).raise_for_status()
+
     def supervise_until(self, condition, what, seconds=PATIENCE, every=0.1):
         """Waits, and meanwhile restarts whatever ends, as Compose would."""
 

@@ -27,7 +27,8 @@ class Remains:
 
 
 def logged_events(site):
-    return Counter((one.run_id, one.type.name) for one in _payloads(site) if isinstance(one, Event))
+    of_runs = (one for one in _payloads(site) if isinstance(one, Event) and one.run_id)
+    return Counter((one.run_id, one.type.name) for one in of_runs)
 
 
 def acknowledged_events(site):
