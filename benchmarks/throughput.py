@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import sqlite3
 import subprocess
 import time
@@ -24,7 +23,7 @@ from benchmarks.processes import PATIENCE, QuietServer, cpu_seconds, family, pro
 from benchmarks.producers import post
 from benchmarks.rows import Row
 from tests.support.broker import AMQP
-from tests.support.server import free_port
+from tests.support.server import free_port, is_listening
 from tests.support.waiting import wait_until
 
 TABLES = 500
@@ -90,7 +89,7 @@ def measure_http(size: float) -> list[Row]:
         running("benchmarks.bare", "http", folder / "bare.db", port) as process,
     ):
         sentinel.warm_up(events, size)
-        wait_until(partial(_listens, port), "the bare endpoint", seconds=PATIENCE, every=0.01)
+        wait_until(partial(is_listening, port), "the bare endpoint", seconds=PATIENCE, every=0.01)
 
         def beside(sent: list[bytes], connections: int = CONNECTIONS) -> Speed:
             goal = store.count() + len(sent)
@@ -200,8 +199,3 @@ def _channel(*queues: str) -> Iterator[amqp.Channel]:
         finally:
             for queue in queues:
                 channel.queue_delete(queue)
-
-
-def _listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from tests.support.server import free_port
+from tests.support.server import free_port, is_listening
 from tests.support.waiting import wait_until
 
 _SETTINGS = """
@@ -44,12 +43,7 @@ def pooled(postgres_url):
         )
         with subprocess.Popen([program, "--quiet", *as_user, settings]) as pooler:
             try:
-                wait_until(lambda: _listens(listen), "pgbouncer to listen")
+                wait_until(lambda: is_listening(listen), "pgbouncer to listen")
                 yield url.set(host="127.0.0.1", port=listen).render_as_string(hide_password=False)
             finally:
                 pooler.kill()
-
-
-def _listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -108,6 +108,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def intake_of(process):
     """The id of a server's intake process, or None while it has none. It reads Linux's /proc."""
     for listed in Path(f"/proc/{process.pid}/task").glob("*/children"):
