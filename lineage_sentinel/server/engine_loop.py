@@ -20,7 +20,7 @@ from lineage_sentinel.server.leader_tasks import LeaderTasks
 from lineage_sentinel.server.metrics import Metrics
 from lineage_sentinel.server.state_lock import StateLock
 from lineage_sentinel.store.database import Database
-from lineage_sentinel.store.driver import BATCH, Driver
+from lineage_sentinel.store.driver import Driver
 from lineage_sentinel.store.feed import LOOK_EVERY, Feed
 from lineage_sentinel.store.lease import RENEW_EVERY, FencedError, Lease
 from lineage_sentinel.store.log import Log
@@ -35,6 +35,8 @@ STUCK_AFTER = (
 # The rest are seconds.
 _SLICE = 0.02  # too low commits a storm too often; too high delays its pages, and questions
 COMMIT_EVERY = 1.0  # too low saves the same records again; too high leaves commands a stale store
+# Of work since the last commit, which takes about a fifth as long, and keeps the gate waiting.
+_MOST_UNCOMMITTED = 0.2
 _BURST, _BURST_ENDS_AFTER = 50, 0.05  # so many entries are committed once no more follow
 _FLUSH_WAIT = 1.0
 _DRAIN_SECONDS = 3  # at a stop; whatever is left waits in the store
@@ -65,7 +67,7 @@ class EngineLoop:
         self._moved_at = self._committed_at = -math.inf
         self._is_commit_wanted = False
         self.entry_seconds = 0.001  # what an entry has lately taken, with its share of a commit
-        self._commit_each = 0.0
+        self._commit_each = self._uncommitted_seconds = 0.0
         self._delay_seen: tuple[datetime, datetime] | None = None  # its end, and when by the clock
         self._turn_began = time.monotonic()
         self._state_lock = StateLock()
@@ -210,12 +212,14 @@ class EngineLoop:
             position, began = self._driver.engine.state.head.position, time.monotonic()
             if has_moved := self._driver.advance(self._feed, _SLICE):
                 self._moved_at = time.monotonic()
+                self._uncommitted_seconds += self._moved_at - began
                 each = (self._moved_at - began) / (self._driver.applied - position)
                 self.entry_seconds += (each + self._commit_each - self.entry_seconds) / 3
             if not self._is_commit_due(is_wanted):
                 return has_moved
             waiting, began = self._driver.applied - self._driver.committed, time.monotonic()
             effects, self._committed_at = self._driver.commit(), time.monotonic()
+            self._uncommitted_seconds = 0
             # One entry's commit says little of what a burst's will cost for each.
             self._commit_each = (self._committed_at - began) / max(waiting, 10)
         leader_tasks.act_on(effects)
@@ -229,7 +233,7 @@ class EngineLoop:
             is_wanted
             or self._driver.has_news
             or now - self._committed_at >= COMMIT_EVERY
-            or waiting >= BATCH  # a larger commit would keep the gate and intake waiting
+            or self._uncommitted_seconds >= _MOST_UNCOMMITTED
             or (waiting >= _BURST and now - self._moved_at >= _BURST_ENDS_AFTER)
         )
 

@@ -4,6 +4,7 @@ They take turns: the intake sends a `Report`, and gets a `Reply`. Nothing depend
 its safety, since an event is in the log before it is acknowledged or reported.
 """
 
+import math
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
@@ -46,14 +47,16 @@ class Report(NamedTuple):
 
 
 class Pace(NamedTuple):
-    """How far behind the engine of this server is."""
+    """How far behind the engine of this server is. By default there is none to wait for."""
 
-    entries: int = 0
+    newest: int = 0
+    applied: float = math.inf
     seconds_each: float = 0
 
     @property
     def seconds(self) -> float:
-        return self.entries * self.seconds_each
+        """Of the work that waits behind the entry in hand."""
+        return max(self.newest - self.applied - 1, 0) * self.seconds_each
 
 
 class Reply(NamedTuple):
@@ -88,7 +91,7 @@ class Reporter(Repeater):
 
     def pace(self) -> Pace:
         applied, seconds, _ = self._reply
-        return Pace() if applied is None else Pace(self._newest - applied, seconds)
+        return Pace() if applied is None else Pace(self._newest, applied, seconds)
 
     def appended(self, payloads: Sequence[Payload], entries: Sequence[Entry | None]) -> None:
         with self._lock:
@@ -105,7 +108,8 @@ class Reporter(Repeater):
 
     def _is_burst(self) -> bool:
         """Then the engine could be at work on them, or requests may be waiting for its reply."""
-        return self.pace().seconds > 2 * _IN_A_BURST
+        newest, applied, seconds_each = self.pace()
+        return max(newest - applied, 0) * seconds_each > 2 * _IN_A_BURST
 
     def _report(self) -> float:
         self.begun += 1

@@ -39,6 +39,7 @@ class Driver:
         self._epoch = lease.epoch
         self._set_aside: dict[int, str] = {}
         self.committed = 0  # the position of the last commit
+        self.applied = 0  # that of the last entry that is done with, whether committed or not
         self.catalogue: CatalogueOutbox | None = None  # set it where the project has a catalogue
         self._reporter: tuple[Engine, Reporter] | None = None
 
@@ -47,14 +48,9 @@ class Driver:
         if self._engine is None or self._epoch != self._lease.epoch:
             self._epoch = self._lease.epoch
             engine = Engine(load_state(self._database))
-            self._engine, self.committed = engine, engine.state.head.position
+            self._engine = engine
+            self.applied = self.committed = engine.state.head.position
         return self._engine
-
-    @property
-    def applied(self) -> int:
-        """Safe from any thread."""
-        engine = self._engine
-        return engine.state.head.position if engine else self.committed
 
     @property
     def has_news(self) -> bool:
@@ -106,13 +102,14 @@ class Driver:
         with self._or_load_again():
             load_again = partial(load_state, self._database)
             self._engine, self._set_aside = run_batch(self.engine, entries, load_again)
+            self.applied = self._engine.state.head.position
 
     @contextmanager
     def _or_load_again(self) -> Iterator[None]:
         try:
             yield
         except BaseException:
-            self._engine = None
+            self._engine, self.applied = None, self.committed
             raise
 
     def _for_catalogue(self, outbox: CatalogueOutbox) -> Callable[[sa.Connection], None] | None:

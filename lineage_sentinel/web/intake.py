@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Protocol
@@ -22,14 +22,14 @@ from lineage_sentinel.model.log import Rejection
 from lineage_sentinel.server.appender import Appender
 from lineage_sentinel.server.intake_link import Pace
 
-LONGEST_WAIT = 3.0  # seconds, for a large body's turn; OpenLineage's client waits for five
+LONGEST_WAIT = 4.0  # seconds, for its turn and the engine; OpenLineage's client waits for five
 _SMALL = 256 * 2**10  # a larger body would delay every other request
-_Take = Callable[[bytes], Awaitable[Response]]
+_Take = Callable[[bytes, float], Awaitable[Response]]  # the body, and until when it may wait
 # A flood waits for the engine here, so that other teams' events and the gate do not wait behind it
 # in the log. These are seconds of its work: too few leave it idle, and too many delay everyone.
 MOST_AHEAD, _PIECE = 0.06, 0.02
-# Seconds for a piece and for a request, whatever the engine does: a client gives up after five.
-_PIECE_WAITS, _REQUEST_WAITS = 0.2, 3.0
+_PIECE_WAITS = 0.2  # seconds, whatever the engine does
+WIDE = 500  # datasets and columns in one event, which may then take the engine up to a second
 _LOOK_EVERY = 0.005
 
 
@@ -43,6 +43,7 @@ class Intake:
         self._service = service
         self._pace = pace
         self._line = asyncio.Lock()
+        self._last_wide = 0  # its position in the log
         # Unpacked and parsed, a body takes many times its size. So large ones take turns.
         self._turn = asyncio.Lock()
 
@@ -56,12 +57,13 @@ class Intake:
         is_packed, body = _is_gzip(request), b""
         try:
             sent = await _body(request)
+            latest = time.monotonic() + LONGEST_WAIT
             if (small := _if_small(sent, is_packed)) is not None:
-                return await take(body := small)
+                return await take(body := small, latest)
             await self._await_turn()
             try:
                 body = await run_in_threadpool(gunzipped, sent) if is_packed else sent
-                return await take(body)
+                return await take(body, latest)
             finally:
                 self._turn.release()
         except UnusableEvent as error:
@@ -73,7 +75,7 @@ class Intake:
         # Outside the `except`, so that the traceback and all that it refers to are freed.
         body = body[:_SMALL]
         origin = f"POST {request.scope['path']}"
-        await self._store([await run_in_threadpool(rejection, body, origin, cause)])
+        await self._reject([await run_in_threadpool(rejection, body, origin, cause)])
         raise HTTPException(status, cause)
 
     async def _await_turn(self) -> None:
@@ -83,15 +85,16 @@ class Intake:
         except TimeoutError:
             raise UnavailableError("too many large bodies are waiting to be read") from None
 
-    async def _event(self, body: bytes) -> Response:
+    async def _event(self, body: bytes, latest: float) -> Response:
         parse = partial(parse_event, body, self._service.project.rules.keep_sql)
         event = parse() if len(body) <= _SMALL else await run_in_threadpool(parse)
-        await self._store([event])
+        await self._log([event], latest)
         return Response()
 
-    async def _batch(self, body: bytes) -> Response:
+    async def _batch(self, body: bytes, latest: float) -> Response:
         results = await run_in_threadpool(read_batch, body, self._service.project.rules.keep_sql)
-        await self._store(results)
+        await self._log([read for read in results if isinstance(read, Event)], latest)
+        await self._reject([read for read in results if isinstance(read, Rejection)])
         failed = [
             {"index": index, "reason": read.reason, "retriable": False}
             for index, read in enumerate(results)
@@ -107,17 +110,32 @@ class Intake:
         status = "partial_success" if failed else "success"
         return JSONResponse({"status": status, "summary": summary, "failed_events": failed})
 
-    async def _store(self, results: Sequence[Event | Rejection]) -> None:
-        appender, latest = self._service.appender, time.monotonic() + _REQUEST_WAITS
-        events = [read for read in results if isinstance(read, Event)]
+    async def _reject(self, rejections: list[Rejection]) -> None:
+        if rejections:
+            await run_in_threadpool(self._service.appender.take, rejections)
+
+    async def _log(self, events: list[Event], latest: float) -> None:
+        """A piece at a time, at the engine's pace. Whatever is left at `latest` goes in at once."""
         while events:
+            if is_wide := _is_wide(events[0]):
+                await self._await_last_wide(latest)
             await self._await_engine(min(time.monotonic() + _PIECE_WAITS, latest))
-            each = self._pace().seconds_each
-            size = math.ceil(_PIECE / each) if each and time.monotonic() < latest else len(events)
-            await asyncio.wrap_future(appender.append(events[:size]))
+            size = self._piece_size(events) if time.monotonic() < latest else len(events)
+            first, *_ = await asyncio.wrap_future(self._service.appender.append(events[:size]))
+            if is_wide and first:
+                self._last_wide = first.position
             del events[:size]
-        if rejections := [read for read in results if isinstance(read, Rejection)]:
-            await run_in_threadpool(appender.take, rejections)
+
+    def _piece_size(self, events: list[Event]) -> int:
+        """A wide event begins a piece."""
+        each = self._pace().seconds_each
+        most = min(math.ceil(_PIECE / each), len(events)) if each else len(events)
+        return next((place for place in range(1, most) if _is_wide(events[place])), most)
+
+    async def _await_last_wide(self, until: float) -> None:
+        """Outside the line, so that other events pass, and wait for one wide event at the most."""
+        while self._pace().applied < self._last_wide and time.monotonic() < until:
+            await asyncio.sleep(_LOOK_EVERY)
 
     async def _await_engine(self, until: float) -> None:
         """In the order of arrival, so that only the first in line has to keep looking."""
@@ -125,6 +143,10 @@ class Intake:
             async with self._line:
                 while self._pace().seconds > MOST_AHEAD and time.monotonic() < until:
                     await asyncio.sleep(_LOOK_EVERY)
+
+
+def _is_wide(event: Event) -> bool:
+    return sum(1 + len(ref.columns) for ref in (*event.inputs, *event.outputs)) > WIDE
 
 
 def _is_gzip(request: Request) -> bool:

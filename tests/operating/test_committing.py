@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 from types import SimpleNamespace
 
 import pytest
@@ -23,6 +24,7 @@ def unhurried(site, monkeypatch):
     """A server for which the second between commits never ends."""
     site.settle()
     monkeypatch.setattr(engine_loop, "COMMIT_EVERY", 3600)
+    monkeypatch.setattr(engine_loop, "_MOST_UNCOMMITTED", 3600)
     return site
 
 
@@ -80,25 +82,61 @@ def test_the_feed_reads_back_only_what_was_not_handed_to_it(world, monkeypatch):
     assert list(feed.after(start + 1)) == entries[1:]
 
 
-def test_a_large_batch_waits_for_the_engine_and_lets_another_event_pass(site, monkeypatch):
-    monkeypatch.setattr(intake, "_PIECE_WAITS", 60)
-    monkeypatch.setattr(intake, "_REQUEST_WAITS", 60)
-    engine = SimpleNamespace(applied=site.service.log.head().position)
-    route = intake.Intake(
-        site.service, lambda: Pace(site.service.log.head().position - engine.applied, 0.0004)
-    )
-    flood = json.dumps([wrote(f"table_{number}", site.now) for number in range(400)]).encode()
+@pytest.fixture
+def engine(site):
+    """What the intake is told of the engine, which moves only when the test says so."""
+    return SimpleNamespace(applied=site.service.log.head().position)
 
+
+@pytest.fixture
+def route(site, engine, monkeypatch):
+    monkeypatch.setattr(intake, "_PIECE_WAITS", 60)
+    log = site.service.log
+    return intake.Intake(site.service, lambda: Pace(log.head().position, engine.applied, 0.0004))
+
+
+def posted(take, body):
+    return asyncio.ensure_future(take(json.dumps(body).encode(), math.inf))
+
+
+def jobs_logged(site):
+    return [event.job.name for event in site.logged(intake.Event)]
+
+
+def test_a_large_batch_waits_for_the_engine_and_lets_another_event_pass(site, engine, route):
     async def send_both():
-        batch = asyncio.ensure_future(route._batch(flood))
+        batch = posted(route._batch, [wrote(f"table_{number}", site.now) for number in range(400)])
         while route._pace().seconds <= intake.MOST_AHEAD:
             await asyncio.sleep(0.01)
-        other = asyncio.ensure_future(route._event(json.dumps(wrote("other", site.now)).encode()))
+        other = posted(route._event, wrote("other", site.now))
         while not batch.done():
             await asyncio.sleep(0.02)
             engine.applied += 10 if other.done() else 1
         await other
 
     asyncio.run(send_both())
-    jobs = [one.job.name for one in site.logged(intake.Event)]
+    jobs = jobs_logged(site)
     assert (len(jobs), jobs.index("load.other") < 300) == (401, True)
+
+
+def test_another_event_waits_for_one_wide_event_at_the_most(site, engine, route):
+    def wide(name):
+        outputs = [{"namespace": "lake", "name": f"{name}_{n}"} for n in range(intake.WIDE + 1)]
+        return wrote(name, site.now) | {"outputs": outputs}
+
+    async def send_both():
+        batch = posted(route._batch, [wrote("narrow", site.now), wide("first"), wide("second")])
+        while "load.first" not in jobs_logged(site):
+            await asyncio.sleep(0.01)
+        await posted(route._event, wrote("other", site.now))
+        engine.applied = math.inf
+        await batch
+
+    asyncio.run(send_both())
+    assert jobs_logged(site) == ["load.narrow", "load.first", "load.other", "load.second"]
+
+
+def test_a_batch_that_has_waited_its_longest_is_logged_whole(site, route):
+    flood = [wrote(f"table_{number}", site.now) for number in range(400)]
+    asyncio.run(route._batch(json.dumps(flood).encode(), 0))
+    assert len(jobs_logged(site)) == 400
