@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Set
 from functools import cached_property
+from typing import Any
 
 from lineage_sentinel.model.incidents import Incident, Suspect
 from lineage_sentinel.model.index import Index, Term
@@ -20,6 +21,7 @@ class IncidentTable(Archive[Incident]):
     def __init__(self, fetch: Callable[[int], Incident | None]) -> None:
         super().__init__(fetch)
         self._saved: set[int] = set()
+        self.as_stored: dict[int, Any] = {}  # the store's own notes, by which it writes less
 
     def rooted_at(self, dataset: Name) -> list[Incident]:
         """Those that have had it as a root."""

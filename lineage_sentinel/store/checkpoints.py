@@ -21,11 +21,14 @@ from lineage_sentinel.model.tracking import Archive
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.database import Database, chunks
+from lineage_sentinel.store.incident_parts import join_live_parts
 
 _ROWS_PER_PART = 500
 _ROWS_PER_COPY = 5_000
 _Part = tuple[str, list[dict[str, Any]]]  # a table's name, and rows of it
-_COPIED_WHOLE = {table.name: table for table in (tables.records, tables.tries)}
+_COPIED_WHOLE = {
+    table.name: table for table in (tables.records, tables.tries, tables.incident_parts)
+}
 _SAVED = tables.checkpoints.c
 
 
@@ -119,6 +122,8 @@ class Checkpoints:
         for name, body in live:
             history = _BY_NAME[name]
             history.archive(state).add(msgspec.json.decode(body, type=history.kind))
+        with scratch.reading() as connection:
+            join_live_parts(connection, state.incidents)
         return state
 
     def answers_after(self, position: int) -> Iterator[Measured]:

@@ -21,6 +21,7 @@ from lineage_sentinel.store import commits
 from lineage_sentinel.store.checkpoints import HISTORY_TABLES
 from lineage_sentinel.store.commits import ChangedKeys, Commit
 from lineage_sentinel.store.database import Database
+from lineage_sentinel.store.incident_parts import join_parts
 from lineage_sentinel.store.records import (
     collector_paused,
     forget_changes,
@@ -94,6 +95,8 @@ class _Copy:
         for history in HISTORY_TABLES:
             if numbers := _decoded(changed.get(history.table.name, set()), int):
                 archive, live = history.archive(state), read_live(connection, history, numbers)
+                if archive is state.incidents:
+                    join_parts(connection, live.values())
                 for number in numbers:
                     if number in live:
                         archive.add(live[number])

@@ -21,6 +21,7 @@ from lineage_sentinel.model.time import END_OF_TIME, EPOCH, Window
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.store import job_sql, tables
 from lineage_sentinel.store.database import Database, chunks, digest
+from lineage_sentinel.store.incident_parts import read_incidents
 from lineage_sentinel.store.log import answer_key
 from lineage_sentinel.store.outbox import DeliveryState, Outbox
 from lineage_sentinel.store.outlines import decode_outlines
@@ -66,7 +67,9 @@ class StoredHistory:
         return self._newest(Run, tables.runs.c.subject, digest((job, run_id)))
 
     def incident(self, number: int) -> Incident | None:
-        return self._newest(Incident, tables.incidents.c.id, number)
+        table = tables.incidents.c
+        query = sa.select(table.body).where(table.id == number)
+        return next(iter(read_incidents(self._database, query)), None)
 
     def sql(self, code: str) -> str | None:
         return job_sql.read(self._database, code)
@@ -75,7 +78,7 @@ class StoredHistory:
         """Those opened since then, oldest first."""
         table = tables.incidents.c
         query = sa.select(table.body).where(table.at >= since).order_by(table.id)
-        return self._database.records(Incident, query)
+        return read_incidents(self._database, query)
 
     def notifications(
         self, incident: str | None = None, since: datetime = EPOCH

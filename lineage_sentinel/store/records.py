@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from lineage_sentinel.model.commands import Outcome
 from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.state import Effects, Head, State
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.store import commits, outbox, tables
@@ -20,6 +21,12 @@ from lineage_sentinel.store.bulk import execute_many
 from lineage_sentinel.store.checkpoints import HISTORY_TABLES, HistoryTable, keep_revisions
 from lineage_sentinel.store.database import Database, chunks, digest, encode
 from lineage_sentinel.store.history import StoredHistory, verdict_columns
+from lineage_sentinel.store.incident_parts import (
+    changed_parts,
+    join_live_parts,
+    note_parts_as_stored,
+    without_parts,
+)
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import keep_rejections
 from lineage_sentinel.store.tries import changed_tries, join_tries, note_as_stored
@@ -60,6 +67,7 @@ def read_state(database: Database, connection: sa.Connection) -> State:
     state.timers.as_stored = dict(state.timers)
     for history in HISTORY_TABLES:
         history.archive(state).live = read_live(connection, history)
+    join_live_parts(connection, state.incidents)
     return state
 
 
@@ -124,7 +132,7 @@ def commit(
     effects = state.effects
     # Encoded first, so that the transaction keeps its locks for as short a time as it can.
     saved, dropped = _record_rows(state)
-    tries = changed_tries(state.jobs)
+    tries, parts = changed_tries(state.jobs), changed_parts(state.incidents)
     histories = [_history_rows(history, state) for history in HISTORY_TABLES]
     description = commits.describe(state.head.position, _changed_keys(state))
     with database.writing() as connection:
@@ -133,6 +141,7 @@ def commit(
         database.upsert(connection, tables.records, saved)
         execute_many(connection, _DROP_RECORD, dropped)
         tries.write(database, connection)
+        parts.write(database, connection)
         for table, rows, retired, gone in histories:
             if state.head.live:  # only a served store has checkpoints
                 changed = [*gone, *(row["id"] for row in rows)]
@@ -160,6 +169,7 @@ def forget_changes(state: State) -> None:
 
 def _note_what_is_stored(state: State) -> None:
     note_as_stored(state.jobs, state.jobs.changed)
+    note_parts_as_stored(state.incidents, state.incidents.changed)
     timers = state.timers
     for timer in timers.changed:
         if timer in timers:
@@ -214,7 +224,9 @@ def _history_rows(history: HistoryTable, state: State) -> _HistoryRows:
             rows.gone.append(number)
         elif number not in archive.only_retired:
             subject, at = history.subject_of(record), getattr(record, history.time_field)
-            live, body = number in archive.live, pack(encode(record))
+            live = number in archive.live
+            stored = without_parts(record) if live and isinstance(record, Incident) else record
+            body = pack(encode(stored))
             row = {"id": number, "subject": digest(subject), "at": at, "live": live, "body": body}
             rows.saved.append(row | verdict_columns(record) if isinstance(record, Write) else row)
     return rows

@@ -24,6 +24,7 @@ from lineage_sentinel.model.writes import Write
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.checkpoints import Checkpoints
 from lineage_sentinel.store.database import Database, chunks, digest, encode
+from lineage_sentinel.store.incident_parts import read_incidents
 from lineage_sentinel.store.outbox import OutboxState
 
 LOG = "log"  # the checkpoint after which the log is whole
@@ -178,8 +179,9 @@ class HistorySweep(_Sweep):
 
     def every_incident(self) -> Iterator[Incident]:
         incidents = tables.incidents.c
-        for rows in self._walk(incidents.id, [incidents.body], lambda _: True):
-            yield from (msgspec.json.decode(row.body, type=Incident) for row in rows)
+        for rows in self._walk(incidents.id, [], lambda _: True):
+            query = sa.select(incidents.body).where(incidents.id.between(rows[0].id, rows[-1].id))
+            yield from read_incidents(self._database, query.order_by(incidents.id))
 
     def write_before(self, names: Collection[Name], at: datetime, count: int) -> datetime | None:
         """When the `count`th write before that time was, if there are so many."""

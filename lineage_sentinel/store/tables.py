@@ -144,6 +144,16 @@ sa.Index("writes_troubled", writes.c.troubled, writes.c.at)
 sa.Index("writes_tallied", writes.c.subject, writes.c.checks, writes.c.at)
 incidents = _history("incidents", Body())
 
+# The rest of each long list of an incident in the working set, from the item at `start`.
+incident_parts = sa.Table(
+    "incident_parts",
+    metadata,
+    sa.Column("incident", Id, primary_key=True, autoincrement=False),
+    sa.Column("list", sa.Text, primary_key=True),
+    sa.Column("start", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("body", Body, nullable=False),
+)
+
 notifications = sa.Table(
     "notifications",
     metadata,

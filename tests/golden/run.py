@@ -83,7 +83,8 @@ def decisions(database, batches):
 
 def stored(database):
     with database.reading() as connection:
-        for table in (tables.records, tables.tries, tables.runs, tables.writes, tables.incidents):
+        history = tables.runs, tables.writes, tables.incidents, tables.incident_parts
+        for table in (tables.records, tables.tries, *history):
             bodies = sorted(connection.scalars(sa.select(table.c.body)))
             yield f"stored {table.name} {hashlib.sha256(b''.join(bodies)).hexdigest()}"
 
