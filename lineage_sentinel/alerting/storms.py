@@ -8,9 +8,15 @@ from lineage_sentinel.model.incidents import Alert, Incident, Storm
 from lineage_sentinel.model.notifications import Action, Kind, Notification, Section
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import show_duration
+from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.model.words import plural
-from lineage_sentinel.rootcause.thresholds import PAGES_BEFORE_A_STORM, STORM_WITHIN
+from lineage_sentinel.rootcause.thresholds import (
+    PAGES_BEFORE_A_STORM,
+    STORM_UPDATE_AFTER,
+    STORM_WITHIN,
+)
 
+STORM_UPDATE = "storm"
 _LISTED_AT_EACH_END = 10
 
 
@@ -34,14 +40,27 @@ class Storms:
         """Sends or updates the storm page for one team's incidents, and returns its alerts."""
         rules, team = self._catalog.rules, new[0].team
         storm, numbers = self._state.storms[team or ""], [incident.id for incident in new]
-        if old := storm.alerts and sorted(self._state.incidents.sharing(storm.alerts[0].key)):
-            update = self._listing(Kind.UPDATE, [*old, *numbers])
-            self._sender.follow_up(update, Action.UPDATE, storm.alerts)
-        else:
+        old = self._state.incidents.sharing(storm.alerts[0].key) if storm.alerts else set()
+        if not old:
             page, key = self._listing(Kind.PAGE, numbers), f"{new[0].keys[-1]}/storm"
             receivers = receivers_for(team, Severity.P1, rules)
             storm.alerts = self._sender.trigger(page, key, receivers, fallbacks_for(team, rules))
+        elif len(old) < 2 * _LISTED_AT_EACH_END:
+            self._update([*sorted(old), *numbers], storm.alerts)
+        else:
+            timer = Timer(STORM_UPDATE, storm.alerts[0].key)
+            self._state.timers.set_once(timer, self._state.now + STORM_UPDATE_AFTER)
         return storm.alerts
+
+    def update_due(self, key: str) -> None:
+        """By the page's key, since its team may have a newer storm by now."""
+        incidents = self._state.incidents
+        if numbers := sorted(incidents.sharing(key)):
+            alerts = incidents.live[numbers[-1]].alerts
+            self._update(numbers, [alert for alert in alerts if alert.key == key])
+
+    def _update(self, numbers: list[int], alerts: list[Alert]) -> None:
+        self._sender.follow_up(self._listing(Kind.UPDATE, numbers), Action.UPDATE, alerts)
 
     def _listing(self, kind: Kind, numbers: list[int]) -> Notification:
         """Of a long list, the first few and the newest."""

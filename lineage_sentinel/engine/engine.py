@@ -6,6 +6,7 @@ from typing import Any
 
 from lineage_sentinel.alerting.digest import DIGEST, schedule_digests, send_digests
 from lineage_sentinel.alerting.silences import Silences
+from lineage_sentinel.alerting.storms import STORM_UPDATE
 from lineage_sentinel.checks.landings.learned import deadlines_of
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.engine.arrivals import SHARES_DUE
@@ -121,6 +122,7 @@ class Engine:
             LAPSE: backfills.unlock,
             SILENCE: overrides.silence_ended,
             ESCALATE: incidents.pager.escalate,
+            STORM_UPDATE: incidents.pager.storms.update_due,
             QUIET: incidents.look_again,
             RECOUNT: incidents.look_again,
             PAGE_DELAY.kind: lambda _: incidents.breaches.delays_ended(),

@@ -23,7 +23,7 @@ class Pager(UsesSnapshot):
         super().__init__(snapshot)
         self._silences = silences
         self._sender = Sender(snapshot.catalog)
-        self._storms = Storms(snapshot.catalog)
+        self.storms = Storms(snapshot.catalog)
 
     def alert(self, changes: Changes) -> None:
         for status in changes.statuses:
@@ -35,7 +35,7 @@ class Pager(UsesSnapshot):
             else:
                 self._announce(status, changes)
         for incidents in changes.folded.values():
-            alerts = self._storms.announce(incidents)
+            alerts = self.storms.announce(incidents)
             for incident in incidents:
                 incident.alerts += alerts
                 incident.keys.append(alerts[0].key)
@@ -180,7 +180,7 @@ class Pager(UsesSnapshot):
         if is_page:
             incident.paged_at, incident.escalations = now, 0
             self._schedule_escalation(incident)
-            if self._storms.is_one_too_many(incident.team):
+            if self.storms.is_one_too_many(incident.team):
                 incident.note(now, Milestone.PAGED, f"{incident.team}, in a storm page")
                 self._state.changes.folded.setdefault(incident.team or "", []).append(incident)
                 return

@@ -235,6 +235,8 @@ PAGES_BEFORE_A_STORM = _row(5, "A team's pages fold into one after {} of them",
     "separate faults share a page", "a flood")
 STORM_WITHIN = _row(10 * MINUTE, "... within {}",
     "a flood", "separate faults share a page")
+STORM_UPDATE_AFTER = _row(MINUTE, "A storm page too long to list in full is updated after {}",
+    "a thousand updates bury the page", "its count is out of date")
 
 # Missing events
 

@@ -121,6 +121,7 @@ def test_late_news_of_a_root_reaches_the_end_of_a_long_line(world):
 def test_a_long_storm_page_lists_its_first_and_its_newest(world):
     platform = world(project(VOLUME, reads=["*"]))
     build(platform, {f"t{number}": [] for number in range(30)}, 0, 10)
+    platform.wait(minutes=1)
 
     update = platform.notifications[-1]
     lines = [line.split()[0] for line in update.sections[0].lines]

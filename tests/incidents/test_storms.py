@@ -1,4 +1,7 @@
+from itertools import pairwise
+
 from lineage_sentinel.model.commands import Acknowledge
+from lineage_sentinel.model.time import MINUTE
 from tests.support.on_call import breaks, keys, lines, mends, paging, sent, write
 
 
@@ -77,3 +80,16 @@ def test_acknowledging_any_of_its_incidents_answers_the_storm_page(world):
 
 def test_a_folded_incident_still_informs_those_who_asked(world):
     assert sent(storm(world, {"name": "t7", "inform": "other"}), "inform") == [("inform", "chat")]
+
+
+def test_a_long_storm_is_updated_once_a_minute_even_after_a_restart(world):
+    w = storm(world, count=25)
+    earlier = len(w.deliveries)
+    for number in range(25, 60):
+        write(w, f"t{number}", good=False)
+    w.restart()
+    w.wait(minutes=5)
+    times = [delivery.notification.at for delivery in w.deliveries[earlier:]]
+    assert min(later - first for first, later in pairwise(times)) >= MINUTE
+    assert w.deliveries[-1].key == keys(w, "trigger")[-1]
+    assert w.deliveries[-1].notification.summary.startswith("Page storm: 55 more incidents")
