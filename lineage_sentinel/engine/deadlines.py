@@ -23,6 +23,7 @@ from lineage_sentinel.model.time import MINUTE, Window, show_time
 from lineage_sentinel.model.tracking import Timer
 from lineage_sentinel.rootcause import thresholds
 from lineage_sentinel.rootcause.job_progress import JobPhase, JobProgress, Outlook
+from lineage_sentinel.rootcause.lead_times import LeadTimes
 from lineage_sentinel.rootcause.stopped_together import StoppedTogether
 
 DEADLINE, WARNING, FORECAST, STALL = "deadline", "warning", "forecast", "stall"
@@ -38,6 +39,7 @@ class Deadlines(UsesSnapshot):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._lead_times = LeadTimes(self._snapshot, self._progress)
         self._outlooks: dict[Name, Outlook] = {}
         self._outlooks_for: tuple[int, datetime] | None = None
 
@@ -174,23 +176,27 @@ class Deadlines(UsesSnapshot):
 
     def forecast(self, dataset: Name) -> None:
         """Predicts a miss, or else looks again when the slack is gone or a rerun is overdue."""
+        if self._catalog.tier(dataset) > Tier.T1:
+            return
         deadline, now = self._upcoming(dataset), self._state.now
-        if deadline is None or self._catalog.tier(dataset) > Tier.T1:
-            return
-        if learns_landings(dataset, self._catalog):
-            return  # nobody has promised that time
-        outlook = self._outlook(dataset)
-        if outlook.will_miss(deadline, now):
-            self._predict(dataset, deadline)
-            return
-        looks = [stall.missed_by for stall in outlook.stalls]
-        looks.append(max(deadline.due - outlook.least, now + MINUTE))
+        if deadline is None or learns_landings(dataset, self._catalog):
+            return  # nobody has promised a time
+        in_doubt_from = self._lead_times.in_doubt_from(dataset, deadline.due)
+        looks: list[datetime | None] = [in_doubt_from]
+        if in_doubt_from < now + MINUTE:
+            outlook = self._outlook(dataset)
+            if outlook.will_miss(deadline, now):
+                self._predict(dataset, deadline)
+                return
+            looks = [stall.missed_by for stall in outlook.stalls]
+            looks.append(max(deadline.due - outlook.least, now + MINUTE))
         if deadline.start > now + MINUTE:  # with no write yet, a `max_age` always starts at once
             looks.append(deadline.start)
         ahead = (at for at in looks if at and now < at < deadline.due)
         self._state.timers.set(Timer(FORECAST, dataset), min(ahead, default=None))
 
     def watch_job(self, job: JobFacts) -> None:
+        self._lead_times.job_tried(job)
         last = job.tries[-1]
         # No run is overdue sooner than this, and most end before it.
         due = last.started + thresholds.HANG_SLACK if last.outcome is None else self._stalls_at(job)

@@ -62,7 +62,8 @@ class Graph:
     def __init__(self, state: State, rules: Rules) -> None:
         self._state = state
         self.mapping_version = 0  # rises when a name may mean another dataset than before
-        self.version = 0  # rises on any change
+        self.version = 0  # rises on any change of names, edges or stated facts
+        self.writers_version = 0  # rises when a dataset gains or loses a job
         self.follow(rules)
 
     def follow(self, rules: Rules) -> None:
@@ -252,6 +253,7 @@ class Graph:
         self._told().rewired.add(dataset)
 
     def _enlist(self, job: JobFacts, output: Output) -> None:
+        self.writers_version += 1
         dataset = self.canonical(output.dataset)
         writers = self._writers.setdefault(dataset, [])
         writers.append((job, output))
@@ -267,6 +269,7 @@ class Graph:
 
     def _dismiss(self, dataset: Name, *, keep_children: bool = False) -> list[Writer]:
         """Returns all its writers, to be enlisted anew."""
+        self.writers_version += 1
         writers = self._writers.pop(dataset, [])
         self._several.pop(dataset, None)
         if not keep_children:

@@ -93,7 +93,23 @@ class JobProgress(UsesSnapshot):
 
     def stalled_from(self, job: JobFacts) -> datetime | None:
         """As in its `status`."""
-        return None if self._is_at_rest(job, END_OF_TIME) else self.status(job).stalled_from
+        return None if self.may_stall_from(job) == END_OF_TIME else self.status(job).stalled_from
+
+    def may_stall_from(self, job: JobFacts) -> datetime:
+        """By its own attempts alone. Its inputs and its holidays can only put that off."""
+        schedule = self._schedule(job)
+        last, expected = schedule.current, schedule.next_start
+        if last is not None and last.outcome is RunOutcome.FAILED:
+            return EPOCH
+        overdue = expected[0] + expected[1] if expected else END_OF_TIME
+        if last is not None and last.outcome is None:
+            return min(overdue, last.started + thresholds.HANG_SLACK)
+        return overdue
+
+    def best_time(self, job: JobFacts) -> timedelta:
+        """The least that a whole run could take. No time at all, until that is known."""
+        schedule = self._schedule(job)
+        return schedule.best if schedule.is_learned else _NO_TIME
 
     def status_at(self, dataset: Name) -> JobStatus | None:
         job = self._graph.producer(dataset)
@@ -194,15 +210,12 @@ class JobProgress(UsesSnapshot):
     def least_left(self, dataset: Name) -> timedelta:
         """Optimistic on purpose: a page must mean that the deadline cannot be met."""
         job, now = self._graph.producer(dataset), self._state.now
-        if job is None:
+        if job is None or not (best := self.best_time(job)) or self._runs.build_under_way(job):
             return _NO_TIME
-        schedule = self._schedule(job)
-        if not schedule.is_learned or self._runs.build_under_way(job):
-            return _NO_TIME
-        last, spent = schedule.current, _NO_TIME
+        last, spent = self._schedule(job).current, _NO_TIME
         if last is not None and last.outcome is None and not self.status(job).is_stalled(now):
             spent = now - last.started
-        return max(schedule.best - spent, _NO_TIME)
+        return max(best - spent, _NO_TIME)
 
     def _schedule(self, job: JobFacts) -> JobSchedule:
         """Worked out again only after a new attempt, which replaces the job's list of them."""
@@ -220,17 +233,9 @@ class JobProgress(UsesSnapshot):
             known = answers[supplier.key] = supplier.tries, feeds_every_run(supplier, reader)
         return known[1]
 
-    def _is_at_rest(self, job: JobFacts, until: datetime) -> bool:
-        """Its last attempt went well, and it cannot be overdue up to then."""
-        schedule = self._schedule(job)
-        if schedule.current is None or schedule.current.outcome is not RunOutcome.COMPLETE:
-            return False
-        expected = schedule.next_start
-        return expected is None or expected[0] + expected[1] > until
-
     def _stall_at(self, dataset: Name) -> Stall | None:
         job, now = self._graph.producer(dataset), self._state.now
-        if job is None or self._is_at_rest(job, now):
+        if job is None or self.may_stall_from(job) > now:
             return None
         if not (status := self.status(job)).is_stalled(now):
             return None

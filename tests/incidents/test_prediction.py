@@ -1,10 +1,14 @@
 """Pages that come before a deadline, and the nights on which none may."""
 
 from datetime import timedelta
+from unittest.mock import patch
 
 import pytest
 
-from tests.support.world import at, day, project
+from lineage_sentinel.engine.deadlines import FORECAST
+from lineage_sentinel.model.tracking import Timer
+from lineage_sentinel.rootcause.job_progress import JobProgress
+from tests.support.world import at, day, event, name, project
 
 TABLES = {"raw": [], "clean": ["raw"], "mart": ["clean"]}
 TODAY = 8  # a Tuesday
@@ -201,3 +205,39 @@ def test_a_dead_hourly_job_pages_before_its_data_is_too_old(world):
     assert not w.pages
     w.until(at(0, "17:04"))
     assert w.paged == ["mart"]
+
+
+@pytest.mark.parametrize("freshness", [{"by": "07:00"}, {"max_age": "28h"}], ids=["by", "max_age"])
+def test_nothing_is_forecast_until_something_upstream_could_make_the_table_late(learned, freshness):
+    w = learned(rules(freshness=freshness))
+    with patch.object(
+        JobProgress, "outlook", autospec=True, side_effect=JobProgress.outlook
+    ) as spy:
+        w.run("elsewhere", end="FAIL")
+        night(w, TODAY)
+        night(w, TODAY + 1)
+        assert not spy.called
+        w.run("raw", start=at(TODAY + 2, "02:00"), end="FAIL", window=day(TODAY + 1))
+        w.until(at(TODAY + 2, "03:00"))
+        assert spy.called
+    assert w.paged == ["raw"]
+
+
+@pytest.mark.parametrize("change", ["a new input", "a quicker run", "a failure"])
+def test_the_first_forecast_follows_a_change_upstream_just_as_after_a_restart(learned, change):
+    def first_forecast(*, is_changed, restarts):
+        w = learned()
+        for _ in range(6):
+            w.run("rates", minutes=10)
+        if is_changed and change == "a new input":
+            w.send(event("OTHER", "build.raw", None, w.now, ["rates"], ["raw"]) | {"run": None})
+        elif is_changed:
+            w.run("raw", minutes=1, end="FAIL" if change == "a failure" else "COMPLETE")
+        if restarts:
+            w.restart()
+        w.until(at(TODAY))
+        return w.snapshot.state.timers.get(Timer(FORECAST, name("mart"))), w.paged
+
+    changed = first_forecast(is_changed=True, restarts=False)
+    assert changed == first_forecast(is_changed=True, restarts=True)
+    assert changed != first_forecast(is_changed=False, restarts=False)
