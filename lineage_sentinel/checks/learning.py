@@ -30,11 +30,11 @@ def learn_pending(
     dataset: Name, snapshot: Snapshot, *, blamed: bool, but: Write | None = None
 ) -> None:
     """Enters each recent write that has all its verdicts and is not in the baselines yet."""
-    for write in snapshot.write_history.recent(dataset):
-        if write is not but and not write.learned and not write.awaiting:
-            snapshot.state.writes.save(write)
+    history = snapshot.write_history
+    for write in history.recent(dataset):
+        if write is not but and not write.awaiting and not history.is_learned(write):
+            history.note_learned(write)
             learn_from(dataset, write, snapshot.catalog, blamed=blamed)
-            write.learned = True
 
 
 def learn_from(dataset: Name, write: Write, catalog: Catalog, *, blamed: bool) -> None:

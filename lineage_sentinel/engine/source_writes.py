@@ -74,7 +74,9 @@ class SourceWrites(UsesSnapshot):
         """Of a breach that is new. A reading since its run began may hold the very fault."""
         write = self._history.latest(dataset)
         below = self._state.writes.get(breach.write or 0)
-        if write is None or write.job or write.learned or below is None or below is write:
+        if write is None or write.job or below is None or below is write:
+            return
+        if self._history.is_learned(write):
             return
         taken = (write.measurements.get(source) for source in _MEASURED)
         if any(measurement and measurement.at >= below.started for measurement in taken):
@@ -113,11 +115,11 @@ class SourceWrites(UsesSnapshot):
     def _tested_lately(self, dataset: Name, look: Look) -> Write | None:
         """The write that this build's tests of the source have implied."""
         latest = self._history.latest(dataset)
-        if latest is None or latest.job or latest.window or latest.keys or latest.learned:
+        if latest is None or latest.job or latest.window or latest.keys:
             return None
         is_recent = latest.at >= look.since - thresholds.TESTS_FOLLOW_WITHIN
         is_bare = latest.measurements.keys() == {TESTS} and not latest.released_by
-        return latest if is_recent and is_bare else None
+        return latest if is_recent and is_bare and not self._history.is_learned(latest) else None
 
     def _imply(self, dataset: Name, watch: SourceWatch, look: Look) -> Write:
         latest = self._history.latest(dataset)

@@ -97,9 +97,24 @@ class WriteHistory:
         insort(live, self._state.writes.add(write), key=in_order)
         self._keep(write.dataset, kept := _latest(live))
         for old in live[: len(live) - len(kept)]:
-            if old.drop_learned_numbers():
+            if self.is_learned(old) and old.drop_learned_numbers():
                 self._state.writes.save(old)
             self._state.writes.retire_unchanged(old)
+
+    def is_learned(self, write: Write) -> bool:
+        """Whether the baselines have had their look at it."""
+        facts = self._state.datasets.get(write.dataset)
+        return write.learned or (facts is not None and write.id <= facts.learned_through)
+
+    def note_learned(self, write: Write) -> None:
+        """In its dataset's facts, which a landing saves anyway, unless an earlier write waits."""
+        facts = self._state.datasets.get(write.dataset)
+        earlier = [other for other in self._live[write.dataset] if other.id < write.id]
+        if facts is not None and all(map(self.is_learned, earlier)):
+            self._state.datasets.save(write.dataset, facts).learned_through = write.id
+        else:
+            write.learned = True
+            self._state.writes.save(write)
 
     def withdraw(self, write: Write) -> None:
         self._state.writes.withdraw(write)

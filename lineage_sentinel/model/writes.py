@@ -68,7 +68,7 @@ class Write(Record):
     measurements: dict[str, Measurement] = {}  # by source
     findings: list[Finding] = []
     awaiting: list[int] = []  # measure requests that have not been answered
-    learned: bool = False  # the baselines have had their look at it
+    learned: bool = False  # ahead of its turn; `WriteHistory.is_learned` knows of the rest
     released_by: str | None = None  # a person has vouched for it, whatever its checks say
     copy: CopyState | None = None  # for its dataset's trusted view
     superseded: bool = False  # a newer write of the same rows came before it could be measured
@@ -133,12 +133,12 @@ class Write(Record):
         return each
 
     def drop_learned_numbers(self) -> bool:
-        """A monitor's numbers of a healthy write are in the baseline. Its verdicts stay.
+        """Once learned, a monitor's numbers of a healthy write are in the baseline. Verdicts stay.
 
         Returns whether there were any to drop.
         """
         measured = self.measurements.get(WAREHOUSE)
-        if measured is None or measured.labels is None or not self.learned:
+        if measured is None or measured.labels is None:
             return False
         if any(finding.is_off for finding in self.findings):
             return False

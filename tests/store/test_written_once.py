@@ -158,3 +158,18 @@ def test_a_body_can_be_read_however_it_was_once_compressed():
     body = b'{"entry":"event","time":"2026-03-02T00:00:00Z","type":"START"}'
     with_the_common_text = bytes.fromhex("486a7a4d396dc3e34b23335d03635d0323147b50fc5d0b00345d1115")
     assert unpack(with_the_common_text) == unpack(zlib.compress(body)) == body
+
+
+def test_a_write_is_not_saved_again_when_it_is_learned_nor_learned_again_after_a_restart(w):
+    def night(number):
+        nulls = {"email": number}
+        w.run("orders", start=at(number, "02:00"), window=day(number - 1), rows=1000, nulls=nulls)
+
+    for number in range(1, 6):
+        night(number)
+        w.restart()
+    with written() as counts:
+        night(6)
+    assert counts["INSERT writes"] == 1
+    (baseline,) = (one for one in load_state(w.database).baselines.values() if one.null_rates)
+    assert baseline.null_rates["email"] == [0.001, 0.002, 0.003, 0.004, 0.005]

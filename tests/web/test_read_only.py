@@ -46,8 +46,10 @@ def test_the_engines_own_view_refuses_changes(world):
 def test_showing_a_baseline_teaches_the_engine_nothing(world):
     def learned():
         with site.service.view() as view:
-            latest = view.snapshot.write_history.latest(name("raw_payments"))
-            return latest.learned, deepcopy(dict(view.state.baselines))
+            history = view.snapshot.write_history
+            return history.is_learned(history.latest(name("raw_payments"))), deepcopy(
+                dict(view.state.baselines)
+            )
 
     with serving(world) as site:
         wait_until(lambda: site.service.runs_engine, "the engine")
