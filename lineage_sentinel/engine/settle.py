@@ -150,6 +150,7 @@ class Settling(UsesSnapshot):
             for probe in probes_wanted(breach, explanation, self._snapshot):
                 if probe.dataset not in awaited:
                     self._request(probe)
+                    search.writes_changed()
                 explanation.outstanding = True
             if awaited or (breach.is_absence and self._sweeps.is_under_way(breach.dataset)):
                 explanation.outstanding = True

@@ -103,9 +103,9 @@ class Lifecycle:
             old.slot = max(fault.slot or EPOCH, old.slot or EPOCH)
         if not cause.is_lateness:
             self._state.changes.spreading.add(incident.id)
-        if cause.dataset not in incident.roots:
+        if not incident.has_had_root(cause.dataset):
             incident.roots.append(cause.dataset)
-        if cause.finding.key not in incident.faults:
+        if not incident.has_had_fault(cause.finding.key):
             incident.faults.append(cause.finding.key)
         self._join_groups(incident, cause.groups)
         incident.common = incident.common or cause.common

@@ -87,7 +87,7 @@ class IncidentManager(UsesSnapshot):
         """Test results that came ahead of their write now belong to it."""
         self.breaches.move(old, write)
         for incident in self._state.incidents.blaming(old.id):
-            incident.bad_writes[incident.bad_writes.index(old.id)] = write.id
+            incident.bad_writes = [write.id if n == old.id else n for n in incident.bad_writes]
             under = self._state.breaches.under(incident.id)
             for blamed in (*incident.blames, *(c for breach in under for c in breach.causes)):
                 if blamed.write == old.id:

@@ -317,27 +317,39 @@ def visible_now(dataset: Name, span: Window | None, history: WriteHistory) -> li
     return list(visible(writes, writes[-1].at, span, history.catalog)) if writes else []
 
 
-def inputs_read(
-    read: Read, history: WriteHistory, back_to: datetime | None = None, *, joins: bool = False
-) -> Iterator[Read]:
-    """What the write in `read` read in turn, on the columns that feed the ones asked for.
+def inputs_read(read: Read, history: WriteHistory) -> Iterator[Read]:
+    """What the write in `read` read in turn, on the columns that feed the ones asked for."""
+    for dataset, columns in inputs_feeding(read, history, joins=False).items():
+        for seen in input_as_read(read, dataset, history, None):
+            yield seen._replace(columns=columns)
 
-    With `joins`, its other inputs too: a row that is doubled in any of them doubles its own.
-    Writes older than the working set are fetched only for an old read, or as far as `back_to`.
-    """
-    write, graph = read.write, history.catalog.graph
-    run = None if graph.facts(read.dataset).is_view else write  # a view is read when its reader is
-    at, batch = (run.started, run.batch) if run else (read.at, read.batch)
-    names = history.inputs(write) if write else graph.parents(read.dataset)
+
+def inputs_feeding(read: Read, history: WriteHistory, *, joins: bool) -> dict[Name, Columns]:
+    """With `joins`, its other inputs too: a row that is doubled in any of them doubles its own."""
+    graph = history.catalog.graph
+    names = history.inputs(read.write) if read.write else graph.parents(read.dataset)
     feeding = dict(feeding_inputs(read.dataset, read.columns, names, graph))
     if joins:
         feeding |= joined_inputs(read.dataset, [n for n in names if n not in feeding], graph)
-    usual = span_read(run, history.catalog) if run else read.span
-    for dataset, columns in feeding.items():
-        span = span_read_of(dataset, run, usual, history.catalog) if run else usual
-        unwritten = Read(dataset, None, at, span, columns, batch, keys_read(write, dataset, graph))
-        seen = _writes_read(unwritten, history, back_to)
-        yield from [unwritten._replace(write=source) for source in seen] or [unwritten]
+    return feeding
+
+
+def input_as_read(
+    read: Read, dataset: Name, history: WriteHistory, back_to: datetime | None
+) -> list[Read]:
+    """One input as the write in `read` saw it, whatever the columns.
+
+    Writes older than the working set are fetched only for an old read, or as far as `back_to`.
+    """
+    write, catalog = read.write, history.catalog
+    at, batch, span = read.at, read.batch, read.span
+    # A view is read when its reader is.
+    if write is not None and not catalog.graph.facts(read.dataset).is_view:
+        at, batch = write.started, write.batch
+        span = span_read_of(dataset, write, span_read(write, catalog), catalog)
+    unwritten = Read(dataset, None, at, span, None, batch, keys_read(write, dataset, catalog.graph))
+    seen = _writes_read(unwritten, history, back_to)
+    return [unwritten._replace(write=source) for source in seen] or [unwritten]
 
 
 def keys_read(write: Write | None, dataset: Name, graph: Graph) -> Keys:

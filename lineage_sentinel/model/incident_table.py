@@ -28,7 +28,7 @@ class IncidentTable(Archive[Incident]):
         return [
             incident
             for incident in self._near(dataset)
-            if dataset == incident.root.dataset or dataset in incident.roots
+            if dataset == incident.root.dataset or incident.has_had_root(dataset)
         ]
 
     def broken_at(self, dataset: Name) -> list[Incident]:
@@ -38,7 +38,7 @@ class IncidentTable(Archive[Incident]):
         return [one for one in self._linked("dataset", dataset) if one.is_broken_at(dataset)]
 
     def blaming(self, write: int) -> list[Incident]:
-        return [one for one in self._linked("write", write) if write in one.bad_writes]
+        return [one for one in self._linked("write", write) if one.has_bad_write(write)]
 
     def in_group(self, group: str) -> list[Incident]:
         return [one for one in self._linked("group", group) if group in one.groups]

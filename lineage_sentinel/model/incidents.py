@@ -476,6 +476,15 @@ class Incident(Record, rename=_STORED_AS, dict=True, gc=True):  # a dict, for it
         """As against a table that still shows the fault of a root which is good again."""
         return self._fault_index.has(self.root_faults, (dataset, False))
 
+    def has_had_root(self, dataset: Name) -> bool:
+        return self._root_index.has(self.roots, dataset)
+
+    def has_had_fault(self, key: str) -> bool:
+        return self._key_index.has(self.faults, key)
+
+    def has_bad_write(self, write: int) -> bool:
+        return self._write_index.has(self.bad_writes, write)
+
     def drop_fault(self, fault: RootFault) -> None:
         self._fault_index.remove(self.root_faults, fault)
 
@@ -524,6 +533,18 @@ class Incident(Record, rename=_STORED_AS, dict=True, gc=True):  # a dict, for it
         return ListIndex(_ways_to_find)
 
     @cached_property
+    def _root_index(self) -> ListIndex[Name]:
+        return ListIndex(_itself)
+
+    @cached_property
+    def _key_index(self) -> ListIndex[str]:
+        return ListIndex(_itself)
+
+    @cached_property
+    def _write_index(self) -> ListIndex[int]:
+        return ListIndex(_itself)
+
+    @cached_property
     def _affected_index(self) -> ListIndex[Affected]:
         return ListIndex(_key_of)
 
@@ -534,6 +555,10 @@ class Incident(Record, rename=_STORED_AS, dict=True, gc=True):  # a dict, for it
 
 def _ways_to_find(fault: RootFault) -> list[Hashable]:
     return [fault.dataset, (fault.dataset, fault.finding.key), (fault.dataset, fault.is_residual)]
+
+
+def _itself(item: Hashable) -> list[Hashable]:
+    return [item]
 
 
 def _key_of(entry: Affected) -> list[BreachKey]:

@@ -28,6 +28,7 @@ class RootSearch:
         self.job_status = cache(progress.status_at)
         self._findings: dict[tuple[Hashable, ...], Findings] = {}
         self._answers: dict[tuple[Hashable, ...], Any] = {}
+        self._of_writes: dict[tuple[Hashable, ...], Any] = {}
 
     def once(self, question: Callable[[Snapshot, _Subject], _T], subject: _Subject) -> _T:
         """For what a thousand breaches of one table, or below one, would each ask."""
@@ -35,6 +36,21 @@ class RootSearch:
             self._answers[question, subject] = question(self.snapshot, subject)
         answer: _T = self._answers[question, subject]
         return answer
+
+    def once_for(self, read: Read, question: Callable[..., _T], *more: Hashable) -> _T:
+        """For what each breached column of a wide write would ask, whatever the column.
+
+        `question` is given the read, the snapshot and `more`.
+        """
+        key = question, read.dataset, read.write_id, read.at, read.span, read.batch, more
+        if key not in self._of_writes:
+            self._of_writes[key] = question(read._replace(columns=None), self.snapshot, *more)
+        answer: _T = self._of_writes[key]
+        return answer
+
+    def writes_changed(self) -> None:
+        """A probe has implied a write, which the next breach must see."""
+        self._of_writes.clear()
 
     def findings(self, read: Read) -> Findings:
         key = read.dataset, read.write_id, read.at, read.batch

@@ -109,7 +109,7 @@ def _walk(
 ) -> list[Visit]:
     snapshot = search.snapshot
     under_test = outstanding.datasets_under_test(snapshot)
-    last_pass = _last_pass(starts[0], symptom, snapshot)
+    last_pass = _last_pass(starts[0], symptom, search)
     back_to = None if last_pass else _breached_since(starts[0], symptom, snapshot)
     visits = {read.key: Visit(read, symptom) for read in starts}
     result.visited.update(read.dataset for read in starts)
@@ -124,7 +124,7 @@ def _walk(
             result.followed.add((breach.write or 0, breach.finding.key))
             continue
         visit.inherited, own_past = _kept_from_before(visit.read, symptom, search)
-        inputs = reads.inputs_read(visit.read, snapshot.write_history, back_to, joins=joins)
+        inputs = _inputs_read(visit.read, back_to, joins, search)
         for read in (*inputs, *own_past):
             visit.has_inputs = True
             result.visited.add(read.dataset)
@@ -149,6 +149,22 @@ def _walk(
             visits[read.key].readers.append(visit)
             visit.inputs.append(visits[read.key])
     return list(visits.values())
+
+
+def _inputs_read(
+    read: Read, back_to: datetime | None, joins: bool, search: RootSearch
+) -> Iterator[Read]:
+    """On the columns that feed its own."""
+    feeding = reads.inputs_feeding(read, search.snapshot.write_history, joins=joins)
+    for dataset, columns in feeding.items():
+        for seen in search.once_for(read, _input_as_read, dataset, back_to):
+            yield seen._replace(columns=columns)
+
+
+def _input_as_read(
+    read: Read, snapshot: Snapshot, dataset: Name, back_to: datetime | None
+) -> list[Read]:
+    return reads.input_as_read(read, dataset, snapshot.write_history, back_to)
 
 
 def _explained_already(
@@ -190,10 +206,16 @@ def _examine(read: Read, symptom: Finding, search: RootSearch) -> tuple[Read, Co
     return read, found
 
 
-def _last_pass(origin: Read, symptom: Finding, snapshot: Snapshot) -> Write | None:
+def _last_pass(origin: Read, symptom: Finding, search: RootSearch) -> Write | None:
     """The write before the breached one, if it passed this check."""
-    previous = origin.write and snapshot.write_history.previous(origin.write)
-    return previous if previous and previous.passes(symptom.key) else None
+    previous, passed = search.once_for(origin, _previous_passes)
+    return previous if symptom.key in passed else None
+
+
+def _previous_passes(read: Read, snapshot: Snapshot) -> tuple[Write | None, set[str]]:
+    previous = read.write and snapshot.write_history.previous(read.write)
+    findings = previous.each_finding if previous else []
+    return previous, {finding.key for finding in findings if finding.status is Status.OK}
 
 
 def _breached_since(origin: Read, symptom: Finding, snapshot: Snapshot) -> datetime | None:
@@ -233,11 +255,9 @@ def _kept_from_before(
     Returns that fault's causes if they are known, or else its earlier write, to be followed.
     """
     snapshot = search.snapshot
-    if read.write is None or not reads.extent_of(read.write, snapshot.catalog).builds_on_itself:
-        return [], []
-    previous = snapshot.write_history.previous(read.write)
+    previous = search.once_for(read, _built_on)
     evidence = previous and compare(previous.findings, symptom, read.columns).evidence
-    if previous is None or not evidence:
+    if read.write is None or previous is None or not evidence:
         return [], []
     breach = snapshot.state.breaches.get((read.dataset, evidence.key))
     known = [cause for cause in breach.causes if cause.since <= previous.at] if breach else []
@@ -245,6 +265,13 @@ def _kept_from_before(
     if known and not any(map(search.vouched_by, blamed)):
         return known, []
     return [], [read._replace(write=previous, at=read.write.started)]
+
+
+def _built_on(read: Read, snapshot: Snapshot) -> Write | None:
+    """The write before, where the table builds on its own rows."""
+    if read.write is None or not reads.extent_of(read.write, snapshot.catalog).builds_on_itself:
+        return None
+    return snapshot.write_history.previous(read.write)
 
 
 def _branch_ends(visits: list[Visit], starts: list[Visit]) -> list[Visit]:

@@ -49,7 +49,7 @@ def explaining_bad_data(
     deciding = filtering_columns if changes_totals else shaping_columns
     keys = {column.name for column in deciding(end.dataset, snapshot.graph)}
     causes, leads = [], []
-    for read in reads.reads_through_views(end._replace(columns=None), snapshot.write_history):
+    for read in search.once_for(end, _all_read):
         result.visited.add(read.dataset)
         read = observations.as_observed(read, evidence, snapshot.write_history)
         found_there = search.findings(read)
@@ -62,6 +62,10 @@ def explaining_bad_data(
     if not leads and _is_monitors(evidence, end.dataset, snapshot):
         leads = _new_breaches_above(end, evidence, search, result)  # (h)
     return causes, leads
+
+
+def _all_read(end: Read, snapshot: Snapshot) -> list[Read]:
+    return reads.reads_through_views(end, snapshot.write_history)
 
 
 def _is_monitors(finding: Finding, dataset: Name, snapshot: Snapshot) -> bool:

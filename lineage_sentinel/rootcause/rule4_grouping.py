@@ -71,7 +71,7 @@ def incident_of_fault(cause: Cause, state: State) -> Incident | None:
     if incident is None and cause.write is not None:
         # One write can be bad in several ways, and each must be put right.
         candidates = state.incidents.blaming(cause.write)
-        incident = next((one for one in candidates if cause.finding.key in one.faults), None)
+        incident = next((one for one in candidates if one.has_had_fault(cause.finding.key)), None)
     while incident is not None and incident.merged_into is not None:
         incident = state.incidents.get(incident.merged_into)
     return incident
