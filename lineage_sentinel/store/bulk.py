@@ -48,10 +48,15 @@ def those_stored(
 ) -> list[bytes]:
     """Those of the keys that the column has. Give no more than one statement may take."""
     if connection.dialect.name != "sqlite":
-        return list(connection.scalars(sa.select(column).where(column.in_(keys))))
+        return list(connection.scalars(_among_keys(column), {"keys": keys}))
     marks = ",".join("?" * len(keys))
     sql = f"SELECT {column.name} FROM {column.table.name} WHERE {column.name} IN ({marks})"
     return [key for (key,) in driver_of(connection).execute(sql, keys)]
+
+
+@cache
+def _among_keys(column: sa.Column[bytes]) -> sa.Select[Any]:
+    return sa.select(column).where(column.in_(sa.bindparam("keys", expanding=True)))
 
 
 @cache

@@ -7,7 +7,6 @@ import math
 import time
 from contextlib import suppress
 from datetime import datetime
-from weakref import WeakKeyDictionary, proxy
 
 from lineage_sentinel.clock import Clock, utc_now
 from lineage_sentinel.model.errors import UnavailableError
@@ -17,12 +16,12 @@ from lineage_sentinel.store.lease import holders_time
 from lineage_sentinel.store.log import Log
 
 _ASK_EVERY = 60  # seconds
-_CLOCKS: WeakKeyDictionary[Database, Clock] = WeakKeyDictionary()
 
 
 def clock_for(database: Database) -> Clock:
     """This machine's time, or the store's where that is earlier."""
-    return _CLOCKS.setdefault(database, _StoreClock(proxy(database)))
+    database.clock = database.clock or _StoreClock(database)
+    return database.clock
 
 
 class _StoreClock:

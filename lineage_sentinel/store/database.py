@@ -15,11 +15,11 @@ from typing import Any, TypeVar
 import msgspec
 import sqlalchemy as sa
 
-from lineage_sentinel.clock import utc_now
+from lineage_sentinel.clock import Clock, utc_now
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.store import tables
 from lineage_sentinel.store.backend import Backend, StoreGoneError
-from lineage_sentinel.store.bulk import execute_many
+from lineage_sentinel.store.bulk import execute_many, those_stored
 from lineage_sentinel.store.postgres import Postgres
 from lineage_sentinel.store.sqlite import Files, Sqlite
 
@@ -65,6 +65,7 @@ class Database:
 
     def _open(self, url: str, *, as_found: bool = False, files: Files | None = None) -> None:
         self.url = url  # with its password
+        self.clock: Clock | None = None  # ask `clock_for`, which makes it
         self._backend: Backend = (
             Sqlite(url, as_found=as_found, files=files) if sqlite_file(url) else _postgres(url)
         )
@@ -103,6 +104,11 @@ class Database:
         """The first column of the first row, or None if there is no row."""
         with self._reachable(), self._backend.reading_once() as connection:
             return connection.scalar(query)
+
+    def has(self, column: sa.Column[bytes], key: bytes) -> bool:
+        """On SQLite, it takes a quarter of the time of any other query."""
+        with self._reachable(), self._backend.reading_once() as connection:
+            return bool(those_stored(connection, column, [key]))
 
     def records(self, kind: type[T], query: sa.Executable, **values: Any) -> list[T]:
         """Decodes the JSON that the query selects. One call for all the rows is far quicker."""

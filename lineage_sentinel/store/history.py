@@ -64,7 +64,9 @@ class StoredHistory:
         return self._newest(Run, tables.runs.c.id, number)
 
     def run_called(self, job: Name, run_id: str) -> Run | None:
-        return self._newest(Run, tables.runs.c.subject, digest((job, run_id)))
+        """A backlog of old events asks for each one's run, and nearly all are new."""
+        column, key = tables.runs.c.subject, digest((job, run_id))
+        return self._newest(Run, column, key) if self._database.has(column, key) else None
 
     def incident(self, number: int) -> Incident | None:
         table = tables.incidents.c
@@ -121,7 +123,7 @@ class StoredHistory:
         return found[0] if found else None
 
 
-@cache  # a backlog of old events asks for each one's run
+@cache
 def _newest_with(column: sa.Column[Any]) -> sa.Select[Any]:
     query = sa.select(column.table.c.body).where(column == sa.bindparam("value"))
     return query.order_by(*map(sa.desc, column.table.primary_key)).limit(1)
