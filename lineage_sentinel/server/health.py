@@ -10,7 +10,7 @@ from lineage_sentinel.clock import Clock
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.time import MINUTE, SECOND, show_duration
 from lineage_sentinel.server.engine_loop import EngineLoop
-from lineage_sentinel.store.log import Log
+from lineage_sentinel.store.log import Lag, Log
 
 logger = logging.getLogger(__name__)
 _LOOK_EVERY = 10  # seconds
@@ -38,15 +38,15 @@ class Health(Repeater):
         self._intake_down_for = intake_down_for
         self._logged: set[str] = set()
 
-    def stalls(self) -> dict[str, str]:
+    def stalls(self, lag: Lag | None = None) -> dict[str, str]:
         """In words, by cause. A standby is not to blame for the engine, and must stay ready.
 
-        Raises UnavailableError if the store cannot be read.
+        Pass `lag` if it has just been read. Raises UnavailableError if the store cannot be read.
         """
         spans = {"intake": self._intake_down_for() * SECOND}
         if leader_tasks := self._loop.leader_tasks:
             worked_at = max(self._loop.worked_at, leader_tasks.began)
-            lag, head, now = self._log.lag(), self._log.head(), self._clock()
+            lag, head, now = lag or self._log.lag(), self._log.head(), self._clock()
             since: dict[str, datetime | None] = {
                 "engine": worked_at,
                 "backlog": lag.since,

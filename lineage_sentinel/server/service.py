@@ -155,14 +155,15 @@ class Service:
             raise UnavailableError("the engine has stopped")
         return {"status": "ok", "role": "engine" if self.runs_engine else "standby"}
 
-    def readiness(self) -> dict[str, object]:
-        status = self.liveness()
+    def readiness(self) -> tuple[dict[str, object], dict[str, str]]:
+        """What it has yet to do, and its `Health.stalls`. Raises for the store's trouble."""
         self.check_store()
         # The lag is read first, so that work moving from the log to the workers is counted.
-        if lag := self.log.lag().entries:
+        lag = self.log.lag()
+        if lag.entries:
             self.loop.commit_soon()
         owed = StoredHistory(self.database).requests_owed()
-        return status | {"lag": lag, "idle": not lag and not owed}
+        return {"lag": lag.entries, "idle": not lag.entries and not owed}, self.health.stalls(lag)
 
     def check_store(self) -> None:
         self.appender.check_store()

@@ -27,14 +27,14 @@ def operating_routes(service: Service) -> APIRouter:
     @routes.get("/readyz")
     def readiness() -> dict[str, Any]:
         """503 while this server cannot store events, or its pages cannot go out."""
-        service.liveness()
+        status = service.liveness()
         try:
-            status, stalls = service.readiness(), service.health.stalls()
+            work, stalls = service.readiness()
         except UnavailableError:  # it names the store's host and user, and anyone may ask here
             raise UnavailableError("the store cannot be used; the server's log says why") from None
         if stalls:
             raise UnavailableError("; ".join(stalls.values()))
-        return status
+        return status | work
 
     @routes.get("/metrics")
     def prometheus_metrics() -> Response:
@@ -83,7 +83,7 @@ class _Gauges(Collector):
         def age(at: datetime | None) -> float:
             return max((service.clock() - at).total_seconds(), 0) if at else 0
 
-        stalls = service.health.stalls()
+        stalls = service.health.stalls(lag)
         stalled = GaugeMetricFamily(
             "sentinel_stalled", "1 while this keeps pages from going out", labels=["cause"]
         )
