@@ -179,7 +179,7 @@ def _failed_repairs(past: RootHistory, bad: set[int], catalog: Catalog) -> set[i
         is_off = is_redo and (write.breaches or any(f.is_off for f in past.recorded(write)))
         if is_off and write.released_by is None:
             failed.add(write.id)
-        else:
+        elif is_redo or window is None or write.rebuild:  # any other leaves them as they are
             rests = ((old, not_rewritten(parts, old, write, catalog)) for old, parts in left)
             left = [(old, parts) for old, parts in rests if parts]
     return failed

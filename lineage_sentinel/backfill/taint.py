@@ -1,8 +1,10 @@
 """Follows a fault downstream through what each run really read. Derived when asked, never kept."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
+from functools import cache
 from itertools import islice
 
 import networkx as nx
@@ -23,7 +25,6 @@ from lineage_sentinel.model.time import EPOCH, Window, moved
 from lineage_sentinel.model.writes import Write
 
 _TABLES_A_QUERY = 16  # more rows at once would not fit in the processor's cache
-Outlines = Callable[[list[Name], datetime], dict[Name, list[Write]]]
 
 
 @dataclass
@@ -64,10 +65,13 @@ class Seed:
 
 class Taint:
     def __init__(
-        self, seeds: dict[Name, Seed], history: WriteHistory, outlines: Outlines | None = None
+        self,
+        seeds: dict[Name, Seed],
+        history: WriteHistory,
+        only: dict[Name, list[Write]] | None = None,
     ) -> None:
-        """`outlines` narrows the writes that are followed."""
-        self._outlines = outlines or history.outlines
+        """With `only`, no other writes are followed. Each dataset's are oldest first."""
+        self._reads_history = only is None
         self._seeds = seeds
         self._catalog = history.catalog
         self._graph = history.catalog.graph
@@ -79,7 +83,7 @@ class Taint:
         self._seen_through: dict[Name, list[TaintIndex]] = {}  # what a reader of each name meets
         self._columns: dict[Name, Columns] = {}
         self._since = min((seed.since for seed in seeds.values()), default=EPOCH)
-        self._writes: dict[Name, list[Write]] = {}
+        self._writes: dict[Name, list[Write]] = only or {}
         self._wanted: dict[Name, None] = {}  # readers of tainted data, whose writes come next
 
     @property
@@ -139,7 +143,7 @@ class Taint:
         return [(len(self.exposed(name)), self._columns.get(name)) for name in cycle]
 
     def _map_region(self) -> None:
-        children = self._graph.children_ever
+        children = cache(self._graph.children_ever)
         names = reachable(self._seeds, children)
         self.region.add_nodes_from(names)
         self.region.add_edges_from((name, child) for name in names for child in children(name))
@@ -186,13 +190,13 @@ class Taint:
         return [name for name, columns in reached.items() if columns != frozenset()]
 
     def _writes_of(self, dataset: Name) -> list[Write]:
-        if dataset not in self._writes:
+        if self._reads_history and dataset not in self._writes:
             self._wanted.pop(dataset, None)
             names = [dataset, *islice(self._wanted, _TABLES_A_QUERY)]
-            self._writes |= self._outlines(names, self._since)
+            self._writes |= self._history.outlines(names, self._since)
             for name in names:
                 self._wanted.pop(name, None)
-        return self._writes[dataset]
+        return self._writes.get(dataset, [])
 
     def _follow(self, dataset: Name, seed: Seed | None, inputs: list[Name]) -> TaintIndex:
         ranges, history = TaintIndex(dataset), self._history
@@ -213,6 +217,8 @@ class Taint:
 
 def in_dependency_order(graph: "nx.DiGraph[Name]") -> list[list[Name]]:
     """Upstream first, the members of a cycle together, and always the same for one graph."""
+    with suppress(nx.NetworkXUnfeasible):  # most have no cycle, and then this is twice as quick
+        return [[name] for name in nx.lexicographical_topological_sort(graph)]
     condensed = nx.condensation(graph)
     members = {node: sorted(condensed.nodes[node]["members"]) for node in condensed}
     order = nx.lexicographical_topological_sort(condensed, key=lambda node: members[node][0])

@@ -1,7 +1,8 @@
 """How often each check fails, and which have stopped failing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import TypedDict
 
 from lineage_sentinel.checks.landings.learned import deadlines_of
@@ -29,19 +30,20 @@ _Breached = dict[tuple[Name, str], list[Window]]  # by dataset and check
 
 
 def audit_checks(context: ReportContext, incidents: list[Incident]) -> ChecksJson:
-    tallies, breached = _tallies(context), _breached(context, incidents)
+    tallies = _tallies(context, context.graph.datasets, context.period)
+    breached = _breached(context, incidents)
     return {
         "failure_rates": list(_failure_rates(context, tallies, breached)),
-        "stopped_failing": list(_stopped(context, tallies, breached)),
+        "stopped_failing": list(_stopped(context, breached)),
     }
 
 
-def _tallies(context: ReportContext) -> _Tallies:
+def _tallies(context: ReportContext, datasets: Iterable[Name], period: Window) -> _Tallies:
     graph = context.graph
-    ours = filter(context.concerns, graph.datasets)
+    ours = filter(context.concerns, datasets)
     known_as = {name: dataset for dataset in ours for name in graph.spellings(dataset)}
     found: _Tallies = {}
-    for name, of_dataset in context.history_queries.tallies(context.period, known_as).items():
+    for name, of_dataset in context.history_queries.tallies(period, known_as).items():
         found.setdefault(known_as[name], []).extend(of_dataset)
     return found
 
@@ -74,16 +76,21 @@ def _failure_rates(
         yield {"check": check, "stage": stage, "judged": writes, "failed": failures, "rate": rate}
 
 
-def _stopped(
-    context: ReportContext, tallies: _Tallies, breached: _Breached
-) -> Iterator[StoppedJson]:
+def _stopped(context: ReportContext, breached: _Breached) -> Iterator[StoppedJson]:
     """Checks that used to fail and still run: either the fault was cured, or they went blind."""
     quiet_from = context.period.end - _QUIET_FOR
-    for (dataset, check), periods in sorted(breached.items()):
+    quiet = {
+        key: periods
+        for key, periods in breached.items()
+        if len(periods) >= _USED_TO_FAIL and periods[-1].end < quiet_from
+    }
+    datasets = {dataset for dataset, _ in quiet if dataset in context.graph.datasets}
+    lately = _tallies(
+        context, datasets, Window(quiet_from + datetime.resolution, context.period.end)
+    )
+    for (dataset, check), periods in sorted(quiet.items()):
         is_due = check == "freshness" and deadlines_of(dataset, context.catalog) is not None
-        runs = (tally.last for tally in tallies.get(dataset, ()) if is_due or check in tally.checks)
-        is_running = any(at > quiet_from for at in runs)
-        if len(periods) >= _USED_TO_FAIL and periods[-1].end < quiet_from and is_running:
+        if any(is_due or check in tally.checks for tally in lately.get(dataset, ())):
             yield {
                 "dataset": dataset.to_json(),
                 "check": check,

@@ -90,9 +90,9 @@ def coverage(context: ReportContext, with_tests: set[str], is_past: bool) -> Rep
     watching = {name: Watching(snapshot, name) for name in graph.datasets}
     watched = {name: watching[name].classes(tested=name in tested) for name in watching}
     ours = [name for name in graph.datasets if context.concerns(name)]
-    existing = {name for name in graph.datasets if _existed(context, name, is_past)}
+    existing = {name for name, one in watching.items() if _existed(context, one, is_past)}
     stored = [name for name in ours if name in existing]
-    rows = [_row(context, name, watched[name], with_tests) for name in stored]
+    rows = [_row(context, watching[name], watched[name], with_tests) for name in stored]
     rows.sort(key=lambda row: (row["tier"], row["name"], row["namespace"]))
     reads: dict[Consumer, list[Name]] = {}
     read_by = {name: found for name in stored if (found := catalog.readers(name))}
@@ -106,7 +106,7 @@ def coverage(context: ReportContext, with_tests: set[str], is_past: bool) -> Rep
         lambda name, kind: context.concerns(name) and can_be_added(kind, watching[name], snapshot),
     )
     urgent = [row for row in rows if row["tier"] in ("T0", "T1")] or rows
-    dead = [] if is_past else dead_alerts(context, ours)
+    dead = [] if is_past else dead_alerts(context, (watching[name] for name in ours))
     current = [] if is_past else sorted(stored)
     document: CoverageJson = {
         **context.header(),
@@ -154,14 +154,14 @@ def _tested(context: ReportContext, is_past: bool) -> set[Name]:
     return {write_history.dataset_of(write) for write in live if TESTS in write.measurements}
 
 
-def _existed(context: ReportContext, dataset: Name, is_past: bool) -> bool:
-    graph, then = context.graph, context.period.end
-    facts = graph.facts(dataset)
+def _existed(context: ReportContext, watching: Watching, is_past: bool) -> bool:
+    facts, then = watching.facts, context.period.end
     if facts.is_ephemeral or (facts.is_dropped and (facts.dropped_at or then) <= then):
         return False
     if not is_past:
         return True
-    firsts = [out.first_write for _, out in graph.writers(dataset) if out.first_write]
+    writers = context.graph.writers(watching.dataset)
+    firsts = [output.first_write for _, output in writers if output.first_write]
     return not firsts or min(firsts) <= then
 
 
@@ -178,9 +178,9 @@ def _unmatched(context: ReportContext, existing: set[Name]) -> list[UnmatchedJso
 
 
 def _row(
-    context: ReportContext, dataset: Name, classes: list[AlertClass], with_tests: set[str]
+    context: ReportContext, watching: Watching, classes: list[AlertClass], with_tests: set[str]
 ) -> WatchedJson:
-    catalog, contract = context.catalog, context.catalog.contract(dataset)
+    catalog, dataset, contract = context.catalog, watching.dataset, watching.contract
     return {
         **dataset.to_json(),
         "tier": catalog.tier(dataset).value,

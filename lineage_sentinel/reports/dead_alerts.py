@@ -1,6 +1,6 @@
 """Alerts that can no longer fire, and so give false comfort."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from lineage_sentinel.alerting.silences import Silences
@@ -13,7 +13,7 @@ from lineage_sentinel.model.findings import Status
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, HOUR, Window, joined, show_duration, show_time
 from lineage_sentinel.reports.report import ReportContext
-from lineage_sentinel.reports.watching import checks_wanted
+from lineage_sentinel.reports.watching import Watching
 
 LONGEST_SILENCE = 30 * DAY
 
@@ -25,31 +25,29 @@ class Dead(NamedTuple):
     detail: str
 
 
-def dead_alerts(context: ReportContext, datasets: list[Name]) -> list[Dead]:
-    found = [alert for dataset in datasets for alert in _of_dataset(context, dataset)]
+def dead_alerts(context: ReportContext, watching: Iterable[Watching]) -> list[Dead]:
+    found = [alert for one in watching for alert in _of_dataset(context, one)]
     return sorted([*found, *_unmatched(context), *_silenced(context)])
 
 
-def _of_dataset(context: ReportContext, dataset: Name) -> Iterator[Dead]:
-    snapshot = context.snapshot
-    contract = snapshot.catalog.contract(dataset)
+def _of_dataset(context: ReportContext, watching: Watching) -> Iterator[Dead]:
+    dataset, contract = watching.dataset, watching.contract
     # A monitor takes what it can get. It is dead only where it was asked for, or where it errs.
     checks = [check for check in checks_named(contract) if not contract.monitors(check)]
     if not checks and not contract.monitor:
         return
-    recent = snapshot.write_history.recent(dataset)
-    writes = [write for write in recent if not write.awaiting]
-    is_polled = dataset in snapshot.state.polls or is_watched(dataset, snapshot.catalog)
-    if checks and snapshot.graph.facts(dataset).is_dropped:
+    writes = [write for write in watching.writes if not write.awaiting]
+    is_stale = bool(writes) and writes[-1].at < context.period.start
+    if checks and watching.facts.is_dropped:
         yield Dead(dataset.name, ", ".join(checks), "gone", "it has been dropped")
-    elif checks and not recent and not is_polled:
+    elif checks and not watching.writes and not _is_polled(context, dataset):
         yield Dead(dataset.name, ", ".join(checks), "idle", "no write of it has ever been seen")
-    elif checks and writes and writes[-1].at < context.period.start and not is_polled:
+    elif checks and is_stale and not _is_polled(context, dataset):
         last = show_time(writes[-1].at, context.zone)
         yield Dead(dataset.name, ", ".join(checks), "gone", f"it was last written {last}")
     elif writes:
         judged = {finding.check for finding in writes[-1].findings if finding.is_verdict}
-        for check in sorted(set(checks_wanted(contract)) - judged - {"freshness"}):
+        for check in sorted(set(watching.wanted) - judged - {"freshness"}):
             findings = (finding for write in writes for finding in write.findings)
             found = [
                 finding for finding in findings if finding.check == check and finding.in_contract
@@ -59,6 +57,10 @@ def _of_dataset(context: ReportContext, dataset: Name) -> Iterator[Dead]:
             if found and statuses <= {Status.ERROR, Status.SKIPPED} and not is_expected:
                 why = "errors" if Status.ERROR in statuses else "idle"
                 yield Dead(dataset.name, check, why, explanation(found[-1]))
+
+
+def _is_polled(context: ReportContext, dataset: Name) -> bool:
+    return dataset in context.state.polls or is_watched(dataset, context.catalog)
 
 
 def _unmatched(context: ReportContext) -> Iterator[Dead]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
+from functools import cache
 
 from lineage_sentinel.backfill.bounds import Bounds
 from lineage_sentinel.backfill.exposure import served
@@ -65,6 +65,8 @@ class Tracer:
         readers = ((name, self._catalog.readers(name)) for name in self._graph.datasets)
         self.readers: dict[Name, tuple[Consumer, ...]] = {n: some for n, some in readers if some}
         self._feeding = set(reachable(self.readers, self._graph.datasets.predecessors))
+        feeding, children = self._feeding, self._graph.children_ever
+        self._feeding_below = cache(lambda name: feeding.intersection(children(name)))
 
     def trace_all(self, incidents: list[Incident]) -> list[ImpactPeriods]:
         """The smallest first, so that one giant does not turn all the others into estimates."""
@@ -83,8 +85,8 @@ class Tracer:
         self._add_lateness(impact, end)
         since = min((seed.since for seed in bounds.seeds.values()), default=bounds.onset)
         if bounds.seeds and self._affords(region, Window(since, end)):
-            outlines = partial(self._outlines, region | bounds.seeds.keys(), end)
-            taint = Taint(bounds.seeds, snapshot.write_history, outlines).trace()
+            writes = self._outlines(region | bounds.seeds.keys(), since, end)
+            taint = Taint(bounds.seeds, snapshot.write_history, writes).trace()
             for dataset in self.readers.keys() & taint.region:
                 for tainted in served(taint, dataset, self._catalog):
                     self._add_tainted(impact, dataset, tainted, end)
@@ -140,8 +142,7 @@ class Tracer:
 
     def _region(self, incident: Incident) -> set[Name]:
         """The tables between its roots and any consumer."""
-        roots, children = self._roots(incident) & self._feeding, self._graph.children_ever
-        return set(reachable(roots, lambda name: self._feeding.intersection(children(name))))
+        return set(reachable(self._roots(incident) & self._feeding, self._feeding_below))
 
     def _affords(self, datasets: set[Name], period: Window, cost: int = 1) -> bool:
         price = len(datasets) * _TABLE_COST
@@ -156,13 +157,10 @@ class Tracer:
         return True
 
     def _outlines(
-        self, region: set[Name], end: datetime, datasets: list[Name], start: datetime
+        self, region: set[Name], since: datetime, end: datetime
     ) -> dict[Name, list[Write]]:
-        """The writes of a region's tables only, and none after an incident's end."""
-        found: dict[Name, list[Write]] = {dataset: [] for dataset in datasets}
-        wanted = region.intersection(datasets)
-        known_as = {name: dataset for dataset in wanted for name in self._graph.spellings(dataset)}
-        writes = self._context.history.outlines(list(known_as), start, end) if wanted else []
-        for write in sorted(writes, key=in_order):
+        found: dict[Name, list[Write]] = {dataset: [] for dataset in region}
+        known_as = {name: dataset for dataset in region for name in self._graph.spellings(dataset)}
+        for write in self._context.history.outlines(list(known_as), since, end):
             found[known_as[write.dataset]].append(write)
-        return found
+        return {dataset: sorted(writes, key=in_order) for dataset, writes in found.items()}

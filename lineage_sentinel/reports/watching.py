@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 
 from lineage_sentinel.checks import freshness
 from lineage_sentinel.checks.landings.learned import deadlines_of, landing_finding, learns_landings
@@ -37,12 +36,10 @@ class Watching(UsesSnapshot):
         super().__post_init__()
         self.contract = self._catalog.contract(self.dataset)
         self.is_stored = stored_as(self.dataset, self._catalog) is not None
-        self._facts = self._graph.facts(self.dataset)
-        self._writes = self._history.recent(self.dataset)
-
-    @cached_property
-    def running(self) -> list[str]:
-        return [check for check in checks_wanted(self.contract) if self.can_run(check)]
+        self.facts = self._graph.facts(self.dataset)
+        self.writes = self._history.recent(self.dataset)
+        self.wanted = checks_wanted(self.contract)
+        self.running = list(filter(self.can_run, self.wanted))
 
     def classes(self, *, tested: bool) -> list[AlertClass]:
         """`tested` says that the dataset's producer runs tests on it."""
@@ -53,7 +50,7 @@ class Watching(UsesSnapshot):
 
     def can_run(self, check: str, settings: object = None) -> bool:
         """`settings` are of a check that the contract does not state yet."""
-        if self._facts.is_ephemeral or self._facts.is_dropped:
+        if self.facts.is_ephemeral or self.facts.is_dropped:
             return False
         if check == freshness.CHECK:
             return self._has_deadline()
@@ -62,14 +59,14 @@ class Watching(UsesSnapshot):
         if check in CHECKS and self.events_give(check, settings):
             return True
         is_light = not settings and self.contract.monitor == "light"
-        if is_light and check == "volume" and self.contract.monitors(check) and self._facts.is_view:
+        if is_light and check == "volume" and self.contract.monitors(check) and self.facts.is_view:
             return False  # only a scan can count a view's rows
         return self.is_stored and not self._keeps_erring(check)
 
     def events_give(self, check: str, settings: object = None) -> bool:
         """Whether its latest events carried numbers that the check can judge."""
         meets, settings = CHECKS[check].is_met_by, settings or getattr(self.contract, check)
-        for write in self._writes:
+        for write in self.writes:
             for source, numbers in write.measurements.items():
                 if meets and source in _REPORTED and meets(settings, numbers):
                     return True
@@ -85,7 +82,7 @@ class Watching(UsesSnapshot):
         landing = landing_finding(self.dataset, self._catalog, now)
         if landing and not landing.is_verdict and self.can_learn_landings:
             found[freshness.CHECK] = landing.detail
-        judged = [write for write in self._writes if not write.awaiting]
+        judged = [write for write in self.writes if not write.awaiting]
         if judged and Status.LEARNING not in [one.status for one in judged[-1].findings]:
             return found
         for check in (check for check in self.running if check not in (freshness.CHECK, SUITE)):
@@ -106,7 +103,7 @@ class Watching(UsesSnapshot):
     @property
     def _gets_writes(self) -> bool:
         """A job reports them, a test or a poll has implied one, or it is looked at when read."""
-        if self._writes or self._graph.writers(self.dataset):
+        if self.writes or self._graph.writers(self.dataset):
             return True
         is_read = self._graph.children(self.dataset) or self._catalog.readers(self.dataset)
         return bool(is_read) and can_be_watched(self.dataset, self._catalog)
@@ -116,14 +113,14 @@ class Watching(UsesSnapshot):
         if calendar is None:
             return self.can_learn_landings and bool(deadlines_of(self.dataset, self._catalog))
         is_polled = self.is_stored and calendar.promise.column is not None
-        return is_polled or self._facts.is_view or self._gets_writes
+        return is_polled or self.facts.is_view or self._gets_writes
 
     def _keeps_erring(self, check: str) -> bool:
         statuses = {finding.status for finding in self._findings(check)}
         return statuses - {Status.SKIPPED} == {Status.ERROR}
 
     def _findings(self, check: str) -> list[Finding]:
-        named = [f for write in self._writes for f in write.findings if f.check == check]
+        named = [f for write in self.writes for f in write.findings if f.check == check]
         return [finding for finding in named if _is_of(finding, check)]
 
 

@@ -28,12 +28,21 @@ from lineage_sentinel.store.outlines import decode_outlines
 
 T = TypeVar("T")
 
-_WRITE = sa.select(tables.writes.c.body).where(tables.writes.c.id == sa.bindparam("number"))
-_WRITES = sa.select(tables.writes.c.body).where(
-    tables.writes.c.subject.in_(sa.bindparam("subjects", expanding=True)),
-    tables.writes.c.at >= sa.bindparam("since"),
+# Built once: a report asks hundreds of these, and to build one costs more than to run it.
+_w = tables.writes.c
+_OF_SUBJECTS = _w.subject.in_(sa.bindparam("subjects", expanding=True))
+_IN_PERIOD = _w.at.between(sa.bindparam("since"), sa.bindparam("until"))
+_WRITE = sa.select(_w.body).where(_w.id == sa.bindparam("number"))
+_WRITES = sa.select(_w.body).where(_OF_SUBJECTS, _w.at >= sa.bindparam("since"))
+_TROUBLED = sa.select(_w.body).where(_w.troubled == sa.true(), _IN_PERIOD).order_by(_w.at, _w.id)
+_TIMES = sa.select(_w.subject, _w.at).where(_OF_SUBJECTS, _IN_PERIOD)
+_OUTLINES = _TIMES.with_only_columns(sa.type_coerce(_w.body, sa.LargeBinary)).order_by(
+    _w.subject, _w.at
 )
-_WRITES_UNTIL = _WRITES.where(tables.writes.c.at <= sa.bindparam("until"))
+_TALLIES = _TIMES.with_only_columns(_w.subject, _w.checks, sa.func.count()).group_by(
+    _w.subject, _w.checks
+)
+_COUNT = sa.select(sa.func.count()).select_from(_TIMES.limit(sa.bindparam("at_most")).subquery())
 _TROUBLE = (Status.CRITICAL, Status.WARN, Status.ERROR)
 # The commands that name who gave them.
 _ACTIONS = [kind for kind in get_args(Command) if "by" in kind.__struct_fields__]
@@ -57,7 +66,7 @@ class StoredHistory:
         self, datasets: Sequence[Name], since: datetime, until: datetime | None = None
     ) -> list[Write]:
         subjects, until = list(map(digest, datasets)), until or END_OF_TIME
-        rows = self._database.rows(_WRITES_UNTIL, subjects=subjects, since=since, until=until)
+        rows = self._database.rows(_OUTLINES, subjects=subjects, since=since, until=until)
         return decode_outlines(map(itemgetter(0), rows))
 
     def run(self, number: int) -> Run | None:
@@ -132,9 +141,8 @@ def _newest_with(column: sa.Column[Any]) -> sa.Select[Any]:
 class Tally(NamedTuple):
     """Writes of one dataset that the same checks judged."""
 
-    checks: tuple[str, ...]  # those of its contract that gave a verdict
+    checks: list[str]  # those of its contract that gave a verdict
     writes: int
-    last: datetime
 
 
 def verdict_columns(write: Write) -> dict[str, object]:
@@ -155,34 +163,27 @@ class HistoryQueries:
 
     def troubled_writes(self, period: Window) -> list[Write]:
         """Those on which a contract's check warned, breached or erred; oldest first."""
-        writes = tables.writes.c
-        query = sa.select(writes.body).where(writes.troubled == sa.true(), _within(period))
-        return self._database.records(Write, query.order_by(writes.at, writes.id))
+        return self._database.records(Write, _TROUBLED, since=period.start, until=period.end)
 
     def tallies(self, period: Window, names: Iterable[Name]) -> dict[Name, list[Tally]]:
         """Keyed by each dataset's name as the events spelled it."""
-        writes, named = tables.writes.c, {digest(name): name for name in names}
-        query = sa.select(writes.subject, writes.checks, sa.func.count(), sa.func.max(writes.at))
-        query = query.where(_within(period)).group_by(writes.subject, writes.checks)
+        named = {digest(name): name for name in names}
         found: dict[Name, list[Tally]] = {}
-        for subject, checks, count, last in self._database.rows(query):
-            if name := named.get(subject):
-                found.setdefault(name, []).append(Tally(tuple(checks.split()), count, last))
+        for subjects in chunks(list(named)):
+            for subject, checks, count in self._rows(_TALLIES, subjects, period):
+                found.setdefault(named[subject], []).append(Tally(checks.split(), count))
         return found
 
     def write_times(self, period: Window, names: Collection[Name]) -> dict[Name, list[datetime]]:
-        writes, named = tables.writes.c, {digest(name): name for name in names}
-        query = sa.select(writes.subject, writes.at).where(writes.subject.in_(named))
+        named = {digest(name): name for name in names}
         found: dict[Name, list[datetime]] = {}
-        for subject, at in self._database.rows(query.where(_within(period))):
+        for subject, at in self._rows(_TIMES, list(named), period):
             found.setdefault(named[subject], []).append(at)
         return found
 
     def count_writes(self, period: Window, names: Iterable[Name], at_most: int) -> int:
-        subject = tables.writes.c.subject
-        limited = sa.select(subject).where(subject.in_(map(digest, names)), _within(period))
-        query = sa.select(sa.func.count()).select_from(limited.limit(at_most).subquery())
-        return int(self._database.scalar(query))
+        [(count,)] = self._rows(_COUNT, list(map(digest, names)), period, at_most=at_most)
+        return int(count)
 
     def deliveries(self, keys: list[str]) -> list[DeliveryState]:
         return Outbox(self._database).states(keys)
@@ -194,13 +195,15 @@ class HistoryQueries:
         rows = sorted(self._database.rows(query))
         return [Entry(position, at, _decode(body)) for position, at, body in rows]
 
+    def _rows(
+        self, query: sa.Executable, subjects: Sequence[bytes], period: Window, **more: object
+    ) -> Sequence[Any]:
+        since, until = period
+        return self._database.rows(query, subjects=subjects, since=since, until=until, **more)
+
 
 def _is_one_of(kinds: Iterable[type[Payload]]) -> sa.ColumnElement[bool]:
     return tables.log.c.kind.in_([kind.__struct_config__.tag for kind in kinds])
-
-
-def _within(period: Window) -> sa.ColumnElement[bool]:
-    return (tables.writes.c.at >= period.start) & (tables.writes.c.at <= period.end)
 
 
 class LoggedCommand(NamedTuple):

@@ -117,7 +117,7 @@ def _dead(view: View, datasets: list[Name]) -> list[Dead]:
     period = Window(max(view.now - USUAL_PERIOD, EPOCH), view.now)
     context = ReportContext(view.project, view.database, snapshot, view.now, period)
     names = {dataset.name for dataset in asked}  # entries that match nothing have their own finding
-    dead = dead_alerts(context, asked)
+    dead = dead_alerts(context, (Watching(snapshot, dataset) for dataset in asked))
     return [alert for alert in dead if alert.dataset in names or alert.why == "silenced"]
 
 
