@@ -1,7 +1,7 @@
 """Turns what is still tainted into runs, in an order that leaves nothing wrong."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -66,10 +66,7 @@ def steps_for(
     by_job: dict[Name, Step] = {}
     by_dataset: dict[Name, set[Name]] = {}
     for dataset, ranges in taint.ranges.items():
-        for made_it, standing in groupby(ranges.standing, attrgetter("job")):
-            job = _job_for(dataset, made_it, history.catalog)
-            if job is None:
-                continue
+        for job, standing in _with_jobs(dataset, ranges.standing, history.catalog):
             if job.key not in by_job:
                 by_job[job.key] = Step(job, *_mode_of(job, dataset, history))
             step = by_job[job.key]
@@ -115,10 +112,16 @@ def _add_staging_builds(
                 before = [job.key]
 
 
-def _job_for(dataset: Name, made_it: object, catalog: Catalog) -> JobFacts | None:
-    """The job that made the write, or its successor if it has been retired."""
+def _with_jobs(
+    dataset: Name, ranges: list[TaintedRange], catalog: Catalog
+) -> Iterator[tuple[JobFacts, Iterable[TaintedRange]]]:
+    """Each goes to the job that wrote it, or to its successor if that has been retired."""
     writers = [job for job, _ in catalog.graph.writers(dataset)]
-    return next((job for job in writers if job.key == made_it), writers[0] if writers else None)
+    if len(writers) > 1:
+        for made_it, some in groupby(ranges, attrgetter("job")):
+            yield next((job for job in writers if job.key == made_it), writers[0]), some
+    elif writers and ranges:
+        yield writers[0], ranges
 
 
 def _mode_of(job: JobFacts, dataset: Name, history: WriteHistory) -> tuple[WriteMode, bool]:

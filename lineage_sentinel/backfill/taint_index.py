@@ -3,6 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from itertools import accumulate
 from operator import attrgetter
 
 from msgspec import Struct
@@ -53,9 +55,7 @@ class TaintIndex:
         self._widest = timedelta(0)
         self._last_end = datetime.min.replace(tzinfo=UTC)
         self._times: list[datetime] = []
-        self._reach: list[datetime] = []
         self._newest: list[Window] = []
-        self._anywhere: _Spells | None = None
         self._everywhere: _Spells | None = None
 
     @property
@@ -90,9 +90,7 @@ class TaintIndex:
         return not self._whole and self._last_end <= window.start
 
     def note_write(self, at: datetime, window: Window) -> None:
-        reach = self._reach
         self._times.append(at)
-        reach.append(reach[-1] if reach and reach[-1] > window.end else window.end)
         self._newest.append(window)
 
     def rewrite(self, window: Window | None, at: datetime, is_replaced: Picks) -> None:
@@ -127,19 +125,27 @@ class TaintIndex:
         if len(self._dated) < len(self.all) and not self.is_one_piece:
             self._everywhere = _Spells(tainted for tainted in self.all if tainted.window is None)
 
+    def was_wrong(self, at: datetime, window: Window | None) -> bool:
+        """Whether a read then, of that window or more, surely met wrong data.
+
+        It is quick, and true of nearly every read of a tainted table. If not, ask `met_by`.
+        """
+        if window is None or self.is_one_piece:
+            found = self._anywhere.at(at)
+            return found is not None and not found.missing
+        start = window.start
+        if place := bisect_right(self._starts, start):
+            found = self._dated[place - 1]
+            if found.window and start < found.window.end:
+                return not found.missing and found.stood_at(at)
+        return False
+
     def met_by(self, at: datetime, span: Window | None, keys: Keys = ()) -> TaintedRange | None:
         """Taint that a read of `span` and `keys` at that time took in, wrong before missing."""
         if keys:
             return self._met_in(keys, at, None if self.is_one_piece else span)
         if span is None or self.is_one_piece:
-            self._anywhere = self._anywhere or _Spells(self.all)
             return self._anywhere.at(at)
-        # Nearly every read of a tainted table is of a window that is wrong at that time.
-        first = self._first_reaching(span.start)
-        if first < len(self._dated):
-            found = self._dated[first]
-            if found.stood_at(at) and not found.missing and span.overlaps(found.window or span):
-                return found
         candidates = self._overlapping(span)
         if self._everywhere and (whole := self._everywhere.at(at)):
             candidates.append(whole)
@@ -147,6 +153,15 @@ class TaintIndex:
             return met
         newest = self._read_instead(span, at)
         return _worst(self._overlapping(newest), at) if newest else None
+
+    @cached_property
+    def _reach(self) -> list[datetime]:
+        """After each write, the end of the furthest window so far."""
+        return list(accumulate((window.end for window in self._newest), max))
+
+    @cached_property
+    def _anywhere(self) -> "_Spells":
+        return _Spells(self.all)
 
     def _met_in(self, keys: Keys, at: datetime, span: Window | None) -> TaintedRange | None:
         span = span and (self._read_instead(span, at) or span)

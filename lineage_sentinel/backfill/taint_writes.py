@@ -61,6 +61,7 @@ class _Series:
         extent = self._extent = extent_of(first, catalog)
         self._replaces_all, self._merges = extent.replaces_all, extent.merges
         self._accumulates, self._only_adds = extent.accumulates, extent.only_adds
+        self._reads_more = not reads_own_window(first, catalog)
         read = history.inputs(first)
         self._sources = [
             (name, source, keys_read(first, source.dataset, catalog.graph))
@@ -70,24 +71,18 @@ class _Series:
         index.is_one_piece = not extent.mode.has_windows
 
     def enter(self, writes: list[Write], bad: set[int]) -> None:
-        catalog, index, first, sources = self._catalog, self._index, self._first, self._sources
+        catalog, index, first = self._catalog, self._index, self._first
         is_full, is_dated_by_events = self._extent.is_full, self._extent.window is first.window
-        reads_all, reads_more = self._replaces_all, not reads_own_window(first, catalog)
         has_rivals = len(catalog.graph.writers_ever(index.dataset)) > 1
         share, is_missing = share_of(first, catalog), first.arrival is Arrival.MISSING
-        keeps_to_its_window = not (reads_all or self._merges or is_missing)
+        keeps_to_its_window = not (self._replaces_all or self._merges or is_missing)
         for write in writes:
             own = write.window if is_dated_by_events else catalog.window(write)
-            window, usual = None if is_full else own, None if reads_all else own
-            if usual and reads_more:
-                usual = span_read_for(write, usual, catalog)
-            tainted = TaintedRange(window, write.at, None, write) if write.id in bad else None
-            for name, source, keys in sources if tainted is None else ():
-                span = span_read_of(name, write, usual, catalog) if write.windows_read else usual
-                if taken := source.met_by(write.started, span, keys):
-                    tainted = TaintedRange(window, write.at, None, write, name, taken.missing)
-                    if not taken.missing:
-                        break
+            window = None if is_full else own
+            if write.id in bad:
+                tainted: TaintedRange | None = TaintedRange(window, write.at, None, write)
+            else:
+                tainted = self._taken_in(write, own, window)
             if has_rivals:
                 share = share_of(write, catalog)
             may_inherit = self._accumulates and (tainted is None or tainted.missing)
@@ -101,6 +96,26 @@ class _Series:
                     index.add_in_pieces(tainted, Partitions(window, gaps=write.gaps).windows)
                 else:
                     index.add(tainted)
+
+    def _taken_in(
+        self, write: Write, own: Window | None, window: Window | None
+    ) -> TaintedRange | None:
+        """From its inputs, wrong before missing. `own` is its run's window."""
+        tainted = None
+        for name, source, keys in self._sources:
+            if not (keys or write.windows_read) and source.was_wrong(write.started, own):
+                return TaintedRange(window, write.at, None, write, name)
+            if taken := source.met_by(write.started, self._span_read(write, own, name), keys):
+                tainted = TaintedRange(window, write.at, None, write, name, taken.missing)
+                if not taken.missing:
+                    break
+        return tainted
+
+    def _span_read(self, write: Write, own: Window | None, source: Name) -> Window | None:
+        span = None if self._replaces_all else own
+        if span and self._reads_more:
+            span = span_read_for(write, span, self._catalog)
+        return span_read_of(source, write, span, self._catalog) if write.windows_read else span
 
     def _overwrite(
         self, write: Write, window: Window | None, share: Share, tainted: TaintedRange | None

@@ -3,7 +3,7 @@
 from bisect import insort
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter
 
 from lineage_sentinel.lineage.catalog import Catalog
@@ -87,7 +87,7 @@ class WriteHistory:
             stored[name] += some
         for dataset in set(datasets) - found.keys():
             names = self.catalog.graph.spellings(dataset)
-            writes = [write for name in names for write in stored[name]]
+            writes = chain.from_iterable(stored[name] for name in names)
             found[dataset] = self._up_to_date(writes, names, start)
         return found
 
@@ -165,7 +165,10 @@ class WriteHistory:
     def _recalled(self, names: list[Name], start: datetime) -> list[Write]:
         return self._up_to_date(self._state.history.writes(names, start), names, start)
 
-    def _up_to_date(self, stored: list[Write], names: list[Name], start: datetime) -> list[Write]:
-        found: dict[int, Write | None] = {w.id: w for w in (*stored, *self._live_under(names))}
-        found |= self._state.writes.uncommitted(names)
-        return sorted([w for w in found.values() if w and w.at >= start], key=in_order)
+    def _up_to_date(
+        self, stored: Iterable[Write], names: list[Name], start: datetime
+    ) -> list[Write]:
+        newer = {w.id: w for w in self._live_under(names)} | self._state.writes.uncommitted(names)
+        writes = [write for write in stored if write.id not in newer]
+        writes += (write for write in newer.values() if write and write.at >= start)
+        return sorted(writes, key=in_order)

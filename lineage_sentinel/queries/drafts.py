@@ -1,9 +1,17 @@
 """The drafts that go with a plan: to customers, and to the supplier of bad data. None is sent."""
 
 from datetime import timedelta
+from pathlib import Path
 from typing import TypedDict
 
-from jinja2 import ChoiceLoader, FileSystemLoader, PackageLoader, StrictUndefined, TemplateError
+from jinja2 import (
+    ChoiceLoader,
+    Environment,
+    FileSystemLoader,
+    PackageLoader,
+    StrictUndefined,
+    TemplateError,
+)
 from jinja2.sandbox import SandboxedEnvironment
 
 from lineage_sentinel.backfill.notices import Exposure, exposures, is_customer_facing, period_of
@@ -48,25 +56,37 @@ def drafts_for(view: View, planned: WorkPlan) -> DraftsJson:
     }
     is_corrected = any(e.corrected_at for e in filter(is_customer_facing, found))
     assumed = proviso(planned.plan.taint) if is_corrected else None
+    templates = _templates(view.project.folder)
     return {
         "warnings": list(filter(None, (*warnings.values(), assumed))),
         "notices": [
-            _notice(view, exposure, planned, keeps_promise=not warnings[exposure.consumer.name])
+            _notice(
+                view,
+                exposure,
+                planned,
+                templates,
+                keeps_promise=not warnings[exposure.consumer.name],
+            )
             for exposure in filter(is_customer_facing, found)
         ],
-        "vendor_requests": _vendor_requests(view, planned),
+        "vendor_requests": _vendor_requests(view, planned, templates),
     }
 
 
 def _notice(
-    view: View, exposure: Exposure, planned: WorkPlan, *, keeps_promise: bool
+    view: View,
+    exposure: Exposure,
+    planned: WorkPlan,
+    templates: Environment,
+    *,
+    keeps_promise: bool,
 ) -> NoticeJson:
     consumer, zone = exposure.consumer, view.project.rules.zone
     kind = "correction" if exposure.corrected_at else "notice"
     promised = exposure.promised_by if keeps_promise else None
     takes = _time_to_correct(view, exposure, planned)
     draft = _draft(
-        view,
+        templates,
         kind,
         product=consumer.product or consumer.name,
         period=exposure.period,
@@ -82,8 +102,8 @@ def _notice(
 def _time_to_correct(view: View, exposure: Exposure, planned: WorkPlan) -> timedelta | None:
     graph = view.graph
     needed = set(exposure.datasets).union(*map(graph.upstream, exposure.datasets))
-    ends = planned.ends
-    return max((ends[step] for step in ends if needed.intersection(step.outputs)), default=None)
+    repaired = planned.repaired_after
+    return max((repaired[name] for name in needed if name in repaired), default=None)
 
 
 def _commitment_warning(view: View, exposure: Exposure, planned: WorkPlan) -> str | None:
@@ -99,7 +119,9 @@ def _commitment_warning(view: View, exposure: Exposure, planned: WorkPlan) -> st
     return f"The commitment to correct {exposure.consumer.name} by {due} {outlook}."
 
 
-def _vendor_requests(view: View, planned: WorkPlan) -> list[VendorRequestJson]:
+def _vendor_requests(
+    view: View, planned: WorkPlan, templates: Environment
+) -> list[VendorRequestJson]:
     plan, catalog = planned.plan, view.catalog
     requests: list[VendorRequestJson] = []
     for dataset in plan.bounds.seeds:
@@ -108,7 +130,7 @@ def _vendor_requests(view: View, planned: WorkPlan) -> list[VendorRequestJson]:
         if plan.incident and tainted_ranges and is_from_outside(dataset, plan, catalog):
             finding, vendor = plan.incident.root.finding, catalog.contract(dataset).vendor
             draft = _draft(
-                view,
+                templates,
                 "vendor",
                 vendor=vendor,
                 feed=dataset.name.rpartition(".")[2],
@@ -120,16 +142,20 @@ def _vendor_requests(view: View, planned: WorkPlan) -> list[VendorRequestJson]:
     return requests
 
 
-def _draft(view: View, kind: str, **values: object) -> DraftJson:
-    """The project's `backfill/KIND.md.j2`, or else ours. Its first line is the subject."""
-    own = FileSystemLoader(view.project.folder / "backfill", encoding="utf-8-sig")
-    environment = SandboxedEnvironment(
+def _templates(project: Path) -> Environment:
+    """The project's `backfill/KIND.md.j2`, or else ours."""
+    own = FileSystemLoader(project / "backfill", encoding="utf-8-sig")
+    return SandboxedEnvironment(
         loader=ChoiceLoader([own, PackageLoader("lineage_sentinel.queries")]),
         undefined=StrictUndefined,
         trim_blocks=True,
     )
+
+
+def _draft(templates: Environment, kind: str, **values: object) -> DraftJson:
+    """Its first line is the subject."""
     try:
-        text = environment.get_template(f"{kind}.md.j2").render(values).strip()
+        text = templates.get_template(f"{kind}.md.j2").render(values).strip()
     except (TemplateError, UnicodeDecodeError) as error:
         line = f":{error.lineno}" if hasattr(error, "lineno") else ""
         raise UsageError(f"backfill/{kind}.md.j2{line} cannot be used: {error}") from None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from lineage_sentinel.backfill.partition_probes import answered, next_partition_probe, with_probes
 from lineage_sentinel.checks.judge import judge
@@ -16,7 +17,9 @@ from lineage_sentinel.model.measurements import MeasureRequest
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.store.view import View
-from lineage_sentinel.warehouse.measure import Measurer
+
+if TYPE_CHECKING:
+    from lineage_sentinel.warehouse.measure import Measurer
 
 
 def requests_after(view: View, task: Task) -> dict[Name, MeasureRequest]:
@@ -46,7 +49,7 @@ def relapse(view: View, scope: Scope) -> str | None:
 
 
 def why_not_corrected(
-    view: View, source: Name, incident: Incident, measurer: Measurer
+    view: View, source: Name, incident: Incident, measurer: "Measurer"
 ) -> str | None:
     """None if the warehouse now passes every check that the source failed."""
     catalog = view.catalog
@@ -79,6 +82,8 @@ def date_fault(view: View, scope: Scope, send: Callable[[Command], object]) -> N
     incident = incidents.get(scope.incident) if scope.incident and not scope.onset else None
     if incident is None or next_partition_probe(incident, history) is None:
         return
+    from lineage_sentinel.warehouse.measure import Measurer  # slow, and most plans ask nothing
+
     incidents.save(incident)
     found: list[PartitionProbe] = []
     with closing(Measurer(view.project)) as measurer:

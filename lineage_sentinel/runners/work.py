@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from operator import attrgetter
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from lineage_sentinel.lineage.reads import readers_through_views
 from lineage_sentinel.lineage.schedule import durations
 from lineage_sentinel.model.backfills import Scope, Task
 from lineage_sentinel.model.facts import JobFacts
+from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.writes import WriteMode
 from lineage_sentinel.runners.airflow import AirflowRunner
@@ -55,24 +56,32 @@ class WorkPlan:
     @property
     def estimate(self) -> timedelta | None:
         """Along the critical path. None if no step's run time is known."""
-        return max(self.ends.values(), default=timedelta(0)) or None
+        return max(self.repaired_after.values(), default=timedelta(0)) or None
 
     @cached_property
-    def ends(self) -> dict[Step, timedelta]:
-        """How long after the start each step can have ended."""
+    def repaired_after(self) -> dict[Name, timedelta]:
+        """How long after the start the last step that writes each table can have ended."""
+        repaired: dict[Name, timedelta] = {}
         ends: dict[Step, timedelta] = {}
         under_way: dict[Step, timedelta] = {}  # when each invocation's tool has started
         for work in self.work:
             begins = max((ends[other] for other in work.step.after), default=timedelta(0))
             begins = max(begins, under_way.get(work.first, begins))
             under_way.setdefault(work.first, begins + work.startup)
-            ends[work.step] = begins + (work.estimate or timedelta(0))
-        return ends
+            end = ends[work.step] = begins + (work.estimate or timedelta(0))
+            for name in work.step.outputs:
+                repaired[name] = max(end, repaired.get(name, end))
+        return repaired
 
 
 def work_for(view: View, scope: Scope) -> WorkPlan:
-    plan = plan_for(scope, view.snapshot.write_history, partial(_takes_windows, view))
-    work = [_work(view, step) for step in plan.steps]
+    runners = cache(lambda job: runner_of(view, view.state.jobs[job]))
+
+    def takes_windows(step: Step) -> bool:
+        return _takes_windows(view, step, runners(step.job.key))
+
+    plan = plan_for(scope, view.snapshot.write_history, takes_windows)
+    work = [_work(view, step, runners(step.job.key)) for step in plan.steps]
     _share_invocations(view, work)
     _count_startups(view, work)
     return WorkPlan(plan, work)
@@ -88,8 +97,7 @@ def runner_of(view: View, job: JobFacts) -> Runner | None:
     return runner_for(project.job(job_names(job)), project.folder, project.rules.zone)
 
 
-def _takes_windows(view: View, step: Step) -> bool:
-    runner = runner_of(view, step.job)
+def _takes_windows(view: View, step: Step, runner: Runner | None) -> bool:
     if step.mode is WriteMode.MERGE:
         return runner is not None and runner.takes_start(step.mode)
     # dbt reports a batch size only for microbatch, and not for insert_overwrite.
@@ -127,8 +135,7 @@ def _count_startups(view: View, planned: list[Work]) -> None:
             work.estimate = (work.estimate or timedelta(0)) + len(work.tasks) * work.startup
 
 
-def _work(view: View, step: Step) -> Work:
-    runner = runner_of(view, step.job)
+def _work(view: View, step: Step, runner: Runner | None) -> Work:
     tasks = _tasks(step, joins=runner is not None and runner.takes_ranges(step.mode))
     if runner and step.job.node and (step.is_full_refresh or step.mode is WriteMode.FULL):
         tasks[0].views = _views_on(view, step, runner)
