@@ -194,10 +194,9 @@ def _row(
 
 def _unseen(unseen: Unseen, reads: list[Name]) -> list[GapJson]:
     found: list[GapJson] = []
-    for kind, counts in unseen.ending_at.items():
-        if ends := [name for name in reads if name in counts]:
-            path = unseen.example(kind, max(ends, key=lambda name: (counts[name], name)))
-            paths = min(sum(counts[name] for name in ends), _MOST_PATHS)
+    for kind, counts in unseen.ending_at(reads).items():
+        if paths := min(sum(counts.values()), _MOST_PATHS):
+            path = unseen.example(kind, max(reads, key=lambda name: (counts[name], name)))
             example = [name.to_json() for name in path]
             found.append({"class": kind.value, "paths": paths, "example": example})
     return found

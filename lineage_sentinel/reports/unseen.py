@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache
+from itertools import compress, count
 from typing import NamedTuple
 
 import networkx as nx
@@ -21,7 +22,10 @@ class Proposal(NamedTuple):
 
 
 class Unseen:
-    """A path starts at any dataset, since a fault can. Paths are counted, never listed."""
+    """A path starts at any dataset, since a fault can. Paths are counted, never listed.
+
+    They are counted again for each proposal, so a dataset goes by its place in `_names`.
+    """
 
     def __init__(
         self,
@@ -29,63 +33,75 @@ class Unseen:
         watched: Mapping[Name, list[AlertClass]],
         read_by: Mapping[Name, list[Tier]],
     ) -> None:
-        self._read_by = read_by
-        self._order, self._parents = _upstream_first(graph, sorted(read_by))
-        self._open: dict[AlertClass, list[Name]] = {
-            kind: [name for name in self._order if kind not in watched.get(name, ())]
+        parents = _upstream_first(graph, sorted(read_by))
+        self._names = list(parents)
+        self._places = {name: place for place, name in enumerate(self._names)}
+        self._parents = [[self._places[name] for name in above] for above in parents.values()]
+        self._read_by = {self._places[name]: tiers for name, tiers in read_by.items()}
+        classes = [watched.get(name, ()) for name in self._names]
+        self._ending: dict[AlertClass, list[int]] = {
+            kind: self._count_ending([kind not in own for own in classes])
             for kind in AlertClass
             if kind is not AlertClass.MECHANICS
         }
-        self.ending_at = {kind: self._count_ending(names) for kind, names in self._open.items()}
+
+    def ending_at(self, ends: list[Name]) -> dict[AlertClass, dict[Name, int]]:
+        """How many paths of each class end at each of these, which consumers read."""
+        return {
+            kind: {end: counts[self._places[end]] for end in ends}
+            for kind, counts in self._ending.items()
+        }
 
     def example(self, kind: AlertClass, end: Name) -> list[Name]:
         """One path, as long as it goes, from its start down to `end`."""
-        counts, path = self.ending_at[kind], [end]
-        while above := [name for name in self._parents[path[-1]] if name in counts]:
-            path.append(max(above, key=lambda name: (counts[name], name)))
-        return path[::-1]
+        counts, names, path = self._ending[kind], self._names, [self._places[end]]
+        while above := [place for place in self._parents[path[-1]] if counts[place]]:
+            path.append(max(above, key=lambda place: (counts[place], names[place])))
+        return [names[place] for place in reversed(path)]
 
     def proposals(self, most: int, can_add: _CanAdd) -> list[Proposal]:
-        remaining = dict(self._open)
-        can_add = cache(can_add)
-        best = {kind: self._best(kind, ending, can_add) for kind, ending in self.ending_at.items()}
+        ending, can_add = dict(self._ending), cache(can_add)
+        best = {kind: self._best(kind, counts, can_add) for kind, counts in ending.items()}
         chosen: list[Proposal] = []
         while len(chosen) < most and (found := list(filter(None, best.values()))):
             _, proposal = max(found, key=lambda scored: scored[0])
             chosen.append(proposal)
             kind = proposal.kind
-            remaining[kind] = [name for name in remaining[kind] if name != proposal.dataset]
-            best[kind] = self._best(kind, self._count_ending(remaining[kind]), can_add)
+            is_unwatched = list(map(bool, ending[kind]))
+            is_unwatched[self._places[proposal.dataset]] = False
+            ending[kind] = self._count_ending(is_unwatched)
+            best[kind] = self._best(kind, ending[kind], can_add)
         return chosen
 
-    def _count_ending(self, names: list[Name]) -> dict[Name, int]:
-        counts: dict[Name, int] = {}
-        for name in names:
-            counts[name] = 1 + sum([counts.get(parent, 0) for parent in self._parents[name]])
+    def _count_ending(self, is_unwatched: list[bool]) -> list[int]:
+        """The paths that end at each dataset. A watched one has none."""
+        counts = [0] * len(is_unwatched)
+        for place in compress(count(), is_unwatched):
+            counts[place] = 1
+            for parent in self._parents[place]:
+                counts[place] += counts[parent]
         return counts
 
     def _best(
-        self, kind: AlertClass, ending: dict[Name, int], can_add: _CanAdd
+        self, kind: AlertClass, ending: list[int], can_add: _CanAdd
     ) -> tuple[int, Proposal] | None:
-        names = list(ending)
-        onward, weight = dict.fromkeys(names, 0), dict.fromkeys(names, 0)
-        for name in reversed(names):
-            for tier in self._read_by.get(name, ()):
-                onward[name] += 1
-                weight[name] += _WEIGHTS[tier]
-            for parent in self._parents[name]:
-                if onward[name] and parent in onward:
-                    onward[parent] += onward[name]
-                    weight[parent] += weight[name]
-        ranked = sorted(filter(weight.get, names), key=lambda name: -ending[name] * weight[name])
-        top = next((name for name in ranked if can_add(name, kind)), None)
-        return top and (ending[top] * weight[top], Proposal(top, kind, ending[top] * onward[top]))
+        unwatched = list(compress(count(), ending))
+        onward, weight = [0] * len(ending), [0] * len(ending)
+        for place, tiers in self._read_by.items():
+            onward[place], weight[place] = len(tiers), sum(_WEIGHTS[tier] for tier in tiers)
+        for place in reversed(unwatched):
+            for parent in self._parents[place]:
+                onward[parent] += onward[place]
+                weight[parent] += weight[place]
+        scores = {place: ending[place] * weight[place] for place in unwatched if weight[place]}
+        for place in sorted(scores, key=scores.__getitem__, reverse=True):
+            if can_add(name := self._names[place], kind):
+                return scores[place], Proposal(name, kind, ending[place] * onward[place])
+        return None
 
 
-def _upstream_first(
-    graph: "nx.DiGraph[Name]", ends: list[Name]
-) -> tuple[list[Name], dict[Name, list[Name]]]:
-    """What the ends depend on, and each one's parents, less any edge that closes a cycle."""
+def _upstream_first(graph: "nx.DiGraph[Name]", ends: list[Name]) -> dict[Name, list[Name]]:
+    """What the ends depend on, with each one's parents, less any edge that closes a cycle."""
     parents: dict[Name, list[Name]] = {}
     entered, above = set(), graph.predecessors
     stack = [(name, False) for name in ends]
@@ -96,4 +112,4 @@ def _upstream_first(
         elif name not in entered:
             entered.add(name)
             stack += [(name, True), *((parent, False) for parent in sorted(above(name)))]
-    return list(parents), parents
+    return parents
