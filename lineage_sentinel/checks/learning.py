@@ -31,8 +31,8 @@ def learn_pending(
 ) -> None:
     """Enters each recent write that has all its verdicts and is not in the baselines yet."""
     history = snapshot.write_history
-    for write in history.recent(dataset):
-        if write is not but and not write.awaiting and not history.is_learned(write):
+    for write in history.unlearned(history.recent(dataset)):
+        if write is not but and not write.awaiting:
             history.note_learned(write)
             learn_from(dataset, write, snapshot.catalog, blamed=blamed)
 

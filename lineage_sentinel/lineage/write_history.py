@@ -103,14 +103,22 @@ class WriteHistory:
 
     def is_learned(self, write: Write) -> bool:
         """Whether the baselines have had their look at it."""
-        facts = self._state.datasets.get(write.dataset)
-        return write.learned or (facts is not None and write.id <= facts.learned_through)
+        return not self.unlearned([write])
+
+    def unlearned(self, writes: Iterable[Write]) -> list[Write]:
+        known = self._state.datasets
+        return [
+            write
+            for write in writes
+            if not write.learned
+            if write.dataset not in known or write.id > known[write.dataset].learned_through
+        ]
 
     def note_learned(self, write: Write) -> None:
         """In its dataset's facts, which a landing saves anyway, unless an earlier write waits."""
         facts = self._state.datasets.get(write.dataset)
         earlier = [other for other in self._live[write.dataset] if other.id < write.id]
-        if facts is not None and all(map(self.is_learned, earlier)):
+        if facts is not None and not self.unlearned(earlier):
             self._state.datasets.save(write.dataset, facts).learned_through = write.id
         else:
             write.learned = True
