@@ -12,13 +12,14 @@ import pytest
 import sqlalchemy as sa
 
 from lineage_sentinel.events.parse import parse_event
+from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT
 from lineage_sentinel.store import bulk, tables
 from lineage_sentinel.store.database import digest, encode
 from lineage_sentinel.store.packing import unpack
 from lineage_sentinel.store.records import load_state
-from tests.support.world import World, at, dataset, day, event, project
+from tests.support.world import NAMESPACE, World, at, dataset, day, event, project
 
 JOB = Name("etl", "build.orders")
 
@@ -173,3 +174,25 @@ def test_a_write_is_not_saved_again_when_it_is_learned_nor_learned_again_after_a
     assert counts["INSERT writes"] == 1
     (baseline,) = (one for one in load_state(w.database).baselines.values() if one.null_rates)
     assert baseline.null_rates["email"] == [0.001, 0.002, 0.003, 0.004, 0.005]
+
+
+def test_a_write_that_is_measured_after_a_later_one_was_learned_is_learned_too(w):
+    w.load(project({"name": "orders", "volume": True}, warehouses=[NAMESPACE]))
+
+    def night(number, *, rows=None):
+        w.run("orders", start=at(number, "02:00"), window=day(number - 1))
+        if rows:
+            w.answer(w.requests[-1], Measurement(WAREHOUSE, w.now, rows))
+        w.restart()
+
+    def learned():
+        rows = load_state(w.database).baselines[Name(NAMESPACE, "orders"), WAREHOUSE].rows
+        return sorted(count for counts in rows.values() for _, count in counts)
+
+    night(1)
+    night(2, rows=1002)
+    night(3, rows=1003)
+    assert learned() == [1002]
+    w.answer(w.requests[0], Measurement(WAREHOUSE, w.now, 1001))
+    night(4)
+    assert learned() == [1001, 1002, 1003]
