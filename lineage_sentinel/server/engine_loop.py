@@ -66,6 +66,7 @@ class EngineLoop:
         self.stepped = threading.Condition()  # notified at each commit
         self._moved_at = self._committed_at = -math.inf
         self._is_commit_wanted = False
+        self._since_rest = 0  # entries applied since a commit that found no more to apply
         self.entry_seconds = 0.001  # what an entry has lately taken, with its share of a commit
         self._commit_each = self._uncommitted_seconds = 0.0
         self._delay_seen: tuple[datetime, datetime] | None = None  # its end, and when by the clock
@@ -174,8 +175,8 @@ class EngineLoop:
             self._record(Tick())
         elif engine.state.now > self._clock():
             self._end_page_delay(engine)
-        is_burst = self._driver.applied - self._driver.committed >= _BURST
-        longest = _BURST_ENDS_AFTER * SECOND if is_burst else POLL
+        ends_burst = self._since_rest >= _BURST and self._driver.applied > self._driver.committed
+        longest = _BURST_ENDS_AFTER * SECOND if ends_burst else POLL
         return min(max(due - self._clock(), timedelta(0)), longest)
 
     def _end_page_delay(self, engine: Engine) -> None:
@@ -212,6 +213,7 @@ class EngineLoop:
             position, began = self._driver.engine.state.head.position, time.monotonic()
             if has_moved := self._driver.advance(self._feed, _SLICE):
                 self._moved_at = time.monotonic()
+                self._since_rest += self._driver.applied - position
                 self._uncommitted_seconds += self._moved_at - began
                 each = (self._moved_at - began) / (self._driver.applied - position)
                 self.entry_seconds += (each + self._commit_each - self.entry_seconds) / 3
@@ -220,6 +222,8 @@ class EngineLoop:
             waiting, began = self._driver.applied - self._driver.committed, time.monotonic()
             effects, self._committed_at = self._driver.commit(), time.monotonic()
             self._uncommitted_seconds = 0
+            if not has_moved:
+                self._since_rest = 0
             # One entry's commit says little of what a burst's will cost for each.
             self._commit_each = (self._committed_at - began) / max(waiting, 10)
         leader_tasks.act_on(effects)
@@ -234,7 +238,7 @@ class EngineLoop:
             or self._driver.has_news
             or now - self._committed_at >= COMMIT_EVERY
             or self._uncommitted_seconds >= _MOST_UNCOMMITTED
-            or (waiting >= _BURST and now - self._moved_at >= _BURST_ENDS_AFTER)
+            or (self._since_rest >= _BURST and now - self._moved_at >= _BURST_ENDS_AFTER)
         )
 
     def _drain(self) -> None:

@@ -56,6 +56,16 @@ def test_a_page_and_a_command_are_committed_at_once(unhurried, pagerduty):
     assert not uncommitted(unhurried)
 
 
+def test_the_end_of_a_burst_is_committed_however_little_a_commit_within_it_left(
+    unhurried, pagerduty
+):
+    flood = [wrote(f"table_{number}", unhurried.now) for number in range(engine_loop._BURST)]
+    apply(unhurried, *flood, *broke("payments", unhurried.now))
+    wait_until(lambda: pagerduty.pages)
+    apply(unhurried, wrote("last", unhurried.now))
+    wait_until(lambda: not uncommitted(unhurried))
+
+
 def test_a_bug_loses_none_of_the_entries_since_the_last_commit(unhurried, monkeypatch):
     usual = RunProcessor.apply
     monkeypatch.setattr(
