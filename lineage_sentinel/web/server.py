@@ -14,7 +14,6 @@ from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.server.intake_link import Setup
 from lineage_sentinel.server.intake_process import IntakeProcess
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.store.records import collecting_rarely
 from lineage_sentinel.web import api, front, on_call, reports
 from lineage_sentinel.web.access import Guard, SameOriginOnly, check_exposure, is_loopback
 from lineage_sentinel.web.forwarding import ENGINE_HOST
@@ -28,7 +27,6 @@ from lineage_sentinel.web.paths import BATCH_PATH, EVENT_PATH
 from lineage_sentinel.web.refusals import REFUSED, as_http, as_json
 
 logger = logging.getLogger(__name__)
-_IN_FLIGHT = 20_000  # objects; too low has the collector walk what each commit is about to free
 
 
 def create_app(service: Service, is_local: bool = False) -> FastAPI:
@@ -110,8 +108,7 @@ def serve(
                 store = service.database.name
                 logger.info("taking events: set OPENLINEAGE_URL=%s (store: %s)", address, store)
                 listening(address)
-                with collecting_rarely(_IN_FLIGHT):
-                    server.run([inner])
+                server.run([inner])
         finally:
             service.stop()
     logger.info("stopped")
