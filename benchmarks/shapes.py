@@ -19,6 +19,7 @@ from lineage_sentinel.store.database import Database, chunks
 from lineage_sentinel.store.driver import BATCH, Driver
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import Log
+from lineage_sentinel.store.records import collecting_rarely
 
 LARGE = 2_000
 
@@ -82,6 +83,7 @@ def _cost(entries: Entries) -> Cost:
         TemporaryDirectory() as folder,
         closing(Database(f"sqlite:///{folder}/store.db")) as database,
         patch.object(Engine, "apply", timed),
+        collecting_rarely(),
     ):
         start = time.process_time()
         feed(database, entries)

@@ -55,7 +55,7 @@ def serve(
     watch = ProjectWatch(project, SERVING, db)
     with closing(Database(watch.store)) as database:
         service = Service(watch.first, database, watch=watch)
-        with collecting_rarely(in_flight=30_000):
+        with collecting_rarely():
             server.serve(
                 service, host, port, partial(start_logging, log_format), listening, no_tokens
             )

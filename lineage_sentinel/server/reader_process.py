@@ -116,7 +116,7 @@ class _ToParent(QueueHandler):
 def main() -> None:
     os.nice(NICENESS)
     outlive(signal.SIGTERM)  # systemd sends it to all, and a backfill must first give up its lock
-    with suppress(EOFError, OSError), collecting_rarely(in_flight=30_000):
+    with suppress(EOFError, OSError), collecting_rarely():
         parent = Parent(connect_to_parent())
         logging.basicConfig(format="%(message)s", handlers=[_ToParent(parent)])
         logging.captureWarnings(True)

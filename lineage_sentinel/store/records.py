@@ -280,7 +280,7 @@ def collector_paused() -> Iterator[None]:
 
 
 @contextmanager
-def collecting_rarely(in_flight: int) -> Iterator[None]:
+def collecting_rarely(in_flight: int = 30_000) -> Iterator[None]:
     """Collects garbage only after `in_flight` new objects: finished work frees its own."""
     usual = gc.get_threshold()
     gc.set_threshold(in_flight, 2, 2)
