@@ -6,6 +6,7 @@ from lineage_sentinel.checks.registry import ERRORING, REPORTED, RUN
 from lineage_sentinel.lineage.reads import Read, own_window, tables_read
 from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.incidents import Breach, Cause, Evidence
+from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.rootcause import (
     lost_parent,
@@ -22,7 +23,9 @@ from lineage_sentinel.rootcause.explanation import Explanation, RootSearch, own_
 from lineage_sentinel.rootcause.rule1_same_fault import Visit, joined
 from lineage_sentinel.rootcause.rule4_grouping import groups_of_error
 
-_Tried = frozenset[object]  # each write and finding on the way here, so that a cycle ends
+# The causes of each write's fault, since many ways may lead to one. While it is being followed
+# it has none, so that a cycle ends.
+_Followed = dict[tuple[Name, int | None, str], list[Cause]]
 
 
 def explain(breach: Breach, search: RootSearch) -> Explanation:
@@ -60,7 +63,7 @@ def explain_bad_data(write: Write, symptom: Finding, search: RootSearch) -> Expl
     dataset, window = snapshot.write_history.dataset_of(write), own_window(write, snapshot.catalog)
     origin = Read(dataset, write, at, window, batch=write.batch)
     result = Explanation(outstanding=outstanding.for_write(origin, measurement, snapshot))
-    result.causes = _causes_of_bad_data(origin, symptom, search, result, frozenset())
+    result.causes = _causes_of_bad_data(origin, symptom, search, result, {})
     return result
 
 
@@ -94,10 +97,12 @@ def _causes_of_failure(breach: Breach, search: RootSearch) -> list[Cause]:
 
 
 def _causes_of_bad_data(
-    origin: Read, symptom: Finding, search: RootSearch, result: Explanation, tried: _Tried
+    origin: Read, symptom: Finding, search: RootSearch, result: Explanation, followed: _Followed
 ) -> list[Cause]:
     """Follows the same fault as far as it goes (rule 1), and then any other (rule 3)."""
-    tried |= {(origin.dataset, origin.write_id, symptom.key)}
+    if (key := (origin.dataset, origin.write_id, symptom.key)) in followed:
+        return followed[key]
+    followed[key] = []
     causes, ends = rule1_same_fault.follow(origin, symptom, search, result)
     for end in ends:
         beyond, leads = rule3_other_fault.explaining_bad_data(
@@ -105,12 +110,12 @@ def _causes_of_bad_data(
         )
         leads += lost_parent.leads(end.read, end.fault, search.snapshot, result)
         for read, finding in leads:
-            if (read.dataset, read.write_id, finding.key) not in tried:
-                beyond += _causes_of_bad_data(read, finding, search, result, tried)
+            beyond += _causes_of_bad_data(read, finding, search, result, followed)
         causes += [replace(cause, chain=joined(cause.chain, end.chain())) for cause in beyond]
         if not beyond:
             causes.append(_blame(end, search, result))
-    return list({(cause.dataset, cause.write): cause for cause in causes}.values())
+    followed[key] = list({(cause.dataset, cause.write): cause for cause in causes}.values())
+    return followed[key]
 
 
 def _blame(end: Visit, search: RootSearch, result: Explanation) -> Cause:

@@ -2,7 +2,7 @@
 
 import cProfile
 import pstats
-from itertools import count
+from itertools import count, product
 
 import msgspec
 import pytest
@@ -164,3 +164,21 @@ def test_a_failure_in_a_cycle_is_traced_round_it_only_until_nothing_is_added(wor
     platform.wait(hours=1)
 
     assert [step["job"]["name"] for step in platform.plan()["steps"]] == ["build.a", "build.b"]
+
+
+def test_faults_that_change_their_kind_at_each_layer_are_followed_once(world):
+    def calls(layers):
+        platform = world(project(VOLUME | {"schema": {"required": ["id"]}}, reads=["*"]))
+        profile = cProfile.Profile()
+        for layer, place in product(range(layers), range(3)):
+            table, is_short = f"t{layer}_{place}", layer % 2 == 0
+            schema = {"id" if is_short else "other": "int"}
+            output = dataset(table, rows=10 if is_short else 1000, schema=schema)
+            inputs = [f"t{layer - 1}_{above}" for above in range(3) if layer]
+            time, run = at(0, f"02:{layer:02}:0{place}"), platform.new_run()
+            profile.runcall(platform.send, event("COMPLETE", table, run, time, inputs, [output]))
+        platform.wait(minutes=10)
+        assert platform.paged == ["t0_0", "t0_1", "t0_2"]
+        return pstats.Stats(profile).total_calls
+
+    assert calls(9) < 4 * calls(5)
