@@ -200,6 +200,7 @@ class Sandbox:
                 fresh_at=None,
                 newest_slot=None,
                 partitions={},
+                learned_through=0,  # the sandbox numbers its own writes
             )
         if job := real.graph.producer(dataset):
             names = tuple(job_names(job))

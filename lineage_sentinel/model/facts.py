@@ -40,7 +40,7 @@ class DatasetFacts(Record):
     written_at: datetime | None = None
     fresh_at: datetime | None = None  # the last write that was not a redo of older data
     newest_slot: datetime | None = None
-    learned_through: int = 0  # the baselines have had their look at its writes up to this id
+    learned_through: int = 0  # no write up to this id is learned again, nor one that left unlearned
     partitions: dict[str, int] = {}  # the fingerprints that the warehouse last gave
     one_off_since: datetime | None = None  # its first event, until one comes a good while later
 

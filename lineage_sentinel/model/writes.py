@@ -68,7 +68,7 @@ class Write(Record):
     measurements: dict[str, Measurement] = {}  # by source
     findings: list[Finding] = []
     awaiting: list[int] = []  # measure requests that have not been answered
-    learned: bool = False  # ahead of its turn; `WriteHistory.is_learned` knows of the rest
+    learned: bool = False  # or never to be. Ask `WriteHistory.is_learned`, which knows of more
     released_by: str | None = None  # a person has vouched for it, whatever its checks say
     copy: CopyState | None = None  # for its dataset's trusted view
     superseded: bool = False  # a newer write of the same rows came before it could be measured

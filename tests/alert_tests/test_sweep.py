@@ -74,3 +74,10 @@ def test_names_that_stand_for_nothing_are_listed(chain):
         "renamed: named by consumer portal",
     ]
     assert all(result.startswith("failed no such dataset") for result in results.values())
+
+
+def test_a_table_s_real_history_does_not_keep_the_sandbox_from_learning(chain):
+    for day in range(1, 6):
+        chain.ran("raw", day=day, rows=1000)
+    chain.project({"raw": {"volume": True}}, ["mart"])
+    assert chain.sweep() == {"raw: volume": "passed"}
