@@ -14,7 +14,7 @@ from lineage_sentinel.engine.sweeps import Sweeps
 from lineage_sentinel.incidents.breaches import Breaches
 from lineage_sentinel.lineage import reads
 from lineage_sentinel.lineage.snapshot import UsesSnapshot
-from lineage_sentinel.model.facts import JobFacts
+from lineage_sentinel.model.facts import JobFacts, RunOutcome
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Breach
 from lineage_sentinel.model.names import Name
@@ -201,6 +201,23 @@ class Deadlines(UsesSnapshot):
         # No run is overdue sooner than this, and most end before it.
         due = last.started + thresholds.HANG_SLACK if last.outcome is None else self._stalls_at(job)
         self._state.timers.set(Timer(STALL, job.key), due)
+        if last.outcome is RunOutcome.FAILED and due is not None and due > self._state.now:
+            self._forecast_again_behind(job)
+
+    def _forecast_again_behind(self, job: JobFacts) -> None:
+        """It may be tried again, but the planned looks counted on the part that was done."""
+        timers, now = self._state.timers, self._state.now
+        for dataset in self._waiting_for(job):
+            deadline, timer = self._upcoming(dataset), Timer(FORECAST, dataset)
+            if deadline and deadline.start <= now and timer in timers:
+                timers.set(timer, now)
+
+    def _waiting_for(self, job: JobFacts) -> list[Name]:
+        outputs = self._made_by(job)
+        return sorted({waiting for name in outputs for waiting in self._progress.waiting_for(name)})
+
+    def _made_by(self, job: JobFacts) -> list[Name]:
+        return [name for name in self._graph.outputs(job) if self._graph.producer(name) is job]
 
     def stalled(self, key: Name) -> None:
         job, now = self._state.jobs[key], self._state.now
@@ -209,14 +226,11 @@ class Deadlines(UsesSnapshot):
             waits_for_build = due is None and self._runs.build_under_way(job)
             self._state.timers.set(timer, now + thresholds.LOOK_AGAIN if waits_for_build else due)
             return
-        graph = self._graph
-        outputs = [name for name in graph.outputs(job) if graph.producer(name) is job]
         idle = self._progress.status(job).phase is JobPhase.IDLE
-        if idle and any(map(self._progress.awaited, outputs)):
+        if idle and any(map(self._progress.awaited, self._made_by(job))):
             self._state.timers.set(timer, now + thresholds.LOOK_AGAIN)
             return
-        behind = {waiting for name in outputs for waiting in self._progress.waiting_for(name)}
-        for dataset in sorted(behind):
+        for dataset in self._waiting_for(job):
             deadline = self._upcoming(dataset)
             if late := self._state.breaches.get((dataset, freshness.KEY)):
                 self._breaches.explain_again([late])

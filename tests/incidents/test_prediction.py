@@ -241,3 +241,15 @@ def test_the_first_forecast_follows_a_change_upstream_just_as_after_a_restart(le
     changed = first_forecast(is_changed=True, restarts=False)
     assert changed == first_forecast(is_changed=True, restarts=True)
     assert changed != first_forecast(is_changed=False, restarts=False)
+
+
+def test_a_failure_pages_as_soon_as_a_retry_would_be_too_late(world):
+    w = world(rules(freshness={"by": "05:00"}), start=at(-1))
+    for number in range(TODAY):
+        w.run("dim", start=at(number - 1, "23:00"), minutes=20)
+        w.run("clean", ["dim"], start=at(number, "03:10"), minutes=70)
+        w.run("mart", ["clean"], start=at(number, "04:25"), minutes=5)
+    w.run("dim", start=at(TODAY - 1, "23:00"), minutes=20)
+    w.run("clean", ["dim"], start=at(TODAY, "03:10"), minutes=34, end="FAIL")
+    w.until(at(TODAY, "08:00"))
+    assert [page.at for page in w.pages] == [at(TODAY, "03:53:30")]
