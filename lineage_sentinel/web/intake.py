@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -18,13 +18,13 @@ from lineage_sentinel.events.limits import OverLimit, UnusableEvent, gunzipped
 from lineage_sentinel.events.parse import parse_event, read_batch, rejection
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.events import Event
-from lineage_sentinel.model.log import Rejection
+from lineage_sentinel.model.log import Entry, Rejection
 from lineage_sentinel.server.appender import Appender
 from lineage_sentinel.server.intake_link import Pace
 
 LONGEST_WAIT = 4.0  # seconds, for its turn and the engine; OpenLineage's client waits for five
 _SMALL = 256 * 2**10  # a larger body would delay every other request
-_Take = Callable[[bytes, float], Awaitable[Response]]  # the body, and until when it may wait
+_Parsed = TypeVar("_Parsed")
 # A flood waits for the engine here, so that other teams' events and the gate do not wait behind it
 # in the log. These are seconds of its work: too few leave it idle, and too many delay everyone.
 MOST_AHEAD, _PIECE = 0.06, 0.02
@@ -43,27 +43,35 @@ class Intake:
         self._service = service
         self._pace = pace
         self._line = asyncio.Lock()
-        self._last_wide = 0  # its position in the log
+        self._last_wide: float = 0  # its position in the log; infinite while it is being logged
         # Unpacked and parsed, a body takes many times its size. So large ones take turns.
         self._turn = asyncio.Lock()
 
     async def event(self, request: Request) -> Response:
-        return await self._take(request, self._event)
+        event, latest = await self._read(request, self._parse_event)
+        await self._log([event], latest)
+        return Response()
 
     async def batch(self, request: Request) -> Response:
-        return await self._take(request, self._batch)
+        results, latest = await self._read(request, self._parse_batch)
+        await self._log([read for read in results if isinstance(read, Event)], latest)
+        await self._reject([read for read in results if isinstance(read, Rejection)])
+        return JSONResponse(_answer_to_batch(results))
 
-    async def _take(self, request: Request, take: _Take) -> Response:
+    async def _read(
+        self, request: Request, parse: Callable[[bytes], Awaitable[_Parsed]]
+    ) -> tuple[_Parsed, float]:
+        """What the body holds, and until when that may wait for the engine."""
         is_packed, body = _is_gzip(request), b""
         try:
             sent = await _body(request)
             latest = time.monotonic() + LONGEST_WAIT
             if (small := _if_small(sent, is_packed)) is not None:
-                return await take(body := small, latest)
+                return await parse(body := small), latest
             await self._await_turn()
             try:
                 body = await run_in_threadpool(gunzipped, sent) if is_packed else sent
-                return await take(body, latest)
+                return await parse(body), latest
             finally:
                 self._turn.release()
         except UnusableEvent as error:
@@ -85,30 +93,12 @@ class Intake:
         except TimeoutError:
             raise UnavailableError("too many large bodies are waiting to be read") from None
 
-    async def _event(self, body: bytes, latest: float) -> Response:
+    async def _parse_event(self, body: bytes) -> Event:
         parse = partial(parse_event, body, self._service.project.rules.keep_sql)
-        event = parse() if len(body) <= _SMALL else await run_in_threadpool(parse)
-        await self._log([event], latest)
-        return Response()
+        return parse() if len(body) <= _SMALL else await run_in_threadpool(parse)
 
-    async def _batch(self, body: bytes, latest: float) -> Response:
-        results = await run_in_threadpool(read_batch, body, self._service.project.rules.keep_sql)
-        await self._log([read for read in results if isinstance(read, Event)], latest)
-        await self._reject([read for read in results if isinstance(read, Rejection)])
-        failed = [
-            {"index": index, "reason": read.reason, "retriable": False}
-            for index, read in enumerate(results)
-            if isinstance(read, Rejection)
-        ]
-        summary = {
-            "received": len(results),
-            "successful": len(results) - len(failed),
-            "failed": len(failed),
-            "retriable": 0,
-            "non_retriable": len(failed),
-        }
-        status = "partial_success" if failed else "success"
-        return JSONResponse({"status": status, "summary": summary, "failed_events": failed})
+    async def _parse_batch(self, body: bytes) -> list[Event | Rejection]:
+        return await run_in_threadpool(read_batch, body, self._service.project.rules.keep_sql)
 
     async def _reject(self, rejections: list[Rejection]) -> None:
         if rejections:
@@ -117,14 +107,23 @@ class Intake:
     async def _log(self, events: list[Event], latest: float) -> None:
         """A piece at a time, at the engine's pace. Whatever is left at `latest` goes in at once."""
         while events:
-            if is_wide := _is_wide(events[0]):
-                await self._await_last_wide(latest)
-            await self._await_engine(min(time.monotonic() + _PIECE_WAITS, latest))
-            size = self._piece_size(events) if time.monotonic() < latest else len(events)
-            first, *_ = await asyncio.wrap_future(self._service.appender.append(events[:size]))
-            if is_wide and first:
-                self._last_wide = first.position
-            del events[:size]
+            log_piece = self._log_wide if _is_wide(events[0]) else self._log_piece
+            del events[: len(await log_piece(events, latest))]
+
+    async def _log_wide(self, events: list[Event], latest: float) -> list[Entry | None]:
+        """It waits outside the line, so that other events pass, and wait for one at the most."""
+        while self._pace().applied < self._last_wide and time.monotonic() < latest:
+            await asyncio.sleep(_LOOK_EVERY)
+        self._last_wide = math.inf
+        try:
+            return await self._log_piece(events, latest)
+        finally:
+            self._last_wide = self._pace().newest
+
+    async def _log_piece(self, events: list[Event], latest: float) -> list[Entry | None]:
+        await self._await_engine(min(time.monotonic() + _PIECE_WAITS, latest))
+        size = self._piece_size(events) if time.monotonic() < latest else len(events)
+        return await asyncio.wrap_future(self._service.appender.append(events[:size]))
 
     def _piece_size(self, events: list[Event]) -> int:
         """A wide event begins a piece."""
@@ -132,17 +131,29 @@ class Intake:
         most = min(math.ceil(_PIECE / each), len(events)) if each else len(events)
         return next((place for place in range(1, most) if _is_wide(events[place])), most)
 
-    async def _await_last_wide(self, until: float) -> None:
-        """Outside the line, so that other events pass, and wait for one wide event at the most."""
-        while self._pace().applied < self._last_wide and time.monotonic() < until:
-            await asyncio.sleep(_LOOK_EVERY)
-
     async def _await_engine(self, until: float) -> None:
         """In the order of arrival, so that only the first in line has to keep looking."""
         if self._pace().seconds > MOST_AHEAD or self._line.locked():
             async with self._line:
                 while self._pace().seconds > MOST_AHEAD and time.monotonic() < until:
                     await asyncio.sleep(_LOOK_EVERY)
+
+
+def _answer_to_batch(results: list[Event | Rejection]) -> dict[str, object]:
+    failed = [
+        {"index": index, "reason": read.reason, "retriable": False}
+        for index, read in enumerate(results)
+        if isinstance(read, Rejection)
+    ]
+    summary = {
+        "received": len(results),
+        "successful": len(results) - len(failed),
+        "failed": len(failed),
+        "retriable": 0,
+        "non_retriable": len(failed),
+    }
+    status = "partial_success" if failed else "success"
+    return {"status": status, "summary": summary, "failed_events": failed}
 
 
 def _is_wide(event: Event) -> bool:

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from lineage_sentinel.engine.run_processor import RunProcessor
+from lineage_sentinel.events.parse import parse_event
 from lineage_sentinel.model.log import Tick
 from lineage_sentinel.server import engine_loop
 from lineage_sentinel.server.intake_link import Pace
@@ -105,8 +106,14 @@ def route(site, engine, monkeypatch):
     return intake.Intake(site.service, lambda: Pace(log.head().position, engine.applied, 0.0004))
 
 
-def posted(take, body):
-    return asyncio.ensure_future(take(json.dumps(body).encode(), math.inf))
+def posted(route, *events, waits_until=math.inf):
+    parsed = [parse_event(json.dumps(event).encode()) for event in events]
+    return asyncio.ensure_future(route._log(parsed, waits_until))
+
+
+def wide(name, now):
+    outputs = [{"namespace": "lake", "name": f"{name}_{n}"} for n in range(intake.WIDE + 1)]
+    return wrote(name, now) | {"outputs": outputs}
 
 
 def jobs_logged(site):
@@ -115,10 +122,10 @@ def jobs_logged(site):
 
 def test_a_large_batch_waits_for_the_engine_and_lets_another_event_pass(site, engine, route):
     async def send_both():
-        batch = posted(route._batch, [wrote(f"table_{number}", site.now) for number in range(400)])
+        batch = posted(route, *(wrote(f"table_{number}", site.now) for number in range(400)))
         while route._pace().seconds <= intake.MOST_AHEAD:
             await asyncio.sleep(0.01)
-        other = posted(route._event, wrote("other", site.now))
+        other = posted(route, wrote("other", site.now))
         while not batch.done():
             await asyncio.sleep(0.02)
             engine.applied += 10 if other.done() else 1
@@ -129,24 +136,26 @@ def test_a_large_batch_waits_for_the_engine_and_lets_another_event_pass(site, en
     assert (len(jobs), jobs.index("load.other") < 300) == (401, True)
 
 
-def test_another_event_waits_for_one_wide_event_at_the_most(site, engine, route):
-    def wide(name):
-        outputs = [{"namespace": "lake", "name": f"{name}_{n}"} for n in range(intake.WIDE + 1)]
-        return wrote(name, site.now) | {"outputs": outputs}
+@pytest.mark.parametrize("is_one_batch", [True, False])
+def test_another_event_waits_for_one_wide_event_at_the_most(site, engine, route, is_one_batch):
+    events = [wide(name, site.now) for name in ("first", "second")]
 
-    async def send_both():
-        batch = posted(route._batch, [wrote("narrow", site.now), wide("first"), wide("second")])
+    async def send_all():
+        sent = [posted(route, *events)] if is_one_batch else [posted(route, e) for e in events]
         while "load.first" not in jobs_logged(site):
             await asyncio.sleep(0.01)
-        await posted(route._event, wrote("other", site.now))
+        await posted(route, wrote("other", site.now))
         engine.applied = math.inf
-        await batch
+        await asyncio.gather(*sent)
 
-    asyncio.run(send_both())
-    assert jobs_logged(site) == ["load.narrow", "load.first", "load.other", "load.second"]
+    asyncio.run(send_all())
+    assert jobs_logged(site) == ["load.first", "load.other", "load.second"]
 
 
 def test_a_batch_that_has_waited_its_longest_is_logged_whole(site, route):
-    flood = [wrote(f"table_{number}", site.now) for number in range(400)]
-    asyncio.run(route._batch(json.dumps(flood).encode(), 0))
+    async def send():
+        flood = (wrote(f"table_{number}", site.now) for number in range(400))
+        await posted(route, *flood, waits_until=0)
+
+    asyncio.run(send())
     assert len(jobs_logged(site)) == 400
