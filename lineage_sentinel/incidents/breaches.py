@@ -58,7 +58,7 @@ class Breaches(UsesSnapshot):
         held = set()
         for hold in reversed(holds_of(incident, self._catalog)):
             dataset, write = self._graph.canonical(hold.dataset), self._state.writes.get(hold.write)
-            if write is None or dataset in incident.roots:
+            if write is None or incident.has_had_root(dataset):
                 continue
             held.add(dataset)
             for finding in write.breaches:

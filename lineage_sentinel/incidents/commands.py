@@ -52,7 +52,7 @@ class IncidentCommands(UsesSnapshot):
         self._lifecycle.explain_readers_again(incident)
         held_below = self._manager.breaches.revive_below(incident)
         breaches = self._state.breaches.under(incident.id)
-        failing = {b.dataset for b in breaches if b.write and b.dataset not in incident.roots}
+        failing = {b.dataset for b in breaches if b.write and not incident.has_had_root(b.dataset)}
         below = sorted(dataset.name for dataset in failing | held_below)
         warnings = []
         if incident.root_faults:

@@ -461,7 +461,7 @@ class Incident(Record, rename=_STORED_AS, dict=True, gc=True):  # a dict, for it
     def is_current(self, search: SegmentSearch) -> bool:
         """Not if it is of a former root, or from before a relapse."""
         is_earlier = search.dataset == self.root.dataset and search.write < (self.root.write or 0)
-        return search.write in self.bad_writes and not is_earlier
+        return self.has_bad_write(search.write) and not is_earlier
 
     def faults_at(self, dataset: Name) -> list[RootFault]:
         return self._fault_index.find(self.root_faults, dataset)

@@ -105,7 +105,9 @@ def is_same_fault(cause: Cause, incident: Incident) -> bool:
     ours, theirs = incident.root.finding, cause.finding
     is_same_column = (ours.column or "").lower() == (theirs.column or "").lower()
     # Two checks may see one fault, but two tests of no known kind have nothing in common.
-    is_alike = theirs.key in incident.faults or (is_same_column and ours.fault is not Fault.UNKNOWN)
+    is_alike = incident.has_had_fault(theirs.key) or (
+        is_same_column and ours.fault is not Fault.UNKNOWN
+    )
     return cause.is_lateness or (ours.fault is theirs.fault and is_alike)
 
 

@@ -101,7 +101,7 @@ def readers_on_their_own(incident: Incident, causes: list[Cause]) -> dict[Name, 
         for cause in causes
         if cause.dataset != inferred
         and incident.has_broken_root(cause.dataset)
-        and cause.finding.key in incident.faults
+        and incident.has_had_fault(cause.finding.key)
         and all(suspect.dataset != inferred for suspect in cause.suspects)
     }
 

@@ -76,7 +76,7 @@ def note_parts_as_stored(incidents: IncidentTable, numbers: Iterable[int]) -> No
     for number in numbers:
         stored = incidents.as_stored.pop(number, {})
         for place, part in _parts_of(incidents, number).items():
-            # Copied, since some items are changed in place.
+            # Copied, since an item's own fields are set in place. Nothing deeper in one ever is.
             kept = stored[place] if stored.get(place) == part else _copied(part)
             incidents.as_stored.setdefault(number, {})[place] = kept
 
