@@ -126,7 +126,7 @@ class Breaches(UsesSnapshot):
         """Takes its causes as final, unless news that could change them is worth waiting for."""
         changes, delayed_until = self._state.changes, breach.page_delayed_until
         # Copied, since some are other breaches' causes, and each is filed by itself.
-        causes = [replace(cause, chain=shortened(cause.chain)) for cause in explanation.causes]
+        causes = [replace(cause, chain=shortened(cause.chain)) for cause in _distinct(explanation)]
         breach.watching, breach.follows = sorted(explanation.visited), sorted(explanation.followed)
         changes.delayed.pop(breach.key, None)
         if explanation.outstanding and delayed_until and delayed_until > self._state.now:
@@ -250,6 +250,14 @@ class Breaches(UsesSnapshot):
             and write.finding(breach.finding.key) is None
         ]
         return len(without_it) >= thresholds.WRITES_UNTIL_CHECK_IS_GONE
+
+
+def _distinct(explanation: Explanation) -> Iterable[Cause]:
+    """Each by the first way to it. In layers of tables, the ways multiply at every layer."""
+    first: dict[object, Cause] = {}
+    for cause in explanation.causes:
+        first.setdefault((_blame(cause), cause.incident), cause)
+    return first.values()
 
 
 def _blame(cause: Cause) -> tuple[Name, int | None, str, bool]:

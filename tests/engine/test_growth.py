@@ -182,3 +182,15 @@ def test_faults_that_change_their_kind_at_each_layer_are_followed_once(world):
         return pstats.Stats(profile).total_calls
 
     assert calls(9) < 4 * calls(5)
+
+
+def test_layers_of_failed_jobs_keep_each_root_once(world):
+    platform = world(project({"name": "*", "freshness": {"by": "07:00"}}, reads=["*"]))
+    for night, layer, place in product(range(6), range(6), range(3)):
+        inputs = [f"t{layer - 1}_{above}" for above in range(3) if layer]
+        start, end = at(night, f"02:{layer}{place}"), "FAIL" if night == 5 else "COMPLETE"
+        platform.run(f"t{layer}_{place}", inputs, start=start, minutes=0.5, end=end)
+    platform.until(at(5, "09:00"))
+
+    assert platform.paged == ["t0_0", "t0_1", "t0_2"]
+    assert max(len(breach.causes) for breach in platform.snapshot.state.breaches.values()) == 3
