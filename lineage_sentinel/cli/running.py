@@ -14,7 +14,7 @@ from typer import Argument, Option
 
 from lineage_sentinel.cli.options import HERE, Db, Json, LogFormat, Port, ProjectFolder, not_empty
 from lineage_sentinel.cli.output import Lines, Listing, badge, count, text
-from lineage_sentinel.cli.session import Session, emit, open_project, working
+from lineage_sentinel.cli.session import Session, emit, kept_until_exit, open_project, working
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import show_json_time
 
@@ -136,10 +136,11 @@ def replay(
 
     Example: lineage-sentinel replay events.jsonl --db sqlite:///trial.db
     """
-    from lineage_sentinel.config.values import parse_instant
-    from lineage_sentinel.intake.files import read_events
-    from lineage_sentinel.server.replay import replay
-    from lineage_sentinel.store.database import Database, throwaway_store
+    with kept_until_exit():
+        from lineage_sentinel.config.values import parse_instant
+        from lineage_sentinel.intake.files import read_events
+        from lineage_sentinel.server.replay import replay
+        from lineage_sentinel.store.database import Database, throwaway_store
 
     if not files and sys.stdin.isatty():
         raise UsageError("name a file of events, or pipe one in")

@@ -62,17 +62,9 @@ class Session(NamedTuple):
 
     @contextmanager
     def last_view(self, *, scratch: bool = False) -> Iterator["View"]:
-        """For a command that ends with it, and so need never collect garbage.
-
-        Import within it: collecting would take a third of the imports' time.
-        """
-        gc.disable()
-        try:
-            with self.view(scratch=scratch) as view:
-                yield view
-        finally:
-            gc.freeze()
-            gc.enable()
+        """For a command that ends with it, and so need never collect garbage. Import within it."""
+        with kept_until_exit(), self.view(scratch=scratch) as view:
+            yield view
 
     def show(self, document: Mapping[str, object], lines: Iterable["RenderableType"]) -> None:
         if self.as_json:
@@ -164,6 +156,17 @@ def working(words: str) -> Iterator[Callable[[str], None]]:
         return
     with console(stderr=True).status(text(words)) as status:
         yield lambda news: status.update(text(news))
+
+
+@contextmanager
+def kept_until_exit() -> Iterator[None]:
+    """What is made within it is never collected, which would take a third of an import's time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def open_project(folder: Path, uses: Collection[str]) -> "Project":
