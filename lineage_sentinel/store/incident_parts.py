@@ -6,7 +6,7 @@ own, and a commit writes those that have changed. One that has left the working 
 
 from collections.abc import Iterable, Sequence
 from copy import copy
-from typing import Any, NamedTuple, get_origin
+from typing import Any, get_origin
 
 import msgspec
 import sqlalchemy as sa
@@ -15,8 +15,8 @@ from msgspec.structs import fields, replace
 from lineage_sentinel.model.incident_table import IncidentTable
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.store import tables
-from lineage_sentinel.store.bulk import execute_many
 from lineage_sentinel.store.database import Database, chunks, encode
+from lineage_sentinel.store.row_changes import RowChanges
 
 ITEMS = 100  # of a list, in the record and in each part. Stored records rely on this number
 _LISTS = {
@@ -29,9 +29,6 @@ _OF_INCIDENTS = (
     tables.incident_parts.select()
     .where(_PARTS.incident.in_(sa.bindparam("numbers", expanding=True)))
     .order_by(_PARTS.start)
-)
-_DROP = tables.incident_parts.delete().where(
-    *(key == sa.bindparam(key.name) for key in tables.incident_parts.primary_key)
 )
 _Parts = dict[tuple[str, int], Sequence[Any]]  # by their list's stored name, and where they start
 
@@ -81,17 +78,8 @@ def note_parts_as_stored(incidents: IncidentTable, numbers: Iterable[int]) -> No
             incidents.as_stored.setdefault(number, {})[place] = kept
 
 
-class PartRows(NamedTuple):
-    saved: list[dict[str, object]]
-    dropped: list[dict[str, object]]
-
-    def write(self, database: Database, connection: sa.Connection) -> None:
-        execute_many(connection, _DROP, self.dropped)
-        database.upsert(connection, tables.incident_parts, self.saved)
-
-
-def changed_parts(incidents: IncidentTable) -> PartRows:
-    rows = PartRows([], [])
+def changed_parts(incidents: IncidentTable) -> RowChanges:
+    rows = RowChanges(tables.incident_parts)
     for number in incidents.changed:
         parts, stored = _parts_of(incidents, number), incidents.as_stored.get(number, {})
         for name, start in parts.keys() | stored.keys():

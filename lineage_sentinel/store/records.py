@@ -17,7 +17,6 @@ from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.state import Effects, Head, State
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.store import commits, outbox, tables
-from lineage_sentinel.store.bulk import execute_many
 from lineage_sentinel.store.checkpoints import HISTORY_TABLES, HistoryTable, keep_revisions
 from lineage_sentinel.store.database import Database, chunks, digest, encode
 from lineage_sentinel.store.history import StoredHistory, verdict_columns
@@ -29,6 +28,7 @@ from lineage_sentinel.store.incident_parts import (
 )
 from lineage_sentinel.store.lease import Lease
 from lineage_sentinel.store.log import keep_rejections
+from lineage_sentinel.store.row_changes import RowChanges
 from lineage_sentinel.store.tries import changed_tries, join_tries, note_as_stored
 
 RECORD_VERSION = 1
@@ -38,10 +38,6 @@ _RECORDS = tables.records.c
 _pack = cast(tables.Body, _RECORDS.body.type).packed
 _RECORDS_BY_KEY = sa.select(_RECORDS.body).where(
     _RECORDS.kind == sa.bindparam("kind"), _RECORDS.key.in_(sa.bindparam("keys", expanding=True))
-)
-_DROP_RECORD = tables.records.delete().where(
-    tables.records.c.kind == sa.bindparam("old_kind"),
-    tables.records.c.key == sa.bindparam("old_key"),
 )
 
 
@@ -131,17 +127,14 @@ def commit(
     """
     effects = state.effects
     # Encoded first, so that the transaction keeps its locks for as short a time as it can.
-    saved, dropped = _record_rows(state)
-    tries, parts = changed_tries(state.jobs), changed_parts(state.incidents)
+    working_set = _record_rows(state), changed_tries(state.jobs), changed_parts(state.incidents)
     histories = [_history_rows(history, state) for history in HISTORY_TABLES]
     description = commits.describe(state.head.position, _changed_keys(state))
     with database.writing() as connection:
         lease.fence(connection, position, state.head.position)
         commits.note(connection, description)
-        database.upsert(connection, tables.records, saved)
-        execute_many(connection, _DROP_RECORD, dropped)
-        tries.write(database, connection)
-        parts.write(database, connection)
+        for changes in working_set:
+            changes.write(database, connection)
         for table, rows, retired, gone in histories:
             if state.head.live:  # only a served store has checkpoints
                 changed = [*gone, *(row["id"] for row in rows)]
@@ -185,9 +178,7 @@ def _changed_keys(state: State) -> dict[str, set[Any] | dict[int, Any]]:
     return {**records, **archives}
 
 
-def _record_rows(state: State) -> tuple[_Rows, _Rows]:
-    """Those to save, and those to drop."""
-
+def _record_rows(state: State) -> RowChanges:
     def row(kind: str, key: object, body: object) -> dict[str, object]:
         packed = _pack(encode(body))
         return {"kind": kind, "key": digest(key), "version": RECORD_VERSION, "body": packed}
@@ -200,12 +191,12 @@ def _record_rows(state: State) -> tuple[_Rows, _Rows]:
             if collection is state.timers and value == collection.as_stored.get(key):
                 continue  # most that a run sets are gone again when it has ended
             if value is None:
-                dropped.append({"old_kind": kind, "old_key": digest(key)})
+                dropped.append({"kind": kind, "key": digest(key)})
             else:
                 saved.append(
                     row(kind, key, (key, replace(value, tries=[]) if kind == _JOB else value))
                 )
-    return saved, dropped
+    return RowChanges(tables.records, saved, dropped)
 
 
 class _HistoryRows(NamedTuple):

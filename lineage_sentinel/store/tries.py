@@ -4,7 +4,6 @@ A job that an earlier release saved has them in its record, until it is next sav
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import msgspec
 import sqlalchemy as sa
@@ -14,15 +13,12 @@ from lineage_sentinel.model.facts import BY_START, JobFacts, RunAttempt, RunOutc
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.tracking import Tracked
 from lineage_sentinel.store import tables
-from lineage_sentinel.store.bulk import execute_many
-from lineage_sentinel.store.database import Database, chunks, digest, encode
+from lineage_sentinel.store.database import chunks, digest, encode
+from lineage_sentinel.store.row_changes import RowChanges
 
 _TRIES = tables.tries.c
 _ALL = sa.select(_TRIES.job, _TRIES.body)
 _OF_JOBS = _ALL.where(_TRIES.job.in_(sa.bindparam("jobs", expanding=True)))
-_DROP = tables.tries.delete().where(
-    *(key == sa.bindparam(key.name) for key in tables.tries.primary_key)
-)
 _decode = msgspec.json.Decoder(RunAttempt).decode_lines
 
 
@@ -55,17 +51,8 @@ def note_as_stored(jobs: Tracked[Name, JobFacts], keys: Iterable[Name]) -> None:
             jobs.as_stored.pop(key, None)
 
 
-class TryRows(NamedTuple):
-    saved: list[dict[str, object]]
-    dropped: list[dict[str, object]]
-
-    def write(self, database: Database, connection: sa.Connection) -> None:
-        execute_many(connection, _DROP, self.dropped)
-        database.upsert(connection, tables.tries, self.saved)
-
-
-def changed_tries(jobs: Tracked[Name, JobFacts]) -> TryRows:
-    rows = TryRows([], [])
+def changed_tries(jobs: Tracked[Name, JobFacts]) -> RowChanges:
+    rows = RowChanges(tables.tries)
     for key in jobs.changed:
         job, stored = digest(key), {(t.run, t.attempt): t for t in jobs.as_stored.get(key, ())}
         for tried in jobs[key].tries if key in jobs else ():
