@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.pages.browsing import tab
 from tests.support.payments import bad_night
 from tests.web.guarded import serving
 
@@ -53,3 +54,22 @@ def browser():
         pytest.skip("there is no chromium on PATH")
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(request, browser, http):
+    """A phone's tab on the test's own server."""
+    with tab(browser, http, getattr(request, "param", "phone")) as page:
+        yield page
+
+
+@pytest.fixture
+def phone(browser):
+    """Serves a world, and returns a phone's tab on it with the `Site`."""
+    with ExitStack() as stack:
+
+        def open_tab(world):
+            site = _opened(stack, world)
+            return stack.enter_context(tab(browser, site.http)), site
+
+        yield open_tab

@@ -1,38 +1,12 @@
 """On-call's way through the pages, in Chromium, with scripts switched off."""
 
 import threading
-from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
 
 from lineage_sentinel.server.questions import Questions
-
-SIZES = {"phone": {"width": 360, "height": 640}, "desktop": {"width": 1280, "height": 800}}
-
-
-@contextmanager
-def tab(browser, http, size):
-    address = str(http.base_url)
-    options = {"viewport": SIZES[size], "java_script_enabled": False}
-    with browser.new_context(base_url=address, **options) as context:
-        page, asked, complaints = context.new_page(), [], []
-        page.on("request", lambda one: asked.append(one.url))
-        page.on("console", lambda one: complaints.append(one.text))
-        yield page
-    assert all(url.startswith(address) for url in asked)
-    assert not [text for text in complaints if "Content Security Policy" in text]
-
-
-@pytest.fixture
-def page(request, browser, http):
-    with tab(browser, http, getattr(request, "param", "phone")) as page:
-        yield page
-
-
-def on_first_screen(page, locator):
-    box = locator.bounding_box()
-    return box["y"] + box["height"] <= page.viewport_size["height"]
+from tests.pages.browsing import SIZES, on_first_screen, tab
 
 
 @pytest.mark.parametrize("page", SIZES, indirect=True)
