@@ -7,10 +7,10 @@ from fastapi import APIRouter, Depends, Request, Response
 from starlette.exceptions import HTTPException
 
 from lineage_sentinel.server.service import Service
-from lineage_sentinel.web.pages.forms import sign_in_pages, to_sign_in
 from lineage_sentinel.web.pages.incidents import incident_forms, incident_pages
 from lineage_sentinel.web.pages.rendering import STYLESHEET, render
 from lineage_sentinel.web.pages.reports import dataset_pages, report_pages
+from lineage_sentinel.web.pages.signing_in import sign_in_pages, to_sign_in
 
 _FOR_MACHINES = ("/api/", "/healthz", "/readyz", "/metrics", "/openapi.json")
 _ICON = files(__package__).joinpath("icon.svg").read_bytes()
