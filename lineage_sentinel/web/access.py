@@ -21,7 +21,7 @@ from lineage_sentinel.clock import Clock
 from lineage_sentinel.config.project import Project, Right, Token, Tokens
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import EPOCH, MINUTE
-from lineage_sentinel.web.paths import BATCH_PATH, EVENT_PATH, WEBHOOK_PATH
+from lineage_sentinel.web.paths import BATCH_PATH, EVENT_PATH, SIGNED_PATHS
 
 # Too low asks on-call to sign in at night; too high helps a thief.
 SIGNED_IN_FOR = timedelta(days=7)
@@ -31,7 +31,7 @@ SESSION_COOKIE = "sentinel_session"
 _NEEDS: dict[tuple[str, str], Right | None] = {
     ("POST", EVENT_PATH): "send",
     ("POST", BATCH_PATH): "send",
-    ("POST", WEBHOOK_PATH): None,  # it checks PagerDuty's signature
+    **{("POST", path): None for path in SIGNED_PATHS},
     ("GET", "/healthz"): None,
     ("GET", "/readyz"): None,
     ("GET", "/style.css"): None,
@@ -161,9 +161,9 @@ class Guard:
         await answer(scope, receive, send)
 
     def _foreign_host(self, scope: Scope) -> str | None:
-        """A browser always names the host. PagerDuty's webhook has a signature instead."""
+        """A browser always names the host. PagerDuty and Slack have a signature instead."""
         host, url = Headers(scope=scope).get("host"), self._service.project.rules.url
-        if not host or scope["path"] == WEBHOOK_PATH or _is_own_name(host, url):
+        if not host or scope["path"] in SIGNED_PATHS or _is_own_name(host, url):
             return None
         return host
 

@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lineage_sentinel.events.limits import MOST_BYTES
 from lineage_sentinel.model.errors import UnavailableError
-from lineage_sentinel.web.paths import BATCH_PATH, EVENT_PATH, WEBHOOK_PATH
+from lineage_sentinel.web.paths import BATCH_PATH, EVENT_PATH, SIGNED_PATHS
 
 SMALL = 64 * 2**10  # a connection buffers this much anyway, so such a body is always let in
 MOST_IN_FLIGHT = 2 * MOST_BYTES
@@ -32,9 +32,11 @@ class BoundedBodies:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
         events = _Budget(MOST_BYTES, MOST_IN_FLIGHT)
-        # The webhook needs no token, so it must not be able to use up the events' budget.
+        # A webhook needs no token, so it must not be able to use up the events' budget.
         webhook = _Budget(MOST_IN_WEBHOOK, 16 * MOST_IN_WEBHOOK)
-        self._budgets = {EVENT_PATH: events, BATCH_PATH: events, WEBHOOK_PATH: webhook}
+        self._budgets = {EVENT_PATH: events, BATCH_PATH: events} | dict.fromkeys(
+            SIGNED_PATHS, webhook
+        )
         self._usual = _Budget(SMALL)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
