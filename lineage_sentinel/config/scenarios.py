@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple, Self
 from pydantic import BeforeValidator, model_validator
 
 from lineage_sentinel.config.loader import load_project
-from lineage_sentinel.config.problems import Problem, ProjectError, did_you_mean
+from lineage_sentinel.config.problems import Problem, ProjectError, did_you_mean, in_order
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.sources import Reader
 from lineage_sentinel.config.values import AnyCaseSeverity, Namespace, Settings, Share, is_word
@@ -126,8 +126,18 @@ class Placed(NamedTuple):
 
 def load_scenarios(folder: Path, environ: Mapping[str, str] = os.environ) -> list[Placed]:
     """In the order of their files. Raises ProjectError."""
+    tests, problems = read_scenarios(folder, environ)
+    if problems:
+        raise ProjectError(problems)
+    return tests
+
+
+def read_scenarios(
+    folder: Path, environ: Mapping[str, str] = os.environ
+) -> tuple[list[Placed], list[Problem]]:
+    """The tests that are sound, and the mistakes in the others."""
     if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
-        return []
+        return [], []
     reader = Reader(folder.resolve(), environ)
     documents = [document for file in reader.files(FOLDER) for document in reader.documents(file)]
     found: dict[str, Placed] = {}
@@ -137,18 +147,12 @@ def load_scenarios(folder: Path, environ: Mapping[str, str] = os.environ) -> lis
             if (first := found.setdefault(scenario.name, placed)) is not placed:
                 place = f"{first.file}:{first.line}"
                 reader.error(source, f"the test {scenario.name!r} is given twice: also at {place}")
-    if reader.problems:
-        raise ProjectError(reader.problems)
-    return list(found.values())
+    return list(found.values()), in_order(reader.problems)
 
 
 def load_tested_project(folder: Path) -> Project:
     """As `load_project`, but the error also holds the mistakes in its tests."""
-    problems: list[Problem] = []
-    try:
-        load_scenarios(folder)
-    except ProjectError as error:
-        problems = error.problems
+    _, problems = read_scenarios(folder)
     try:
         project = load_project(folder)
     except ProjectError as error:

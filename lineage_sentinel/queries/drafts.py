@@ -17,8 +17,9 @@ from jinja2.sandbox import SandboxedEnvironment
 from lineage_sentinel.backfill.notices import Exposure, exposures, is_customer_facing, period_of
 from lineage_sentinel.backfill.plan import is_from_outside
 from lineage_sentinel.backfill.proof import proviso
-from lineage_sentinel.checks.wording import explanation, headline
+from lineage_sentinel.checks.wording import explanation, headline, title
 from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.model.time import HOUR, show_duration, show_time
 from lineage_sentinel.runners.work import WorkPlan
@@ -136,10 +137,18 @@ def _vendor_requests(
                 feed=dataset.name.rpartition(".")[2],
                 period=period_of(tainted_ranges, catalog.rules.zone, "delivered"),
                 fault=headline(finding),
-                seen=explanation(finding),
+                seen=_seen(finding),
             )
             requests.append({"dataset": dataset.to_json(), "vendor": vendor, **draft})
     return requests
+
+
+def _seen(finding: Finding) -> str:
+    """Ends a sentence. A producer's test may tell no more than that it failed."""
+    seen = explanation(finding).rstrip(". ")
+    if seen in ("failed", finding.status):
+        return f'it does not pass our check "{title(finding).removeprefix("test ")}"'
+    return seen
 
 
 def _templates(project: Path) -> Environment:

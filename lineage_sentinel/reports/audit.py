@@ -8,7 +8,15 @@ from lineage_sentinel.checks.check import percent
 from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.model.incidents import Incident
 from lineage_sentinel.model.names import NameJson
-from lineage_sentinel.model.time import DAY, HOUR, Window, window_around
+from lineage_sentinel.model.time import (
+    DAY,
+    HOUR,
+    SECOND,
+    Window,
+    WindowJson,
+    show_json_time,
+    window_around,
+)
 from lineage_sentinel.queries.documents import ConsumerJson
 from lineage_sentinel.reports.audit_checks import ChecksJson, audit_checks
 from lineage_sentinel.reports.changes import Churn, LoosenedJson
@@ -58,6 +66,7 @@ class AuditJson(ChecksJson):
     loosened: list[LoosenedJson]
     trend: list[TrendJson]
     consumers: list[ServedJson]
+    served_in: WindowJson  # the time that their shares are of
     estimated: list[str]
 
 
@@ -78,8 +87,7 @@ def audit(
         served.update(reader.name for reader in tracer.readers[dataset])
     consumers = [reader for reader in context.catalog.rules.consumers if reader.name in served]
     consumers.sort(key=lambda consumer: (consumer.tier, consumer.name))
-    # Nothing is known about the time before the first project was loaded.
-    lately = Window(min(max(end - _CORRECTNESS_OVER, churn.first_loaded), end - HOUR), end)
+    lately = Window(min(max(end - _CORRECTNESS_OVER, context.watched_since), end - SECOND), end)
     return {
         "incidents": len(opened),
         "found_by_people": [_found(impact) for impact in opened if impact.incident.found_by],
@@ -87,13 +95,18 @@ def audit(
         "loosened": churn.loosened(start),
         "trend": [_trend(name, month, own) for name, month in months.items()],
         "consumers": [_consumer(consumer, impacts, months, lately) for consumer in consumers],
+        "served_in": lately.to_json(),
         "estimated": [impact.incident.label for impact in impacts if impact.is_estimate],
     }
 
 
 def _months(context: ReportContext) -> dict[str, Window]:
-    """Whole calendar months, since a budget is for one; the last ends with the period."""
+    """Whole calendar months, since a budget is for one; the last ends with the period.
+
+    None is from before the store was watching.
+    """
     start, end = context.period
+    start = max(start, min(context.watched_since, end - SECOND))
     months: dict[str, Window] = {}
     while end > start and len(months) < _MOST_MONTHS:
         first = window_around(end - datetime.resolution, "month", context.zone).start
@@ -166,7 +179,7 @@ def _consumer(
 
 def lay_out_audit(report: Report[Any], audit: AuditJson, zone: tzinfo) -> None:
     _lay_out_checks(report, audit, zone)
-    _lay_out_consumers(report, audit)
+    _lay_out_consumers(report, audit, zone)
     if audit["estimated"]:
         report.blocks.append(
             f"There were too many writes to trace for {first_few(audit['estimated'], 5)}. Every "
@@ -181,7 +194,7 @@ def _lay_out_checks(report: Report[Any], audit: AuditJson, zone: tzinfo) -> None
     columns = ("Incident", "Dataset", "Found by", "Hours unseen", "What")
     table = report.table("found_by_people", title, columns)
     for found in audit["found_by_people"]:
-        root, hours = found["root"]["name"], found["hours_to_detect"]
+        root, hours = report.names.shown(found["root"]), found["hours_to_detect"]
         table.add(found["incident"], root, found["found_by"], hours, found["reason"])
 
     columns = ("Check", "Stage", "Judged", "Failed", "Rate")
@@ -195,14 +208,19 @@ def _lay_out_checks(report: Report[Any], audit: AuditJson, zone: tzinfo) -> None
     )
     for quiet in audit["stopped_failing"]:
         since = datetime.fromisoformat(quiet["passing_since"]).astimezone(zone)
-        table.add(quiet["dataset"]["name"], quiet["check"], quiet["failures"], f"{since:%Y-%m-%d}")
+        table.add(
+            report.names.shown(quiet["dataset"]),
+            quiet["check"],
+            quiet["failures"],
+            f"{since:%Y-%m-%d}",
+        )
 
     table = report.table("loosened", "Checks that were loosened", ("Dataset", "Check", "Change"))
     for loosened in audit["loosened"]:
-        table.add(loosened["dataset"]["name"], loosened["check"], loosened["change"])
+        table.add(report.names.shown(loosened["dataset"]), loosened["check"], loosened["change"])
 
 
-def _lay_out_consumers(report: Report[Any], audit: AuditJson) -> None:
+def _lay_out_consumers(report: Report[Any], audit: AuditJson, zone: tzinfo) -> None:
     title = "Exposure and blast radius (hours unseen and consumers are medians)"
     columns = ("Month", "Incidents", "Hours unseen", "Consumers", "At most", "Consumer-hours")
     table = report.table("trend", title, columns)
@@ -210,7 +228,11 @@ def _lay_out_consumers(report: Report[Any], audit: AuditJson) -> None:
         radius = month["median_consumers"], month["most_consumers"], month["consumer_hours"]
         table.add(month["month"], month["incidents"], month["median_hours_to_detect"], *radius)
 
+    start, end = audit["served_in"]["start"], audit["served_in"]["end"]
     title = "Share of the last 30 days on untainted data"
+    if datetime.fromisoformat(end) - datetime.fromisoformat(start) < _CORRECTNESS_OVER:
+        began = show_json_time(start, zone)
+        title = f"Share of the time on untainted data, since watching began at {began}"
     table = report.table("consumers", title, ("Consumer", "Tier", "Untainted", "Target", "Verdict"))
     for row in audit["consumers"]:
         untainted = ("at least " if row["estimated"] else "") + _share(row["untainted"])

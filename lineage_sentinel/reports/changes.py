@@ -14,7 +14,6 @@ from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.findings import MONITOR
 from lineage_sentinel.model.log import RulesLoaded
 from lineage_sentinel.model.names import Name, NameJson
-from lineage_sentinel.model.time import EPOCH
 from lineage_sentinel.reports.report import ReportContext
 from lineage_sentinel.reports.watching import checks_wanted
 from lineage_sentinel.store.history import HistoryQueries
@@ -41,9 +40,13 @@ class BalanceJson(TypedDict):
     not_offset: int
 
 
-SettingChangeJson = TypedDict(
-    "SettingChangeJson", {"at": str, "entry": str, "key": str, "before": object, "after": object}
-)
+class SettingChangeJson(TypedDict):
+    at: str
+    entry: str
+    namespace: str | None
+    key: str
+    before: object
+    after: object
 
 
 def projects(view: View) -> list[Loaded]:
@@ -68,14 +71,21 @@ def setting_changes(context: ReportContext) -> Iterator[SettingChangeJson]:
         if context.period.start <= at <= context.period.end and earlier != later:
             old, new, when = _settings(earlier), _settings(later), at.isoformat()
             for place in sorted(old.keys() | new.keys()):
-                (entry, _, key), before, after = place, old.get(place), new.get(place)
-                if before != after and _is_ours(entry, context):
-                    yield {"at": when, "entry": entry, "key": key, "before": before, "after": after}
+                (entry, namespace, key), before, after = place, old.get(place), new.get(place)
+                if before != after and _is_ours(Name(namespace, entry), context):
+                    yield {
+                        "at": when,
+                        "entry": entry,
+                        "namespace": namespace or None,
+                        "key": key,
+                        "before": before,
+                        "after": after,
+                    }
 
 
-def _is_ours(entry: str, context: ReportContext) -> bool:
-    owner = context.catalog.rules.contract([Name("", entry)]).owner
-    return context.team is None or owner in (None, context.team)
+def _is_ours(entry: Name, context: ReportContext) -> bool:
+    owner = context.catalog.rules.contract([entry]).owner
+    return owner is None or context.is_for(owner)
 
 
 def _settings(document: dict[str, Any]) -> dict[tuple[str, str, str], Any]:
@@ -96,10 +106,6 @@ class Churn:
         self._context = context
         self._loaded = [loaded for loaded in projects(context) if loaded[0] <= context.period.end]
         self._catalog = cache(lambda number: catalog_under(self._loaded[number][1], context))
-
-    @property
-    def first_loaded(self) -> datetime:
-        return self._loaded[0][0] if self._loaded else EPOCH
 
     def balance(self, since: datetime) -> BalanceJson:
         """Alerts added and removed. A new one is offset by one removed there, or two elsewhere."""

@@ -1,17 +1,18 @@
 """What watches each dataset, what would reach a consumer unseen, and what to add."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import TypedDict
 
 from lineage_sentinel.config.matching import Index
+from lineage_sentinel.config.problems import Problem
 from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.config.rules import Rules
-from lineage_sentinel.config.scenarios import load_scenarios
+from lineage_sentinel.config.scenarios import Injection, read_scenarios
 from lineage_sentinel.config.values import parse_instant
 from lineage_sentinel.model.errors import NotFoundError
 from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name, NameJson
+from lineage_sentinel.model.namesakes import Namesakes, in_namespace
 from lineage_sentinel.model.severity import AlertClass
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.queries.documents import consumer_document
@@ -33,6 +34,7 @@ from lineage_sentinel.store.view import View
 
 USUAL_PERIOD = 35 * DAY  # long enough that a monthly table does not look abandoned
 _MOST_PROPOSALS = 5
+_MOST_MISTAKES = 20
 _MOST_PATHS = 10**9  # paths multiply with every join, and JSON readers overflow
 
 
@@ -48,7 +50,10 @@ class WatchedJson(NameJson):
 GapJson = TypedDict("GapJson", {"class": str, "paths": int, "example": list[NameJson]})
 ExposedJson = TypedDict("ExposedJson", {"name": str, "tier": str, "unseen": list[GapJson]})
 # `name` may be a glob, so it is not given as a dataset.
-DeadJson = TypedDict("DeadJson", {"name": str, "check": str, "why": str, "detail": str})
+DeadJson = TypedDict(
+    "DeadJson", {"name": str, "namespace": str | None, "check": str, "why": str, "detail": str}
+)
+MistakeJson = TypedDict("MistakeJson", {"file": str, "line": int | None, "message": str})
 LearningJson = TypedDict("LearningJson", {"dataset": NameJson, "check": str, "detail": str})
 UnmatchedJson = TypedDict("UnmatchedJson", {"name": str, "tier": str, "reads": list[str]})
 ProposalJson = TypedDict(
@@ -66,6 +71,7 @@ class CoverageJson(HeaderJson):
     learning: list[LearningJson]
     unmatched: list[UnmatchedJson]
     partitions: list[PartitioningJson]
+    mistakes: list[MistakeJson]
 
 
 def coverage_report(
@@ -77,15 +83,15 @@ def coverage_report(
         if document is None:
             raise NotFoundError(f"the store had no project yet at {at}")
         view = View.load(replace(view.project, rules=Rules.from_document(document)), view.database)
-    tests = [placed.scenario for placed in load_scenarios(view.project.folder)]
-    with_tests = {fault.dataset for test in tests for fault in test.faults}
-    context = report_context(view, USUAL_PERIOD, since, at, team)
-    return coverage(context, with_tests, is_past=at is not None)
+    return coverage(report_context(view, USUAL_PERIOD, since, at, team), is_past=at is not None)
 
 
-def coverage(context: ReportContext, with_tests: set[str], is_past: bool) -> Report[CoverageJson]:
-    """`with_tests`: the datasets that have an alert test. `is_past`: as of the period's end."""
+def coverage(context: ReportContext, is_past: bool) -> Report[CoverageJson]:
+    """`is_past`: as of the period's end."""
     snapshot, graph, catalog = context.snapshot, context.graph, context.catalog
+    tests, mistakes = read_scenarios(context.project.folder)
+    faults = (fault for placed in tests for fault in placed.scenario.faults)
+    with_tests = {dataset for fault in faults for dataset in _broken_by(fault, context)}
     tested = _tested(context, is_past)
     watching = {name: Watching(snapshot, name) for name in graph.datasets}
     watched = {name: watching[name].classes(tested=name in tested) for name in watching}
@@ -127,8 +133,8 @@ def coverage(context: ReportContext, with_tests: set[str], is_past: bool) -> Rep
         ],
         "yaml": as_yaml(proposals, snapshot) if proposals else "",
         "dead": [
-            {"name": name, "check": check, "why": why, "detail": detail}
-            for name, check, why, detail in dead
+            {"name": name, "namespace": namespace, "check": check, "why": why, "detail": detail}
+            for name, namespace, check, why, detail in dead
         ],
         "learning": [
             {"dataset": name.to_json(), "check": check, "detail": detail}
@@ -140,8 +146,18 @@ def coverage(context: ReportContext, with_tests: set[str], is_past: bool) -> Rep
             {"dataset": name.to_json(), "partition_by": column}
             for name, column in partitions_to_add(current, snapshot).items()
         ],
+        "mistakes": [{"file": file, "line": line, "message": why} for file, line, why in mistakes],
     }
-    return _laid_out(document, is_past)
+    report = Report("Coverage", document, names=context.names)
+    _add_mistakes(report, mistakes)
+    _lay_out(report, context, is_past)
+    return report
+
+
+def _broken_by(fault: Injection, context: ReportContext) -> set[Name]:
+    graph = context.graph
+    namespaces = [fault.namespace] if fault.namespace else graph.namespaces()
+    return {graph.canonical(Name(namespace, fault.dataset)) for namespace in namespaces}
 
 
 def _tested(context: ReportContext, is_past: bool) -> set[Name]:
@@ -178,7 +194,7 @@ def _unmatched(context: ReportContext, existing: set[Name]) -> list[UnmatchedJso
 
 
 def _row(
-    context: ReportContext, watching: Watching, classes: list[AlertClass], with_tests: set[str]
+    context: ReportContext, watching: Watching, classes: list[AlertClass], with_tests: set[Name]
 ) -> WatchedJson:
     catalog, dataset, contract = context.catalog, watching.dataset, watching.contract
     return {
@@ -186,7 +202,7 @@ def _row(
         "tier": catalog.tier(dataset).value,
         "owner": catalog.owner(dataset),
         "runbook": contract.runbook or catalog.rules.runbooks.get("default"),
-        "alert_test": any(name.name in with_tests for name in catalog.graph.spellings(dataset)),
+        "alert_test": dataset in with_tests,
         "classes": [kind.value for kind in classes],
         "monitor": contract.monitor,
     }
@@ -202,10 +218,22 @@ def _unseen(unseen: Unseen, reads: list[Name]) -> list[GapJson]:
     return found
 
 
-def _laid_out(document: CoverageJson, is_past: bool) -> Report[CoverageJson]:
+def _add_mistakes(report: Report[CoverageJson], mistakes: list[Problem]) -> None:
+    """Not as a table, since the first table is the one that CSV gives."""
+    if mistakes:
+        facts = report.facts("Alert tests with mistakes, which are not counted")
+        for mistake in mistakes[:_MOST_MISTAKES]:
+            facts.add(mistake.file + (f":{mistake.line}" if mistake.line else ""), mistake.message)
+        if more := len(mistakes[_MOST_MISTAKES:]):
+            facts.add(f"And {more:,} more", "lineage-sentinel validate lists them all")
+
+
+def _lay_out(report: Report[CoverageJson], context: ReportContext, is_past: bool) -> None:
+    document, names = report.document, report.names
     datasets = document["datasets"]
     if not datasets and not document["dead"] and not document["unmatched"]:
-        return Report("Coverage", document, ["No event has named a dataset yet."])
+        report.blocks.insert(0, "No event has named a dataset yet.")
+        return
     watched = sum(bool(row["classes"]) for row in datasets)
     summary = f"{watched:,} of {len(datasets):,} datasets are watched."
     if any(row["tier"] in ("T0", "T1") for row in datasets):
@@ -214,16 +242,14 @@ def _laid_out(document: CoverageJson, is_past: bool) -> Report[CoverageJson]:
         summary += (
             f" Some of what these consumers read matches no dataset: {first_few(unmatched, 5)}."
         )
-    report = Report("Coverage", document, [summary])
+    report.blocks.insert(0, summary)
 
     columns = ("Dataset", "Tier", "Owner", "Runbook", "Alert test", "Watched for", "Monitor")
     table = report.table("datasets", "Datasets", columns)
-    namesakes = Counter(row["name"] for row in datasets)
     for row in datasets:
-        name = f"{row['name']} in {row['namespace']}" if namesakes[row["name"]] > 1 else row["name"]
         marks = ("yes" if has else None for has in (row["runbook"], row["alert_test"]))
         classes = ", ".join(row["classes"]) or "nothing"
-        table.add(name, row["tier"], row["owner"], *marks, classes, row["monitor"])
+        table.add(names.shown(row), row["tier"], row["owner"], *marks, classes, row["monitor"])
 
     title = "Faults that would reach a consumer unseen"
     table = report.table("consumers", title, ("Consumer", "Tier", "Class", "Paths", "Such as"))
@@ -231,20 +257,28 @@ def _laid_out(document: CoverageJson, is_past: bool) -> Report[CoverageJson]:
         table.if_empty = "No declared consumer reads any of these."
     for reader in document["consumers"]:
         for gap in reader["unseen"]:
-            table.add(reader["name"], reader["tier"], gap["class"], gap["paths"], _trail(gap))
+            table.add(
+                reader["name"], reader["tier"], gap["class"], gap["paths"], _trail(gap, names)
+            )
 
     if document["proposals"]:
         title = "The checks that would close the most paths"
         table = report.table("proposals", title, ("Dataset", "Class", "Closes"))
         for proposal in document["proposals"]:
-            table.add(proposal["dataset"]["name"], proposal["class"], proposal["closes"])
+            table.add(names.shown(proposal["dataset"]), proposal["class"], proposal["closes"])
         report.code("To paste under expectations/", document["yaml"])
     if not is_past:
         table = report.table("dead", "Dead alerts", ("Dataset", "Check", "Why", "Detail"))
         for dead in document["dead"]:
-            table.add(dead["name"], dead["check"], dead["why"], dead["detail"])
+            table.add(_name_of(dead, context), dead["check"], dead["why"], dead["detail"])
     _add_gaps(report)
-    return report
+
+
+def _name_of(dead: DeadJson, context: ReportContext) -> str:
+    dataset = Name(dead["namespace"] or "", dead["name"])
+    if dataset in context.graph.datasets:
+        return context.names.shown(dataset)
+    return in_namespace(dead["name"], dead["namespace"])
 
 
 def _add_gaps(report: Report[CoverageJson]) -> None:
@@ -257,7 +291,7 @@ def _add_gaps(report: Report[CoverageJson]) -> None:
     if document["learning"]:
         table = report.table("learning", "Still learning", ("Dataset", "Check", "Detail"))
         for row in document["learning"]:
-            table.add(row["dataset"]["name"], row["check"], row["detail"])
+            table.add(report.names.shown(row["dataset"]), row["check"], row["detail"])
     if document["partitions"]:
         entries: dict[Name, Keys] = {
             Name(**row["dataset"]): {"partition_by": row["partition_by"]}
@@ -266,6 +300,6 @@ def _add_gaps(report: Report[CoverageJson]) -> None:
         report.code("Scanned whole by `auto`, until given a column", entries_as_yaml(entries))
 
 
-def _trail(gap: GapJson) -> str:
-    names = [step["name"] for step in gap["example"]]
+def _trail(gap: GapJson, namesakes: Namesakes) -> str:
+    names = [namesakes.shown(step) for step in gap["example"]]
     return " -> ".join(names if len(names) <= 5 else [*names[:2], "…", *names[-2:]])

@@ -1,6 +1,7 @@
 """Alerts that can no longer fire, and so give false comfort."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from lineage_sentinel.alerting.silences import Silences
@@ -19,7 +20,8 @@ LONGEST_SILENCE = 30 * DAY
 
 
 class Dead(NamedTuple):
-    dataset: str
+    name: str  # a dataset's, or a glob
+    namespace: str | None
     check: str
     why: str  # one word: gone, errors, idle or silenced
     detail: str
@@ -27,7 +29,8 @@ class Dead(NamedTuple):
 
 def dead_alerts(context: ReportContext, watching: Iterable[Watching]) -> list[Dead]:
     found = [alert for one in watching for alert in _of_dataset(context, one)]
-    return sorted([*found, *_unmatched(context), *_silenced(context)])
+    found += (*_unmatched(context), *_silenced(context))
+    return sorted(found, key=lambda dead: dead._replace(namespace=dead.namespace or ""))
 
 
 def _of_dataset(context: ReportContext, watching: Watching) -> Iterator[Dead]:
@@ -36,15 +39,16 @@ def _of_dataset(context: ReportContext, watching: Watching) -> Iterator[Dead]:
     checks = [check for check in checks_named(contract) if not contract.monitors(check)]
     if not checks and not contract.monitor:
         return
+    dead = partial(Dead, dataset.name, dataset.namespace)
     writes = [write for write in watching.writes if not write.awaiting]
     is_stale = bool(writes) and writes[-1].at < context.period.start
     if checks and watching.facts.is_dropped:
-        yield Dead(dataset.name, ", ".join(checks), "gone", "it has been dropped")
+        yield dead(", ".join(checks), "gone", "it has been dropped")
     elif checks and not watching.writes and not _is_polled(context, dataset):
-        yield Dead(dataset.name, ", ".join(checks), "idle", "no write of it has ever been seen")
+        yield dead(", ".join(checks), "idle", f"no write of it has been seen {_so_far(context)}")
     elif checks and is_stale and not _is_polled(context, dataset):
         last = show_time(writes[-1].at, context.zone)
-        yield Dead(dataset.name, ", ".join(checks), "gone", f"it was last written {last}")
+        yield dead(", ".join(checks), "gone", f"it was last written {last}")
     elif writes:
         judged = {finding.check for finding in writes[-1].findings if finding.is_verdict}
         for check in sorted(set(watching.wanted) - judged - {"freshness"}):
@@ -56,7 +60,11 @@ def _of_dataset(context: ReportContext, watching: Watching) -> Iterator[Dead]:
             is_expected = contract.monitors(check) and Status.ERROR not in statuses
             if found and statuses <= {Status.ERROR, Status.SKIPPED} and not is_expected:
                 why = "errors" if Status.ERROR in statuses else "idle"
-                yield Dead(dataset.name, check, why, explanation(found[-1]))
+                yield dead(check, why, explanation(found[-1]))
+
+
+def _so_far(context: ReportContext) -> str:
+    return f"since watching began, at {show_time(context.watched_since, context.zone)}"
 
 
 def _is_polled(context: ReportContext, dataset: Name) -> bool:
@@ -70,8 +78,9 @@ def _unmatched(context: ReportContext) -> Iterator[Dead]:
     for entry in rules.datasets:
         if entry.pattern in unmatched and (checks := checks_named(entry)):
             owner = rules.contract([Name(entry.namespace or "", entry.name)]).owner
-            if context.team in (None, owner):
-                yield Dead(entry.name, ", ".join(checks), "gone", "no event has named it")
+            if context.is_for(owner):
+                detail = f"no event has named it {_so_far(context)}"
+                yield Dead(entry.name, entry.namespace, ", ".join(checks), "gone", detail)
 
 
 def _silenced(context: ReportContext) -> Iterator[Dead]:
@@ -83,11 +92,12 @@ def _silenced(context: ReportContext) -> Iterator[Dead]:
         spans = [
             Window(command.start or at, min(command.end, silence.end))
             for _, at, command in logged
-            if isinstance(command, AddSilence) and command.pattern == silence.pattern
+            if isinstance(command, AddSilence)
+            and (command.pattern, command.namespace) == (silence.pattern, silence.namespace)
         ]
         stretched = joined(Window(start, end + HOUR) for start, end in spans if start < end)
         start = next((span.start for span in stretched if span.end >= silence.end), silence.start)
         is_ours = any(map(context.concerns, silences.covered_by(silence)))
         if silence.end - start > LONGEST_SILENCE and is_ours:
             detail = f"{silence.label} makes {show_duration(silence.end - start)} without a break"
-            yield Dead(silence.pattern, "all", "silenced", detail)
+            yield Dead(silence.pattern, silence.namespace, "all", "silenced", detail)

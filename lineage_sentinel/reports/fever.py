@@ -11,6 +11,7 @@ from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Incident, incident_label
 from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.time import DAY, Window
+from lineage_sentinel.queries.watched import first_seen, outages
 from lineage_sentinel.reports.report import HeaderJson, ReportContext, report_context
 from lineage_sentinel.store.view import View
 
@@ -23,6 +24,7 @@ _OF_STATUS = {Status.CRITICAL: "breach", Status.ERROR: "error", Status.WARN: "wa
 
 class FeverDayJson(TypedDict):
     day: str
+    watched: bool
     total: int
     breach: int
     late: int
@@ -39,6 +41,7 @@ class FeverRowJson(NameJson):
 
 
 class FeverJson(HeaderJson):
+    watched_since: str
     days: list[FeverDayJson]
     tables: int
     troubled_tables: int
@@ -61,7 +64,8 @@ class _Mark(NamedTuple):
 def fever_chart(
     view: View, since: str | None, until: str | None, team: str | None, page: int
 ) -> FeverJson:
-    return fever(report_context(view, USUAL_PERIOD, since, until, team), page)
+    context = report_context(view, USUAL_PERIOD, since, until, team, as_far_as_kept=True)
+    return fever(context, page)
 
 
 def fever(context: ReportContext, page: int = 1) -> FeverJson:
@@ -74,6 +78,7 @@ def fever(context: ReportContext, page: int = 1) -> FeverJson:
     return {
         **context.header(),
         "period": chart.period.to_json(),
+        "watched_since": context.watched_since.isoformat(),
         "days": chart.totals(),
         "tables": len(ranked),
         "troubled_tables": len(chart.marks),
@@ -93,10 +98,12 @@ class _Chart:
         start, end = context.period
         # Start at a whole day: a table written early on a partial one would look unwritten.
         self._last = self._day(end - timedelta.resolution)
-        self._first = min(self._day(start - timedelta.resolution) + DAY, self._last)
+        first_whole = self._day(start - timedelta.resolution) + DAY
+        self._first = min(max(first_whole, self._day(context.watched_since)), self._last)
         self._days = self._days_of(context.period)
         self.period = Window(datetime.combine(self._first, time.min, self._zone), end)
         self.tables = set(filter(context.concerns, self._graph.datasets))
+        self._watched = self._days_watched()
         self.marks: defaultdict[Name, dict[date, _Mark]] = defaultdict(dict)
         self.opened: Counter[date] = Counter()
         self.false_alarms: Counter[date] = Counter()
@@ -121,6 +128,7 @@ class _Chart:
         return [
             {
                 "day": day.isoformat(),
+                "watched": day in self._watched or any(counts[day, state] for state in TROUBLES),
                 "total": sum(counts[day, state] for state in TROUBLES),
                 "breach": counts[day, "breach"],
                 "late": counts[day, "late"],
@@ -138,16 +146,30 @@ class _Chart:
         for dataset in datasets:
             spellings, marks = self._graph.spellings(dataset), self.marks.get(dataset, {})
             written = {self._day(at) for name in spellings for at in times.get(name, ())}
-            states = [
-                marks[day].state if day in marks else "ok" if day in written else "no write"
-                for day in self._days
-            ]
+            first = self._first_day_of(dataset)
+            by_day = {day: "no write" for day in self._watched if day >= first}
+            by_day |= dict.fromkeys(written, "ok") | {day: marks[day].state for day in marks}
+            states = [by_day.get(day, "not watched") for day in self._days]
             incidents = {str(day): mark.incident for day, mark in marks.items() if mark.incident}
             team = team_of(dataset, self._context.catalog)
             yield {**dataset.to_json(), "team": team, "states": states, "incidents": incidents}
 
+    def _days_watched(self) -> set[date]:
+        """Not those before any of its tables was seen, nor those with no server up all day."""
+        context = self._context
+        first = min(map(self._first_day_of, self.tables), default=self._first)
+        first = max(first, self._day(context.watched_since))
+        days = {day for day in self._days if day >= first}
+        for start, end in outages(context, self.period.start - DAY):
+            days -= {day for day in days if self._day(start) < day < self._day(end)}
+        return days
+
+    def _first_day_of(self, dataset: Name) -> date:
+        seen = first_seen(self._context, dataset)
+        return self._day(seen) if seen else self._first
+
     def _count(self, incident: Incident) -> None:
-        is_ours = self._context.team in (None, incident.team) and incident.merged_into is None
+        is_ours = self._context.concerns_incident(incident) and incident.merged_into is None
         if is_ours and self.period.start <= incident.opened_at <= self.period.end:
             day = self._day(incident.opened_at)
             self.opened[day] += 1

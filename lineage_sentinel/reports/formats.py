@@ -3,8 +3,11 @@
 import csv
 import io
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
+
+import yaml
 
 from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.model.errors import UsageError
@@ -38,6 +41,27 @@ def shown(cell: Cell) -> str:
 def first_few(names: Sequence[str], most: int) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def flow_yaml(value: object) -> str:
+    """On one line, as it is written after a key. A check with no settings is `true`."""
+    listed = yaml.dump(
+        [True if value == {} else value],
+        Dumper=_OneLine,
+        default_flow_style=True,
+        sort_keys=False,
+        allow_unicode=True,
+        width=sys.maxsize,
+    )
+    return listed.strip()[1:-1]
+
+
+class _OneLine(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
 
 
 def escaped(words: str) -> str:

@@ -1,6 +1,5 @@
 """What the next person on call inherits."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from datetime import tzinfo
@@ -12,11 +11,13 @@ from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.model.backfills import TaskState
 from lineage_sentinel.model.names import NameJson
+from lineage_sentinel.model.namesakes import in_namespace
 from lineage_sentinel.model.notifications import Silence
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import DAY, WindowJson, show_json_time, show_json_window, show_time
 from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.reports.changes import SettingChangeJson, setting_changes
+from lineage_sentinel.reports.formats import flow_yaml
 from lineage_sentinel.reports.report import Cell, HeaderJson, Report, ReportContext, report_context
 from lineage_sentinel.store.view import View
 
@@ -41,12 +42,14 @@ class UnresolvedJson(TypedDict):
     opened_at: str
     team: str | None
     acknowledged_by: str | None
+    root: NameJson
     summary: str
 
 
 class StandingSilenceJson(TypedDict):
     silence: str
     pattern: str
+    namespace: str | None
     downstream: bool
     start: str
     end: str
@@ -79,7 +82,9 @@ def handoff_report(
         "maintenance": [_silence(silence) for silence in silences if silence.start > context.now],
         "changes": list(setting_changes(context)),
     }
-    report = Report(f"Handoff, {show_time(context.now, context.zone)}", document)
+    report = Report(
+        f"Handoff, {show_time(context.now, context.zone)}", document, names=context.names
+    )
     _lay_out(report, context.zone)
     return report
 
@@ -87,7 +92,7 @@ def handoff_report(
 def _incidents(context: ReportContext) -> Iterator[UnresolvedJson]:
     live = context.state.incidents.live.values()
     for incident in sorted(live, key=lambda other: (not other.is_open, other.severity, other.id)):
-        is_ours = context.team in (None, incident.team)
+        is_ours = context.concerns_incident(incident)
         if is_ours and incident.resolved_at is None and incident.severity is not Severity.P3:
             yield {
                 "incident": incident.label,
@@ -96,6 +101,7 @@ def _incidents(context: ReportContext) -> Iterator[UnresolvedJson]:
                 "opened_at": incident.opened_at.isoformat(),
                 "team": incident.team,
                 "acknowledged_by": incident.acknowledged_by,
+                "root": incident.root.dataset.to_json(),
                 "summary": message.summary(incident, context.catalog),
             }
 
@@ -143,6 +149,7 @@ def _silence(silence: Silence) -> StandingSilenceJson:
     return {
         "silence": silence.label,
         "pattern": silence.pattern,
+        "namespace": silence.namespace,
         "downstream": silence.downstream,
         "start": silence.start.isoformat(),
         "end": silence.end.isoformat(),
@@ -158,12 +165,15 @@ def _lay_out(report: Report[HandoffJson], zone: tzinfo) -> None:
     table = report.table("incidents", "P1s and P2s that are not resolved", columns)
     for row in document["incidents"]:
         state = row["incident"], row["severity"], row["status"], when(row["opened_at"])
-        table.add(*state, row["team"], row["acknowledged_by"], row["summary"])
+        summary = report.names.in_sentence(row["summary"], row["root"])
+        table.add(*state, row["team"], row["acknowledged_by"], summary)
 
     table = report.table("quarantines", "Quarantines", ("Dataset", "Windows", "Since", "Why"))
     for hold in document["quarantines"]:
         windows = ", ".join(show_json_window(window, zone) for window in hold["windows"])
-        table.add(hold["dataset"]["name"], windows or "all", when(hold["since"]), hold["why"])
+        table.add(
+            report.names.shown(hold["dataset"]), windows or "all", when(hold["since"]), hold["why"]
+        )
 
     columns = ("Backfill", "State", "By", "Since", "Runs")
     table = report.table("backfills", "Backfills that are running or have halted", columns)
@@ -177,7 +187,8 @@ def _lay_out(report: Report[HandoffJson], zone: tzinfo) -> None:
         (report.table("maintenance", "Planned maintenance", columns), document["maintenance"]),
     ):
         for silence in silences:
-            pattern = silence["pattern"] + (" and downstream" if silence["downstream"] else "")
+            pattern = in_namespace(silence["pattern"], silence["namespace"])
+            pattern += " and downstream" if silence["downstream"] else ""
             period = when(silence["start"]), when(silence["end"])
             table.add(silence["silence"], pattern, *period, silence["by"], silence["reason"])
 
@@ -185,8 +196,14 @@ def _lay_out(report: Report[HandoffJson], zone: tzinfo) -> None:
     table = report.table("changes", "Changes to contracts and runbooks", columns)
     for change in document["changes"]:
         values = _setting(change["before"]), _setting(change["after"])
-        table.add(when(change["at"]), change["entry"], change["key"], *values)
+        entry = in_namespace(change["entry"], change["namespace"])
+        table.add(when(change["at"]), entry, change["key"], *values)
 
 
 def _setting(value: object) -> Cell:
-    return value if value is None or isinstance(value, str) else json.dumps(value)
+    """A check that is stated as `true` is stored with no settings."""
+    if value == {}:
+        return "on, with its defaults"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return value if value is None or isinstance(value, str) else flow_yaml(value)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Generic, NamedTuple, TypedDict, TypeVar
 
 from lineage_sentinel.alerting.routing import team_of
@@ -9,8 +10,10 @@ from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.incidents import Incident, Milestone, TimelineEntry
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.namesakes import Namesakes
 from lineage_sentinel.model.time import EPOCH, MINUTE, Window, WindowJson
 from lineage_sentinel.queries.times import read_instant, read_since
+from lineage_sentinel.queries.watched import watched_since
 from lineage_sentinel.store.history import HistoryQueries
 from lineage_sentinel.store.retention import HISTORY, PruneMarks
 from lineage_sentinel.store.view import View
@@ -31,8 +34,26 @@ class ReportContext(View):
     def history_queries(self) -> HistoryQueries:
         return HistoryQueries(self.database)
 
+    @cached_property
+    def names(self) -> Namesakes:
+        return Namesakes(self.graph.datasets)
+
+    @cached_property
+    def watched_since(self) -> datetime:
+        return watched_since(self)
+
+    def is_for(self, team: str | None) -> bool:
+        """Whether a row of that team belongs in the report. Every report asks here."""
+        return self.team in (None, team)
+
     def concerns(self, dataset: Name) -> bool:
-        return self.team is None or team_of(dataset, self.catalog) == self.team
+        return self.team is None or self.is_for(team_of(dataset, self.catalog))
+
+    def concerns_incident(self, incident: Incident) -> bool:
+        """One that has told nobody may have no team yet."""
+        if incident.team is None:
+            return self.concerns(self.graph.canonical(incident.root.dataset))
+        return self.is_for(incident.team)
 
     def header(self) -> HeaderJson:
         """The keys that every report's document starts with."""
@@ -45,13 +66,21 @@ def report_context(
     since: str | None = None,
     until: str | None = None,
     team: str | None = None,
+    *,
+    as_far_as_kept: bool = False,
 ) -> ReportContext:
-    """`since` is a time, or a duration before the end; without it, the `usual` one."""
+    """`since` is a time, or a duration before the end; without it, the `usual` one.
+
+    A period that was asked for is refused if part of it is pruned, unless `as_far_as_kept`.
+    """
     zone = view.project.rules.zone
     end = view.now if until is None else read_instant(until, zone)
     start = read_since(since, zone, end) if since else end - min(usual, end - EPOCH)
     if start >= end:
         raise UsageError("the period must start before it ends")
+    if as_far_as_kept or not since:
+        kept = PruneMarks(view.database).of(HISTORY).at + datetime.resolution
+        start = max(start, kept) if kept < end else start
     need_kept(view, start)
     if team is not None and team not in view.project.rules.teams:
         owners = filter(None, (team_of(name, view.catalog) for name in view.graph.datasets))
@@ -114,6 +143,7 @@ class Report(Generic[_Json]):
     title: str
     document: _Json
     blocks: list[Block] = field(default_factory=list)
+    names: Namesakes = field(default_factory=Namesakes)
 
     def table(self, name: str, title: str, columns: tuple[str, ...]) -> Table:
         self.blocks.append(table := Table(name, title, columns))

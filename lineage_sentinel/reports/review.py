@@ -40,7 +40,8 @@ LoadJson = TypedDict(
 )
 
 
-class WeekJson(WindowJson, LoadJson): ...
+class WeekJson(WindowJson, LoadJson):
+    watched: bool
 
 
 class ReviewedAlertJson(TypedDict):
@@ -77,43 +78,44 @@ def review_report(
     context = report_context(view, WEEK, since, until, team)
     start, end = context.period
     everything = context.history.incidents()
-    incidents = [incident for incident in everything if _is_ours(incident, context)]
+    incidents = [incident for incident in everything if context.concerns_incident(incident)]
     fired = [incident for incident in incidents if _told_in(incident, context.period)]
     fired.sort(key=lambda incident: _told_in(incident, context.period)[0].at)
     count = min(max(-(-context.period.width // WEEK), _WEEKS_SHOWN[0]), _WEEKS_SHOWN[-1])
     weeks = [Window(end - (n + 1) * WEEK, end - n * WEEK) for n in reversed(range(count))]
     sent = context.history.notifications(since=min(start, weeks[0].start))
-    ours = (notice for notice in sent if context.team in (None, notice.team))
+    ours = (notice for notice in sent if context.is_for(notice.team))
     pages = [notice.at for notice in ours if notice.kind is Kind.PAGE]
     load_in = partial(_load, pages, incidents, context.zone)
     load, churn = load_in(context.period), Churn(context)
-    # Weeks before the first project was loaded must not count as quiet ones.
-    watched = max(end - max(start, churn.first_loaded), min(end - start, WEEK))
+    # Weeks before the store was watching must not count as quiet ones.
+    watched = max(end - max(start, context.watched_since), min(end - start, WEEK))
     is_long = context.period.width > _LONGEST_MONTH
     document: ReviewJson = {
         **context.header(),
         "alerts": [_alert(incident, context) for incident in fired],
         **load,
         "pages_per_week": round(load["pages"] / (watched / WEEK), 1),
-        "weeks": [{**week.to_json(), **load_in(week)} for week in weeks],
+        "weeks": [
+            {**week.to_json(), **load_in(week), "watched": week.end > context.watched_since}
+            for week in weeks
+        ],
         "month": churn.balance(end - _MONTH),
         "audit": audit(context, everything, incidents, churn) if is_long else None,
     }
     whose = f" for {context.team}" if context.team else ""
     when = " to ".join(show_time(edge, context.zone) for edge in context.period)
-    report = Report(f"{'Page audit' if is_long else 'Alert review'}{whose}, {when}", document)
+    report = Report(
+        f"{'Page audit' if is_long else 'Alert review'}{whose}, {when}",
+        document,
+        names=context.names,
+    )
     _add_summary(report)
     _add_alerts(report, context.zone)
     _add_trends(report, context.zone)
     if document["audit"]:
         lay_out_audit(report, document["audit"], context.zone)
     return report
-
-
-def _is_ours(incident: Incident, context: ReportContext) -> bool:
-    if context.team is None or incident.team is not None:
-        return context.team in (None, incident.team)
-    return context.concerns(context.graph.canonical(incident.root.dataset))
 
 
 def _told_in(incident: Incident, period: Window) -> list[TimelineEntry]:
@@ -179,7 +181,8 @@ def _add_alerts(report: Report[ReviewJson], zone: tzinfo) -> None:
     for alert in alerts:
         when = f"{datetime.fromisoformat(alert['at']).astimezone(zone):%Y-%m-%d %H:%M}"
         answers = *(_YES_NO[said] for said in alert["answers"].values()), alert["decision"] or "?"
-        table.add(alert["incident"], when, alert["severity"], *answers, alert["summary"])
+        summary = report.names.in_sentence(alert["summary"], alert["root"])
+        table.add(alert["incident"], when, alert["severity"], *answers, summary)
     if waiting := next((alert["incident"] for alert in alerts if alert["decision"] is None), None):
         report.facts("Ask of each").rows += zip(topics, QUESTIONS.values(), strict=True)
         command = (
@@ -196,13 +199,18 @@ def _add_alerts(report: Report[ReviewJson], zone: tzinfo) -> None:
 def _add_trends(report: Report[ReviewJson], zone: tzinfo) -> None:
     columns = ("Week to", "Pages", "At night", "Tickets", "False alarms")
     table = report.table("weeks", "Week by week", columns)
-    for week in report.document["weeks"]:
+    for week in (week for week in report.document["weeks"] if week["watched"]):
         end = f"{datetime.fromisoformat(week['end']).astimezone(zone):%Y-%m-%d}"
         table.add(end, week["pages"], week["night_pages"], week["tickets"], week["false_alarms"])
 
     title = "Alerts added and removed in the last 30 days"
     table = report.table("month", title, ("Change", "Dataset", "Check", "In return"))
     for added in report.document["month"]["added"]:
-        table.add("added", added["dataset"]["name"], added["check"], added["offset"] or "nothing")
+        table.add(
+            "added",
+            report.names.shown(added["dataset"]),
+            added["check"],
+            added["offset"] or "nothing",
+        )
     for removed in report.document["month"]["removed"]:
-        table.add("removed", removed["dataset"]["name"], removed["check"], None)
+        table.add("removed", report.names.shown(removed["dataset"]), removed["check"], None)

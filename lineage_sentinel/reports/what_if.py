@@ -60,11 +60,11 @@ def what_if_report(
     moved += _paired(gone, added, lambda a, b: _is_same_fault(context, a, b))
     if context.team is not None:
         old, new, gone, added = (
-            [page for page in pages if page.team == context.team]
+            [page for page in pages if context.is_for(page.team)]
             for pages in (old, new, gone, added)
         )
-        same = [pair for pair in same if context.team in (pair[0].team, pair[1].team)]
-        moved = [pair for pair in moved if context.team in (pair[0].team, pair[1].team)]
+        same = [pair for pair in same if any(context.is_for(page.team) for page in pair)]
+        moved = [pair for pair in moved if any(context.is_for(page.team) for page in pair)]
     missed = [page for page in gone if _was_real(context, page)]
     unjudged = sorted(pair for pair in unknown if context.concerns(pair[0]))
     document: WhatIfJson = {
@@ -96,11 +96,14 @@ def what_if_report(
     table.rows = [_row(context, page, _instead(page, after)) for page in missed]
     title = "Unknown: nothing was recorded for these checks to judge"
     table = report.table("unknown", title, ("Dataset", "Check"))
-    table.rows = [(dataset.name, check) for dataset, check in unjudged]
+    table.rows = [(context.names.shown(dataset), check) for dataset, check in unjudged]
     if document["held"] is not None:
         table = report.table("held", "Writes held", ("Dataset", "Today", "Under the other"))
         table.if_empty = "The same number of each dataset."
-        table.rows = [(r["dataset"]["name"], r["before"], r["after"]) for r in document["held"]]
+        table.rows = [
+            (context.names.shown(row["dataset"]), row["before"], row["after"])
+            for row in document["held"]
+        ]
     return report
 
 
@@ -175,4 +178,5 @@ def _page(page: Notification) -> PageJson:
 
 
 def _row(context: ReportContext, page: Notification, words: str) -> tuple[Cell, ...]:
-    return show_time(page.at, context.zone), str(page.root), page.team, words
+    root = context.names.shown(page.root) if page.root else None
+    return show_time(page.at, context.zone), root, page.team, words

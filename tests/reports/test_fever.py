@@ -84,7 +84,7 @@ def test_days_are_those_of_the_projects_zone(tmp_path):
     world.run("orders", start=at(0, "20:00"))
     document = chart(world, "2d")
     assert [one["day"] for one in document["days"]] == ["2026-03-02", "2026-03-03"]
-    assert states(document)["orders"] == ["no write", "ok"]
+    assert states(document)["orders"] == ["not watched", "ok"]
 
 
 def test_tables_come_in_pages_and_the_totals_count_them_all(week, monkeypatch):

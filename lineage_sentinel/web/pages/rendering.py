@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from lineage_sentinel.model.names import NameJson
+from lineage_sentinel.model.namesakes import Namesakes, in_namespace
 from lineage_sentinel.model.time import (
     DAY,
     HOUR,
@@ -51,6 +53,7 @@ def render(request: Request, template: str, status: int = 200, **values: object)
         zone=rules.zone,
         teams=sorted(rules.teams),
         now=service.clock(),
+        namesakes=cache(lambda: _namesakes(service)),
         query=dict(request.query_params),
         operator=request.state.operator,
         may_operate=request.state.may_operate,
@@ -62,6 +65,12 @@ def render(request: Request, template: str, status: int = 200, **values: object)
     if NEWS_COOKIE in request.cookies and status == 200:
         response.delete_cookie(NEWS_COOKIE)
     return response
+
+
+def _namesakes(service: Service) -> Namesakes:
+    """Only a page that names a dataset asks."""
+    with service.view() as view:
+        return Namesakes(view.graph.datasets)
 
 
 def root_of(request: Request) -> str:
@@ -106,6 +115,18 @@ def _window(context: Context, window: WindowJson) -> str:
 def _dataset_url(context: Context, dataset: NameJson) -> str:
     named = {"name": dataset["name"], "namespace": dataset["namespace"]}
     return f"{context['root']}/dataset?{urlencode(named, errors='replace')}"
+
+
+@pass_context
+def _named(context: Context, dataset: NameJson) -> str:
+    namesakes: Namesakes = context["namesakes"]()
+    return namesakes.shown(dataset)
+
+
+@pass_context
+def _about(context: Context, summary: str, dataset: NameJson) -> str:
+    namesakes: Namesakes = context["namesakes"]()
+    return namesakes.in_sentence(summary, dataset)
 
 
 def _breakable(text: str) -> Markup:
@@ -167,6 +188,9 @@ _templates.filters.update(
     window=_window,
     seconds=lambda count: show_duration(timedelta(seconds=count)),
     dataset_url=_dataset_url,
+    named=_named,
+    about=_about,
+    in_namespace=in_namespace,
     breakable=_breakable,
     prose=_prose,
     counted=_counted,
