@@ -8,13 +8,24 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 from typer import Exit, Option, Typer
 
 from lineage_sentinel.cli.options import FORMAT, By, IncidentId, storable, time_option
-from lineage_sentinel.cli.output import Lines, Listing, badge, heading, one_line, table, text
+from lineage_sentinel.cli.output import (
+    Lines,
+    Listing,
+    Verbatim,
+    badge,
+    heading,
+    one_line,
+    table,
+    text,
+)
 from lineage_sentinel.cli.session import Session, carried_out, emit, open_project, operator, working
 from lineage_sentinel.model.commands import AnswerReview
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.time import DAY
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
+
     from lineage_sentinel.queries.on_call import DigestsJson
     from lineage_sentinel.reports.report import Report
     from lineage_sentinel.reports.review import AnsweredJson
@@ -77,19 +88,21 @@ def review(
 
 
 def _answer(session: Session, command: AnswerReview) -> None:
-    from lineage_sentinel.reports.edits import edit_for
+    from lineage_sentinel.reports.file_edits import heading_of, instructions
+    from lineage_sentinel.reports.review import edits_after_answer
     from lineage_sentinel.store.view import View
 
     with session.store() as (project, database):
         outcome = carried_out(project, database, command)
-        view = View.load(project, database)
-        edit = edit_for(view.incident(command.incident), view.catalog)
-    lines = [outcome["message"]]
-    if edit:
-        lines += ["\nSet these keys under expectations/:\n", edit.rstrip()]
-    elif command.decision in ("downgrade", "delete"):
+        edits = edits_after_answer(View.load(project, database), command.incident)
+    lines: list[RenderableType] = [outcome["message"]]
+    if edits["edits"]:
+        lines.append("This has all of the week's decisions, in place of any edit shown before.")
+    for edit in edits["edits"]:
+        lines += [heading(heading_of(edit)), Verbatim(instructions(edit))]
+    if not edits["edits"] and command.decision in ("downgrade", "delete"):
         lines.append("There is nothing to edit: no check raised it, or the change is made already.")
-    document: AnsweredJson = {**outcome, "edit": edit}
+    document: AnsweredJson = {**outcome, **edits}
     session.show(document, lines)
 
 
@@ -230,7 +243,7 @@ def _render_report(report: "Report[Any]") -> Lines:
         if isinstance(block, Facts):
             yield table(("", ""), ((name, shown(value)) for name, value in block.rows))
         elif isinstance(block, Code):
-            yield block.text.rstrip()
+            yield Verbatim(block.text.rstrip())
         elif block.rows:
             listing = Listing(*block.columns)
             for row in block.rows:  # a line break in a name must not pass for another row

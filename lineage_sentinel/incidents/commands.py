@@ -1,9 +1,8 @@
 """Carries out what people ask about incidents."""
 
-from msgspec.structs import asdict, replace
-
 from lineage_sentinel.checks.registry import REPORTED
 from lineage_sentinel.incidents.manager import IncidentManager
+from lineage_sentinel.incidents.reviews import record_answers
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model import commands
 from lineage_sentinel.model.commands import Outcome, RefusedError
@@ -13,7 +12,6 @@ from lineage_sentinel.model.incidents import (
     Incident,
     IncidentStatus,
     Milestone,
-    Review,
     incident_label,
     incident_number,
 )
@@ -110,14 +108,9 @@ class IncidentCommands(UsesSnapshot):
     def answer_review(self, command: commands.AnswerReview) -> Outcome:
         """A merged incident keeps answers of its own: they are about the page that it sent."""
         incident = self._incident(command.incident)
-        answers = {key: value for key, value in asdict(command).items() if value is not None}
-        del answers["by"], answers["incident"]
-        if not answers:
-            raise RefusedError("give at least one answer, a decision or a note")
-        earlier = incident.review or Review(command.by, self._state.now)
-        incident.review = replace(earlier, by=command.by, at=self._state.now, **answers)
+        outcome = record_answers(incident, command, self._state.now)
         self._state.incidents.save(incident)
-        return Outcome(True, f"Recorded the review of {incident.label}", incident.label)
+        return outcome
 
     def _open_incident(self, label: str) -> Incident:
         incident = self.heir_of(label)

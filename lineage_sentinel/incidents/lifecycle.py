@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from lineage_sentinel.alerting import message
 from lineage_sentinel.checks.registry import REPORTED
 from lineage_sentinel.checks.wording import headline
@@ -184,7 +182,7 @@ class Lifecycle:
         incident.expected_by, incident.impacted, incident.root_faults = by, [], []
         incident.restored_at = incident.restored_at or now
         review = incident.review or Review(by, now, note=reason)
-        incident.review = replace(review, by=by, at=now, needed_action=False)
+        incident.review = review.changed(by, now, needed_action=False)
         self.resolve(incident, by, f"This was expected, says {by}: {reason}")
         self.changed(incident)
 

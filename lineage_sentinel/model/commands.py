@@ -145,6 +145,7 @@ class AnswerReview(Logged, tag="answer review"):
     context_ready: bool | None = None
     decision: Literal["keep", "downgrade", "delete"] | None = None
     note: str | None = None
+    seen: dict[str, bool | str | None] | None = None  # the answers that the person's form showed
 
 
 Command = (

@@ -307,6 +307,15 @@ class Review(Record):
     context_ready: bool | None = None
     decision: Literal["keep", "downgrade", "delete"] | None = None
     note: str = ""
+    earlier_by: tuple[str, ...] = ()
+
+    @property
+    def reviewers(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.earlier_by, self.by)))
+
+    def changed(self, by: str, at: datetime, **answers: object) -> "Review":
+        earlier_by = self.earlier_by if by == self.by else self.reviewers
+        return replace(self, by=by, at=at, earlier_by=earlier_by, **answers)
 
 
 class PartitionProbe(Record):

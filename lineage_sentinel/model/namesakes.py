@@ -11,9 +11,12 @@ class Namesakes:
         counts = Counter(dataset.name for dataset in datasets)
         self._shared = {name for name, count in counts.items() if count > 1}
 
+    def is_shared(self, name: str) -> bool:
+        return name in self._shared
+
     def shown(self, dataset: Name | NameJson) -> str:
         namespace, name = _as_name(dataset)
-        return in_namespace(name, namespace if name in self._shared else None)
+        return in_namespace(name, namespace if self.is_shared(name) else None)
 
     def in_sentence(self, sentence: str, dataset: Name | NameJson) -> str:
         """For one that starts with the dataset's name, as an incident's summary does."""

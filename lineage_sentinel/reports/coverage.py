@@ -20,11 +20,12 @@ from lineage_sentinel.reports.changes import project_at, projects
 from lineage_sentinel.reports.dead_alerts import dead_alerts
 from lineage_sentinel.reports.edits import (
     Keys,
-    as_yaml,
     can_be_added,
     entries_as_yaml,
+    keys_proposed,
     settings_for,
 )
+from lineage_sentinel.reports.file_edits import FileEditJson, add_edits, file_edits
 from lineage_sentinel.reports.formats import first_few
 from lineage_sentinel.reports.partition_columns import PartitioningJson, partitions_to_add
 from lineage_sentinel.reports.report import HeaderJson, Report, ReportContext, report_context
@@ -67,6 +68,7 @@ class CoverageJson(HeaderJson):
     consumers: list[ExposedJson]
     proposals: list[ProposalJson]
     yaml: str
+    edits: list[FileEditJson]
     dead: list[DeadJson]
     learning: list[LearningJson]
     unmatched: list[UnmatchedJson]
@@ -114,6 +116,12 @@ def coverage(context: ReportContext, is_past: bool) -> Report[CoverageJson]:
     urgent = [row for row in rows if row["tier"] in ("T0", "T1")] or rows
     dead = [] if is_past else dead_alerts(context, (watching[name] for name in ours))
     current = [] if is_past else sorted(stored)
+    proposed, partitions = keys_proposed(proposals, snapshot), partitions_to_add(current, snapshot)
+    to_set: dict[Name, Keys] = {
+        name: {"partition_by": column} for name, column in partitions.items()
+    }
+    for name, keys in proposed.items():
+        to_set[name] = to_set.get(name, {}) | keys
     document: CoverageJson = {
         **context.header(),
         "score": sum(bool(row["classes"]) for row in urgent) / len(urgent) if urgent else None,
@@ -131,7 +139,8 @@ def coverage(context: ReportContext, is_past: bool) -> Report[CoverageJson]:
             }
             for proposal in proposals
         ],
-        "yaml": as_yaml(proposals, snapshot) if proposals else "",
+        "yaml": entries_as_yaml(proposed) if proposed else "",
+        "edits": [] if is_past else file_edits(to_set, context),
         "dead": [
             {"name": name, "namespace": namespace, "check": check, "why": why, "detail": detail}
             for name, namespace, check, why, detail in dead
@@ -144,7 +153,7 @@ def coverage(context: ReportContext, is_past: bool) -> Report[CoverageJson]:
         "unmatched": _unmatched(context, existing),
         "partitions": [
             {"dataset": name.to_json(), "partition_by": column}
-            for name, column in partitions_to_add(current, snapshot).items()
+            for name, column in partitions.items()
         ],
         "mistakes": [{"file": file, "line": line, "message": why} for file, line, why in mistakes],
     }
@@ -261,17 +270,29 @@ def _lay_out(report: Report[CoverageJson], context: ReportContext, is_past: bool
                 reader["name"], reader["tier"], gap["class"], gap["paths"], _trail(gap, names)
             )
 
-    if document["proposals"]:
-        title = "The checks that would close the most paths"
-        table = report.table("proposals", title, ("Dataset", "Class", "Closes"))
-        for proposal in document["proposals"]:
-            table.add(names.shown(proposal["dataset"]), proposal["class"], proposal["closes"])
-        report.code("To paste under expectations/", document["yaml"])
+    _add_proposals(report, is_past)
     if not is_past:
         table = report.table("dead", "Dead alerts", ("Dataset", "Check", "Why", "Detail"))
         for dead in document["dead"]:
             table.add(_name_of(dead, context), dead["check"], dead["why"], dead["detail"])
     _add_gaps(report)
+
+
+def _add_proposals(report: Report[CoverageJson], is_past: bool) -> None:
+    document, names = report.document, report.names
+    if document["proposals"]:
+        title = "The checks that would close the most paths"
+        table = report.table("proposals", title, ("Dataset", "Class", "Closes"))
+        for proposal in document["proposals"]:
+            table.add(names.shown(proposal["dataset"]), proposal["class"], proposal["closes"])
+    if document["partitions"]:
+        title = "Scanned whole by `auto`, until given a column"
+        table = report.table("partitions", title, ("Dataset", "Partition by"))
+        for whole in document["partitions"]:
+            table.add(names.shown(whole["dataset"]), whole["partition_by"])
+    add_edits(report, document["edits"])
+    if is_past and document["yaml"]:
+        report.code("The keys that were missing", document["yaml"])
 
 
 def _name_of(dead: DeadJson, context: ReportContext) -> str:
@@ -292,12 +313,6 @@ def _add_gaps(report: Report[CoverageJson]) -> None:
         table = report.table("learning", "Still learning", ("Dataset", "Check", "Detail"))
         for row in document["learning"]:
             table.add(report.names.shown(row["dataset"]), row["check"], row["detail"])
-    if document["partitions"]:
-        entries: dict[Name, Keys] = {
-            Name(**row["dataset"]): {"partition_by": row["partition_by"]}
-            for row in document["partitions"]
-        }
-        report.code("Scanned whole by `auto`, until given a column", entries_as_yaml(entries))
 
 
 def _trail(gap: GapJson, namesakes: Namesakes) -> str:

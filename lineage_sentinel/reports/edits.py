@@ -1,5 +1,6 @@
-"""Changes to the project, as YAML to paste: checks to add, and what a review decided."""
+"""Changes to the project, as keys to set: checks to add, and what a review decided."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import yaml
@@ -11,7 +12,7 @@ from lineage_sentinel.lineage import schedule
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import MONITOR, Finding, Metric
-from lineage_sentinel.model.incidents import Incident
+from lineage_sentinel.model.incidents import Affected, Incident
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import AlertClass, Severity
 from lineage_sentinel.model.time import DAY
@@ -25,7 +26,7 @@ _NEED_NO_SETTINGS = {
     AlertClass.CONTRACT: "schema",
 }
 Keys = dict[str, Any]
-_SWEEPING = "# This mutes all the tests of a dataset. To lose just one, delete it at its source.\n"
+SWEEPING = "This mutes all the tests of a dataset. To lose just one, delete it at its source."
 _COLUMN_KEYS = {"null_rate": "columns", "distribution": "column", "drift": "columns"}
 
 
@@ -57,11 +58,11 @@ def settings_for(proposal: Proposal, snapshot: Snapshot) -> Keys:
     return {"freshness": fitted or {"max_age": max_age_for(period)}}
 
 
-def as_yaml(proposals: list[Proposal], snapshot: Snapshot) -> str:
+def keys_proposed(proposals: list[Proposal], snapshot: Snapshot) -> dict[Name, Keys]:
     entries: dict[Name, Keys] = {}
     for proposal in proposals:
         entries.setdefault(proposal.dataset, {}).update(settings_for(proposal, snapshot))
-    return entries_as_yaml(entries)
+    return entries
 
 
 def entries_as_yaml(entries: dict[Name, Keys]) -> str:
@@ -69,28 +70,50 @@ def entries_as_yaml(entries: dict[Name, Keys]) -> str:
     return yaml.safe_dump({"datasets": listed}, sort_keys=False, allow_unicode=True)
 
 
-def edit_for(incident: Incident, catalog: Catalog) -> str | None:
-    """The YAML that carries out a review's decision, for each breach as severe as the incident.
+class Decisions:
+    """The keys that carry out what reviews decided, for each breach as severe as its incident.
 
-    None where there is nothing to change, or the project has the change already.
+    Each decision builds on those before it, so that none undoes another. One that the project
+    has carried out already gives no keys.
     """
-    decision = incident.review.decision if incident.review else None
-    if decision not in ("downgrade", "delete"):
-        return None
-    entries: dict[Name, Keys] = {}
-    for breach in incident.affected:
-        if breach.severity is incident.severity and breach.finding.check != REPORTED:
-            dataset = catalog.graph.canonical(breach.dataset)
-            keys = _keys_of(catalog.contract(dataset)) | entries.get(dataset, {})
-            is_p1 = decision == "downgrade" and breach.severity is Severity.P1
-            change = _removed(breach.finding, keys) if decision == "delete" else None
-            if change is None:
-                change = _quieter(breach.finding, keys, Severity.P2 if is_p1 else Severity.P3)
-            if change:
-                entries.setdefault(dataset, {}).update(change)
-    is_sweeping = any("tests" in keys or "suite" in keys for keys in entries.values())
-    warning = _SWEEPING if is_sweeping else ""
-    return warning + entries_as_yaml(entries) if entries else None
+
+    def __init__(self, incidents: Iterable[Incident], catalog: Catalog) -> None:
+        self.keys: dict[Name, Keys] = {}
+        self._datasets: dict[str, list[Name]] = {}  # by incident
+        for incident in incidents:
+            if incident.review and incident.review.decision in ("downgrade", "delete"):
+                self._add(incident, incident.review.decision, catalog)
+
+    def datasets_of(self, label: str) -> list[Name]:
+        return self._datasets.get(label, [])
+
+    def as_yaml(self, label: str) -> str | None:
+        """One incident's datasets, each with the keys of every decision about it."""
+        entries = {dataset: self.keys[dataset] for dataset in self.datasets_of(label)}
+        warning = f"# {SWEEPING}\n" if is_sweeping(entries.values()) else ""
+        return warning + entries_as_yaml(entries) if entries else None
+
+    def _add(self, incident: Incident, decision: str, catalog: Catalog) -> None:
+        for breach in incident.affected:
+            if breach.severity is incident.severity and breach.finding.check != REPORTED:
+                dataset = catalog.graph.canonical(breach.dataset)
+                today = _keys_of(catalog.contract(dataset))
+                if _change(breach, decision, today):
+                    so_far = self.keys.setdefault(dataset, {})
+                    so_far.update(_change(breach, decision, today | so_far))
+                    self._datasets.setdefault(incident.label, []).append(dataset)
+
+
+def is_sweeping(entries: Iterable[Keys]) -> bool:
+    return any("tests" in keys or "suite" in keys for keys in entries)
+
+
+def _change(breach: Affected, decision: str, keys: Keys) -> Keys:
+    change = _removed(breach.finding, keys) if decision == "delete" else None
+    if change is not None:
+        return change
+    is_p1 = decision == "downgrade" and breach.severity is Severity.P1
+    return _quieter(breach.finding, keys, Severity.P2 if is_p1 else Severity.P3)
 
 
 def _keys_of(contract: Contract) -> Keys:
@@ -126,7 +149,7 @@ def _removed(finding: Finding, keys: Keys) -> Keys | None:
         field, value = ("name", finding.name) if check == "rules" else ("column", finding.column)
         rest = [item for item in stated if item[field] != value] or False
     elif check in _COLUMN_KEYS and (columns := stated.get(_COLUMN_KEYS[check])):
-        kept = [column for column in columns if column != finding.column]
+        kept = [column for column in columns if column.lower() != (finding.column or "").lower()]
         others = {column: columns[column] for column in kept} if isinstance(columns, dict) else kept
         rest = stated | {_COLUMN_KEYS[check]: others} if kept else False
     return {} if rest == stated else {check: rest}

@@ -1,16 +1,16 @@
 """Was an alert configured for a fault, did it fire, and what kept it from a person?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from itertools import chain
 from typing import TypedDict
 
-from lineage_sentinel.checks.registry import REPORTED, checks_named, is_promised
+from lineage_sentinel.checks.registry import ERRORING, RUN, checks_named, is_promised
 from lineage_sentinel.checks.wording import describe, title
 from lineage_sentinel.config.contracts import Contract
 from lineage_sentinel.config.rules import Rules
-from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.incidents import Incident
+from lineage_sentinel.model.findings import Fault, Finding, Status
+from lineage_sentinel.model.incidents import Incident, Milestone
 from lineage_sentinel.model.log import Downtime
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.notifications import Action, Kind
@@ -18,20 +18,24 @@ from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import show_time
 from lineage_sentinel.reports.changes import catalog_under, project_at, projects
 from lineage_sentinel.reports.report import ReportContext, pages_and_tickets
+from lineage_sentinel.reports.retro_story import Story, warnings_before
 from lineage_sentinel.reports.retro_trial import Catch
 from lineage_sentinel.store.outbox import OutboxState
-from lineage_sentinel.store.view import View
 
 IN_WORDS = {
     "no_contract": "No contract",
     "learning": "Still learning",
     "too_loose": "Threshold too loose",
+    "warned": "Only a warning",
     "errored": "Errored",
     "unmeasured": "Not measured",
     "silenced": "Silenced",
     "shadow": "Shadow mode",
     "undelivered": "Undelivered",
     "digest": "Only in the digest",
+    "ticket": "Only a ticket",
+    "unanswered": "Not acknowledged",
+    "unrepaired": "Heard, but not repaired in time",
     "downtime": "Sentinel was down",
 }
 _BY_STATUS = {
@@ -42,6 +46,7 @@ _BY_STATUS = {
     Status.OK: "too_loose",
 }
 
+Onsets = Mapping[Name, datetime]  # when each root went wrong
 _Miss = tuple[str, str]  # a key of IN_WORDS, and the detail
 _Recorded = list[list[Finding]]  # what the contract's checks found, write by write
 MissJson = TypedDict("MissJson", {"reason": str, "detail": str})
@@ -49,47 +54,71 @@ MissJson = TypedDict("MissJson", {"reason": str, "detail": str})
 
 class AlertVerdictJson(TypedDict):
     configured: bool  # at the root, when the fault began
-    fired: bool  # at the root, then or later
+    fired: bool  # at the root, then or later; for a person's report, anywhere on the way to it
     why_not: list[MissJson]  # in the order in which they stood in the way
 
 
 def verdict_on(
-    incident: Incident, onset: datetime, catch: Catch | None, context: ReportContext
+    story: Story, onsets: Onsets, catch: Catch | None, context: ReportContext
 ) -> AlertVerdictJson:
-    root = context.graph.canonical(incident.root.dataset)
-    fault: Finding | None = incident.root.finding
-    alarms = [incident]
-    if incident.root.finding.check == REPORTED:
-        # A check may have found the same fault first, without anyone hearing of it.
-        alarms = list(_earlier_incidents(incident, onset, context))
-        fault = alarms[0].root.finding if alarms else catch.finding if catch else None
-        root = catch.dataset if catch and not alarms else root
-        onset = min(onset, catch.at) if catch else onset
-    contract = _contract_at(root, onset, context)
-    writes = context.snapshot.write_history.since(root, onset)
+    alarms, canonical = story.alarms, context.graph.canonical
+    judged = alarms[0] if alarms else story.incident
+    root = canonical(judged.root.dataset)
+    fault: Finding | None = judged.root.finding
+    began = onsets.get(root, judged.root.since)
+    warning = None
+    if not alarms:
+        warnings = warnings_before(story.incident, context)
+        warning = next((found for found in warnings if _shows(*found, catch)), None)
+        root, fault = (catch.dataset, catch.finding) if catch else warning or (root, None)
+        began = min(began, catch.at) if catch else began
+    contract = _contract_at(root, began, context)
+    writes = context.snapshot.write_history.since(root, began)
     recorded = [
         [finding for finding in write.each_finding if finding.in_contract]
         for write in writes
-        if write.at <= incident.opened_at
+        if write.at <= judged.opened_at
     ]
+    name = context.names.shown(root)
     if fault is None:
-        configured, misses = _of_an_unseen_fault(root, contract, recorded)
+        configured, misses = _of_an_unseen_fault(name, contract, recorded)
     else:
         configured = _watches(contract, fault)
-        misses = [] if configured else [_no_contract(root, contract, title(fault), recorded)]
-        if fault.check != "freshness":
+        misses = [] if configured else [_no_contract(name, contract, alert_name(fault), recorded)]
+        if fault.fault not in (Fault.LATE, Fault.FAILED):  # data that never came blames no write
             misses += _before_the_breach(fault, recorded)
-    fired = any(_has_breach_at(root, alarm, context) for alarm in alarms)
+    if warning:
+        detail = f"{name} has only warned, which goes no further than the digest"
+        misses = [miss for miss in misses if miss[0] != "too_loose" or catch]
+        misses.append(("warned", f"{detail}: {describe(warning[1])}"))
     if alarms:
         misses += _why_nobody_heard(alarms[0], context)
+    if alarms and story.is_reported:
+        misses += _why_nobody_acted(alarms[0], story.incident, context)
     for _, at, _ in context.history_queries.entries(Downtime):
-        if onset < at <= incident.opened_at:
+        if began < at <= story.first.opened_at:
             until = show_time(at, context.zone)
             misses.append(("downtime", f"nothing was watching for a time, until {until}"))
     firsts: dict[str, MissJson] = {}
     for reason, detail in misses:
         firsts.setdefault(reason, {"reason": reason, "detail": detail})
-    return {"configured": configured, "fired": fired, "why_not": list(firsts.values())}
+    # To a person who reports a table, any check on the way to it counts.
+    at_root = any(canonical(entry.dataset) == root for one in alarms for entry in one.affected)
+    return {
+        "configured": configured,
+        "fired": at_root or (story.is_reported and bool(alarms)),
+        "why_not": list(firsts.values()),
+    }
+
+
+def alert_name(finding: Finding) -> str:
+    """A promise such as "its job succeeds" reads backwards where it was broken."""
+    broken = {RUN: "a failed run", ERRORING: "checks that could not run"}
+    return broken.get(finding.check) or title(finding)
+
+
+def _shows(dataset: Name, warning: Finding, catch: Catch | None) -> bool:
+    return catch is None or (dataset, warning.key) == (catch.dataset, catch.finding.key)
 
 
 def _contract_at(dataset: Name, at: datetime, context: ReportContext) -> Contract:
@@ -111,7 +140,7 @@ def _watches(contract: Contract, fault: Finding) -> bool:
     return is_check and is_promised(contract, fault)
 
 
-def _no_contract(dataset: Name, contract: Contract, wanted: str, recorded: _Recorded) -> _Miss:
+def _no_contract(dataset: str, contract: Contract, wanted: str, recorded: _Recorded) -> _Miss:
     is_tested = any(finding.check == "test" for finding in chain(*recorded))
     tests = ["its producer's tests"] if is_tested else []
     named = ", ".join(checks_named(contract) + tests)
@@ -130,7 +159,7 @@ def _before_the_breach(fault: Finding, recorded: _Recorded) -> Iterator[_Miss]:
 
 
 def _of_an_unseen_fault(
-    dataset: Name, contract: Contract, recorded: _Recorded
+    dataset: str, contract: Contract, recorded: _Recorded
 ) -> tuple[bool, list[_Miss]]:
     """No measurement shows the fault, so a check that passed was not about it."""
     verdicts = (Status.OK, Status.WARN, Status.CRITICAL)
@@ -138,19 +167,6 @@ def _of_an_unseen_fault(
     if checks_named(contract) and 2 * len(blind) >= len(recorded) > 0:
         return True, [(_BY_STATUS[finding.status], describe(finding)) for finding in blind]
     return False, [_no_contract(dataset, contract, "this kind of fault", recorded)]
-
-
-def _earlier_incidents(report: Incident, onset: datetime, view: View) -> Iterator[Incident]:
-    root = view.graph.canonical(report.root.dataset)
-    for other in view.history.incidents(onset):
-        is_earlier = other.id < report.id and other.found_by is None
-        was_still_open = (other.restored_at or report.opened_at) >= report.opened_at
-        if is_earlier and was_still_open and _has_breach_at(root, other, view):
-            yield other
-
-
-def _has_breach_at(dataset: Name, incident: Incident, view: View) -> bool:
-    return any(view.graph.canonical(breach.dataset) == dataset for breach in incident.affected)
 
 
 def _why_nobody_heard(incident: Incident, context: ReportContext) -> Iterator[_Miss]:
@@ -172,3 +188,18 @@ def _why_nobody_heard(incident: Incident, context: ReportContext) -> Iterator[_M
     if not any(delivery.state is OutboxState.SENT for delivery in triggers):
         for delivery in failed or triggers:
             yield "undelivered", f"to {delivery.receiver}: {delivery.error or delivery.state}"
+
+
+def _why_nobody_acted(alarm: Incident, report: Incident, context: ReportContext) -> Iterator[_Miss]:
+    """For an alert that did reach someone, before a person reported the same fault."""
+    if any(reason in ("shadow", "undelivered") for reason, _ in _why_nobody_heard(alarm, context)):
+        return
+    before = [entry for entry in alarm.timeline if entry.at <= report.opened_at]
+    last = {entry.what: entry for entry in before}
+    if answer := last.get(Milestone.ACKNOWLEDGED):
+        when = show_time(answer.at, context.zone)
+        yield "unrepaired", f"{answer.text} acknowledged {alarm.label} at {when}"
+    elif page := last.get(Milestone.PAGED):
+        yield "unanswered", f"{alarm.label} paged at {show_time(page.at, context.zone)}"
+    elif Milestone.TICKETED in last:
+        yield "ticket", f"{alarm.label} was a P2, which opens a ticket and wakes nobody"

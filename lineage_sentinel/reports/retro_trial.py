@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import copy
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -47,7 +47,10 @@ class Catch(NamedTuple):
     good_writes: int
 
 
-def earliest_catch(incident: Incident, onset: datetime, snapshot: Snapshot) -> Catch | None:
+def earliest_catch(
+    incident: Incident, onset: datetime, onsets: Mapping[Name, datetime], snapshot: Snapshot
+) -> Catch | None:
+    """`onsets` has each root's own, before which its writes were good."""
     root = snapshot.graph.canonical(incident.root.dataset)
     is_reported = incident.root.finding.check == REPORTED
     catches: list[Catch] = []
@@ -62,7 +65,8 @@ def earliest_catch(incident: Incident, onset: datetime, snapshot: Snapshot) -> C
         named = map(snapshot.graph.canonical, (root, *incident.roots, *above, *below))
         judged = 0
         for dataset in list(dict.fromkeys(named))[:_MOST_DATASETS]:
-            trial = _Trial(dataset, incident, onset, snapshot, is_above=dataset in above)
+            began = max(onset, onsets.get(dataset, onset))
+            trial = _Trial(dataset, incident, began, snapshot, is_above=dataset in above)
             if judged < _MOST_JUDGED and all(trial.may_beat(catch) for catch in catches):
                 for catch in trial.catches():
                     catches.append(catch)

@@ -12,7 +12,8 @@ from lineage_sentinel.model.time import DAY, Window, WindowJson, show_time
 from lineage_sentinel.queries.documents import OutcomeJson
 from lineage_sentinel.reports.audit import AuditJson, audit, lay_out_audit
 from lineage_sentinel.reports.changes import BalanceJson, Churn
-from lineage_sentinel.reports.edits import edit_for
+from lineage_sentinel.reports.edits import Decisions
+from lineage_sentinel.reports.file_edits import FileEditJson, add_edits, file_edits
 from lineage_sentinel.reports.report import (
     HeaderJson,
     Report,
@@ -56,20 +57,26 @@ class ReviewedAlertJson(TypedDict):
     answers: dict[str, bool | None]
     decision: str | None
     note: str
-    reviewed_by: str | None
+    reviewed_by: str | None  # the last to change an answer
+    reviewers: list[str]
     edit: str | None
 
 
 class ReviewJson(HeaderJson, LoadJson):
     alerts: list[ReviewedAlertJson]
+    edits: list[FileEditJson]
     pages_per_week: float
     weeks: list[WeekJson]
     month: BalanceJson
     audit: AuditJson | None
 
 
-class AnsweredJson(OutcomeJson):
+class EditsJson(TypedDict):
     edit: str | None
+    edits: list[FileEditJson]
+
+
+class AnsweredJson(OutcomeJson, EditsJson): ...
 
 
 def review_report(
@@ -91,9 +98,11 @@ def review_report(
     # Weeks before the store was watching must not count as quiet ones.
     watched = max(end - max(start, context.watched_since), min(end - start, WEEK))
     is_long = context.period.width > _LONGEST_MONTH
+    decisions = Decisions(fired, context.catalog)
     document: ReviewJson = {
         **context.header(),
-        "alerts": [_alert(incident, context) for incident in fired],
+        "alerts": [_alert(incident, decisions, context) for incident in fired],
+        "edits": file_edits(decisions.keys, context),
         **load,
         "pages_per_week": round(load["pages"] / (watched / WEEK), 1),
         "weeks": [
@@ -118,11 +127,25 @@ def review_report(
     return report
 
 
+def edits_after_answer(view: View, label: str) -> EditsJson:
+    """With what else its team has decided this week, so that one edit does not undo another."""
+    incident = view.incident(label)
+    lately = (
+        other
+        for other in view.history.incidents()
+        if other.review and other.review.at > view.now - WEEK and other.team == incident.team
+    )
+    others = (other for other in lately if other.id != incident.id)
+    decisions = Decisions([*others, incident], view.catalog)
+    edit = decisions.as_yaml(incident.label)
+    return {"edit": edit, "edits": file_edits(decisions.keys, view) if edit else []}
+
+
 def _told_in(incident: Incident, period: Window) -> list[TimelineEntry]:
     return [entry for entry in pages_and_tickets(incident) if period.start < entry.at <= period.end]
 
 
-def _alert(incident: Incident, context: ReportContext) -> ReviewedAlertJson:
+def _alert(incident: Incident, decisions: Decisions, context: ReportContext) -> ReviewedAlertJson:
     root, answered, told = incident.root, incident.review, _told_in(incident, context.period)
     return {
         "incident": incident.label,
@@ -137,7 +160,8 @@ def _alert(incident: Incident, context: ReportContext) -> ReviewedAlertJson:
         "decision": answered.decision if answered else None,
         "note": answered.note if answered else "",
         "reviewed_by": answered.by if answered else None,
-        "edit": edit_for(incident, context.catalog),
+        "reviewers": list(answered.reviewers) if answered else [],
+        "edit": decisions.as_yaml(incident.label),
     }
 
 
@@ -190,10 +214,7 @@ def _add_alerts(report: Report[ReviewJson], zone: tzinfo) -> None:
             "  --needed-action --severity-right --no-runbook-useful --context-ready"
         )
         report.code("Answer like this", command, "sh")
-    for alert in alerts:
-        if alert["edit"]:
-            aim = f"To {alert['decision']} {alert['incident']}"
-            report.code(f"{aim}, set these keys under expectations/", alert["edit"])
+    add_edits(report, report.document["edits"])
 
 
 def _add_trends(report: Report[ReviewJson], zone: tzinfo) -> None:

@@ -7,11 +7,10 @@ from pydantic import Field
 
 from lineage_sentinel.model.commands import AnswerReview
 from lineage_sentinel.reports.coverage import coverage_report
-from lineage_sentinel.reports.edits import edit_for
 from lineage_sentinel.reports.fever import fever_chart
 from lineage_sentinel.reports.handoff import handoff_report
 from lineage_sentinel.reports.retro import retro_report
-from lineage_sentinel.reports.review import AnsweredJson, review_report
+from lineage_sentinel.reports.review import AnsweredJson, edits_after_answer, review_report
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.api import DocumentRouter, Signed, carry_out, label_of, worked_out
 
@@ -58,7 +57,6 @@ def report_routes(service: Service) -> APIRouter:
     def answer_review(request: Request, incident: str, answers: Answers) -> AnsweredJson:
         label = label_of(service, incident)
         outcome = carry_out(request, AnswerReview(incident=label, **answers.model_dump()))
-        with service.view() as view:
-            return {**outcome, "edit": edit_for(view.incident(label), view.catalog)}
+        return {**outcome, **service.questions.ask(edits_after_answer, label)}
 
     return routes

@@ -46,7 +46,7 @@ def test_the_review_records_answers_and_shows_the_edit(http, page):
     page.get_by_role("group", name="Did it need action?").get_by_label("No").check()
     page.get_by_label("Delete").check()
     page.get_by_role("button", name="Record").click()
-    assert "null_rate" in page.locator("#INC-1 pre").inner_text()
+    assert "null_rate" in page.locator("#edits pre").inner_text()
     (alert,) = http.get("/api/v1/reports/review").json()["alerts"]
     assert alert["decision"] == "delete"
     assert list(alert["answers"].values()) == [False, None, None, None]

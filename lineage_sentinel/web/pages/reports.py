@@ -22,10 +22,12 @@ from lineage_sentinel.reports.review import QUESTIONS, review_report
 from lineage_sentinel.server.answers import laid_out
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.api import label_of
-from lineage_sentinel.web.pages.forms import Form
+from lineage_sentinel.web.pages.forms import Form, Submission
 from lineage_sentinel.web.pages.rendering import render
 from lineage_sentinel.web.pages.slow import SlowPages
 from lineage_sentinel.web.reports import Answers
+
+_LONGEST_NOTES = 50_000  # several people's, joined
 
 
 def report_pages(service: Service) -> APIRouter:
@@ -58,18 +60,29 @@ def report_pages(service: Service) -> APIRouter:
     @routes.post("/incidents/{incident}/review")
     def answer(request: Request, incident: str, form: Form) -> Response:
         label = label_of(service, incident)
-        given = {key: form.text(key) or None for key in (*QUESTIONS, "decision")}
-        try:
-            answers = Answers.model_validate(given | {"by": form.by, "note": form.text("note")})
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise UsageError(f"{first['loc'][0]}: {first['msg']}") from None
         back = f"review?{urlencode(dict(request.query_params))}#{label}"
-        response = form.carry_out(AnswerReview(incident=label, **answers.model_dump()), back)
+        response = form.carry_out(_answers(form, label), back)
         slow.forget()
         return response
 
     return routes
+
+
+def _answers(form: Submission, label: str) -> AnswerReview:
+    """Only what the person changed: since the page was made, someone else may have answered."""
+    keys = (*QUESTIONS, "decision", "note")
+    given = {key: " ".join(form.text(key, _LONGEST_NOTES).split()) for key in keys}
+    shown = {key: " ".join(form.text(f"shown_{key}", _LONGEST_NOTES).split()) for key in keys}
+    changed = {key: given[key] for key in keys if given[key] != shown[key]}
+    choices = {key: shown[key] for key in keys if shown[key] and key != "note"}
+    try:
+        answers = Answers.model_validate(changed | {"by": form.by})
+        seen = Answers.model_validate(choices | {"by": form.by}).model_dump(exclude={"by"})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UsageError(f"{first['loc'][0]}: {first['msg']}") from None
+    seen["note"] = shown["note"]
+    return AnswerReview(incident=label, seen=seen, **answers.model_dump())
 
 
 def dataset_pages(service: Service) -> APIRouter:

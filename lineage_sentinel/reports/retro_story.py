@@ -1,0 +1,120 @@
+"""The incidents of one fault: those merged together, and alerts that came before a report of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from lineage_sentinel.checks.registry import REPORTED
+from lineage_sentinel.model.errors import NotFoundError
+from lineage_sentinel.model.findings import Finding, Status
+from lineage_sentinel.model.incidents import Incident, Milestone, incident_label
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import DAY, Window
+from lineage_sentinel.reports.impact import Tracer
+from lineage_sentinel.reports.report import ReportContext
+
+_REPORTED_WITHIN = 14 * DAY  # of seeing bad data, by someone who does not say when that was
+_MOST_TRACED = 20  # incidents upstream of a report, the latest first
+
+
+@dataclass
+class Story:
+    incident: Incident  # the one that answers for the fault now
+    parts: list[Incident]  # it and all that were merged into it, the first to open first
+    earlier: list[Incident]  # checks' incidents whose fault a person then reported; likewise
+
+    @property
+    def first(self) -> Incident:
+        return self.parts[0]
+
+    @property
+    def is_reported(self) -> bool:
+        return self.incident.root.finding.check == REPORTED
+
+    @property
+    def alarms(self) -> list[Incident]:
+        """Those that a check opened, the first to open first."""
+        own = (part for part in self.parts if part.root.finding.check != REPORTED)
+        return sorted([*self.earlier, *own], key=lambda alarm: (alarm.opened_at, alarm.id))
+
+
+def story_of(asked: Incident, tracer: Tracer, context: ReportContext) -> Story:
+    incident = _heir(asked, context)
+    story = Story(incident, [incident], [])
+    has_parts = any(entry.what == Milestone.MERGED for entry in incident.timeline)
+    if not has_parts and not story.is_reported:
+        return story
+    others = context.history.incidents()
+    heirs = {other.id: other.merged_into for other in others}
+
+    def is_part(number: int | None) -> bool:
+        while number is not None and number != incident.id:
+            number = heirs.get(number)
+        return number is not None
+
+    story.parts += (other for other in others if is_part(other.merged_into))
+    story.parts.sort(key=lambda part: (part.opened_at, part.id))
+    if story.is_reported and not story.alarms:
+        story.earlier = _alarms_before(incident, others, tracer, context)
+    return story
+
+
+def warnings_before(report: Incident, context: ReportContext) -> Iterator[tuple[Name, Finding]]:
+    """At the reported table or above it, the oldest first."""
+    graph = context.graph
+    above = _at_or_above(report, context)
+    # What a table was built from was written before it.
+    period = Window(_seen_from(report) - DAY, report.opened_at)
+    for write in context.history_queries.troubled_writes(period):
+        if (dataset := graph.canonical(write.dataset)) in above:
+            for finding in write.findings:
+                if finding.in_contract and finding.status is Status.WARN:
+                    yield dataset, finding
+
+
+def _heir(incident: Incident, context: ReportContext) -> Incident:
+    while incident.merged_into:
+        try:
+            incident = context.incident(incident_label(incident.merged_into))
+        except NotFoundError:
+            break
+    return incident
+
+
+def _seen_from(report: Incident) -> datetime:
+    is_dated = report.root.since < report.opened_at
+    return report.root.since if is_dated else report.opened_at - _REPORTED_WITHIN
+
+
+def _at_or_above(report: Incident, context: ReportContext) -> set[Name]:
+    table = context.graph.canonical(report.root.dataset)
+    return {table, *context.graph.upstream(table)}
+
+
+def _alarms_before(
+    report: Incident, incidents: list[Incident], tracer: Tracer, context: ReportContext
+) -> list[Incident]:
+    """Those whose bad data was in the table when it was reported; failing that, shortly before."""
+    canonical, since = context.graph.canonical, _seen_from(report)
+    table, above = canonical(report.root.dataset), _at_or_above(report, context)
+    candidates = [
+        other
+        for other in incidents
+        if other.id < report.id
+        and other.root.finding.check != REPORTED
+        and not (other.merged_into or other.expected_by)
+        and (other.resolved_by or (other.resolved_at or since) >= since)
+        and not above.isdisjoint(map(canonical, other.all_roots))
+    ]
+    standing, repaired = [], []
+    for alarm in reversed(candidates[-_MOST_TRACED:]):
+        ends = tracer.ends_of_taint(alarm, table)
+        breaches = (entry for entry in alarm.affected if canonical(entry.dataset) == table)
+        ends += (entry.until or alarm.resolved_at for entry in breaches)
+        if alarm.root.is_lateness and alarm.is_open:
+            ends.append(None)  # the table is still waiting for it
+        if any(end is None or end >= report.opened_at for end in ends):
+            standing.append(alarm)
+        elif any(end and end >= since for end in ends):
+            repaired.append(alarm)
+    return (standing or repaired[:1])[::-1]
