@@ -42,6 +42,10 @@ def team_for(incident: Incident, catalog: Catalog) -> str | None:
     return next((team for team in found if team in teams), catalog.owner(root))
 
 
+def team_in_charge(incident: Incident, catalog: Catalog) -> str | None:
+    return incident.team or team_of(catalog.graph.canonical(incident.root.dataset), catalog)
+
+
 def routes(team: str | None, rules: Rules) -> Team:
     return rules.teams.get(team or "") or Team()
 

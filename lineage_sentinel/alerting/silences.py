@@ -1,5 +1,6 @@
 """Which breaches are silenced now."""
 
+from lineage_sentinel.alerting.routing import team_of
 from lineage_sentinel.config.matching import Pattern
 from lineage_sentinel.lineage.backfill_writes import is_a_backfills_own
 from lineage_sentinel.lineage.catalog import Catalog
@@ -27,6 +28,12 @@ class Silences:
         return [breach for breach in uncovered if not is_a_backfills_own(breach, self._state)]
 
     def covered_by(self, silence: Silence) -> set[Name]:
+        reach = self._reach(silence)
+        return (
+            {name for name in reach if self._may_cover(silence, name)} if silence.teams else reach
+        )
+
+    def _reach(self, silence: Silence) -> set[Name]:
         graph = self._catalog.graph
         version = graph.version, len(graph.datasets)
         if silence.id not in self._covered or self._covered[silence.id][0] != version:
@@ -40,9 +47,15 @@ class Silences:
         self._state.silences.drop(silence.id)
 
     def _covers(self, silence: Silence, dataset: Name) -> bool:
+        if not self._may_cover(silence, dataset):
+            return False
         if silence.downstream:
-            return dataset in self.covered_by(silence)
+            return dataset in self._reach(silence)
         return dataset in self._catalog.graph.datasets and self._names(silence, dataset)
+
+    def _may_cover(self, silence: Silence, dataset: Name) -> bool:
+        """Asked each time, since a table can change hands."""
+        return not silence.teams or team_of(dataset, self._catalog) in silence.teams
 
     def _names(self, silence: Silence, dataset: Name) -> bool:
         aliases, namespace = self._catalog.rules.aliases, silence.namespace

@@ -14,14 +14,34 @@ from lineage_sentinel.model.names import Name
 _NEEDS_WRITER = "its warehouse needs a `writer` URL, and must be of a kind that has trusted views"
 
 
-def check_names(reader: Reader, source: Source, kind: str, known: Collection[str]) -> None:
+def check_names(
+    reader: Reader, source: Source, kind: str, known: Collection[str], *, only_warn: bool = False
+) -> None:
     """`source` holds one name or a list of them."""
     if not _knows_every_name(reader):
         return
     names = source.value if isinstance(source.value, list) else [source.value]
+    report = reader.warn if only_warn else reader.error
     for index, name in enumerate(names):
         if isinstance(name, str) and name.strip() not in known and not is_removal(name):
-            reader.error(source.at(index), f"unknown {kind} {name!r}{did_you_mean(name, known)}")
+            report(source.at(index), f"unknown {kind} {name!r}{did_you_mean(name, known)}")
+
+
+def check_access(
+    reader: Reader, top: Mapping[str, list[Source]], stated: Collection[str], teams: Collection[str]
+) -> None:
+    """`top` has the sections of `sentinel.yml`, and `stated` the keys of those left out too."""
+    for sign_in in top["sign_in"]:
+        if "url" not in stated:
+            reader.error(sign_in, "sign_in: needs `url`, where the provider sends people back to")
+        if {"tokens", "broker", "kafka"}.isdisjoint(stated):
+            cause = "sign_in: guards every route, so producers need a token that may send"
+            reader.error(sign_in, f"{cause}: add `tokens`")
+    for grants in (*top["tokens"], *(sign_in.at("groups") for sign_in in top["sign_in"])):
+        for grant in map(grants.at, grants.value if isinstance(grants.value, dict) else ()):
+            # An owner with no routing is a team too, and a misspelt one opens nothing.
+            if grant.get("teams") and teams:
+                check_names(reader, grant.at("teams"), "team", teams, only_warn=True)
 
 
 def check_trusted(

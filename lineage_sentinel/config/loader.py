@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from lineage_sentinel.config import consistency
+from lineage_sentinel.config.access import Token
 from lineage_sentinel.config.folders import read_expectations, read_routing
 from lineage_sentinel.config.jobs import JobEntry
 from lineage_sentinel.config.problems import Problem, ProjectError, in_order
-from lineage_sentinel.config.project import Project, Token
+from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import General, Rules
 from lineage_sentinel.config.sentinel_file import SentinelFile, read_settings, read_warehouses
 from lineage_sentinel.config.sources import CONNECTIONS, SERVING, Reader, Source, withhold
@@ -71,6 +72,7 @@ def load_project(
         consistency.check_names(reader, source, "team", routing.teams)
     for source in top["customer_impact"]:
         consistency.check_names(reader, source, "receiver", routing.kinds)
+    consistency.check_access(reader, top, stated, routing.teams)
     consistency.check_trusted(reader, datasets, warehouses)
     consistency.check_monitors(reader, datasets, warehouses, settings.aliases)
     reads = [pattern for consumer in routing.consumers for pattern in consumer.patterns]
@@ -98,6 +100,7 @@ def load_project(
         broker=settings.broker,
         kafka=settings.kafka,
         tokens=settings.tokens,
+        sign_in=settings.sign_in,
         heartbeat=settings.heartbeat,
         retention=settings.retention,
         warehouses={name: warehouse for name, warehouse in warehouses.items() if warehouse},

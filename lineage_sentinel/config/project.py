@@ -7,60 +7,26 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, SecretStr, model_validator
 
 from lineage_sentinel.config import spelling
+from lineage_sentinel.config.access import SignIn, Tokens
 from lineage_sentinel.config.connections import BrokerSettings, KafkaSettings, WarehouseSettings
 from lineage_sentinel.config.jobs import JobEntry, JobRule
 from lineage_sentinel.config.matching import Merger
 from lineage_sentinel.config.problems import Problem
 from lineage_sentinel.config.receivers import ReceiverSettings
 from lineage_sentinel.config.rules import HISTORY_KEPT, Rules
-from lineage_sentinel.config.values import ANY_CASE, Secret, SecretUrl, Settings, is_word
+from lineage_sentinel.config.values import Secret, SecretUrl, Settings, is_word
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY
 
 DEFAULT_DATABASE = "sqlite:///sentinel.db"
 FOREVER = timedelta.max
-SHORTEST_TOKEN = 16
-Right = Literal["send", "read", "operate"]
-
-
-def _fit_for_a_header(secret: SecretStr) -> SecretStr:
-    if not re.fullmatch(rf"[!-~]{{{SHORTEST_TOKEN},}}", secret.get_secret_value()):
-        raise ValueError(
-            f"must be at least {SHORTEST_TOKEN} ASCII characters with no space: "
-            "make one with `openssl rand -hex 24`"
-        )
-    return secret
-
-
-class Token(Settings):
-    token: Annotated[Secret, AfterValidator(_fit_for_a_header)]
-    """The secret: at least 16 ASCII characters, with no space."""
-    may: Annotated[Right, ANY_CASE]
-    """`send` events, `read`, or read and `operate`."""
-
-    def allows(self, right: Right) -> bool:
-        return right == self.may or (right, self.may) == ("read", "operate")
-
-
-def _distinct(tokens: dict[str, Token]) -> dict[str, Token]:
-    names: dict[SecretStr, str] = {}
-    for name, token in tokens.items():
-        if not re.fullmatch(r"[\w.@-]{1,64}", name):
-            raise ValueError("a token's name is up to 64 letters, digits and any of . @ _ -")
-        if (first := names.setdefault(token.token, name)) != name:
-            raise ValueError(f"{first!r} and {name!r} have the same token: give each its own")
-    return tokens
-
-
-# By name. The name is recorded with each action that the token is used for.
-Tokens = Annotated[dict[str, Token], AfterValidator(_distinct)]
 
 
 def _at_least(days: int, why: str) -> BeforeValidator:
@@ -134,6 +100,12 @@ class Project:
     warnings: list[Problem] = field(default_factory=list)
     catalogue: CatalogueSettings | None = None
     has_catalogue: bool = False  # even where its settings were left out for want of a variable
+    sign_in: SignIn | None = None
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether the server asks who is there."""
+        return bool(self.tokens or self.sign_in)
 
     def job(self, names: Sequence[Name]) -> JobRule:
         """The job's rule, with its runner."""

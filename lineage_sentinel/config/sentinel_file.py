@@ -7,8 +7,9 @@ from typing import Any
 
 from pydantic import Field, SecretStr
 
+from lineage_sentinel.config.access import SignIn, Tokens
 from lineage_sentinel.config.connections import BrokerSettings, KafkaSettings, WarehouseSettings
-from lineage_sentinel.config.project import DEFAULT_DATABASE, CatalogueSettings, Retention, Tokens
+from lineage_sentinel.config.project import DEFAULT_DATABASE, CatalogueSettings, Retention
 from lineage_sentinel.config.rules import General
 from lineage_sentinel.config.sources import Reader, Source, Withheld
 from lineage_sentinel.config.values import ConnectionUrl, Namespace, SecretUrl, Settings
@@ -29,6 +30,8 @@ class SentinelFile(General):
     """A [Kafka topic](../guides/brokers.md#kafka) of events."""
     tokens: Tokens = Field(default_factory=dict)
     """[Who may send, read and operate](../guides/access.md)."""
+    sign_in: SignIn | None = None
+    """[Company sign-in](../guides/access.md#company-sign-in), by OpenID Connect."""
     heartbeat: SecretUrl | None = None
     """The URL of a [dead man's switch](../guides/operating.md#the-heartbeat)."""
     catalogue: CatalogueSettings | None = None

@@ -15,7 +15,10 @@ from lineage_sentinel.config.yaml_text import Items, Table, parse_yaml
 from lineage_sentinel.model.errors import UsageError
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
-SERVING = ("broker", "kafka", "tokens", "heartbeat", "warehouses", "receivers", "catalogue")
+SERVING = (
+    *("broker", "kafka", "tokens", "sign_in", "heartbeat"),
+    *("warehouses", "receivers", "catalogue"),
+)
 CONNECTIONS = ("database", *SERVING)
 _BY_NAME = ("warehouses", "receivers")
 Model = TypeVar("Model", bound=Settings)

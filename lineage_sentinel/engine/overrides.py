@@ -47,10 +47,13 @@ class Overrides(UsesSnapshot):
         number = self._state.next_id("silence")
         silence = Silence(number, command.pattern, start, command.end, command.by, command.reason)
         silence.namespace, silence.downstream = command.namespace, command.downstream
+        silence.teams = command.teams
         self._state.silences.save(number, silence)
         self._state.timers.set(Timer(SILENCE, number), command.end)
         covered = self._silences.covered_by(silence)
         text = f"{silence.label} covers {plural(len(covered), 'dataset')}"
+        if silence.teams:
+            text += f" of {', '.join(silence.teams)}"
         if start > now:
             text += f" from {show_time(start, zone)}"
         text += f" until {show_time(command.end, zone)}"
@@ -59,12 +62,12 @@ class Overrides(UsesSnapshot):
         return Outcome(True, text, silence.label)
 
     def end_silence(self, command: commands.EndSilence) -> Outcome:
-        label = f"SIL-{command.silence.strip().upper().removeprefix('SIL-')}"
-        silence = next((s for s in self._state.silences.values() if s.label == label), None)
+        silences = self._state.silences.values()
+        silence = next((known for known in silences if known.is_called(command.silence)), None)
         if silence is None:
             raise RefusedError(f"there is no silence {command.silence}, or it has ended")
         self.silence_ended(silence.id)
-        return Outcome(True, f"{label} has ended", label)
+        return Outcome(True, f"{silence.label} has ended", silence.label)
 
     def silence_ended(self, number: int) -> None:
         """Whatever is still broken is announced now."""

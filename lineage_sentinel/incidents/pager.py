@@ -8,7 +8,7 @@ from lineage_sentinel.alerting.storms import Storms
 from lineage_sentinel.checks.held_windows import holds_on
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.changes import Changes, GoodAgain, Handover, StillBroken, Touched
-from lineage_sentinel.model.incidents import Alert, Breach, Incident, Milestone
+from lineage_sentinel.model.incidents import IN_A_STORM_PAGE, Alert, Breach, Incident, Milestone
 from lineage_sentinel.model.notifications import Action, Kind, delivery_key, is_ticket_key
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import show_duration
@@ -181,7 +181,7 @@ class Pager(UsesSnapshot):
             incident.paged_at, incident.escalations = now, 0
             self._schedule_escalation(incident)
             if self.storms.is_one_too_many(incident.team):
-                incident.note(now, Milestone.PAGED, f"{incident.team}, in a storm page")
+                incident.note(now, Milestone.PAGED, f"{incident.team}{IN_A_STORM_PAGE}")
                 self._state.changes.folded.setdefault(incident.team or "", []).append(incident)
                 return
         incident.note(now, Milestone.PAGED if is_page else Milestone.TICKETED, incident.team or "")

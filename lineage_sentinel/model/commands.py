@@ -64,6 +64,7 @@ class AddSilence(Logged, tag="add silence"):
     start: datetime | None = None
     namespace: str | None = None
     downstream: bool = False
+    teams: list[str] | None = None  # it covers only their tables
 
 
 class EndSilence(Logged, tag="end silence"):

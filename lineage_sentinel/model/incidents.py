@@ -232,6 +232,9 @@ class Storm(Record):
     alerts: list[Alert] = []
 
 
+IN_A_STORM_PAGE = ", in a storm page"  # follows the team, in a timeline
+
+
 class Milestone(StrEnum):
     """The stored tag of an entry in a timeline."""
 
@@ -466,6 +469,13 @@ class Incident(Record, rename=_STORED_AS, dict=True, gc=True):  # a dict, for it
         sent = (Milestone.PAGED, Milestone.TICKETED)
         since = takewhile(lambda entry: entry.what not in sent, reversed(self.timeline))
         return {entry.text for entry in since if entry.what == Milestone.INFORMED}
+
+    @property
+    def teams_told(self) -> set[str]:
+        """Every team that was ever sent a link to it."""
+        sent = (Milestone.PAGED, Milestone.TICKETED, Milestone.INFORMED)
+        told = (entry.text for entry in self.timeline if entry.what in sent)
+        return {text.removesuffix(IN_A_STORM_PAGE) for text in told}
 
     def is_current(self, search: SegmentSearch) -> bool:
         """Not if it is of a former root, or from before a relapse."""

@@ -97,10 +97,14 @@ class Silence(Record):
     reason: str
     namespace: str | None = None
     downstream: bool = False
+    teams: list[str] | None = None  # it covers only their tables
 
     @property
     def label(self) -> str:
         return f"SIL-{self.id}"
+
+    def is_called(self, given: str) -> bool:
+        return given.strip().upper().removeprefix("SIL-") == str(self.id)
 
 
 class Trial(Record):

@@ -22,6 +22,7 @@ class SilenceJson(TypedDict):
     active: bool
     by: str
     reason: str
+    teams: list[str] | None
     covers: list[NameJson]
 
 
@@ -59,11 +60,29 @@ def list_silences(view: View) -> SilencesJson:
                 "active": silence.start <= view.now,
                 "by": silence.by,
                 "reason": silence.reason,
-                "covers": [name.to_json() for name in sorted(covered_by(silence))],
+                "teams": silence.teams,
+                "covers": [
+                    name.to_json() for name in sorted(covered_by(silence)) if view.owns(name)
+                ],
             }
-            for silence in _unexpired(view)
+            for silence in silences_seen(view)
         ]
     }
+
+
+def silences_seen(view: View) -> list[Silence]:
+    """Those that cover a table of the asker's, or that one of their teams has set."""
+    covered_by = Silences(view.catalog).covered_by
+
+    def is_seen(silence: Silence) -> bool:
+        is_own = not view.teams.is_limited or not view.teams.names.isdisjoint(silence.teams or ())
+        return is_own or any(map(view.owns, covered_by(silence)))
+
+    return list(filter(is_seen, _unexpired(view)))
+
+
+def silence_called(view: View, given: str) -> Silence | None:
+    return next((known for known in view.state.silences.values() if known.is_called(given)), None)
 
 
 def silence_over(view: View, dataset: Name) -> str | None:

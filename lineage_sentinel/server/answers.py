@@ -1,9 +1,12 @@
 """How a reader's process answers a question, in a form that is quick to pass on."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import msgspec
+
+from lineage_sentinel.model.teams import Teams
 
 # The first question imports them all, so that it is the only one to wait.
 from lineage_sentinel.queries import plans  # noqa: F401
@@ -14,10 +17,14 @@ from lineage_sentinel.store.view import View
 
 
 def answer(
-    question: Callable[..., object], args: tuple[object, ...], named: dict[str, Any], parent: Parent
+    teams: Teams,
+    question: Callable[..., object],
+    args: tuple[object, ...],
+    named: dict[str, Any],
+    parent: Parent,
 ) -> object:
     with parent.view() as view:
-        return question(view, *args, **named)
+        return question(replace(view, teams=teams), *args, **named)
 
 
 def get_ready(view: View) -> None:

@@ -146,5 +146,5 @@ class IntakeProcess:
 def _for_intake(project: Project) -> Project:
     """Without the contracts, which would take a while to send."""
     rules = Rules.model_construct(url=project.rules.url, keep_sql=project.rules.keep_sql)
-    kept = Project(project.folder, rules, tokens=project.tokens)
+    kept = Project(project.folder, rules, tokens=project.tokens, sign_in=project.sign_in)
     return replace(kept, broker=project.broker, kafka=project.kafka)

@@ -8,7 +8,9 @@ from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from lineage_sentinel.model.errors import UnavailableError, UsageError
+from lineage_sentinel.model.teams import EVERY_TEAM
 from lineage_sentinel.server import answers
+from lineage_sentinel.server.asker import ASKERS_TEAMS
 from lineage_sentinel.server.reader import Host, Reader, ReaderEndedError
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.view import View
@@ -47,7 +49,7 @@ class Questions:
         self, question: Callable[Concatenate[View, _P], _T], *args: _P.args, **named: _P.kwargs
     ) -> _T:
         """The question must be a function that can be imported by its name."""
-        work: Any = partial(answers.answer, question, args, named)
+        work: Any = partial(answers.answer, ASKERS_TEAMS.get(), question, args, named)
         deadline = time.monotonic() + LONGEST_QUESTION
         gives_up = partial(self._gives_up, deadline)
         with self._turn() as reader:
@@ -68,7 +70,7 @@ class Questions:
                 reader.close()
 
     def _load(self, reader: Reader) -> None:
-        work = partial(answers.answer, answers.get_ready, (), {})
+        work = partial(answers.answer, EVERY_TEAM, answers.get_ready, (), {})
         deadline = time.monotonic() + LONGEST_QUESTION
         try:
             with suppress(UnavailableError, UsageError):  # the first question will say so

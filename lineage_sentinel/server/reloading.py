@@ -11,8 +11,9 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from lineage_sentinel.background import Repeater
+from lineage_sentinel.config.access import Token
 from lineage_sentinel.config.loader import load_project, load_tokens
-from lineage_sentinel.config.project import Project, Token
+from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UsageError
 
 logger = logging.getLogger(__name__)

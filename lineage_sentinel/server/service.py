@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Protocol
 
 from lineage_sentinel.clock import Clock, utc_now
@@ -11,6 +12,7 @@ from lineage_sentinel.model.commands import Command, Outcome
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.log import Entry, Payload, RulesLoaded, Served
 from lineage_sentinel.server.appender import Appender, count_events
+from lineage_sentinel.server.asker import ASKERS_TEAMS
 from lineage_sentinel.server.auto_backfill import AutoBackfiller
 from lineage_sentinel.server.backlog import BacklogWatch
 from lineage_sentinel.server.consumers import BrokerConsumers
@@ -130,6 +132,11 @@ class Service:
     @contextmanager
     def view(self) -> Iterator[View]:
         """The engine waits while a view of its working set is open."""
+        with self._whole_view() as view:
+            yield replace(view, teams=ASKERS_TEAMS.get())
+
+    @contextmanager
+    def _whole_view(self) -> Iterator[View]:
         with self.loop.snapshot() as snapshot:
             if snapshot is not None:
                 self._follower = None

@@ -244,3 +244,12 @@ job_sql = sa.Table(
     sa.Column("at", Instant, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
+
+# Who has signed in, by the digest of their cookie. A row goes when they sign out.
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("digest", sa.LargeBinary, primary_key=True),
+    sa.Column("lapses", Instant, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)

@@ -1,19 +1,26 @@
-"""What every query is given: a read-only snapshot, its project and store, and the time."""
+"""What every query is given: a read-only snapshot, its project and store, and the time.
 
-from dataclasses import dataclass
+It is also where a person or token that is limited to some teams is kept from the others' data.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from difflib import get_close_matches
+from functools import cached_property
 
+from lineage_sentinel.alerting.routing import team_in_charge, team_of
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.lineage.catalog import Catalog
-from lineage_sentinel.lineage.graph import Graph
+from lineage_sentinel.lineage.graph import Graph, reachable
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.lineage.updater import LineageUpdater
-from lineage_sentinel.model.errors import NotFoundError, UsageError
+from lineage_sentinel.model.errors import ForbiddenError, NotFoundError, UsageError
 from lineage_sentinel.model.incidents import Incident, incident_number
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
+from lineage_sentinel.model.teams import EVERY_TEAM, Teams
 from lineage_sentinel.store.clock import clock_for
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.history import StoredHistory
@@ -41,6 +48,7 @@ class View:
     database: Database
     snapshot: Snapshot
     now: datetime
+    teams: Teams = field(default=EVERY_TEAM, kw_only=True)  # whose data the asker may read
 
     @staticmethod
     def load(
@@ -83,16 +91,46 @@ class View:
     def history(self) -> StoredHistory:
         return StoredHistory(self.database)
 
-    def dataset(self, name: str, namespace: str | None = None) -> Name:
+    def owns(self, dataset: Name) -> bool:
+        """Whether it is of one of the asker's teams."""
+        return not self.teams.is_limited or team_of(dataset, self.catalog) in self.teams
+
+    def depends_on(self, dataset: Name) -> bool:
+        """Whether it is the asker's, or something of theirs is built from it."""
+        return self.owns(dataset) or dataset in self._own_and_upstream
+
+    def sees(self, incident: Incident) -> bool:
+        """Also another team's, if it can reach the asker's tables: Now must not look calm then."""
+        if not self.teams.is_limited or team_in_charge(incident, self.catalog) in self.teams:
+            return True
+        tables = (*incident.all_roots, *(breach.dataset for breach in incident.affected))
+        was_told = not self.teams.names.isdisjoint(incident.teams_told)
+        return was_told or not self._own_and_upstream.isdisjoint(map(self.graph.canonical, tables))
+
+    @cached_property
+    def own_datasets(self) -> Collection[Name]:
+        datasets = self.graph.datasets
+        return list(filter(self.owns, datasets)) if self.teams.is_limited else datasets
+
+    @cached_property
+    def _own_and_upstream(self) -> set[Name]:
+        return set(reachable(self.own_datasets, self.graph.datasets.predecessors))
+
+    def dataset(self, name: str, namespace: str | None = None, *, or_input: bool = False) -> Name:
+        """`or_input` admits another team's too, if the asker's are built from it."""
         graph = self.graph
         namespaces = {namespace} if namespace else graph.namespaces()
         spelled = (graph.canonical(Name(space, name)) for space in namespaces)
         found = sorted({dataset for dataset in spelled if dataset in graph.datasets})
+        allowed = list(filter(self.depends_on if or_input else self.owns, found))
+        if found and not allowed:
+            raise self._forbidden(name, team_of(found[0], self.catalog))
+        # Left to choose among only the asker's, the gate could answer for the wrong table.
         if len(found) > 1:
-            choices = ", ".join(dataset.namespace for dataset in found)
+            choices = ", ".join(dataset.namespace for dataset in allowed)
             raise UsageError(f"{name} is in several namespaces; give one as --namespace: {choices}")
         if not found:
-            known = sorted({dataset.name for dataset in graph.datasets})
+            known = sorted({dataset.name for dataset in self.own_datasets})
             near = [other for other in known if name and other.lower().endswith(name.lower())]
             near = near[:3] or get_close_matches(name, known, n=3)
             hint = f"; did you mean {' or '.join(near)}?" if near and name not in near else ""
@@ -103,8 +141,14 @@ class View:
     def incident(self, label: str) -> Incident:
         state, number = self.state, incident_number(label) or 0
         if incident := state.incidents.get(number):
+            if not self.sees(incident):
+                raise self._forbidden(incident.label, team_in_charge(incident, self.catalog))
             return incident
         was_opened = 0 < number <= state.head.counters.get("incident", 0)
         if was_opened and PruneMarks(self.database).of(HISTORY) != PruneMark():
             raise NotFoundError(f"there is no incident {label} any more: retention has pruned it")
         raise NotFoundError(f"there is no incident {label}")
+
+    def _forbidden(self, subject: str, team: str | None) -> ForbiddenError:
+        whose = f"belongs to {team}" if team else "belongs to no team"
+        return ForbiddenError(f"{subject} {whose}, and you may see only the data of {self.teams}")

@@ -1,33 +1,39 @@
 """Who may use which route, by bearer token or sign-in cookie, and from which site."""
 
-import hashlib
-import hmac
-import ipaddress
 import logging
 from collections.abc import Awaitable, Callable
-from datetime import datetime, timedelta
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import Protocol
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from lineage_sentinel.clock import Clock
-from lineage_sentinel.config.project import Project, Right, Token, Tokens
-from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.config.access import Right, is_loopback
+from lineage_sentinel.config.project import Project
+from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.time import EPOCH, MINUTE
+from lineage_sentinel.server.asker import ASKERS_TEAMS
+from lineage_sentinel.store.sessions import Sessions
+from lineage_sentinel.web.identity import (
+    ANYBODY,
+    NOBODY,
+    SESSION_COOKIE,
+    Identity,
+    Keyring,
+    identity_of,
+)
 from lineage_sentinel.web.paths import BATCH_PATH, EVENT_PATH, SIGNED_PATHS
+from lineage_sentinel.web.refusals import STORE_IS_DOWN, as_http
 
-# Too low asks on-call to sign in at night; too high helps a thief.
-SIGNED_IN_FOR = timedelta(days=7)
 logger = logging.getLogger(__name__)
 
-SESSION_COOKIE = "sentinel_session"
 _NEEDS: dict[tuple[str, str], Right | None] = {
     ("POST", EVENT_PATH): "send",
     ("POST", BATCH_PATH): "send",
@@ -39,7 +45,10 @@ _NEEDS: dict[tuple[str, str], Right | None] = {
     ("GET", "/sign-in"): None,
     ("POST", "/sign-in"): None,
     ("POST", "/sign-out"): None,
+    ("GET", "/company-sign-in"): None,
+    ("GET", "/signed-in"): None,
 }
+_ABOUT_EVERY_TEAM = ("/metrics",)
 _Refuse = Callable[[Request, HTTPException], Awaitable[Response]]
 _READING = ("GET", "HEAD", "OPTIONS")
 # How a container calls its host. Nobody can register these names, or those under localhost.
@@ -51,63 +60,13 @@ class Guarded(Protocol):
     clock: Clock
 
 
-class Bearer(NamedTuple):
-    name: str
-    token: Token
-
-    @property
-    def secret(self) -> bytes:
-        return self.token.token.get_secret_value().encode()
-
-    def cookie(self, now: datetime) -> str:
-        """Signed with the token: every server can check it, and it is void without that token."""
-        lapses = str(int((now + SIGNED_IN_FOR).timestamp()))
-        return f"{lapses}.{self.signature(lapses)}"
-
-    def signature(self, lapses: str) -> str:
-        return hmac.digest(self.secret, f"sign-in {self.name} {lapses}".encode(), "sha256").hex()
-
-
-class Keyring:
-    """Finds whose a token or a cookie is, in a time that gives no token away."""
-
-    def __init__(self, tokens: Tokens) -> None:
-        self.tokens = tokens
-        bearers = [Bearer(name, token) for name, token in tokens.items()]
-        # Digests are all of one length, so not even a token's length shows.
-        self._digests = [(hashlib.sha256(bearer.secret).digest(), bearer) for bearer in bearers]
-        self._readers = [bearer for bearer in bearers if bearer.token.allows("read")]
-
-    def bearer_of_token(self, given: bytes) -> Bearer | None:
-        digest = hashlib.sha256(given).digest()
-        found = [bearer for known, bearer in self._digests if hmac.compare_digest(known, digest)]
-        return found[0] if found else None
-
-    def bearer_of_cookie(self, cookie: str, now: datetime) -> Bearer | None:
-        if not cookie.isascii():
-            return None
-        lapses, _, signed = cookie.partition(".")
-        signatures = ((reader, reader.signature(lapses)) for reader in self._readers)
-        found = [reader for reader, own in signatures if hmac.compare_digest(own, signed)]
-        if found and lapses.isdigit() and now.timestamp() < float(lapses):
-            return found[0]
-        return None
-
-
 def check_exposure(host: str, project: Project, unguarded: bool) -> None:
     """Raises UsageError if other machines could use the server with no token."""
-    if not (project.tokens or unguarded or is_loopback(host)):
+    if not (project.is_guarded or unguarded or is_loopback(host)):
         raise UsageError(
             f"on {host or 'every address'} and with no `tokens` in sentinel.yml, anyone who can "
             "reach the server could silence its pages: add tokens, or pass --no-tokens"
         )
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"  # what any other name stands for can change
 
 
 @lru_cache(maxsize=16)
@@ -124,66 +83,87 @@ def _is_own_name(host_header: str, own_url: str | None) -> bool:
 class Guard:
     """A route that `_NEEDS` does not name needs `read`, or `operate` to change things.
 
-    Also sets `operator` and `may_operate` in each request's state.
+    Also sets `identity` in each request's state, and limits its views to that one's teams.
     """
 
-    def __init__(self, app: ASGIApp, service: Guarded, refuse: _Refuse, is_local: bool) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        service: Guarded,
+        refuse: _Refuse,
+        is_local: bool,
+        sessions: Sessions | None = None,
+    ) -> None:
         """`is_local` says that with no tokens, only this machine is meant to reach the server."""
         self._app = app
         self._is_local = is_local
         self._service = service
         self._refuse = refuse
+        self._sessions = sessions
         self._keyring = Keyring({})
         self._warned_at = EPOCH
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if (tokens := self._service.project.tokens) is not self._keyring.tokens:
-            self._keyring = Keyring(tokens)
-        bearer = self._bearer(scope) if tokens else None
+        project, answer = self._service.project, self._app
         state = scope.setdefault("state", {})
-        state["operator"] = bearer.name if bearer else None
-        state["may_operate"] = bearer.token.allows("operate") if bearer else not tokens
-        answer = self._app
-        if tokens and scope["type"] == "http":
-            method = scope["method"]
-            usual: Right = "read" if method in ("GET", "HEAD") else "operate"
-            needed = _NEEDS.get((method, scope["path"]), usual)
-            if needed and not (bearer and bearer.token.allows(needed)):
-                request = Request(scope)
-                answer = await self._refuse(request, self._refusal(request, bearer, needed))
-        elif tokens and scope["type"] == "websocket":
-            answer = WebSocketClose()
-        elif self._is_local and (host := self._foreign_host(scope)):
+        state["identity"] = NOBODY if project.is_guarded else ANYBODY
+        try:
+            if project.is_guarded and scope["type"] == "websocket":
+                answer = WebSocketClose()
+            elif project.is_guarded and scope["type"] == "http":
+                await self._admit(scope, project)
+            elif self._is_local:
+                self._check_host(scope)
+        except (HTTPException, UnavailableError) as error:
             request = Request(scope)
-            cause = f"this server is not called {host[:100]!r}; if it is, set `url` in sentinel.yml"
-            refusal = self._logged(request, HTTPException(403, cause))
-            answer = await self._refuse(request, refusal)
-        await answer(scope, receive, send)
+            answer = await self._refuse(request, self._logged(request, as_http(error)))
+        before = ASKERS_TEAMS.set(state["identity"].teams_for("read"))
+        try:
+            await answer(scope, receive, send)
+        finally:
+            ASKERS_TEAMS.reset(before)
 
-    def _foreign_host(self, scope: Scope) -> str | None:
+    async def _admit(self, scope: Scope, project: Project) -> None:
+        method, path = scope["method"], scope["path"]
+        usual: Right = "read" if method in ("GET", "HEAD") else "operate"
+        if (needed := _NEEDS.get((method, path), usual)) is None:
+            return
+        identity = self._by_token(scope, project) or await self._by_cookie(scope, project)
+        scope["state"]["identity"], teams = identity, identity.teams_for(needed)
+        if not identity.grants:
+            cause = f"this needs a token that may {needed}, sent as `Authorization: Bearer TOKEN`"
+            raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
+        if not teams:
+            raise HTTPException(403, f"{identity.name!r} may not {needed}")
+        if teams.is_limited and path in _ABOUT_EVERY_TEAM:
+            raise HTTPException(403, f"this is about every team, and you may see only {teams}")
+
+    def _check_host(self, scope: Scope) -> None:
         """A browser always names the host. PagerDuty and Slack have a signature instead."""
         host, url = Headers(scope=scope).get("host"), self._service.project.rules.url
-        if not host or scope["path"] in SIGNED_PATHS or _is_own_name(host, url):
-            return None
-        return host
+        if host and scope["path"] not in SIGNED_PATHS and not _is_own_name(host, url):
+            cause = f"this server is not called {host[:100]!r}; if it is, set `url` in sentinel.yml"
+            raise HTTPException(403, cause)
 
-    def _bearer(self, scope: Scope) -> Bearer | None:
-        for name, value in scope["headers"]:
+    def _by_token(self, scope: Scope, project: Project) -> Identity | None:
+        if project.tokens is not self._keyring.tokens:
+            self._keyring = Keyring(project.tokens)
+        for header, value in scope["headers"]:
             # Any other scheme is meant for a proxy in front.
-            if name == b"authorization" and value[:7].lower() == b"bearer ":
-                if bearer := self._keyring.bearer_of_token(value[7:].strip()):
-                    return bearer
-                break
-        cookie = HTTPConnection(scope).cookies.get(SESSION_COOKIE, "")
-        return self._keyring.bearer_of_cookie(cookie, self._service.clock())
+            if header == b"authorization" and value[:7].lower() == b"bearer ":
+                name = self._keyring.name_of(value[7:].strip())
+                return Identity(name, (project.tokens[name],)) if name else None
+        return None
 
-    def _refusal(self, request: Request, bearer: Bearer | None, needed: Right) -> HTTPException:
-        if bearer:
-            error = HTTPException(403, f"the token {bearer.name!r} may not {needed}")
-        else:
-            cause = f"this needs a token that may {needed}, sent as `Authorization: Bearer TOKEN`"
-            error = HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
-        return self._logged(request, error)
+    async def _by_cookie(self, scope: Scope, project: Project) -> Identity:
+        cookie = HTTPConnection(scope).cookies.get(SESSION_COOKIE)
+        if not cookie or self._sessions is None:
+            return NOBODY
+        try:
+            session = await run_in_threadpool(self._sessions.find, cookie, self._service.clock())
+        except UnavailableError:
+            raise UnavailableError(STORE_IS_DOWN) from None
+        return identity_of(cookie, session, project) if session else NOBODY
 
     def _logged(self, request: Request, error: HTTPException) -> HTTPException:
         """OpenLineage's clients drop a refused event and carry on, so nobody else will say it."""
@@ -218,3 +198,18 @@ class SameOriginOnly:
         host = origin.lower().partition("://")[2]
         public_host = urlsplit(self._service.project.rules.url or "").netloc.lower()
         return not host or host not in (headers.get("host", "").lower(), public_host)
+
+
+class NeverCached:
+    """Or the Back button would show a team's data after signing out, or a state long past."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_uncached(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).setdefault("Cache-Control", "no-store")
+            await send(message)
+
+        await self._app(scope, receive, send_uncached)

@@ -21,9 +21,11 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.queries import datasets, evidence, incidents, lineage, on_call, plans
 from lineage_sentinel.queries.documents import OutcomeJson, outcome_document
+from lineage_sentinel.queries.permissions import within
 from lineage_sentinel.queries.times import read_since
 from lineage_sentinel.server.answers import as_json
 from lineage_sentinel.server.service import Service
+from lineage_sentinel.web.identity import Identity
 
 UNNAMED, UNNAMED_ON_A_PAGE = "api", "web"
 Words = Annotated[str, Field(max_length=2000, pattern=r"\S")]
@@ -73,12 +75,16 @@ class Merging(Signed):
 
 
 def carry_out(request: Request, command: Command) -> OutcomeJson:
-    """Records the token's name as who acted, whatever name the request gives."""
-    if operator := request.state.operator:
+    """Records the token's or the session's name as who acted, whatever name the request gives."""
+    service: Service = request.app.state.service
+    identity: Identity = request.state.identity
+    if (teams := identity.teams_for("operate")).is_limited:
+        with service.view() as view:
+            command = within(teams, command, view)
+    if operator := identity.name:
         given = getattr(command, "by", operator)
         is_own = given in (operator, UNNAMED, UNNAMED_ON_A_PAGE)
         command = structs.replace(command, by=operator if is_own else f"{operator} (for {given})")
-    service: Service = request.app.state.service
     outcome = service.carry_out(command)
     if not outcome.done:
         raise HTTPException(409, outcome.message)

@@ -14,6 +14,7 @@ from lineage_sentinel.server.health import STALLS
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.outbox import Outbox
+from lineage_sentinel.web.refusals import STORE_IS_DOWN
 
 
 def operating_routes(service: Service) -> APIRouter:
@@ -30,8 +31,8 @@ def operating_routes(service: Service) -> APIRouter:
         status = service.liveness()
         try:
             work, stalls = service.readiness()
-        except UnavailableError:  # it names the store's host and user, and anyone may ask here
-            raise UnavailableError("the store cannot be used; the server's log says why") from None
+        except UnavailableError:
+            raise UnavailableError(STORE_IS_DOWN) from None
         if stalls:
             raise UnavailableError("; ".join(stalls.values()))
         return status | work

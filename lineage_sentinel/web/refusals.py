@@ -4,10 +4,23 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse, Response
 
-from lineage_sentinel.model.errors import NotFoundError, UnavailableError, UsageError
+from lineage_sentinel.model.errors import (
+    ForbiddenError,
+    NotFoundError,
+    UnavailableError,
+    UsageError,
+)
 
-_STATUSES = {NotFoundError: 404, UsageError: 400, ClientDisconnect: 400, UnavailableError: 503}
+_STATUSES = {
+    ForbiddenError: 403,
+    NotFoundError: 404,
+    UsageError: 400,
+    ClientDisconnect: 400,
+    UnavailableError: 503,
+}
 REFUSED: tuple[type[Exception], ...] = (*_STATUSES, HTTPException)
+# For those who have not shown who they are. The cause itself names the store's host and user.
+STORE_IS_DOWN = "the store cannot be used; the server's log says why"
 
 
 def as_http(error: Exception) -> HTTPException:

@@ -9,13 +9,15 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from lineage_sentinel.config.access import is_loopback
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.server.intake_link import Setup
 from lineage_sentinel.server.intake_process import IntakeProcess
 from lineage_sentinel.server.service import Service
+from lineage_sentinel.store.sessions import Sessions
 from lineage_sentinel.web import api, front, on_call, reports
-from lineage_sentinel.web.access import Guard, SameOriginOnly, check_exposure, is_loopback
+from lineage_sentinel.web.access import Guard, NeverCached, SameOriginOnly, check_exposure
 from lineage_sentinel.web.forwarding import ENGINE_HOST
 from lineage_sentinel.web.intake import Intake
 from lineage_sentinel.web.limits import BoundedBodies
@@ -60,7 +62,9 @@ def create_app(service: Service, is_local: bool = False) -> FastAPI:
     app.add_middleware(BoundedBodies)
     app.add_middleware(SameOriginOnly, service=service)
     # The last added runs first.
-    app.add_middleware(Guard, service=service, refuse=_refuse, is_local=is_local)
+    sessions = Sessions(service.database)
+    app.add_middleware(Guard, service=service, refuse=_refuse, is_local=is_local, sessions=sessions)
+    app.add_middleware(NeverCached)
     return app
 
 

@@ -10,7 +10,7 @@ import uvicorn
 from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
 
-from lineage_sentinel.config.project import Token
+from lineage_sentinel.config.access import Token
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.connections import BoundedConnection
 from lineage_sentinel.web.server import create_app

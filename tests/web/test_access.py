@@ -6,17 +6,22 @@ from urllib.parse import urljoin
 import pytest
 
 from lineage_sentinel import GateError, gate
+from lineage_sentinel.config.access import Token
 from lineage_sentinel.config.loader import ProjectError, load_project
-from lineage_sentinel.config.project import Project, Token
+from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.web.access import SESSION_COOKIE, Keyring, check_exposure
+from lineage_sentinel.store import tables
+from lineage_sentinel.store.sessions import Sessions
+from lineage_sentinel.web.access import check_exposure
+from lineage_sentinel.web.identity import SESSION_COOKIE
 from lineage_sentinel.web.server import serve
 from tests.pages.conftest import browser  # noqa: F401
 from tests.support.payments import bad_night
+from tests.support.world import World
 from tests.web.guarded import HTML, SECRETS, bearer, serving, tokens
 
 OPEN = {"/healthz", "/readyz", "/style.css", "/icon.svg", "/sign-in", "/sign-out"}
-OPEN |= {"/api/v1/pagerduty"}
+OPEN |= {"/company-sign-in", "/signed-in", "/api/v1/pagerduty"}
 INCIDENT = "/api/v1/incidents/INC-1"
 
 
@@ -106,7 +111,7 @@ def test_a_link_in_a_page_works_after_signing_in(site, browser):  # noqa: F811
         assert shown["acknowledged_by"] == "night-shift"
         page.get_by_role("button", name="Sign out").click()
         page.wait_for_url("**/sign-in")
-        page.goto(link)
+        page.go_back()
         assert page.locator("h1").inner_text() == "Sign in"
 
 
@@ -147,12 +152,39 @@ def test_a_cookie_is_void_once_its_token_is_changed_or_removed(site):
         assert site.http.get(INCIDENT).status_code == status
 
 
-def test_another_server_takes_the_cookie_for_a_week_and_takes_no_altered_one(site):
-    cookie, now, other = sign_in(site).cookies[SESSION_COOKIE], site.world.now, Keyring(tokens())
-    assert other.bearer_of_cookie(cookie, now + timedelta(days=6)).name == "night-shift"
-    assert other.bearer_of_cookie(cookie, now + timedelta(days=7)) is None
+def status_with(site, cookie):
+    site.http.cookies.clear()
+    header = f"{SESSION_COOKIE}={cookie}".encode()
+    return site.http.get(INCIDENT, headers={"Cookie": header}).status_code
+
+
+def test_a_session_holds_on_every_server_until_it_is_ended_on_any(tmp_path, database_url):
+    world = World(tmp_path, url=database_url)
+    with serving(world) as first, serving(world) as second:
+        first.use(tokens())
+        second.use(tokens())
+        cookie, another = (sign_in(site).cookies[SESSION_COOKIE] for site in (first, second))
+        assert status_with(second, cookie) == 404
+        second.http.post("/sign-out", headers={"Cookie": f"{SESSION_COOKIE}={cookie}"})
+        assert (status_with(first, cookie), status_with(first, another)) == (401, 404)
+
+
+def test_a_session_lasts_a_week_and_no_altered_cookie_has_one(site):
+    cookie = sign_in(site).cookies[SESSION_COOKIE]
     for altered in (f"9{cookie}", cookie[:-1], f"{cookie}é", "", SECRETS["operate"]):
-        assert other.bearer_of_cookie(altered, now) is None
+        assert status_with(site, altered) == 401
+    sessions, now = Sessions(site.world.database), site.world.now
+    assert sessions.find(cookie, now + timedelta(days=6)).name == "night-shift"
+    assert sessions.find(cookie, now + timedelta(days=7)) is None
+    stored = repr(site.world.database.rows(tables.sessions.select()))
+    assert cookie not in stored and SECRETS["operate"] not in stored
+
+
+def test_nothing_but_the_stylesheet_and_the_icon_may_be_cached(site):
+    for path in ("/", "/incidents/INC-1", INCIDENT, "/sign-in", "/nowhere"):
+        for headers in (HTML, bearer("read")):
+            assert site.http.get(path, headers=headers).headers["cache-control"] == "no-store"
+    assert "max-age" in site.http.get("/style.css").headers["cache-control"]
 
 
 @pytest.mark.parametrize(
@@ -205,6 +237,9 @@ def test_serve_refuses_before_it_listens(site, monkeypatch):
         ("a: {token: &t hunter2-hunter2-x, may: read}, b: {token: *t, may: send}", "same token"),
         ("a (for b): {token: hunter2-hunter2-x, may: read}", "a token's name"),
         ("a: hunter2-hunter2-x", "tokens"),
+        ("a: {token: hunter2-hunter2-x, may: read, teams: []}", "names no team"),
+        ("a: {token: hunter2-hunter2-x, may: read, teams: }", "has no value"),
+        ("a: {token: hunter2-hunter2-x, may: send, teams: growth}", "cannot limit `send`"),
     ],
 )
 def test_a_weak_token_is_a_mistake_that_does_not_quote_it(tmp_path, given, cause):

@@ -10,7 +10,7 @@ from lineage_sentinel.config.loader import CONNECTIONS, SERVING, load_project
 from lineage_sentinel.config.problems import ProjectError, did_you_mean
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.errors import NotFoundError, UnavailableError
-from lineage_sentinel.onboarding.doctor import activity, catalogue, connections, edges
+from lineage_sentinel.onboarding.doctor import activity, catalogue, connections, edges, sign_in
 from lineage_sentinel.onboarding.doctor.alerts import idle_checks, monitors, paging
 from lineage_sentinel.onboarding.doctor.findings import Diagnosis, Health
 from lineage_sentinel.onboarding.doctor.measuring import measuring_tests
@@ -35,6 +35,7 @@ def examine(folder: Path, db: str | None = None, to_page: Collection[str] = ()) 
         tests = [*broker_tests(project), *tests]
     if project.catalogue:
         findings += catalogue.reach(project.catalogue)
+    findings += sign_in.try_provider(project)
     if url is None:
         findings += connections.side_by_side(tests)
         return findings + _measured(project, None, findings)

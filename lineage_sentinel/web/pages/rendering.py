@@ -30,6 +30,7 @@ from lineage_sentinel.reports.formats import shown
 from lineage_sentinel.reports.retro import folded
 from lineage_sentinel.reports.review import QUESTIONS
 from lineage_sentinel.server.service import Service
+from lineage_sentinel.web.identity import Identity
 from lineage_sentinel.web.pages.drawing import chart
 
 NAME_COOKIE, NEWS_COOKIE = "sentinel_name", "sentinel_news"
@@ -40,23 +41,25 @@ _HEADERS = {
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-cache",
 }
 
 
 def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
     """Every template also gets the project's zone and teams, and who is asking."""
     service: Service = request.app.state.service
+    identity: Identity = request.state.identity
     rules = service.project.rules
     page = _templates.get_template(template).render(
         root=root_of(request),
         zone=rules.zone,
-        teams=sorted(rules.teams),
+        teams=sorted(team for team in rules.teams if team in identity.teams_for("read")),
         now=service.clock(),
         namesakes=cache(lambda: _namesakes(service)),
         query=dict(request.query_params),
-        operator=request.state.operator,
-        may_operate=request.state.may_operate,
+        operator=identity.name,
+        may_operate=bool(identity.teams_for("operate")),
+        reads=identity.teams_for("read"),
+        operates=identity.teams_for("operate"),
         who=unquote(request.cookies.get(NAME_COOKIE, "")),
         news=unquote(request.cookies.get(NEWS_COOKIE, "")),
         **values,

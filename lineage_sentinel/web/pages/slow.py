@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import urlencode
@@ -11,6 +12,7 @@ from fastapi import Request, Response
 
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.time import MINUTE
+from lineage_sentinel.server.asker import ASKERS_TEAMS
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.pages.rendering import render
 
@@ -38,12 +40,12 @@ class SlowPages:
         self, request: Request, page: str, name: str, question: Callable[..., object], *args: object
     ) -> Response:
         """The page gets the answer by that `name`. Requests share one that was slow to come."""
-        key = question, args
+        key = ASKERS_TEAMS.get(), question, args
         with self._lock:
             job = self._jobs.get(key)
             is_new = job is None or self._is_stale(job)
             if job is None or is_new:
-                job = self._start(question, args)
+                job = self._start(key, question, args)
         if not wait([job.answer], PATIENCE_SECONDS).done or job.answer.cancelled():
             waiting = render(request, "waiting.html", 202)
             # Left to itself, a browser at an address with a fragment would only scroll.
@@ -63,11 +65,15 @@ class SlowPages:
         is_old = job.ended is not None and self._service.clock() - job.ended > _KEPT_FOR
         return is_old or job.project is not self._service.project
 
-    def _start(self, question: Callable[..., object], args: tuple[object, ...]) -> _Pending:
+    def _start(
+        self, key: object, question: Callable[..., object], args: tuple[object, ...]
+    ) -> _Pending:
         service, project = self._service, self._service.project
         self._jobs = {name: kept for name, kept in self._jobs.items() if not self._is_stale(kept)}
-        answer = self._workers.submit(lambda: service.questions.ask(question, *args))
-        job = self._jobs[question, args] = _Pending(answer, project, service.clock())
+        answer = self._workers.submit(
+            copy_context().run, lambda: service.questions.ask(question, *args)
+        )
+        job = self._jobs[key] = _Pending(answer, project, service.clock())
         job.answer.add_done_callback(lambda _: setattr(job, "ended", service.clock()))
         if len(self._jobs) > _MOST_KEPT:
             self._jobs.pop(next(iter(self._jobs))).answer.cancel()

@@ -1,0 +1,52 @@
+"""What someone who may operate for only some teams can ask of the engine."""
+
+from msgspec import structs
+
+from lineage_sentinel.alerting.routing import team_in_charge, team_of
+from lineage_sentinel.alerting.silences import Silences
+from lineage_sentinel.model.commands import AddSilence, Command, EndSilence, Merge
+from lineage_sentinel.model.errors import ForbiddenError
+from lineage_sentinel.model.notifications import Silence
+from lineage_sentinel.model.teams import Teams
+from lineage_sentinel.queries.silences import silence_called
+from lineage_sentinel.store.view import View
+
+
+def within(teams: Teams, command: Command, view: View) -> Command:
+    """The command, if all that it changes is of those teams. Raises ForbiddenError."""
+    if isinstance(command, AddSilence):
+        return _own_silence(teams, command, view)
+    if isinstance(command, EndSilence):
+        if silence := silence_called(view, command.silence):
+            need(teams, teams_of_silence(silence, view), silence.label)
+    elif label := getattr(command, "incident", None):
+        for named in (label, command.into) if isinstance(command, Merge) else (label,):
+            incident = view.incident(named)
+            need(teams, {team_in_charge(incident, view.catalog)}, incident.label)
+    elif dataset := getattr(command, "dataset", None):
+        need(teams, {team_of(dataset, view.catalog)}, dataset.name)
+    else:
+        raise ForbiddenError(f"this is about every team, and you may act only for {teams}")
+    return command
+
+
+def need(teams: Teams, owners: set[str | None], subject: str) -> None:
+    if others := sorted(owner or "no team" for owner in owners if owner not in teams):
+        whose = f"{subject} concerns {', '.join(others)}"
+        raise ForbiddenError(f"{whose}, and you may act only for {teams}")
+
+
+def teams_of_silence(silence: Silence, view: View) -> set[str | None]:
+    """Those whose tables it covers. One that covers none yet is of those who set it."""
+    covered = Silences(view.catalog).covered_by(silence)
+    owners = {team_of(dataset, view.catalog) for dataset in covered}
+    return owners or {*(silence.teams or ())} or {None}
+
+
+def _own_silence(teams: Teams, command: AddSilence, view: View) -> AddSilence:
+    """Its pattern may match other teams' tables, now or later, and covers none of them."""
+    whole = Silence(0, command.pattern, view.now, command.end, "", "", command.namespace)
+    named = {team_of(name, view.catalog) for name in Silences(view.catalog).covered_by(whole)}
+    if named and not any(team in teams for team in named):
+        need(teams, named, command.pattern)
+    return structs.replace(command, teams=sorted(teams.names))
