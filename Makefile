@@ -37,13 +37,13 @@ help:
 demo: .venv/installed
 	@.venv/bin/lineage-sentinel demo
 
-test: .venv/installed-dev
+test: .venv/installed-dev .venv-oidc/installed
 	.venv/bin/pytest -n $(TEST_PROCESSES) --dist worksteal
 
 # With the lowest, or the newest, versions that pyproject.toml allows.
 test-lowest: RESOLUTION := lowest-direct
 test-newest: RESOLUTION := highest
-test-lowest test-newest:
+test-lowest test-newest: .venv-oidc/installed
 	"$(PYTHON)" -m venv --clear .venv-$@
 	.venv-$@/bin/pip install --quiet uv
 	.venv-$@/bin/uv pip install --quiet --python .venv-$@ --resolution $(RESOLUTION) --editable ".[dev]"
@@ -117,6 +117,10 @@ fuzz: .venv/installed-dev
 	.venv-moto/bin/pip install --quiet --requirement $<
 	@touch $@
 
+.venv-oidc/installed: tests/web/provider/requirements.txt | .venv-oidc/bin/pip
+	.venv-oidc/bin/pip install --quiet --requirement $<
+	@touch $@
+
 .venv-trino/installed:
 	@echo "Installing Trino from conda-forge in .venv-trino, with micromamba."
 	micromamba create --yes --quiet --prefix "$(CURDIR)/.venv-trino" --channel conda-forge trino-server=434
@@ -124,7 +128,7 @@ fuzz: .venv/installed-dev
 
 # Waiting for pip, not for the folder, means that a half-made environment is made again.
 .venv/bin/pip .venv-dbt/bin/pip .venv-airflow/bin/pip .venv-dagster/bin/pip \
-.venv-fakesnow/bin/pip .venv-moto/bin/pip:
+.venv-fakesnow/bin/pip .venv-moto/bin/pip .venv-oidc/bin/pip:
 	@"$(PYTHON)" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
 	  echo "Lineage Sentinel needs Python 3.11 or later. $(PYTHON) is" \
 	    "$$("$(PYTHON)" --version 2>&1 | grep '^Python' || echo 'not installed')."; \

@@ -1,24 +1,28 @@
 """Signing in at a real OpenID provider on loopback."""
 
+import subprocess
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 
 import httpx
 import pytest
-from oidc_provider_mock import run_server_in_thread
 
 from lineage_sentinel.config.access import Group, SignIn
 from lineage_sentinel.config.loader import ProjectError, load_project
 from lineage_sentinel.config.project import Project
+from lineage_sentinel.onboarding.doctor.connections import side_by_side
 from lineage_sentinel.onboarding.doctor.findings import Health
-from lineage_sentinel.onboarding.doctor.sign_in import try_provider
+from lineage_sentinel.onboarding.doctor.sign_in import provider_tests
 from lineage_sentinel.web.identity import SESSION_COOKIE
 from tests.pages.browsing import SIZES
 from tests.pages.conftest import browser  # noqa: F401
 from tests.support.payments import bad_night
-from tests.support.server import free_port
+from tests.support.server import free_port, is_listening
+from tests.support.waiting import wait_until
 from tests.web.guarded import HTML, bearer, serving, tokens
 
+PROVIDER = Path(__file__).parents[2] / ".venv-oidc/bin/oidc-provider-mock"
 GROUPS = {
     "everyone": {"may": "read"},
     "ingestion-eng": {"may": "operate", "teams": "ingestion"},
@@ -29,10 +33,17 @@ INCIDENT = "/api/v1/incidents/INC-1"
 
 @pytest.fixture(scope="module")
 def provider():
-    with run_server_in_thread(require_client_registration=True, require_nonce=True) as server:
-        address = f"http://localhost:{server.server_port}"
-        with httpx.Client(base_url=address, trust_env=False) as client:
-            yield client
+    if not PROVIDER.exists():
+        pytest.skip("there is no OpenID provider in .venv-oidc: `make test` installs it")
+    port = free_port()
+    strict = ["--require-registration", "true", "--require-nonce", "true"]
+    with subprocess.Popen([PROVIDER, "--port", str(port), *strict]) as process:
+        try:
+            wait_until(lambda: is_listening(port), "the OpenID provider to start")
+            with httpx.Client(base_url=f"http://localhost:{port}", trust_env=False) as client:
+                yield client
+        finally:
+            process.terminate()
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +139,7 @@ def test_a_change_to_the_project_reaches_those_who_are_signed_in(site, provider)
 def test_a_session_lapses(site, provider):
     configure(site, lasts=timedelta(minutes=5))
     sign_in(site, provider, groups=["everyone"])
+    assert site.http.get(INCIDENT).status_code == 200
     site.world.now += timedelta(minutes=5)
     assert site.http.get(INCIDENT).status_code == 401
 
@@ -169,7 +181,7 @@ def test_a_way_back_works_once_and_only_in_the_browser_that_left(site, provider)
 def test_a_code_that_was_issued_for_another_attempt_is_refused(site, provider):
     first, second = (httpx.URL(way_back(site, provider, groups=["everyone"])) for _ in range(2))
     mixed = site.http.get(first.copy_set_param("code", second.params["code"]))
-    assert "Company sign-in failed" in mixed.text
+    assert "nonce" in mixed.text
     assert site.http.get(INCIDENT).status_code == 401
 
 
@@ -197,12 +209,12 @@ def test_while_the_provider_is_down_tokens_still_work(site, provider):
 
 
 def test_doctor_asks_the_provider_and_gives_the_address_to_register(site):
-    (good,) = try_provider(site.service.project)
+    (good,) = side_by_side([*provider_tests(site.service.project)])
     assert (good.health, f"{site.url}/signed-in" in good.summary) == (Health.SOUND, True)
     configure(site, issuer=f"{site.settings.issuer}/realms/missing")
-    (bad,) = try_provider(site.service.project)
+    (bad,) = side_by_side([*provider_tests(site.service.project)])
     assert (bad.health, "404" in bad.summary) == (Health.UNREACHABLE, True)
-    assert not list(try_provider(Project(site.world.folder)))
+    assert not list(provider_tests(Project(site.world.folder)))
 
 
 SETTINGS = """
@@ -223,7 +235,7 @@ sign_in:
         ("tokens: {", "# {", "producers need a token"),
         ("https://login", "http://login", "must start with https://"),
         ("login.example.com", "login.example.com/.well-known/x", "the issuer alone"),
-        ("may: operate", "may: send", "'read' or 'operate'"),
+        ("may: operate", "may: send", "choose from operate, read"),
         ("{on-call: {may: operate}}", "{}", "groups"),
     ],
 )

@@ -29,13 +29,13 @@ def examine(folder: Path, db: str | None = None, to_page: Collection[str] = ()) 
         if name not in (known := project.rules.receivers):
             raise NotFoundError(f"there is no receiver {name!r}{did_you_mean(name, known)}")
     tests = [*connections.warehouse_tests(project), *connections.receiver_tests(project, to_page)]
+    tests += sign_in.provider_tests(project)
     if project.broker or project.kafka:
         from lineage_sentinel.onboarding.doctor.brokers import broker_tests  # kombu is slow to load
 
         tests = [*broker_tests(project), *tests]
     if project.catalogue:
         findings += catalogue.reach(project.catalogue)
-    findings += sign_in.try_provider(project)
     if url is None:
         findings += connections.side_by_side(tests)
         return findings + _measured(project, None, findings)
