@@ -121,7 +121,8 @@ class EntriesText:
         """Read from the parser's events, in which an alias has a place of its own."""
         opened = [_Node((0, 0), (0, 0))]
         for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
-            start, end = ((mark.line, mark.column) for mark in (event.start_mark, event.end_mark))
+            marks = filter(None, (event.start_mark, event.end_mark))
+            start, end = ((mark.line, mark.column) for mark in marks)
             if isinstance(event, yaml.CollectionEndEvent):
                 node = opened.pop()
                 node.end = end if node.is_flow else node.children[-1].end

@@ -36,7 +36,7 @@ def idle_checks(view: View, seen: list[Name]) -> Iterator[Diagnosis]:
         yield Diagnosis("checks", Health.DOUBTFUL, summary, details, fix)
     if dead := _dead(view, [name for name in stored if name not in lacking]):
         summary = f"alerts that cannot fire as things stand: {len(dead):,}"
-        details = [f"{alert.dataset} ({alert.check}): {alert.detail}" for alert in dead]
+        details = [f"{alert.name} ({alert.check}): {alert.detail}" for alert in dead]
         fix = "Mend each or remove it. `lineage-sentinel check DATASET` tries a dataset's checks."
         yield Diagnosis("dead", Health.DOUBTFUL, summary, details, fix)
 
@@ -118,7 +118,7 @@ def _dead(view: View, datasets: list[Name]) -> list[Dead]:
     context = ReportContext(view.project, view.database, snapshot, view.now, period)
     names = {dataset.name for dataset in asked}  # entries that match nothing have their own finding
     dead = dead_alerts(context, (Watching(snapshot, dataset) for dataset in asked))
-    return [alert for alert in dead if alert.dataset in names or alert.why == "silenced"]
+    return [alert for alert in dead if alert.name in names or alert.why == "silenced"]
 
 
 def paging(snapshot: Snapshot, seen: list[Name]) -> Iterator[Diagnosis]:
