@@ -72,7 +72,7 @@ def _incidents(catalog: Catalog, now: datetime) -> Iterator[Line]:
         is_current = incident.is_open or incident.opened_at > now - DAY
         if is_current and incident.peak_severity is None and not incident.merged_into:
             team = incident.team or team_of(incident.root.dataset, catalog)
-            state = f"{incident.label} {incident.severity} {incident.status}"
+            state = f"{incident.label} {incident.severity} {incident.standing}"
             yield team, "Incidents", f"{state}: {message.summary(incident, catalog)}"
 
 

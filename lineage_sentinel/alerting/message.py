@@ -71,7 +71,11 @@ def summary(incident: Incident, catalog: Catalog, news: str = "") -> str:
         text += " (unconfirmed)"
     others = {entry.dataset for entry in incident.affected} - {root.dataset}
     hurt = [plural(len(others), "more table")] if others else []
-    hurt += [f"{name} ({tier})" for tier, name in _consumers(incident, catalog)[:1]]
+    if consumers := _consumers(incident, catalog):
+        tier, name = consumers[0]
+        hurt.append(f"{name} ({tier})")
+        if peers := sum(other is tier for other, _ in consumers[1:]):
+            hurt = [", ".join(hurt), plural(peers, f"more {tier} consumer")]
     return f"{text}; affects {' and '.join(hurt)}" if hurt else text
 
 

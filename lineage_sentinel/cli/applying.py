@@ -88,7 +88,8 @@ def run_apply(session: Session, view: View, asked: Asked, choices: Choices) -> b
             halted = _run(view, scope, options)
         view = View.load(view.project, view.database)
         begun = view.state.backfills.get(scope.label)
-        status = backfill_status(view, begun.scope if begun and not halted else scope)
+        scope = begun.scope if begun and not halted else scope
+        status = backfill_status(view, scope, options.approved)
         if halted:
             status["state"], status["reason"] = "halted", halted
     session.show(status, render_status(status, zone))

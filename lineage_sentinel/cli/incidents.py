@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from lineage_sentinel.queries import incidents
     from lineage_sentinel.store.view import View
 
+_KeptReason = Annotated[
+    str, Option(metavar="TEXT", callback=storable, help="Kept in its timeline.")
+]
 app = Typer(
     help="Read incidents, act on them, and overrule how they were grouped.", no_args_is_help=True
 )
@@ -66,8 +69,8 @@ def _render_incident(incident: "incidents.IncidentJson", zone: tzinfo) -> Lines:
     top = [text(incident["id"], "bold"), badge(incident["severity"]), _status(incident)]
     yield text("  ").join([*top, team])
     yield incident["summary"]
-    if incident["merged_into"]:
-        yield f"Merged into {incident['merged_into']}."
+    if incident["warning"]:
+        yield text(incident["warning"], "yellow")
     yield ""
     notes = [(part["label"], "\n".join(part["lines"])) for part in incident["sections"]]
     code = [note for note in notes if note[0] in CODE_LABELS]
@@ -100,7 +103,7 @@ def _status(incident: "incidents.IncidentBriefJson") -> "Text":
         "silenced": incident["silenced"],
         "customer-impacting": incident["customer_impacting"],
     }
-    return badge(incident["status"]) + "".join(f", {mark}" for mark, on in marks.items() if on)
+    return badge(incident["standing"]) + "".join(f", {mark}" for mark, on in marks.items() if on)
 
 
 def _notes(incident: "incidents.IncidentJson", zone: tzinfo) -> Iterator[tuple[str, str | None]]:
@@ -154,9 +157,7 @@ def ack(session: Session, incident: IncidentId, by: By = None) -> None:
 def resolve(
     session: Session,
     incident: IncidentId,
-    reason: Annotated[
-        str, Option(metavar="TEXT", callback=storable, help="Kept in its timeline.")
-    ] = "",
+    reason: _KeptReason = "",
     by: By = None,
 ) -> None:
     """Close an incident and its page. It pages again if still broken after 30 minutes.
@@ -217,10 +218,11 @@ def merge(
     session: Session,
     incident: IncidentId,
     into: Annotated[str, Argument(metavar="INTO", callback=storable, help="The one that stays.")],
+    reason: _KeptReason = "",
     by: By = None,
 ) -> None:
     """Make one open incident part of another.
 
     Example: lineage-sentinel incidents merge INC-8 INC-7
     """
-    session.operate(Merge(operator(by), incident, into))
+    session.operate(Merge(operator(by), incident, into, reason))

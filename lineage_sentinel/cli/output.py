@@ -18,6 +18,8 @@ Lines = Iterator["RenderableType"]
 _STYLES = {
     **dict.fromkeys(("P1", "open", "critical", "page", "error", "refused"), "bold red"),
     **dict.fromkeys(("P2", "warn", "ticket", "restored", "pending"), "yellow"),
+    "resolved by hand": "yellow",
+    "resolved by hand, still broken": "bold red",
     **dict.fromkeys(("ok", "resolve", "resolved", "sent"), "green"),
     **dict.fromkeys(("P3", "skipped", "learning"), "dim"),
 }

@@ -65,8 +65,8 @@ def render_status(status: "BackfillStatusJson", zone: tzinfo) -> Lines:
         listing.add(badge(task["state"]), job, window, task["step"], task["detail"])
     if listing:
         yield listing
-    if status["incident_status"]:
-        yield f"{status['id']} is {status['incident_status']}."
+    if status["incident_standing"]:
+        yield f"{status['id']} is {status['incident_standing']}."
 
 
 def markdown(plan: "PlanJson", zone: tzinfo) -> str:

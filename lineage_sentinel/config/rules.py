@@ -83,6 +83,17 @@ class AutoBackfill(Settings):
     """The most data time that one step may cover."""
 
 
+class WebBackfill(Settings):
+    """Which plans a person may approve and start from a page, or over the API."""
+
+    tiers: Annotated[tuple[AnyCaseTier, ...], BeforeValidator(values.one_or_many)]
+    """The tiers that the root, and every table that a step's job writes, must be of."""
+    max_runs: Count = 200
+    """The most runs that such a plan may have."""
+    without_sign_in: bool = False
+    """`true` lets anyone who can reach a server that asks for no sign-in start one."""
+
+
 class General(Settings):
     """The keys of `sentinel.yml` that go into the rules as they are."""
 
@@ -111,6 +122,8 @@ class General(Settings):
     """How many roots that [fail alike](../concepts/roots.md) are one incident. At least 2."""
     auto_backfill: AutoBackfill | None = None
     """Which plans may [start by themselves](../guides/backfills.md)."""
+    web_backfill: WebBackfill | None = None
+    """Which plans may be [started from a page](../guides/backfills.md#from-a-page)."""
     digest_at: values.Clock = time(9, 5)
     """The local time of the [digest](../guides/on-call.md#the-digest)."""
     runbooks: Annotated[dict[str, str], BeforeValidator(_by_class)] = Field(default_factory=dict)

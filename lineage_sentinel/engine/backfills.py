@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from lineage_sentinel.backfill.scope import named_scope
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.engine.judging import Judging
@@ -13,15 +15,17 @@ from lineage_sentinel.lineage.snapshot import UsesSnapshot
 from lineage_sentinel.model import commands
 from lineage_sentinel.model.backfills import Backfill, Scope, Task, TaskAttempt, TaskState
 from lineage_sentinel.model.commands import FinishTask, Outcome, RefusedError
-from lineage_sentinel.model.incidents import Incident, Milestone
+from lineage_sentinel.model.incidents import Incident, Milestone, incident_number
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, MINUTE
 from lineage_sentinel.model.tracking import Timer
+from lineage_sentinel.model.words import plural
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.quarantine.holds import Quarantine
 
 LAPSE = "backfill lapse"
 LOCK_TIME = 2 * MINUTE  # too low lets a second apply in beside a busy one; too high delays a resume
+INTERRUPTED = "its apply was interrupted; apply again to go on"
 _KEEP = 30 * DAY
 
 
@@ -34,6 +38,33 @@ class Backfills(UsesSnapshot):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._quarantine = Quarantine(self._snapshot)
+
+    def approve(self, command: commands.ApproveBackfill) -> Outcome:
+        """Only records it. The server checks that the plan is still that one, and applies it."""
+        state = self._state
+        incident = state.incidents.get(incident_number(command.incident) or 0)
+        if incident is None or incident.merged_into:
+            raise RefusedError(f"{command.incident} has no plan of its own")
+        label = incident.label
+        backfill = state.backfills.get(label) or Backfill(Scope(incident.id), command.by, state.now)
+        if backfill.approval or backfill.holder not in (None, command.replaces):
+            return Outcome(True, f"{backfill.by} has started the backfill of {label}", label)
+        backfill.approval = replace(command.approval, id=state.next_id("approval"))
+        backfill.by, backfill.halt, backfill.ended = command.by, None, None
+        state.backfills.save(label, backfill)
+        text = f"a plan of {plural(command.approval.runs, 'run')} approved by {command.by}"
+        self._incidents.lifecycle.note(incident, Milestone.BACKFILL, text)
+        return Outcome(True, f"The backfill of {label} is approved", label)
+
+    def drop_approval(self, command: commands.DropApproval) -> Outcome:
+        label, backfill = command.backfill, self._state.backfills.get(command.backfill)
+        if backfill and backfill.approval and backfill.approval.id == command.approval:
+            backfill.approval, backfill.halt, backfill.ended = None, command.why, self._state.now
+            self._state.backfills.save(label, backfill)
+            if incident := self._incident(backfill.scope):
+                text = f"not started: {command.why}"
+                self._incidents.lifecycle.note(incident, Milestone.BACKFILL, text)
+        return Outcome(True, "Noted", label)
 
     def lock(self, command: commands.LockBackfill) -> Outcome:
         """Takes the backfill's lock. A process that names itself in `replaces` is renewing it."""
@@ -96,15 +127,15 @@ class Backfills(UsesSnapshot):
 
     def end(self, command: commands.EndBackfill) -> Outcome:
         if self._state.backfills[command.backfill].holder == command.holder:
-            self.unlock(command.backfill)
+            self.unlock(command.backfill, command.halt)
         return Outcome(True, f"{command.backfill} is no longer being applied", command.backfill)
 
-    def unlock(self, label: str) -> None:
+    def unlock(self, label: str, halt: str | None = INTERRUPTED) -> None:
         """Its writes are silenced no longer."""
         backfill, state = self._state.backfills[label], self._state
         own = (breach for breach in state.breaches.values() if is_a_backfills_own(breach, state))
         self._incidents.breaches.reconsider(own)
-        backfill.holder, backfill.ended = None, self._state.now
+        backfill.holder, backfill.ended, backfill.halt = None, self._state.now, halt
         self._state.backfills.save(label, backfill)
         self._state.timers.drop(Timer(LAPSE, label))
         if incident := self._incident(backfill.scope):
@@ -128,6 +159,8 @@ class Backfills(UsesSnapshot):
             old = backfill.attempts
             backfill.attempts = {key: old[key] for key in old if old[key].state != TaskState.DONE}
         backfill.scope, backfill.by = scope, command.by
+        backfill.runs = backfill.runs_done + backfill.approval.runs if backfill.approval else None
+        backfill.approval = backfill.halt = None
         if (incident := self._incident(scope)) is None:
             return
         self._incidents.lifecycle.note(incident, Milestone.BACKFILL, f"started by {command.by}")

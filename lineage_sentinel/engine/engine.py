@@ -145,6 +145,8 @@ class Engine:
             commands.Release: overrides.release,
             commands.AcceptBaseline: overrides.accept,
             commands.TurnedAway: overrides.turned_away,
+            commands.ApproveBackfill: backfills.approve,
+            commands.DropApproval: backfills.drop_approval,
             commands.LockBackfill: backfills.lock,
             commands.ClaimTask: backfills.claim,
             commands.FinishTask: backfills.finish,

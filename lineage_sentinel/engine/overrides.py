@@ -82,6 +82,9 @@ class Overrides(UsesSnapshot):
         dataset, window = self._catalog.graph.canonical(command.dataset), command.window
         writes = self._held_writes(dataset, window)
         writes += (write for write in self._unchecked(dataset, window) if write not in writes)
+        if command.writes:
+            chosen = set(command.writes)
+            writes = [write for write in writes if write.id in chosen]
         if not writes:
             raise RefusedError(f"no such write of {dataset} is in quarantine")
         self._vouch(dataset, writes, Milestone.RELEASED, f"by {command.by}: {command.reason}")

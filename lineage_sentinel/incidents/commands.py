@@ -31,7 +31,7 @@ class IncidentCommands(UsesSnapshot):
         incident = self.heir_of(command.incident)
         label = incident.label
         if not incident.is_open:
-            return Outcome(True, f"{label} is already {incident.status}", label)
+            return Outcome(True, f"{label} is already {incident.standing}", label)
         if incident.acknowledged_by:
             return Outcome(True, f"{incident.acknowledged_by} has acknowledged {label}", label)
         incident.acknowledged_by = command.by
@@ -101,7 +101,9 @@ class IncidentCommands(UsesSnapshot):
         incident, heir = self._open_incident(command.incident), self._open_incident(command.into)
         if incident is heir:
             raise RefusedError(f"{command.incident} and {command.into} are one incident already")
-        self._lifecycle.note(heir, Milestone.MERGED, f"by {command.by}")
+        text = f"by {command.by}" + (f": {command.reason}" if command.reason else "")
+        self._lifecycle.note(heir, Milestone.MERGED, text)
+        self._lifecycle.note(incident, Milestone.MERGED, text)
         self._lifecycle.absorb(incident, heir)
         return Outcome(True, f"{incident.label} is now part of {heir.label}", heir.label)
 
@@ -115,7 +117,7 @@ class IncidentCommands(UsesSnapshot):
     def _open_incident(self, label: str) -> Incident:
         incident = self.heir_of(label)
         if not incident.is_open:
-            raise RefusedError(f"{incident.label} is {incident.status}, not open")
+            raise RefusedError(f"{incident.label} is {incident.standing}, not open")
         return incident
 
     def heir_of(self, label: str) -> Incident:

@@ -78,6 +78,18 @@ class TaskAttempt(Record):
     deferred: bool = False  # its checks read the whole table, so they wait for its job's last task
 
 
+class Approval(Record):
+    """A person's yes to one plan, with their answers to what it leaves to a person."""
+
+    plan: str  # its fingerprint
+    full_refreshes: bool = False  # and whatever else `--approve` allows
+    source_corrected: bool = False
+    retry: list[str] = []  # the ids of steps
+    assume_done: list[str] = []
+    runs: int = 0  # that the plan had left
+    id: int = 0  # given by the engine
+
+
 class Backfill(Record):
     scope: Scope
     by: str
@@ -87,3 +99,10 @@ class Backfill(Record):
     heard: datetime | None = None  # from that process, by its own clock
     ended: datetime | None = None
     attempts: dict[str, TaskAttempt] = {}  # the latest of each task, by its key
+    approval: Approval | None = None  # until an apply takes it up
+    runs: int | None = None  # done and to do, when the present apply was approved
+    halt: str | None = None  # why the last apply left work undone
+
+    @property
+    def runs_done(self) -> int:
+        return sum(attempt.state is TaskState.DONE for attempt in self.attempts.values())

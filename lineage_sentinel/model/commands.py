@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from lineage_sentinel.model.backfills import Scope, Task
+from lineage_sentinel.model.backfills import Approval, Scope, Task
 from lineage_sentinel.model.incidents import PartitionProbe
 from lineage_sentinel.model.measurements import Measurement
 from lineage_sentinel.model.names import Name
@@ -12,18 +12,24 @@ from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import Window
 
 
-class Acknowledge(Logged, tag="acknowledge"):
+class Asked(Logged, kw_only=True):
+    """What a person asks for. Of those with the same `once`, the log takes only the first."""
+
+    once: str | None = None
+
+
+class Acknowledge(Asked, tag="acknowledge"):
     by: str
     incident: str
 
 
-class Resolve(Logged, tag="resolve"):
+class Resolve(Asked, tag="resolve"):
     by: str
     incident: str
     reason: str = ""
 
 
-class Expected(Logged, tag="expected"):
+class Expected(Asked, tag="expected"):
     """An incident's data was right: release it, and let the bands learn from it."""
 
     by: str
@@ -31,7 +37,7 @@ class Expected(Logged, tag="expected"):
     reason: str
 
 
-class Open(Logged, tag="open"):
+class Open(Asked, tag="open"):
     """Record a fault that a person found."""
 
     by: str
@@ -42,7 +48,7 @@ class Open(Logged, tag="open"):
     since: datetime | None = None
 
 
-class Split(Logged, tag="split"):
+class Split(Asked, tag="split"):
     """Make one of an incident's datasets the root of an incident of its own."""
 
     by: str
@@ -50,13 +56,14 @@ class Split(Logged, tag="split"):
     dataset: Name
 
 
-class Merge(Logged, tag="merge"):
+class Merge(Asked, tag="merge"):
     by: str
     incident: str
     into: str
+    reason: str = ""
 
 
-class AddSilence(Logged, tag="add silence"):
+class AddSilence(Asked, tag="add silence"):
     by: str
     pattern: str
     reason: str
@@ -67,21 +74,22 @@ class AddSilence(Logged, tag="add silence"):
     teams: list[str] | None = None  # it covers only their tables
 
 
-class EndSilence(Logged, tag="end silence"):
+class EndSilence(Asked, tag="end silence"):
     by: str
     silence: str
 
 
-class Release(Logged, tag="release"):
+class Release(Asked, tag="release"):
     """Vouch for a dataset's quarantined writes, or for those that touch a window."""
 
     by: str
     dataset: Name
     reason: str
     window: Window | None = None
+    writes: list[int] = []  # only these: a page must not release one that it never showed
 
 
-class AcceptBaseline(Logged, tag="accept baseline"):
+class AcceptBaseline(Asked, tag="accept baseline"):
     by: str
     dataset: Name
     reason: str
@@ -93,6 +101,23 @@ class TurnedAway(Logged, tag="turned away"):
 
     dataset: Name
     writes: list[int]
+
+
+class ApproveBackfill(Asked, tag="approve backfill"):
+    """Have the server that runs the engine apply an incident's plan."""
+
+    by: str
+    incident: str
+    approval: Approval
+    replaces: str | None = None  # a holder that is known to be dead
+
+
+class DropApproval(Logged, tag="drop approval"):
+    """The server is done with an approval. If no apply came of it, this is why."""
+
+    backfill: str
+    approval: int
+    why: str
 
 
 class LockBackfill(Logged, tag="hold backfill"):
@@ -126,6 +151,7 @@ class FinishTask(Logged, tag="finish task"):
 class EndBackfill(Logged, tag="end backfill"):
     backfill: str
     holder: str
+    halt: str | None = None  # why it left work undone
 
 
 class DateIncident(Logged, tag="date incident", rename={"partition_probes": "soundings"}):
@@ -135,7 +161,7 @@ class DateIncident(Logged, tag="date incident", rename={"partition_probes": "sou
     partition_probes: list[PartitionProbe]
 
 
-class AnswerReview(Logged, tag="answer review"):
+class AnswerReview(Asked, tag="answer review"):
     """What is left out keeps its earlier answer."""
 
     by: str
@@ -162,6 +188,8 @@ Command = (
     | AcceptBaseline
     | AnswerReview
     | TurnedAway
+    | ApproveBackfill
+    | DropApproval
     | LockBackfill
     | ClaimTask
     | FinishTask

@@ -424,6 +424,20 @@ class Incident(Record, rename=_STORED_AS, dict=True, gc=True):  # a dict, for it
         return self.status is IncidentStatus.OPEN
 
     @property
+    def was_resolved_by_hand(self) -> bool:
+        """And so before anything had shown it to be over, or it would have resolved by itself."""
+        return bool(self.resolved_by) and not (self.expected_by or self.merged_into)
+
+    @property
+    def standing(self) -> str:
+        """Its status as people are shown it. A plain "resolved" needs evidence."""
+        if self.merged_into:
+            return f"merged into {incident_label(self.merged_into)}"
+        if self.was_resolved_by_hand:
+            return "resolved by hand, still broken" if self.root_faults else "resolved by hand"
+        return self.status.value
+
+    @property
     def was_false_alarm(self) -> bool:
         return self.review is not None and self.review.needed_action is False
 

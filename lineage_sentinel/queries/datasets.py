@@ -15,6 +15,7 @@ from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.queries.documents import FindingJson, finding_document, instant
+from lineage_sentinel.queries.paging import page_of
 from lineage_sentinel.store.view import View
 from lineage_sentinel.warehouse.verdicts import ROW_FAULTS
 
@@ -36,7 +37,7 @@ class FoundDatasetJson(NameJson):
 LimitsJson = TypedDict(
     "LimitsJson", {"warn_at": list[float | None], "critical_at": list[float | None]}
 )
-FoundJson = TypedDict("FoundJson", {"total": int, "datasets": list[FoundDatasetJson]})
+FoundJson = TypedDict("FoundJson", {"total": int, "page": int, "datasets": list[FoundDatasetJson]})
 LateJson = TypedDict("LateJson", {"incident": str, "since": str, "until": str | None})
 FreshnessJson = TypedDict("FreshnessJson", {"status": str, "detail": str, "late": list[LateJson]})
 
@@ -67,7 +68,7 @@ class HistoryJson(TypedDict):
     runs: list[RunJson]
 
 
-def find_datasets(view: View, words: str = "") -> FoundJson:
+def find_datasets(view: View, words: str = "", page: int = 1) -> FoundJson:
     """Each word must be in the name, or be the namespace. Exact and breached names come first."""
     graph, catalog, wanted = view.graph, view.catalog, words.lower().split()
     broken = _incidents_by_dataset(view)
@@ -76,9 +77,13 @@ def find_datasets(view: View, words: str = "") -> FoundJson:
         for name in graph.datasets
         if all(word in name.name.lower() or word == name.namespace.lower() for word in wanted)
     ]
-    found.sort(key=lambda name: ([name.name.lower()] != wanted, name not in broken, name.name))
+    found.sort(
+        key=lambda name: ([name.name.lower()] != wanted, name not in broken, name.name, name)
+    )
+    page, shown = page_of(found, page, MOST_FOUND)
     return {
         "total": len(found),
+        "page": page,
         "datasets": [
             {
                 **name.to_json(),
@@ -87,7 +92,7 @@ def find_datasets(view: View, words: str = "") -> FoundJson:
                 "written_at": instant(graph.facts(name).written_at),
                 "incidents": broken.get(name, []),
             }
-            for name in found[:MOST_FOUND]
+            for name in shown
         ],
     }
 

@@ -19,6 +19,7 @@ from lineage_sentinel.store.view import View
 
 class IncidentRowJson(TypedDict):
     id: str
+    standing: str  # its status as people are shown it
     severity: str
     team: str | None
     summary: str
@@ -40,6 +41,7 @@ class IncidentBriefJson(IncidentRowJson):
     predicted: bool
     resolved_at: str | None
     merged_into: str | None
+    warning: str | None  # if it was resolved by hand
 
 
 IncidentsJson = TypedDict("IncidentsJson", {"incidents": list[IncidentBriefJson]})
@@ -82,7 +84,7 @@ def list_incidents(view: View, status: IncidentStatus | None = None) -> Incident
     """An incident that was merged into another is listed only as part of that one."""
     incidents = (incident for incident in view.history.incidents() if incident.merged_into is None)
     chosen = (incident for incident in incidents if status in (None, incident.status))
-    return {"incidents": [_brief(view, incident) for incident in chosen]}
+    return {"incidents": [brief_document(view, incident) for incident in chosen]}
 
 
 def show_incident(view: View, label: str) -> IncidentJson:
@@ -91,7 +93,7 @@ def show_incident(view: View, label: str) -> IncidentJson:
     sent = view.history.notifications(incident.label)
     active = {breach.key: breach for breach in view.state.breaches.under(incident.id)}
     return {
-        **_brief(view, incident),
+        **brief_document(view, incident),
         "reason": incident.root.reason,
         **documents.where_document(next((found for _, found in incident.locations), None)),
         "changes": documents.change_documents(incident.onset_changes, catalog.rules),
@@ -135,13 +137,15 @@ def _breach(view: View, incident: Incident, breach: Affected, active: Breach | N
     }
 
 
-def _brief(view: View, incident: Incident) -> IncidentBriefJson:
+def brief_document(view: View, incident: Incident) -> IncidentBriefJson:
     canonical = view.graph.canonical
     affected = dict.fromkeys(canonical(breach.dataset) for breach in incident.affected)
     active = view.state.breaches.under(incident.id)
     return {
         "id": incident.label,
         "status": incident.status.value,
+        "standing": incident.standing,
+        "warning": _warning(incident),
         "severity": incident.severity.value,
         "team": incident.team,
         "root": canonical(incident.root.dataset).to_json(),
@@ -160,3 +164,11 @@ def _brief(view: View, incident: Incident) -> IncidentBriefJson:
         "acknowledged_by": incident.acknowledged_by,
         "merged_into": incident_label(incident.merged_into) if incident.merged_into else None,
     }
+
+
+def _warning(incident: Incident) -> str | None:
+    if not incident.was_resolved_by_hand:
+        return None
+    if incident.root_faults:
+        return f"{incident.resolved_by} resolved it, but its root is still broken."
+    return f"{incident.resolved_by} resolved it before anything showed that its data was repaired."

@@ -12,6 +12,7 @@ from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.queries.documents import NotificationJson, instant, notification_document
 from lineage_sentinel.queries.incidents import IncidentRowJson
 from lineage_sentinel.queries.quarantine import QuarantinesJson, list_quarantines
+from lineage_sentinel.queries.repairs import RepairJson, unfinished_repairs
 from lineage_sentinel.queries.silences import SilencesJson, list_silences
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.history import LoggedCommand, actions
@@ -27,6 +28,8 @@ class NowJson(QuarantinesJson, SilencesJson):
     datasets: int
     open: list[IncidentRowJson]
     restored: list[IncidentRowJson]
+    resolved_by_hand: list[IncidentRowJson]  # for a day, and for as long as the root is broken
+    repairs: list[RepairJson]
 
 
 class ActionJson(TypedDict):
@@ -53,6 +56,8 @@ def now_summary(view: View) -> NowJson:
         "datasets": len(view.graph.datasets),
         "open": [_row(view, incident) for incident in live if incident.is_open],
         "restored": [_row(view, incident) for incident in restored],
+        "resolved_by_hand": [_row(view, found) for found in live if found.was_resolved_by_hand],
+        "repairs": unfinished_repairs(view),
         **list_quarantines(view),
         **list_silences(view),
     }
@@ -61,6 +66,7 @@ def now_summary(view: View) -> NowJson:
 def _row(view: View, incident: Incident) -> IncidentRowJson:
     return {
         "id": incident.label,
+        "standing": incident.standing,
         "severity": incident.severity.value,
         "team": incident.team,
         "summary": message.summary(incident, view.catalog),

@@ -1,20 +1,23 @@
 """Plans and their progress as JSON documents."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple, TypedDict
 
 from lineage_sentinel.backfill.plan import Plan, reason_for
 from lineage_sentinel.backfill.scope import scope_of
+from lineage_sentinel.engine.backfills import INTERRUPTED
 from lineage_sentinel.model.backfills import Scope, Task, TaskAttempt, TaskState
 from lineage_sentinel.model.errors import NotFoundError
-from lineage_sentinel.model.names import NameJson
+from lineage_sentinel.model.names import Name, NameJson
 from lineage_sentinel.model.time import WindowJson, show_time
 from lineage_sentinel.quarantine.holds import Quarantine
+from lineage_sentinel.queries.approvals import Offer, offer_for
 from lineage_sentinel.queries.documents import instant
 from lineage_sentinel.queries.drafts import DraftsJson, drafts_for
+from lineage_sentinel.queries.repairs import TaskJson, attempt_document, task_document
 from lineage_sentinel.runners.retesting import datasets_of
-from lineage_sentinel.runners.steps import advice, is_being_applied, unsettled
+from lineage_sentinel.runners.steps import is_being_applied, unapproved, unsettled
 from lineage_sentinel.runners.work import Work, WorkPlan, work_for
 from lineage_sentinel.store.clock import clock_for
 from lineage_sentinel.store.retention import PruneMarks
@@ -56,16 +59,7 @@ class PlanJson(DraftsJson):
     assumptions: list[str]
     prerequisites: list[str]
     steps: list[StepJson]
-
-
-class TaskJson(TypedDict):
-    step: str
-    job: NameJson
-    window: WindowJson | None
-    state: str
-    started_at: str | None
-    ended_at: str | None
-    detail: str
+    fingerprint: str | None  # by which it is approved over the API; None if it cannot be
 
 
 class BackfillStatusJson(TypedDict):
@@ -74,6 +68,7 @@ class BackfillStatusJson(TypedDict):
     reason: str | None
     by: str | None
     incident_status: str | None
+    incident_standing: str | None
     tasks: list[TaskJson]
 
 
@@ -84,6 +79,7 @@ class PlanAtAGlance(NamedTuple):
     more_commands: dict[str, int]  # by step
     progress: BackfillStatusJson  # with the tasks that have been started
     runs: int  # started or not
+    offer: Offer
 
 
 def scope_called(
@@ -126,6 +122,7 @@ def plan_document(view: View, planned: WorkPlan, most_commands: int | None = Non
         "assumptions": [*plan.assumptions, *_pruning_caveats(view, plan)],
         "prerequisites": plan.prerequisites,
         "steps": [_step(view, plan, work, most_commands) for work in planned.work],
+        "fingerprint": offer_for(view, planned).fingerprint,
         **drafts_for(view, planned),
     }
 
@@ -141,22 +138,30 @@ def plan_at_a_glance(view: View, label: str) -> PlanAtAGlance:
         if work.runner and not work.refusal and len(work.tasks) > _COMMANDS_SHOWN
     }
     runs = len(progress["tasks"]) + sum(len(_unstarted(work, stuck)) for work in planned.work)
-    return PlanAtAGlance(plan, more, progress, runs)
+    return PlanAtAGlance(plan, more, progress, runs, offer_for(view, planned))
+
+
+def offer_called(view: View, label: str) -> Offer:
+    return offer_for(view, work_for(view, scope_called(view, label)))
 
 
 def status_called(view: View, label: str) -> BackfillStatusJson:
     return backfill_status(view, scope_called(view, label))
 
 
-def backfill_status(view: View, scope: Scope) -> BackfillStatusJson:
-    """What has been run, and what the taint still calls for."""
+def backfill_status(
+    view: View, scope: Scope, approved: Callable[[Name], bool] = lambda _: False
+) -> BackfillStatusJson:
+    """What has been run, and what the taint still calls for. `approved` is asked of a job."""
     planned = work_for(view, scope)
     stuck = unsettled(view, planned)
     status = _progress(view, planned, stuck)
     for work in planned.work:
-        why = work.refusal or (work.approval and f"{work.approval}, which needs --approve")
+        why = work.refusal or unapproved(work.approval, approved(work.step.job.key))
         waits = "refused" if work.refusal else "waiting"
-        status["tasks"] += (_task(task, waits, why or "") for task in _unstarted(work, stuck))
+        status["tasks"] += (
+            task_document(task, waits, why or "") for task in _unstarted(work, stuck)
+        )
     return status
 
 
@@ -172,16 +177,20 @@ def _progress(view: View, planned: WorkPlan, stuck: list[TaskAttempt]) -> Backfi
     backfill = view.state.backfills.get(scope.label)
     attempts = backfill.attempts.values() if backfill else ()
     tried = [attempt for attempt in attempts if attempt.state is TaskState.DONE] + stuck
-    tasks = [_attempt(attempt) for attempt in sorted(tried, key=lambda attempt: attempt.started)]
+    tasks = list(map(attempt_document, sorted(tried, key=lambda attempt: attempt.started)))
     sources = planned.plan.uncorrected_sources(view.catalog)
     state = "halted" if backfill else "not started"
     reason = f"{sources[0]} is yet to be corrected at its source" if sources else None
     if backfill is not None and is_being_applied(backfill, clock_for(view.database)()):
         state = "running"
+    elif backfill is not None and backfill.approval:
+        state = "starting"
     elif not (stuck or planned.work or sources):
         state, reason = "done", _still_held(view, tried, planned.plan)
     elif backfill and (backfill.holder or TaskState.RUNNING in (run.state for run in stuck)):
-        reason = "its apply was interrupted; apply again to go on"
+        reason = INTERRUPTED
+    elif backfill and not stuck:
+        reason = backfill.halt or reason
     incident = planned.plan.incident
     return {
         "id": scope.label,
@@ -189,6 +198,7 @@ def _progress(view: View, planned: WorkPlan, stuck: list[TaskAttempt]) -> Backfi
         "reason": reason,
         "by": backfill.by if backfill else None,
         "incident_status": incident.status.value if incident else None,
+        "incident_standing": incident.standing if incident else None,
         "tasks": tasks,
     }
 
@@ -218,24 +228,6 @@ def _step(view: View, plan: Plan, work: Work, most_commands: int | None) -> Step
         "estimated_seconds": _seconds(work.estimate),
         "refused": work.refusal,
         "needs_approval": work.approval,
-    }
-
-
-def _attempt(attempt: TaskAttempt) -> TaskJson:
-    task = _task(attempt.task, attempt.state.value, advice(attempt))
-    task["started_at"], task["ended_at"] = instant(attempt.started), instant(attempt.ended)
-    return task
-
-
-def _task(task: Task, state: str, detail: str) -> TaskJson:
-    return {
-        "step": task.step,
-        "job": task.name.to_json(),
-        "window": task.window.to_json() if task.window else None,
-        "state": state,
-        "started_at": None,
-        "ended_at": None,
-        "detail": detail,
     }
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -29,6 +29,7 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 1.0
 
 class QuarantineJson(TypedDict):
     dataset: NameJson
+    write: int
     windows: list[WindowJson]
     since: str
     age_seconds: int
@@ -54,7 +55,25 @@ class GateJson(TypedDict):
 
 def list_quarantines(view: View) -> QuarantinesJson:
     """Oldest first."""
-    return {"quarantines": [_hold(view, hold) for hold in Quarantine(view.snapshot).all()]}
+    holds = Quarantine(view.snapshot).all()
+    return {"quarantines": [_hold(view, hold, _incident_of(view, hold)) for hold in holds]}
+
+
+class HeldTable(NamedTuple):
+    dataset: NameJson
+    holds: list[QuarantineJson]  # oldest first
+
+
+def held_tables(view: View, holds: Iterable[QuarantinedWrite]) -> list[HeldTable]:
+    """For a page that says itself which incident they are of: looking that up is slow."""
+    return by_table(_hold(view, hold, None) for hold in sorted(holds, key=lambda hold: hold.since))
+
+
+def by_table(holds: Iterable[QuarantineJson]) -> list[HeldTable]:
+    tables: dict[Name, list[QuarantineJson]] = defaultdict(list)
+    for hold in holds:
+        tables[Name(**hold["dataset"])].append(hold)
+    return [HeldTable(name.to_json(), held) for name, held in tables.items()]
 
 
 def _incident_of(view: View, hold: QuarantinedWrite) -> str | None:
@@ -76,13 +95,14 @@ def _incident_of(view: View, hold: QuarantinedWrite) -> str | None:
     return found[0].label if found else None
 
 
-def _hold(view: View, hold: QuarantinedWrite) -> QuarantineJson:
+def _hold(view: View, hold: QuarantinedWrite, incident: str | None) -> QuarantineJson:
     return {
         "dataset": view.graph.canonical(hold.dataset).to_json(),
+        "write": hold.write,
         "windows": [window.to_json() for window in hold.windows],
         "since": hold.since.isoformat(),
         "age_seconds": max(round((view.now - hold.since).total_seconds()), 0),
-        "incident": _incident_of(view, hold),
+        "incident": incident,
         "holds_back": hold.has_turned_away,
         "findings": list(map(finding_document, hold.findings)),
     }

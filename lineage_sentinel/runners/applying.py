@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from lineage_sentinel.engine.backfills import LOCK_TIME
+from lineage_sentinel.engine.backfills import INTERRUPTED, LOCK_TIME
 from lineage_sentinel.model.backfills import Scope, Task, TaskState
 from lineage_sentinel.model.commands import (
     ClaimTask,
@@ -72,6 +72,7 @@ class Applier:
         self._renew_at = 0.0
         self._started: set[str] = set()  # the ids of attempts
         self._reported: set[str] = set()  # the keys of tasks whose fate has been reported
+        self._first_trouble: str | None = None
         self._not_reached: set[str] = set()  # the keys of tasks that the last round did not reach
         self._to_come: dict[Name, list[Task]] = {}  # by job
         self._checks: dict[str, dict[Name, MeasureRequest]] = {}  # by task, then by output
@@ -84,6 +85,7 @@ class Applier:
         with closing(self._measurer):
             self._retest_sources()
             self._begin()
+            halt: str | None = INTERRUPTED
             try:
                 self._resume()
                 for round_ in range(_MOST_EXTENSIONS + 2):
@@ -91,9 +93,13 @@ class Applier:
                         break
                     self._run(steps)
                 self._retest_the_rest()
+                halt = INTERRUPTED if self._context.is_stopping() else self._first_trouble
+            except HaltedError as error:
+                halt = str(error)
+                raise
             finally:
                 with suppress(UnavailableError):
-                    self._context.send(EndBackfill(self._scope.label, self._holder))
+                    self._context.send(EndBackfill(self._scope.label, self._holder, halt))
 
     def _retest_sources(self) -> None:
         """Only its own tests can show that a source which failed them is corrected."""
@@ -176,6 +182,7 @@ class Applier:
         for task in unchecked:
             self._finish(task, True, is_waived=task.step in self._options.assume_done)
         self._run(steps)
+        self._first_trouble = None  # the plan says whether these still stand in its way
 
     def _plan(self, round_: int) -> list[StepRun]:
         with self._context.view() as view:
@@ -188,6 +195,8 @@ class Applier:
             free = [step for step in steps if not step.halted]
             tasks = [task for step in free for task in step.waiting]
             self._prepare(view, planned, tasks)
+        if stuck := next((step for step in steps if step.obstacle), None):
+            self._first_trouble = f"{stuck.waiting[0].name}: {stuck.obstacle}".partition("\n")[0]
         for step in steps:
             if step.obstacle and self._reported.isdisjoint(task.key for task in step.waiting):
                 self._tell("halted", step.waiting[0], step.obstacle)
@@ -308,4 +317,6 @@ class Applier:
     def _tell(self, what: str, task: Task, detail: str) -> None:
         if what not in ("started", TaskState.DONE):
             self._reported.add(task.key)
+            why = detail.partition("\n")[0] or what
+            self._first_trouble = self._first_trouble or f"{task.name}: {why}"
         self._context.tell(what, task, detail)

@@ -49,10 +49,7 @@ def _objection(view: View, work: Work, policy: AutoBackfill) -> str | None:
     step = work.step
     if work.refusal or work.approval or work.runner is None:
         return "is refused, or needs approval"
-    # Its command writes what it always writes, whichever job and table an event has named.
-    jobs = _jobs_run_by(view, work.tasks[0], work.runner)
-    known = (view.graph.canonical(output.dataset) for job in jobs for output in job.outputs)
-    for dataset in sorted({*step.outputs, *known}):
+    for dataset in tables_written(view, work.tasks[0], work.runner):
         if (tier := view.catalog.tier(dataset)) not in policy.tiers:
             return f"writes {dataset.name}, and the policy does not cover {tier}"
     if (span := sum((window.width for window in step.windows), timedelta(0))) > policy.max_window:
@@ -61,6 +58,13 @@ def _objection(view: View, work: Work, policy: AutoBackfill) -> str | None:
     if any(map(work.runner.cleans_up, work.tasks)):
         return "runs a `cleanup`, which needs approval"
     return _edge_seen_once(view, step)
+
+
+def tables_written(view: View, task: Task, runner: Runner) -> list[Name]:
+    """Its command writes what it always writes, whichever job and table an event has named."""
+    jobs = _jobs_run_by(view, task, runner)
+    known = (view.graph.canonical(output.dataset) for job in jobs for output in job.outputs)
+    return sorted({*task.outputs, *known})
 
 
 def _jobs_run_by(view: View, task: Task, runner: Runner) -> Iterator[JobFacts]:

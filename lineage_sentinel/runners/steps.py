@@ -111,8 +111,8 @@ class StepScheduler:
         task = msgspec.structs.replace(task, mode=mode)
         runner = runner_of(self._view, snapshot.state.jobs[task.job])
         refusal = runner.refusal(task) if runner else "its job no longer has a `run`"
-        unapproved = self._unapproved(approval_for([task], runner), task.job)
-        obstacle = self._why_not_again(attempt, task.step) or refusal or unapproved
+        waits = self._unapproved(approval_for([task], runner), task.job)
+        obstacle = self._why_not_again(attempt, task.step) or refusal or waits
         return StepRun(runner, [task], obstacle=obstacle)
 
     def _obstacle(self, work: Work) -> str | None:
@@ -126,8 +126,7 @@ class StepScheduler:
         return next(filter(None, reasons), None)
 
     def _unapproved(self, approval: str | None, job: Name) -> str | None:
-        is_allowed = approval is None or self._options.approved(job)
-        return None if is_allowed else f"{approval}, which needs --approve"
+        return unapproved(approval, self._options.approved(job))
 
     def _why_not_again(self, attempt: TaskAttempt, step: str) -> str | None:
         """Without --retry, only a run that is known to have failed is repeated, and only once."""
@@ -153,6 +152,10 @@ def unsettled(view: View, planned: WorkPlan) -> list[TaskAttempt]:
     attempts = backfill.attempts.values() if backfill else ()
     found = (attempt for attempt in attempts if _is_unsettled(attempt, view, planned))
     return sorted(found, key=lambda attempt: attempt.started)
+
+
+def unapproved(approval: str | None, is_given: bool) -> str | None:
+    return f"{approval}, which needs --approve" if approval and not is_given else None
 
 
 def advice(attempt: TaskAttempt) -> str:

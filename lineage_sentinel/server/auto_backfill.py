@@ -78,7 +78,7 @@ def _apply_if_allowed(scope: Scope, parent: Parent) -> None:
             raise HaltedError("new taint has taken it past the policy's `max_runs`")
 
     context = ApplyContext(
-        parent.view, parent.send, _log, count, parent.is_stopping, objection=objection_to_steps
+        parent.view, parent.send, log_task, count, parent.is_stopping, objection=objection_to_steps
     )
     try:
         Applier(scope, context, ApplyOptions(POLICY)).apply()
@@ -86,5 +86,5 @@ def _apply_if_allowed(scope: Scope, parent: Parent) -> None:
         logger.warning("backfill %s halted: %s", scope.label, error)
 
 
-def _log(what: str, task: Task, detail: str) -> None:
+def log_task(what: str, task: Task, detail: str) -> None:
     logger.info("backfill: %s %s %s", task.name, what, detail)

@@ -12,6 +12,7 @@ from lineage_sentinel.model.commands import Command, Outcome
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.log import Entry, Payload, RulesLoaded, Served
 from lineage_sentinel.server.appender import Appender, count_events
+from lineage_sentinel.server.approved_backfills import ApprovedBackfills
 from lineage_sentinel.server.asker import ASKERS_TEAMS
 from lineage_sentinel.server.auto_backfill import AutoBackfiller
 from lineage_sentinel.server.backlog import BacklogWatch
@@ -81,6 +82,9 @@ class Service:
         host = Host(lambda: self.project, clock, self.loop.flush, self.carry_out)
         self.questions = Questions(database, host)
         self._backfiller = AutoBackfiller(self.view, Reader(database), host, self._starts_backfills)
+        self.approved_backfills = ApprovedBackfills(
+            self.view, database, host, lambda: self.runs_engine
+        )
         self._follower: Follower | None = None  # a standby's copy of the state
         self._follower_lock = threading.RLock()
 
@@ -94,7 +98,7 @@ class Service:
         self.take(first)
         for part in (self.loop, self.sources, self.backlog):
             part.start()
-        for watch in (self.health, self.heartbeat, self._backfiller):
+        for watch in (self.health, self.heartbeat, self._backfiller, self.approved_backfills):
             watch.start()
         if self.watch is not None:
             self.watch.start(self.follow)
@@ -115,6 +119,7 @@ class Service:
         self.backlog.stop(wait=0)
         self.health.stop(wait=0)
         self.sources.stop()
+        self.approved_backfills.stop()
         self._backfiller.stop()
         self.questions.close()
         self.heartbeat.stop(wait=0)
@@ -148,11 +153,17 @@ class Service:
             yield View.of(project, self.database, follower.snapshot(project.rules), self.clock())
 
     def carry_out(self, command: Command) -> Outcome:
+        """A repeat of a command that has a `once` gets the answer that the first got."""
         (entry,) = self.appender.append([command]).result()
-        assert entry is not None
+        position = entry.position if entry else self.log.position_of(getattr(command, "once", ""))
+        assert position is not None
+        return self.outcome_at(position)
+
+    def outcome_at(self, position: int) -> Outcome:
+        """Waits for the engine's answer to the command that was logged there."""
         for _ in range(_COMMAND_POLLS):
             with self.loop.stepped:
-                if outcome := StoredHistory(self.database).outcome(entry.position):
+                if outcome := StoredHistory(self.database).outcome(position):
                     return outcome
                 self.loop.stepped.wait(POLL.total_seconds())
         raise UnavailableError(NOT_YET_DONE)

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from lineage_sentinel.events.duplicates import first_identity, identity
 from lineage_sentinel.model.catalogue import is_own
+from lineage_sentinel.model.commands import Asked
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Downtime, Entry, Measured, Payload, Rejection, Served
 from lineage_sentinel.model.time import EPOCH, MINUTE
@@ -119,6 +120,12 @@ class Log:
         rows = self._database.rows(_READ, after=after, limit=limit)
         return [Entry(position, at, _decode(body)) for position, at, body in rows]
 
+    def position_of(self, once: str) -> int | None:
+        """Of the command that was logged with this `once`."""
+        query = sa.select(tables.log.c.position).where(tables.log.c.digest == _once_key(once))
+        position: int | None = self._database.scalar(query)
+        return position
+
     def reject(self, rejections: Sequence[Rejection], at: datetime) -> None:
         if rejections:
             with self._database.writing() as connection:
@@ -149,6 +156,10 @@ def answer_key(request: int) -> bytes:
     return digest(("measured", request))
 
 
+def _once_key(once: str) -> bytes:
+    return digest(("once", once))
+
+
 def _without_sql(payload: Payload) -> Payload:
     has_sql = isinstance(payload, Event) and payload.sql is not None
     return msgspec.structs.replace(payload, sql=None) if has_sql else payload
@@ -162,6 +173,8 @@ def _too_old(event: Event) -> Rejection:
 def _digest_of(payload: Payload) -> bytes | None:
     if isinstance(payload, Event):
         return digest(identity(payload))
+    if isinstance(payload, Asked) and payload.once:
+        return _once_key(payload.once)
     return answer_key(payload.request) if isinstance(payload, Measured) else None
 
 

@@ -70,7 +70,7 @@ class Opening(OnDataset):
     severity: Severity = Severity.P2
 
 
-class Merging(Signed):
+class Merging(Resolving):
     into: Words
 
 
@@ -155,7 +155,7 @@ def incident_routes(service: Service) -> APIRouter:
     @routes.post("/{incident}/merge")
     def merge(request: Request, incident: str, act: Merging) -> OutcomeJson:
         label = label_of(service, incident)
-        return carry_out(request, Merge(act.by, label, label_of(service, act.into)))
+        return carry_out(request, Merge(act.by, label, label_of(service, act.into), act.reason))
 
     return routes
 
@@ -200,9 +200,9 @@ def document_routes(service: Service) -> APIRouter:
             return evidence.incident_evidence(view, incident)
 
     @routes.get("/datasets", tags=["datasets"])
-    def find_datasets(q: str = "") -> datasets.FoundJson:
+    def find_datasets(q: str = "", page: int = 1) -> datasets.FoundJson:
         with service.view() as view:
-            return datasets.find_datasets(view, q)
+            return datasets.find_datasets(view, q, page)
 
     @routes.get("/datasets/history", tags=["datasets"])
     def dataset_history(name: str, namespace: str | None = None) -> datasets.HistoryJson:

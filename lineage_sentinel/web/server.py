@@ -16,7 +16,7 @@ from lineage_sentinel.server.intake_link import Setup
 from lineage_sentinel.server.intake_process import IntakeProcess
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.sessions import Sessions
-from lineage_sentinel.web import api, front, on_call, reports
+from lineage_sentinel.web import api, backfills, front, on_call, reports
 from lineage_sentinel.web.access import Guard, NeverCached, SameOriginOnly, check_exposure
 from lineage_sentinel.web.forwarding import ENGINE_HOST
 from lineage_sentinel.web.intake import Intake
@@ -47,6 +47,7 @@ def create_app(service: Service, is_local: bool = False) -> FastAPI:
     app.post(BATCH_PATH, tags=["OpenLineage"])(intake.batch)
     for routes in (
         api.incident_routes,
+        backfills.backfill_routes,
         api.query_routes,
         on_call.gate_routes,
         reports.report_routes,

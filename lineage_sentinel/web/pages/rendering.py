@@ -1,12 +1,12 @@
 """Turns a template into a response. Call it with no view open: the engine waits for a view."""
 
 import re
-from collections.abc import Sequence
+import secrets
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from typing import NamedTuple
 from urllib.parse import unquote, urlencode
 
 from fastapi import Request
@@ -32,9 +32,13 @@ from lineage_sentinel.reports.review import QUESTIONS
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.identity import Identity
 from lineage_sentinel.web.pages.drawing import chart
+from lineage_sentinel.web.pages.lists import one_page, paged
 
 NAME_COOKIE, NEWS_COOKIE = "sentinel_name", "sentinel_news"
 STYLESHEET = files(__package__).joinpath("style.css").read_bytes()
+_ID = re.compile(r"(\b(?:INC|SIL|BF)-\w+|(?<!\S)--[\w-]+)")
+_ARGUMENT = re.compile(r"(\S+)")
+_LONGEST_WORD = 48  # a line and a half of a heading, on a phone
 _HEADERS = {
     # No script at all, and no `style` attribute: draw with SVG attributes and classes.
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
@@ -56,6 +60,8 @@ def render(request: Request, template: str, status: int = 200, **values: object)
         now=service.clock(),
         namesakes=cache(lambda: _namesakes(service)),
         query=dict(request.query_params),
+        address=_address_of(request),
+        once=secrets.token_urlsafe(12),
         operator=identity.name,
         may_operate=bool(identity.teams_for("operate")),
         reads=identity.teams_for("read"),
@@ -80,6 +86,12 @@ def root_of(request: Request) -> str:
     """Links are relative, so that they work behind a proxy that adds a prefix."""
     depth = request.scope["raw_path"].count(b"/") - 1
     return "/".join([".."] * depth) or "."
+
+
+def _address_of(request: Request) -> str:
+    """From the root."""
+    path, query = (request.scope[part].decode("latin-1") for part in ("raw_path", "query_string"))
+    return f"{path[1:]}?{query}" if query else str(path[1:])
 
 
 def _instant(at: str | datetime) -> datetime:
@@ -116,8 +128,11 @@ def _window(context: Context, window: WindowJson) -> str:
 
 @pass_context
 def _dataset_url(context: Context, dataset: NameJson) -> str:
-    named = {"name": dataset["name"], "namespace": dataset["namespace"]}
-    return f"{context['root']}/dataset?{urlencode(named, errors='replace')}"
+    return f"{context['root']}/dataset?{_dataset_query(dataset)}"
+
+
+def _dataset_query(dataset: NameJson) -> str:
+    return urlencode({"name": dataset["name"], "namespace": dataset["namespace"]}, errors="replace")
 
 
 @pass_context
@@ -141,33 +156,34 @@ def _prose(text: str) -> Markup:
     """Our messages put commands between backticks."""
     parts = re.split(r"`([^`]+)`", text.replace(" -> ", " → "))
     return Markup().join(
-        Markup("<code>{}</code>").format(part) if index % 2 else escape(part)
-        for index, part in enumerate(parts)
+        _command(part) if index % 2 else _unbroken(_ID, part) for index, part in enumerate(parts)
     )
 
 
-class Page(NamedTuple):
-    rows: Sequence[object]
-    first: int
-    last: int
-    total: int
-    previous: str | None
-    next: str | None
+def _command(text: str) -> Markup:
+    return Markup("<code>{}</code>").format(_unbroken(_ARGUMENT, text))
 
 
-@pass_context
-def paged(context: Context, rows: Sequence[object], name: str, size: int = 25) -> Page:
-    """One page of a long list. `name` is its query parameter, and the id that links lead to."""
-    query, pages = context["query"], max(-(-len(rows) // size), 1)
-    asked = query.get(name, "")
-    number = min(max(int(asked), 1), pages) if asked.isdecimal() and len(asked) < 10 else 1
+def _unbroken(words: re.Pattern[str], text: str) -> Markup:
+    """A browser would wrap at their hyphens. Now it does only if one is wider than the line."""
+    return Markup().join(
+        Markup('<span class="word">{}</span>').format(part) if index % 2 else escape(part)
+        for index, part in enumerate(words.split(text))
+    )
 
-    def link(to: int) -> str | None:
-        return f"?{urlencode(query | {name: to})}#{name}" if 1 <= to <= pages else None
 
-    start = (number - 1) * size
-    shown = rows[start : start + size]
-    return Page(shown, start + 1, start + len(shown), len(rows), link(number - 1), link(number + 1))
+def _shortened(text: str, names: Iterable[str | None] = ()) -> str:
+    """Long words lose their middles. So do these `names`, which may have spaces."""
+    phrases = sorted((name for name in names if name), key=len, reverse=True)
+    pattern = "|".join(
+        [*(re.escape(name) for name in phrases if len(name) > _LONGEST_WORD), r"\S+"]
+    )
+
+    def short(match: re.Match[str]) -> str:
+        name = match[0]
+        return f"{name[:10]}…{name[-20:]}" if len(name) > _LONGEST_WORD else name
+
+    return re.sub(pattern, short, text)
 
 
 def _counted(count: int, thing: str) -> str:
@@ -196,6 +212,10 @@ _templates.filters.update(
     in_namespace=in_namespace,
     breakable=_breakable,
     prose=_prose,
+    command=_command,
+    shortened=_shortened,
+    dataset_query=_dataset_query,
+    one_page=one_page,
     counted=_counted,
     chart=chart,
     folded=folded,

@@ -11,8 +11,11 @@ from pydantic import ValidationError
 
 from lineage_sentinel.model.commands import AnswerReview
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.queries.datasets import dataset_history, find_datasets
+from lineage_sentinel.quarantine.holds import Quarantine
+from lineage_sentinel.queries.choices import acceptable_checks
+from lineage_sentinel.queries.datasets import MOST_FOUND, dataset_history, find_datasets
 from lineage_sentinel.queries.lineage import lineage
+from lineage_sentinel.queries.quarantine import held_tables
 from lineage_sentinel.reports.coverage import coverage_report
 from lineage_sentinel.reports.fever import fever_chart
 from lineage_sentinel.reports.handoff import handoff_report
@@ -23,6 +26,7 @@ from lineage_sentinel.server.answers import laid_out
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.api import label_of
 from lineage_sentinel.web.pages.forms import Form, Submission
+from lineage_sentinel.web.pages.lists import ANCHOR
 from lineage_sentinel.web.pages.rendering import render
 from lineage_sentinel.web.pages.slow import SlowPages
 from lineage_sentinel.web.reports import Answers
@@ -60,7 +64,7 @@ def report_pages(service: Service) -> APIRouter:
     @routes.post("/incidents/{incident}/review")
     def answer(request: Request, incident: str, form: Form) -> Response:
         label = label_of(service, incident)
-        back = f"review?{urlencode(dict(request.query_params))}#{label}"
+        back = f"review?{urlencode(dict(request.query_params) | {ANCHOR: label})}#{label}"
         response = form.carry_out(_answers(form, label), back)
         slow.forget()
         return response
@@ -100,16 +104,20 @@ def dataset_pages(service: Service) -> APIRouter:
         return render(request, "fever.html", chart=chart, dates=dates, weeks=weeks, asked=asked)
 
     @routes.get("/datasets")
-    def find(request: Request, q: str = "") -> Response:
+    def find(request: Request, q: str = "", page: int = 1) -> Response:
         with service.view() as view:
-            found = find_datasets(view, q)
-        return render(request, "datasets.html", found=found)
+            found = find_datasets(view, q, page)
+        return render(request, "datasets.html", found=found, size=MOST_FOUND)
 
     @routes.get("/dataset")
     def dataset(request: Request, name: str, namespace: str | None = None) -> Response:
         with service.view() as view:
             found = view.dataset(name, namespace)
             near, history = lineage(view, found, depth=1), dataset_history(view, found)
-        return render(request, "dataset.html", lineage=near, history=history)
+            held = held_tables(view, Quarantine(view.snapshot).on(found))
+            acceptable = acceptable_checks(view, found)
+        return render(
+            request, "dataset.html", lineage=near, history=history, held=held, acceptable=acceptable
+        )
 
     return routes

@@ -23,7 +23,7 @@ from lineage_sentinel.web.identity import (
     token_session,
 )
 from lineage_sentinel.web.openid import Attempt, Person, Provider
-from lineage_sentinel.web.pages.forms import Form
+from lineage_sentinel.web.pages.forms import OWN_PAGE, Form
 from lineage_sentinel.web.pages.rendering import render, root_of
 from lineage_sentinel.web.refusals import STORE_IS_DOWN
 
@@ -33,8 +33,6 @@ TOKEN_SESSION_LASTS = timedelta(days=7)
 _ATTEMPT_LASTS = timedelta(minutes=15)
 _ATTEMPT_COOKIE = "sentinel_attempt_{}"  # by its state, so that two tabs can sign in at once
 _LONGEST_LINK = 1_000  # it has to fit in that cookie
-# No scheme, no host and no way up: it can only lead to a page of ours.
-_OWN_PAGE = re.compile(r"(?:[\w-][\w%-]*+/?)*+(?:\?[!-~]*)?", re.ASCII)
 _INCIDENT = re.compile(r"incidents/[^/]+|")
 Next = Annotated[str, Query(alias="next")]
 
@@ -165,7 +163,7 @@ def to_sign_in(request: Request) -> Response:
 
 
 def _back_to(page: str) -> Response:
-    return RedirectResponse(f"./{page if _OWN_PAGE.fullmatch(page) else ''}", 303)
+    return RedirectResponse(f"./{page if OWN_PAGE.fullmatch(page) else ''}", 303)
 
 
 def _set_cookie(

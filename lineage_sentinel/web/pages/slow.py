@@ -1,12 +1,12 @@
 """Pages that can take seconds. The browser is told to come back."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from dataclasses import dataclass
 from datetime import datetime
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from fastapi import Request, Response
 
@@ -14,6 +14,7 @@ from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.time import MINUTE
 from lineage_sentinel.server.asker import ASKERS_TEAMS
 from lineage_sentinel.server.service import Service
+from lineage_sentinel.web.pages.lists import ANCHOR
 from lineage_sentinel.web.pages.rendering import render
 
 PATIENCE_SECONDS = 0.2
@@ -37,10 +38,20 @@ class SlowPages:
         self._lock = threading.Lock()
 
     def render(
-        self, request: Request, page: str, name: str, question: Callable[..., object], *args: object
+        self,
+        request: Request,
+        page: str,
+        name: str,
+        question: Callable[..., object],
+        *args: object,
+        version: Hashable = None,
+        values: Mapping[str, object] | None = None,
     ) -> Response:
-        """The page gets the answer by that `name`. Requests share one that was slow to come."""
-        key = ASKERS_TEAMS.get(), question, args
+        """The page gets the answer by that `name`, and the `values`.
+
+        Requests of the same `version` share an answer that was slow to come.
+        """
+        key = ASKERS_TEAMS.get(), question, args, version
         with self._lock:
             job = self._jobs.get(key)
             is_new = job is None or self._is_stale(job)
@@ -48,14 +59,14 @@ class SlowPages:
                 job = self._start(key, question, args)
         if not wait([job.answer], PATIENCE_SECONDS).done or job.answer.cancelled():
             waiting = render(request, "waiting.html", 202)
-            # Left to itself, a browser at an address with a fragment would only scroll.
-            waiting.headers["Refresh"] = f"1; url=?{urlencode(request.query_params)}"
+            waiting.headers["Refresh"] = f"1; url={_again(request)}"
             return waiting
         if is_new or job.answer.exception():
             with self._lock:
                 self._jobs.pop(key, None)
         as_of = None if is_new else job.asked
-        return render(request, f"{page}.html", 200, as_of=as_of, **{name: job.answer.result()})
+        given = {name: job.answer.result(), **(values or {})}
+        return render(request, f"{page}.html", 200, as_of=as_of, **given)
 
     def forget(self) -> None:
         with self._lock:
@@ -78,3 +89,13 @@ class SlowPages:
         if len(self._jobs) > _MOST_KEPT:
             self._jobs.pop(next(iter(self._jobs))).answer.cancel()
         return job
+
+
+def _again(request: Request) -> str:
+    """Sent to the address that it is at, with a fragment, a browser would only scroll."""
+    query = dict(request.query_params)
+    if not (anchor := query.get(ANCHOR)):
+        return f"?{urlencode(query)}"
+    if query.pop("again", None) is None:
+        query["again"] = "1"
+    return f"?{urlencode(query)}#{quote(anchor)}"
