@@ -42,7 +42,7 @@ class FoundIncidentsJson(TypedDict):
 
 
 def find_incidents(view: View, search: Search) -> FoundIncidentsJson:
-    """The newest first. Each word must be in its id, its summary, a table's name or its timeline."""
+    """The newest first. Each word must be in its id, summary or timeline, or in a name in it."""
     for name, known in (("status", list(STATUSES)), ("severity", list(Severity))):
         if (given := getattr(search, name)) and given not in known:
             raise UsageError(f"{given!r} is not a {name}: try {', '.join(known)}")

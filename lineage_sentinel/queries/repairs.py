@@ -39,7 +39,7 @@ class RepairJson(TypedDict):
 def repair_of(view: View, label: str) -> RepairJson | None:
     """None if nobody has started one. `label` is a scope's."""
     backfill = view.state.backfills.get(label)
-    return backfill and _repair(view, backfill)
+    return _repair(view, backfill) if backfill else None
 
 
 def runs_started(view: View, label: str) -> list[TaskJson]:

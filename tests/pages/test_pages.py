@@ -112,7 +112,7 @@ def test_refusals_are_pages_for_people_and_json_for_programs(reading):
         (reading.get("/dataset?name=raw_payment"), 404, "did you mean raw_payments"),
         (reading.get("/dataset"), 422, "name"),
         (reading.get("/nowhere", headers={"Accept": "text/html"}), 404, "no page at this address"),
-        (reading.post("/incidents/1/silence", data={"for": "1h"}), 409, "and a reason"),
+        (reading.post("/incidents/1/silence", data={"for": "1h"}), 409, "give a reason"),
         (reading.post("/incidents/1/silence", data={"for": "soon"}), 400, "soon"),
         (reading.post("/incidents/1/review", data={"decision": "ignore"}), 400, "decision"),
         (reading.post("/incidents/1/ack", data={"by": "x" * 201}), 400, "200 characters"),

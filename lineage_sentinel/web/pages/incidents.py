@@ -122,7 +122,7 @@ def incident_forms(service: Service) -> APIRouter:
             _, end = silences.period(view, None, *_length_or_end(form))
         pattern = glob.escape(name) if {"*", "?"} & set(name) else name
         below = bool(form.text("downstream"))
-        command = AddSilence(form.by, pattern, form.text("reason"), end, None, namespace, below)
+        command = AddSilence(form.by, pattern, form.reason, end, None, namespace, below)
         return form.carry_out(command, f"incidents/{label}")
 
     @routes.post("/incidents/{incident}/merge")
