@@ -12,7 +12,7 @@ _SHOWN = {True: "yes", False: "no"}
 
 def record_answers(incident: Incident, command: AnswerReview, now: datetime) -> Outcome:
     given = {key: value for key, value in asdict(command).items() if value is not None}
-    answers = {key: given[key] for key in given if key not in ("by", "incident", "seen")}
+    answers = {key: given[key] for key in given if key not in ("by", "incident", "seen", "once")}
     if not answers and command.seen is None:
         raise RefusedError("give at least one answer, a decision or a note")
     review = incident.review or Review(command.by, now)

@@ -14,7 +14,7 @@ from lineage_sentinel.store.view import View
 class IncidentChoices(NamedTuple):
     held: list[HeldTable]
     acceptable: list[str]  # the checks at its root that can take a new level
-    merge_into: list[tuple[str, str]]  # each other open incident, with its root; the newest first
+    merge_into: list[tuple[str, NameJson]]  # each other open incident, with its root; the newest first
     split_at: list[NameJson]
 
 
@@ -28,7 +28,7 @@ def incident_choices(view: View, label: str) -> IncidentChoices:
         held_tables(view, holds_of(incident, view.catalog)),
         acceptable_checks(view, root) if incident.is_broken_at(root) else [],
         [
-            (other.label, other.root.dataset.name)
+            (other.label, other.root.dataset.to_json())
             for _, other in others
             if other.is_open and other is not incident
         ],

@@ -22,6 +22,7 @@ class IncidentRowJson(TypedDict):
     standing: str  # its status as people are shown it
     severity: str
     team: str | None
+    root: NameJson
     summary: str
     customer_impacting: bool
     opened_at: str
@@ -31,7 +32,6 @@ class IncidentRowJson(TypedDict):
 
 class IncidentBriefJson(IncidentRowJson):
     status: str
-    root: NameJson
     unconfirmed: bool
     affected: list[NameJson]
     impacted: list[str]

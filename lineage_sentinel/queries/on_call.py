@@ -69,6 +69,7 @@ def _row(view: View, incident: Incident) -> IncidentRowJson:
         "standing": incident.standing,
         "severity": incident.severity.value,
         "team": incident.team,
+        "root": view.graph.canonical(incident.root.dataset).to_json(),
         "summary": message.summary(incident, view.catalog),
         "customer_impacting": bool(incident.impacted),
         "opened_at": incident.opened_at.isoformat(),

@@ -46,6 +46,8 @@ _OTHERS = {
     "GET /actions": "Who did what, the newest first. `before` is an action's `id`.",
     "GET /now": "What the [front page](../guides/web-pages.md) shows.",
     "GET /incidents/{incident}/evidence": "The measurements behind an incident.",
+    "POST /incidents/{incident}/backfill": "Approves a plan, and [has the server apply it]"
+    "(../guides/backfills.md#from-a-page).",
     "GET /datasets": "Datasets by name.",
     "GET /datasets/history": "A dataset's recent writes.",
     "GET /reports/fever": "Each table's state, day by day.",
