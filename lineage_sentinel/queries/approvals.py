@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from lineage_sentinel.alerting.routing import team_of
 from lineage_sentinel.model.backfills import TaskState
 from lineage_sentinel.runners.approval import (
     fingerprint,
@@ -9,6 +10,7 @@ from lineage_sentinel.runners.approval import (
     outside_the_plan,
     runs_of,
 )
+from lineage_sentinel.runners.policy import tables_written
 from lineage_sentinel.runners.steps import unsettled
 from lineage_sentinel.runners.work import WorkPlan, approval_for
 from lineage_sentinel.store.view import View
@@ -29,6 +31,7 @@ class Offer(NamedTuple):
     sources: tuple[str, ...] = ()  # that are yet to be corrected
     stuck: tuple[tuple[str, Stuck], ...] = ()  # by step
     repeats: tuple[str, ...] = ()  # the commands of earlier runs that the plan does not list
+    teams: frozenset[str | None] = frozenset()  # whose tables it rewrites
 
 
 def offer_for(view: View, planned: WorkPlan) -> Offer:
@@ -52,6 +55,7 @@ def offer_for(view: View, planned: WorkPlan) -> Offer:
         if attempt.state in _LEFT_TO_A_PERSON
     }
     unlisted = {attempt.task.key for attempt in outside_the_plan(view, planned)}
+    written = (name for step in steps for name in tables_written(view, *step[0]))
     return Offer(
         None,
         fingerprint(view, planned),
@@ -60,4 +64,5 @@ def offer_for(view: View, planned: WorkPlan) -> Offer:
         sources,
         tuple(stuck.items()),
         tuple(runner.describe(task) for (task, runner), *_ in steps if task.key in unlisted),
+        frozenset(team_of(name, view.catalog) for name in (plan.root, *written)),
     )

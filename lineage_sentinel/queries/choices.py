@@ -14,7 +14,9 @@ from lineage_sentinel.store.view import View
 class IncidentChoices(NamedTuple):
     held: list[HeldTable]
     acceptable: list[str]  # the checks at its root that can take a new level
-    merge_into: list[tuple[str, NameJson]]  # each other open incident, with its root; the newest first
+    merge_into: list[
+        tuple[str, NameJson]
+    ]  # each other open incident, with its root; the newest first
     split_at: list[NameJson]
 
 
@@ -22,15 +24,16 @@ def incident_choices(view: View, label: str) -> IncidentChoices:
     incident = view.incident(label)
     if incident.merged_into:
         return IncidentChoices([], [], [], [])
-    root = view.graph.canonical(incident.root.dataset)
+    canonical, holds = view.graph.canonical, holds_of(incident, view.catalog)
+    root = canonical(incident.root.dataset)
     others = sorted(view.state.incidents.live.items(), reverse=True) if incident.is_open else []
     return IncidentChoices(
-        held_tables(view, holds_of(incident, view.catalog)),
-        acceptable_checks(view, root) if incident.is_broken_at(root) else [],
+        held_tables(view, (hold for hold in holds if view.owns(canonical(hold.dataset)))),
+        acceptable_checks(view, root) if incident.is_broken_at(root) and view.owns(root) else [],
         [
             (other.label, other.root.dataset.to_json())
             for _, other in others
-            if other.is_open and other is not incident
+            if other.is_open and other is not incident and view.sees(other)
         ],
         [dataset.to_json() for dataset in splittable(view, incident)],
     )
@@ -42,7 +45,7 @@ def splittable(view: View, incident: Incident) -> list[Name]:
         return []
     roots = {fault.dataset for fault in incident.root_faults}
     breached = {dataset for dataset, _ in view.state.breaches.keys_under(incident.id)}
-    return sorted(dataset for dataset in breached if roots - {dataset})
+    return sorted(dataset for dataset in breached if roots - {dataset} and view.owns(dataset))
 
 
 def acceptable_checks(view: View, dataset: Name) -> list[str]:

@@ -47,7 +47,7 @@ def find_incidents(view: View, search: Search) -> FoundIncidentsJson:
         if (given := getattr(search, name)) and given not in known:
             raise UsageError(f"{given!r} is not a {name}: try {', '.join(known)}")
     since = read_since(search.since, view.zone, view.now) if search.since else EPOCH
-    kept = reversed(view.history.incidents(since))
+    kept = filter(view.sees, reversed(view.history.incidents(since)))
     found = [incident for incident in kept if _matches(view, incident, search)]
     if number := incident_number(search.q):
         found.sort(key=lambda incident: incident.id != number)

@@ -78,9 +78,12 @@ def task_document(task: Task, state: str, detail: str) -> TaskJson:
 
 
 def _is_current(view: View, backfill: Backfill) -> bool:
-    if backfill.scope.incident is None:
-        return (backfill.ended or view.now) > view.now - _LISTED_FOR
-    return bool(backfill.holder) or backfill.scope.incident in view.state.incidents.live
+    scope = backfill.scope
+    if scope.dataset is not None:
+        is_recent = (backfill.ended or view.now) > view.now - _LISTED_FOR
+        return is_recent and view.depends_on(view.graph.canonical(scope.dataset))
+    incident = view.state.incidents.live.get(scope.incident or 0)
+    return incident is not None and view.sees(incident)
 
 
 def _repair(view: View, backfill: Backfill) -> RepairJson:

@@ -251,12 +251,8 @@ def _add_facts(report: Report[RetroJson], story: Story, waits: _Waits, zone: tzi
     radius = f"{consumers}, {document['consumer_hours']:,.1f} consumer-hours"
     if incident.resolved_at is None and count:
         radius += " so far"
-    status = (
-        f"part of {incident_label(incident.merged_into)}"
-        if incident.merged_into
-        else incident.status
-    )
-    facts.add("Incident", ", ".join(filter(None, (incident.severity, status, incident.team))))
+    standing = incident.severity, incident.standing, incident.team
+    facts.add("Incident", ", ".join(filter(None, standing)))
     if story.parts[1:]:
         facts.add("Merged", f"these figures are of {first_few(document['parts'], 5)} together")
     if document["found_by"]:

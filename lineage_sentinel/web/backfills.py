@@ -10,6 +10,7 @@ from lineage_sentinel.model.backfills import Approval
 from lineage_sentinel.model.commands import ApproveBackfill
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.queries.documents import OutcomeJson
+from lineage_sentinel.queries.permissions import need
 from lineage_sentinel.queries.plans import offer_called, scope_called
 from lineage_sentinel.queries.repairs import repair_of
 from lineage_sentinel.runners.approval import CHANGED, NOT_ALLOWED, POLICY
@@ -59,6 +60,7 @@ def approval_of(request: Request, incident: str, by: str, approval: Approval) ->
     offer = service.questions.ask(offer_called, label)
     if offer.objection or offer.fingerprint != approval.plan:
         raise HTTPException(409, offer.objection or CHANGED)
+    need(request.state.identity.teams_for("operate"), set(offer.teams), "this plan")
     if unknown := sorted({*approval.retry, *approval.assume_done} - dict(offer.stuck).keys()):
         raise UsageError(f"no step {unknown[0]} of this backfill waits for an answer")
     if approval.source_corrected and not offer.sources:

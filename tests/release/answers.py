@@ -127,6 +127,7 @@ _STEPS = (
     ("/incidents/INC-8/merge", {"into": "INC-6"}),
     ("/incidents/INC-6/split", {"name": "orders"}),
     ("/incidents/INC-7/resolve", {}),
+    ("/now", None),
     ("/silences", {"pattern": "mart", "for": "1h", "reason": "moving"}),
     ("/silences/SIL-1/end", {}),
     ("/quarantines/release", {"name": "mart", "reason": "fine"}),
@@ -236,6 +237,9 @@ def _request(project, now, hook, found):
         call("POST", "/api/v1/pagerduty", **_acknowledgement(site))
         for path, body in _STEPS:
             call("GET" if body is None else "POST", f"/api/v1{path}", json=body)
+        plan = site.http.get("/api/v1/incidents/INC-6/plan").json()
+        approval = {"by": "ops", "fingerprint": plan["fingerprint"]}
+        call("POST", "/api/v1/incidents/INC-6/backfill", json=approval)
         for path in (
             "/api/v1/actions",
             "/api/v1/datasets/baseline?name=raw",

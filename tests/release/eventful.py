@@ -66,6 +66,7 @@ def furnish(folder, hook_url):
         "warehouses": {NAMESPACE: "sqlite:///warehouse.db"},
         "aliases": {ALIAS: NAMESPACE},
         "keep_sql": True,
+        "web_backfill": {"tiers": ["T0", "T1", "T2", "T3"], "without_sign_in": True},
     }
     portal = {
         "name": "portal",
