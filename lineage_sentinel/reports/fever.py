@@ -62,16 +62,20 @@ class _Mark(NamedTuple):
 
 
 def fever_chart(
-    view: View, since: str | None, until: str | None, team: str | None, page: int
+    view: View, since: str | None, until: str | None, team: str | None, page: int, words: str = ""
 ) -> FeverJson:
     context = report_context(view, USUAL_PERIOD, since, until, team, as_far_as_kept=True)
-    return fever(context, page)
+    return fever(context, page, words)
 
 
-def fever(context: ReportContext, page: int = 1) -> FeverJson:
-    """The totals count every table. Only one page of tables is listed, the worst first."""
+def fever(context: ReportContext, page: int = 1, words: str = "") -> FeverJson:
+    """The totals count every table. One page of those with the `words` is listed, worst first."""
     chart = _Chart(context)
-    ranked = sorted(chart.tables, key=chart.badness)
+    wanted = words.casefold().split()
+    found = (
+        name for name in chart.tables if all(word in " ".join(name).casefold() for word in wanted)
+    )
+    ranked = sorted(found, key=chart.badness)
     pages = max(1, -(-len(ranked) // TABLES_PER_PAGE))
     if not 1 <= page <= pages:
         raise NotFoundError(f"there is no page {page}: the last is {pages}")
@@ -80,7 +84,7 @@ def fever(context: ReportContext, page: int = 1) -> FeverJson:
         "period": chart.period.to_json(),
         "watched_since": context.watched_since.isoformat(),
         "days": chart.totals(),
-        "tables": len(ranked),
+        "tables": len(chart.tables),
         "troubled_tables": len(chart.marks),
         "incidents": chart.opened.total(),
         "false_alarms": chart.false_alarms.total(),

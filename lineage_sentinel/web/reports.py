@@ -39,9 +39,13 @@ def report_routes(service: Service) -> APIRouter:
 
     @routes.get("/reports/fever")
     def get_fever(
-        since: str | None = None, until: str | None = None, team: str | None = None, page: int = 1
+        since: str | None = None,
+        until: str | None = None,
+        team: str | None = None,
+        page: int = 1,
+        q: str = "",
     ) -> Response:
-        return worked_out(service, fever_chart, since, until, team, page)
+        return worked_out(service, fever_chart, since, until, team, page, q)
 
     @routes.get("/reports/retro/{incident}")
     def get_retro(incident: str) -> Response:

@@ -2,10 +2,12 @@ import pytest
 
 from lineage_sentinel.model.commands import AnswerReview, Open
 from lineage_sentinel.model.errors import NotFoundError, UsageError
+from lineage_sentinel.model.log import Downtime
 from lineage_sentinel.model.measurements import WAREHOUSE, Measurement
 from lineage_sentinel.model.severity import Severity
-from lineage_sentinel.reports.fever import USUAL_PERIOD, fever
+from lineage_sentinel.reports.fever import USUAL_PERIOD, fever, fever_chart
 from lineage_sentinel.reports.report import report_context
+from lineage_sentinel.store.retention import HISTORY, PruneMark, PruneMarks
 from tests.support.world import NAMESPACE, World, at, day, name, project
 
 COUNTED = {"name": "orders", "volume": {"expected": 1000}}
@@ -99,3 +101,24 @@ def test_tables_come_in_pages_and_the_totals_count_them_all(week, monkeypatch):
 def test_a_period_too_long_to_draw_is_refused(week):
     with pytest.raises(UsageError, match="366 days"):
         chart(week, "400d")
+
+
+def test_a_table_is_not_watched_before_it_appears_and_nothing_is_while_no_server_is_up(week):
+    week.now = at(7, "09:00")
+    week.enter(Downtime())
+    week.run("refunds")
+
+    document = chart(week, "60d")
+
+    assert [one["watched"] for one in document["days"]] == [*[True] * 5, False, False, True]
+    assert states(document)["users"][4:] == ["ok", "not watched", "not watched", "no write"]
+    assert states(document)["refunds"] == [*["not watched"] * 7, "ok"]
+
+
+def test_pruned_days_are_left_out(week):
+    with week.database.writing() as connection:
+        PruneMarks(week.database).advance(connection, HISTORY, PruneMark(at=at(2, "12:00")))
+
+    document = fever_chart(week.view, "60d", None, None, 1)
+
+    assert [one["day"] for one in document["days"]] == ["2026-03-05", "2026-03-06"]

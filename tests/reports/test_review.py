@@ -134,3 +134,14 @@ def test_a_new_alert_must_replace_one_or_retire_two(world, changed, offsets, mor
     assert (month["more_added"], month["not_offset"]) == (more_added, offsets.count(None))
     platform.wait(days=31)
     assert reviewed(platform).document["month"]["added"] == []
+
+
+def test_a_note_is_replaced_by_its_author_and_added_to_by_anyone_else(world):
+    platform = busy_week(world)
+    notes = (("one", "a typo"), ("one", "a resend"), ("two", ""), ("two", "slow"), ("two", "slow"))
+    for by, note in notes:
+        platform.command(AnswerReview(by, "INC-2", note=note))
+
+    alert = reviewed(platform).document["alerts"][0]
+
+    assert (alert["note"], alert["reviewers"]) == ("a resend / two: slow", ["one", "two"])

@@ -94,12 +94,17 @@ def dataset_pages(service: Service) -> APIRouter:
 
     @routes.get("/fever")
     def fever_page(
-        request: Request, since: str = "", until: str = "", team: str = "", page: int = 1
+        request: Request,
+        since: str = "",
+        until: str = "",
+        team: str = "",
+        page: int = 1,
+        q: str = "",
     ) -> Response:
-        chart = service.questions.ask(fever_chart, since, until or None, team or None, page)
+        chart = service.questions.ask(fever_chart, since, until or None, team or None, page, q)
         dates = [date.fromisoformat(totals["day"]) for totals in chart["days"]]
         weeks = [list(days) for _, days in groupby(dates, lambda day: day.isocalendar().week)]
-        asked = {"since": since, "until": until, "team": team}
+        asked = {"since": since, "until": until, "team": team, "q": q}
         asked = {key: value for key, value in asked.items() if value}
         return render(request, "fever.html", chart=chart, dates=dates, weeks=weeks, asked=asked)
 
