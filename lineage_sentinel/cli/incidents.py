@@ -11,6 +11,7 @@ from lineage_sentinel.cli.output import Lines, Listing, Verbatim, badge, heading
 from lineage_sentinel.cli.session import Session, operator
 from lineage_sentinel.model.commands import Acknowledge, Expected, Merge, Open, Resolve, Split
 from lineage_sentinel.model.incidents import IncidentStatus
+from lineage_sentinel.model.namesakes import Namesakes
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import show_json_time
 
@@ -40,14 +41,15 @@ def list_(
     """
     from lineage_sentinel.queries.incidents import list_incidents
 
-    session.ask(lambda view: list_incidents(view, status), _render_list)
+    session.ask_naming(lambda view: list_incidents(view, status), _render_list)
 
 
-def _render_list(result: "incidents.IncidentsJson", zone: tzinfo) -> Lines:
+def _render_list(result: "incidents.IncidentsJson", zone: tzinfo, names: Namesakes) -> Lines:
     listing = Listing("Incident", "", "Status", "Opened", "Team", "What")
     for row in result["incidents"]:
         severity, opened = badge(row["severity"]), show_json_time(row["opened_at"], zone)
-        listing.add(row["id"], severity, _status(row), opened, row["team"], row["summary"])
+        summary = names.in_sentence(row["summary"], row["root"])
+        listing.add(row["id"], severity, _status(row), opened, row["team"], summary)
     yield listing or "No incidents."
 
 
@@ -59,28 +61,28 @@ def show_(session: Session, incident: IncidentId) -> None:
     """
     from lineage_sentinel.queries.incidents import show_incident
 
-    session.ask(lambda view: show_incident(view, incident), _render_incident)
+    session.ask_naming(lambda view: show_incident(view, incident), _render_incident)
 
 
-def _render_incident(incident: "incidents.IncidentJson", zone: tzinfo) -> Lines:
+def _render_incident(incident: "incidents.IncidentJson", zone: tzinfo, names: Namesakes) -> Lines:
     from lineage_sentinel.alerting.clues import CODE_LABELS
 
     team = text(f"team {incident['team'] or 'unknown'}")
     top = [text(incident["id"], "bold"), badge(incident["severity"]), _status(incident)]
     yield text("  ").join([*top, team])
-    yield incident["summary"]
+    yield names.in_sentence(incident["summary"], incident["root"])
     if incident["warning"]:
         yield text(incident["warning"], "yellow")
     yield ""
     notes = [(part["label"], "\n".join(part["lines"])) for part in incident["sections"]]
     code = [note for note in notes if note[0] in CODE_LABELS]
     notes = [note for note in notes if note not in code]
-    notes += ((label, words) for label, words in _notes(incident, zone) if words)
+    notes += ((label, words) for label, words in _notes(incident, zone, names) if words)
     yield table(("", ""), ((text(label, "bold"), words) for label, words in notes))
     for label, lines in code:
         yield heading(label)
         yield Verbatim(lines)
-    yield _evidence(incident["breaches"])
+    yield _evidence(incident["breaches"], names)
     yield heading("Timeline")
     entries = (
         (show_json_time(entry["at"], zone), entry["what"], text(entry["text"]))
@@ -106,7 +108,9 @@ def _status(incident: "incidents.IncidentBriefJson") -> "Text":
     return badge(incident["standing"]) + "".join(f", {mark}" for mark, on in marks.items() if on)
 
 
-def _notes(incident: "incidents.IncidentJson", zone: tzinfo) -> Iterator[tuple[str, str | None]]:
+def _notes(
+    incident: "incidents.IncidentJson", zone: tzinfo, names: Namesakes
+) -> Iterator[tuple[str, str | None]]:
     reached = ", ".join(incident["impacted"])
     contained = "contained: no bad data is known to have reached a T0 consumer"
     if incident["unconfirmed"]:
@@ -115,7 +119,7 @@ def _notes(incident: "incidents.IncidentJson", zone: tzinfo) -> Iterator[tuple[s
     yield "Impact", f"bad data has reached {reached}" if reached else contained
     yield "Found by", incident["found_by"]
     yield "Common cause", incident["common_cause"]
-    breaches = [(breach["dataset"]["name"], breach) for breach in incident["breaches"]]
+    breaches = [(names.shown(breach["dataset"]), breach) for breach in incident["breaches"]]
     silenced = (
         f"{name}, by {breach['silenced_by']}" for name, breach in breaches if breach["silenced_by"]
     )
@@ -129,7 +133,7 @@ def _notes(incident: "incidents.IncidentJson", zone: tzinfo) -> Iterator[tuple[s
     yield "Predicted", "\n".join(predicted)
 
 
-def _evidence(breaches: list["incidents.BreachJson"]) -> "Tree":
+def _evidence(breaches: list["incidents.BreachJson"], names: Namesakes) -> "Tree":
     """The chains from the root to each breach, drawn as one tree."""
     from rich.tree import Tree
 
@@ -138,7 +142,7 @@ def _evidence(breaches: list["incidents.BreachJson"]) -> "Tree":
     for breach in breaches:
         path: tuple[tuple[str, str], ...] = ()
         for link in breach["evidence"]:
-            above, path = drawn[path], (*path, (link["dataset"]["name"], link["note"]))
+            above, path = drawn[path], (*path, (names.shown(link["dataset"]), link["note"]))
             if path not in drawn:
                 drawn[path] = above.add(text(path[-1][0]) + text(f"  {link['note']}", "dim"))
     return tree

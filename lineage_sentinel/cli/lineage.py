@@ -10,6 +10,8 @@ from lineage_sentinel.cli.options import FORMAT, Named
 from lineage_sentinel.cli.output import Lines, heading, mermaid_label, one_line, table, text
 from lineage_sentinel.cli.session import Session, emit, working
 from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.namesakes import Namesakes
 from lineage_sentinel.model.time import show_json_time, show_json_window
 
 if TYPE_CHECKING:
@@ -87,7 +89,8 @@ def _render_column(result: "GraphJson") -> Lines:
 def _flowchart(result: "GraphJson", readers: list["ReaderJson"]) -> str:
     nodes = map(_node, (result["dataset"], *result["upstream"], *result["downstream"]))
     ids = {node: f"d{index}" for index, node in enumerate(dict.fromkeys(nodes))}
-    lines = [f"{key}[{mermaid_label(name)}]" for (_, name), key in ids.items()]
+    names = Namesakes(Name(*node) for node in ids)
+    lines = [f"{key}[{mermaid_label(names.shown(Name(*node)))}]" for node, key in ids.items()]
     for edge in result["edges"]:
         lines.append(f"{ids[_node(edge['from'])]} --> {ids[_node(edge['to'])]}")
     consumers: dict[str, str] = {}

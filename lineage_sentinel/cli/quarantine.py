@@ -13,6 +13,7 @@ from lineage_sentinel.cli.output import Lines, Listing, one_line, text
 from lineage_sentinel.cli.session import Session, carry_out, operator, warn, working
 from lineage_sentinel.model.commands import Release, TurnedAway
 from lineage_sentinel.model.errors import UnavailableError, UsageError
+from lineage_sentinel.model.namesakes import Namesakes
 from lineage_sentinel.model.time import SECOND, show_duration, show_json_time, show_json_window
 
 if TYPE_CHECKING:
@@ -84,13 +85,14 @@ def list_(session: Session) -> None:
     """
     from lineage_sentinel.queries.quarantine import list_quarantines
 
-    session.ask(list_quarantines, _render_quarantines)
+    session.ask_naming(list_quarantines, _render_quarantines)
 
 
-def _render_quarantines(result: "QuarantinesJson", zone: tzinfo) -> Lines:
+def _render_quarantines(result: "QuarantinesJson", zone: tzinfo, names: Namesakes) -> Lines:
     listing = Listing("Dataset", "Window", "Age", "Incident", "Check", "Seen")
     for hold in result["quarantines"]:
-        name, age = one_line(hold["dataset"]["name"]), show_duration(hold["age_seconds"] * SECOND)
+        name = one_line(names.shown(hold["dataset"]))
+        age = show_duration(hold["age_seconds"] * SECOND)
         rows = ", ".join(show_json_window(window, zone) for window in hold["windows"]) or "all rows"
         for finding in hold["findings"]:
             check = check_name(finding) + (f" on {finding['column']}" if finding["column"] else "")

@@ -16,6 +16,7 @@ from lineage_sentinel.cli.options import HERE, Db, Json, ProjectFolder
 from lineage_sentinel.cli.output import Lines, Verbatim, text
 from lineage_sentinel.model.commands import Command, Outcome
 from lineage_sentinel.model.errors import UnavailableError, UsageError
+from lineage_sentinel.model.namesakes import Namesakes
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -80,6 +81,16 @@ class Session(NamedTuple):
             document = query(view)
         self.show(document, render(document, view.zone))
         return document
+
+    def ask_naming(
+        self,
+        query: Callable[["View"], _Json],
+        render: Callable[[_Json, tzinfo, Namesakes], Lines],
+    ) -> None:
+        """As `ask`, for an answer in which two datasets of one name must be told apart."""
+        with working("Reading the store"), self.view() as view:
+            document = query(view)
+        self.show(document, render(document, view.zone, Namesakes(view.graph.datasets)))
 
     def operate(self, command: Command | Callable[["View"], Command]) -> None:
         """A command that names a dataset or a time is given as a function of the view."""

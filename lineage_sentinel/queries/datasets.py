@@ -16,6 +16,7 @@ from lineage_sentinel.model.time import DAY
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.queries.documents import FindingJson, finding_document, instant
 from lineage_sentinel.queries.paging import page_of
+from lineage_sentinel.queries.watched import first_seen, watched_since
 from lineage_sentinel.store.view import View
 from lineage_sentinel.warehouse.verdicts import ROW_FAULTS
 
@@ -39,7 +40,13 @@ LimitsJson = TypedDict(
 )
 FoundJson = TypedDict("FoundJson", {"total": int, "page": int, "datasets": list[FoundDatasetJson]})
 LateJson = TypedDict("LateJson", {"incident": str, "since": str, "until": str | None})
-FreshnessJson = TypedDict("FreshnessJson", {"status": str, "detail": str, "late": list[LateJson]})
+
+
+class FreshnessJson(TypedDict):
+    status: str
+    detail: str
+    late: list[LateJson]
+    since: str | None  # from when it was watched, if that is less than 90 days ago
 
 
 class PointJson(FindingJson, LimitsJson):
@@ -185,7 +192,14 @@ def _freshness(view: View, dataset: Name) -> FreshnessJson | None:
         and not breach.finding.forecast
     }
     late = [by_start[since] for since in sorted(by_start, reverse=True)]
-    return {"status": finding.status.value, "detail": finding.detail, "late": late}
+    watched = max(filter(None, (watched_since(view), first_seen(view, dataset))))
+    since = min([watched, *by_start])
+    return {
+        "status": finding.status.value,
+        "detail": finding.detail,
+        "late": late,
+        "since": instant(since if since > view.now - _LOOK_BACKS[-1] else None),
+    }
 
 
 def _incidents_by_dataset(view: View) -> dict[Name, list[str]]:

@@ -12,12 +12,12 @@ from lineage_sentinel.config.values import parse_instant
 from lineage_sentinel.model.errors import NotFoundError
 from lineage_sentinel.model.measurements import TESTS
 from lineage_sentinel.model.names import Name, NameJson
-from lineage_sentinel.model.namesakes import Namesakes, in_namespace
+from lineage_sentinel.model.namesakes import Namesakes
 from lineage_sentinel.model.severity import AlertClass
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.queries.documents import consumer_document
 from lineage_sentinel.reports.changes import project_at, projects
-from lineage_sentinel.reports.dead_alerts import dead_alerts
+from lineage_sentinel.reports.dead_alerts import Dead, dead_alerts
 from lineage_sentinel.reports.edits import (
     Keys,
     can_be_added,
@@ -159,7 +159,7 @@ def coverage(context: ReportContext, is_past: bool) -> Report[CoverageJson]:
     }
     report = Report("Coverage", document, names=context.names)
     _add_mistakes(report, mistakes)
-    _lay_out(report, context, is_past)
+    _lay_out(report, is_past)
     return report
 
 
@@ -237,7 +237,7 @@ def _add_mistakes(report: Report[CoverageJson], mistakes: list[Problem]) -> None
             facts.add(f"And {more:,} more", "lineage-sentinel validate lists them all")
 
 
-def _lay_out(report: Report[CoverageJson], context: ReportContext, is_past: bool) -> None:
+def _lay_out(report: Report[CoverageJson], is_past: bool) -> None:
     document, names = report.document, report.names
     datasets = document["datasets"]
     if not datasets and not document["dead"] and not document["unmatched"]:
@@ -274,7 +274,7 @@ def _lay_out(report: Report[CoverageJson], context: ReportContext, is_past: bool
     if not is_past:
         table = report.table("dead", "Dead alerts", ("Dataset", "Check", "Why", "Detail"))
         for dead in document["dead"]:
-            table.add(_name_of(dead, context), dead["check"], dead["why"], dead["detail"])
+            table.add(Dead(**dead).shown(names), dead["check"], dead["why"], dead["detail"])
     _add_gaps(report)
 
 
@@ -293,13 +293,6 @@ def _add_proposals(report: Report[CoverageJson], is_past: bool) -> None:
     add_edits(report, document["edits"])
     if is_past and document["yaml"]:
         report.code("The keys that were missing", document["yaml"])
-
-
-def _name_of(dead: DeadJson, context: ReportContext) -> str:
-    dataset = Name(dead["namespace"] or "", dead["name"])
-    if dataset in context.graph.datasets:
-        return context.names.shown(dataset)
-    return in_namespace(dead["name"], dead["namespace"])
 
 
 def _add_gaps(report: Report[CoverageJson]) -> None:

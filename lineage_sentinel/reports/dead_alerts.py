@@ -12,6 +12,7 @@ from lineage_sentinel.config.matching import Index
 from lineage_sentinel.model.commands import AddSilence
 from lineage_sentinel.model.findings import Status
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.namesakes import Namesakes, in_namespace
 from lineage_sentinel.model.time import DAY, HOUR, Window, joined, show_duration, show_time
 from lineage_sentinel.reports.report import ReportContext
 from lineage_sentinel.reports.watching import Watching
@@ -25,6 +26,11 @@ class Dead(NamedTuple):
     check: str
     why: str  # one word: gone, errors, idle or silenced
     detail: str
+
+    def shown(self, names: Namesakes) -> str:
+        if self.namespace is None or self.why == "silenced":
+            return in_namespace(self.name, self.namespace)
+        return names.shown(Name(self.namespace, self.name))
 
 
 def dead_alerts(context: ReportContext, watching: Iterable[Watching]) -> list[Dead]:

@@ -127,8 +127,9 @@ class EntriesText:
                 node = opened.pop()
                 node.end = end if node.is_flow else node.children[-1].end
             elif isinstance(event, yaml.NodeEvent):
-                if getattr(event, "style", None) in ("|", ">") and end[1] == 0:
-                    end = self._end_of(end[0] - 1)  # a block of text takes its last line break
+                if getattr(event, "style", None) in ("|", ">"):
+                    # To the parser, a block of text includes the blank lines after it.
+                    end = self._end_of(start[0] + self._between(start, end).rstrip().count("\n"))
                 is_flow = bool(getattr(event, "flow_style", False))
                 node = _Node(start, end, is_flow, getattr(event, "value", None))
                 opened[-1].children.append(node)

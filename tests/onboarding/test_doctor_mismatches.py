@@ -176,9 +176,8 @@ def test_a_check_that_events_cannot_feed_needs_a_warehouse(shop):
 def test_a_check_on_a_source_that_nothing_writes_is_dead(shop):
     world = shop(healthy({"name": "vendor", "volume": True}))
     world.run(RAW, ["vendor"])
-    assert troubles(world)["dead"]["details"] == [
-        "vendor (volume): no write of it has ever been seen"
-    ]
+    (detail,) = troubles(world)["dead"]["details"]
+    assert detail.startswith("vendor (volume): no write of it has been seen since watching began")
 
 
 def test_only_the_last_days_rejections_are_counted(shop):

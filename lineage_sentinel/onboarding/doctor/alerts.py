@@ -11,6 +11,7 @@ from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.lineage.snapshot import Snapshot
 from lineage_sentinel.model.findings import MONITOR
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.namesakes import Namesakes
 from lineage_sentinel.model.severity import Severity, Tier
 from lineage_sentinel.model.time import EPOCH, Window
 from lineage_sentinel.onboarding.doctor.findings import Diagnosis, Health, Paste, such_as
@@ -36,7 +37,8 @@ def idle_checks(view: View, seen: list[Name]) -> Iterator[Diagnosis]:
         yield Diagnosis("checks", Health.DOUBTFUL, summary, details, fix)
     if dead := _dead(view, [name for name in stored if name not in lacking]):
         summary = f"alerts that cannot fire as things stand: {len(dead):,}"
-        details = [f"{alert.name} ({alert.check}): {alert.detail}" for alert in dead]
+        names = Namesakes(view.graph.datasets)
+        details = [f"{alert.shown(names)} ({alert.check}): {alert.detail}" for alert in dead]
         fix = "Mend each or remove it. `lineage-sentinel check DATASET` tries a dataset's checks."
         yield Diagnosis("dead", Health.DOUBTFUL, summary, details, fix)
 

@@ -1,7 +1,7 @@
 """Long lists on a page: a filter, and Previous and Next."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from jinja2 import pass_context
@@ -25,7 +25,11 @@ class Page(NamedTuple):
 
 @pass_context
 def paged(
-    context: Context, rows: Sequence[object], name: str, size: int = 25, by: Sequence[str] = ()
+    context: Context,
+    rows: Sequence[object],
+    name: str,
+    size: int = 25,
+    by: Sequence[str | int] = (),
 ) -> Page:
     """One page of a long list. `name` is its query parameter, and the id that links lead to.
 
@@ -55,10 +59,19 @@ def one_page(
     return Page(rows, start + 1, start + len(rows), total, link(number - 1), link(number + 1), name)
 
 
-def _has(row: object, fields: Sequence[str], words: list[str]) -> bool:
-    given = [row[field] if isinstance(row, Mapping) else getattr(row, field) for field in fields]
+def _has(row: object, fields: Sequence[str | int], words: list[str]) -> bool:
+    given = [_field(row, field) for field in fields]
     text = "\n".join(_texts(given)).casefold()
     return all(word in text for word in words)
+
+
+def _field(row: Any, field: str | int) -> object:
+    """A number is a place in a report's row."""
+    return (
+        getattr(row, field)
+        if isinstance(field, str) and not isinstance(row, Mapping)
+        else row[field]
+    )
 
 
 def _texts(value: object) -> Iterator[str]:
