@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 from typing import NamedTuple, TypedDict
 
 from lineage_sentinel.alerting.routing import team_of
+from lineage_sentinel.checks.landings.learned import deadlines_of
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.incidents import Incident, incident_label
@@ -38,6 +39,8 @@ class FeverRowJson(NameJson):
     team: str | None
     states: list[str]
     incidents: dict[str, str]
+    unwatched: list[str]  # days
+    checked: bool  # without a check, "ok" says only that it was written
 
 
 class FeverJson(HeaderJson):
@@ -147,16 +150,27 @@ class _Chart:
     def rows(self, datasets: list[Name]) -> Iterator[FeverRowJson]:
         names = [name for dataset in datasets for name in self._graph.spellings(dataset)]
         times = self._context.history_queries.write_times(self.period, names)
+        tallies = self._context.history_queries.tallies(self.period, names)
+        catalog = self._context.catalog
         for dataset in datasets:
             spellings, marks = self._graph.spellings(dataset), self.marks.get(dataset, {})
             written = {self._day(at) for name in spellings for at in times.get(name, ())}
+            states = [
+                marks[day].state if day in marks else "ok" if day in written else "no write"
+                for day in self._days
+            ]
             first = self._first_day_of(dataset)
-            by_day = {day: "no write" for day in self._watched if day >= first}
-            by_day |= dict.fromkeys(written, "ok") | {day: marks[day].state for day in marks}
-            states = [by_day.get(day, "not watched") for day in self._days]
+            watched = {day for day in self._watched if day >= first}.union(written, marks)
+            was_judged = any(tally.checks for name in spellings for tally in tallies.get(name, ()))
             incidents = {str(day): mark.incident for day, mark in marks.items() if mark.incident}
-            team = team_of(dataset, self._context.catalog)
-            yield {**dataset.to_json(), "team": team, "states": states, "incidents": incidents}
+            yield {
+                **dataset.to_json(),
+                "team": team_of(dataset, catalog),
+                "states": states,
+                "incidents": incidents,
+                "unwatched": [str(day) for day in self._days if day not in watched],
+                "checked": was_judged or deadlines_of(dataset, catalog) is not None,
+            }
 
     def _days_watched(self) -> set[date]:
         """Not those before any of its tables was seen, nor those with no server up all day."""

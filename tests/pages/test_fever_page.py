@@ -50,7 +50,7 @@ def test_the_next_page_keeps_the_period_and_the_team(tmp_path):
 def test_the_api_gives_the_same_chart(client):
     chart = client.get("/api/v1/reports/fever?since=2d").json()
     assert [one["states"] for one in chart["datasets"]] == [
-        ["not watched", "breach"],
+        ["no write", "breach"],
         ["warning", "no write"],
     ]
 

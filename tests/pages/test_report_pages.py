@@ -122,9 +122,12 @@ def test_a_young_store_claims_nothing_of_the_time_before_it(phone, tmp_path):
     rules = project({"name": "orders", "freshness": {"max_age": "1d"}}, reads=["orders"])
     world = World(tmp_path, rules, start=at(0, "09:00"))
     world.run("orders")
+    world.run("users")
     page, _ = phone(world)
 
     assert "1 of 1 watched day with no trouble" in read(page, "/fever")
+    squares = page.locator("tbody").get_by_role("img").all()
+    assert [one.get_attribute("aria-label") for one in squares] == ["ok", "written, not checked"]
     assert "Not late since 2026-03-02 09:06" in read(page, "/dataset?name=orders")
     audit = read(page, "/review?since=91d")
     assert "since watching began at 2026-03-02 09:00" in audit

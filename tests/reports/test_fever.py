@@ -86,7 +86,7 @@ def test_days_are_those_of_the_projects_zone(tmp_path):
     world.run("orders", start=at(0, "20:00"))
     document = chart(world, "2d")
     assert [one["day"] for one in document["days"]] == ["2026-03-02", "2026-03-03"]
-    assert states(document)["orders"] == ["not watched", "ok"]
+    assert states(document)["orders"] == ["no write", "ok"]
 
 
 def test_tables_come_in_pages_and_the_totals_count_them_all(week, monkeypatch):
@@ -111,8 +111,10 @@ def test_a_table_is_not_watched_before_it_appears_and_nothing_is_while_no_server
     document = chart(week, "60d")
 
     assert [one["watched"] for one in document["days"]] == [*[True] * 5, False, False, True]
-    assert states(document)["users"][4:] == ["ok", "not watched", "not watched", "no write"]
-    assert states(document)["refunds"] == [*["not watched"] * 7, "ok"]
+    rows = {table["name"]: table for table in document["datasets"]}
+    assert rows["users"]["unwatched"] == ["2026-03-07", "2026-03-08"]
+    assert rows["refunds"]["unwatched"] == [one["day"] for one in document["days"][:7]]
+    assert (rows["orders"]["checked"], rows["users"]["checked"]) == (True, False)
 
 
 def test_pruned_days_are_left_out(week):
