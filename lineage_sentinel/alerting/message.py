@@ -20,6 +20,7 @@ from lineage_sentinel.model.incidents import (
     Incident,
 )
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.namesakes import Namesakes
 from lineage_sentinel.model.notifications import Kind, Notification, Section
 from lineage_sentinel.model.severity import Severity, Tier
 from lineage_sentinel.model.time import show_duration, show_time, show_window
@@ -50,15 +51,15 @@ def alarm(
 
 
 def note(kind: Kind, incident: Incident, text: str, catalog: Catalog) -> Notification:
-    url = catalog.rules.url
+    url, root = catalog.rules.url, incident.root.dataset
     return Notification(
         catalog.state.now,
         kind,
-        text,
+        _namesakes_of(root, catalog).in_sentence(text, root),
         incident.notified_severity or incident.severity,
         incident.team,
         incident.label,
-        incident.root.dataset,
+        root,
         runbook=runbook(incident, catalog),
         link=url and f"{url}/incidents/{incident.label}",
     )
@@ -153,7 +154,9 @@ def first_step(incident: Incident, catalog: Catalog) -> str:
     if incident.common:
         return "Look at what they share: the scheduler, the warehouse, or their credentials."
     if root.finding.check == ERRORING:
-        return f"Run `lineage-sentinel check {shlex.quote(root.dataset.name)}` to see the error."
+        return (
+            f"Run `lineage-sentinel check {_as_arguments(root.dataset, catalog)}` to see the error."
+        )
     job = catalog.graph.producer(root.dataset)
     if root.finding.fault is Fault.FAILED and job:
         return f"Read the log of {job.name}, fix it and run it again."
@@ -199,11 +202,24 @@ def can_be_expected(incident: Incident, catalog: Catalog) -> bool:
     return all(is_learned(blame.finding, catalog.contract(blame.dataset)) for blame in blames)
 
 
+def _namesakes_of(dataset: Name, catalog: Catalog) -> Namesakes:
+    """Of that one name, since a page must not walk the whole graph."""
+    graph = catalog.graph
+    candidates = (Name(namespace, dataset.name) for namespace in graph.namespaces())
+    return Namesakes(filter(graph.datasets.has_node, candidates))
+
+
+def _as_arguments(dataset: Name, catalog: Catalog) -> str:
+    is_shared = _namesakes_of(dataset, catalog).is_shared(dataset.name)
+    narrowed = ["--namespace", dataset.namespace] if is_shared else []
+    return shlex.join([dataset.name, *narrowed])
+
+
 def _if_it_is_right(incident: Incident, catalog: Catalog) -> list[Section]:
     if not can_be_expected(incident, catalog):
         return []
     once = f"`lineage-sentinel incidents expected {incident.label} --reason WHY`"
-    root = shlex.quote(incident.root.dataset.name)
+    root = _as_arguments(incident.root.dataset, catalog)
     lasting = f"`lineage-sentinel baseline accept {root} --reason WHY`"
     line = f"A one-off: {once}. A new level: {lasting}"
     if not incident.root_faults or incident.root.inferred:

@@ -40,6 +40,7 @@ def sentinel(tmp_path_factory):
     [
         ("incidents list", f"orders in {STAGING} has"),
         ("incidents show INC-2", f"orders in {STAGING} has"),
+        ("incidents show INC-2", f"baseline accept orders --namespace {STAGING}"),
         ("quarantine list", f"orders in {STAGING}"),
         ("silence list", f"* in {STAGING}"),
         ("report handoff", f"* in {STAGING}"),
@@ -49,6 +50,17 @@ def sentinel(tmp_path_factory):
 )
 def test_it_says(sentinel, command, said):
     assert said in sentinel(command)
+
+
+def test_a_page_names_the_namespace_only_where_another_has_that_table(world):
+    platform = world(project({"name": "orders", "volume": {"expected": 1000}}, reads=["orders"]))
+    for namespace in (NAMESPACE, STAGING):
+        platform.run(Name(namespace, "orders"), job=namespace, rows=1)
+        platform.wait(minutes=5)
+
+    named = [page.summary.partition(" has ")[0] for page in platform.pages]
+
+    assert named == ["orders", f"orders in {STAGING}"]
 
 
 def test_a_supplier_is_told_which_check_failed(world):
