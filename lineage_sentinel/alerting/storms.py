@@ -46,7 +46,8 @@ class Storms:
             receivers = receivers_for(team, Severity.P1, rules)
             storm.alerts = self._sender.trigger(page, key, receivers, fallbacks_for(team, rules))
         elif len(old) < 2 * _LISTED_AT_EACH_END:
-            self._update([*sorted(old), *numbers], storm.alerts)
+            has_doubled = (len(old) + len(numbers)).bit_length() > len(old).bit_length()
+            self._update([*sorted(old), *numbers], storm.alerts, has_doubled)
         else:
             timer = Timer(STORM_UPDATE, storm.alerts[0].key)
             self._state.timers.set_once(timer, self._state.now + STORM_UPDATE_AFTER)
@@ -59,8 +60,11 @@ class Storms:
             alerts = incidents.live[numbers[-1]].alerts
             self._update(numbers, [alert for alert in alerts if alert.key == key])
 
-    def _update(self, numbers: list[int], alerts: list[Alert]) -> None:
-        self._sender.follow_up(self._listing(Kind.UPDATE, numbers), Action.UPDATE, alerts)
+    def _update(self, numbers: list[int], alerts: list[Alert], has_doubled: bool = False) -> None:
+        """Once a storm is acknowledged nothing in it escalates, so each addition must be seen."""
+        update, live = self._listing(Kind.UPDATE, numbers), self._state.incidents.live
+        update.matters = has_doubled or any(live[number].acknowledged_by for number in numbers)
+        self._sender.follow_up(update, Action.UPDATE, alerts)
 
     def _listing(self, kind: Kind, numbers: list[int]) -> Notification:
         """Of a long list, the first few and the newest."""

@@ -58,6 +58,9 @@ class Tracing(UsesSnapshot):
         if not customers:
             return
         self._incidents.record_impact(incident, customers)
+        if max(incident.episode_at, incident.paged_at or incident.episode_at) < self._state.now:
+            news = f"Bad data from {incident.root.dataset} has now reached customers"
+            self._incidents.pager.tell(incident, news, matters=True)
         if receivers := catalog.rules.customer_impact:
             summary = f"Customer-impacting: {message.summary(incident, catalog)}"
             notification = message.note(Kind.UPDATE, incident, summary, catalog)

@@ -96,16 +96,25 @@ class Pager(UsesSnapshot):
             escalated.keys.append(key)
             self._state.incidents.save(escalated)
 
-    def update(self, incident: Incident, text: str, action: Action = Action.UPDATE) -> None:
+    def update(
+        self,
+        incident: Incident,
+        text: str,
+        action: Action = Action.UPDATE,
+        *,
+        matters: bool = False,
+    ) -> None:
         if incident.alerts:
             notification = message.note(Kind.UPDATE, incident, text, self._catalog)
+            notification.matters = matters
             self._sender.follow_up(notification, action, incident.alerts)
 
-    def tell(self, incident: Incident, news: str) -> None:
+    def tell(self, incident: Incident, news: str, *, matters: bool = False) -> None:
         """The whole story again, to those who have its page or ticket. It wakes nobody."""
         breaches, alerts = self._unsilenced(incident), self._own_alerts(incident)
         if breaches and alerts and incident.notified_severity is not None:
             notification = message.alarm(Kind.UPDATE, incident, breaches, self._catalog, news)
+            notification.matters = matters
             self._sender.follow_up(notification, Action.UPDATE, alerts)
 
     def hand_over(self, incident: Incident, heir: Incident) -> None:
@@ -123,7 +132,7 @@ class Pager(UsesSnapshot):
             self._state.incidents.save(incident)
             self._state.incidents.save(heir)
             self._schedule_escalation(heir)
-            self.update(heir, text)
+            self.update(heir, text, matters=True)
         elif is_worse:
             heir.quiet_until = None  # its own team must take over now
         self._state.changes.handovers.append(Handover(incident, list(incident.alerts), text, heir))
@@ -163,6 +172,7 @@ class Pager(UsesSnapshot):
         elif news is not None and incident.notified_severity is not None:
             breaches = self._unsilenced(incident)
             notification = message.alarm(Kind.UPDATE, incident, breaches, self._catalog, news)
+            notification.matters = True
             self._sender.follow_up(notification, Action.UPDATE, self._own_alerts(incident))
         if incident.notified_severity is not None:
             self._inform_other_teams(incident, touched)
@@ -180,6 +190,7 @@ class Pager(UsesSnapshot):
         if is_page:
             incident.paged_at, incident.escalations = now, 0
             self._schedule_escalation(incident)
+            self._replace_tickets(incident)
             if self.storms.is_one_too_many(incident.team):
                 incident.note(now, Milestone.PAGED, f"{incident.team}{IN_A_STORM_PAGE}")
                 self._state.changes.folded.setdefault(incident.team or "", []).append(incident)
@@ -191,6 +202,19 @@ class Pager(UsesSnapshot):
         fallbacks = routing.fallbacks_for(incident.team, rules) if is_page else ()
         incident.alerts += self._sender.trigger(notification, key, receivers, fallbacks)
         self._state.incidents.save(incident)
+
+    def _replace_tickets(self, incident: Incident) -> None:
+        """To Alertmanager another severity is another alert, and it would go on repeating both."""
+        rules = self._catalog.rules
+        paged = routing.receivers_for(incident.team, Severity.P1, rules)
+        kinds = {name: kind.type for name in paged if (kind := rules.receivers.get(name))}
+        own = (alert for alert in incident.alerts if alert.team == incident.team)
+        tickets = [
+            a for a in own if is_ticket_key(a.key) and kinds.get(a.receiver) == "alertmanager"
+        ]
+        if tickets:
+            text = f"Not over: {incident.label} is now a P1, which has an alert of its own"
+            self._state.changes.handovers.append(Handover(incident, tickets, text, incident))
 
     def _inform_other_teams(self, incident: Incident, touched: Touched) -> None:
         """Each hears once for each page or ticket, as soon as it is concerned."""

@@ -46,6 +46,7 @@ class Notification(Record):
     runbook: str | None = None
     link: str | None = None  # the incident on this server
     shadow: bool = False  # decided in shadow mode, and so not sent
+    matters: bool = False  # an update that on-call must see, though it wakes nobody
 
 
 class Action(StrEnum):

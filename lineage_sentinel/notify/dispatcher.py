@@ -12,8 +12,9 @@ from lineage_sentinel.config.receivers import ReceiverSettings
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.notify.fallback import Fallback
 from lineage_sentinel.notify.lane import ReceiverLane
-from lineage_sentinel.notify.receiver import RateLimiter, open_receiver
+from lineage_sentinel.notify.receiver import ForgetfulReceiver, RateLimiter, open_receiver
 from lineage_sentinel.notify.receivers.console import Console
+from lineage_sentinel.notify.resending import Resender
 from lineage_sentinel.store.outbox import Outbox, Row
 
 logger = logging.getLogger(__name__)
@@ -73,9 +74,14 @@ class Dispatcher:
             may_send=may_send,
             count=count,
         )
+        resenders = {
+            name: Resender(name, receiver, outbox, may_send)
+            for name, receiver in opened.items()
+            if isinstance(receiver, ForgetfulReceiver)
+        }
         self._lanes: list[ReceiverLane | Fallback] = [
-            lane(receiver=receiver, pending=looks)
-            for receiver, looks in zip(opened.values(), of_receivers, strict=True)
+            lane(receiver=receiver, pending=looks, resender=resenders.get(name))
+            for (name, receiver), looks in zip(opened.items(), of_receivers, strict=True)
         ]
         self._lanes.append(lane(receiver=Console(), pending=of_unknown))
         self._lanes.append(fallback)

@@ -36,6 +36,10 @@ def post(url: str, body: object, headers: dict[str, str] | None = None) -> httpx
     return call("POST", url, json=body, headers=headers)
 
 
+def bearer(token: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"} if token else {}
+
+
 def reach(url: str) -> None:
     """Raises unless the host gives some answer. The URL's own path is never called."""
     parts = urlsplit(url)
@@ -107,6 +111,7 @@ def url_secrets(url: str) -> list[str]:
     """A secret URL, and the parts of it that an error page might repeat. Longest first."""
     path = url.partition("://")[2].partition("/")[2]
     parts = {url, path, *path.replace("?", "/").replace("&", "/").replace("=", "/").split("/")}
+    parts.add(urlsplit(url).password or "")
     parts |= {unquote(part) for part in parts}
     return sorted((part for part in parts if len(part) >= 8), key=len, reverse=True)
 

@@ -18,6 +18,7 @@ from lineage_sentinel.notify.deadline import within
 from lineage_sentinel.notify.receiver import (
     BusyError,
     CallRefusedError,
+    ForgetfulReceiver,
     NoAnswerError,
     NotNeededError,
     RateLimiter,
@@ -25,6 +26,7 @@ from lineage_sentinel.notify.receiver import (
     RetryError,
     open_receiver,
 )
+from lineage_sentinel.notify.resending import Resender
 from lineage_sentinel.notify.text import one_line, plain_text
 from lineage_sentinel.store.outbox import Memo, Outbox, OutboxState, Row
 
@@ -33,7 +35,8 @@ logger = logging.getLogger(__name__)
 _LONGEST_BACK_OFF = MINUTE
 # A mistaken Retry-After must not silence a receiver for days.
 _LONGEST_PAUSE = HOUR
-# Triggers and resolves never expire. An update does so early, since its resolve waits behind it.
+# Triggers and resolves never expire. An update does so early, since its resolve waits behind it,
+# unless it matters: that one may have opened an alert, which only its memo lets the resolve close.
 _LIFETIMES = {Action.UPDATE: HOUR, Action.ACKNOWLEDGE: HOUR, Action.INFORM: DAY}
 
 _settings: TypeAdapter[ReceiverSettings] = TypeAdapter(ReceiverSettings)
@@ -67,6 +70,7 @@ class ReceiverLane:
     pass_on: Callable[[Row], object]  # copies a pending row to its fallbacks
     may_send: Callable[[], bool]
     count: Callable[[str, str], None]  # each attempt, by receiver and result
+    resender: Resender | None = None
     _paused_until: dict[str, datetime] = field(default_factory=dict)
     _unrecorded: Callable[[], None] | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -77,11 +81,13 @@ class ReceiverLane:
         with self._lock:
             self._record()
             stuck: set[tuple[str, str]] = set()
-            for row in most_pressing_first(self.pending()):
+            rows = self.pending()
+            stale = stale_updates(rows, self.clock()) if self.receiver.is_slow else set()
+            for row in most_pressing_first(rows):
                 if queue_of(row) in stuck:
                     continue
                 try:
-                    finished = self._try_row(row, result)
+                    finished = self._try_row(row, row.id in stale, result)
                 except _EndOfPassError:
                     break
                 if finished:
@@ -90,9 +96,11 @@ class ReceiverLane:
                     stuck.add(queue_of(row))
                 if result.tried and interrupted():
                     break
+            if self.resender:
+                self.resender.resend_if_due(self.clock())
         return result
 
-    def _try_row(self, row: Row, result: PassResult) -> bool:
+    def _try_row(self, row: Row, is_stale: bool, result: PassResult) -> bool:
         """Sends the row if it may go now. Returns whether it is finished with."""
         delivery, now = row.delivery, self.clock()
         # A first try is due at once, even if the engine's clock was ahead of ours.
@@ -105,17 +113,23 @@ class ReceiverLane:
             return False
         if delivery.action in FOLLOW_UPS:
             self.pass_on(row)
+        if is_stale:
+            self._finish(row, OutboxState.SKIPPED, error="a newer update took its place")
+            return True
         receiver, memo = self.receiver, self._memo(delivery)
         if memo and memo.settings:
             receiver = open_receiver(_settings.validate_python(memo.settings))
         if self._is_too_late(row, now):
             if receiver.wakes:
                 why = "it was resolved before it could be delivered"
-                self._give_up(row, OutboxState.SKIPPED, why)
+                # A try that got no answer may have arrived all the same.
+                memo = _memo_after(receiver, delivery, memo)
+                memo = _memo_after(receiver, replace(delivery, action=Action.RESOLVE), memo)
+                self._give_up(row, OutboxState.SKIPPED, why, memo)
                 return True
             row = row._replace(delivery=_marked_as_over(delivery))
-        limit = receiver.limit
-        if limit and (allowed := self.rate_limiter.take(limit, receiver.calls(delivery), now)):
+        limit, calls = receiver.limit, receiver.calls(delivery, memo)
+        if limit and (allowed := self.rate_limiter.take(limit, calls, now)):
             result.again_at(allowed)
             if limit == self.receiver.limit:
                 raise _EndOfPassError  # or a less urgent row could take the next free call
@@ -142,12 +156,14 @@ class ReceiverLane:
             self._finish(row, OutboxState.SKIPPED, error=str(reason))
         except CallRefusedError as error:
             self.pass_on(row)
-            self._give_up(row, OutboxState.REFUSED, receiver.describe(error))
+            memo = _memo_after(receiver, row.delivery, memo)
+            self._give_up(row, OutboxState.REFUSED, receiver.describe(error), memo)
         except Exception as error:  # a fault of our own must not lose a page either
             cause = receiver.describe(error)
             pause = self._pause(row, error.pause) if isinstance(error, BusyError) else None
             lifetime = _LIFETIMES.get(row.delivery.action)
-            if lifetime and self.clock() - row.created >= lifetime:
+            is_news = receiver.wakes and row.delivery.notification.matters
+            if lifetime and not is_news and self.clock() - row.created >= lifetime:
                 self._give_up(row, OutboxState.EXPIRED, cause)
                 return True
             least = error.not_within if isinstance(error, RetryError) else timedelta(0)
@@ -180,18 +196,18 @@ class ReceiverLane:
         self._record()
         return due
 
-    def _give_up(self, row: Row, state: OutboxState, cause: str) -> None:
+    def _give_up(self, row: Row, state: OutboxState, cause: str, memo: Memo | None = None) -> None:
         text = plain_text(row.delivery.notification)
         logger.error("NOT DELIVERED (%s): %s: %s\n%s", state, _title(row), cause, text)
-        self._finish(row, state, error=cause)
+        self._finish(row, state, error=cause, memo=memo)
 
     def _finish(
         self, row: Row, state: OutboxState, *, error: str | None = None, memo: Memo | None = None
     ) -> None:
-        now, threads = self.clock(), self.receiver.threads
+        keeping = {"threads": self.receiver.threads, "resends": self.resender is not None}
         self.count(row.delivery.receiver, state.value)
         self._unrecorded = partial(
-            self.outbox.finish, row, state, now, error=error, memo=memo, threads=threads
+            self.outbox.finish, row, state, self.clock(), error=error, memo=memo, **keeping
         )
         self._record()
 
@@ -204,6 +220,13 @@ class ReceiverLane:
 
 class _EndOfPassError(Exception):
     """Ends a pass early, because the remaining rows could not be sent either."""
+
+
+def _memo_after(receiver: Receiver, delivery: Delivery, memo: Memo | None) -> Memo | None:
+    """For a delivery that is given up. Resending may yet bring it to a receiver that forgets."""
+    if isinstance(receiver, ForgetfulReceiver) and delivery.action is not Action.INFORM:
+        return receiver.memo_after(delivery, memo)
+    return None
 
 
 def _marked_as_over(delivery: Delivery) -> Delivery:
@@ -237,6 +260,19 @@ def most_pressing_first(rows: Sequence[Row]) -> list[Row]:
         urgency[row.id] = worst_behind[queue] = min(own, worst_behind.get(queue, own))
         failures[queue] = row.attempts
     return sorted(rows, key=lambda row: (urgency[row.id], failures[queue_of(row)], row.id))
+
+
+def stale_updates(rows: Sequence[Row], now: datetime) -> set[int]:
+    """Those that have waited long, and have a newer one of their kind behind them."""
+    stale, newer = set(), set()
+    for row in reversed(rows):
+        action = row.delivery.action
+        kind = queue_of(row), action, row.delivery.notification.matters
+        is_update = action in (Action.UPDATE, Action.ACKNOWLEDGE)
+        if is_update and kind in newer and now - row.created >= LONGEST_WAIT:
+            stale.add(row.id)
+        newer.add(kind)
+    return stale
 
 
 def is_over(trigger: Row, history: Callable[[str], list[Row]], pagers: Collection[str]) -> bool:

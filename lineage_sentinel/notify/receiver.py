@@ -79,6 +79,7 @@ class Receiver(ABC):
     wakes = False  # whether a trigger gets someone out of bed
     is_remote = True  # whether it takes a real message to prove that it works
     threads = False  # whether a new key starts with the memo of its incident's earlier ones
+    is_slow = False  # whether its limit is so low that an update gives way to a newer one
     limit: Limit | None = None
     secrets: Sequence[str] = ()  # removed from every error
 
@@ -89,12 +90,16 @@ class Receiver(ABC):
         After a crash it may be called again with the same delivery.
         """
 
-    def calls(self, delivery: Delivery) -> int:
+    def calls(self, delivery: Delivery, memo: Memo | None) -> int:
         """How much of the rate limit the delivery takes."""
         return 1
 
     def probe(self) -> str | None:
         """Tests the settings, notifying nobody, and says what was tested. Raises as `send` does."""
+        return None
+
+    def send_test(self, page: Delivery) -> str | None:
+        """For a service that tells nobody of a page that is resolved at once. Says what it did."""
         return None
 
     def describe(self, error: Exception) -> str:
@@ -104,6 +109,22 @@ class Receiver(ABC):
         for secret in filter(None, self.secrets):
             text = text.replace(secret, MASK)
         return cut(one_line(scrub(text[:10_000])), 500)
+
+
+class ForgetfulReceiver(Receiver):
+    """Its memos hold all that the service should know, which `Resender` keeps telling it."""
+
+    # How long the service keeps an alert open with no word from us. Too low, and an outage of
+    # ours reads as an all-clear; too high, and an alert that we have lost track of stays for long.
+    holds_for = timedelta(days=30)
+
+    @abstractmethod
+    def memo_after(self, delivery: Delivery, memo: Memo | None) -> Memo | None:
+        """What `send` would return, without sending. None if the delivery changes nothing."""
+
+    @abstractmethod
+    def resend(self, memos: Sequence[Memo]) -> None:
+        """Raises unless every instance of the service has them."""
 
 
 def delivery_id(delivery: Delivery) -> str:

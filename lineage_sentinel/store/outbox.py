@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from lineage_sentinel.model.notifications import Action, Delivery, Kind
 from lineage_sentinel.model.record import Record
-from lineage_sentinel.store.database import Database, digest, encode
+from lineage_sentinel.store.database import Database, chunks, digest, encode
 from lineage_sentinel.store.tables import outbox
 
 
@@ -48,6 +48,12 @@ class Row(NamedTuple):
     due: datetime
 
 
+class KeptMemo(NamedTuple):
+    row: int
+    memo: Memo
+    resolved: datetime | None
+
+
 def enqueue(connection: sa.Connection, deliveries: Sequence[Delivery], now: datetime) -> None:
     if deliveries:
         connection.execute(outbox.insert(), [_columns(delivery, now) for delivery in deliveries])
@@ -73,6 +79,7 @@ _PAGES = _ROWS.where(
     (outbox.c.action == Action.TRIGGER.value) | (outbox.c.action == Action.RESOLVE.value),
 )
 _decode = msgspec.json.Decoder(Delivery).decode
+_decode_memo = msgspec.json.Decoder(Memo).decode
 
 
 class Outbox:
@@ -127,7 +134,29 @@ class Outbox:
 
     def memo(self, delivery: Delivery) -> Memo | None:
         body = self._database.scalar(sa.select(outbox.c.memo).where(_has_memo(delivery)))
-        return None if body is None else msgspec.json.decode(body, type=Memo)
+        return None if body is None else _decode_memo(body)
+
+    def memos(self, receiver: str) -> list[KeptMemo]:
+        ended = [state.value for state in OutboxState if state is not OutboxState.PENDING]
+        is_its_own = outbox.c.state.in_(ended) & (outbox.c.receiver == receiver)  # by the index
+        query = sa.select(*outbox.c["id", "memo", "action", "finished"]).order_by(outbox.c.id)
+        rows = self._database.rows(query.where(is_its_own, outbox.c.memo.is_not(None)))
+        return [
+            KeptMemo(row, _decode_memo(body), finished if action == Action.RESOLVE else None)
+            for row, body, action, finished in rows
+        ]
+
+    def forget(self, rows: Sequence[int]) -> None:
+        """Erases these rows' memos."""
+        for some in chunks(rows):
+            with self._database.writing() as connection:
+                connection.execute(outbox.update().where(outbox.c.id.in_(some)).values(memo=None))
+
+    def was_triggered(self, receiver: str, key: str) -> bool:
+        """A pending trigger counts: it may have arrived before its answer did."""
+        states = (OutboxState.PENDING, OutboxState.SENT)
+        ours = (row for row in self.pages(key) if row.delivery.receiver == receiver)
+        return any(row.delivery.action is Action.TRIGGER and row.state in states for row in ours)
 
     def thread(self, delivery: Delivery) -> Memo | None:
         """The receiver's memo for the whole incident, which outlives each of its keys."""
@@ -143,8 +172,12 @@ class Outbox:
         error: str | None = None,
         memo: Memo | None = None,
         threads: bool = False,
+        resends: bool = False,
     ) -> None:
-        """A new memo replaces the key's last one. A resolve erases it, even if it was not sent."""
+        """A new memo replaces the key's last one. A resolve erases it, even if it was not sent.
+
+        With `resends`, a resolve's own memo is kept until `forget`.
+        """
         with self._database.writing() as connection:
             if not _lock_if_pending(connection, row):
                 return
@@ -154,7 +187,7 @@ class Outbox:
             if memo is not None or is_resolve:
                 erase = outbox.update().where(_has_memo(row.delivery)).values(memo=None)
                 connection.execute(erase)
-            kept = None if memo is None or is_resolve else encode(memo)
+            kept = None if memo is None or (is_resolve and not resends) else encode(memo)
             result = {"state": state.value, "finished": now, "error": error, "memo": kept}
             connection.execute(_attempted(row).values(result))
 

@@ -14,8 +14,9 @@ from lineage_sentinel.config.receivers import PagerDutySettings
 from lineage_sentinel.model.commands import Acknowledge
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.notifications import incident_in_key
+from lineage_sentinel.notify.alerts import dedup_key, page_key
 from lineage_sentinel.notify.receiver import CallRefusedError, RetryError
-from lineage_sentinel.notify.receivers.pagerduty import alert_keys, dedup_key
+from lineage_sentinel.notify.receivers.pagerduty import alert_keys
 from lineage_sentinel.notify.text import cut, one_line
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.api import DocumentRouter
@@ -95,7 +96,7 @@ class _Webhook:
         return signers
 
     def _acknowledge(self, event: _WebhookEvent, signers: list[PagerDutySettings]) -> list[str]:
-        keys = _keys(event.data or _Subject(), signers)
+        keys = set(map(page_key, _keys(event.data or _Subject(), signers)))
         name = cut(one_line((event.agent and event.agent.summary) or ""), 180)
         by = f"{name} (PagerDuty)" if name else "PagerDuty"
         with self._lock:

@@ -27,6 +27,7 @@ from lineage_sentinel.web.pagerduty import pagerduty_routes
 from lineage_sentinel.web.pages.site import is_for_person, page_routes, refusal_page
 from lineage_sentinel.web.paths import BATCH_PATH, EVENT_PATH
 from lineage_sentinel.web.refusals import REFUSED, as_http, as_json
+from lineage_sentinel.web.slack import slack_routes
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ def create_app(service: Service, is_local: bool = False) -> FastAPI:
     ):
         app.include_router(routes(service), prefix="/api/v1")
     app.include_router(pagerduty_routes(service))
+    app.include_router(slack_routes(service))
     app.include_router(operating_routes(service))
     app.include_router(api.document_routes(service))
     app.include_router(page_routes(service))

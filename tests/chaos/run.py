@@ -95,7 +95,7 @@ class Trial:
             "incidents": remains.incidents.total(),
             "pages": remains.alerts.total(),
             "pages that named their root at once": sum(
-                one["payload"]["source"].startswith("raw") for one in site.pager.alerts
+                one["payload"]["source"].startswith("raw") for one in site.pager.pages
             ),
             "repeated deliveries": remains.repeats,
             "seconds until a lapsed lease was taken": [round(one, 1) for one in faults.takeovers],

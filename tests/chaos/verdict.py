@@ -7,6 +7,7 @@ from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.model.events import Event
 from lineage_sentinel.model.log import Measured
 from lineage_sentinel.model.time import EPOCH
+from lineage_sentinel.notify.alerts import page_key
 from lineage_sentinel.queries.incidents import list_incidents
 from lineage_sentinel.store.log import Log
 from lineage_sentinel.store.view import View
@@ -40,7 +41,7 @@ def remains_of(site):
     writes = view.history.writes(list(view.snapshot.state.datasets), EPOCH)
     keys = defaultdict(set)
     for one in pager.triggers:
-        keys[pipeline_of(one)].add(one["dedup_key"])
+        keys[pipeline_of(one)].add(page_key(one["dedup_key"]))
     calls = Counter(one.data for one in pager.requests)
     return Remains(
         acknowledged=acknowledged_events(site),
@@ -48,7 +49,7 @@ def remains_of(site):
         answers=Counter(one.request for one in _payloads(site) if isinstance(one, Measured)),
         writes=Counter(_write(one) for one in writes if one.job),
         incidents=Counter(map(_incident, list_incidents(view)["incidents"])),
-        alerts=Counter(_alert(one, pager) for one in pager.alerts),
+        alerts=Counter(_alert(one, pager) for one in pager.alerts if not _is_news(one)),
         keys=dict(keys),
         repeats=calls.total() - len(calls),
         oddities=list(_oddities(site)),
@@ -88,12 +89,19 @@ def _incident(one):
     return one["root"]["name"], one["status"], one["severity"], one["team"], *affected
 
 
+def _is_news(alert):
+    """It wakes nobody, and a page that first names the table below its root is followed by one."""
+    return page_key(alert["dedup_key"]) != alert["dedup_key"]
+
+
 def _alert(alert, pager):
     is_open = (alert["routing_key"], alert["dedup_key"]) in pager.open_alerts
     return pipeline_of(alert), alert["routing_key"], "open" if is_open else "resolved"
 
 
 def _oddities(site):
+    still_open = {key for _, key in site.pager.open_alerts}
+    yield from (f"{key} outlives its page" for key in still_open if page_key(key) not in still_open)
     yield from (f"HTTP {status}" for status in set(site.load.statuses) - {503})
     yield from (f"{n} processes ended with {status}" for status, n in site.crashes.items())
     for one in (*site.servers, *site.workers):

@@ -52,7 +52,7 @@ def test_it_releases_the_root_and_what_followed_and_leaves_nothing_to_do(shop, t
     shop.wait(hours=2)
     assert shop.is_open("raw", 1)
     assert shop.is_open("mart", 1)
-    assert shop.told() == [("page", "raw"), ("resolve", "raw")]
+    assert shop.told() == [("page", "raw"), ("update", "raw"), ("resolve", "raw")]
     assert shop.notifications[-1].summary == "This was expected, says on-call: Black Friday"
     incident = shop.incident()
     assert (incident["status"], incident["expected_by"]) == ("resolved", "on-call")

@@ -16,7 +16,7 @@ from unittest.mock import patch
 import typer
 
 from lineage_sentinel.cli.main import main
-from lineage_sentinel.notify.receivers.pagerduty import dedup_key
+from lineage_sentinel.notify.alerts import dedup_key
 from tests.operating.site import serving, write
 from tests.release import eventful
 from tests.release.offered import commands

@@ -54,6 +54,7 @@ _OTHERS = {
     "POST /lineage": "See [Sending events](#sending-events).",
     "POST /lineage/batch": "See [Sending events](#sending-events).",
     "POST /pagerduty": "See [Acknowledging in PagerDuty](receivers.md#acknowledging-in-pagerduty).",
+    "POST /slack": "See [Buttons](receivers.md#buttons).",
 }
 
 

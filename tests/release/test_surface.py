@@ -5,7 +5,7 @@ import pytest
 from tests.release import offered, surface
 from tests.release.answers import answers
 
-NO_JSON = {"POST /api/v1/lineage", "GET /metrics"}
+NO_JSON = {"POST /api/v1/lineage", "POST /api/v1/slack", "GET /metrics"}
 HELD_ELSEWHERE = {"demo"}  # it starts a server and Great Expectations, so tests/demo holds it
 
 

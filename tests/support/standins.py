@@ -171,9 +171,15 @@ class SlackStandIn(StandIn):
 
     path = "/services/T0000000/B0000000/standInWebhookSecret0000"
 
+    reply_path = "/actions/T0000000/1/standInResponseSecret"
+
     def __init__(self, *args, **kwargs):
         super().__init__(*args, **kwargs)
         self.messages = []
+        self.replies = []  # what was posted to a button's `response_url`
+
+    def _serves(self, request):
+        return super()._serves(request) or request.path == self.reply_path
 
     @property
     def texts(self):
@@ -199,6 +205,11 @@ class SlackStandIn(StandIn):
             if block["type"] in limits
         ):
             return 400, "invalid_blocks", {}
+        if not all(map(_is_button, buttons(message))):
+            return 400, "invalid_blocks", {}
+        if request.path == self.reply_path:
+            self.replies.append(message)
+            return 200, "ok", {}
         if len(json.dumps(blocks, ensure_ascii=False)) > 13_000:
             return 400, "msg_blocks_too_long", {}
         if any(len(self._accepted_within(request, span)) >= 3 + span for span in (1, 10, 60)):
@@ -207,5 +218,50 @@ class SlackStandIn(StandIn):
         return 200, "ok", {}
 
 
+def buttons(message):
+    rows = (block for block in message.get("blocks", []) if block["type"] == "actions")
+    return [button for row in rows for button in row["elements"]]
+
+
+def _is_button(button):
+    limits = ((button["text"]["text"], 75), (button["action_id"], 255), (button["value"], 2000))
+    return all(0 < len(text) <= most for text, most in limits)
+
+
 def _texts(message):
     return [block["text"]["text"] for block in message.get("blocks", []) if "text" in block]
+
+
+class TeamsStandIn(StandIn):
+    """A flow's webhook. It answers 202 even where the flow then fails, and posts nothing."""
+
+    path = "/workflows/0000/triggers/manual/paths/invoke?api-version=1&sig=standInSignature0000"
+
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.cards = []
+        self.dropped = []  # why
+
+    @property
+    def texts(self):
+        """What each card shows. Only a TextRun is free of Markdown, so nothing else is read."""
+        return [
+            "\n".join("".join(run["text"] for run in block["inlines"]) for block in card["body"])
+            for card in self.cards
+        ]
+
+    def _judge(self, request, size):
+        if not isinstance(request.body, dict):
+            return 400, "InvalidRequestContent", {}
+        (attachment,) = request.body["attachments"]
+        rules = {
+            "not a card": attachment["contentType"] == "application/vnd.microsoft.card.adaptive"
+            and attachment["content"]["type"] == "AdaptiveCard",
+            "too large": len(json.dumps(request.body)) <= 28_000,
+            "too many": len(self._accepted_within(request, 300)) < 25,
+        }
+        if broken := [why for why, kept in rules.items() if not kept]:
+            self.dropped += broken
+        else:
+            self.cards.append(attachment["content"])
+        return 202, "", {}

@@ -163,3 +163,35 @@ class PagerDutyRestStandIn(StandIn):
             return 401, "", {}
         key = self.alert_keys.get(request.path.split("/")[2])
         return _json(200, {"alerts": [{"alert_key": key}]}) if key else (404, "", {})
+
+
+class IncidentIoStandIn(StandIn):
+    """An HTTP alert source."""
+
+    path = "/v2/alert_events/http/01STANDINSOURCE0000"
+
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.alerts = []  # the events that opened an alert
+        self.open_alerts = {}  # by deduplication key
+
+    def _serves(self, request):
+        return (request.method, urlsplit(request.path).path) == ("POST", self.path)
+
+    def _judge(self, request, size):
+        event, in_url = request.body, parse_qs(urlsplit(request.path).query).get("token")
+        if request.headers["Authorization"] != f"Bearer {TOKEN}" and in_url != [TOKEN]:
+            return _json(401, {"type": "authentication_error", "asked": request.path})
+        if size > 512_000:
+            return _json(413, {"type": "too_large"})
+        key = event.get("deduplication_key")
+        if not (event.get("title") and key and event.get("status") in ("firing", "resolved")):
+            return _json(422, {"type": "validation_error"})
+        if len(self._accepted_within(request, 60)) >= 120:
+            return _json(429, {"type": "rate_limit_reached"})
+        if event["status"] == "resolved":
+            self.open_alerts.pop(key, None)
+        elif key not in self.open_alerts:
+            self.alerts.append(event)
+            self.open_alerts[key] = event
+        return _json(202, {"status": "success", "deduplication_key": key})

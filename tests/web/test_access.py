@@ -21,7 +21,7 @@ from tests.support.world import World
 from tests.web.guarded import HTML, SECRETS, bearer, serving, tokens
 
 OPEN = {"/healthz", "/readyz", "/style.css", "/icon.svg", "/sign-in", "/sign-out"}
-OPEN |= {"/company-sign-in", "/signed-in", "/api/v1/pagerduty"}
+OPEN |= {"/company-sign-in", "/signed-in", "/api/v1/pagerduty", "/api/v1/slack"}
 INCIDENT = "/api/v1/incidents/INC-1"
 
 

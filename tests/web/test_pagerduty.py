@@ -101,15 +101,16 @@ def test_an_acknowledgement_there_is_one_here_and_only_once(start):
     assert by == ["On-call (PagerDuty)", None]
 
 
-def test_a_storms_key_acknowledges_all_of_its_incidents(start):
+@pytest.mark.parametrize("news", ["", "/news-1"])
+def test_a_storms_key_or_its_news_acknowledges_all_of_its_incidents(start, news):
     site = start(webhook_secret=SECRET)
     for number in range(5):
         site.breaks(f"table_{number}")
     site.breaks("sixth")
     storm = site.pager.alerts[-1]["dedup_key"]
     site.fails_a_test("seventh")
-    wait_until(lambda: "seventh" in str(site.pager.triggers))
-    assert site.acknowledges(happened(storm)) == ["INC-6", "INC-7"]
+    wait_until(lambda: site.pager.alerts[-1]["dedup_key"] == f"{storm}/news-1")
+    assert site.acknowledges(happened(storm + news)) == ["INC-6", "INC-7"]
 
 
 def test_other_events_projects_and_episodes_are_ignored(start):

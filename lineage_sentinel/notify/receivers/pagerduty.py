@@ -3,21 +3,16 @@
 from urllib.parse import quote, urlsplit
 
 from lineage_sentinel.config.receivers import PagerDutySettings
-from lineage_sentinel.model.notifications import Action, Delivery, Notification
-from lineage_sentinel.model.severity import Severity
+from lineage_sentinel.model.notifications import Notification
 from lineage_sentinel.model.time import MINUTE
+from lineage_sentinel.notify.alerts import AlertService, dedup_key
 from lineage_sentinel.notify.http import call, json_object, post, reach
-from lineage_sentinel.notify.receiver import Limit, NotNeededError, Receiver
+from lineage_sentinel.notify.receiver import Limit
 from lineage_sentinel.notify.text import cut, fitted, heading, is_web_address, links, one_line
-from lineage_sentinel.store.database import digest
 from lineage_sentinel.store.outbox import Memo
 
-_SEVERITIES = {Severity.P1: "critical", Severity.P2: "warning", Severity.P3: "info"}
 
-
-class PagerDuty(Receiver):
-    wakes = True
-
+class PagerDuty(AlertService):
     def __init__(self, settings: PagerDutySettings) -> None:
         self._url = str(settings.url)
         self._routing_key = settings.routing_key.get_secret_value()
@@ -25,31 +20,19 @@ class PagerDuty(Receiver):
         # At most 110 in any minute, where about 120 are allowed.
         self.limit = Limit(self._routing_key, interval=MINUTE / 90, burst=20)
 
-    def calls(self, delivery: Delivery) -> int:
-        return 2 if delivery.action is Action.INFORM else 1
+    def open(self, key: str, notification: Notification, level: str) -> None:
+        self._post("trigger", key, _alert(notification, level))
 
-    def send(self, delivery: Delivery, memo: Memo | None) -> Memo | None:
-        key, notification = delivery.key, delivery.notification
-        match delivery.action:
-            case Action.TRIGGER:
-                severity = _SEVERITIES[notification.severity]
-                self._post("trigger", key, _alert(notification, severity))
-                # PagerDuty drops a resolve that comes through another routing key.
-                route = {"type": "pagerduty", "url": self._url, "routing_key": self._routing_key}
-                return Memo(settings=route, notes={"severity": severity})
-            case Action.UPDATE:
-                if memo is None or "severity" not in memo.notes:
-                    raise NotNeededError("the alert is not open, and an update would open one")
-                self._post("trigger", key, _alert(notification, memo.notes["severity"]))
-            case Action.ACKNOWLEDGE:
-                self._post("acknowledge", key, {})
-            case Action.RESOLVE:
-                self._post("resolve", key, {})
-            case Action.INFORM:
-                own_key = f"{key}/inform"  # it must not close an alert that is open on the key
-                self._post("trigger", own_key, _alert(notification, "info"))
-                self._post("resolve", own_key, {})
-        return None
+    def acknowledge(self, key: str) -> None:
+        self._post("acknowledge", key, {})
+
+    def close(self, key: str, notification: Notification) -> None:
+        self._post("resolve", key, {})
+
+    def new_memo(self) -> Memo:
+        """PagerDuty drops a resolve that comes through another routing key."""
+        route = {"type": "pagerduty", "url": self._url, "routing_key": self._routing_key}
+        return Memo(settings=route)
 
     def probe(self) -> str:
         reach(self._url)
@@ -70,12 +53,6 @@ def alert_keys(events_url: str, token: str, incident_id: str) -> set[str]:
     }
     answer = json_object(call("GET", url, headers=headers, params={"limit": 100}))
     return {alert["alert_key"] for alert in answer.get("alerts", []) if alert.get("alert_key")}
-
-
-def dedup_key(key: str) -> str:
-    if cut(one_line(key), 255) == key:
-        return key
-    return cut(one_line(key), 220) + digest(key).hex()
 
 
 def _alert(notification: Notification, severity: str) -> dict[str, object]:

@@ -2,13 +2,17 @@
 
 import html
 import json
+import logging
+from datetime import timedelta
 from typing import Any
+from urllib.parse import urlsplit
 
 from lineage_sentinel.config.receivers import SlackSettings
-from lineage_sentinel.model.notifications import Delivery, Kind, Notification, Section
+from lineage_sentinel.model.notifications import Delivery, Kind, Section
 from lineage_sentinel.model.time import SECOND
 from lineage_sentinel.notify import receiver
 from lineage_sentinel.notify.http import DEFAULT_PAUSE, json_object, post, reach, url_secrets
+from lineage_sentinel.notify.slack_buttons import button_blocks
 from lineage_sentinel.notify.text import (
     byte_size,
     cut,
@@ -20,6 +24,9 @@ from lineage_sentinel.notify.text import (
 )
 from lineage_sentinel.store.outbox import Memo
 
+logger = logging.getLogger(__name__)
+
+_REPLY_ORIGINS = ("https://hooks.slack.com/", "https://hooks.slack-gov.com/")
 _BUSY = ("ratelimited", "rate_limited")
 _TEMPORARY = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
 _THREAD_GONE = ("thread_not_found", "cannot_reply_to_message", "restricted_action_thread_locked")
@@ -32,13 +39,14 @@ _LINK = 1_100
 
 
 class SlackWebhook(receiver.Receiver):
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, silence_for: timedelta | None) -> None:
         self._url = url
+        self._silence_for = silence_for
         self.secrets = url_secrets(url)
         self.limit = receiver.Limit(url, interval=SECOND, burst=3)
 
     def send(self, delivery: Delivery, memo: Memo | None) -> None:
-        post(self._url, _message(delivery.notification))
+        post(self._url, _message(delivery, self._silence_for))
 
     def probe(self) -> str:
         reach(self._url)
@@ -47,15 +55,17 @@ class SlackWebhook(receiver.Receiver):
 
 def _webhook_or_bot(settings: SlackSettings) -> receiver.Receiver:
     url = settings.url.get_secret_value() if settings.url else "https://slack.com/api"
+    silence_for = settings.silence_for if settings.signing_secret else None
     if settings.token and settings.channel:
-        return SlackBot(url, settings.token.get_secret_value(), settings.channel)
-    return SlackWebhook(url)
+        return SlackBot(url, settings.token.get_secret_value(), settings.channel, silence_for)
+    return SlackWebhook(url, silence_for)
 
 
 class SlackBot(receiver.Receiver):
     threads = True
 
-    def __init__(self, api: str, token: str, channel: str) -> None:
+    def __init__(self, api: str, token: str, channel: str, silence_for: timedelta | None) -> None:
+        self._silence_for = silence_for
         self._api = api.rstrip("/")
         self._headers = {"Authorization": f"Bearer {token}"}
         self._channel = channel
@@ -63,10 +73,12 @@ class SlackBot(receiver.Receiver):
         self.limit = receiver.Limit(f"{api} {channel}", interval=SECOND, burst=3)
 
     def send(self, delivery: Delivery, memo: Memo | None) -> Memo:
-        body = {**_message(delivery.notification), "channel": self._channel}
+        body = {**_message(delivery, self._silence_for), "channel": self._channel}
         if memo and memo.notes.get("channel") == self._channel:
             # Only those who follow a thread see its replies.
-            broadcast = delivery.notification.kind is not Kind.UPDATE
+            broadcast = (
+                delivery.notification.kind is not Kind.UPDATE or delivery.notification.matters
+            )
             answer = self._post(
                 {**body, "thread_ts": memo.notes["ts"], "reply_broadcast": broadcast}
             )
@@ -81,6 +93,24 @@ class SlackBot(receiver.Receiver):
 
     def _post(self, body: dict[str, object], method: str = "chat.postMessage") -> dict[str, Any]:
         return json_object(post(f"{self._api}/{method}", body, self._headers))
+
+
+def reply(settings: SlackSettings, response_url: str, lines: list[str]) -> None:
+    """Tells only the person who pressed a button. A request chooses no host but Slack's."""
+    origins = list(_REPLY_ORIGINS)
+    if settings.url:
+        own = urlsplit(settings.url.get_secret_value())
+        origins.append(f"{own.scheme}://{own.netloc}/")
+    if not response_url.startswith(tuple(origins)):
+        logger.warning("a button's response_url is not Slack's, so nobody is told the result")
+        return
+    text = _escaped(cut("\n".join(map(one_line, lines)), _SECTION, _size))
+    shown = {"response_type": "ephemeral", "replace_original": False}
+    try:
+        post(response_url, {"text": text, "blocks": [_section(text)], **shown})
+    except (receiver.RetryError, receiver.CallRefusedError) as error:
+        cause = SlackWebhook(response_url, None).describe(error)
+        logger.warning("Slack did not take the result of a button: %s", cause)
 
 
 def _timestamp(answer: dict[str, Any]) -> str:
@@ -99,20 +129,25 @@ def _accepted(answer: dict[str, Any]) -> dict[str, Any]:
     raise receiver.RetryError(cause) if error in _TEMPORARY else receiver.CallRefusedError(cause)
 
 
-def _message(notification: Notification) -> dict[str, object]:
+def _message(delivery: Delivery, silence_for: timedelta | None) -> dict[str, object]:
+    """With no `silence_for`, it has no buttons."""
+    notification = delivery.notification
     title = _escaped(cut(heading(notification), 150, _size))
     summary = _escaped(cut(one_line(notification.summary), _SUMMARY, _size))
-    texts = [summary]
-    for section in fitted(notification.sections, total=_ALL_SECTIONS, each=_SECTION, size=_size):
+    buttons = button_blocks(delivery, silence_for) if silence_for else []
+    texts, room = [summary], _ALL_SECTIONS - (len(json.dumps(buttons)) if buttons else 0)
+    for section in fitted(notification.sections, total=room, each=_SECTION, size=_size):
         body = "\n".join(section.lines)
         if section.is_code and _FENCE not in body:
             body = f"{_FENCE}\n{body}\n{_FENCE}"
         texts.append(_escaped(f"*{section.label}*\n{body}"))
     texts.append("  ·  ".join(_link(target) for target in links(notification)))
     header = {"type": "header", "text": {"type": "plain_text", "text": title, "emoji": False}}
+    blocks = [header, *(_section(text) for text in texts if text)]
+    blocks[2:2] = buttons  # on a phone's first screen
     return {
         "text": f"{title}: {summary}",  # what a phone's notification shows
-        "blocks": [header, *(_section(text) for text in texts if text)],
+        "blocks": blocks,
         "unfurl_links": False,
     }
 

@@ -185,6 +185,10 @@ def _try_receiver(name: str, receiver: Receiver) -> list[Diagnosis]:
 def _page(receiver: Receiver, page: Delivery) -> list[Diagnosis]:
     name = page.receiver
     try:
+        if lapsing := receiver.send_test(page):
+            return [
+                Diagnosis("receiver", Health.SOUND, f"{name}: {lapsing}; see that someone got it")
+            ]
         memo = receiver.send(page, None)
     except Exception as error:
         if isinstance(error, sending.RetryError):
