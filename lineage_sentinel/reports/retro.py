@@ -128,7 +128,7 @@ def retro_report(view: View, label: str) -> Report[RetroJson]:
         "consumers": consumers,
         "consumer_hours": round(sum(map(hours_in, _periods(impacts).values())), 2),
         "estimated": any(impact.is_estimate for impact in impacts),
-        "doubts": traced.bounds.doubts,
+        "doubts": bounds.doubts,
         "earliest_check": catch and _catch(catch, first, context),
         "timeline": timeline_documents(timeline),
     }
