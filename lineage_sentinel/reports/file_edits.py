@@ -28,7 +28,7 @@ class FileEditJson(TypedDict):
     file: str
     is_new: bool
     changes: list[LinesJson]
-    notes: list[str]
+    note: str
 
 
 class _Written(NamedTuple):
@@ -85,7 +85,7 @@ def heading_of(edit: FileEditJson) -> str:
 
 
 def instructions(edit: FileEditJson) -> str:
-    lines = [f"# {note}" for note in edit["notes"]]
+    lines = [f"# {note}" for note in edit["note"].splitlines()]
     for change in edit["changes"]:
         first, last = change["line"], change["line"] + change["removes"] - 1
         if first < last:
@@ -146,7 +146,7 @@ def _edit(file: str, wanted: list[_Wanted], view: View) -> FileEditJson:
         for entry, keys, is_new in wanted:
             verb = "add" if is_new else f"in {flow_yaml(entry.pattern.name)}, set"
             notes.append(f"at line {entry.source.line}, {verb} {flow_yaml(keys)}")
-    return {"file": file, "is_new": False, "changes": changes or [], "notes": notes}
+    return {"file": file, "is_new": False, "changes": changes or [], "note": "\n".join(notes)}
 
 
 def _changes(before: str, wanted: list[_Wanted]) -> list[LinesJson] | None:
@@ -181,7 +181,12 @@ def _new_file(entries: list[Keys], view: View) -> FileEditJson:
     file = next(file for file in files if not (view.project.folder / file).exists())
     text = "\n".join(["datasets:", *(entry_text(keys, 2) for keys in entries)])
     change: LinesJson = {"line": 1, "removes": 0, "text": text}
-    return {"file": file, "is_new": True, "changes": [change], "notes": _warnings(entries)}
+    return {
+        "file": file,
+        "is_new": True,
+        "changes": [change],
+        "note": "\n".join(_warnings(entries)),
+    }
 
 
 def _warnings(entries: list[Keys]) -> list[str]:

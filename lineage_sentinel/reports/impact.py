@@ -75,23 +75,22 @@ class Tracer:
         found = {incident.id: self._trace(incident, regions[incident.id]) for incident in ordered}
         return [found[incident.id] for incident in incidents]
 
-    def ends_of_taint(self, incident: Incident, dataset: Name) -> list[datetime | None]:
-        """When each piece of its taint left the dataset, or None for one that is still there.
-
-        With too many writes to trace, it is taken to have been there until the resolution.
-        """
+    def times_tainted(self, incident: Incident, dataset: Name) -> list[Window]:
+        """When its taint was in the dataset. With too many writes to trace: until it resolved."""
         snapshot, now = self._context.snapshot, self._context.now
         roots = self._roots(incident)
+        estimate = [Window(incident.root.since, incident.resolved_at or now)]
         region = self._graph.with_downstream(roots) & {dataset, *self._graph.upstream(dataset)}
         if not self._affords(roots, Window(EPOCH, now), _DATING_COST):
-            return [incident.resolved_at]
+            return estimate
         seeds = bounds_for(scope_of(incident, snapshot.state), snapshot.write_history).seeds
         since = min((seed.since for seed in seeds.values()), default=now)
         if not self._affords(region, Window(since, now)):
-            return [incident.resolved_at]
+            return estimate
         writes = self._outlines(region | seeds.keys(), since, now)
         taint = Taint(seeds, snapshot.write_history, writes).trace()
-        return [tainted.until for tainted in served(taint, dataset, self._catalog)]
+        ranges = served(taint, dataset, self._catalog)
+        return [Window(tainted.since, tainted.until or now) for tainted in ranges]
 
     def _trace(self, incident: Incident, region: set[Name]) -> ImpactPeriods:
         snapshot, now = self._context.snapshot, self._context.now

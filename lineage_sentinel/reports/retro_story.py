@@ -94,7 +94,10 @@ def _at_or_above(report: Incident, context: ReportContext) -> set[Name]:
 def _alarms_before(
     report: Incident, incidents: list[Incident], tracer: Tracer, context: ReportContext
 ) -> list[Incident]:
-    """Those whose bad data was in the table when it was reported; failing that, shortly before."""
+    """Those whose bad data came to the table lately and was still there when it was reported.
+
+    Failing that, the last that was repaired meanwhile; or else the last old one that never was.
+    """
     canonical, since = context.graph.canonical, _seen_from(report)
     table, above = canonical(report.root.dataset), _at_or_above(report, context)
     candidates = [
@@ -106,15 +109,22 @@ def _alarms_before(
         and (other.resolved_by or (other.resolved_at or since) >= since)
         and not above.isdisjoint(map(canonical, other.all_roots))
     ]
-    standing, repaired = [], []
+    fresh, old, repaired = [], [], []
     for alarm in reversed(candidates[-_MOST_TRACED:]):
-        ends = tracer.ends_of_taint(alarm, table)
-        breaches = (entry for entry in alarm.affected if canonical(entry.dataset) == table)
-        ends += (entry.until or alarm.resolved_at for entry in breaches)
-        if alarm.root.is_lateness and alarm.is_open:
-            ends.append(None)  # the table is still waiting for it
-        if any(end is None or end >= report.opened_at for end in ends):
-            standing.append(alarm)
-        elif any(end and end >= since for end in ends):
+        times = tracer.times_tainted(alarm, table) + _times_breached(alarm, table, context)
+        standing = [start for start, end in times if start <= report.opened_at <= end]
+        if standing and max(standing) >= since - DAY:
+            fresh.append(alarm)
+        elif standing:
+            old.append(alarm)
+        elif any(start <= report.opened_at and end >= since for start, end in times):
             repaired.append(alarm)
-    return (standing or repaired[:1])[::-1]
+    return fresh[::-1] or repaired[:1] or old[:1]
+
+
+def _times_breached(alarm: Incident, table: Name, context: ReportContext) -> list[Window]:
+    now = context.now
+    if alarm.root.is_lateness and alarm.is_open:
+        return [Window(alarm.opened_at, now)]  # the table is still waiting for its input
+    own = (entry for entry in alarm.affected if context.graph.canonical(entry.dataset) == table)
+    return [Window(entry.since, entry.until or alarm.resolved_at or now) for entry in own]

@@ -77,6 +77,8 @@ incidents merge INC-8 INC-6
 incidents show INC-8
 incidents split INC-6 orders
 incidents resolve INC-7
+incidents open leads --reason wrong
+report retro INC-10
 silence add mart --for 1h --reason moving
 silence end SIL-1
 quarantine release mart --reason fine
@@ -127,6 +129,8 @@ _STEPS = (
     ("/incidents/INC-8/merge", {"into": "INC-6"}),
     ("/incidents/INC-6/split", {"name": "orders"}),
     ("/incidents/INC-7/resolve", {}),
+    ("/incidents", {"name": "leads", "reason": "wrong"}),
+    ("/reports/retro/INC-10", None),
     ("/now", None),
     ("/silences", {"pattern": "mart", "for": "1h", "reason": "moving"}),
     ("/silences/SIL-1/end", {}),
@@ -161,8 +165,9 @@ def answers(folder):
             _run(project, [*_QUESTIONS.strip().splitlines(), *orders[:3]], found)
             served = shutil.copytree(project, folder / "served")
             _run(project, orders[3:], found)
+            write(served, "alert-tests/mistaken.yml", {"tests": [{"name": "unfinished"}]})
             _request(served, now, hook, found)
-            _run(served, ["rejected"], found)
+            _run(served, ["rejected", "report coverage"], found)
             _start_and_stop(served, found)
             found["a command's failure"].append(_document(project, "incidents show INC-99"))
         found["the webhook's body"] = hook.bodies

@@ -186,6 +186,10 @@ class _Nights:
                         job_facets=code,
                     )
                 )
+        # No check watches this table, so its retro has one to propose.
+        leads = dataset("leads", rows=_ROWS, nulls={"email": 200 if number == LAST_DAY else 3})
+        run = f"leads-{len(self.events)}"
+        self._send(event("COMPLETE", "build.leads", run, self._past.now, [], [leads]))
         self._past.wait(timedelta(minutes=5))
 
     def _send(self, one):

@@ -135,7 +135,7 @@ def test_an_entry_that_others_inherit_from_is_left_to_a_person(world, tmp_path):
     ]
 
     assert edit["changes"] == []
-    assert "volume: false" in edit["notes"][1]
+    assert "volume: false" in edit["note"]
 
 
 def test_what_coverage_proposes_replaces_a_removal_that_would_clash(world, tmp_path):

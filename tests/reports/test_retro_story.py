@@ -89,6 +89,19 @@ def test_an_alert_whose_data_never_reached_the_table_is_not_credited(world):
     assert (found["alert"]["fired"], found["fired"]) == (False, [])
 
 
+def test_an_old_fault_that_was_never_repaired_is_not_taken_for_the_one_reported(world):
+    platform = nights(world(rules(EMAILS)), [0], nulls=400)
+    nights(platform, range(1, 4))
+    night(platform, 4, nulls=400)
+    platform.wait(hours=6)
+    report(platform, "mart", since=at(4, "02:05"))
+
+    found = retro_of(platform, "INC-3").document
+
+    assert [one["incident"] for one in found["fired"]] == ["INC-2"]
+    assert found["onset"] == at(4, "01:05").isoformat()
+
+
 def test_merged_incidents_have_one_set_of_figures_and_blame_no_healthy_write(world):
     platform = merged(world)
 
