@@ -73,7 +73,7 @@ def ignored_mutes(view: View) -> Iterator[str]:
         yield "shadow mode is on: the tests ignore it, but no real page is sent"
     for silence in view.state.silences.values():
         if silence.end > view.now:
-            yield f"{silence.label} silences {silence.pattern}: the tests ignore it"
+            yield f"{silence.label} silences {silence.scope}: the tests ignore it"
 
 
 class NoHistory:

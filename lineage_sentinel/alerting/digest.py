@@ -108,7 +108,7 @@ def _silences(catalog: Catalog, now: datetime) -> Iterator[Line]:
         if silence.end <= now + DAY:
             until = show_time(silence.end, catalog.rules.zone)
             why = f"{silence.by}: {silence.reason}"
-            text = f"{silence.label} on {silence.pattern} ends {until} ({why})"
+            text = f"{silence.label} on {silence.scope} ends {until} ({why})"
             for dataset in sorted(Silences(catalog).covered_by(silence)):
                 yield team_of(dataset, catalog), "Silences about to end", text
 

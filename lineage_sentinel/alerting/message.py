@@ -26,6 +26,7 @@ from lineage_sentinel.model.severity import Severity, Tier
 from lineage_sentinel.model.time import show_duration, show_time, show_window
 from lineage_sentinel.model.words import plural
 
+ESCALATION = "Escalation"
 _MOST_LINES = 6
 _LONGEST_TRAIL = 5
 _COMMON_CAUSES = {
@@ -126,13 +127,12 @@ def escalation(incident: Incident, catalog: Catalog) -> list[Section]:
     if incident.notified_severity is not Severity.P1 or incident.acknowledged_by:
         return []
     if is_left_to_pagerduty(incident.team, catalog.rules):
-        return [Section("Escalation", ["by PagerDuty's own policy"])]
+        return [Section(ESCALATION, ["by PagerDuty's own policy"])]
     steps = [
-        f"to the {rung.role} ({', '.join(rung.receivers)}) after {show_duration(rung.after)}"
-        for rung in rungs_left(incident, catalog.rules)
+        f"{rung} after {show_duration(rung.after)}" for rung in rungs_left(incident, catalog.rules)
     ]
     ack = f"unless you run `lineage-sentinel incidents ack {incident.label}`"
-    return [Section("Escalation", [*steps, ack] if steps else ["none: nobody is paged after you"])]
+    return [Section(ESCALATION, [*steps, ack] if steps else ["none: nobody is paged after you"])]
 
 
 def runbook(incident: Incident, catalog: Catalog) -> str | None:

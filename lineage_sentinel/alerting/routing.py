@@ -19,6 +19,9 @@ class Rung(NamedTuple):
     after: timedelta  # the page
     receivers: tuple[str, ...]
 
+    def __str__(self) -> str:
+        return f"to the {self.role} ({', '.join(self.receivers)})"
+
 
 def team_of(dataset: Name, catalog: Catalog) -> str | None:
     rules, owner = catalog.rules, catalog.owner(dataset)

@@ -9,7 +9,6 @@ from lineage_sentinel.cli.options import By, Reason, said, storable, time_option
 from lineage_sentinel.cli.output import Lines, Listing, count, one_line
 from lineage_sentinel.cli.session import Session, operator
 from lineage_sentinel.model.commands import AddSilence, EndSilence
-from lineage_sentinel.model.namesakes import in_namespace
 from lineage_sentinel.model.time import show_json_time
 
 if TYPE_CHECKING:
@@ -66,8 +65,7 @@ def list_(session: Session) -> None:
 def _render_silences(result: "SilencesJson", zone: tzinfo) -> Lines:
     listing = Listing("Silence", "On", "Covers", "From", "Until", "Why")
     for silence in result["silences"]:
-        pattern = in_namespace(silence["pattern"], silence["namespace"])
-        on = one_line(pattern + (" and downstream" if silence["downstream"] else ""))
+        on = one_line(silence["scope"])
         start = "now" if silence["active"] else show_json_time(silence["start"], zone)
         until, why = show_json_time(silence["end"], zone), f"{silence['by']}: {silence['reason']}"
         listing.add(silence["id"], on, count(len(silence["covers"]), "dataset"), start, until, why)

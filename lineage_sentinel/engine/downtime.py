@@ -9,7 +9,7 @@ from lineage_sentinel.engine.blocked import BLOCKED
 from lineage_sentinel.engine.builds import BUILD
 from lineage_sentinel.engine.deadlines import DEADLINE, EMPTY, FORECAST, STALL, WARNING
 from lineage_sentinel.engine.failures import RETRIES
-from lineage_sentinel.engine.overrides import SILENCE
+from lineage_sentinel.engine.silencing import SILENCE
 from lineage_sentinel.incidents.pager import QUIET
 from lineage_sentinel.incidents.splitter import CATCH_UP
 from lineage_sentinel.lineage.catalog import Catalog

@@ -19,11 +19,12 @@ from lineage_sentinel.engine.judging import ESTIMATE, Judging
 from lineage_sentinel.engine.locating import SEGMENT_SEARCH, Locating
 from lineage_sentinel.engine.one_offs import PRUNE, OneOffs
 from lineage_sentinel.engine.onset_search import ONSET_SEARCH, OnsetSearch
-from lineage_sentinel.engine.overrides import SILENCE, Overrides
+from lineage_sentinel.engine.overrides import Overrides
 from lineage_sentinel.engine.polling import POLL, Polling
 from lineage_sentinel.engine.run_processor import STOOD, RunProcessor
 from lineage_sentinel.engine.settle import PAGE_DELAY, Settling
 from lineage_sentinel.engine.shadow import SHADOW, Shadow
+from lineage_sentinel.engine.silencing import SILENCE, Silencing
 from lineage_sentinel.engine.sources import LOOK, Sources
 from lineage_sentinel.engine.sweeps import SWEEP, Sweeps
 from lineage_sentinel.engine.tracing import IMPACT, TAINT, Tracing
@@ -86,7 +87,8 @@ class Engine:
         self._shadow = Shadow(snapshot, incidents)
         self._downtime = DowntimeGrace(snapshot.catalog)
         tracing, on_call = Tracing(snapshot, incidents), IncidentCommands(snapshot, incidents)
-        overrides = Overrides(snapshot, incidents, judging, silences)
+        overrides = Overrides(snapshot, incidents, judging)
+        silencing = Silencing(snapshot, incidents, on_call, silences)
         self._settling = Settling(
             snapshot,
             progress,
@@ -120,7 +122,7 @@ class Engine:
             ONSET_SEARCH: onset_search.ask,
             SEGMENT_SEARCH: locating.ask,
             LAPSE: backfills.unlock,
-            SILENCE: overrides.silence_ended,
+            SILENCE: silencing.ran_out,
             ESCALATE: incidents.pager.escalate,
             STORM_UPDATE: incidents.pager.storms.update_due,
             QUIET: incidents.look_again,
@@ -140,8 +142,8 @@ class Engine:
             commands.Split: on_call.split,
             commands.Merge: on_call.merge,
             commands.AnswerReview: on_call.answer_review,
-            commands.AddSilence: overrides.add_silence,
-            commands.EndSilence: overrides.end_silence,
+            commands.AddSilence: silencing.add,
+            commands.EndSilence: silencing.end,
             commands.Release: overrides.release,
             commands.AcceptBaseline: overrides.accept,
             commands.TurnedAway: overrides.turned_away,

@@ -1,10 +1,9 @@
-"""A person's word against a check's: silences, releasing a quarantine, accepting a new level."""
+"""A person's word against a check's: releasing a quarantine, and accepting a new level."""
 
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks import learning
 from lineage_sentinel.engine.judging import Judging
 from lineage_sentinel.incidents.manager import IncidentManager
@@ -17,65 +16,20 @@ from lineage_sentinel.model.findings import MONITOR
 from lineage_sentinel.model.incidents import Milestone
 from lineage_sentinel.model.measurements import Acceptance
 from lineage_sentinel.model.names import Name
-from lineage_sentinel.model.notifications import Silence
-from lineage_sentinel.model.time import Window, show_time
-from lineage_sentinel.model.tracking import Timer
+from lineage_sentinel.model.time import Window
 from lineage_sentinel.model.words import plural
 from lineage_sentinel.model.writes import Write
 from lineage_sentinel.quarantine.holds import Quarantine
-
-SILENCE = "silence"
 
 
 @dataclass
 class Overrides(UsesSnapshot):
     _incidents: IncidentManager
     _judging: Judging
-    _silences: Silences
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._quarantine = Quarantine(self._snapshot)
-
-    def add_silence(self, command: commands.AddSilence) -> Outcome:
-        now, zone = self._state.now, self._catalog.rules.zone
-        start = max(command.start or now, now)
-        if not command.by.strip() or not command.reason.strip():
-            raise RefusedError("a silence needs an author and a reason")
-        if command.end <= start:
-            raise RefusedError("a silence must end in the future, and after it starts")
-        number = self._state.next_id("silence")
-        silence = Silence(number, command.pattern, start, command.end, command.by, command.reason)
-        silence.namespace, silence.downstream = command.namespace, command.downstream
-        silence.teams = command.teams
-        self._state.silences.save(number, silence)
-        self._state.timers.set(Timer(SILENCE, number), command.end)
-        covered = self._silences.covered_by(silence)
-        text = f"{silence.label} covers {plural(len(covered), 'dataset')}"
-        if silence.teams:
-            text += f" of {', '.join(silence.teams)}"
-        if start > now:
-            text += f" from {show_time(start, zone)}"
-        text += f" until {show_time(command.end, zone)}"
-        if not covered:
-            text += f"; no dataset seen so far matches {command.pattern}"
-        return Outcome(True, text, silence.label)
-
-    def end_silence(self, command: commands.EndSilence) -> Outcome:
-        silences = self._state.silences.values()
-        silence = next((known for known in silences if known.is_called(command.silence)), None)
-        if silence is None:
-            raise RefusedError(f"there is no silence {command.silence}, or it has ended")
-        self.silence_ended(silence.id)
-        return Outcome(True, f"{silence.label} has ended", silence.label)
-
-    def silence_ended(self, number: int) -> None:
-        """Whatever is still broken is announced now."""
-        silence = self._state.silences[number]
-        for dataset in self._silences.covered_by(silence):
-            self._incidents.breaches.reconsider(self._state.breaches.on(dataset))
-        self._silences.forget(silence)
-        self._state.timers.drop(Timer(SILENCE, number))
 
     def release(self, command: commands.Release) -> Outcome:
         _need_reason(command.reason)

@@ -1,5 +1,7 @@
 """Turns an incident's changes into pages, tickets, escalations, updates and resolves."""
 
+from datetime import datetime
+
 from lineage_sentinel.alerting import message, routing
 from lineage_sentinel.alerting.sender import Sender
 from lineage_sentinel.alerting.severity import severity_of
@@ -9,7 +11,7 @@ from lineage_sentinel.checks.held_windows import holds_on
 from lineage_sentinel.lineage.snapshot import Snapshot, UsesSnapshot
 from lineage_sentinel.model.changes import Changes, GoodAgain, Handover, StillBroken, Touched
 from lineage_sentinel.model.incidents import IN_A_STORM_PAGE, Alert, Breach, Incident, Milestone
-from lineage_sentinel.model.notifications import Action, Kind, delivery_key, is_ticket_key
+from lineage_sentinel.model.notifications import Action, Kind, Silence, delivery_key, is_ticket_key
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import show_duration
 from lineage_sentinel.model.tracking import Timer
@@ -73,7 +75,8 @@ class Pager(UsesSnapshot):
             return
         rung, timer = rungs[0], Timer(ESCALATE, incident.id)
         breaches = self._state.breaches.under(number)
-        unsilenced = self._silences.unsilenced(breaches)
+        # A silence that is just ending pages on-call again, who is to hear before the secondary.
+        unsilenced = self._silences.unsilenced(breaches, incident, self._silences.begun())
         is_urgent = any(severity_of(breach, self._snapshot) is Severity.P1 for breach in unsilenced)
         if len(unsilenced) < len(breaches) and not is_urgent:
             self._state.timers.set(timer, now + rung.after)
@@ -117,6 +120,23 @@ class Pager(UsesSnapshot):
             notification.matters = matters
             self._sender.follow_up(notification, Action.UPDATE, alerts)
 
+    def quieten(self, incident: Incident, text: str) -> None:
+        """Or a pager's own policy would go on escalating what a person has silenced."""
+        if alerts := self._own_alerts(incident):
+            notification = message.note(Kind.UPDATE, incident, text, self._catalog)
+            self._sender.follow_up(notification, Action.ACKNOWLEDGE, alerts)
+
+    def remind(self, incident: Incident, silences: list[Silence], end: datetime, why: str) -> None:
+        """Says again what these silences kept quiet until `end`. A ticket is only updated."""
+        notified, breaches = incident.notified_severity, self._unsilenced(incident)
+        loud = [breach for breach in breaches if severity_of(breach, self._snapshot) is notified]
+        if not loud or self._silences.unsilenced(loud, incident, silences):
+            return
+        if notified is not Severity.P1:
+            self.tell(incident, f"{why}, and {incident.root.dataset} is still broken")
+        elif incident.paged_at is None or incident.paged_at < end:  # two silences may end at once
+            self._state.changes.reminders.add(incident.id)
+
     def hand_over(self, incident: Incident, heir: Incident) -> None:
         """If the heir would only wake the same team again, it takes over the open page."""
         notified = incident.notified_severity
@@ -129,6 +149,7 @@ class Pager(UsesSnapshot):
             heir.alerts += incident.alerts
             heir.keys += incident.keys
             incident.alerts = []
+            self._silences.follow_merge(incident, heir)
             self._state.incidents.save(incident)
             self._state.incidents.save(heir)
             self._schedule_escalation(heir)
@@ -158,7 +179,8 @@ class Pager(UsesSnapshot):
         team = routing.team_for(incident, self._catalog)
         notified = incident.notified_severity or Severity.P3
         changes_hands = incident.notified_severity is not None and team != incident.team
-        if changes_hands and news is None and severity >= notified:
+        is_reminder = incident.id in changes.reminders
+        if changes_hands and news is None and severity >= notified and not is_reminder:
             return  # a changed project alone wakes nobody
         incident.team = team
         if former := [alert for alert in incident.alerts if alert.team != team]:
@@ -169,6 +191,8 @@ class Pager(UsesSnapshot):
         elif severity < notified or changes_hands:
             self._trigger(incident, min(severity, notified), self._unsilenced(incident))
             touched.is_whole = True  # other teams hear anew
+        elif is_reminder:
+            self._page_again(incident, changes)
         elif news is not None and incident.notified_severity is not None:
             breaches = self._unsilenced(incident)
             notification = message.alarm(Kind.UPDATE, incident, breaches, self._catalog, news)
@@ -176,6 +200,13 @@ class Pager(UsesSnapshot):
             self._sender.follow_up(notification, Action.UPDATE, self._own_alerts(incident))
         if incident.notified_severity is not None:
             self._inform_other_teams(incident, touched)
+
+    def _page_again(self, incident: Incident, changes: Changes) -> None:
+        """Under a new key, since a pager takes the old one for what was acknowledged."""
+        text = f"Not over: {incident.label} has a new page, now that its silence has ended"
+        changes.handovers.append(Handover(incident, list(incident.alerts), text, incident))
+        incident.episode += 1
+        self._trigger(incident, Severity.P1, self._unsilenced(incident))
 
     def _trigger(self, incident: Incident, severity: Severity, breaches: list[Breach]) -> None:
         now, rules = self._state.now, self._catalog.rules
@@ -264,7 +295,7 @@ class Pager(UsesSnapshot):
         return [alert for alert in incident.alerts if not is_shared(alert)]
 
     def _unsilenced(self, incident: Incident) -> list[Breach]:
-        return self._silences.unsilenced(self._state.breaches.under(incident.id))
+        return self._silences.unsilenced(self._state.breaches.under(incident.id), incident)
 
     def _sharers(self, incident: Incident) -> list[Incident]:
         """The other incidents of its storm page."""

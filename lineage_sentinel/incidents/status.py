@@ -40,7 +40,7 @@ class StatusUpdater(UsesSnapshot):
         severities = {breach.key: severity_of(breach, self._snapshot) for breach in breaches}
         self._list_affected(incident, breaches, severities, touched)
         incident.severity = min([incident.severity, *severities.values()])
-        unsilenced = self._silences.unsilenced(breaches)
+        unsilenced = self._silences.unsilenced(breaches, incident)
         worst = min(unsilenced, key=lambda breach: severities[breach.key], default=None)
         severity = severities[worst.key] if worst else Severity.P3
         # A merge can hand an open page to an incident that is already over.
@@ -104,7 +104,7 @@ class StatusUpdater(UsesSnapshot):
 
     def _note_breach(self, incident: Incident, breach: Breach) -> None:
         text = f"{breach.dataset}: {describe(breach.finding)}"
-        if silence := self._silences.over(breach.dataset):
+        if silence := self._silences.over(breach.dataset, incident):
             text += f"{SILENCED_TAG}{silence.label})"
         what = Milestone.PREDICTED if breach.predicted else Milestone.BREACH
         self._lifecycle.note(incident, what, text)

@@ -61,6 +61,7 @@ class Changes:
 
     # For alert.
     news: dict[int, str] = field(default_factory=dict)  # by incident: worth an update
+    reminders: set[int] = field(default_factory=set)  # to page again, at the end of a silence
     statuses: list[StillBroken | GoodAgain] = field(default_factory=list)
     folded: dict[str, list[Incident]] = field(default_factory=dict)  # into a team's storm page
     handovers: list[Handover] = field(default_factory=list)

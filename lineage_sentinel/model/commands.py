@@ -72,6 +72,7 @@ class AddSilence(Asked, tag="add silence"):
     namespace: str | None = None
     downstream: bool = False
     teams: list[str] | None = None  # it covers only their tables
+    incident: str | None = None  # it covers this and nothing else; the pattern names its root
 
 
 class EndSilence(Asked, tag="end silence"):

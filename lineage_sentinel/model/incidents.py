@@ -252,6 +252,8 @@ class Milestone(StrEnum):
     INFORMED = "informed"
     ESCALATED = "escalated"
     ACKNOWLEDGED = "acknowledged"
+    SILENCED = "silenced"
+    UNSILENCED = "unsilenced"
     IMPACT = "impact"
     RELEASED = "released"
     ACCEPTED = "accepted"

@@ -5,8 +5,9 @@ import re
 from datetime import datetime
 from enum import StrEnum
 
-from lineage_sentinel.model.incidents import Incident
+from lineage_sentinel.model.incidents import Incident, incident_label
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.namesakes import in_namespace
 from lineage_sentinel.model.record import Record
 from lineage_sentinel.model.severity import Severity
 
@@ -89,6 +90,15 @@ def is_ticket_key(key: str) -> bool:
     return match is not None and match["severity"] == Severity.P2
 
 
+class SilencedFault(Record):
+    """An incident as it was when a person silenced it. They cannot have meant anything worse."""
+
+    incident: int
+    keys: list[str]  # of the findings at its root
+    severity: Severity
+    team: str | None
+
+
 class Silence(Record):
     id: int
     pattern: str  # a dataset's name, or a glob
@@ -99,10 +109,24 @@ class Silence(Record):
     namespace: str | None = None
     downstream: bool = False
     teams: list[str] | None = None  # it covers only their tables
+    fault: SilencedFault | None = None  # it covers this and nothing else
 
     @property
     def label(self) -> str:
         return f"SIL-{self.id}"
+
+    @property
+    def incident(self) -> str | None:
+        return incident_label(self.fault.incident) if self.fault else None
+
+    @property
+    def scope(self) -> str:
+        """What it covers, in words."""
+        tables = in_namespace(self.pattern, self.namespace)
+        if self.fault:
+            return f"{self.incident}, at {tables}"
+        below = " and downstream" if self.downstream else ""
+        return f"{tables}{below}, of {', '.join(self.teams)}" if self.teams else tables + below
 
     def is_called(self, given: str) -> bool:
         return given.strip().upper().removeprefix("SIL-") == str(self.id)

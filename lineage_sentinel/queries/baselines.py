@@ -54,8 +54,7 @@ BaselinesJson = TypedDict(
 
 
 def show_on_a_copy(view: View, name: str, namespace: str | None) -> BaselinesJson:
-    copy = View.load(view.project, view.database, scratch=True)
-    return show_baseline(copy, name, namespace)
+    return show_baseline(view.copy(scratch=True), name, namespace)
 
 
 def show_baseline(view: View, name: str, namespace: str | None) -> BaselinesJson:

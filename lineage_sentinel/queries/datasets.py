@@ -81,7 +81,7 @@ def find_datasets(view: View, words: str = "", page: int = 1) -> FoundJson:
     broken = _incidents_by_dataset(view)
     found = [
         name
-        for name in graph.datasets
+        for name in view.own_datasets
         if all(word in name.name.lower() or word == name.namespace.lower() for word in wanted)
     ]
     found.sort(

@@ -12,7 +12,8 @@ from lineage_sentinel.model.incidents import (
 )
 from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.queries import documents
-from lineage_sentinel.queries.silences import silence_over
+from lineage_sentinel.queries.next_up import sections_now
+from lineage_sentinel.queries.silences import SilenceJson, silence_document, silence_over, silencer
 from lineage_sentinel.store.outbox import Outbox
 from lineage_sentinel.store.view import View
 
@@ -28,6 +29,7 @@ class IncidentRowJson(TypedDict):
     opened_at: str
     restored_at: str | None
     acknowledged_by: str | None
+    silenced: bool
 
 
 class IncidentBriefJson(IncidentRowJson):
@@ -37,7 +39,6 @@ class IncidentBriefJson(IncidentRowJson):
     impacted: list[str]
     found_by: str | None
     common_cause: str | None
-    silenced: bool
     predicted: bool
     resolved_at: str | None
     merged_into: str | None
@@ -71,6 +72,7 @@ class IncidentJson(IncidentBriefJson, documents.WhereJson):
     reason: str
     changes: list[documents.ChangeJson]
     expected_by: str | None
+    silence: SilenceJson | None
     sections: list[documents.SectionJson]
     runbook: str | None
     consumers: list[documents.ConsumerJson]
@@ -83,6 +85,7 @@ class IncidentJson(IncidentBriefJson, documents.WhereJson):
 def list_incidents(view: View, status: IncidentStatus | None = None) -> IncidentsJson:
     """An incident that was merged into another is listed only as part of that one."""
     incidents = (incident for incident in view.history.incidents() if incident.merged_into is None)
+    incidents = (incident for incident in incidents if view.sees(incident))
     chosen = (incident for incident in incidents if status in (None, incident.status))
     return {"incidents": [brief_document(view, incident) for incident in chosen]}
 
@@ -92,13 +95,15 @@ def show_incident(view: View, label: str) -> IncidentJson:
     consumers = catalog.consumers(incident.root.dataset)
     sent = view.history.notifications(incident.label)
     active = {breach.key: breach for breach in view.state.breaches.under(incident.id)}
+    silence = silencer(view, incident)
     return {
         **brief_document(view, incident),
         "reason": incident.root.reason,
         **documents.where_document(next((found for _, found in incident.locations), None)),
         "changes": documents.change_documents(incident.onset_changes, catalog.rules),
         "expected_by": incident.expected_by,
-        "sections": documents.section_documents(message.sections(incident, catalog)),
+        "sections": documents.section_documents(sections_now(view, incident, silence)),
+        "silence": silence_document(view, silence) if silence else None,
         "runbook": message.runbook(incident, catalog),
         "consumers": list(map(documents.consumer_document, consumers)),
         "breaches": [
@@ -121,13 +126,14 @@ def show_incident(view: View, label: str) -> IncidentJson:
 
 
 def _breach(view: View, incident: Incident, breach: Affected, active: Breach | None) -> BreachJson:
+    silence = active and silence_over(view, active, incident)
     return {
         "dataset": breach.dataset.to_json(),
         **documents.finding_document(breach.finding),
         "severity": breach.severity.value,
         "since": breach.since.isoformat(),
         "active": active is not None,
-        "silenced_by": silence_over(view, active.dataset) if active else None,
+        "silenced_by": silence.label if silence else None,
         "predicted": active is not None and active.predicted,
         "fix_by": documents.instant(active.fix_by) if active and active.predicted else None,
         "evidence": [
@@ -156,7 +162,7 @@ def brief_document(view: View, incident: Incident) -> IncidentBriefJson:
         "impacted": list(incident.impacted),
         "found_by": incident.found_by,
         "common_cause": message.common_cause(common) if (common := incident.common_cause) else None,
-        "silenced": bool(active) and all(silence_over(view, breach.dataset) for breach in active),
+        "silenced": silencer(view, incident) is not None,
         "predicted": bool(active) and all(breach.predicted for breach in active),
         "opened_at": incident.opened_at.isoformat(),
         "restored_at": documents.instant(incident.restored_at),

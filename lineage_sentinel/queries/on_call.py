@@ -11,14 +11,16 @@ from lineage_sentinel.model.incidents import Incident, IncidentStatus
 from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.queries.documents import NotificationJson, instant, notification_document
 from lineage_sentinel.queries.incidents import IncidentRowJson
+from lineage_sentinel.queries.permissions import is_about_own
 from lineage_sentinel.queries.quarantine import QuarantinesJson, list_quarantines
 from lineage_sentinel.queries.repairs import RepairJson, unfinished_repairs
-from lineage_sentinel.queries.silences import SilencesJson, list_silences
+from lineage_sentinel.queries.silences import SilencesJson, list_silences, silencer
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.history import LoggedCommand, actions
 from lineage_sentinel.store.log import Log
 from lineage_sentinel.store.view import View
 
+_ACTIONS_AT_ONCE = 1_000
 RejectionJson = TypedDict("RejectionJson", {"at": str, "origin": str, "reason": str, "text": str})
 RejectionsJson = TypedDict("RejectionsJson", {"rejections": list[RejectionJson]})
 DigestsJson = TypedDict("DigestsJson", {"digests": list[NotificationJson]})
@@ -50,10 +52,11 @@ ActionsJson = TypedDict("ActionsJson", {"actions": list[ActionJson]})
 def now_summary(view: View) -> NowJson:
     """Incidents come worst first, and those that nobody has taken before the rest."""
     live = [found for found in view.state.incidents.live.values() if found.merged_into is None]
+    live = list(filter(view.sees, live))
     live.sort(key=lambda found: (found.severity, found.acknowledged_by is not None, -found.id))
     restored = (incident for incident in live if incident.status is IncidentStatus.RESTORED)
     return {
-        "datasets": len(view.graph.datasets),
+        "datasets": len(view.own_datasets),
         "open": [_row(view, incident) for incident in live if incident.is_open],
         "restored": [_row(view, incident) for incident in restored],
         "resolved_by_hand": [_row(view, found) for found in live if found.was_resolved_by_hand],
@@ -75,6 +78,7 @@ def _row(view: View, incident: Incident) -> IncidentRowJson:
         "opened_at": incident.opened_at.isoformat(),
         "restored_at": instant(incident.restored_at),
         "acknowledged_by": incident.acknowledged_by,
+        "silenced": silencer(view, incident) is not None,
     }
 
 
@@ -83,15 +87,26 @@ def preview_digests(view: View, team: str | None) -> DigestsJson:
     catalog = view.catalog
     found = digests(catalog, view.now)
     teams = {*catalog.rules.teams, *(digest.team for digest in found if digest.team)}
+    view.need_team(team)
     if team is not None and team not in teams:
         known = f"; there are {', '.join(sorted(teams))}" if teams else ""
         raise NotFoundError(f"there is no team {team}{known}")
-    wanted = (digest for digest in found if team in (None, digest.team))
+    seen = (digest for digest in found if digest.team in view.teams)
+    wanted = (digest for digest in seen if team in (None, digest.team))
     return {"digests": list(map(notification_document, wanted))}
 
 
 def list_actions(database: Database, before: int | None, limit: int) -> ActionsJson:
     return {"actions": [_action(action) for action in actions(database, before, limit)]}
+
+
+def list_own_actions(view: View, before: int | None, limit: int) -> ActionsJson:
+    """For someone who is limited to some teams. It may have to read far back."""
+    found: list[ActionJson] = []
+    while len(found) < limit and (page := actions(view.database, before, _ACTIONS_AT_ONCE)):
+        before = page[-1].position
+        found += (_action(action) for action in page if is_about_own(action.command, view))
+    return {"actions": found[:limit]}
 
 
 def _action(action: LoggedCommand) -> ActionJson:

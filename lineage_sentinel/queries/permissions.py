@@ -5,7 +5,7 @@ from msgspec import structs
 from lineage_sentinel.alerting.routing import team_in_charge, team_of
 from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.model.commands import AddSilence, Command, EndSilence, Merge
-from lineage_sentinel.model.errors import ForbiddenError
+from lineage_sentinel.model.errors import ForbiddenError, UsageError
 from lineage_sentinel.model.notifications import Silence
 from lineage_sentinel.model.teams import Teams
 from lineage_sentinel.queries.silences import silence_called
@@ -14,7 +14,7 @@ from lineage_sentinel.store.view import View
 
 def within(teams: Teams, command: Command, view: View) -> Command:
     """The command, if all that it changes is of those teams. Raises ForbiddenError."""
-    if isinstance(command, AddSilence):
+    if isinstance(command, AddSilence) and command.incident is None:
         return _own_silence(teams, command, view)
     if isinstance(command, EndSilence):
         if silence := silence_called(view, command.silence):
@@ -30,6 +30,19 @@ def within(teams: Teams, command: Command, view: View) -> Command:
     return command
 
 
+def is_about_own(command: Command, view: View) -> bool:
+    """Whether the asker could have given that command, had they the right to operate."""
+    if isinstance(command, AddSilence) and command.incident is None:
+        return any(team in view.teams for team in command.teams or _owners_named(command, view))
+    if isinstance(command, EndSilence):
+        return False  # nothing is kept of what it covered; its incidents' timelines have it
+    try:
+        within(view.teams, command, view)
+    except UsageError:
+        return False
+    return True
+
+
 def need(teams: Teams, owners: set[str | None], subject: str) -> None:
     if others := sorted(owner or "no team" for owner in owners if owner not in teams):
         whose = f"{subject} concerns {', '.join(others)}"
@@ -38,15 +51,21 @@ def need(teams: Teams, owners: set[str | None], subject: str) -> None:
 
 def teams_of_silence(silence: Silence, view: View) -> set[str | None]:
     """Those whose tables it covers. One that covers none yet is of those who set it."""
-    covered = Silences(view.catalog).covered_by(silence)
+    if silence.fault:
+        return {silence.fault.team}
+    covered = view.silences.covered_by(silence)
     owners = {team_of(dataset, view.catalog) for dataset in covered}
     return owners or {*(silence.teams or ())} or {None}
 
 
 def _own_silence(teams: Teams, command: AddSilence, view: View) -> AddSilence:
     """Its pattern may match other teams' tables, now or later, and covers none of them."""
-    whole = Silence(0, command.pattern, view.now, command.end, "", "", command.namespace)
-    named = {team_of(name, view.catalog) for name in Silences(view.catalog).covered_by(whole)}
+    named = _owners_named(command, view)
     if named and not any(team in teams for team in named):
         need(teams, named, command.pattern)
     return structs.replace(command, teams=sorted(teams.names))
+
+
+def _owners_named(command: AddSilence, view: View) -> set[str | None]:
+    asked = Silence(0, command.pattern, view.now, command.end, "", "", command.namespace)
+    return {team_of(name, view.catalog) for name in Silences(view.catalog).covered_by(asked)}

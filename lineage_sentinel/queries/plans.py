@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple, TypedDict
 
+from lineage_sentinel.alerting.routing import team_of
 from lineage_sentinel.backfill.plan import Plan, reason_for
 from lineage_sentinel.backfill.scope import scope_of
 from lineage_sentinel.engine.backfills import INTERRUPTED
@@ -90,7 +91,10 @@ def scope_called(
     if label.upper().startswith("BF-"):
         if label.upper() not in state.backfills:
             raise NotFoundError(f"there is no backfill {label}")
-        return state.backfills[label.upper()].scope
+        scope = state.backfills[label.upper()].scope
+        if scope.dataset and not view.depends_on(view.graph.canonical(scope.dataset)):
+            raise view.forbidden(label, team_of(scope.dataset, view.catalog))
+        return scope
     incident = view.incident(label)
     while incident.merged_into is not None:
         incident = view.incident(str(incident.merged_into))

@@ -55,7 +55,8 @@ class GateJson(TypedDict):
 
 def list_quarantines(view: View) -> QuarantinesJson:
     """Oldest first."""
-    holds = Quarantine(view.snapshot).all()
+    held = Quarantine(view.snapshot).all()
+    holds = (hold for hold in held if view.owns(view.graph.canonical(hold.dataset)))
     return {"quarantines": [_hold(view, hold, _incident_of(view, hold)) for hold in holds]}
 
 
@@ -171,7 +172,7 @@ def _ask(view: View, question: Question) -> tuple[Name | None, GateDecision]:
     snapshot, name = view.snapshot, question.name
     window = read_window(question.window, snapshot.catalog.rules.zone)
     try:
-        dataset = view.dataset(name, question.namespace)
+        dataset = view.dataset(name, question.namespace, or_input=True)
     except NotFoundError as unknown:
         if not _is_promised(view, name, question.namespace):
             return None, GateDecision(True, f"it has no contract, and {unknown}")

@@ -1,12 +1,15 @@
 """Silences: asking for one, and listing them."""
 
+import glob
 from datetime import datetime
 from typing import TypedDict
 
-from lineage_sentinel.alerting.silences import Silences
+from lineage_sentinel.alerting.severity import severity_of
 from lineage_sentinel.config.values import parse_duration
+from lineage_sentinel.model.commands import AddSilence
 from lineage_sentinel.model.errors import UsageError
-from lineage_sentinel.model.names import Name, NameJson
+from lineage_sentinel.model.incidents import Breach, Incident
+from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.model.notifications import Silence
 from lineage_sentinel.queries.times import read_instant
 from lineage_sentinel.store.view import View
@@ -17,12 +20,14 @@ class SilenceJson(TypedDict):
     pattern: str
     namespace: str | None
     downstream: bool
+    teams: list[str] | None
+    incident: str | None  # the one that it was set for, if it covers no more than that
+    scope: str  # all those in words
     start: str
     end: str
     active: bool
     by: str
     reason: str
-    teams: list[str] | None
     covers: list[NameJson]
 
 
@@ -45,52 +50,66 @@ def period(
         raise UsageError(f"{duration} from {start} is out of range") from None
 
 
+def silence_of(
+    incident: Incident, by: str, reason: str, end: datetime, *, all_below: bool = False
+) -> AddSilence:
+    """`all_below` is for work on the root: it covers any fault of it, and of what it feeds."""
+    namespace, name = incident.root.dataset
+    pattern = glob.escape(name) if {"*", "?"} & set(name) else name
+    only = None if all_below else incident.label
+    return AddSilence(by, pattern, reason, end, None, namespace, all_below, incident=only)
+
+
 def list_silences(view: View) -> SilencesJson:
     """Those in force, and those still to start."""
-    covered_by = Silences(view.catalog).covered_by
+    return {"silences": [silence_document(view, silence) for silence in silences_seen(view)]}
+
+
+def silence_document(view: View, silence: Silence) -> SilenceJson:
+    covered = filter(view.owns, view.silences.covered_by(silence))
     return {
-        "silences": [
-            {
-                "id": silence.label,
-                "pattern": silence.pattern,
-                "namespace": silence.namespace,
-                "downstream": silence.downstream,
-                "start": silence.start.isoformat(),
-                "end": silence.end.isoformat(),
-                "active": silence.start <= view.now,
-                "by": silence.by,
-                "reason": silence.reason,
-                "teams": silence.teams,
-                "covers": [
-                    name.to_json() for name in sorted(covered_by(silence)) if view.owns(name)
-                ],
-            }
-            for silence in silences_seen(view)
-        ]
+        "id": silence.label,
+        "pattern": silence.pattern,
+        "namespace": silence.namespace,
+        "downstream": silence.downstream,
+        "teams": silence.teams,
+        "incident": silence.incident,
+        "scope": silence.scope,
+        "start": silence.start.isoformat(),
+        "end": silence.end.isoformat(),
+        "active": silence.start <= view.now,
+        "by": silence.by,
+        "reason": silence.reason,
+        "covers": [name.to_json() for name in sorted(covered)],
     }
 
 
 def silences_seen(view: View) -> list[Silence]:
     """Those that cover a table of the asker's, or that one of their teams has set."""
-    covered_by = Silences(view.catalog).covered_by
 
     def is_seen(silence: Silence) -> bool:
-        is_own = not view.teams.is_limited or not view.teams.names.isdisjoint(silence.teams or ())
-        return is_own or any(map(view.owns, covered_by(silence)))
+        setters = [silence.fault.team] if silence.fault else silence.teams or ()
+        is_own = not view.teams.is_limited or any(team in view.teams for team in setters)
+        return is_own or any(map(view.owns, view.silences.covered_by(silence)))
 
-    return list(filter(is_seen, _unexpired(view)))
+    unexpired = (known for _, known in sorted(view.state.silences.items()) if view.now < known.end)
+    return list(filter(is_seen, unexpired))
 
 
 def silence_called(view: View, given: str) -> Silence | None:
     return next((known for known in view.state.silences.values() if known.is_called(given)), None)
 
 
-def silence_over(view: View, dataset: Name) -> str | None:
-    """The silence that covers a dataset at `view.now`. The state's own time may lag behind that."""
-    covered_by = Silences(view.catalog).covered_by
-    active = (silence for silence in _unexpired(view) if silence.start <= view.now)
-    return next((silence.label for silence in active if dataset in covered_by(silence)), None)
+def silence_over(view: View, breach: Breach, incident: Incident) -> Silence | None:
+    return view.silences.over(breach.dataset, incident, view.silences.in_force(view.now))
 
 
-def _unexpired(view: View) -> list[Silence]:
-    return [silence for _, silence in sorted(view.state.silences.items()) if view.now < silence.end]
+def silencer(view: View, incident: Incident) -> Silence | None:
+    """If all its worst breaches are silenced, the silence at whose end on-call hears of them."""
+    breaches = view.state.breaches.under(incident.id) if view.state.silences else []
+    severities = {breach.key: severity_of(breach, view.snapshot) for breach in breaches}
+    worst = min(severities.values(), default=None)
+    over = [silence_over(view, hit, incident) for hit in breaches if severities[hit.key] is worst]
+    if not over or None in over:
+        return None
+    return min(filter(None, over), key=lambda silence: silence.end)

@@ -85,7 +85,7 @@ def setting_changes(context: ReportContext) -> Iterator[SettingChangeJson]:
 
 def _is_ours(entry: Name, context: ReportContext) -> bool:
     owner = context.catalog.rules.contract([entry]).owner
-    return owner is None or context.is_for(owner)
+    return context.is_for(owner) or (owner is None and not context.teams.is_limited)
 
 
 def _settings(document: dict[str, Any]) -> dict[tuple[str, str, str], Any]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TypedDict
 
-from lineage_sentinel.config.matching import Index
+from lineage_sentinel.config.matching import Index, Pattern
 from lineage_sentinel.config.problems import Problem
 from lineage_sentinel.config.routing import Consumer
 from lineage_sentinel.config.rules import Rules
@@ -84,7 +84,7 @@ def coverage_report(
         document = project_at(projects(view), then)
         if document is None:
             raise NotFoundError(f"the store had no project yet at {at}")
-        view = View.load(replace(view.project, rules=Rules.from_document(document)), view.database)
+        view = view.copy(replace(view.project, rules=Rules.from_document(document)))
     return coverage(report_context(view, USUAL_PERIOD, since, at, team), is_past=at is not None)
 
 
@@ -92,6 +92,7 @@ def coverage(context: ReportContext, is_past: bool) -> Report[CoverageJson]:
     """`is_past`: as of the period's end."""
     snapshot, graph, catalog = context.snapshot, context.graph, context.catalog
     tests, mistakes = read_scenarios(context.project.folder)
+    mistakes = context.problems_shown(mistakes)
     faults = (fault for placed in tests for fault in placed.scenario.faults)
     with_tests = {dataset for fault in faults for dataset in _broken_by(fault, context)}
     tested = _tested(context, is_past)
@@ -193,12 +194,17 @@ def _existed(context: ReportContext, watching: Watching, is_past: bool) -> bool:
 def _unmatched(context: ReportContext, existing: set[Name]) -> list[UnmatchedJson]:
     """Consumers with a `reads` that matches nothing, and so protects nothing."""
     graph, rules = context.graph, context.catalog.rules
+
+    def is_shown(pattern: Pattern) -> bool:
+        owner = rules.contract([Name(pattern.namespace or "", pattern.name)]).owner
+        return pattern in unmatched and owner in context.teams
+
     patterns = Index((p for consumer in rules.consumers for p in consumer.patterns), rules.aliases)
     unmatched = patterns.unmatched([name for one in existing for name in graph.spellings(one)])
     return [
         {**consumer_document(consumer), "reads": reads}
         for consumer in sorted(rules.consumers, key=lambda reader: (reader.tier, reader.name))
-        if (reads := [pattern.name for pattern in consumer.patterns if pattern in unmatched])
+        if (reads := [pattern.name for pattern in consumer.patterns if is_shown(pattern)])
     ]
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks.registry import checks_named
 from lineage_sentinel.checks.sources import is_watched
 from lineage_sentinel.checks.wording import explanation
@@ -91,7 +90,7 @@ def _unmatched(context: ReportContext) -> Iterator[Dead]:
 
 def _silenced(context: ReportContext) -> Iterator[Dead]:
     """A silence that is renewed before it lapses is one long silence."""
-    silences = Silences(context.catalog)
+    silences = context.silences
     current = list(context.state.silences.values())
     logged = context.history_queries.entries(AddSilence) if current else []
     for silence in current:

@@ -7,7 +7,6 @@ from functools import partial
 from typing import TypedDict
 
 from lineage_sentinel.alerting import message
-from lineage_sentinel.alerting.silences import Silences
 from lineage_sentinel.checks.wording import describe
 from lineage_sentinel.model.backfills import TaskState
 from lineage_sentinel.model.names import NameJson
@@ -49,6 +48,7 @@ class UnresolvedJson(TypedDict):
 class StandingSilenceJson(TypedDict):
     silence: str
     pattern: str
+    scope: str
     namespace: str | None
     downstream: bool
     start: str
@@ -139,8 +139,8 @@ def _backfills(context: ReportContext) -> Iterator[UnfinishedJson]:
 
 def _standing_silences(context: ReportContext) -> list[Silence]:
     silences = [silence for silence in context.state.silences.values() if silence.end > context.now]
-    if context.team is not None:
-        covered_by = Silences(context.catalog).covered_by
+    if not context.is_whole:
+        covered_by = context.silences.covered_by
         silences = [kept for kept in silences if any(map(context.concerns, covered_by(kept)))]
     return sorted(silences, key=lambda silence: (silence.end, silence.id))
 
@@ -149,6 +149,7 @@ def _silence(silence: Silence) -> StandingSilenceJson:
     return {
         "silence": silence.label,
         "pattern": silence.pattern,
+        "scope": silence.scope,
         "namespace": silence.namespace,
         "downstream": silence.downstream,
         "start": silence.start.isoformat(),
@@ -187,10 +188,10 @@ def _lay_out(report: Report[HandoffJson], zone: tzinfo) -> None:
         (report.table("maintenance", "Planned maintenance", columns), document["maintenance"]),
     ):
         for silence in silences:
-            pattern = in_namespace(silence["pattern"], silence["namespace"])
-            pattern += " and downstream" if silence["downstream"] else ""
             period = when(silence["start"]), when(silence["end"])
-            table.add(silence["silence"], pattern, *period, silence["by"], silence["reason"])
+            table.add(
+                silence["silence"], silence["scope"], *period, silence["by"], silence["reason"]
+            )
 
     columns = ("At", "Entry", "Key", "Before", "After")
     table = report.table("changes", "Changes to contracts and runbooks", columns)

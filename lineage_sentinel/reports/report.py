@@ -42,12 +42,17 @@ class ReportContext(View):
     def watched_since(self) -> datetime:
         return watched_since(self)
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is about every team."""
+        return self.team is None and not self.teams.is_limited
+
     def is_for(self, team: str | None) -> bool:
         """Whether a row of that team belongs in the report. Every report asks here."""
-        return self.team in (None, team)
+        return team in self.teams and self.team in (None, team)
 
     def concerns(self, dataset: Name) -> bool:
-        return self.team is None or self.is_for(team_of(dataset, self.catalog))
+        return self.is_whole or self.is_for(team_of(dataset, self.catalog))
 
     def concerns_incident(self, incident: Incident) -> bool:
         """One that has told nobody may have no team yet."""
@@ -82,12 +87,15 @@ def report_context(
         kept = PruneMarks(view.database).of(HISTORY).at + datetime.resolution
         start = max(start, kept) if kept < end else start
     need_kept(view, start)
+    view.need_team(team)
     if team is not None and team not in view.project.rules.teams:
         owners = filter(None, (team_of(name, view.catalog) for name in view.graph.datasets))
         if team not in (known := {*view.project.rules.teams, *owners}):
             raise NotFoundError(f"there is no team {team!r}{did_you_mean(team, known)}")
     period = Window(start, end)
-    return ReportContext(view.project, view.database, view.snapshot, view.now, period, team)
+    return ReportContext(
+        view.project, view.database, view.snapshot, view.now, period, team, teams=view.teams
+    )
 
 
 def need_kept(view: View, start: datetime, subject: str = HISTORY) -> None:

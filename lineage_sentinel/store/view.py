@@ -3,13 +3,15 @@
 It is also where a person or token that is limited to some teams is kept from the others' data.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
 from difflib import get_close_matches
 from functools import cached_property
 
 from lineage_sentinel.alerting.routing import team_in_charge, team_of
+from lineage_sentinel.alerting.silences import Silences
+from lineage_sentinel.config.problems import Problem
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.lineage.catalog import Catalog
@@ -71,6 +73,11 @@ class View:
         replayed = head.position and not head.live
         return View(project, database, snapshot, head.now if replayed else now)
 
+    def copy(self, project: Project | None = None, *, scratch: bool = False) -> "View":
+        """Loaded anew, perhaps under another project, and for the same asker."""
+        loaded = View.load(project or self.project, self.database, scratch=scratch)
+        return replace(loaded, teams=self.teams)
+
     @property
     def state(self) -> State:
         return self.snapshot.state
@@ -90,6 +97,10 @@ class View:
     @property
     def history(self) -> StoredHistory:
         return StoredHistory(self.database)
+
+    @cached_property
+    def silences(self) -> Silences:
+        return Silences(self.catalog)
 
     def owns(self, dataset: Name) -> bool:
         """Whether it is of one of the asker's teams."""
@@ -124,7 +135,7 @@ class View:
         found = sorted({dataset for dataset in spelled if dataset in graph.datasets})
         allowed = list(filter(self.depends_on if or_input else self.owns, found))
         if found and not allowed:
-            raise self._forbidden(name, team_of(found[0], self.catalog))
+            raise self.forbidden(name, team_of(found[0], self.catalog))
         # Left to choose among only the asker's, the gate could answer for the wrong table.
         if len(found) > 1:
             choices = ", ".join(dataset.namespace for dataset in allowed)
@@ -142,13 +153,24 @@ class View:
         state, number = self.state, incident_number(label) or 0
         if incident := state.incidents.get(number):
             if not self.sees(incident):
-                raise self._forbidden(incident.label, team_in_charge(incident, self.catalog))
+                raise self.forbidden(incident.label, team_in_charge(incident, self.catalog))
             return incident
         was_opened = 0 < number <= state.head.counters.get("incident", 0)
         if was_opened and PruneMarks(self.database).of(HISTORY) != PruneMark():
             raise NotFoundError(f"there is no incident {label} any more: retention has pruned it")
         raise NotFoundError(f"there is no incident {label}")
 
-    def _forbidden(self, subject: str, team: str | None) -> ForbiddenError:
+    def need_team(self, team: str | None) -> None:
+        """Raises ForbiddenError if a report is asked for by the name of another team."""
+        if team is not None and team not in self.teams:
+            raise ForbiddenError(f"you may see only the data of {self.teams}")
+
+    def problems_shown(self, problems: Iterable[Problem]) -> list[Problem]:
+        """A file that cannot be read is of no known team, and its mistake may quote it."""
+        if not self.teams.is_limited:
+            return list(problems)
+        return [problem._replace(message="has a mistake") for problem in problems]
+
+    def forbidden(self, subject: str, team: str | None) -> ForbiddenError:
         whose = f"belongs to {team}" if team else "belongs to no team"
         return ForbiddenError(f"{subject} {whose}, and you may see only the data of {self.teams}")

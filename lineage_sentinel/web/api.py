@@ -24,6 +24,7 @@ from lineage_sentinel.queries.documents import OutcomeJson, outcome_document
 from lineage_sentinel.queries.permissions import within
 from lineage_sentinel.queries.times import read_since
 from lineage_sentinel.server.answers import as_json
+from lineage_sentinel.server.asker import ASKERS_TEAMS
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.identity import Identity
 
@@ -180,6 +181,8 @@ def query_routes(service: Service) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> on_call.ActionsJson:
         """What operators have asked for, the newest first, and who asked."""
+        if ASKERS_TEAMS.get().is_limited:
+            return service.questions.ask(on_call.list_own_actions, before, limit)
         return on_call.list_actions(service.database, before, limit)
 
     return routes

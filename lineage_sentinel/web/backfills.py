@@ -10,7 +10,7 @@ from lineage_sentinel.model.backfills import Approval
 from lineage_sentinel.model.commands import ApproveBackfill
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.queries.documents import OutcomeJson
-from lineage_sentinel.queries.permissions import need
+from lineage_sentinel.queries.permissions import need, within
 from lineage_sentinel.queries.plans import offer_called, scope_called
 from lineage_sentinel.queries.repairs import repair_of
 from lineage_sentinel.runners.approval import CHANGED, NOT_ALLOWED, POLICY
@@ -47,20 +47,22 @@ def why_not_this_asker(request: Request) -> str | None:
 def approval_of(request: Request, incident: str, by: str, approval: Approval) -> ApproveBackfill:
     """Refuses what could not start. The server that applies it checks the plan once more."""
     service: Service = request.app.state.service
+    operates = request.state.identity.teams_for("operate")
     with service.view() as view:
         label = scope_called(view, view.incident(incident).label).label
         repair, begun = repair_of(view, label), view.state.backfills.get(label)
-        holder = begun.holder if begun else None
+        holder, asked = begun.holder if begun else None, ApproveBackfill(by, label, approval)
+        within(operates, asked, view)
     if why := why_not_this_asker(request):
         raise HTTPException(403, why)
     if not request.state.identity.name and by in (UNNAMED, UNNAMED_ON_A_PAGE):
         raise UsageError("give your name: it is recorded with the approval")
     if repair and repair["state"] in ("starting", "running"):
-        return ApproveBackfill(by, label, approval)  # the engine says who has started it
+        return asked  # the engine says who has started it
     offer = service.questions.ask(offer_called, label)
     if offer.objection or offer.fingerprint != approval.plan:
         raise HTTPException(409, offer.objection or CHANGED)
-    need(request.state.identity.teams_for("operate"), set(offer.teams), "this plan")
+    need(operates, set(offer.teams), "this plan")
     if unknown := sorted({*approval.retry, *approval.assume_done} - dict(offer.stuck).keys()):
         raise UsageError(f"no step {unknown[0]} of this backfill waits for an answer")
     if approval.source_corrected and not offer.sources:

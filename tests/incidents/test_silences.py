@@ -1,9 +1,12 @@
 import pytest
 
-from lineage_sentinel.model.commands import AddSilence, EndSilence
-from lineage_sentinel.model.time import HOUR
-from tests.support.on_call import breaks, keys, mends, paging, silence
+from lineage_sentinel.model.commands import Acknowledge, AddSilence, EndSilence
+from lineage_sentinel.model.time import HOUR, MINUTE
+from lineage_sentinel.queries.silences import silence_of
+from tests.support.on_call import breaks, keys, mends, paging, sent, silence
 from tests.support.world import at
+
+LADDER = {"secondary": "second", "manager": "boss"}
 
 
 def test_a_breach_that_outlasts_a_silence_pages_once_when_it_ends(world):
@@ -33,12 +36,141 @@ def test_paged_then_silenced_then_recovered_is_resolved_under_the_first_key(worl
     assert keys(w, "resolve") == keys(w, "trigger")
 
 
-def test_paged_then_silenced_does_not_page_again_in_that_episode(world):
-    w = world(paging())
+@pytest.mark.parametrize("acknowledged", [True, False])
+@pytest.mark.parametrize("by_hand", [True, False])
+def test_on_call_is_paged_again_when_a_silence_ends_on_what_is_still_broken(
+    world, acknowledged, by_hand
+):
+    w = world(paging(team=LADDER), live=True)
     breaks(w, "orders")
-    silence(w, "orders", 60)
+    if acknowledged:
+        w.command(Acknowledge("ops", "INC-1"))
+    w.until(w.pages[0].at + 5 * MINUTE)
+    silence(w, "orders", 25)  # it runs out just as an escalation is due
+    silence(w, "*", 25)
+    w.restart()
+    w.wait(minutes=20 if by_hand else 25)
+    if by_hand:
+        w.command(EndSilence("ops", "1"))
+        assert len(w.pages) == 1
+        w.command(EndSilence("ops", "2"))
+    assert sent(w, "trigger") == [("trigger", "pager")] * 2
+    first, second = keys(w, "trigger")
+    assert first != second and w.incident()["acknowledged_by"] is None
+    (replaced,) = (one for one in w.deliveries if one.action == "resolve")
+    assert (replaced.key, replaced.after) == (first, second)
+
+    w.wait(minutes=10)
+    assert sent(w, "trigger")[2:] == [("trigger", "second")]
+    mends(w, "orders")
+    assert sorted(keys(w, "resolve")) == sorted(keys(w, "trigger"))
+
+
+def test_a_silence_that_kept_nothing_quiet_pages_nobody_at_its_end(world):
+    w = world(paging())
+    breaks(w, "raw")
+    breaks(w, "mart", ["raw"])
+    w.command(Acknowledge("ops", "INC-1"))
+    silence(w, "raw", 30)
+    silence(w, "*", 600, start=w.now + 5 * HOUR)
+    w.command(EndSilence("ops", "2"))
     w.wait(hours=3)
-    assert w.told() == [("page", "orders")]
+    assert w.paged == ["raw"]
+
+
+def test_a_ticket_is_updated_at_the_end_of_a_silence_and_not_opened_twice(world):
+    w = world(paging(tier="T1"))
+    breaks(w, "orders")
+    silence(w, "orders", 30)
+    w.wait(hours=1)
+    assert w.told() == [("ticket", "orders"), ("update", "orders")]
+    assert "SIL-1 has run out, and orders is still broken" in w.notifications[-1].summary
+
+
+def silence_incident(w, hours=4, label="INC-1"):
+    return w.command(silence_of(w.view.incident(label), "ops", "on it", w.now + hours * HOUR))
+
+
+def test_an_incidents_silence_covers_its_tables_and_quietens_its_pager(world):
+    w = world(paging(team=LADDER), live=True)
+    breaks(w, "raw")
+    breaks(w, "mart", ["raw"])
+    assert lines_now(w)[:2] == [
+        "to the secondary (second) at 2026-03-02 00:10 UTC",
+        "to the manager (boss) at 2026-03-02 00:20 UTC",
+    ]
+    assert silence_incident(w).message == "SIL-1 silences INC-1 until 2026-03-02 04:06 UTC"
+    breaks(w, "report", ["mart"])
+    w.wait(hours=3)
+    assert sent(w, "trigger", "acknowledge") == [("trigger", "pager"), ("acknowledge", "pager")]
+    assert w.incident()["silenced"]
+    assert lines_now(w) == [
+        "to on-call (pager) at 2026-03-02 04:06 UTC, when SIL-1 ends, if it is still broken"
+    ]
+    w.wait(minutes=60)
+    assert w.paged == ["raw", "raw"]
+    told = [one["what"] for one in w.incident()["timeline"] if one["what"] != "breach"]
+    assert told[-3:] == ["silenced", "unsilenced", "paged"]
+
+
+def lines_now(w):
+    (found,) = (one for one in w.incident()["sections"] if one["label"] == "Escalation")
+    return found["lines"]
+
+
+def test_an_incidents_silence_covers_the_same_fault_come_back_and_no_other(world):
+    w = world(paging())
+    breaks(w, "raw")
+    mends(w, "mart", ["raw"])
+    silence_incident(w, hours=8)
+    for _ in range(2):
+        mends(w, "raw")
+        w.wait(hours=1)
+        breaks(w, "raw")
+    mends(w, "raw")
+    assert w.paged == ["raw"]
+    w.wait(hours=1)
+    breaks(w, "mart", ["raw"])
+    w.run("raw")
+    w.test("raw", rows=False)
+    w.wait(minutes=5)
+    assert w.paged == ["raw", "mart", "raw"]
+
+
+def test_a_silenced_ticket_pages_once_it_is_a_p1(world):
+    w = world(paging(reads=["mart"]))
+    breaks(w, "raw")
+    assert silence_incident(w).done and not w.paged
+    breaks(w, "mart", ["raw"])
+    assert (w.paged, w.incident()["silenced"]) == (["raw"], False)
+
+
+def test_a_silenced_incident_pages_the_team_whose_root_it_turns_out_to_be(world):
+    w = world(paging({"name": "raw", "owner": "other"}))
+    w.run("raw")
+    breaks(w, "mart", ["raw"])
+    silence_incident(w)
+    w.test("raw", email=False)
+    w.wait(minutes=5)
+    assert [(one.team, one.root.name) for one in w.pages] == [("data", "mart"), ("other", "raw")]
+
+
+def test_a_silence_goes_with_the_page_to_a_root_further_up_in_the_same_team(world):
+    w = world(paging(team=LADDER))
+    w.run("raw")
+    breaks(w, "mart", ["raw"])
+    silence_incident(w)
+    w.test("raw", email=False)
+    w.wait(hours=1)
+    assert w.told("page", "escalation") == [("page", "mart")]
+
+
+def test_a_teams_silence_covers_none_of_another_teams_tables(world):
+    w = world(paging({"name": "their_*", "owner": "other"}))
+    silence(w, "*", 60, teams=["data"], downstream=True)
+    breaks(w, "ours")
+    breaks(w, "their_new_one")
+    assert w.paged == ["their_new_one"]
 
 
 def test_a_silence_that_starts_later_hides_nothing_before_then(world):

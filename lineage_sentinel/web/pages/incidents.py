@@ -1,6 +1,5 @@
 """Now, the list of incidents, an incident, and what on-call does from them."""
 
-import glob
 import logging
 
 from fastapi import APIRouter, Request, Response
@@ -8,7 +7,6 @@ from fastapi import APIRouter, Request, Response
 from lineage_sentinel.backfill.scope import bounds_for
 from lineage_sentinel.model.commands import (
     Acknowledge,
-    AddSilence,
     EndSilence,
     Expected,
     Merge,
@@ -117,12 +115,9 @@ def incident_forms(service: Service) -> APIRouter:
     @routes.post("/incidents/{incident}/silence")
     def silence(incident: str, form: Form) -> Response:
         with service.view() as view:
-            found = view.incident(incident)
-            label, (namespace, name) = found.label, found.root.dataset
-            _, end = silences.period(view, None, *_length_or_end(form))
-        pattern = glob.escape(name) if {"*", "?"} & set(name) else name
-        below = bool(form.text("downstream"))
-        command = AddSilence(form.by, pattern, form.reason, end, None, namespace, below)
+            found, below = view.incident(incident), bool(form.text("downstream"))
+            label, (_, end) = found.label, silences.period(view, None, *_length_or_end(form))
+            command = silences.silence_of(found, form.by, form.reason, end, all_below=below)
         return form.carry_out(command, f"incidents/{label}")
 
     @routes.post("/incidents/{incident}/merge")

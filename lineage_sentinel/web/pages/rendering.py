@@ -16,7 +16,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from lineage_sentinel.model.names import NameJson
-from lineage_sentinel.model.namesakes import Namesakes, in_namespace
+from lineage_sentinel.model.namesakes import Namesakes
 from lineage_sentinel.model.time import (
     DAY,
     HOUR,
@@ -209,7 +209,6 @@ _templates.filters.update(
     dataset_url=_dataset_url,
     named=_named,
     about=_about,
-    in_namespace=in_namespace,
     breakable=_breakable,
     prose=_prose,
     command=_command,
