@@ -115,13 +115,13 @@ def _suite_path(reader: Reader, entry: Source) -> str | None:
 
 def _load_suite(reader: Reader, source: Source, suite: str) -> dict[str, Any] | None:
     path = reader.folder / suite
-    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an overlong name)
-        neighbours = {file.name for file in (reader.folder / source.file).parent.iterdir()}
+    if not reader.disk.exists(suite):
+        neighbours = {file.name for file in (reader.folder / source.file).parent.glob("*")}
         hint = did_you_mean(path.name, neighbours - {Path(source.file).name})
         reader.error(source, f"suite: there is no file {suite}{hint}")
         return None
     try:
-        loaded = read_suite(path)
+        loaded = read_suite(path, lambda _: reader.disk.read(suite))
     except SuiteError as error:
         for mistake in error.mistakes:
             reader.error(source, mistake)

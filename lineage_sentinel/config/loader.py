@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from lineage_sentinel.config import consistency
-from lineage_sentinel.config.access import Token
+from lineage_sentinel.config.access import SignIn, Token
+from lineage_sentinel.config.files import ProjectFiles
 from lineage_sentinel.config.folders import read_expectations, read_routing
 from lineage_sentinel.config.jobs import JobEntry
 from lineage_sentinel.config.problems import Problem, ProjectError, in_order
@@ -18,7 +19,14 @@ from lineage_sentinel.config.sentinel_file import SentinelFile, read_settings, r
 from lineage_sentinel.config.sources import CONNECTIONS, SERVING, Reader, Source, withhold
 from lineage_sentinel.config.yaml_text import Table
 
-__all__ = ["CONNECTIONS", "SERVING", "ProjectError", "load_project", "load_tokens"]
+__all__ = [
+    "CONNECTIONS",
+    "SERVING",
+    "ProjectError",
+    "load_access",
+    "load_project",
+    "load_store_url",
+]
 
 # Where in the project folder each key belongs.
 _KEYS = {
@@ -33,7 +41,11 @@ _YAML = re.compile(r"([^.].*)\.ya?ml(\.txt)?", re.IGNORECASE)  # Notepad adds th
 
 
 def load_project(
-    folder: Path, environ: Mapping[str, str] = os.environ, *, uses: Collection[str] = CONNECTIONS
+    folder: Path,
+    environ: Mapping[str, str] = os.environ,
+    *,
+    uses: Collection[str] = CONNECTIONS,
+    files: ProjectFiles | None = None,
 ) -> Project:
     """A folder without project files gives the defaults. Raises ProjectError.
 
@@ -42,7 +54,7 @@ def load_project(
     """
     if os.path.isfile(folder):  # noqa: PTH113 (Path.is_file raises on an overlong name)
         raise ProjectError([Problem(str(folder), None, "is a file: give the project's folder")])
-    reader = Reader(folder.resolve(), environ)
+    reader = Reader(folder.resolve(), environ, files)
     if not os.path.exists(folder):  # noqa: PTH110
         reader.warnings.append(Problem(str(folder), None, "no such folder: using the defaults"))
     else:
@@ -50,8 +62,8 @@ def load_project(
 
     stated: set[str] = set()  # the keys at the top of the files, withheld or not
 
-    def sections(home: str, files: list[str]) -> dict[str, list[Source]]:
-        documents = [document for file in files for document in reader.documents(file)]
+    def sections(home: str, paths: list[str]) -> dict[str, list[Source]]:
+        documents = [document for file in paths for document in reader.documents(file)]
         for document in documents:
             if isinstance(document.value, Table):
                 stated.update(document.value)
@@ -113,14 +125,27 @@ def load_project(
     )
 
 
-def load_tokens(folder: Path, environ: Mapping[str, str] = os.environ) -> dict[str, Token | None]:
-    """Those of a project that may have mistakes. None stands for an entry that has one."""
+def load_access(
+    folder: Path, environ: Mapping[str, str] = os.environ
+) -> tuple[dict[str, Token | None], SignIn | None]:
+    """`tokens` and `sign_in`, of a file that has mistakes. None stands for an entry with one."""
     reader = Reader(folder.resolve(), environ)
+    stated = _settings_sections(reader)
+    entries = reader.named("tokens", stated["tokens"])
+    tokens = {name: reader.validate(Token, entry) for name, entry in entries.items()}
+    return tokens, next((reader.validate(SignIn, given) for given in stated["sign_in"]), None)
+
+
+def load_store_url(folder: Path, environ: Mapping[str, str] = os.environ) -> str:
+    """Whatever mistakes the project has elsewhere."""
+    reader = Reader(folder.resolve(), environ)
+    return read_settings(reader, _settings_sections(reader)).database.get_secret_value()
+
+
+def _settings_sections(reader: Reader) -> dict[str, list[Source]]:
     files = reader.files(".", "sentinel", deep=False)
     documents = [document for file in files for document in reader.documents(file)]
-    stated = reader.sections(documents, _KEYS["sentinel.yml"], _HOMES)["tokens"]
-    entries = reader.named("tokens", stated)
-    return {name: reader.validate(Token, entry) for name, entry in entries.items()}
+    return reader.sections(documents, _KEYS["sentinel.yml"], _HOMES)
 
 
 def _ignored_files(folder: Path) -> Iterator[Problem]:

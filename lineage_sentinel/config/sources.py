@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
+from lineage_sentinel.config.files import ProjectFiles
 from lineage_sentinel.config.matching import IMPORTED, Scoped
 from lineage_sentinel.config.problems import Problem, describe, show_key, unknown_key
 from lineage_sentinel.config.values import Settings
@@ -97,8 +98,11 @@ class Source(NamedTuple):
 class Reader:
     """Goes on after a mistake, so that all are reported at once."""
 
-    def __init__(self, folder: Path, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, folder: Path, environ: Mapping[str, str], files: ProjectFiles | None = None
+    ) -> None:
         self.folder = folder
+        self.disk = files or ProjectFiles(folder)
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
         self.unread: set[str] = set()  # files that could not be read at all
@@ -119,11 +123,19 @@ class Reader:
         for root, folders, files in os.walk(self.folder / subfolder, onerror=self._unlistable):
             folders[:] = [folder for folder in folders if deep and not folder.startswith(".")]
             found += [Path(root, file) for file in files if wanted.fullmatch(file)]
-        return sorted(path.relative_to(self.folder).as_posix() for path in found)
+        listed = {path.relative_to(self.folder).as_posix() for path in found}
+        for file, older in self.disk.instead.items():
+            path = PurePosixPath(file)
+            is_inside = path.is_relative_to(subfolder) if deep else str(path.parent) == subfolder
+            if older is None:
+                listed.discard(file)
+            elif is_inside and wanted.fullmatch(path.name):
+                listed.add(file)
+        return sorted(listed)
 
     def documents(self, file: str) -> list[Source]:
         try:
-            documents, mistakes = parse_yaml((self.folder / file).read_bytes())
+            documents, mistakes = parse_yaml(self.disk.read(file))
         except OSError as error:
             self.problems.append(Problem(file, None, f"cannot be read: {error.strerror}"))
             self.unread.add(file)

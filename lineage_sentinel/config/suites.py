@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +37,10 @@ class SuiteError(UsageError):
         self.mistakes = mistakes
 
 
-def read_suite(path: Path) -> dict[str, Any]:
+def read_suite(path: Path, read: Callable[[Path], bytes] = Path.read_bytes) -> dict[str, Any]:
     """The suite as plain JSON values, from JSON or YAML. Raises SuiteError."""
     try:
-        suite = _checked(_parse(path.read_bytes(), is_json=path.suffix.lower() == ".json"))
+        suite = _checked(_parse(read(path), is_json=path.suffix.lower() == ".json"))
         plain: dict[str, Any] = json.loads(json.dumps(suite))
         return plain
     except UsageError as error:

@@ -36,14 +36,17 @@ class Pager(UsesSnapshot):
                 self._state.timers.set(Timer(QUIET, incident.id), incident.quiet_until)
             else:
                 self._announce(status, changes)
+        joined: dict[int, list[Alert]] = {}  # one that pages again may join its own storm page
         for incidents in changes.folded.values():
             alerts = self.storms.announce(incidents)
             for incident in incidents:
-                incident.alerts += alerts
+                joined[incident.id] = alerts
+                incident.alerts += [alert for alert in alerts if alert not in incident.alerts]
                 incident.keys.append(alerts[0].key)
                 self._state.incidents.save(incident)
         for incident, alerts, text, heir in changes.handovers:
-            self._resolve(incident, alerts, text, after=heir.keys[-1] if heir.alerts else None)
+            left = [alert for alert in alerts if alert not in joined.get(incident.id, ())]
+            self._resolve(incident, left, text, heir)
 
     def end_episode(self, incident: Incident, text: str) -> None:
         """Resolves its pages. If its root stays or goes bad, they repeat only after a while."""
@@ -196,7 +199,7 @@ class Pager(UsesSnapshot):
         elif news is not None and incident.notified_severity is not None:
             breaches = self._unsilenced(incident)
             notification = message.alarm(Kind.UPDATE, incident, breaches, self._catalog, news)
-            notification.matters = True
+            notification.matters = bool(breaches)
             self._sender.follow_up(notification, Action.UPDATE, self._own_alerts(incident))
         if incident.notified_severity is not None:
             self._inform_other_teams(incident, touched)
@@ -274,7 +277,7 @@ class Pager(UsesSnapshot):
         self._state.timers.drop(Timer(ESCALATE, incident.id))
 
     def _resolve(
-        self, incident: Incident, alerts: list[Alert], text: str, after: str | None = None
+        self, incident: Incident, alerts: list[Alert], text: str, heir: Incident | None = None
     ) -> None:
         """A storm page is resolved with the last of its incidents."""
         owed = [alert for alert in self._own_alerts(incident) if alert in alerts]
@@ -282,7 +285,8 @@ class Pager(UsesSnapshot):
         self._state.incidents.save(incident)
         if owed:
             notification = message.note(Kind.RESOLVE, incident, text, self._catalog)
-            notification.team = owed[-1].team
+            notification.team, notification.moved = owed[-1].team, heir is not None
+            after = heir.keys[-1] if heir and heir.alerts else None
             self._sender.follow_up(notification, Action.RESOLVE, owed, after)
 
     def _own_alerts(self, incident: Incident) -> list[Alert]:

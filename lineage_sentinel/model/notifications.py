@@ -48,6 +48,7 @@ class Notification(Record):
     link: str | None = None  # the incident on this server
     shadow: bool = False  # decided in shadow mode, and so not sent
     matters: bool = False  # an update that on-call must see, though it wakes nobody
+    moved: bool = False  # a resolve that only closes an alert, since another takes its place
 
 
 class Action(StrEnum):

@@ -46,7 +46,9 @@ def as_news(update: Notification) -> Notification:
 
 
 def as_replaced(update: Notification) -> Notification:
-    return replace(update, kind=Kind.RESOLVE, summary="Not over: newer news replaces this")
+    return replace(
+        update, kind=Kind.RESOLVE, moved=True, summary="Not over: newer news replaces this"
+    )
 
 
 class AlertService(Receiver):

@@ -41,6 +41,8 @@ def heading(notification: Notification) -> str:
     kind = {Kind.RESOLVE: "RESOLVED", Kind.DIGEST: "DIGEST"}.get(
         notification.kind, f"{notification.severity} {notification.kind.upper()}"
     )
+    if notification.moved:
+        kind = "MOVED"
     team = notification.team and f"team {notification.team}"
     return one_line(" · ".join(part for part in (kind, notification.incident, team) if part))
 

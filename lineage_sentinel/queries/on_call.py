@@ -1,11 +1,14 @@
 """Overviews for on-call: what needs a person now, digests, who did what, and rejected events."""
 
+from collections.abc import Iterable
 from typing import TypedDict
 
 import msgspec
 
 from lineage_sentinel.alerting import message
 from lineage_sentinel.alerting.digest import digests
+from lineage_sentinel.config.last_good import may_be_stored
+from lineage_sentinel.config.problems import Problem
 from lineage_sentinel.model.errors import NotFoundError
 from lineage_sentinel.model.incidents import Incident, IncidentStatus
 from lineage_sentinel.model.names import NameJson
@@ -26,7 +29,15 @@ RejectionsJson = TypedDict("RejectionsJson", {"rejections": list[RejectionJson]}
 DigestsJson = TypedDict("DigestsJson", {"digests": list[NotificationJson]})
 
 
+class MistakeJson(TypedDict):
+    file: str
+    line: int | None
+    message: str
+    stops_a_restart: bool
+
+
 class NowJson(QuarantinesJson, SilencesJson):
+    mistakes: list[MistakeJson]  # in the project's files
     datasets: int
     open: list[IncidentRowJson]
     restored: list[IncidentRowJson]
@@ -49,7 +60,7 @@ class ActionJson(TypedDict):
 ActionsJson = TypedDict("ActionsJson", {"actions": list[ActionJson]})
 
 
-def now_summary(view: View) -> NowJson:
+def now_summary(view: View, mistakes: Iterable[Problem] = ()) -> NowJson:
     """Incidents come worst first, and those that nobody has taken before the rest."""
     live = [found for found in view.state.incidents.live.values() if found.merged_into is None]
     live = list(filter(view.sees, live))
@@ -61,6 +72,10 @@ def now_summary(view: View) -> NowJson:
         "restored": [_row(view, incident) for incident in restored],
         "resolved_by_hand": [_row(view, found) for found in live if found.was_resolved_by_hand],
         "repairs": unfinished_repairs(view),
+        "mistakes": [
+            {"file": file, "line": line, "message": why, "stops_a_restart": not may_be_stored(file)}
+            for file, line, why in view.problems_shown(mistakes)
+        ],
         **list_quarantines(view),
         **list_silences(view),
     }

@@ -4,9 +4,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from lineage_sentinel.clock import Clock, utc_now
+from lineage_sentinel.config.problems import Problem
 from lineage_sentinel.config.project import Project
 from lineage_sentinel.model.commands import Command, Outcome
 from lineage_sentinel.model.errors import UnavailableError
@@ -27,6 +29,7 @@ from lineage_sentinel.server.reader import Host, Reader
 from lineage_sentinel.server.reloading import ProjectWatch
 from lineage_sentinel.store.database import Database
 from lineage_sentinel.store.following import Follower
+from lineage_sentinel.store.good_files import keep_good_files
 from lineage_sentinel.store.history import StoredHistory
 from lineage_sentinel.store.log import Log
 from lineage_sentinel.store.view import View
@@ -101,7 +104,7 @@ class Service:
         for watch in (self.health, self.heartbeat, self._backfiller, self.approved_backfills):
             watch.start()
         if self.watch is not None:
-            self.watch.start(self.follow)
+            self.watch.start(self.follow, partial(keep_good_files, self.database))
 
     def stop(self) -> None:
         """Raises UnavailableError if something hangs. What is left undone waits in the store."""
@@ -167,6 +170,11 @@ class Service:
                     return outcome
                 self.loop.stepped.wait(POLL.total_seconds())
         raise UnavailableError(NOT_YET_DONE)
+
+    @property
+    def mistakes(self) -> list[Problem]:
+        """In the project's files, for which an older version is in force."""
+        return self.watch.mistakes if self.watch else []
 
     def liveness(self) -> dict[str, object]:
         if not self.loop.is_alive:

@@ -25,7 +25,7 @@ from lineage_sentinel.store.sqlite import Files, Sqlite
 
 T = TypeVar("T")
 
-SCHEMA_REVISION = "0007"
+SCHEMA_REVISION = "0008"
 encode = msgspec.json.Encoder().encode
 
 

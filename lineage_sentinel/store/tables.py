@@ -253,3 +253,11 @@ sessions = sa.Table(
     sa.Column("lapses", Instant, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
+
+# One row: the contracts and suites that a server last loaded, each as the bytes of its file.
+good_files = sa.Table(
+    "good_files",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("body", Body, nullable=False),
+)

@@ -195,7 +195,7 @@ def document_routes(service: Service) -> APIRouter:
     @routes.get("/now", tags=["incidents"])
     def now_summary() -> on_call.NowJson:
         with service.view() as view:
-            return on_call.now_summary(view)
+            return on_call.now_summary(view, service.mistakes)
 
     @routes.get("/incidents/{incident}/evidence", tags=["incidents"])
     def incident_evidence(incident: str) -> evidence.EvidenceJson:

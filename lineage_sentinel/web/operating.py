@@ -59,8 +59,8 @@ class _Gauges(Collector):
         is_up = bool(stored) and self._takes_entries()
         yield _gauge("store_up", "1 if the store can be read and takes entries", is_up)
         yield _gauge("engine", "1 on the server that runs the engine", service.runs_engine)
-        is_stale = bool(service.watch and service.watch.is_broken)
-        yield _gauge("project_broken", "1 while the changed project cannot be loaded", is_stale)
+        is_stale = bool(service.mistakes)
+        yield _gauge("project_broken", "1 while a changed file cannot be loaded", is_stale)
         brokers = GaugeMetricFamily(
             "sentinel_broker_connected", "1 while events are read from it", labels=["broker"]
         )

@@ -25,7 +25,7 @@ from lineage_sentinel.model.time import MINUTE, show_time
 from lineage_sentinel.notify.receivers.slack import reply
 from lineage_sentinel.notify.slack_buttons import ACKNOWLEDGE, SILENCE, Page
 from lineage_sentinel.notify.text import cut, one_line
-from lineage_sentinel.queries.incident_silence import silence_like, silence_of
+from lineage_sentinel.queries.silences import silence_of, silencer
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.outbox import Outbox
 from lineage_sentinel.store.view import View
@@ -171,8 +171,8 @@ def _step(press: _Press, incident: Incident, view: View) -> Command | str:
     if press.button == ACKNOWLEDGE:
         return Acknowledge(press.by, incident.label)
     end = view.now + press.settings.silence_for
-    command = silence_of(incident, press.by, f"{incident.label}, silenced from Slack", end)
-    if known := silence_like(view, command):
+    command = silence_of(incident, press.by, "from Slack", end)
+    if known := silencer(view, incident):
         until = show_time(known.end, view.zone)
         return f"{incident.label} is already silenced by {known.by} until {until} ({known.label})"
     # Two taps that reach two servers see the same count, so the log takes only one.
@@ -191,7 +191,7 @@ def _take(request: Request, label: str, team: str | None, step: Command | str) -
         message = carry_out(request, step)["message"]
     except (HTTPException, UsageError) as refusal:
         return f"Nothing was done to {label}: {as_http(refusal).detail}"
-    return message if isinstance(step, Acknowledge) else f"{label} is silenced: {message}"
+    return message
 
 
 def _is_fresh(timestamp: str, now: datetime) -> bool:

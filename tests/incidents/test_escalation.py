@@ -88,11 +88,12 @@ def test_it_is_left_to_a_pagerduty_that_cannot_report_acknowledgements(world, he
     assert ("PagerDuty" in lines(w.pages[0])["Escalation"][0]) != hears_acks
 
 
-def test_a_silence_pauses_it_and_the_secondary_still_gets_ten_minutes(world):
+def test_a_silence_pauses_it_and_it_starts_again_with_the_new_page(world):
     w = paged(world)
     silence(w, "orders", 60)
     w.wait(hours=3)
-    assert escalations(w) == [(70, "second"), (80, "boss")]
+    assert w.pages[1].at == w.pages[0].at + 63 * MINUTE
+    assert escalations(w) == [(73, "second"), (83, "boss")]
 
 
 def test_a_lesser_breach_outside_the_silence_does_not_wake_the_secondary(world):

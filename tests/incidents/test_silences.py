@@ -2,8 +2,9 @@ import pytest
 
 from lineage_sentinel.model.commands import Acknowledge, AddSilence, EndSilence
 from lineage_sentinel.model.time import HOUR, MINUTE
+from lineage_sentinel.notify.text import heading
 from lineage_sentinel.queries.silences import silence_of
-from tests.support.on_call import breaks, keys, mends, paging, sent, silence
+from tests.support.on_call import breaks, keys, mends, paging, sent, silence, write
 from tests.support.world import at
 
 LADDER = {"secondary": "second", "manager": "boss"}
@@ -59,6 +60,7 @@ def test_on_call_is_paged_again_when_a_silence_ends_on_what_is_still_broken(
     assert first != second and w.incident()["acknowledged_by"] is None
     (replaced,) = (one for one in w.deliveries if one.action == "resolve")
     assert (replaced.key, replaced.after) == (first, second)
+    assert heading(replaced.notification).startswith("MOVED")
 
     w.wait(minutes=10)
     assert sent(w, "trigger")[2:] == [("trigger", "second")]
@@ -238,3 +240,15 @@ def test_a_silence_needs_an_author_a_reason_and_an_end(world, command, why):
     outcome = world(paging()).command(command)
     assert not outcome.done
     assert why in outcome.message
+
+
+def test_one_that_pages_again_during_its_storm_keeps_a_page(world):
+    w = world(paging(), live=True)
+    for number in range(6):
+        write(w, f"t{number}", good=False)
+    w.wait(minutes=3)
+    silence(w, "t5", 1)
+    w.wait(minutes=2)
+    assert len(w.pages) == 6 and not keys(w, "resolve")
+    mends(w, "t5")
+    assert keys(w, "resolve") == keys(w, "trigger")[-1:]

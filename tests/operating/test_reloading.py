@@ -1,4 +1,4 @@
-"""A changed project is loaded with no restart, and a broken one leaves the old in force."""
+"""A changed project is loaded with no restart, and a broken file leaves its old version in force."""
 
 import json
 import shutil
@@ -78,7 +78,7 @@ def test_a_removed_token_stops_working_though_another_file_has_a_typo(site):
     site.write("routing/routing.yml", "teams: [")
     use("b", "c")
     assert [status(one) for one in "abc"] == [401, 200, 200]
-    assert site.watch.is_broken
+    assert site.watch.mistakes
     use("b", key="tokns")
     assert [status(one) for one in "abx"] == [401, 200, 401]
 
@@ -128,14 +128,14 @@ def test_a_release_swapped_in_by_a_link_is_loaded(folder, tmp_path, sqlite_url):
 def test_a_folder_that_has_gone_does_not_load_as_the_defaults(folder, caplog):
     watch = ProjectWatch(folder, SERVING)
     shutil.rmtree(folder)
-    assert (loaded_by(watch), watch.is_broken) == ([], True)
+    assert (loaded_by(watch), bool(watch.mistakes)) == ([], True)
     assert "has no project files" in caplog.text
 
 
 def test_another_store_takes_a_restart_unless_the_command_line_overrides_it(folder, sqlite_url):
     own, overridden = ProjectWatch(folder, SERVING), ProjectWatch(folder, SERVING, sqlite_url)
     write(folder, "sentinel.yml", {"database": "sqlite:///another.db"})
-    assert (loaded_by(own), own.is_broken) == ([], True)
+    assert (loaded_by(own), bool(own.mistakes)) == ([], True)
     assert len(loaded_by(overridden)) == 1
 
 
@@ -144,9 +144,9 @@ def test_a_bug_in_following_leaves_the_watch_working(folder, caplog):
     write(folder, "sentinel.yml", "name: one")
     for _ in range(2):
         watch.look(lambda _: 1 / 0)
-    assert watch.is_broken and "ZeroDivisionError" in caplog.text
+    assert watch.mistakes and "ZeroDivisionError" in caplog.text
     write(folder, "sentinel.yml", "name: another")
-    assert (len(loaded_by(watch)), watch.is_broken) == (1, False)
+    assert (len(loaded_by(watch)), bool(watch.mistakes)) == (1, False)
 
 
 def write_suite(folder, path, *expectations):
@@ -168,7 +168,7 @@ def test_a_broken_suite_leaves_the_old_checking_and_a_sound_one_is_loaded(folder
         return made.error or [one.status for one in made.verdicts]
 
     write(folder, path, "{")
-    assert (loaded_by(watch), watch.is_broken) == ([], True)
+    assert (loaded_by(watch), bool(watch.mistakes)) == ([], True)
     assert verdicts(watch.first) == ["ok"]
     write_suite(folder, path, expect("column_values_to_not_be_null", "id"))
     assert [verdicts(one) for one in loaded_by(watch)] == [["critical"]]

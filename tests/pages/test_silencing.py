@@ -1,8 +1,8 @@
 """Silencing an incident from its page, on a phone."""
 
+from lineage_sentinel.model.time import MINUTE
 from lineage_sentinel.store.history import StoredHistory
 from tests.pages.browsing import on_first_screen
-from tests.support.waiting import wait_until
 
 
 def kinds_sent(site):
@@ -29,8 +29,10 @@ def test_a_silence_is_shown_says_who_is_next_and_pages_again_when_it_is_ended(si
     assert "silenced" in page.locator("#open").inner_text()
     assert "INC-1, at raw_payments" in page.locator("#silences").inner_text()
 
+    pages = kinds_sent(site).count("page")
+    site.world.now += MINUTE
     page.goto("/incidents/INC-1")
     page.get_by_role("button", name="End SIL-1").click()
-    wait_until(lambda: kinds_sent(site).count("page") == 2)
     page.get_by_role("button", name="Acknowledge").wait_for()
+    assert kinds_sent(site).count("page") == pages + 1
     assert "night shift ended SIL-1" in page.locator("#timeline").inner_text()

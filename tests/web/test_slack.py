@@ -144,10 +144,10 @@ def test_silence_is_made_once_by_a_double_tap_and_not_again_by_a_repeat(start):
     wait_until(lambda: len(replies) == 2)
     assert sorted(reply["text"][:16] for reply in replies) == [
         "INC-1 is already",
-        "INC-1 is silence",
+        "SIL-1 silences I",
     ]
     (silence,) = site.silences
-    assert (silence.pattern, silence.downstream) == ("payments", True)
+    assert silence.incident == "INC-1"
     assert silence.end - silence.start > timedelta(minutes=119)
 
     site.service.carry_out(EndSilence("ops", silence.label))

@@ -45,7 +45,7 @@ def incident_pages(service: Service) -> APIRouter:
     @routes.get("/")
     def now(request: Request) -> Response:
         with service.view() as view:
-            summary = now_summary(view)
+            summary = now_summary(view, service.mistakes)
         return render(request, "now.html", summary=summary, held=by_table(summary["quarantines"]))
 
     @routes.get("/incidents")
