@@ -1,6 +1,10 @@
 """A tab in Chromium, with scripts switched off."""
 
+import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+
+import httpx
 
 SIZES = {"phone": {"width": 360, "height": 640}, "desktop": {"width": 1280, "height": 800}}
 
@@ -21,3 +25,42 @@ def tab(browser, http, size="phone"):
 def on_first_screen(page, locator):
     box = locator.bounding_box()
     return box["y"] + box["height"] <= page.viewport_size["height"]
+
+
+def news(page):
+    return page.get_by_role("status").inner_text()
+
+
+def opened(place, summary):
+    """Unfolds a form, and returns it."""
+    heading = place.locator("summary", has_text=summary)
+    heading.click()
+    return heading.locator("..")
+
+
+def double_tap(page, button):
+    """Two more copies of the form's post reach the server first, at once. All get one answer."""
+    answers = []
+
+    def repeat(route):
+        request = route.request
+
+        def post(_):
+            more = {"content": request.post_data, "trust_env": False, "timeout": 60}
+            return httpx.post(request.url, **more)
+
+        if request.method == "POST":
+            with ThreadPoolExecutor(2) as pool:
+                answers.extend(pool.map(post, range(2)))
+        route.continue_()
+
+    page.route("**", repeat, times=1)
+    with page.expect_navigation():
+        button.click()
+    assert [answer.status_code for answer in answers] == [303, 303], answers[0].text
+    assert len({answer.cookies["sentinel_news"] for answer in answers}) == 1
+
+
+def fields_of(html):
+    """The hidden fields that every form on the page has."""
+    return dict(re.findall(r'name="(once|page)" value="([^"]*)"', html))
