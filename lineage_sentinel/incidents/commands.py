@@ -46,6 +46,8 @@ class IncidentCommands(UsesSnapshot):
             return Outcome(True, f"{label} is already resolved", label)
         text = f"Resolved by {command.by}" + (f": {command.reason}" if command.reason else "")
         self._lifecycle.end_reports(incident)
+        if incident.root_faults:
+            text += " (its root is still broken)"
         self._lifecycle.resolve(incident, command.by, text)
         self._lifecycle.explain_readers_again(incident)
         held_below = self._manager.breaches.revive_below(incident)

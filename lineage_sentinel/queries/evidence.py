@@ -57,7 +57,10 @@ def incident_evidence(view: View, label: str) -> EvidenceJson:
     roots = list(dict.fromkeys(map(canonical, (root, *incident.roots))))
     parents, evident = _tree(view, roots, steps, list(faults))
     places = {name: place for place, name in enumerate(parents)}
+    # A breach that a merge, a split or a person's resolve gave to another incident is not cleared.
     broken = {breach.dataset for breach in view.state.breaches.under(incident.id)}
+    keys = ((canonical(entry.dataset), entry.finding.key) for entry in incident.affected)
+    broken.update(key[0] for key in keys if view.state.breaches.get(key))
 
     def node(name: Name, parent: Name | None) -> NodeJson:
         fault = faults.get(name)

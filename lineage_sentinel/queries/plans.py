@@ -16,11 +16,10 @@ from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.queries.approvals import Offer, offer_for
 from lineage_sentinel.queries.documents import instant
 from lineage_sentinel.queries.drafts import DraftsJson, drafts_for
-from lineage_sentinel.queries.repairs import TaskJson, attempt_document, task_document
+from lineage_sentinel.queries.repairs import TaskJson, attempt_document, is_running, task_document
 from lineage_sentinel.runners.retesting import datasets_of
-from lineage_sentinel.runners.steps import is_being_applied, unapproved, unsettled
+from lineage_sentinel.runners.steps import unapproved, unsettled
 from lineage_sentinel.runners.work import Work, WorkPlan, work_for
-from lineage_sentinel.store.clock import clock_for
 from lineage_sentinel.store.retention import PruneMarks
 from lineage_sentinel.store.view import View
 
@@ -185,7 +184,7 @@ def _progress(view: View, planned: WorkPlan, stuck: list[TaskAttempt]) -> Backfi
     sources = planned.plan.uncorrected_sources(view.catalog)
     state = "halted" if backfill else "not started"
     reason = f"{sources[0]} is yet to be corrected at its source" if sources else None
-    if backfill is not None and is_being_applied(backfill, clock_for(view.database)()):
+    if backfill is not None and is_running(view, backfill):
         state = "running"
     elif backfill is not None and backfill.approval:
         state = "starting"

@@ -59,6 +59,12 @@ def unfinished_repairs(view: View) -> list[RepairJson]:
     return sorted(unfinished, key=lambda repair: (repair["state"] != "halted", repair["id"]))
 
 
+def is_running(view: View, backfill: Backfill) -> bool:
+    """A replayed store's clock stands still, but that of whoever applies it does not."""
+    now = view.now if view.state.head.live else clock_for(view.database)()
+    return is_being_applied(backfill, now)
+
+
 def attempt_document(attempt: TaskAttempt) -> TaskJson:
     task = task_document(attempt.task, attempt.state.value, advice(attempt))
     task["started_at"], task["ended_at"] = instant(attempt.started), instant(attempt.ended)
@@ -88,7 +94,7 @@ def _is_current(view: View, backfill: Backfill) -> bool:
 
 def _repair(view: View, backfill: Backfill) -> RepairJson:
     number, reason = backfill.scope.incident, None
-    if is_being_applied(backfill, clock_for(view.database)()):
+    if is_running(view, backfill):
         state = "running"
     elif backfill.approval:
         state = "starting"

@@ -38,6 +38,7 @@ class UnresolvedJson(TypedDict):
     incident: str
     severity: str
     status: str
+    standing: str
     opened_at: str
     team: str | None
     acknowledged_by: str | None
@@ -93,11 +94,13 @@ def _incidents(context: ReportContext) -> Iterator[UnresolvedJson]:
     live = context.state.incidents.live.values()
     for incident in sorted(live, key=lambda other: (not other.is_open, other.severity, other.id)):
         is_ours = context.concerns_incident(incident)
-        if is_ours and incident.resolved_at is None and incident.severity is not Severity.P3:
+        is_unfinished = incident.resolved_at is None or incident.was_resolved_by_hand
+        if is_ours and is_unfinished and incident.severity is not Severity.P3:
             yield {
                 "incident": incident.label,
                 "severity": incident.severity.value,
                 "status": incident.status.value,
+                "standing": incident.standing,
                 "opened_at": incident.opened_at.isoformat(),
                 "team": incident.team,
                 "acknowledged_by": incident.acknowledged_by,
@@ -130,7 +133,7 @@ def _backfills(context: ReportContext) -> Iterator[UnfinishedJson]:
         if (backfill.holder or not is_over) and is_ours:
             yield {
                 "backfill": label,
-                "state": "running" if backfill.holder else "halted",
+                "state": "running" if backfill.holder or backfill.approval else "halted",
                 "by": backfill.by,
                 "since": backfill.begun.isoformat(),
                 "runs": [{"state": state.value, "count": n} for state, n in sorted(states.items())],
@@ -165,7 +168,7 @@ def _lay_out(report: Report[HandoffJson], zone: tzinfo) -> None:
     columns = ("Incident", "Severity", "Status", "Opened", "Team", "Acknowledged by", "Summary")
     table = report.table("incidents", "P1s and P2s that are not resolved", columns)
     for row in document["incidents"]:
-        state = row["incident"], row["severity"], row["status"], when(row["opened_at"])
+        state = row["incident"], row["severity"], row["standing"], when(row["opened_at"])
         summary = report.names.in_sentence(row["summary"], row["root"])
         table.add(*state, row["team"], row["acknowledged_by"], summary)
 

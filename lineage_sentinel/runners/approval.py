@@ -14,7 +14,7 @@ from lineage_sentinel.runners.work import WorkPlan, runner_of
 from lineage_sentinel.store.view import View
 
 POLICY = "web_backfill"
-NOT_ALLOWED = f"the project lets no backfill be started here: it has no `{POLICY}`"
+NOT_ALLOWED = f"the project lets no backfill be started here: sentinel.yml has no `{POLICY}`"
 CHANGED = "the plan has changed since it was shown: read it again, and approve that"
 
 

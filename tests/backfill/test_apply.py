@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import pytest
 
+from lineage_sentinel.queries.on_call import now_summary
 from tests.support.shop import JOB, PARENTS, ROWS, Shop, states, step_of
 from tests.support.world import at
 
@@ -93,6 +94,20 @@ def test_a_full_refresh_waits_for_approval(new, answer, asked):
     answer("y\ny\n")
     assert new.cli("backfill", "apply", "INC-1", *([] if asked else ["-y", "--approve"]))[0] == 0
     assert not new.bad_tables
+
+
+def test_an_approved_apply_that_halts_does_not_ask_for_approval(new):
+    new.jobs["daily"] = {"writes": "merge", "run": {"command": ["false"], "full_refresh": ["true"]}}
+    new.past()
+    new.flag("orders", "fail")
+
+    status = new.apply("--approve")
+
+    assert (states(status)["orders"], states(status)["daily"]) == ("failed", "waiting")
+    assert "--approve" not in json.dumps(status) + new.said
+    assert "--approve" in json.dumps(new.ask("backfill", "status", "INC-1"))
+    [repair] = now_summary(new.view)["repairs"]
+    assert (repair["state"], repair["reason"].partition(":")[0]) == ("halted", "build.orders")
 
 
 def test_a_failed_check_halts_its_branch_only_and_is_never_retried_by_itself(shop):

@@ -92,6 +92,15 @@ def test_incidents_are_opened_split_and_merged_by_hand(cli, broken):
     assert cli("incidents", "merge", "2", "1").out == "INC-2 is now part of INC-1\n"
     [merged] = cli("incidents", "list", "--json").json["incidents"]
     assert merged["customer_impacting"]
+    assert "merged into INC-1" in cli("incidents", "show", "2").out.splitlines()[0]
+
+
+def test_an_incident_that_is_resolved_by_hand_keeps_its_warning(cli, broken):
+    broken("raw")
+    cli("incidents", "resolve", "1", "--by", "ops")
+    assert "resolved by hand, still broken" in cli("incidents", "list").out
+    assert "ops resolved it, but its root is still broken." in cli("incidents", "show", "1").out
+    assert "INC-1 is resolved by hand, still broken." in cli("backfill", "status", "1").out
 
 
 def test_a_fault_that_an_audit_found_is_a_ticket_unless_told_otherwise(cli, loaded):

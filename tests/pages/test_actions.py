@@ -146,7 +146,7 @@ def test_an_incident_is_split_and_another_is_merged_with_no_green_tick(tmp_path,
 
     page.goto("/incidents/INC-2")
     assert "merged into INC-1" in page.locator(".lead .line").inner_text()
-    assert not page.locator(".lead .good").count()
+    assert not page.locator(".lead .good, #affected .good").count()
     assert [len(actions(site.http, kind)) for kind in ("split", "merge")] == [1, 1]
 
 
@@ -158,8 +158,8 @@ def test_resolving_by_hand_needs_a_reason_and_leaves_a_warning(http, page):
     double_tap(page, form.get_by_role("button", name="Resolve"))
     page.reload()
     assert "web resolved it, but its root is still broken" in page.locator(".lead").inner_text()
-    assert not page.locator(".lead .good").count()
-    for path in ("/", "/incidents", "/incidents/INC-1/retro"):
+    assert not page.locator(".lead .good, #affected .good").count()
+    for path in ("/", "/incidents", "/handoff", "/incidents/INC-1/retro"):
         page.goto(path)
         assert "resolved by hand, still broken" in page.locator("main").inner_text(), path
         assert not page.locator(".tick, .badge.good").count(), path
