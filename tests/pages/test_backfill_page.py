@@ -98,7 +98,7 @@ def test_a_source_is_vouched_for_and_a_full_refresh_approved_on_a_phone(shop, ph
     page.get_by_role("link", name="See what is left").click()
     page.get_by_label("Also run what needs approval").check()
     start(page)
-    page.locator("#progress", has_text="ended").get_by_text("4 of 4 runs done").wait_for()
+    page.locator("#progress", has_text="ended").get_by_text("7 of 7 runs done").wait_for()
     assert not shop.bad_tables
 
 
