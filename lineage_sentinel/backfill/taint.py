@@ -107,15 +107,15 @@ class Taint:
         return sorted(jobs)
 
     def trace(self) -> "Taint":
-        for _ in self._spread():
+        for _ in self.spread():
             pass
         return self
 
     def first_remaining(self) -> RemainingTaint | None:
         """Stops at the first dataset that is still tainted."""
-        for ranges in self._spread():
-            for tainted in ranges.standing:
-                return RemainingTaint(ranges.dataset, tainted.window, tainted.missing)
+        for dataset in filter(self.ranges.__contains__, self.spread()):
+            for tainted in self.ranges[dataset].standing:
+                return RemainingTaint(dataset, tainted.window, tainted.missing)
         return None
 
     def exposed(self, dataset: Name) -> list[TaintedRange]:
@@ -125,7 +125,8 @@ class Taint:
     def passes_on(self, dataset: Name) -> bool:
         return bool(self._seen_through.get(dataset))
 
-    def _spread(self) -> Iterator[TaintIndex]:
+    def spread(self) -> Iterator[Name]:
+        """Gives each dataset below the roots as soon as its taint is known, upstream first."""
         self._map_region()
         self.order = in_dependency_order(self.region)
         for members in self.order:
@@ -137,7 +138,7 @@ class Taint:
                     self._visit(dataset)
             if len(members) == 1:
                 self._visit(members[0])
-            yield from (self.ranges[name] for name in members if name in self.ranges)
+            yield from members
 
     def _reach_into(self, cycle: list[Name]) -> list[tuple[int, Columns]]:
         return [(len(self.exposed(name)), self._columns.get(name)) for name in cycle]

@@ -57,7 +57,7 @@ def list_quarantines(view: View) -> QuarantinesJson:
     """Oldest first."""
     held = Quarantine(view.snapshot).all()
     holds = (hold for hold in held if view.owns(view.graph.canonical(hold.dataset)))
-    return {"quarantines": [_hold(view, hold, _incident_of(view, hold)) for hold in holds]}
+    return {"quarantines": [_hold(view, hold, incident_of(view, hold)) for hold in holds]}
 
 
 class HeldTable(NamedTuple):
@@ -77,7 +77,7 @@ def by_table(holds: Iterable[QuarantineJson]) -> list[HeldTable]:
     return [HeldTable(name.to_json(), held) for name, held in tables.items()]
 
 
-def _incident_of(view: View, hold: QuarantinedWrite) -> str | None:
+def incident_of(view: View, hold: QuarantinedWrite) -> str | None:
     """Looks in the incidents, not the breaches, since a hold can outlast its breach."""
     canonical = view.graph.canonical
     faults = {(canonical(hold.dataset), finding.key) for finding in hold.findings}
@@ -202,7 +202,7 @@ def _first_refusals(view: View, answer: GateDecision) -> list[TurnedAway]:
 
 
 def _answer(view: View, dataset: Name | None, answer: GateDecision) -> GateJson:
-    incidents = (_incident_of(view, hold) for hold in reversed(answer.holds))
+    incidents = (incident_of(view, hold) for hold in reversed(answer.holds))
     last_good: LastGoodJson | None = None
     if good := answer.last_good:
         at, window = good.at.isoformat(), view.catalog.window(good)

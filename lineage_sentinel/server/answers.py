@@ -9,7 +9,7 @@ import msgspec
 from lineage_sentinel.model.teams import Teams
 
 # The first question imports them all, so that it is the only one to wait.
-from lineage_sentinel.queries import plans  # noqa: F401
+from lineage_sentinel.queries import plans, trust  # noqa: F401
 from lineage_sentinel.reports import coverage, fever, handoff, retro, review  # noqa: F401
 from lineage_sentinel.reports.report import Report
 from lineage_sentinel.server.reader_process import Parent

@@ -23,10 +23,12 @@ from lineage_sentinel.queries import datasets, evidence, incidents, lineage, on_
 from lineage_sentinel.queries.documents import OutcomeJson, outcome_document
 from lineage_sentinel.queries.permissions import within
 from lineage_sentinel.queries.times import read_since
+from lineage_sentinel.queries.trust import TrustJson
 from lineage_sentinel.server.answers import as_json
 from lineage_sentinel.server.asker import ASKERS_TEAMS
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.web.identity import Identity
+from lineage_sentinel.web.trust import trust_of
 
 UNNAMED, UNNAMED_ON_A_PAGE = "api", "web"
 Words = Annotated[str, Field(max_length=2000, pattern=r"\S")]
@@ -206,6 +208,13 @@ def document_routes(service: Service) -> APIRouter:
     def find_datasets(q: str = "", page: int = 1) -> datasets.FoundJson:
         with service.view() as view:
             return datasets.find_datasets(view, q, page)
+
+    @routes.get("/datasets/trust", tags=["datasets"])
+    def dataset_trust(name: str, namespace: str | None = None) -> TrustJson:
+        """Whether it is held, in breach, built from bad data, late, unchecked or good, and why."""
+        with service.view() as view:
+            dataset = view.dataset(name, namespace, or_input=True)
+        return trust_of(service, [dataset.to_json()])[0]
 
     @routes.get("/datasets/history", tags=["datasets"])
     def dataset_history(name: str, namespace: str | None = None) -> datasets.HistoryJson:

@@ -1,4 +1,4 @@
-"""A changed project is loaded with no restart, and a broken file leaves its old version in force."""
+"""A changed project is loaded with no restart, and a broken file keeps its old version."""
 
 import json
 import shutil

@@ -245,7 +245,12 @@ def _request(project, now, hook, found):
         plan = site.http.get("/api/v1/incidents/INC-6/plan").json()
         approval = {"by": "ops", "fingerprint": plan["fingerprint"]}
         call("POST", "/api/v1/incidents/INC-6/backfill", json=approval)
+        write(project, "expectations/mistaken.yml", "datasets: [")
+        site.reload()
+        (project / "expectations/mistaken.yml").unlink()
         for path in (
+            "/api/v1/now",
+            "/api/v1/datasets/trust?name=raw",
             "/api/v1/actions",
             "/api/v1/datasets/baseline?name=raw",
             "/healthz",

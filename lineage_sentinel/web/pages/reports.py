@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date
+from functools import partial
 from itertools import groupby
 from typing import Any
 from urllib.parse import urlencode
@@ -30,6 +31,7 @@ from lineage_sentinel.web.pages.lists import ANCHOR
 from lineage_sentinel.web.pages.rendering import render
 from lineage_sentinel.web.pages.slow import SlowPages
 from lineage_sentinel.web.reports import Answers
+from lineage_sentinel.web.trust import trust_of
 
 _LONGEST_NOTES = 50_000  # several people's, joined
 
@@ -91,6 +93,7 @@ def _answers(form: Submission, label: str) -> AnswerReview:
 
 def dataset_pages(service: Service) -> APIRouter:
     routes = APIRouter()
+    trust = partial(trust_of, service)  # a template asks for the rows that it shows
 
     @routes.get("/fever")
     def fever_page(
@@ -112,7 +115,7 @@ def dataset_pages(service: Service) -> APIRouter:
     def find(request: Request, q: str = "", page: int = 1) -> Response:
         with service.view() as view:
             found = find_datasets(view, q, page)
-        return render(request, "datasets.html", found=found, size=MOST_FOUND)
+        return render(request, "datasets.html", found=found, size=MOST_FOUND, trust_of=trust)
 
     @routes.get("/dataset")
     def dataset(request: Request, name: str, namespace: str | None = None) -> Response:
@@ -122,7 +125,13 @@ def dataset_pages(service: Service) -> APIRouter:
             held = held_tables(view, Quarantine(view.snapshot).on(found))
             acceptable = acceptable_checks(view, found)
         return render(
-            request, "dataset.html", lineage=near, history=history, held=held, acceptable=acceptable
+            request,
+            "dataset.html",
+            lineage=near,
+            history=history,
+            held=held,
+            acceptable=acceptable,
+            trust_of=trust,
         )
 
     return routes

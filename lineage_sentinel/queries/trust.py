@@ -1,0 +1,204 @@
+"""Whether a table can be trusted today, and if not, for which days and by which incident."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from enum import StrEnum
+from typing import NamedTuple, TypedDict
+
+from lineage_sentinel.backfill.scope import bounds_for, scope_of
+from lineage_sentinel.backfill.taint import Taint
+from lineage_sentinel.backfill.taint_index import TaintedRange
+from lineage_sentinel.checks import freshness
+from lineage_sentinel.checks.landings.learned import deadlines_of
+from lineage_sentinel.checks.wording import describe
+from lineage_sentinel.lineage.graph import reachable
+from lineage_sentinel.model.errors import UsageError
+from lineage_sentinel.model.findings import Status
+from lineage_sentinel.model.incidents import Incident, incident_label
+from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.time import Window, WindowJson, joined, show_time
+from lineage_sentinel.quarantine.gate import Gate
+from lineage_sentinel.quarantine.holds import Quarantine
+from lineage_sentinel.queries.quarantine import incident_of
+from lineage_sentinel.store.view import View
+
+TRACE_SECONDS = 1.0  # too low leaves tables at "may be"; too high makes their page slow
+
+
+class Mark(StrEnum):
+    """The worst first."""
+
+    HELD = "held"
+    IN_BREACH = "in breach"
+    BUILT_FROM_BAD = "built from bad data"
+    LATE = "late"
+    MAYBE_BAD = "may be built from bad data"
+    UNCHECKED = "unchecked"
+    GOOD = "good"
+
+
+class ReasonJson(TypedDict):
+    mark: str
+    detail: str
+    windows: list[WindowJson]  # none: the whole table, or an unknown part of it
+    incident: str | None
+
+
+class TrustJson(TypedDict):
+    mark: str
+    reasons: list[ReasonJson]  # the worst first
+
+
+class _Reason(NamedTuple):
+    mark: Mark
+    detail: str
+    incident: str | None = None
+    windows: Collection[Window | None] = ()
+
+
+def trust_in(view: View, datasets: list[Name], seconds: float = 0) -> dict[Name, TrustJson]:
+    """Taint is traced for that long. What an incident might reach besides is `MAYBE_BAD`."""
+    reasons = {dataset: list(_of_its_own(view, dataset)) for dataset in datasets}
+    for dataset, reason in _from_above(view, set(datasets), time.monotonic() + seconds):
+        known = reasons[dataset]
+        # A root's bad days are its held ones, unless the trace has found more.
+        if reason.mark is not Mark.IN_BREACH or not _is_said(reason, known):
+            known.append(reason)
+    return {
+        dataset: _document(found or [_of_its_last_write(view, dataset)])
+        for dataset, found in reasons.items()
+    }
+
+
+def needs_tracing(trust: TrustJson) -> bool:
+    return any(reason["mark"] == Mark.MAYBE_BAD for reason in trust["reasons"])
+
+
+def _of_its_own(view: View, dataset: Name) -> Iterator[_Reason]:
+    holds = Quarantine(view.snapshot).on(dataset)
+    if holds:
+        windows: list[Window | None] = [window for hold in holds for window in hold.windows]
+        if not all(hold.windows for hold in holds):
+            windows.append(None)
+        yield _Reason(
+            Mark.HELD, describe(holds[-1].findings[0]), incident_of(view, holds[-1]), windows
+        )
+    held = {hold.write for hold in holds}
+    for breach in view.state.breaches.on(dataset):
+        if breach.write not in held and not breach.predicted:
+            mark = Mark.LATE if breach.is_absence else Mark.IN_BREACH
+            incident = next(map(incident_label, sorted(breach.incidents)), None)
+            yield _Reason(mark, describe(breach.finding), incident, [breach.window])
+
+
+def _from_above(view: View, wanted: set[Name], deadline: float) -> Iterator[tuple[Name, _Reason]]:
+    graph = view.graph
+    unfiled = [hit.dataset for hit in view.state.breaches.values() if not hit.incidents]
+    incidents = list(filter(_may_have_taint, view.state.incidents.live.values()))
+    above = set(reachable(wanted, graph.parents)) if unfiled or incidents else set()
+    for root in sorted(above.intersection(unfiled)):
+        for dataset in wanted & graph.downstream(root):
+            yield dataset, _Reason(Mark.MAYBE_BAD, f"{root}, above it, has just breached")
+    for incident in sorted(incidents, key=lambda incident: (incident.severity, incident.id)):
+        roots = above.intersection(map(graph.canonical, incident.all_roots))
+        below = wanted.intersection(reachable(roots, graph.children_ever))
+        traced = _traced(view, incident, below, deadline) if below else {}
+        root = graph.canonical(incident.root.dataset)
+        for dataset in below:
+            if dataset in traced:
+                found = _reasons_for(traced[dataset], dataset in roots, root, incident.label)
+                yield from ((dataset, reason) for reason in found)
+            else:
+                detail = f"how far the fault in {root} has spread is not worked out"
+                yield dataset, _Reason(Mark.MAYBE_BAD, detail, incident.label)
+
+
+def _may_have_taint(incident: Incident) -> bool:
+    return incident.resolved_at is None or incident.was_resolved_by_hand
+
+
+def _traced(
+    view: View, incident: Incident, wanted: set[Name], deadline: float
+) -> dict[Name, list[TaintedRange]]:
+    """The taint that still stands, of those that the trace gets to in time."""
+    if time.monotonic() >= deadline:
+        return {}
+    history, found = view.snapshot.write_history, {}
+    try:
+        taint = Taint(bounds_for(scope_of(incident, view.state), history).seeds, history)
+        for dataset in taint.spread():
+            if dataset in wanted:
+                found[dataset] = [part for part in taint.exposed(dataset) if part.until is None]
+            if len(found) == len(wanted) or time.monotonic() >= deadline:
+                return found
+    except UsageError:  # its plan's page gives the cause
+        return found
+    return {dataset: found.get(dataset, []) for dataset in wanted}
+
+
+def _reasons_for(
+    taint: list[TaintedRange], is_root: bool, root: Name, incident: str
+) -> Iterator[_Reason]:
+    kinds: dict[tuple[Mark, str], list[Window | None]] = defaultdict(list)
+    for part in taint:
+        if part.missing:
+            whose = "it" if is_root else f"{root}, above it,"
+            kind = Mark.LATE, f"it lacks data that {whose} did not get in time"
+        elif is_root:
+            kind = Mark.IN_BREACH, "its bad data has not been replaced"
+        else:
+            kind = Mark.BUILT_FROM_BAD, f"the fault is in {root}"
+        kinds[kind].append(part.window)
+    return (_Reason(mark, detail, incident, windows) for (mark, detail), windows in kinds.items())
+
+
+def _is_said(reason: _Reason, known: list[_Reason]) -> bool:
+    said = [window for other in known if other.mark is not Mark.LATE for window in other.windows]
+    spans = joined(filter(None, said))
+    rest = (part for part in reason.windows if not (part and any(w.covers(part) for w in spans)))
+    return None in said or not list(rest)
+
+
+def _of_its_last_write(view: View, dataset: Name) -> _Reason:
+    """With nothing against it, it is still good only on a check's word, or a person's."""
+    write, catalog = view.snapshot.write_history.latest(dataset), view.catalog
+    if view.graph.facts(dataset).is_dropped:
+        return _Reason(Mark.UNCHECKED, "it has been dropped")
+    if write is None:
+        return _Reason(Mark.UNCHECKED, "no write of it has been seen")
+    if not (gate := Gate(view.snapshot).ask(dataset, None, None, view.now)).is_open:
+        return _Reason(Mark.UNCHECKED, gate.reason)
+    which = f"its last write, at {show_time(write.at, view.zone)}"
+    findings = [finding for finding in write.findings if finding.in_contract]
+    if write.released_by:
+        return _Reason(Mark.GOOD, f"{write.released_by} has vouched for {which}")
+    if doubts := write.errors or write.breaches:
+        return _Reason(Mark.UNCHECKED, f"{which}: {describe(doubts[0])}")
+    if not (passed := sorted({finding.check for finding in findings if finding.is_verdict})):
+        is_learning = any(finding.status is Status.LEARNING for finding in findings)
+        why = ": its checks are still learning" if is_learning else ""
+        return _Reason(Mark.UNCHECKED, f"no check has judged {which}{why}")
+    said = [f"{which}, passed {', '.join(passed)}"]
+    said += [f"it warned: {describe(found)}" for found in findings if found.is_off][:1]
+    if unjudged := sorted({finding.check for finding in findings}.difference(passed)):
+        said.append(f"not judged by {', '.join(unjudged)}")
+    if not (freshness.calendar_of(dataset, catalog) or deadlines_of(dataset, catalog)):
+        said.append("nothing checks that it is on time")
+    return _Reason(Mark.GOOD, "; ".join(said))
+
+
+def _document(reasons: Iterable[_Reason]) -> TrustJson:
+    order = list(Mark)
+    listed: list[ReasonJson] = [
+        {
+            "mark": mark.value,
+            "detail": detail,
+            "windows": []
+            if None in windows
+            else [w.to_json() for w in joined(filter(None, windows))],
+            "incident": incident,
+        }
+        for mark, detail, incident, windows in sorted(reasons, key=lambda r: order.index(r.mark))
+    ]
+    return {"mark": listed[0]["mark"], "reasons": listed}
