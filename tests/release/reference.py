@@ -49,6 +49,7 @@ _OTHERS = {
     "POST /incidents/{incident}/backfill": "Approves a plan, and [has the server apply it]"
     "(../guides/backfills.md#from-a-page).",
     "GET /datasets": "Datasets by name.",
+    "GET /datasets/trust": "Its [mark](../guides/web-pages.md#can-i-trust-it-today), and why.",
     "GET /datasets/history": "A dataset's recent writes.",
     "GET /reports/fever": "Each table's state, day by day.",
     "POST /lineage": "See [Sending events](#sending-events).",
