@@ -4,7 +4,7 @@ import shlex
 from urllib.parse import quote
 
 from lineage_sentinel.alerting import clues
-from lineage_sentinel.alerting.routing import is_left_to_pagerduty, rungs_left
+from lineage_sentinel.alerting.routing import is_left_to_pagerduty, rungs_left, self_escalating
 from lineage_sentinel.checks.expected import is_learned
 from lineage_sentinel.checks.registry import ERRORING, alert_class
 from lineage_sentinel.checks.wording import describe, headline
@@ -131,6 +131,8 @@ def escalation(incident: Incident, catalog: Catalog) -> list[Section]:
     steps = [
         f"{rung} after {show_duration(rung.after)}" for rung in rungs_left(incident, catalog.rules)
     ]
+    if not steps and (pagers := self_escalating(incident.team, catalog.rules)):
+        return [Section(ESCALATION, [f"only by the rules of {', '.join(pagers)}, if it has any"])]
     ack = f"unless you run `lineage-sentinel incidents ack {incident.label}`"
     return [Section(ESCALATION, [*steps, ack] if steps else ["none: nobody is paged after you"])]
 

@@ -100,6 +100,14 @@ def is_left_to_pagerduty(team: str | None, rules: Rules) -> bool:
     return any(kind and kind.type == "pagerduty" and not kind.hears_acks for kind in kinds)
 
 
+def self_escalating(team: str | None, rules: Rules) -> list[str]:
+    """The receivers of its pages that may wake others by rules of their own, unknown to us."""
+    kinds = {
+        name: kind.type for name in routes(team, rules).page if (kind := rules.receivers.get(name))
+    }
+    return [name for name in kinds if kinds[name] in ("incident_io", "alertmanager")]
+
+
 def emergency_receivers(rules: Rules) -> list[str]:
     """Who hears of a fault in the sentinel itself."""
     teams = [rules.teams[rules.fallback_team]] if rules.fallback_team else rules.teams.values()

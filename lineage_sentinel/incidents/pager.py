@@ -136,7 +136,7 @@ class Pager(UsesSnapshot):
         if not loud or self._silences.unsilenced(loud, incident, silences):
             return
         if notified is not Severity.P1:
-            self.tell(incident, f"{why}, and {incident.root.dataset} is still broken")
+            self.tell(incident, f"{why}, and {incident.root.dataset} is still broken", matters=True)
         elif incident.paged_at is None or incident.paged_at < end:  # two silences may end at once
             self._state.changes.reminders.add(incident.id)
 

@@ -8,7 +8,7 @@ from lineage_sentinel.model.notifications import Action, Delivery, Kind
 from lineage_sentinel.model.time import show_duration
 
 ACKNOWLEDGE, SILENCE = "acknowledge", "silence"
-_LONGEST_VALUE = 2_000
+_LONGEST_VALUE = 600  # several times any key; Slack takes 2,000, but the page needs the room
 _TO_ANSWER = (Kind.PAGE, Kind.ESCALATION, Kind.TICKET)
 
 

@@ -3,7 +3,7 @@
 from lineage_sentinel.model.commands import Acknowledge, Merge
 from lineage_sentinel.model.notifications import Kind
 from lineage_sentinel.model.severity import Severity
-from tests.support.on_call import breaks, keys, mends, paging, write
+from tests.support.on_call import breaks, keys, lines, mends, paging, silence, write
 
 
 def news(rig, key, summary, **more):
@@ -73,6 +73,15 @@ def test_customers_who_are_reached_after_the_page_matter(world):
     ]
 
 
+def test_the_end_of_a_tickets_silence_matters(world):
+    w = world(paging({"name": "minor", "severity": {"contract": "P2"}}), live=True)
+    breaks(w, "minor")
+    silence(w, "minor", 30)
+    w.wait(hours=1)
+    (reminder,) = mattering(w)
+    assert "minor is still broken" in reminder
+
+
 def test_a_merge_that_moves_the_page_matters(world):
     w = world(paging({"name": "minor", "severity": {"contract": "P2"}}), live=True)
     breaks(w, "minor")
@@ -115,6 +124,7 @@ def test_at_alertmanager_the_page_takes_the_place_of_its_ticket(world):
     ticket, page = keys(w, "trigger")
     (ended,) = (delivery for delivery in w.deliveries if delivery.action == "resolve")
     assert (ended.key, ended.after) == (ticket, page)
+    assert lines(w.pages[0])["Escalation"] == ["only by the rules of pager, if it has any"]
     assert ended.notification.summary.startswith("Not over")
     mends(w, "orders")
     assert keys(w, "resolve") == [ticket, page]

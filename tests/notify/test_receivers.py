@@ -2,9 +2,11 @@ import re
 
 import pytest
 
+from lineage_sentinel.config.receivers import SlackSettings
 from lineage_sentinel.model.notifications import Kind, Section, incident_in_key
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.notify.text import plain_text
+from tests.support.standins import buttons
 
 
 def test_pagerduty_severity_follows_ours(rig):
@@ -55,10 +57,13 @@ def test_any_page_is_accepted(rig, text):
     sections = [Section(text, [text]) for _ in range(60)]
     address = f"https://example.com/{text[:200]}"
     fields = {"summary": text, "team": text, "runbook": address, "link": text, "root": None}
-    for receiver in ("pager", "chat"):
-        rig.queue(receiver, "trigger", "a", sections=sections, **fields)
+    rig.add("buttons", SlackSettings(url=rig.chat.url, signing_secret="secret"))
+    key = "a" * 560
+    for receiver in ("pager", "chat", "buttons"):
+        rig.queue(receiver, "trigger", key, sections=sections, **fields)
     rig.deliver()
-    assert rig.states("a") == ["sent", "sent"]
+    assert rig.states(key) == ["sent"] * 3
+    assert [len(buttons(message)) for message in rig.chat.messages] == [0, 2]
 
 
 def test_plain_text_is_aligned(rig):

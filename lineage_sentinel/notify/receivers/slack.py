@@ -135,7 +135,7 @@ def _message(delivery: Delivery, silence_for: timedelta | None) -> dict[str, obj
     title = _escaped(cut(heading(notification), 150, _size))
     summary = _escaped(cut(one_line(notification.summary), _SUMMARY, _size))
     buttons = button_blocks(delivery, silence_for) if silence_for else []
-    texts, room = [summary], _ALL_SECTIONS - (len(json.dumps(buttons)) if buttons else 0)
+    texts, room = [summary], _ALL_SECTIONS - len(json.dumps(buttons, ensure_ascii=False))
     for section in fitted(notification.sections, total=room, each=_SECTION, size=_size):
         body = "\n".join(section.lines)
         if section.is_code and _FENCE not in body:
