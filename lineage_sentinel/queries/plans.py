@@ -104,7 +104,11 @@ def backfill_plan(view: View, label: str) -> PlanJson:
     return plan_document(view, work_for(view, scope_called(view, label)))
 
 
-def plan_document(view: View, planned: WorkPlan, most_commands: int | None = None) -> PlanJson:
+def plan_document(view: View, planned: WorkPlan) -> PlanJson:
+    return _plan(view, planned, offer_for(view, planned), None)
+
+
+def _plan(view: View, planned: WorkPlan, offer: Offer, most_commands: int | None) -> PlanJson:
     plan = planned.plan
     return {
         "id": plan.scope.label,
@@ -125,7 +129,7 @@ def plan_document(view: View, planned: WorkPlan, most_commands: int | None = Non
         "assumptions": [*plan.assumptions, *_pruning_caveats(view, plan)],
         "prerequisites": plan.prerequisites,
         "steps": [_step(view, plan, work, most_commands) for work in planned.work],
-        "fingerprint": offer_for(view, planned).fingerprint,
+        "fingerprint": offer.fingerprint,
         **drafts_for(view, planned),
     }
 
@@ -133,7 +137,8 @@ def plan_document(view: View, planned: WorkPlan, most_commands: int | None = Non
 def plan_at_a_glance(view: View, label: str) -> PlanAtAGlance:
     scope = scope_called(view, label)
     planned = work_for(view, scope)
-    plan, stuck = plan_document(view, planned, _COMMANDS_SHOWN), unsettled(view, planned)
+    offer, stuck = offer_for(view, planned), unsettled(view, planned)
+    plan = _plan(view, planned, offer, _COMMANDS_SHOWN)
     progress = _progress(view, planned, stuck)
     more = {
         work.step.id: len(work.tasks) - _COMMANDS_SHOWN
@@ -141,7 +146,7 @@ def plan_at_a_glance(view: View, label: str) -> PlanAtAGlance:
         if work.runner and not work.refusal and len(work.tasks) > _COMMANDS_SHOWN
     }
     runs = len(progress["tasks"]) + sum(len(_unstarted(work, stuck)) for work in planned.work)
-    return PlanAtAGlance(plan, more, progress, runs, offer_for(view, planned))
+    return PlanAtAGlance(plan, more, progress, runs, offer)
 
 
 def offer_called(view: View, label: str) -> Offer:

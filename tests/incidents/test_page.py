@@ -76,7 +76,7 @@ def test_an_incident_of_500_tables_fits_on_a_screen(world):
     w.send(event("COMPLETE", "fan-out", w.new_run(), at(0, "01:00"), ["raw"], outputs))
     w.wait(minutes=3)
     (page,) = w.pages
-    assert page.summary.endswith("affects 500 more tables and c-t000 (T0)")
+    assert page.summary.endswith("500 more tables, c-t000 (T0) and 39 more T0 consumers")
     assert {"and 35 more consumers", "and 494 more tables"} < set(lines(page)["Affected"])
     assert len(plain_text(page).splitlines()) <= 25
 

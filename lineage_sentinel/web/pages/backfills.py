@@ -32,6 +32,8 @@ def backfill_pages(service: Service) -> APIRouter:
         """The one page that reloads itself, so it has nothing to type in."""
         with service.view() as view:
             scope = scope_called(view, label)
+            if scope.incident and (own := view.state.backfills.get(label)):
+                scope = own.scope  # it may have been started before its incident was merged
             runs, repair = runs_started(view, scope.label), repair_of(view, scope.label)
             standing = view.incident(scope.label).standing if scope.incident else None
         page = render(request, "progress.html", repair=repair, runs=runs, standing=standing)

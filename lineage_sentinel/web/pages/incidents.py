@@ -37,6 +37,7 @@ from lineage_sentinel.web.pages.rendering import render
 logger = logging.getLogger(__name__)
 # A larger plan would delay the first screen, and the engine.
 _INLINE_TABLES, _INLINE_TABLE_DAYS, _INLINE_WRITES = 25, 300, 1_000
+_INLINE_COMPARISONS = 500  # to offer a plan for approval, each step is compared with every job
 
 
 def incident_pages(service: Service) -> APIRouter:
@@ -152,7 +153,7 @@ def _small_backfill(view: View, label: str, nodes: list[NodeJson]) -> PlanAtAGla
     """The one plan that the engine waits for, so that on-call's first screen waits for nothing."""
     # Whatever is wrong with the plan, on-call must still be able to acknowledge.
     try:
-        is_small = len(nodes) <= _INLINE_TABLES and _is_short(view, label, nodes)
+        is_small = len(nodes) <= _INLINE_TABLES and _is_quick(view, label, nodes)
         return plan_at_a_glance(view, label) if is_small else None
     except UsageError:
         return None  # the plan's own page gives the cause
@@ -161,7 +162,9 @@ def _small_backfill(view: View, label: str, nodes: list[NodeJson]) -> PlanAtAGla
         return None
 
 
-def _is_short(view: View, label: str, nodes: list[NodeJson]) -> bool:
+def _is_quick(view: View, label: str, nodes: list[NodeJson]) -> bool:
+    if view.project.rules.web_backfill and len(nodes) * len(view.state.jobs) > _INLINE_COMPARISONS:
+        return False
     bounds = bounds_for(scope_called(view, label), view.snapshot.write_history)
     since = min([bounds.onset, *(seed.since for seed in bounds.seeds.values())])
     if len(nodes) * ((view.now - since).days + 1) > _INLINE_TABLE_DAYS:

@@ -36,7 +36,8 @@ from lineage_sentinel.web.pages.lists import one_page, paged
 
 NAME_COOKIE, NEWS_COOKIE = "sentinel_name", "sentinel_news"
 STYLESHEET = files(__package__).joinpath("style.css").read_bytes()
-_ID = re.compile(r"(\b(?:INC|SIL|BF)-\w+|\b\d{4}-\d\d-\d\d\b|(?<!\S)--[\w-]+)")
+# A label, a step's id, a date or an option.
+_ID = re.compile(r"(\b(?:(?:INC|SIL|BF)-\w+|\w+-[\da-f]{8}|\d{4}-\d\d-\d\d)\b|(?<!\S)--[\w-]+)")
 _ARGUMENT = re.compile(r"(\S+)")
 _LONGEST_WORD = 48  # a line and a half of a heading, on a phone
 _HEADERS = {
