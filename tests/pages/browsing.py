@@ -54,9 +54,9 @@ def double_tap(page, button):
                 answers.extend(pool.map(post, range(2)))
         route.continue_()
 
-    page.route("**", repeat, times=1)
-    with page.expect_navigation():
-        button.click()
+    page.route("**", repeat)
+    follow(button)
+    page.unroute_all(behavior="ignoreErrors")
     assert [answer.status_code for answer in answers] == [303, 303], answers[0].text
     assert len({answer.cookies["sentinel_news"] for answer in answers}) == 1
 
@@ -64,3 +64,9 @@ def double_tap(page, button):
 def fields_of(html):
     """The hidden fields that every form on the page has."""
     return dict(re.findall(r'name="(once|page)" value="([^"]*)"', html))
+
+
+def follow(control):
+    """Taps a link or a button, and waits for all of the next page."""
+    with control.page.expect_navigation():
+        control.click()

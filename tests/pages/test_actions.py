@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.pages.browsing import double_tap, fields_of, news, opened
+from tests.pages.browsing import double_tap, fields_of, follow, news, opened
 from tests.support.on_call import breaks, paging, write
 from tests.support.payments import night
 from tests.support.world import World, at, name, project
@@ -102,17 +102,17 @@ def test_a_silence_has_any_length_and_a_refusal_keeps_what_was_typed(world, http
     form.get_by_label("Why silence it").fill("   ")
     form.get_by_label("For, such as").fill("a while")
     form.get_by_label("Your name").fill("night shift")
-    form.get_by_role("button", name="Silence").click()
+    follow(form.get_by_role("button", name="Silence"))
     assert page.locator("h1").inner_text() == "That was not done"
     assert "'a while'" in page.get_by_role("alert").inner_text()
     page.get_by_label("For how long").fill("3d 90m")
-    page.get_by_role("button", name="Try again").click()
+    follow(page.get_by_role("button", name="Try again"))
     assert "give a reason" in page.get_by_role("alert").inner_text()
     assert page.get_by_label("For how long").input_value() == "3d 90m"
     assert page.get_by_label("Your name").input_value() == "night shift"
     page.get_by_label("Reason").fill("the gateway is down")
     double_tap(page, page.get_by_role("button", name="Try again"))
-    assert news(page).startswith("SIL-1 covers")
+    assert news(page).startswith("SIL-1 silences INC-1")
     assert ends() == [(world.now + timedelta(days=3, minutes=90)).isoformat()]
 
     page.goto("/")
@@ -183,11 +183,11 @@ def test_a_table_of_a_wide_incident_is_split_off_from_its_list(tmp_path, phone):
     world.wait(minutes=3)
     page, _ = phone(world)
     page.goto("/incidents/INC-1")
-    opened(page, "Split off a table").get_by_role("link").click()
-    page.get_by_role("link", name="Next").click()
+    follow(opened(page, "Split off a table").get_by_role("link"))
+    follow(page.get_by_role("link", name="Next"))
     assert "101 to 103 of 103" in page.locator(".pager").inner_text()
     page.get_by_label("Filter the tables").fill("MART_77")
-    page.get_by_role("button", name="Filter").click()
+    follow(page.get_by_role("button", name="Filter"))
     assert page.locator("#tables li").count() == 1
     double_tap(page, opened(page, "Split off").get_by_role("button"))
     assert news(page) == "mart_77 is now the root of INC-2"

@@ -9,7 +9,7 @@ import pytest
 from lineage_sentinel.config.access import Token
 from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.web.pages import backfills
-from tests.pages.browsing import double_tap
+from tests.pages.browsing import double_tap, follow
 from tests.support.shop import JOB, PARENTS, Shop
 from tests.support.waiting import wait_until
 from tests.web.guarded import SECRETS, bearer, serving, tokens
@@ -72,8 +72,8 @@ def test_a_backfill_is_started_followed_halted_and_finished_on_a_phone(shop, pho
     assert "build.daily: its output failed a check" in page.locator("#repairs").inner_text()
 
     shop.flag("daily", "spoil", on=False)
-    page.get_by_role("link", name="Backfill for INC-1").click()
-    page.get_by_role("link", name="See what is left").click()
+    follow(page.get_by_role("link", name="Backfill for INC-1"))
+    follow(page.get_by_role("link", name="See what is left"))
     page.get_by_label("build.daily is rejected").select_option("retry")
     start(page)
     page.locator("#progress", has_text="INC-1 is ✓ resolved").wait_for()
@@ -95,7 +95,7 @@ def test_a_source_is_vouched_for_and_a_full_refresh_approved_on_a_phone(shop, ph
     start(page)
     page.get_by_text("build.side: it is a full refresh, which needs").wait_for()
     assert "side" not in shop.ran
-    page.get_by_role("link", name="See what is left").click()
+    follow(page.get_by_role("link", name="See what is left"))
     page.get_by_label("Also run what needs approval").check()
     start(page)
     page.locator("#progress", has_text="ended").get_by_text("7 of 7 runs done").wait_for()
@@ -110,10 +110,10 @@ def test_only_the_plan_that_was_shown_is_started(shop, phone):
     shop.save()
     site.service.follow(load_project(shop.folder))
     page.locator("#plan").get_by_label("Your name").fill("night shift")
-    page.get_by_role("button", name="Approve and start").click()
+    follow(page.get_by_role("button", name="Approve and start"))
     assert "the plan has changed" in page.get_by_role("alert").inner_text()
     assert not page.get_by_role("button", name="Try again").count()
-    page.get_by_role("link", name="Go back").click()
+    follow(page.get_by_role("link", name="Go back"))
     assert "--and-more" in page.locator("#plan").inner_text()
     assert site.http.get(BACKFILL).json()["state"] == "not started"
 

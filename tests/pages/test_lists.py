@@ -2,6 +2,7 @@
 
 from lineage_sentinel.model.commands import Merge, Resolve
 from lineage_sentinel.queries.incident_search import Search, find_incidents
+from tests.pages.browsing import follow
 from tests.support.on_call import breaks, mends, paging, silence, write
 from tests.support.world import World
 
@@ -42,19 +43,19 @@ def test_incidents_are_searched_from_the_navigation(tmp_path, phone):
     page.goto("/")
     links = page.get_by_role("navigation", name="Site").get_by_role("link")
     assert len({link.bounding_box()["y"] for link in links.all()}) == 1
-    links.get_by_text("Incidents").click()
+    follow(links.get_by_text("Incidents"))
     rows = page.locator("#page li")
     assert "5 incidents" in page.locator("#page").inner_text()
     assert "merged into INC-1" in rows.nth(1).inner_text()
 
     page.get_by_text("Filters").click()
     page.get_by_label("Status").select_option("open")
-    page.get_by_role("button", name="Apply").click()
+    follow(page.get_by_role("button", name="Apply"))
     assert rows.count() == 2
     page.get_by_label("An id, a table").fill("ledger")
-    page.get_by_role("button", name="Find").click()
+    follow(page.get_by_role("button", name="Find"))
     assert page.get_by_label("Status").input_value() == "open"
-    rows.get_by_role("link").click()
+    follow(rows.get_by_role("link"))
     assert page.url.endswith("/incidents/INC-2")
     refused = site.http.get("/incidents?status=closed")
     assert (refused.status_code, "is not a status" in refused.text) == (400, True)
@@ -72,17 +73,17 @@ def test_long_lists_have_a_filter_and_next(tmp_path, phone):
 
     for path, last in (("/datasets", "101 to 105 of 105"), ("/incidents", "26 to 27 of 27")):
         page.goto(path)
-        page.get_by_role("link", name="Next").click()
+        follow(page.get_by_role("link", name="Next"))
         assert last in page.locator(".pager").inner_text()
         assert not page.get_by_role("link", name="Next").count()
 
     page.goto("/")
     for name, second in (("open", "26 to 27"), ("quarantines", "11 to 20"), ("silences", "11 to")):
         card = page.locator(f"#{name}")
-        card.get_by_role("link", name="Next").click()
+        follow(card.get_by_role("link", name="Next"))
         assert second in card.locator(".pager").inner_text()
         for words, count in (("nothing like it", 0), ("table_021", 1)):
             card.get_by_role("searchbox").fill(words)
-            card.get_by_role("button", name="Filter").click()
+            follow(card.get_by_role("button", name="Filter"))
             assert card.locator("li").count() == count
     assert page.locator("#open li").count() == 1  # one list's filter outlasts another's
