@@ -10,6 +10,8 @@ datasets:
     owner: ingestion
 
   - name: raw_payments
+    monitor: auto # learns what is usual in every column; the checks below win over it
+    show_values: true # so that a page may name the merchant whose rows are wrong
     suite: suites/raw_payments.yml # runs each time a job completes this table
     runbook: https://wiki.example.com/runbooks/raw-payments
     first_step: Look at the gateway's export for that day. If it is wrong, ask for it again.

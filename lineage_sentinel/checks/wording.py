@@ -81,3 +81,8 @@ def describe(finding: Finding) -> str:
         return seen
     check = f"{title(finding)} ({finding.share})" if finding.share else title(finding)
     return f"{check} failed" if seen == "failed" else f"{check}: {seen}"
+
+
+def without_band(detail: str) -> str:
+    """What was seen, for a reader who need not know how the band was learned."""
+    return detail.partition(". Band ")[0]

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from lineage_sentinel.cli.options import Json, Port
-from lineage_sentinel.cli.output import badge, count, indented, table, text
+from lineage_sentinel.cli.output import count, indented, table, text
 from lineage_sentinel.cli.plans import render_notices, render_steps
 from lineage_sentinel.cli.session import Session, emit, say, working
 from lineage_sentinel.model.severity import Severity
@@ -57,15 +57,17 @@ def demo(
         narrator.scene(
             "All is well",
             f"The nightly jobs send OpenLineage events to {story.server.url}. As each table lands, "
-            "Great Expectations checks the day that was written.",
+            "the day that was written is checked: by Great Expectations, and at the source by a "
+            "monitor, which learns from the four weeks that are there already.",
         )
+        story.load_the_past()
         for day in story.healthy_days:
             narrator.ran(story.night(day))
 
         narrator.scene(
             "A source goes bad",
-            "The payment gateway's export leaves out the currency of foreign payments. Every job "
-            "still succeeds.",
+            "The payment gateway's export leaves out the currency of one merchant's payments. "
+            "Every job still succeeds, and nobody has written a check for that column.",
         )
         narrator.ran(story.night(story.bad_day, faulty=True))
         narrator.alarm(story.incident())
@@ -85,10 +87,10 @@ def demo(
 
 def _serve(keep: Path | None, port: int, *, as_json: bool) -> None:
     from lineage_sentinel.demo.history import NIGHTS, live_through
-    from lineage_sentinel.demo.server import free_port, serving
+    from lineage_sentinel.demo.server import check_port, serving
     from lineage_sentinel.demo.story import example_copy
 
-    port = free_port(port)  # before the wait, so that one in use is refused at once
+    check_port(port)  # before the wait, so that one in use is refused at once
     count = len(NIGHTS)
     with example_copy(keep) as folder:
         with working(f"Running {count} nights of jobs and checks") as say:
@@ -120,11 +122,13 @@ class Narrator:
         self._indented(text(work) + text(verdict, "bold red" if open_now else "green"))
 
     def alarm(self, incident: "IncidentJson") -> None:
+        from lineage_sentinel.checks.wording import without_band
+
         failures = (
-            (badge(breach["status"]), breach["dataset"]["name"], breach["column"], breach["detail"])
-            for breach in incident["breaches"]
+            (hit["check"], hit["dataset"]["name"], hit["column"], without_band(hit["detail"]))
+            for hit in incident["breaches"]
         )
-        self._indented("", table(("GX says", "Table", "Column", "Seen"), failures))
+        self._indented("", table(("Caught by", "Table", "Column", "Seen"), failures))
         pages = [sent for sent in incident["notifications"] if sent["kind"] == "page"]
         self.scene(
             "On-call hears of the root",
@@ -132,6 +136,10 @@ class Narrator:
             f"{count(len(pages), 'page')}, to the team that owns the source.",
         )
         self._notifications(incident, "page", "bold red")
+        self.scene("Where the fault is", "One more query finds the rows. It follows the page.")
+        said = {section["label"]: section["lines"] for section in incident["sections"]}
+        self._indented(*(text(line, "bold") for line in said.get("Where", ())), "")
+        self._indented(*said.get("Query", ()))
 
     def plan(self, summary: dict[str, Any]) -> None:
         self.say("")

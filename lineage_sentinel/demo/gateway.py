@@ -10,6 +10,7 @@ from pathlib import Path
 FILE = "gateway.db"
 _USD_RATES = {"USD": 1.0, "EUR": 1.09, "GBP": 1.27, "INR": 0.012}
 _MERCHANTS = 24
+_UNLUCKY = "mer_07"
 _TABLES = """
     create table if not exists payments (day, payment_id, merchant_id, amount, currency, status);
     create table if not exists fx_rates (day, currency, usd_rate);
@@ -17,7 +18,7 @@ _TABLES = """
 
 
 class Flaw(Enum):
-    NO_CURRENCY = auto()  # none is named but the dollar
+    NO_CURRENCY = auto()  # in the payments of one merchant
     NO_RATE = auto()  # for the euro
     REPEATS = auto()  # some payments come twice
     NEW_STATUS = auto()
@@ -33,14 +34,15 @@ def export(folder: Path, day: date, flaw: Flaw | None = None, trade: float = 1) 
     ]
     if flaw is Flaw.NO_RATE:
         rates[1] = (key, "EUR", None)
-    refused = "disputed" if flaw is Flaw.NEW_STATUS else "declined"
     payments = []
     for number in range(round(chance.randint(1150, 1250) * trade)):
         [currency] = chance.choices(list(_USD_RATES), weights=(66, 18, 10, 6))
         merchant = f"mer_{chance.randrange(_MERCHANTS):02}"
         amount = round(chance.lognormvariate(3.6, 0.7) / _USD_RATES[currency], 2)
-        named = None if flaw is Flaw.NO_CURRENCY and currency != "USD" else currency
-        status = refused if chance.random() < 0.04 else "captured"
+        named = None if flaw is Flaw.NO_CURRENCY and merchant == _UNLUCKY else currency
+        status = "declined" if chance.random() < 0.04 else "captured"
+        if flaw is Flaw.NEW_STATUS and number % 500 == 0:
+            status = "disputed"
         payments.append((key, f"pay_{day:%Y%m%d}_{number:04}", merchant, amount, named, status))
     if flaw is Flaw.REPEATS:
         payments += payments[:90]

@@ -205,7 +205,7 @@ class _NightShift:
         past.wait(20 * MINUTE)
         still_open = (incident for incident in past.history.incidents() if incident.is_open)
         self._false_alarms |= {incident.label: reason for incident in still_open}
-        for job in JOBS:
+        for job in reversed(JOBS):  # released first, the root would leave its readers to page
             dataset = Name(NAMESPACE, job.table)
             if Quarantine(past.driver.engine.snapshot).on(dataset):
                 past.enter(Release(_ON_CALL, dataset, reason))

@@ -1,5 +1,6 @@
 """`lineage-sentinel serve` as a child process, and the questions that the demo asks of it."""
 
+import json
 import socket
 import subprocess
 import sys
@@ -49,17 +50,16 @@ class Server:
 
 
 @contextmanager
-def serving(folder: Path, port: int | None = None) -> Iterator[Server]:
+def serving(folder: Path, port: int = 0) -> Iterator[Server]:
     """Whatever goes wrong meanwhile is raised with the end of the server's log."""
-    port = port or free_port()
-    url = f"http://127.0.0.1:{port}"
-    command = [sys.executable, "-m", "lineage_sentinel", "serve"]
+    command = [sys.executable, "-m", "lineage_sentinel", "serve", "--json"]
     command += ["--project", str(folder), "--port", str(port)]
     with (folder / LOG).open("wb") as log:
         process = subprocess.Popen(
-            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log
         )
     try:
+        url = _address_of(process)
         with httpx.Client(base_url=url, trust_env=False, timeout=30) as http:
             server = Server(url, process, http)
             server.wait_until_idle()
@@ -74,12 +74,20 @@ def serving(folder: Path, port: int | None = None) -> Iterator[Server]:
         _stop(process)
 
 
-def free_port(wanted: int = 0) -> int:
+def check_port(port: int) -> None:
     try:
-        with socket.create_server(("127.0.0.1", wanted)) as probe:
-            return int(probe.getsockname()[1])
+        socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
-        raise UnavailableError(f"cannot listen on port {wanted}: {error.strerror}") from None
+        raise UnavailableError(f"cannot listen on port {port}: {error.strerror}") from None
+
+
+def _address_of(process: subprocess.Popen[bytes]) -> str:
+    """It says so once it has the port. Before that, whatever answers there is somebody else."""
+    assert process.stdout is not None
+    with process.stdout as printed:
+        if line := printed.readline():
+            return str(json.loads(line)["url"])
+    raise UnavailableError(f"the server stopped with status {process.wait()}")
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

@@ -12,11 +12,12 @@ from typing import Any
 
 from lineage_sentinel.demo import gateway
 from lineage_sentinel.demo.pipeline import JOBS, LOAD_PAYMENTS, Job, Pipeline, client_for
-from lineage_sentinel.demo.server import Server, free_port, serving
+from lineage_sentinel.demo.server import Server, serving
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.time import DAY
 from lineage_sentinel.queries.incidents import IncidentJson
 
+_DAYS_IN_THE_PAST = 28
 PARTS = ("sentinel.yml", "expectations", "routing", "backfill", "alert-tests")
 
 
@@ -50,6 +51,13 @@ class Story:
         today = datetime.now(UTC).date()
         *self.healthy_days, self.bad_day, self.next_day = (today - n * DAY for n in range(5, 0, -1))
 
+    def load_the_past(self) -> None:
+        """What the source held before anybody watched it. A monitor learns from that."""
+        first = self.healthy_days[0]
+        for days_before in range(_DAYS_IN_THE_PAST, 0, -1):
+            gateway.export(self._folder, first - days_before * DAY)
+        Pipeline(self._folder, None).run(LOAD_PAYMENTS, first - _DAYS_IN_THE_PAST * DAY, first)
+
     def night(self, day: date, *, faulty: bool = False) -> dict[str, Any]:
         gateway.export(self._folder, day, gateway.Flaw.NO_CURRENCY if faulty else None)
         return self._run(JOBS, day)
@@ -80,7 +88,7 @@ class Story:
 @contextmanager
 def served_example(keep: Path | None, port: int = 0) -> Iterator[Story]:
     """A copy of the example project, with a server running on it."""
-    with example_copy(keep) as folder, serving(folder, free_port(port)) as server:
+    with example_copy(keep) as folder, serving(folder, port) as server:
         client = client_for(server.url)
         with closing(client.transport):
             yield Story(folder, server, Pipeline(folder, client))

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, TypedDict
 
+from lineage_sentinel.checks.expectation import SHARE
 from lineage_sentinel.checks.freshness import as_reported, calendar_of
 from lineage_sentinel.checks.landings.learned import landing_finding
+from lineage_sentinel.checks.monitor.metrics import RULES
 from lineage_sentinel.checks.wording import title
 from lineage_sentinel.config.contracts import Contract
-from lineage_sentinel.model.findings import Fault, Finding
+from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Metric
 from lineage_sentinel.model.incidents import incident_label
 from lineage_sentinel.model.measurements import SUITE
 from lineage_sentinel.model.names import Name, NameJson
@@ -24,6 +26,7 @@ MOST_FOUND = 100
 MOST_WRITES = 90
 _LOOK_BACKS = (DAY, 7 * DAY, 30 * DAY, 90 * DAY)
 _SHARES = ("null_rate", "duplicates", "references", "precision")
+_MONITORED_SHARES = {Metric.VANISHED, *(name for name in RULES if RULES[name].unit is SHARE)}
 _Sides = tuple[float | None, float | None]
 _NONE: _Sides = (None, None)
 
@@ -135,10 +138,15 @@ def check_histories(
         for finding in write.findings:
             if only in (None, finding.key):
                 series.setdefault(finding.key, []).append((write.at, finding))
+    for key, points in series.items():
+        if any(found.check == MONITOR and found.is_off and is_share(found) for _, found in points):
+            # While it was quiet, its verdict was stored with another column's, and with no number.
+            series[key] = [(write.at, found) for write in writes if (found := write.finding(key))]
 
     def rank(points: list[tuple[datetime, Finding]]) -> tuple[bool, ...]:
         latest = points[-1][1]
-        return not latest.in_contract, not latest.is_off, latest.value is None
+        is_off_now = latest.is_off and points[-1][0] == writes[-1].at
+        return not latest.in_contract, not is_off_now, latest.value is None
 
     return [
         {
@@ -213,6 +221,8 @@ def _incidents_by_dataset(view: View) -> dict[Name, list[str]]:
 
 
 def is_share(finding: Finding) -> bool:
+    if finding.check == MONITOR:
+        return finding.name in _MONITORED_SHARES
     if finding.check != SUITE:
         return finding.check in _SHARES
     kind = (finding.name or "").partition("#")[0]

@@ -17,7 +17,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from lineage_sentinel.backfill.notices import Exposure, exposures, is_customer_facing, period_of
 from lineage_sentinel.backfill.plan import is_from_outside
 from lineage_sentinel.backfill.proof import proviso
-from lineage_sentinel.checks.wording import explanation, headline, title
+from lineage_sentinel.checks.wording import explanation, headline, title, without_band
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.findings import Finding
 from lineage_sentinel.model.names import NameJson
@@ -145,7 +145,7 @@ def _vendor_requests(
 
 def _seen(finding: Finding) -> str:
     """Ends a sentence. A producer's test may tell no more than that it failed."""
-    seen = explanation(finding).rstrip(". ")
+    seen = without_band(explanation(finding)).rstrip(". ")
     if seen in ("failed", finding.status):
         return f'it does not pass our check "{title(finding).removeprefix("test ")}"'
     return seen

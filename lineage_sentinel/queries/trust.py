@@ -11,7 +11,7 @@ from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.checks import freshness
 from lineage_sentinel.checks.landings.learned import deadlines_of
-from lineage_sentinel.checks.wording import describe
+from lineage_sentinel.checks.wording import describe, headline
 from lineage_sentinel.lineage.graph import reachable
 from lineage_sentinel.model.errors import UsageError
 from lineage_sentinel.model.findings import Status
@@ -24,6 +24,7 @@ from lineage_sentinel.queries.quarantine import incident_of
 from lineage_sentinel.store.view import View
 
 TRACE_SECONDS = 1.0  # too low leaves tables at "may be"; too high makes their page slow
+_HOLDS_LOOKED_UP = 30  # of one table, the newest; finding the incident of each is slow
 
 
 class Mark(StrEnum):
@@ -77,13 +78,11 @@ def needs_tracing(trust: TrustJson) -> bool:
 
 def _of_its_own(view: View, dataset: Name) -> Iterator[_Reason]:
     holds = Quarantine(view.snapshot).on(dataset)
-    if holds:
-        windows: list[Window | None] = [window for hold in holds for window in hold.windows]
-        if not all(hold.windows for hold in holds):
-            windows.append(None)
-        yield _Reason(
-            Mark.HELD, describe(holds[-1].findings[0]), incident_of(view, holds[-1]), windows
-        )
+    days: dict[tuple[str, str | None], list[Window | None]] = defaultdict(list)
+    for age, hold in enumerate(reversed(holds)):
+        incident = incident_of(view, hold) if age < _HOLDS_LOOKED_UP else None
+        days[f"it {headline(hold.findings[0])}", incident] += hold.windows or [None]
+    yield from (_Reason(Mark.HELD, *why, windows) for why, windows in days.items())
     held = {hold.write for hold in holds}
     for breach in view.state.breaches.on(dataset):
         if breach.write not in held and not breach.predicted:

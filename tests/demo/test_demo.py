@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -12,6 +13,7 @@ from lineage_sentinel.config.loader import load_project
 from lineage_sentinel.demo.server import serving
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.model.names import Name
+from tests.support.standins import StandIn
 
 DEMO = [sys.executable, "-m", "lineage_sentinel", "demo"]
 
@@ -51,6 +53,8 @@ def test_one_fault_gives_one_page_and_a_plan(kept):
         ("page", "P1", "ingestion"),
         ("resolve", "P1", "ingestion"),
     ]
+    assert incident["breaches"][0]["check"] == "monitor"
+    assert incident["where"] == [{"column": "merchant_id", "value": "mer_07"}]
     assert [notice["consumer"] for notice in plan["notices"]] == ["merchant-portal"]
     assert plan["steps"][0]["job"]["name"] == "stage_payments"
     assert len(plan["steps"]) == 5
@@ -98,3 +102,10 @@ def test_a_server_that_fails_is_reported_with_its_log(tmp_path):
     (tmp_path / "sentinel.yml").write_text("timezone: Nowhere/Land")
     with pytest.raises(UnavailableError, match=r"(?s)status 2.*Nowhere/Land"), serving(tmp_path):
         pass
+
+
+def test_a_port_that_another_server_took_meanwhile_is_not_taken_for_its_own(tmp_path):
+    refused = pytest.raises(UnavailableError, match="cannot listen")
+    with StandIn() as other, refused, serving(tmp_path, urlsplit(other.url).port):
+        pass
+    assert not other.requests
