@@ -85,9 +85,11 @@ def _address_of(process: subprocess.Popen[bytes]) -> str:
     """It says so once it has the port. Before that, whatever answers there is somebody else."""
     assert process.stdout is not None
     with process.stdout as printed:
-        if line := printed.readline():
-            return str(json.loads(line)["url"])
-    raise UnavailableError(f"the server stopped with status {process.wait()}")
+        said = json.loads(printed.readline() or "{}")
+    if "url" not in said:
+        cause = said.get("error", "")
+        raise UnavailableError(f"the server stopped with status {process.wait()}. {cause}")
+    return str(said["url"])
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
