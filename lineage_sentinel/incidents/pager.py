@@ -135,7 +135,9 @@ class Pager(UsesSnapshot):
         loud = [breach for breach in breaches if severity_of(breach, self._snapshot) is notified]
         if not loud or self._silences.unsilenced(loud, incident, silences):
             return
-        if notified is not Severity.P1:
+        # In shadow mode a new page would reach nobody, and yet close the real one.
+        must_keep_page = not self._sender.is_sending and any(one.sent for one in incident.alerts)
+        if notified is not Severity.P1 or must_keep_page:
             self.tell(incident, f"{why}, and {incident.root.dataset} is still broken", matters=True)
         elif incident.paged_at is None or incident.paged_at < end:  # two silences may end at once
             self._state.changes.reminders.add(incident.id)

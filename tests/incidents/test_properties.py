@@ -103,11 +103,14 @@ def random_command(rng, w, tables):
 
 def assert_every_urgent_breach_has_paged(w):
     state = w.snapshot.state
-    for breach in Silences(w.snapshot.catalog).unsilenced(list(state.breaches.values())):
+    silences = Silences(w.snapshot.catalog)
+    for breach in state.breaches.values():
         if breach.page_delayed_until or severity_of(breach, w.snapshot) is not Severity.P1:
             continue
         assert breach.incidents, breach
         for incident in map(state.incidents.get, breach.incidents):
+            if not silences.unsilenced([breach], incident):
+                continue
             assert incident.peak_severity is Severity.P1, (breach.key, incident.timeline)
             if incident.root_faults and (incident.quiet_until or w.now) <= w.now:
                 open_keys = {one.key for one in w.deliveries if one.action == "trigger"}
@@ -125,12 +128,14 @@ def assert_no_failing_table_is_forgotten(w):
 
 
 def assert_no_second_page_in_an_episode(w):
-    """A team is woken again for a root only once its last page for that root is resolved."""
+    """A team is woken again for a root only once its last page is resolved, or a silence ends."""
     waking = {}
+    reminders = {one.after for one in w.deliveries if "silence has" in one.notification.summary}
     for one in w.deliveries:
         told = one.notification
         if one.action == "trigger" and told.kind == "page" and not one.key.endswith("/storm"):
-            assert (told.incident, told.team) not in waking.values(), told.summary
+            is_repeat = (told.incident, told.team) in waking.values()
+            assert not is_repeat or one.key in reminders, told.summary
             waking[one.key] = told.incident, told.team
         elif one.action == "resolve":
             waking.pop(one.key, None)

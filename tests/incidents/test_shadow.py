@@ -2,6 +2,7 @@
 
 import pytest
 
+from lineage_sentinel.model.commands import AddSilence
 from lineage_sentinel.model.log import Served
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.quarantine.holds import Quarantine
@@ -66,6 +67,16 @@ def test_a_real_page_is_resolved_even_in_shadow_mode(world):
     w.load(paging(shadow=True))
     mends(w, "orders")
     assert sent(w, "trigger", "resolve") == [("trigger", "pager"), ("resolve", "pager")]
+
+
+def test_a_silence_that_ends_in_shadow_mode_leaves_a_real_page_open(world):
+    w = world(paging(), live=True)
+    breaks(w, "orders")
+    w.command(AddSilence("ops", "orders", "a move", at(0, "02:00")))
+    w.load(paging(shadow=True))
+    w.until(at(0, "03:00"))
+    assert sent(w, "trigger", "resolve") == [("trigger", "pager")]
+    assert "orders is still broken" in w.deliveries[-1].notification.summary
 
 
 def test_a_ticket_that_became_a_page_in_shadow_mode_pages_when_that_ends(world):
