@@ -36,6 +36,18 @@ class Storms:
             storm.alerts = []
         return len(recent) >= PAGES_BEFORE_A_STORM
 
+    def start_anew(self, team: str | None) -> None:
+        """The next to fold gets a new storm page, since an addition to the old wakes nobody."""
+        if storm := self._state.storms.get(team or ""):
+            storm.alerts = []
+            self._state.storms.save(team or "", storm)
+
+    def leave(self, team: str | None, quietened: list[Alert]) -> None:
+        """Nothing more is added to a storm page that a silence has acknowledged."""
+        storm = self._state.storms.get(team or "")
+        if storm and any(alert in quietened for alert in storm.alerts):
+            self.start_anew(team)
+
     def announce(self, new: list[Incident]) -> list[Alert]:
         """Sends or updates the storm page for one team's incidents, and returns its alerts."""
         rules, team = self._catalog.rules, new[0].team

@@ -36,17 +36,14 @@ class Pager(UsesSnapshot):
                 self._state.timers.set(Timer(QUIET, incident.id), incident.quiet_until)
             else:
                 self._announce(status, changes)
-        joined: dict[int, list[Alert]] = {}  # one that pages again may join its own storm page
         for incidents in changes.folded.values():
             alerts = self.storms.announce(incidents)
             for incident in incidents:
-                joined[incident.id] = alerts
                 incident.alerts += [alert for alert in alerts if alert not in incident.alerts]
                 incident.keys.append(alerts[0].key)
                 self._state.incidents.save(incident)
         for incident, alerts, text, heir in changes.handovers:
-            left = [alert for alert in alerts if alert not in joined.get(incident.id, ())]
-            self._resolve(incident, left, text, heir)
+            self._resolve(incident, alerts, text, heir)
 
     def end_episode(self, incident: Incident, text: str) -> None:
         """Resolves its pages. If its root stays or goes bad, they repeat only after a while."""
@@ -128,6 +125,7 @@ class Pager(UsesSnapshot):
         if alerts := self._own_alerts(incident):
             notification = message.note(Kind.UPDATE, incident, text, self._catalog)
             self._sender.follow_up(notification, Action.ACKNOWLEDGE, alerts)
+            self.storms.leave(incident.team, alerts)
 
     def remind(self, incident: Incident, silences: list[Silence], end: datetime, why: str) -> None:
         """Says again what these silences kept quiet until `end`. A ticket is only updated."""
@@ -211,6 +209,7 @@ class Pager(UsesSnapshot):
         text = f"Not over: {incident.label} has a new page, now that its silence has ended"
         changes.handovers.append(Handover(incident, list(incident.alerts), text, incident))
         incident.episode += 1
+        self.storms.start_anew(incident.team)
         self._trigger(incident, Severity.P1, self._unsilenced(incident))
 
     def _trigger(self, incident: Incident, severity: Severity, breaches: list[Breach]) -> None:

@@ -4,7 +4,7 @@ from msgspec import structs
 
 from lineage_sentinel.alerting.routing import team_in_charge, team_of
 from lineage_sentinel.alerting.silences import Silences
-from lineage_sentinel.model.commands import AddSilence, Command, EndSilence, Merge
+from lineage_sentinel.model.commands import AddSilence, AnswerReview, Command, EndSilence, Merge
 from lineage_sentinel.model.errors import ForbiddenError, UsageError
 from lineage_sentinel.model.notifications import Silence
 from lineage_sentinel.model.teams import Teams
@@ -14,14 +14,30 @@ from lineage_sentinel.store.view import View
 
 def within(teams: Teams, command: Command, view: View) -> Command:
     """The command, if all that it changes is of those teams. Raises ForbiddenError."""
+    allowed = _as_named(teams, command, view)
+    if not isinstance(command, AnswerReview):  # any other is carried out on a merged one's heir
+        for label in _incidents_named(command):
+            incident = view.incident(label)
+            while incident.merged_into is not None:
+                incident = view.incident(str(incident.merged_into))
+            need(teams, {team_in_charge(incident, view.catalog)}, incident.label)
+    return allowed
+
+
+def _incidents_named(command: Command) -> list[str]:
+    if isinstance(command, Merge):
+        return [command.incident, command.into]
+    return [label] if (label := getattr(command, "incident", None)) else []
+
+
+def _as_named(teams: Teams, command: Command, view: View) -> Command:
     if isinstance(command, AddSilence) and command.incident is None:
         return _own_silence(teams, command, view)
     if isinstance(command, EndSilence):
         if silence := silence_called(view, command.silence):
             need(teams, teams_of_silence(silence, view), silence.label)
-    elif label := getattr(command, "incident", None):
-        for named in (label, command.into) if isinstance(command, Merge) else (label,):
-            incident = view.incident(named)
+    elif labels := _incidents_named(command):
+        for incident in map(view.incident, labels):
             need(teams, {team_in_charge(incident, view.catalog)}, incident.label)
     elif dataset := getattr(command, "dataset", None):
         need(teams, {team_of(dataset, view.catalog)}, dataset.name)
@@ -37,7 +53,7 @@ def is_about_own(command: Command, view: View) -> bool:
     if isinstance(command, EndSilence):
         return False  # nothing is kept of what it covered; its incidents' timelines have it
     try:
-        within(view.teams, command, view)
+        _as_named(view.teams, command, view)
     except UsageError:
         return False
     return True

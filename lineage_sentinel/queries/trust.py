@@ -103,14 +103,32 @@ def _from_above(view: View, wanted: set[Name], deadline: float) -> Iterator[tupl
         roots = above.intersection(map(graph.canonical, incident.all_roots))
         below = wanted.intersection(reachable(roots, graph.children_ever))
         traced = _traced(view, incident, below, deadline) if below else {}
-        root = graph.canonical(incident.root.dataset)
         for dataset in below:
-            if dataset in traced:
+            root = _root_above(view, dataset, incident, roots)
+            if traced.get(dataset):
                 found = _reasons_for(traced[dataset], dataset in roots, root, incident.label)
                 yield from ((dataset, reason) for reason in found)
-            else:
+            elif dataset not in traced:
                 detail = f"how far the fault in {root} has spread is not worked out"
                 yield dataset, _Reason(Mark.MAYBE_BAD, detail, incident.label)
+            elif dataset != root and _is_late(view, root) and not _has_deadline(view, dataset):
+                detail = f"{root}, above it, is late, and nothing checks that it is on time"
+                yield dataset, _Reason(Mark.UNCHECKED, detail, incident.label)
+
+
+def _root_above(view: View, dataset: Name, incident: Incident, roots: set[Name]) -> Name:
+    """An incident with several roots may reach it from one that it is not named for."""
+    first = view.graph.canonical(incident.root.dataset)
+    own = roots.intersection(reachable([dataset], view.graph.parents)) if roots - {first} else roots
+    return first if first in own else min(own, default=first)
+
+
+def _is_late(view: View, dataset: Name) -> bool:
+    return any(hit.is_absence and not hit.predicted for hit in view.state.breaches.on(dataset))
+
+
+def _has_deadline(view: View, dataset: Name) -> bool:
+    return bool(freshness.calendar_of(dataset, view.catalog) or deadlines_of(dataset, view.catalog))
 
 
 def _may_have_taint(incident: Incident) -> bool:
@@ -161,7 +179,7 @@ def _is_said(reason: _Reason, known: list[_Reason]) -> bool:
 
 def _of_its_last_write(view: View, dataset: Name) -> _Reason:
     """With nothing against it, it is still good only on a check's word, or a person's."""
-    write, catalog = view.snapshot.write_history.latest(dataset), view.catalog
+    write = view.snapshot.write_history.latest(dataset)
     if view.graph.facts(dataset).is_dropped:
         return _Reason(Mark.UNCHECKED, "it has been dropped")
     if write is None:
@@ -182,7 +200,7 @@ def _of_its_last_write(view: View, dataset: Name) -> _Reason:
     said += [f"it warned: {describe(found)}" for found in findings if found.is_off][:1]
     if unjudged := sorted({finding.check for finding in findings}.difference(passed)):
         said.append(f"not judged by {', '.join(unjudged)}")
-    if not (freshness.calendar_of(dataset, catalog) or deadlines_of(dataset, catalog)):
+    if not _has_deadline(view, dataset):
         said.append("nothing checks that it is on time")
     return _Reason(Mark.GOOD, "; ".join(said))
 

@@ -93,7 +93,8 @@ def handoff_report(
 def _incidents(context: ReportContext) -> Iterator[UnresolvedJson]:
     live = context.state.incidents.live.values()
     for incident in sorted(live, key=lambda other: (not other.is_open, other.severity, other.id)):
-        is_ours = context.concerns_incident(incident)
+        # As on Now, another team's that can reach the asker's tables is listed too.
+        is_ours = context.concerns_incident(incident) if context.team else context.sees(incident)
         is_unfinished = incident.resolved_at is None or incident.was_resolved_by_hand
         if is_ours and is_unfinished and incident.severity is not Severity.P3:
             yield {

@@ -242,13 +242,28 @@ def test_a_silence_needs_an_author_a_reason_and_an_end(world, command, why):
     assert why in outcome.message
 
 
-def test_one_that_pages_again_during_its_storm_keeps_a_page(world):
+def storm(world):
+    """INC-6 is alone in the storm page."""
     w = world(paging(), live=True)
     for number in range(6):
         write(w, f"t{number}", good=False)
     w.wait(minutes=3)
+    return w
+
+
+def test_one_that_pages_again_during_its_storm_gets_a_new_storm_page(world):
+    w = storm(world)
+    w.command(Acknowledge("ops", "INC-6"))
     silence(w, "t5", 1)
     w.wait(minutes=2)
-    assert len(w.pages) == 6 and not keys(w, "resolve")
+    assert len(set(keys(w, "trigger"))) == 7
+    assert keys(w, "resolve") == keys(w, "trigger")[-2:-1]
     mends(w, "t5")
-    assert keys(w, "resolve") == keys(w, "trigger")[-1:]
+    assert keys(w, "resolve") == keys(w, "trigger")[-2:]
+
+
+def test_a_new_incident_is_not_added_to_a_storm_page_that_a_silence_has_quietened(world):
+    w = storm(world)
+    silence_incident(w, label="INC-6")
+    breaks(w, "t6")
+    assert w.paged[-2:] == ["t5", "t6"]

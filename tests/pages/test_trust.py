@@ -1,6 +1,6 @@
 """A table's mark: whether it can be trusted today."""
 
-from lineage_sentinel.model.commands import Open, Release, Resolve
+from lineage_sentinel.model.commands import Merge, Open, Release, Resolve
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.queries.trust import trust_in
 from tests.pages.browsing import on_first_screen
@@ -96,3 +96,24 @@ def test_a_breach_that_is_not_yet_an_incident_puts_what_is_below_in_doubt(tmp_pa
     write(w, "mart", ["raw"], good=True)
     w.test("raw", email=False)
     assert "good" not in marks(w, "raw", "mart")
+
+
+def test_a_table_that_waits_for_a_late_one_is_good_only_by_a_deadline_of_its_own(tmp_path):
+    due = {"name": "raw", "freshness": {"by": "09:00"}}
+    w = World(tmp_path, project(due, {"name": "weekly", "freshness": {"max_age": "8d"}}))
+    write(w, "raw", good=True)
+    for table in ("mart", "weekly"):
+        write(w, table, ["raw"], good=True)
+    w.until(at(1, "12:00"))
+    assert marks(w, "raw", "mart", "weekly") == ["late", "unchecked", "good"]
+
+
+def test_of_merged_roots_the_one_above_the_table_is_named(tmp_path):
+    w = World(tmp_path, project())
+    for table in ("first", "second"):
+        write(w, table, good=False)
+        w.wait(minutes=3)
+    write(w, "mart", ["second"], good=True)
+    assert w.command(Merge("ops", "INC-2", "INC-1")).done
+    (trust,) = trust_in(w.view, [name("mart")], 60).values()
+    assert [one["detail"] for one in trust["reasons"]] == ["the fault is in second"]

@@ -9,8 +9,12 @@ import pytest
 from lineage_sentinel.config.access import Token
 from lineage_sentinel.model import commands
 from lineage_sentinel.model.backfills import Scope
+from lineage_sentinel.model.errors import ForbiddenError
+from lineage_sentinel.model.teams import Teams
+from lineage_sentinel.queries.permissions import within
+from lineage_sentinel.queries.silences import silence_of
 from lineage_sentinel.store.history import actions
-from tests.support.on_call import breaks, mends, silence
+from tests.support.on_call import breaks, mends, paging, silence
 from tests.support.waiting import wait_until
 from tests.support.world import NAMESPACE, World, at, name
 from tests.web.guarded import HTML, serving
@@ -176,6 +180,7 @@ def test_a_team_below_sees_the_incident_and_the_gate_but_not_the_tables(site):
         return site.http.get(path, params=query, headers=of("rewards"))
 
     assert THEIRS in [one["id"] for one in ask("/api/v1/now").json()["open"]]
+    assert THEIRS in get(site, "/handoff", {}, "rewards").text
     page = ask(f"/incidents/{THEIRS}").text
     assert "someone who operates for payroll" in page
     assert re.findall(r'method="post" action="([^"]*)', page) == ["../sign-out"]
@@ -194,3 +199,19 @@ def test_a_teams_star_silences_only_its_own_and_it_may_end_that(site):
     assert post(f"silences/{made['id']}/end", "growth").is_success
     listed = site.http.get("/api/v1/actions", headers=of("growth")).json()["actions"]
     assert [(one["action"], one["by"]) for one in listed] == [("add silence", "growth")]
+
+
+def test_an_incident_that_was_merged_into_another_teams_gives_no_rights_over_that(world):
+    w, data = world(paging({"name": "theirs", "owner": "other"})), Teams(frozenset({"data"}))
+    for table in ("theirs", "ours", "ours_too"):
+        breaks(w, table)
+    w.command(commands.Merge("platform", "INC-2", "INC-1"))
+    for command in (
+        commands.Acknowledge("data", "INC-2"),
+        commands.Resolve("data", "INC-2", "not ours"),
+        commands.Merge("data", "INC-3", "INC-2"),
+        silence_of(w.view.incident("INC-2"), "data", "not ours", at(3)),
+    ):
+        with pytest.raises(ForbiddenError, match="INC-1 concerns other"):
+            within(data, command, w.view)
+    within(data, commands.AnswerReview("data", "INC-2", note="about our own page"), w.view)
