@@ -96,7 +96,8 @@ def test_a_link_leads_through_the_provider_to_the_incident(site, provider, brows
         context.route(lambda url: not url.startswith(ours), lambda route: route.abort())
         page = context.new_page()
         page.goto(f"{site.url}/incidents/INC-1")
-        page.get_by_role("link", name="Sign in with your company account").click()
+        assert page.evaluate("document.documentElement.scrollWidth") <= SIZES["phone"]["width"]
+        page.get_by_role("link", name="Use your company account").click()
         page.get_by_placeholder("sub").fill("u1")
         page.get_by_role("button", name="Authorize").click()
         page.get_by_role("button", name="Acknowledge").click()

@@ -15,6 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
+from lineage_sentinel.checks.wording import without_band
 from lineage_sentinel.model.names import NameJson
 from lineage_sentinel.model.namesakes import Namesakes
 from lineage_sentinel.model.time import (
@@ -214,6 +215,7 @@ _templates.filters.update(
     prose=_prose,
     command=_command,
     shortened=_shortened,
+    without_band=without_band,
     dataset_query=_dataset_query,
     one_page=one_page,
     counted=_counted,
