@@ -1,32 +1,99 @@
 import gc
 import getpass
 import os
+import shutil
+import subprocess
+import tempfile
 import uuid
+from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import quote
 
+import certifi
 import pytest
 import sqlalchemy as sa
+import typer.main
+import typer.testing
+
+from tests.support.forking import ForkingSubprocess
+from tests.support.migrating import repeating_migrations
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 POSTGRES = os.environ.get("TEST_POSTGRES_URL") or (
     f"postgresql+psycopg://{quote(getpass.getuser())}@127.0.0.1:5432/postgres"
 )
 MARIADB = os.environ.get("TEST_MARIADB_URL", "mysql+pymysql://root@127.0.0.1:3306/")
+MEMORY = Path("/dev/shm")
 # A developer's own values would send the tests' events elsewhere, or change what is printed.
 OWN_SETTINGS = ("OPENLINEAGE_", "SENTINEL_", "FORCE_COLOR", "NO_COLOR", "TTY_", "COLUMNS", "LINES")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    if is_offline(config) and has_room_in_memory():
+        os.environ.setdefault("TMPDIR", str(MEMORY))  # where no commit waits for a disk
+        tempfile.tempdir = None
     for name in list(os.environ):
         if name.startswith(OWN_SETTINGS) or name.lower().endswith("_proxy"):
             del os.environ[name]
+
+
+def is_offline(config):
+    """Whether the live tests are left out. They take no shortcuts."""
+    return config.option.markexpr == "not live"
+
+
+def has_room_in_memory():
+    """A container's is small, and may not hold the scripts that some tests run."""
+    if not os.access(MEMORY, os.W_OK):
+        return False
+    found = os.statvfs(MEMORY)
+    return found.f_bavail * found.f_frsize > 6 * 2**30 and not found.f_flag & os.ST_NOEXEC
 
 
 def pytest_collection_finish():
     """The libraries' objects live to the end, and each collection would walk them all again."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+def pytest_sessionfinish(session, exitstatus):
+    """The tests leave gigabytes of files, which are worth their memory only after a failure."""
+    config = session.config
+    if exitstatus == 0 and not config.option.basetemp:
+        shutil.rmtree(config._tmp_path_factory.getbasetemp(), ignore_errors=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shortcuts(pytestconfig, tmp_path_factory):
+    """Work that hundreds of tests would repeat is done once."""
+    if not is_offline(pytestconfig):
+        yield
+        return
+    trusted = one_certificate(tmp_path_factory.mktemp("trust"))
+    with (
+        patch.dict(os.environ, SSL_CERT_FILE=trusted),
+        patch.object(certifi, "where", lambda: trusted),
+        patch("lineage_sentinel.child_process.subprocess", ForkingSubprocess),
+        repeating_migrations(),
+        patch.object(typer.main, "get_command", cache(typer.main.get_command)),
+        patch.object(typer.testing, "_get_command", typer.main.get_command),
+    ):
+        yield
+
+
+@pytest.fixture
+def unforked():
+    """The product's child processes are started as they are for users."""
+    with patch("lineage_sentinel.child_process.subprocess", subprocess):
+        yield
+
+
+def one_certificate(folder):
+    """Each new client would parse all that the machine trusts, though none leaves loopback."""
+    first = certifi.contents().partition(ending := "-----END CERTIFICATE-----")[0]
+    (folder / "trusted.pem").write_text(f"{first}{ending}\n", errors="ignore", encoding="ascii")
+    return str(folder / "trusted.pem")
 
 
 def scratch_database(server_url, drop):

@@ -38,13 +38,14 @@ def serve(
 
     Example: lineage-sentinel serve --port 5000
     """
-    from lineage_sentinel.cli.logs import start_logging
-    from lineage_sentinel.config.loader import SERVING
-    from lineage_sentinel.server.reloading import ProjectWatch
-    from lineage_sentinel.server.service import Service
-    from lineage_sentinel.store.database import Database
-    from lineage_sentinel.store.records import collecting_rarely
-    from lineage_sentinel.web import server
+    with kept_until_exit():
+        from lineage_sentinel.cli.logs import start_logging
+        from lineage_sentinel.config.loader import SERVING
+        from lineage_sentinel.server.reloading import ProjectWatch
+        from lineage_sentinel.server.service import Service
+        from lineage_sentinel.store.database import Database
+        from lineage_sentinel.store.records import collecting_rarely
+        from lineage_sentinel.web import server
 
     start_logging(log_format)
 
@@ -77,11 +78,12 @@ def worker(
 
     Example: lineage-sentinel worker --health-file /tmp/worker.alive
     """
-    from lineage_sentinel.cli.logs import start_logging
-    from lineage_sentinel.server.reloading import ProjectWatch
-    from lineage_sentinel.store.clock import clock_for
-    from lineage_sentinel.store.database import Database
-    from lineage_sentinel.workers.worker import Worker, broker_of
+    with kept_until_exit():
+        from lineage_sentinel.cli.logs import start_logging
+        from lineage_sentinel.server.reloading import ProjectWatch
+        from lineage_sentinel.store.clock import clock_for
+        from lineage_sentinel.store.database import Database
+        from lineage_sentinel.workers.worker import Worker, broker_of
 
     def touch_health_file() -> None:
         if health_file:

@@ -18,6 +18,11 @@ LEASE_TIME = 10 * SECOND  # too low loses the lease to a hiccup; too high delays
 RENEW_EVERY = LEASE_TIME / 4
 _LONG_LAPSED, _LOOKS = 3 * LEASE_TIME, 40
 _CLAIM = sa.select(tables.progress.c.epoch, tables.progress.c.holder, tables.progress.c.held_until)
+# Built once: it runs at every commit, and building it costs more than running it.
+_MOVE = tables.progress.update().where(
+    tables.progress.c.epoch == sa.bindparam("our_epoch"),
+    tables.progress.c.position == sa.bindparam("old_position"),
+)
 
 
 class FencedError(Exception):
@@ -73,10 +78,8 @@ class Lease:
 
     def fence(self, connection: sa.Connection, position: int, new_position: int) -> None:
         """Move the engine's position, unless someone else has moved it or taken the lease."""
-        progress = tables.progress
-        ours = (progress.c.epoch == self.epoch) & (progress.c.position == position)
-        moved = progress.update().where(ours).values(position=new_position)
-        if connection.execute(moved).rowcount != 1:
+        values = {"our_epoch": self.epoch, "old_position": position, "position": new_position}
+        if connection.execute(_MOVE, values).rowcount != 1:
             self._held_until = EPOCH
             raise FencedError
 

@@ -40,5 +40,5 @@ def project(tmp_path):
 @pytest.fixture
 def server(project, pipeline, pagerduty):
     env = {**pipeline.env, "PAGERDUTY_URL": pagerduty.url, "PAGERDUTY_KEY": pagerduty.routing_key}
-    with Server(project, env=env) as running:
+    with Server(project, env=env, afresh=True) as running:
         yield running

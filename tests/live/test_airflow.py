@@ -58,7 +58,7 @@ def platform(warehouse, tmp_path_factory):
             "WAREHOUSE_ADDRESS": f"{address.host}:{address.port}",
             "WAREHOUSE_URL": address.render_as_string(False),
         }
-        server = Server(project, env=settings)
+        server = Server(project, env=settings, afresh=True)
         airflow.env = {
             "AIRFLOW_CONN_WAREHOUSE": address.set(drivername="postgres").render_as_string(False),
             "FIRST_DAY": FIRST_DAY.isoformat(),

@@ -88,7 +88,7 @@ class Shop:
 @pytest.fixture
 def shop(tmp_path, postgres_url, dagster_bin, pagerduty):
     shop = Shop(tmp_path, postgres_url, dagster_bin, pagerduty)
-    server = Server(shop.project, env=shop.env)
+    server = Server(shop.project, env=shop.env, afresh=True)
     shop.follow_init(server.url)
     shop.imported = shop.ask("import", "dagster", "shop", "--python", str(dagster_bin / "python"))
     shop.run(dagster_bin / "dagster", "sensor", "start", "openlineage_sensor", "-m", "shop")

@@ -44,7 +44,7 @@ def server(pipeline, tmp_path):
         (folder / name).write_text(yaml.safe_dump(content))
     pipeline.run(["dbt", "parse"])
     import_dbt(pipeline.folder, folder)
-    with Server(folder, env=pipeline.env) as running:
+    with Server(folder, env=pipeline.env, afresh=True) as running:
         yield running
 
 

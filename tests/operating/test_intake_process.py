@@ -134,7 +134,7 @@ class FewFiles(Server):
 
 
 def test_more_idle_connections_than_it_may_open_files_cost_no_event_and_no_page(folder, pagerduty):
-    with FewFiles(folder) as server, ExitStack() as idle:
+    with FewFiles(folder, afresh=True) as server, ExitStack() as idle:
         for _ in range(400):
             idle.enter_context(socket.create_connection(("127.0.0.1", server.port)))
 

@@ -69,7 +69,10 @@ def test_it_beats_keeps_its_tokens_drains_on_sigterm_and_logs_it_all_as_json(
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux has prlimit")
 def test_a_full_disk_acknowledges_nothing_and_recovers(folder, pagerduty):
-    with Server(folder) as server, httpx.Client(base_url=server.url, trust_env=False) as http:
+    with (
+        Server(folder, afresh=True) as server,
+        httpx.Client(base_url=server.url, trust_env=False) as http,
+    ):
         assert send(server, wrote("orders", now())).status_code == 200
         pids, usual = (server.process.pid, intake_of(server.process)), resource.getrlimit(FILE_SIZE)
         for pid in pids:

@@ -152,6 +152,7 @@ def what_a_program_inherits(view):
     return subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
 
+@pytest.mark.usefixtures("unforked")
 def test_it_leaves_sigterm_to_the_server_and_hands_nothing_down_to_a_job(questions, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     pid, _ = questions.ask(about_itself)

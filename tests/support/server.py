@@ -10,13 +10,18 @@ from pathlib import Path
 
 import httpx
 
+from tests.support.forking import Forked
 from tests.support.waiting import TIMEOUT, wait_until
 
 
 class Server:
-    """Use it in a `with`. `kill` or `stop`, then `start`, restarts it on the same port."""
+    """Use it in a `with`. `kill` or `stop`, then `start`, restarts it on the same port.
 
-    def __init__(self, project, *, db=None, env=None):
+    It is forked, unless `afresh`: ask for that if `env` must be there before Python starts.
+    """
+
+    def __init__(self, project, *, db=None, env=None, afresh=False):
+        self._afresh = afresh
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self._project = project
@@ -43,14 +48,7 @@ class Server:
 
     def start(self):
         with self._log.open("ab") as log:
-            self.process = subprocess.Popen(
-                self._command("serve", "--port", str(self.port)),
-                cwd=self._project,
-                env={**self._env, "PYTHONUNBUFFERED": "1"},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+            self.process = self._serve(log)
         try:
             self._watch_health(lambda _: True, "serve to start")
         except BaseException:
@@ -84,6 +82,15 @@ class Server:
             text=True,
             timeout=120,
         )
+
+    def _serve(self, log):
+        command = self._command("serve", "--port", str(self.port))
+        place = {"cwd": self._project, "env": {**self._env, "PYTHONUNBUFFERED": "1"}}
+        if self._afresh:
+            return subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **place
+            )
+        return Forked(command[2], command[3:], files=dict.fromkeys((1, 2), log.fileno()), **place)
 
     def _command(self, *arguments):
         return [sys.executable, "-m", "lineage_sentinel", *arguments, *self._options]
