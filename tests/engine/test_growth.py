@@ -39,7 +39,7 @@ def fed(world):
     ],
 )
 def test_three_times_the_size_is_about_three_times_the_calls(fed, shape):
-    few, many = cProfile.Profile(), cProfile.Profile()
+    few, many = cProfile.Profile(subcalls=False), cProfile.Profile(subcalls=False)
     fed(shape, 35, few.runcall)
     fed(shape, 105, many.runcall)
     assert pstats.Stats(many).total_calls < 4 * pstats.Stats(few).total_calls
@@ -169,7 +169,7 @@ def test_a_failure_in_a_cycle_is_traced_round_it_only_until_nothing_is_added(wor
 def test_faults_that_change_their_kind_at_each_layer_are_followed_once(world):
     def calls(layers):
         platform = world(project(VOLUME | {"schema": {"required": ["id"]}}, reads=["*"]))
-        profile = cProfile.Profile()
+        profile = cProfile.Profile(subcalls=False)
         for layer, place in product(range(layers), range(3)):
             table, is_short = f"t{layer}_{place}", layer % 2 == 0
             schema = {"id" if is_short else "other": "int"}
