@@ -1,5 +1,6 @@
 """What a kept store holds, and the shape of everything that this version stores."""
 
+import json
 from collections import Counter
 from pathlib import Path
 
@@ -20,16 +21,21 @@ from lineage_sentinel.queries.incidents import list_incidents
 from lineage_sentinel.queries.plans import backfill_plan
 from lineage_sentinel.queries.quarantine import list_quarantines
 from lineage_sentinel.queries.silences import list_silences
+from lineage_sentinel.store import job_sql, tables
 from lineage_sentinel.store.checkpoints import Checkpoints
+from lineage_sentinel.store.good_files import good_files
 from lineage_sentinel.store.history import StoredHistory
+from lineage_sentinel.store.incident_parts import ITEMS
 from lineage_sentinel.store.log import Log
 from lineage_sentinel.store.outbox import Outbox
+from lineage_sentinel.store.sessions import Session, Sessions
 from lineage_sentinel.store.view import View
-from tests.support.world import at, day, project
+from tests.support.world import project
 
 STORES = Path(__file__).parent / "stores"
 _CHECKED = {"null_rate": {"columns": {"id": "1%"}}, "volume": {"expected": 1000}}
-RULES = project(
+COOKIE = "of the one who is signed in"
+FIRST_RULES = project(
     *({"name": table, **_CHECKED} for table in ("payments", "ledger")),
     {"name": "survey", "volume": {"expected": 40}},
     reads=["payouts", "ledger"],
@@ -37,16 +43,15 @@ RULES = project(
 )
 
 
-def night(w, number, bad=False):
-    w.until(at(number + 1, "02:00"))
-    w.run("payments", window=day(number), rows=1000, nulls={"id": 400 if bad else 10})
-    w.run("payouts", ["payments"], window=day(number), rows=50)
-    w.wait(minutes=3)
+def rules_of(release):
+    """Those that its store was written under. The first release kept no file of them."""
+    file = release / "rules.json"
+    return json.loads(file.read_text("utf-8")) if file.exists() else FIRST_RULES
 
 
-def contents(database):
+def contents(database, rules):
     """Facts, and no wording, read the way the product reads them."""
-    view = View.load(Project(STORES, Rules.from_document(RULES)), database)
+    view = View.load(Project(STORES, Rules.from_document(rules)), database)
     state, history, log = view.snapshot.state, StoredHistory(database), Log(database)
     view.now = state.now
     writes = history.writes(sorted(state.datasets), EPOCH)
@@ -73,6 +78,34 @@ def contents(database):
             [step["job"]["name"], *(window["start"] for window in step["windows"])]
             for step in backfill_plan(view, "INC-1")["steps"]
         ],
+    } | {kind: facts for kind, facts in _later_kinds(database, state, writes).items() if facts}
+
+
+def _later_kinds(database, state, writes):
+    """What a store of the first release has none of."""
+    incidents = StoredHistory(database).incidents()
+    session = Sessions(database).find(COOKIE, state.now)
+    codes = sorted({one.code for one in writes if one.code})
+    return {
+        "signed in": session and [session.name, session.groups],
+        "good files": {file: text.decode() for file, text in (good_files(database) or {}).items()},
+        "sql": [sql for code in codes if (sql := job_sql.read(database, code))],
+        "for the catalogue": len(database.rows(tables.catalogue_outbox.select())),
+        "long timelines": [len(one.timeline) for one in incidents if len(one.timeline) > ITEMS],
+        "merged": [[one.id, one.merged_into] for one in incidents if one.merged_into],
+        "expected": [one.id for one in incidents if one.expected_by],
+        "segments": [
+            f"{one.label} {segment.column}={segment.value}"
+            for one in incidents
+            for search in one.searches
+            for segment in (search.location.segments if search.location else ())
+        ],
+        "narrow silences": [
+            [one.id, one.teams, one.incident]
+            for one in state.silences.values()
+            if one.teams or one.incident
+        ],
+        "approved": [label for label, one in state.backfills.items() if one.approval],
     }
 
 
@@ -89,6 +122,7 @@ def stored_fields():
         "request": MeasureRequest,
         "outcome": Outcome,
         "rejection": Rejection,
+        "session": Session,
     }
     return {line for path, root in roots.items() for line in _paths(path, types.type_info(root))}
 

@@ -12,9 +12,9 @@ import sqlalchemy as sa
 from lineage_sentinel.clock import utc_now
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.store import tables
-from lineage_sentinel.store.database import Database, sqlite_file
+from lineage_sentinel.store.database import SCHEMA_REVISION, Database, sqlite_file
 from lineage_sentinel.store.lease import Lease
-from tests.release.kept import RULES, STORES, contents, stored_fields
+from tests.release.kept import STORES, contents, rules_of, stored_fields
 from tests.store.aging import rerun
 from tests.support.on_call import keys
 from tests.support.world import World, day
@@ -42,6 +42,8 @@ def kept(release):
 def test_it_is_not_migrated_under_an_older_server(restored):
     with closing(Database(restored, as_found=True)) as as_found:
         lease, revision = Lease(as_found, utc_now), as_found.revision()
+        if revision == SCHEMA_REVISION:
+            pytest.skip("it has today's tables, so there is nothing to migrate")
         assert lease.take()
         with pytest.raises(UnavailableError, match="stop every older server"):
             Database(restored)
@@ -50,9 +52,14 @@ def test_it_is_not_migrated_under_an_older_server(restored):
     Database(restored).close()
 
 
-def test_it_opens_whole(restored, kept):
+@pytest.fixture
+def rules(release):
+    return rules_of(release)
+
+
+def test_it_opens_whole(restored, kept, rules):
     with closing(Database(restored)) as database:
-        assert contents(database) == kept
+        assert contents(database, rules) == kept
 
 
 def test_it_has_a_row_in_every_table(release):
@@ -62,8 +69,10 @@ def test_it_has_a_row_in_every_table(release):
     assert set(re.findall(r'INSERT INTO "(\w+)"', dump)) == made
 
 
-def test_the_engine_carries_on_and_resolves_the_page_under_its_old_key(restored, kept, tmp_path):
-    w = World(tmp_path, RULES, url=restored, start=datetime.fromisoformat(kept["now"]))
+def test_the_engine_carries_on_and_resolves_the_page_under_its_old_key(
+    restored, kept, rules, tmp_path
+):
+    w = World(tmp_path, rules, url=restored, start=datetime.fromisoformat(kept["now"]))
     with closing(w.database):
         w.run("ledger", window=day(13), rows=1000, nulls={"id": 10})
         w.run("payments", window=day(14), rows=1000, nulls={"id": 500})
@@ -71,13 +80,14 @@ def test_the_engine_carries_on_and_resolves_the_page_under_its_old_key(restored,
 
         (resolved,) = keys(w, "resolve")
         assert resolved in kept["undelivered"]
-        assert [(one.incident, one.root.name) for one in w.pages] == [("INC-4", "payments")]
+        next_one = f"INC-{len(kept['incidents']) + len(kept.get('merged', ())) + 1}"
+        assert [(one.incident, one.root.name) for one in w.pages] == [(next_one, "payments")]
 
 
-def test_its_log_runs_again_from_its_checkpoint(restored, kept, tmp_path):
-    w = World(tmp_path, RULES, url=restored, start=datetime.fromisoformat(kept["now"]))
+def test_its_log_runs_again_from_its_checkpoint(restored, kept, rules, tmp_path):
+    w = World(tmp_path, rules, url=restored, start=datetime.fromisoformat(kept["now"]))
     with closing(w.database):
-        unwatched = rerun(w, RULES | {"consumers": []}, "6d")
+        unwatched = rerun(w, rules | {"consumers": []}, "6d")
     assert [one["root"]["name"] for one in unwatched["gone"]] == ["payments", "ledger"]
 
 
