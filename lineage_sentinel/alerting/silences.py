@@ -82,6 +82,15 @@ class Silences:
                 silence.fault.incident = heir.id
                 self._state.silences.save(silence.id, silence)
 
+    def follow_owner(self, silence: Silence) -> None:
+        """At its end. A new owner alone wakes nobody, so a page is still owed, to that team."""
+        if (fault := silence.fault) is None:
+            return
+        incident = self._state.incidents.live.get(fault.incident)
+        if incident and incident.team == fault.team:
+            fault.team = team_for(incident, self._catalog)
+            self._state.silences.save(silence.id, silence)
+
     def forget(self, silence: Silence) -> None:
         self._covered.pop(silence.id, None)
         self._state.silences.drop(silence.id)

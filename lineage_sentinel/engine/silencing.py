@@ -62,6 +62,7 @@ class Silencing(UsesSnapshot):
 
     def _lift(self, silence: Silence, why: str) -> None:
         """Whatever is still broken is announced now, even if it was before the silence."""
+        self._silences.follow_owner(silence)
         begun, breaches = self._silences.begun(), self._state.breaches
         covered = self._silences.incidents_under(silence) if silence in begun else []
         for dataset in self._silences.covered_by(silence):

@@ -157,6 +157,15 @@ def test_a_silenced_incident_pages_the_team_whose_root_it_turns_out_to_be(world)
     assert [(one.team, one.root.name) for one in w.pages] == [("data", "mart"), ("other", "raw")]
 
 
+def test_a_root_that_was_given_away_under_a_silence_pages_its_new_team_at_the_end(world):
+    w = world(paging())
+    breaks(w, "raw")
+    silence_incident(w)
+    w.load(paging({"name": "raw", "owner": "other"}))
+    w.wait(hours=5)
+    assert [one.team for one in w.pages] == ["data", "other"]
+
+
 def test_a_silence_goes_with_the_page_to_a_root_further_up_in_the_same_team(world):
     w = world(paging(team=LADDER))
     w.run("raw")
