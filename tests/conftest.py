@@ -18,6 +18,7 @@ import typer.testing
 
 from tests.support.forking import ForkingSubprocess
 from tests.support.migrating import repeating_migrations
+from tests.support.ordering import longest_first
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 POSTGRES = os.environ.get("TEST_POSTGRES_URL") or (
@@ -49,6 +50,12 @@ def has_room_in_memory():
         return False
     found = os.statvfs(MEMORY)
     return found.f_bavail * found.f_frsize > 6 * 2**30 and not found.f_flag & os.ST_NOEXEC
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if worker := getattr(config, "workerinput", None):
+        items[:] = longest_first(items, worker["workercount"])
 
 
 def pytest_collection_finish():

@@ -24,11 +24,14 @@ from pathlib import Path
 
 _ROOT = Path(__file__).parents[2]
 _FIRST_ENVIRONMENT = dict(os.environ)  # so that no test's own is there when the imports are done
-# The modules that can be run, and what each is sure to import.
+# The modules that can be run, and what each nearly always imports.
 IMPORTS = {
     "lineage_sentinel": ("lineage_sentinel.cli.main", "lineage_sentinel.web.server"),
     "lineage_sentinel.server.reader_process": ("lineage_sentinel.server.answers",),
-    "lineage_sentinel.workers.child": ("lineage_sentinel.warehouse.measure",),
+    "lineage_sentinel.workers.child": (
+        "lineage_sentinel.warehouse.measure",
+        "lineage_sentinel.warehouse.gx",
+    ),
 }
 
 

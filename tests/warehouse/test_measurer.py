@@ -135,9 +135,11 @@ def test_suites_run_on_mariadb(mariadb):
 
 
 def test_a_mariadb_session_cannot_write_and_times_out(mariadb):
-    mariadb.configure(mariadb.url.replace("mysql+pymysql", "mariadb"), timeout="1s")
+    url = mariadb.url.replace("mysql+pymysql", "mariadb")
+    mariadb.configure(url)
     for statement in ("delete from payments returning id", "drop table payments"):
         assert mariadb.verdicts(query(statement), name="payments")[0].status == "error"
+    mariadb.configure(url, timeout="1s")
     slow = query("select 1 from seq_1_to_99999999999 where seq + 1 = 0")
     assert mariadb.measure(slow, name="payments").error.startswith("timed out after 1 s")
     assert mariadb.profile().rows == 6
