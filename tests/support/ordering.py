@@ -14,7 +14,7 @@ LONGEST = (
 
 
 def longest_first(tests, workers):
-    """`worksteal` deals equal stretches of the list, and an idle worker takes from another's end."""
+    """`worksteal` deals equal stretches of the list. An idle worker takes from another's end."""
     by_file = {file: [] for file in LONGEST}
     rest, ordered = [], []
     for test in tests:
