@@ -39,6 +39,18 @@ def pytest_configure(config):
             del os.environ[name]
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The libraries' objects live to the end, and each collection would walk them all again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+
+
 def is_offline(config):
     """Whether the live tests are left out. They take no shortcuts."""
     return config.option.markexpr == "not live"
@@ -56,12 +68,6 @@ def has_room_in_memory():
 def pytest_collection_modifyitems(config, items):
     if worker := getattr(config, "workerinput", None):
         items[:] = longest_first(items, worker["workercount"])
-
-
-def pytest_collection_finish():
-    """The libraries' objects live to the end, and each collection would walk them all again."""
-    gc.freeze()
-    gc.set_threshold(20_000)
 
 
 def pytest_sessionfinish(session, exitstatus):

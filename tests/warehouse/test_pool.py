@@ -211,6 +211,7 @@ def test_the_budget_outlasts_a_restart_and_renews_at_the_projects_midnight(sqlit
         (False, "amount", None, 3),
     ],
 )
+@pytest.mark.usefixtures("unforked")
 def test_a_suite_costs_the_queries_that_it_took(sqlite, screen_suites, column, profile, spent):
     suite = [expect("column_values_to_be_unique", column), *[ANY_ROWS] * 5]
     request = sqlite.request(*suite, profile=profile)
