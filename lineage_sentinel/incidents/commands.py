@@ -107,7 +107,10 @@ class IncidentCommands(UsesSnapshot):
         self._lifecycle.note(heir, Milestone.MERGED, text)
         self._lifecycle.note(incident, Milestone.MERGED, text)
         self._lifecycle.absorb(incident, heir)
-        return Outcome(True, f"{incident.label} is now part of {heir.label}", heir.label)
+        answer = f"{incident.label} is now part of {heir.label}"
+        if incident.severity >= heir.severity and self._manager.pager.is_silenced(heir):
+            answer += ", which is silenced: nobody hears of either until that silence ends"
+        return Outcome(True, answer, heir.label)
 
     def answer_review(self, command: commands.AnswerReview) -> Outcome:
         """A merged incident keeps answers of its own: they are about the page that it sent."""

@@ -25,6 +25,7 @@ from lineage_sentinel.rootcause.rule4_grouping import is_of_a_run
 
 _Item = TypeVar("_Item")
 _KEEP_RESOLVED = DAY  # in the working set
+_UNREPAIRED_REMEMBERED = 10  # of each root; each is traced when a mark below it is asked for
 _RUNS_REMEMBERED = 100  # of an incident, besides one for each of its roots
 
 
@@ -194,6 +195,14 @@ class Lifecycle:
             is_empty = not (incident.root_faults or self._state.breaches.keys_under(incident.id))
             if is_old and is_empty:
                 self._state.incidents.retire(incident)
+                if incident.was_resolved_by_hand:
+                    self._remember_at_roots(incident)
+
+    def _remember_at_roots(self, incident: Incident) -> None:
+        """Its taint may stand for good, and a table's mark must go on saying so."""
+        for facts in filter(None, map(self._state.datasets.get, incident.all_roots)):
+            facts.unrepaired = (*facts.unrepaired, incident.id)[-_UNREPAIRED_REMEMBERED:]
+            self._state.datasets.save(facts.name, facts)
 
     def _join_groups(self, incident: Incident, groups: Iterable[str]) -> None:
         """Oldest first. Each bad run is a group, and only the latest have outputs still to come."""

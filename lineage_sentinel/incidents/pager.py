@@ -122,10 +122,14 @@ class Pager(UsesSnapshot):
 
     def quieten(self, incident: Incident, text: str) -> None:
         """Or a pager's own policy would go on escalating what a person has silenced."""
-        if alerts := self._own_alerts(incident):
+        is_last = all(map(self.is_silenced, self._sharers(incident)))
+        if alerts := incident.alerts if is_last else self._own_alerts(incident):
             notification = message.note(Kind.UPDATE, incident, text, self._catalog)
             self._sender.follow_up(notification, Action.ACKNOWLEDGE, alerts)
             self.storms.leave(incident.team, alerts)
+
+    def is_silenced(self, incident: Incident) -> bool:
+        return bool(self._state.breaches.keys_under(incident.id)) and not self._unsilenced(incident)
 
     def remind(self, incident: Incident, silences: list[Silence], end: datetime, why: str) -> None:
         """Says again what these silences kept quiet until `end`. A ticket is only updated."""

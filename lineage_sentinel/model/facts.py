@@ -43,6 +43,7 @@ class DatasetFacts(Record):
     learned_through: int = 0  # no write up to this id is learned again, nor one that left unlearned
     partitions: dict[str, int] = {}  # the fingerprints that the warehouse last gave
     one_off_since: datetime | None = None  # its first event, until one comes a good while later
+    unrepaired: tuple[int, ...] = ()  # its incidents that were resolved by hand and then retired
 
     @property
     def is_view(self) -> bool:

@@ -65,6 +65,10 @@ def need(teams: Teams, owners: set[str | None], subject: str) -> None:
         raise ForbiddenError(f"{whose}, and you may act only for {teams}")
 
 
+def may_end(teams: Teams, silence: Silence, view: View) -> bool:
+    return not teams.is_limited or teams_of_silence(silence, view) <= teams.names
+
+
 def teams_of_silence(silence: Silence, view: View) -> set[str | None]:
     """Those whose tables it covers. One that covers none yet is of those who set it."""
     if silence.fault:

@@ -48,7 +48,12 @@ def runs_started(view: View, label: str) -> list[TaskJson]:
     if backfill is None:
         raise NotFoundError(f"no backfill of {label} has been started")
     attempts = sorted(backfill.attempts.values(), key=lambda attempt: attempt.started)
-    return list(map(attempt_document, reversed(attempts)))
+    runs = list(map(attempt_document, reversed(attempts)))
+    for run in () if is_running(view, backfill) else runs:
+        if run["state"] == TaskState.RUNNING:
+            run["state"] = TaskState.UNKNOWN.value
+            run["detail"] = "nobody is watching it; going on finds out how it ended"
+    return runs
 
 
 def unfinished_repairs(view: View) -> list[RepairJson]:

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from enum import StrEnum
+from itertools import chain
 from typing import NamedTuple, TypedDict
 
 from lineage_sentinel.backfill.scope import bounds_for, scope_of
@@ -94,8 +95,8 @@ def _of_its_own(view: View, dataset: Name) -> Iterator[_Reason]:
 def _from_above(view: View, wanted: set[Name], deadline: float) -> Iterator[tuple[Name, _Reason]]:
     graph = view.graph
     unfiled = [hit.dataset for hit in view.state.breaches.values() if not hit.incidents]
-    incidents = list(filter(_may_have_taint, view.state.incidents.live.values()))
-    above = set(reachable(wanted, graph.parents)) if unfiled or incidents else set()
+    above = set(reachable(wanted, graph.parents))
+    incidents = _may_have_taint(view, above)
     for root in sorted(above.intersection(unfiled)):
         for dataset in wanted & graph.downstream(root):
             yield dataset, _Reason(Mark.MAYBE_BAD, f"{root}, above it, has just breached")
@@ -131,8 +132,16 @@ def _has_deadline(view: View, dataset: Name) -> bool:
     return bool(freshness.calendar_of(dataset, view.catalog) or deadlines_of(dataset, view.catalog))
 
 
-def _may_have_taint(incident: Incident) -> bool:
-    return incident.resolved_at is None or incident.was_resolved_by_hand
+def _may_have_taint(view: View, datasets: set[Name]) -> list[Incident]:
+    """Those in the working set, and retired ones with a root among these datasets."""
+    state = view.state
+    spellings = chain.from_iterable(map(view.graph.spellings, datasets))
+    known = filter(None, map(state.datasets.get, spellings))
+    numbers = {number for facts in known for number in facts.unrepaired}.union(state.incidents.live)
+    incidents = filter(None, map(state.incidents.get, numbers))
+    unfinished = (one for one in incidents if one.resolved_at is None or one.was_resolved_by_hand)
+    # Only a person's word spoke against a reported table, and a review can take that back.
+    return [one for one in unfinished if one.is_open or not (one.found_by and one.was_false_alarm)]
 
 
 def _traced(

@@ -1,6 +1,6 @@
 import pytest
 
-from lineage_sentinel.model.commands import Acknowledge, AddSilence, EndSilence
+from lineage_sentinel.model.commands import Acknowledge, AddSilence, EndSilence, Merge
 from lineage_sentinel.model.time import HOUR, MINUTE
 from lineage_sentinel.notify.text import heading
 from lineage_sentinel.queries.silences import silence_of
@@ -276,3 +276,23 @@ def test_a_new_incident_is_not_added_to_a_storm_page_that_a_silence_has_quietene
     silence_incident(w, label="INC-6")
     breaks(w, "t6")
     assert w.paged[-2:] == ["t5", "t6"]
+
+
+def test_a_storm_page_is_quietened_once_all_its_incidents_are_silenced(world):
+    w = storm(world)
+    write(w, "t6", good=False)
+    w.wait(minutes=3)
+    silence_incident(w, label="INC-6")
+    assert not keys(w, "acknowledge")
+    silence_incident(w, label="INC-7")
+    assert keys(w, "acknowledge") == keys(w, "trigger")[-1:]
+
+
+def test_a_merge_into_a_silenced_incident_says_that_nobody_will_hear(world):
+    w = world(paging(), live=True)
+    breaks(w, "orders")
+    breaks(w, "refunds")
+    silence_incident(w)
+    assert "which is silenced" in w.command(Merge("ops", "INC-2", "INC-1")).message
+    w.wait(hours=5)
+    assert w.paged == ["orders", "refunds", "orders"]

@@ -8,6 +8,7 @@ import pytest
 
 from lineage_sentinel.config.access import Token
 from lineage_sentinel.config.loader import load_project
+from lineage_sentinel.queries.repairs import runs_started
 from lineage_sentinel.web.pages import backfills
 from tests.pages.browsing import double_tap, follow
 from tests.support.shop import JOB, PARENTS, Shop
@@ -166,6 +167,7 @@ def test_a_standby_takes_an_approval_and_a_stop_does_not_wait_for_the_run(shop):
     status = shop.ask("backfill", "status", "INC-1")
     assert (status["state"], status["by"]) == ("halted", "night-shift")
     assert shop.view.state.backfills["INC-1"].holder is None
+    assert [run["state"] for run in runs_started(shop.view, "INC-1")] == ["unknown"]
     assert [what for what, *_ in shop.journal] == ["start"]
     shop.flag("orders", "wait", on=False)
     wait_until(lambda: len(shop.journal) == 2, "the run to end")

@@ -1,6 +1,6 @@
 """A table's mark: whether it can be trusted today."""
 
-from lineage_sentinel.model.commands import Merge, Open, Release, Resolve
+from lineage_sentinel.model.commands import AnswerReview, Merge, Open, Release, Resolve
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.queries.trust import trust_in
 from tests.pages.browsing import on_first_screen
@@ -52,6 +52,33 @@ def test_taint_marks_only_what_read_it_and_goes_with_the_backfill(tmp_path):
     assert marks(w, "raw", "mart") == ["good", "built from bad data"]
     w.run("mart", ["raw"], window=day(2), **counts)
     assert marks(w, "mart") == ["good"]
+
+
+def test_taint_outlasts_an_incident_that_was_resolved_by_hand(tmp_path):
+    w, mart = World(tmp_path, rules(EMAILS, EMAILS | {"name": "mart"})), {"mart": ["raw"]}
+    nights(w, range(3), bad=[2], tables=mart)
+    load(w, 2)
+    w.command(Resolve("ops", "INC-1", "tired"))
+    nights(w, range(3, 7), tables=mart)
+    w.restart()
+    assert not w.snapshot.state.incidents.live
+    (reason,) = trust_in(w.view, [name("mart")], 60)[name("mart")]["reasons"]
+    assert (reason["mark"], reason["incident"]) == ("built from bad data", "INC-1")
+    assert [window["start"][:10] for window in reason["windows"]] == ["2026-03-04"]
+    w.run("mart", ["raw"], window=day(2), rows=1000, nulls={"email": 10})
+    assert marks(w, "raw", "mart") == ["good", "good"]
+
+
+def test_a_report_taints_its_own_day_until_a_review_calls_it_a_false_alarm(tmp_path):
+    w, mart = World(tmp_path, rules(EMAILS, EMAILS | {"name": "mart"})), {"mart": ["raw"]}
+    nights(w, range(3), tables=mart)
+    w.command(Open("ops", name("raw"), "totals doubled", "an audit", Severity.P2))
+    w.command(Resolve("ops", "INC-1", "it was the audit's own query"))
+    nights(w, range(3, 7), tables=mart)
+    (reason,) = trust_in(w.view, [name("mart")], 60)[name("mart")]["reasons"]
+    assert [window["start"][:10] for window in reason["windows"]] == ["2026-03-04"]
+    w.command(AnswerReview("ops", "INC-1", needed_action=False))
+    assert marks(w, "raw", "mart") == ["good", "unchecked"]
 
 
 def test_a_view_is_as_bad_as_the_table_behind_it(tmp_path):

@@ -196,6 +196,10 @@ def test_a_teams_star_silences_only_its_own_and_it_may_end_that(site):
     made = post("silences", "growth", pattern="*", reason="a move", **{"for": "1h"}).json()
     assert "covers 2 datasets of growth" in made["message"]
     assert post(f"silences/{made['id']}/end", "payroll").status_code == 403
+    everyones = post("silences", None, pattern="*", reason="a move", **{"for": "1h"}).json()
+    now = get(site, "/", {}, "growth").text
+    assert [f"{one['id']}/end" in now for one in (made, everyones)] == [True, False]
+    assert post(f"silences/{everyones['id']}/end", None).is_success
     assert post(f"silences/{made['id']}/end", "growth").is_success
     listed = site.http.get("/api/v1/actions", headers=of("growth")).json()["actions"]
     assert [(one["action"], one["by"]) for one in listed] == [("add silence", "growth")]

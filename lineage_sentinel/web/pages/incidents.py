@@ -22,6 +22,7 @@ from lineage_sentinel.queries.evidence import NodeJson, incident_evidence
 from lineage_sentinel.queries.incident_search import PAGE_SIZE, STATUSES, Search, find_incidents
 from lineage_sentinel.queries.incidents import show_incident
 from lineage_sentinel.queries.on_call import now_summary
+from lineage_sentinel.queries.permissions import may_end
 from lineage_sentinel.queries.plans import PlanAtAGlance, plan_at_a_glance, scope_called
 from lineage_sentinel.queries.quarantine import by_table
 from lineage_sentinel.queries.repairs import repair_of
@@ -47,7 +48,10 @@ def incident_pages(service: Service) -> APIRouter:
     def now(request: Request) -> Response:
         with service.view() as view:
             summary = now_summary(view, service.mistakes)
-        return render(request, "now.html", summary=summary, held=by_table(summary["quarantines"]))
+            teams, known = request.state.identity.teams_for("operate"), view.state.silences.values()
+            endable = {silence.label for silence in known if may_end(teams, silence, view)}
+        held = by_table(summary["quarantines"])
+        return render(request, "now.html", summary=summary, held=held, endable=endable)
 
     @routes.get("/incidents")
     def find(
