@@ -17,6 +17,7 @@ from lineage_sentinel.engine.expecting import Expecting
 from lineage_sentinel.engine.failures import Failures
 from lineage_sentinel.engine.judging import ESTIMATE, Judging
 from lineage_sentinel.engine.locating import SEGMENT_SEARCH, Locating
+from lineage_sentinel.engine.old_names import OldNames
 from lineage_sentinel.engine.one_offs import PRUNE, OneOffs
 from lineage_sentinel.engine.onset_search import ONSET_SEARCH, OnsetSearch
 from lineage_sentinel.engine.overrides import Overrides
@@ -84,6 +85,7 @@ class Engine:
         self._onset_search = onset_search = OnsetSearch(snapshot, incidents)
         self._locating = locating = Locating(snapshot, incidents)
         self._one_offs = OneOffs(snapshot)
+        self._old_names = OldNames(snapshot, incidents)
         self._shadow = Shadow(snapshot, incidents)
         self._downtime = DowntimeGrace(snapshot.catalog)
         tracing, on_call = Tracing(snapshot, incidents), IncidentCommands(snapshot, incidents)
@@ -171,6 +173,8 @@ class Engine:
             self._downtime.ended(entry.at)
         elif isinstance(payload, Backlog):
             self._downtime.backlog(payload, entry.at)
+        if self._old_names.follow():
+            self._settling.settle()
         # What arrives at the very moment of a deadline is in time.
         self._fire_timers(entry.at - timedelta.resolution, skip_timers)
         state.head.position, state.head.now = entry.position, max(state.now, entry.at)

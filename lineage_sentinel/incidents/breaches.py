@@ -177,14 +177,19 @@ class Breaches(UsesSnapshot):
         canonical, table = self._catalog.graph.canonical, self._table
         named = (b.key for name in names or () for b in (*table.on(name), *table.traced_to(name)))
         for breach in [table[key] for key in (table if names is None else sorted(set(named)))]:
+            if table.get(breach.key) is not breach:
+                continue  # it has been joined with a later one, under another of its names
             dataset = canonical(breach.dataset)
             is_wanted = is_promised(self._catalog.contract(dataset), breach.finding)
             if dataset != breach.dataset or not is_wanted:
                 self.clear(breach)
             if is_wanted:
                 breach.dataset = dataset
-                causes = [replace(c, dataset=canonical(c.dataset)) for c in breach.causes]
-                self.refile(breach, causes)
+                # Two names that become one may each have had it. Neither incident is over for that.
+                other = table.get(breach.key, breach)
+                alike = [breach] if other is breach else [breach, other]
+                causes = [replace(c, dataset=canonical(c.dataset)) for b in alike for c in b.causes]
+                self.refile(max(alike, key=lambda one: one.since), causes)
 
     def _breached(self, dataset: Name, write: Write, finding: Finding) -> None:
         old = self._table.get((dataset, finding.key))

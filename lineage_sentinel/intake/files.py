@@ -70,8 +70,9 @@ def _utf8_lines(stream: Any) -> Iterator[bytes]:
         stream = gzip.GzipFile(fileobj=stream)
     encoding = json.detect_encoding(stream.peek(4))
     if encoding.startswith("utf-8"):
-        return iter(stream)
-    return (line.encode() for line in io.TextIOWrapper(stream, encoding, errors="replace"))
+        yield from stream
+    else:
+        yield from map(str.encode, io.TextIOWrapper(stream, encoding, errors="replace"))
 
 
 def _read_lines(lines: Iterable[bytes], name: str, keep_sql: bool) -> Results:

@@ -3,6 +3,7 @@
 `first_release/example` is that release's own. `halted_backfill.sql` is the store that it wrote for
 a `Shop` with two bad days, whose `backfill apply` halted when the job of `daily` failed. It ran
 as process 1 of `host`, and the project's folder was left out of the failure's text.
+`dated_names.sql` is a store that it wrote under `DATED_RULES`.
 """
 
 import shutil
@@ -10,9 +11,21 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from tests.support.on_call import keys
 from tests.support.shop import PARENTS, Shop
+from tests.support.world import World, at, project
 
 KEPT = Path(__file__).parent / "first_release"
+DATED_RULES = project(
+    {"name": "events_*", "null_rate": {"columns": {"email": "0%"}}},
+    {"name": "fresh_*", "freshness": {"max_age": "26h"}},
+    reads=["*"],
+)
+
+
+def restore(dump, folder):
+    with closing(sqlite3.connect(folder / "sentinel.db")) as store:
+        store.executescript((KEPT / dump).read_text("utf-8"))
 
 
 def test_its_example_project_loads_and_passes_its_alert_tests(tmp_path):
@@ -27,8 +40,7 @@ def test_its_example_project_loads_and_passes_its_alert_tests(tmp_path):
 
 
 def test_its_halted_backfill_resumes_and_redoes_no_finished_run(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "sentinel.db")) as store:
-        store.executescript((KEPT / "halted_backfill.sql").read_text("utf-8"))
+    restore("halted_backfill.sql", tmp_path)
     shop = Shop(tmp_path)
     with closing(shop.database):
         shop.save()
@@ -44,3 +56,25 @@ def test_its_halted_backfill_resumes_and_redoes_no_finished_run(tmp_path):
         assert not shop.bad_tables
         assert shop.statuses == {"orders": "resolved"}
         assert shop.paged == ["orders"]
+
+
+def test_what_it_kept_under_one_days_table_is_carried_on_under_the_name_of_all(tmp_path):
+    """It paged for `events_20260302` and `events_20260303`, and awaits the next of `fresh_*`."""
+    restore("dated_names.sql", tmp_path)
+    w = World(tmp_path, DATED_RULES, url=f"sqlite:///{tmp_path}/sentinel.db", start=at(2, "03:00"))
+    with closing(w.database):
+        assert w.told() == []
+        assert [w.is_open("events_{date}", number) for number in range(3)] == [False, False, True]
+
+        for table in ("events_20260302", "events_20260303"):
+            w.run(table, job="load", rows=1000, nulls={"email": 0})
+        w.wait(minutes=3)
+        assert [one["status"] for one in w.incidents] == ["resolved", "resolved"]
+        assert sorted(key.split("/", 2)[2] for key in keys(w, "resolve")) == [
+            "INC-1.1/P1",
+            "INC-2.1/P1",
+        ]
+        assert w.is_open("events_{date}")
+
+        w.wait(hours=26)
+        assert w.paged == ["fresh_{date}"]
