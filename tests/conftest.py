@@ -3,6 +3,7 @@ import getpass
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import uuid
 from functools import cache
@@ -91,7 +92,11 @@ def shortcuts(pytestconfig, tmp_path_factory):
         repeating_migrations(),
         patch.object(typer.main, "get_command", cache(typer.main.get_command)),
         patch.object(typer.testing, "_get_command", typer.main.get_command),
+        pytest.MonkeyPatch.context() as more,
     ):
+        # For each decimal, GX reads the source of every caller, in search of a profiler of its own.
+        if gx := sys.modules.get("great_expectations.util"):
+            more.setattr(gx, "stack", list, raising=False)
         yield
 
 
