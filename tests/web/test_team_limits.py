@@ -202,7 +202,10 @@ def test_a_teams_star_silences_only_its_own_and_it_may_end_that(site):
     assert post(f"silences/{everyones['id']}/end", None).is_success
     assert post(f"silences/{made['id']}/end", "growth").is_success
     listed = site.http.get("/api/v1/actions", headers=of("growth")).json()["actions"]
-    assert [(one["action"], one["by"]) for one in listed] == [("add silence", "growth")]
+    assert [(one["action"], one["by"]) for one in listed] == [
+        ("add silence", "all"),
+        ("add silence", "growth"),
+    ]
 
 
 def test_an_incident_that_was_merged_into_another_teams_gives_no_rights_over_that(world):
