@@ -3,7 +3,6 @@
 YAML's own guesses at types read `10:30` as 630 and `no` as false, so only its syntax is used.
 """
 
-import json
 import re
 from collections.abc import Callable
 from typing import Any
@@ -48,15 +47,6 @@ class Items(list[Any]):
     lines: list[int]
 
 
-def as_utf8(data: bytes) -> bytes:
-    """Of a file in UTF-16 or UTF-32, which YAML tells by its first bytes just as JSON does."""
-    encoding = json.detect_encoding(data)
-    try:
-        return data if encoding == "utf-8" else data.decode(encoding).encode()
-    except UnicodeDecodeError:
-        return data  # the parser names the line
-
-
 def parse_yaml(
     data: bytes, plain: Callable[[str], object] = str
 ) -> tuple[list[Any], list[tuple[int, str]]]:
@@ -64,7 +54,7 @@ def parse_yaml(
 
     `plain` types the scalars that have no quotes. No mistake quotes the text, which may be secret.
     """
-    builder, data = _Builder(plain), as_utf8(data)
+    builder = _Builder(plain)
     try:
         if mistake := _past_limits(data):
             return [], [mistake]

@@ -21,7 +21,6 @@ _decode_strictly = msgspec.json.Decoder().decode  # three times as fast
 # Python producers write NaN, which counts as null. Some leave raw line breaks inside strings.
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
-_VALUE_START = re.compile(r"[^\s\ufeff]")  # joined files have a byte order mark at each seam
 
 LONGEST_LABEL = 1000
 _FACET_PLACES = ("facets", "inputFacets", "outputFacets")  # producers disagree on which is where
@@ -49,27 +48,11 @@ def _load_leniently(data: bytes) -> Any:
     text = data.decode("utf-8-sig", errors="replace")  # one bad byte must not cost an event
     try:
         return _DECODER.decode(text)
-    except (ValueError, RecursionError) as error:
-        raise _unusable(error, text) from None
-
-
-def load_each(data: bytes) -> list[Any]:
-    """The JSON values that stand one after another. Raises `UnusableEvent` unless all are whole."""
-    text, found, end = data.decode("utf-8-sig", errors="replace"), [], 0
-    try:
-        while start := _VALUE_START.search(text, end):
-            value, end = _DECODER.raw_decode(text, start.start())
-            found.append(value)
-    except (ValueError, RecursionError) as error:
-        raise _unusable(error, text) from None
-    return found
-
-
-def _unusable(error: ValueError | RecursionError, text: str) -> UnusableEvent:
-    if isinstance(error, RecursionError):
-        return UnusableEvent(limits.TOO_DEEP)
-    hint = ". It may be compressed, or not in UTF-8" if "\ufffd" in text else ""
-    return UnusableEvent(f"not JSON: {error}{hint}")
+    except ValueError as error:
+        hint = ". It may be compressed, or not in UTF-8" if "\ufffd" in text else ""
+        raise UnusableEvent(f"not JSON: {error}{hint}") from None
+    except RecursionError:
+        raise UnusableEvent(limits.TOO_DEEP) from None
 
 
 def dump(value: Any) -> bytes:

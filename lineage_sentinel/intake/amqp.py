@@ -128,7 +128,7 @@ class AmqpConsumer(EventConsumer):
     def _read(self, message: amqp.Message) -> Event | Rejection:
         content_type = message.properties.get("content_type")
         body = bytes(message.body)
-        return read_message(body, self._origin, content_type, self._keep_sql)
+        return read_message(body, self._origin, content_type, message.headers, self._keep_sql)
 
     def _dead_letter(self, subscription: _Subscription) -> None:
         """A message that the dead-letter queue refuses stays unacknowledged, and the rest go on."""

@@ -20,11 +20,11 @@ from lineage_sentinel.model.log import Rejection
 
 _MOST_WRAPPED_BYTES = 8 * 2**20
 _LZMA_MEMORY = 2**27
-# By their first bytes, since Kafka has no header to name them. What kombu calls gzip is zlib.
-_DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[], Any]] = {
-    (b"x\x01", b"x^", b"x\x9c", b"x\xda"): zlib.decompressobj,
-    (b"BZh",): bz2.BZ2Decompressor,
-    (b"\xfd7zXZ",): lambda: lzma.LZMADecompressor(memlimit=_LZMA_MEMORY),
+# By kombu's `compression` header. What it calls gzip is zlib.
+_DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+    "application/x-gzip": zlib.decompressobj,
+    "application/x-bz2": bz2.BZ2Decompressor,
+    "application/x-lzma": lambda: lzma.LZMADecompressor(memlimit=_LZMA_MEMORY),
 }
 _OTHER_SERIALIZERS = {
     "application/x-python-serialize": "pickle",
@@ -34,11 +34,15 @@ _OTHER_SERIALIZERS = {
 
 
 def read_message(
-    body: bytes, origin: str, content_type: str | None = None, keep_sql: bool = False
+    body: bytes,
+    origin: str,
+    content_type: str | None = None,
+    headers: object = None,
+    keep_sql: bool = False,
 ) -> Event | Rejection:
     """The content type only helps to say why a message cannot be read."""
     try:
-        body = _decompressed(body)
+        body = _decompressed(body, headers)
         result = read_event(body, origin, keep_sql)
         if isinstance(result, Rejection) and (inner := _unwrapped(body)) is not body:
             result = read_event(inner, origin, keep_sql)
@@ -49,13 +53,13 @@ def read_message(
     return result
 
 
-def _decompressed(body: bytes) -> bytes:
-    if body.startswith(b"\x1f\x8b"):
+def _decompressed(body: bytes, headers: object) -> bytes:
+    if body.startswith(b"\x1f\x8b"):  # the manual asks for no header with plain gzip
         return limits.gunzipped(body)
-    make = next((one for marks, one in _DECOMPRESSORS.items() if body.startswith(marks)), None)
-    if make is None:
+    compression = headers.get("compression") if isinstance(headers, dict) else None
+    if not isinstance(compression, str) or compression not in _DECOMPRESSORS:
         return body
-    decompressor = make()
+    decompressor = _DECOMPRESSORS[compression]()
     try:
         plain: bytes = decompressor.decompress(body, limits.MOST_BYTES + 1)
     except (OSError, zlib.error, lzma.LZMAError) as error:
@@ -74,7 +78,7 @@ def _unwrapped(body: bytes) -> bytes:
             case {"body": str(text), "properties": dict(properties)}:
                 is_base64 = properties.get("body_encoding") == "base64"
                 packed = base64.b64decode(text, validate=True) if is_base64 else text.encode()
-                body = _decompressed(packed)
+                body = _decompressed(packed, value.get("headers"))
                 value = _kombu_json(body)
         match value:
             case str(text):

@@ -14,7 +14,7 @@ import yaml
 from lineage_sentinel.config.contracts import DatasetEntry
 from lineage_sentinel.config.matching import IMPORTED, Index, Pattern
 from lineage_sentinel.config.sources import Reader, Source
-from lineage_sentinel.config.yaml_text import as_utf8, parse_yaml
+from lineage_sentinel.config.yaml_text import parse_yaml
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.namesakes import Namesakes
 from lineage_sentinel.reports.edits import SWEEPING, Keys, is_sweeping
@@ -138,8 +138,7 @@ def _has_already(entry: _Written, key: str, value: object) -> bool:
 
 
 def _edit(file: str, wanted: list[_Wanted], view: View) -> FileEditJson:
-    before = as_utf8((view.project.folder / file).read_bytes()).decode(errors="replace")
-    before = before.replace("\r\n", "\n").replace("\r", "\n")
+    before = (view.project.folder / file).read_text("utf-8-sig", errors="replace")
     wanted = sorted(wanted, key=lambda one: (one.entry.place, one.is_new))
     notes = _warnings([one.keys for one in wanted])
     if (changes := _changes(before, wanted)) is None:

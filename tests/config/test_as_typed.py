@@ -33,15 +33,18 @@ datasets:
 """
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_as_typed_and_saved_gives_the_clean_result(load, encoding):
     clean = load(expectations=CLEAN).rules.document
     assert load(expectations=TYPED.replace("\n", "\r\n").encode(encoding)).rules.document == clean
 
 
-def test_a_code_page_is_not_guessed(mistakes):
-    [found] = mistakes(sentinel="timezone: UTC\nname: caf\u00e9\n".encode("cp1252"))
-    assert found.startswith("sentinel.yml:2: ")
+@pytest.mark.parametrize(
+    ("encoding", "line"), [("cp1252", 2), ("utf-16-le", 1), ("utf-16-be", 1), ("utf-32", 1)]
+)
+def test_an_encoding_that_is_not_marked_as_utf_8_or_16_is_not_guessed(mistakes, encoding, line):
+    [found] = mistakes(sentinel="timezone: UTC\nname: caf\u00e9\n".encode(encoding))
+    assert found.startswith(f"sentinel.yml:{line}: ")
     assert "is not UTF-8" in found
 
 

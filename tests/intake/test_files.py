@@ -1,4 +1,3 @@
-import bz2
 import gzip
 import io
 import json
@@ -20,10 +19,6 @@ LAYOUTS = {
     "array": json.dumps(EVENTS),
     "pretty array": json.dumps(EVENTS, indent=2),
     "array of lines": "[\n" + ",\n".join(LINES) + "\n]",
-    "joined on one line": "".join(LINES),
-    "lines, two of them joined": f"{LINES[0]}\n{LINES[1]}{LINES[2]}\n",
-    "a line and an array": f"{LINES[0]}\n[{LINES[1]}, {LINES[2]}]\n",
-    "several pretty events": "\n".join(PRETTY),
 }
 
 
@@ -41,11 +36,11 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_every_layout_gives_the_same_events(read, layout, encoding):
     text = LAYOUTS[layout]
     assert read(text.encode(encoding)) == NAMES
-    assert read(gzip.compress(text.replace("\n", "\r\n").encode(encoding))) == NAMES
+    assert read(gzip.compress(text.replace("\n", "\r\n").encode(encoding)), "e.gz") == NAMES
 
 
 @pytest.mark.parametrize("text", ["", "\n \n", "[]"])
@@ -69,9 +64,12 @@ def test_a_bad_element_is_named_by_its_index(read):
 
 
 REFUSED = {
+    "events on one line": ("".join(LINES).encode(), "Extra data: line 1 column"),
+    "several pretty events": ("\n".join(PRETTY).encode(), "Extra data: line"),
     "a cut array": (LAYOUTS["pretty array"][:-2].encode(), "Expecting ',' delimiter: line"),
     "a cut array of lines": (("[\n" + ",\n".join(LINES)).encode(), "Expecting ',' delimiter"),
-    "bzip2": (bz2.compress(LAYOUTS["lines"].encode()), "may be compressed"),
+    "UTF-16": (LAYOUTS["lines"].encode("utf-16"), "not in UTF-8"),
+    "gzip without .gz": (gzip.compress(LAYOUTS["lines"].encode()), "may be compressed"),
 }
 
 
@@ -102,8 +100,7 @@ def test_a_folder_is_read_in_name_order(tmp_path):
 
 
 def test_standard_input(monkeypatch):
-    piped = io.BufferedReader(io.BytesIO(gzip.compress(f"{LINES[0]}\nx".encode())))
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(piped))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(f"{LINES[0]}\nx".encode())))
     assert summary(None) == ["a", "standard input line 2"]
 
 

@@ -43,10 +43,11 @@ def test_every_packing_gives_the_same_event(pack):
 
 
 @pytest.mark.parametrize("method", ["gzip", "bzip2", "lzma"])
-def test_kombus_compressions_need_no_header(method):
+def test_kombus_compressions_are_told_by_its_header(method):
     body = raw("load")
-    packed, _ = compress(body, method)
-    assert read_message(packed, "here") == parse_event(body)
+    packed, kind = compress(body, method)
+    assert read_message(packed, "here", headers={"compression": kind}) == parse_event(body)
+    assert "may be compressed" in read_message(packed, "here").reason
 
 
 def test_kombus_own_spelling_of_times_and_ids_is_read():
@@ -85,9 +86,9 @@ def test_what_cannot_be_unpacked_says_why(make, reason):
     [
         (lambda: zlib.compress(bytes(MOST_BYTES + 1), 1), "over 64 MiB unpacked"),
         (lambda: zlib.compress(raw("load"))[:-9], "cut short"),
-        (lambda: b"BZh, not really", "cannot be decompressed"),
+        (lambda: b"not really", "cannot be decompressed"),
     ],
 )
 def test_what_cannot_be_decompressed_says_why(make, reason):
-    refused = read_message(make(), "here")
+    refused = read_message(make(), "here", headers={"compression": "application/x-gzip"})
     assert reason in refused.reason
