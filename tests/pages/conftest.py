@@ -49,7 +49,9 @@ def reading(tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser():
     playwright = pytest.importorskip("playwright.sync_api")
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    # The first draws no window around each tab, and so takes a third of the time.
+    programs = ("chromium-headless-shell", "chromium", "chromium-browser")
+    path = next(filter(None, map(shutil.which, programs)), None)
     if path is None:
         pytest.skip("there is no chromium on PATH")
     with playwright.sync_playwright() as driver:
