@@ -10,6 +10,8 @@ from collections import Counter
 from statistics import fmean, pstdev
 from typing import Any
 
+from benchmarks import more_tables
+
 HISTORY = 56  # days
 
 
@@ -35,10 +37,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("drills")
     parser.add_argument("--seeds", default="1,2,3,4,5")
+    parser.add_argument("--tables", help="only these, with commas between")
+    parser.add_argument("--more", metavar="FOLDER", help="the files of more_tables.py, instead")
     options = parser.parse_args()
     sys.path.insert(0, options.drills)
     drill, score = importlib.import_module("real_tables"), Counter[tuple[bool, bool]]()
-    for table in (load() for load in drill.TABLES.values()):
+    tables = more_tables.tables(options.more) if options.more else drill.TABLES
+    names = options.tables.split(",") if options.tables else tables
+    for table in (load() for load in map(tables.get, names)):
         true = {day: numbers_of(rows, table.types) for day, rows in sorted(table.days.items())}
         for seed in map(int, options.seeds.split(",")):
             for day, fault, rows in drill.schedule(table, seed, HISTORY):
