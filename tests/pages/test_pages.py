@@ -189,7 +189,7 @@ def test_an_operator_is_not_asked_for_a_name_and_a_reader_gets_no_form(site, htt
         operated, read = (http.get(path, headers=bearer(may)) for may in ("operate", "read"))
         assert f"/{action}" in operated.text and 'name="by"' not in operated.text
         assert re.findall(r'method="post" action="[./]*([^"]*)', read.text) == ["sign-out"]
-    assert re.search(r"need action\?No ?Notea resend.*Signed in as viewer", words(read))
+    assert re.search(r"by web a resend Did it need action\?No.*Signed in as viewer", words(read))
 
 
 def test_a_changed_project_shows_at_once_even_where_an_answer_was_kept(site, http, monkeypatch):
@@ -208,7 +208,7 @@ def test_a_dataset_shows_its_deadline_and_each_time_that_it_was_missed(tmp_path,
         world.until(start)
         world.run("t")
     shown = words(serve(world).get("/dataset?name=t"))
-    assert "due by 09:00 UTC Late 1 time in 90 days INC-1 raised 03 Mar" in shown
+    assert "due by 09:00 UTC Late 1 time since 2026-03-02 02:06 UTC INC-1 raised 03 Mar" in shown
     assert "cleared 03 Mar 11:06" in shown
 
 
