@@ -19,19 +19,21 @@ def execute_many(
     connection: sa.Connection,
     statement: sa.Insert | sa.Update | sa.Delete,
     rows: Sequence[Mapping[str, Any]],
-) -> None:
-    """Build the statement once, with no value of its own. Every row must have the same keys."""
+) -> int:
+    """Build the statement once, with no value of its own. Every row must have the same keys.
+
+    Returns how many rows an update or a delete changed.
+    """
     if not rows:
-        return
+        return 0
     if connection.dialect.name != "sqlite":
-        connection.execute(statement, rows)
-        return
+        return connection.execute(statement, rows).rowcount
     sql, parameters = _compiled(statement, tuple(rows[0]))
     columns = []
     for name, convert in parameters:
         values = [row[name] for row in rows]
         columns.append(map(convert, values) if convert else values)
-    driver_of(connection).executemany(sql, zip(*columns, strict=True))
+    return driver_of(connection).executemany(sql, zip(*columns, strict=True)).rowcount
 
 
 def select_one(connection: sa.Connection, query: sa.Select[Any]) -> Sequence[Any]:

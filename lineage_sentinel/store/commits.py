@@ -7,13 +7,14 @@ from typing import NamedTuple
 import msgspec
 import sqlalchemy as sa
 
+from lineage_sentinel.store.bulk import execute_many
 from lineage_sentinel.store.database import encode
 from lineage_sentinel.store.tables import commits
 
 KEPT = 300  # too low has a copy load everything after a short pause; too high fills the store
-_NEWEST = sa.select(sa.func.coalesce(sa.func.max(commits.c.id), 0)).scalar_subquery()
-_ADD = commits.insert().values(id=_NEWEST + 1).inline()
-_TRIM = commits.delete().where(commits.c.id <= _NEWEST - KEPT)
+_NEWEST = sa.select(sa.func.coalesce(sa.func.max(commits.c.id), sa.text("0"))).scalar_subquery()
+_ADD = commits.insert().values(id=_NEWEST + sa.literal_column("1")).inline()
+_TRIM = commits.delete().where(commits.c.id <= _NEWEST - sa.bindparam("kept"))
 _LAST = commits.select().order_by(commits.c.id.desc()).limit(1)
 _FROM = commits.select().where(commits.c.id >= sa.bindparam("first")).order_by(commits.c.id)
 _decode = msgspec.json.Decoder(tuple[int, dict[str, list[msgspec.Raw]]]).decode
@@ -33,8 +34,8 @@ def describe(position: int, changed: Mapping[str, Iterable[object]]) -> bytes:
 
 def note(connection: sa.Connection, description: bytes) -> None:
     """Call it behind the lease's fence, which keeps commits in line."""
-    connection.execute(_ADD, {"body": description})
-    connection.execute(_TRIM)
+    execute_many(connection, _ADD, [{"body": description}])
+    execute_many(connection, _TRIM, [{"kept": KEPT}])
 
 
 def last(connection: sa.Connection) -> Commit:

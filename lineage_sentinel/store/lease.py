@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from lineage_sentinel.clock import Clock
 from lineage_sentinel.model.time import EPOCH, SECOND
 from lineage_sentinel.store import tables
+from lineage_sentinel.store.bulk import execute_many
 from lineage_sentinel.store.database import Database
 
 LEASE_TIME = 10 * SECOND  # too low loses the lease to a hiccup; too high delays a takeover
@@ -79,7 +80,7 @@ class Lease:
     def fence(self, connection: sa.Connection, position: int, new_position: int) -> None:
         """Move the engine's position, unless someone else has moved it or taken the lease."""
         values = {"our_epoch": self.epoch, "old_position": position, "position": new_position}
-        if connection.execute(_MOVE, values).rowcount != 1:
+        if execute_many(connection, _MOVE, [values]) != 1:
             self._held_until = EPOCH
             raise FencedError
 
