@@ -14,8 +14,9 @@ _IMPORT_SECONDS = 30
 
 
 def preloads_gx(project: Project) -> bool:
-    """With screening, a child may never need its 250 MB."""
-    return not any(settings.screen_suites for settings in project.warehouses.values())
+    """With no suite, or with screening, a child may never need its 250 MB."""
+    screens = any(settings.screen_suites for settings in project.warehouses.values())
+    return bool(project.suites) and not screens
 
 
 class Child(ChildProcess):

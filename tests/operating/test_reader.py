@@ -98,6 +98,7 @@ def test_its_refusals_bugs_and_log_lines_reach_the_server(questions, caplog):
     assert "this is odd" in caplog.messages
 
 
+@pytest.mark.usefixtures("unforked")
 def test_a_process_that_is_prepared_takes_the_first_question_and_sees_what_came_since(w, questions):
     questions.prepare()
     questions.prepare()
@@ -110,6 +111,7 @@ def test_a_process_that_is_prepared_takes_the_first_question_and_sees_what_came_
     assert (first.pid, spare.pid) == (pid, None)
 
 
+@pytest.mark.usefixtures("unforked")
 def test_a_stop_ends_a_process_that_is_being_prepared(questions):
     questions.prepare()
     pid = wait_until(lambda: questions.readers[0].pid)

@@ -23,7 +23,8 @@ from functools import cache
 from pathlib import Path
 
 _ROOT = Path(__file__).parents[2]
-_FIRST_ENVIRONMENT = dict(os.environ)  # so that no test's own is there when the imports are done
+# As they are before any test changes them, since later tests share the process that forks.
+_PYTHON, _FIRST_ENVIRONMENT = sys.executable, dict(os.environ)
 # The modules that can be run, and what each nearly always imports.
 IMPORTS = {
     "lineage_sentinel": ("lineage_sentinel.cli.main", "lineage_sentinel.web.server"),
@@ -120,7 +121,7 @@ def _template(module):
     ours, theirs = socket.socketpair()
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, "-u", "-m", __name__, str(theirs.fileno()), *IMPORTS[module]],
+            [_PYTHON, "-u", "-m", __name__, str(theirs.fileno()), *IMPORTS[module]],
             cwd=_ROOT,
             env=_FIRST_ENVIRONMENT,
             stdin=subprocess.DEVNULL,

@@ -20,6 +20,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.segments import SegmentTask, Symptom, SymptomKind
 from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.workers.budget import Budget
+from lineage_sentinel.workers.child import preloads_gx
 from lineage_sentinel.workers.pool import Pool
 from tests.support.waiting import TIMEOUT, wait_until
 from tests.support.warehouses import ANY_ROWS, ENDLESS, MARCH_2, NAMESPACE, expect
@@ -71,6 +72,7 @@ def test_urgent_requests_go_first_and_a_failing_callback_stops_nothing(sqlite):
     assert answers.empty()
 
 
+@pytest.mark.usefixtures("unforked")
 def test_a_child_that_dies_or_hangs_is_replaced(sqlite, monkeypatch):
     monkeypatch.setattr("lineage_sentinel.workers.pool.MARGIN", timedelta())
     answers = Answers()
@@ -86,6 +88,7 @@ def test_a_child_that_dies_or_hangs_is_replaced(sqlite, monkeypatch):
         assert child_of(pool, other_than=hung)
 
 
+@pytest.mark.usefixtures("unforked")
 def test_a_request_is_tried_only_twice(sqlite, monkeypatch):
     starts = sqlite.folder / "starts"
     dying = sqlite.folder / "python"
@@ -280,3 +283,8 @@ def test_the_search_for_a_segment_leaves_the_last_of_the_budget_to_checks(sqlite
     with pytest.raises(UsageError, match="kept for checks"):
         budget.charge(searching(sqlite))
     budget.charge(sqlite.ask(profile=ProfileTask()))
+
+
+def test_gx_is_loaded_beforehand_only_for_a_project_with_a_suite(sqlite):
+    assert preloads_gx(sqlite.project)
+    assert not preloads_gx(Project(sqlite.folder, warehouses=sqlite.project.warehouses))
