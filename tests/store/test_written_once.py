@@ -56,7 +56,7 @@ def written():
 
         def executemany(sql, rows):
             count(None, None, sql, rows := list(rows), None, True)
-            driver.executemany(sql, rows)
+            return driver.executemany(sql, rows)
 
         return SimpleNamespace(execute=driver.execute, executemany=executemany)
 
