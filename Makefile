@@ -22,12 +22,13 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test lint test-live test-live-airflow test-live-dagster bench chaos fuzz
-.PHONY: test-live-warehouses test-lowest test-newest
+.PHONY: test-long test-live-warehouses test-lowest test-newest
 .NOTPARALLEL:
 
 help:
 	@echo "make demo       break a small warehouse; see the one page and the backfill plan"
 	@echo "make test       run the tests"
+	@echo "make test-long  run a seed of the drills, and a short chaos run"
 	@echo "make lint       check style, types and the layering of packages"
 	@echo "make test-live  run real dbt, Airflow, Dagster and Trino, and stand-ins for Snowflake and S3"
 	@echo "make bench      measure speed and memory, each beside a bare baseline"
@@ -39,6 +40,9 @@ demo: .venv/installed
 
 test: .venv/installed-dev .venv-oidc/installed
 	.venv/bin/pytest -n $(TEST_PROCESSES) --dist worksteal
+
+test-long: .venv/installed-dev
+	.venv/bin/pytest -n 3 --dist worksteal -m long
 
 # With the lowest, or the newest, versions that pyproject.toml allows.
 test-lowest: RESOLUTION := lowest-direct

@@ -54,7 +54,7 @@ def pytest_collection():
 
 def is_offline(config):
     """Whether the live tests are left out. They take no shortcuts."""
-    return config.option.markexpr == "not live"
+    return config.option.markexpr.startswith(("not live", "long"))
 
 
 def has_room_in_memory():

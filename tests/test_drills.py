@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.long
+
 
 def run(shared, drill, *options):
     command = shlex.quote(str(Path(sys.executable).with_name("lineage-sentinel")))

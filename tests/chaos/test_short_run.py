@@ -17,6 +17,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.long
 def test_kills_and_crashes_lose_nothing_and_page_nothing_twice(tmp_path):
     with ExitStack() as stack:
         try:

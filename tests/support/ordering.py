@@ -4,10 +4,8 @@ A run ends with its last test, and a file that two workers share builds its fixt
 """
 
 LONGEST = (
-    "tests/chaos/test_short_run.py",
     "tests/failover/test_failover.py",
     "tests/demo/test_demo.py",
-    "tests/test_drills.py",
     "tests/demo/test_served.py",
     "tests/release/test_surface.py",
 )
