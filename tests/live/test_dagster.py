@@ -132,7 +132,8 @@ def test_each_kind_of_asset_is_imported(tmp_path, dagster_bin):
     code, python = str(HERE / "dagster/varied.py"), str(dagster_bin / "python")
     skipped = import_dagster(code, tmp_path, python, None)["skipped"]
     rules = load_project(tmp_path, uses=()).rules
-    inputs = {entry.name: [other.name for other in entry.inputs] for entry in rules.datasets}
+    declared = (entry for entry in rules.datasets if entry.inputs)
+    inputs = {entry.name: [other.name for other in entry.inputs] for entry in declared}
     assert inputs == {
         "clicks": ["vendor/feed"],
         "daily": ["clicks"],

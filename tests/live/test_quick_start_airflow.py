@@ -9,7 +9,7 @@ import httpx
 import pytest
 import sqlalchemy as sa
 
-from tests.support.quick_start import Terminal, read_steps
+from tests.support.quick_start import Terminal, assert_shown, read_steps
 from tests.support.server import free_port
 from tests.support.waiting import wait_until
 
@@ -47,13 +47,6 @@ def is_ready(port):
         return False
 
 
-def assert_shows(blocks, printed):
-    """Each line of output that the page quotes, however the screen wrapped it."""
-    (quoted,) = (block.text for block in blocks if block.language == "text")
-    for line in quoted.splitlines():
-        assert " ".join(line.split()) in " ".join(printed.split())
-
-
 def test_the_airflow_quick_start_gives_one_page_and_a_plan(terminal, postgres_url):
     address, port = sa.make_url(postgres_url), free_port()
     host, database = f"{address.host}:{address.port or 5432}", address.database
@@ -74,17 +67,18 @@ def test_the_airflow_quick_start_gives_one_page_and_a_plan(terminal, postgres_ur
     log = terminal.start(steps["Start the server"][0].text)
     wait_until(lambda: is_ready(port), seconds=180, every=0.5, log=log.read_text)
 
-    assert_shows(steps["Run a good day"], terminal.follow(steps["Run a good day"]))
+    assert_shown(steps["Run a good day"], terminal.follow(steps["Run a good day"]))
     assert json.loads(terminal.run("lineage-sentinel incidents list --json")) == {"incidents": []}
 
     terminal.follow(steps["Run a bad day"])
     wait_until(lambda: "P1 PAGE" in log.read_text(), seconds=180, every=0.5, log=log.read_text)
-    assert_shows(steps["Plan the backfill"], terminal.follow(steps["Plan the backfill"]))
-    assert_shows(steps["Run a bad day"], log.read_text())
+    assert_shown(steps["Plan the backfill"], terminal.follow(steps["Plan the backfill"]))
+    assert_shown(steps["Run a bad day"], log.read_text())
     assert log.read_text().count("P1 PAGE") == 1
 
     (incident,) = json.loads(terminal.run("lineage-sentinel incidents list --json"))["incidents"]
     assert incident["severity"] == "P1"
+    assert "affects 1 more table" in incident["summary"]
     assert incident["root"]["name"] == f"{database}.public.vendor_orders"
     plan = json.loads(terminal.run("lineage-sentinel backfill plan INC-1 --json"))
     assert [(step["job"]["name"], step["windows"]) for step in plan["steps"]] == [

@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from tests.live.pipeline import Pipeline
-from tests.support.quick_start import Terminal, lines_by_hand, read_steps
+from tests.support.quick_start import Terminal, assert_shown, lines_by_hand, read_steps
 from tests.support.server import free_port
 from tests.support.waiting import wait_until
 
@@ -23,14 +23,6 @@ def is_idle(port):
     except httpx.TransportError:
         return False
     return response.is_success and response.json()["idle"]
-
-
-def assert_shown(blocks, printed):
-    """The page's sample output is real, but for its times and what it cuts with an ellipsis."""
-    [sample] = [block.text for block in blocks if block.language == "text"]
-    for line in sample.splitlines():
-        for part in re.split(r"…|\d{4}-\d\d-\d\d \d\d:\d\d", line):
-            assert " ".join(part.split()) in " ".join(printed.split())
 
 
 @pytest.fixture

@@ -110,3 +110,11 @@ class Terminal:
             )
         self._started.append((process, log))
         return log
+
+
+def assert_shown(blocks, printed):
+    """The page's sample output is real, but for its times and what it cuts with an ellipsis."""
+    [sample] = [block.text for block in blocks if block.language == "text"]
+    for line in sample.splitlines():
+        for part in re.split(r"…|\d{4}-\d\d-\d\d \d\d:\d\d", line):
+            assert " ".join(part.split()) in " ".join(printed.split())
