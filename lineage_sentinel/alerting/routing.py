@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import NamedTuple
 
-from lineage_sentinel.config.routing import Team
+from lineage_sentinel.config.routing import ReceiverKind, Team
 from lineage_sentinel.config.rules import Rules
 from lineage_sentinel.lineage.catalog import Catalog
 from lineage_sentinel.model.changes import Touched
@@ -96,16 +96,17 @@ def rungs_left(incident: Incident, rules: Rules) -> list[Rung]:
 
 
 def is_left_to_pagerduty(team: str | None, rules: Rules) -> bool:
-    kinds = map(rules.receivers.get, routes(team, rules).page)
-    return any(kind and kind.type == "pagerduty" and not kind.hears_acks for kind in kinds)
+    kinds = kinds_of(routes(team, rules).page, rules)
+    return any(kind.escalates_unheard for kind in kinds.values())
 
 
 def self_escalating(team: str | None, rules: Rules) -> list[str]:
-    """The receivers of its pages that may wake others by rules of their own, unknown to us."""
-    kinds = {
-        name: kind.type for name in routes(team, rules).page if (kind := rules.receivers.get(name))
-    }
-    return [name for name in kinds if kinds[name] in ("incident_io", "alertmanager")]
+    kinds = kinds_of(routes(team, rules).page, rules)
+    return [name for name, kind in kinds.items() if kind.may_escalate]
+
+
+def kinds_of(receivers: tuple[str, ...], rules: Rules) -> dict[str, ReceiverKind]:
+    return {name: rules.receivers[name] for name in receivers if name in rules.receivers}
 
 
 def emergency_receivers(rules: Rules) -> list[str]:

@@ -26,6 +26,10 @@ class Silences:
         """Also those that have run out, and whose end has yet to be acted on."""
         return [known for known in self._state.silences.values() if known.start <= self._state.now]
 
+    def called(self, given: str) -> Silence | None:
+        silences = self._state.silences.values()
+        return next((known for known in silences if known.is_called(given)), None)
+
     def over(
         self, dataset: Name, incident: Incident, among: list[Silence] | None = None
     ) -> Silence | None:

@@ -24,6 +24,7 @@ from lineage_sentinel.model.severity import AlertClass
 from lineage_sentinel.model.writes import Write
 
 S = TypeVar("S")
+BEFORE_BAND = ". Band "  # in a stored finding's detail, between what was seen and the band's basis
 _WORST_FIRST = (Status.CRITICAL, Status.WARN, Status.OK, Status.ERROR, Status.LEARNING)
 RANK = {status: rank for rank, status in enumerate((*_WORST_FIRST, Status.SKIPPED))}
 _FAMILIES = {

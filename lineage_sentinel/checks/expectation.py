@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lineage_sentinel.checks import excursions
 from lineage_sentinel.checks.band import LATELY, Ground, Margin, Reach, Scale, Usual, reach_of
 from lineage_sentinel.checks.baselines import HOLIDAY, WEEKDAYS
-from lineage_sentinel.checks.check import CheckInput, number, percent
+from lineage_sentinel.checks.check import BEFORE_BAND, CheckInput, number, percent
 from lineage_sentinel.model.findings import Band, Fault, Finding
 from lineage_sentinel.model.measurements import Excursion, ExcursionKind
 from lineage_sentinel.model.words import plural
@@ -147,7 +147,7 @@ def with_band(words: str, finding: Finding, unit: Unit) -> str:
         edges = (
             f"from {show(band.low)}" if band.low is not None else f"up to {show(band.high or 0)}"
         )
-    return f"{words}. Band {edges}: {band.basis}"
+    return f"{words}{BEFORE_BAND}{edges}: {band.basis}"
 
 
 def note_excursion(given: CheckInput, finding: Finding, kind: ExcursionKind) -> None:

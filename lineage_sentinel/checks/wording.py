@@ -1,5 +1,6 @@
 """Findings in words."""
 
+from lineage_sentinel.checks.check import BEFORE_BAND
 from lineage_sentinel.checks.registry import CHECKS, ERRORING, REPORTED, RUN
 from lineage_sentinel.model.findings import MONITOR, Fault, Finding, Metric, Status
 
@@ -85,4 +86,4 @@ def describe(finding: Finding) -> str:
 
 def without_band(detail: str) -> str:
     """What was seen, for a reader who need not know how the band was learned."""
-    return detail.partition(". Band ")[0]
+    return detail.partition(BEFORE_BAND)[0]

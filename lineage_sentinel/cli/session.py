@@ -77,8 +77,7 @@ class Session(NamedTuple):
         self, query: Callable[["View"], _Json], render: Callable[[_Json, tzinfo], Lines]
     ) -> _Json:
         """Prints what the store answers."""
-        with working("Reading the store"), self.view() as view:
-            document = query(view)
+        document, view = self._answer(query)
         self.show(document, render(document, view.zone))
         return document
 
@@ -88,9 +87,12 @@ class Session(NamedTuple):
         render: Callable[[_Json, tzinfo, Namesakes], Lines],
     ) -> None:
         """As `ask`, for an answer in which two datasets of one name must be told apart."""
-        with working("Reading the store"), self.view() as view:
-            document = query(view)
+        document, view = self._answer(query)
         self.show(document, render(document, view.zone, Namesakes(view.graph.datasets)))
+
+    def _answer(self, query: Callable[["View"], _Json]) -> tuple[_Json, "View"]:
+        with working("Reading the store"), self.view() as view:
+            return query(view), view
 
     def operate(self, command: Command | Callable[["View"], Command]) -> None:
         """A command that names a dataset or a time is given as a function of the view."""

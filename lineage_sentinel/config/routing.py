@@ -16,6 +16,21 @@ class ReceiverKind(Settings):
     type: str
     hears_acks: bool = False  # PagerDuty tells this server when a page is acknowledged
 
+    @property
+    def escalates_unheard(self) -> bool:
+        """It has an escalation policy of its own, and cannot tell us of an acknowledgement."""
+        return self.type == "pagerduty" and not self.hears_acks
+
+    @property
+    def may_escalate(self) -> bool:
+        """It may wake others by rules of its own, unknown to us."""
+        return self.type in ("incident_io", "alertmanager")
+
+    @property
+    def repeats_each_severity(self) -> bool:
+        """To it another severity is another alert, and it goes on repeating both."""
+        return self.type == "alertmanager"
+
 
 class Team(Settings):
     """The names of the receivers of each thing that it is told."""

@@ -49,8 +49,7 @@ class Silencing(UsesSnapshot):
         return Outcome(True, f"{silence.label} silences {meant.label} {period}", silence.label)
 
     def end(self, command: commands.EndSilence) -> Outcome:
-        silences = self._state.silences.values()
-        silence = next((known for known in silences if known.is_called(command.silence)), None)
+        silence = self._silences.called(command.silence)
         if silence is None:
             raise RefusedError(f"there is no silence {command.silence}, or it has ended")
         self._lift(silence, f"{command.by} ended {silence.label}")

@@ -243,14 +243,11 @@ class Pager(UsesSnapshot):
         self._state.incidents.save(incident)
 
     def _replace_tickets(self, incident: Incident) -> None:
-        """To Alertmanager another severity is another alert, and it would go on repeating both."""
         rules = self._catalog.rules
-        paged = routing.receivers_for(incident.team, Severity.P1, rules)
-        kinds = {name: kind.type for name in paged if (kind := rules.receivers.get(name))}
+        paged = routing.kinds_of(routing.receivers_for(incident.team, Severity.P1, rules), rules)
+        repeating = {name for name, kind in paged.items() if kind.repeats_each_severity}
         own = (alert for alert in incident.alerts if alert.team == incident.team)
-        tickets = [
-            a for a in own if is_ticket_key(a.key) and kinds.get(a.receiver) == "alertmanager"
-        ]
+        tickets = [a for a in own if is_ticket_key(a.key) and a.receiver in repeating]
         if tickets:
             text = f"Not over: {incident.label} is now a P1, which has an alert of its own"
             self._state.changes.handovers.append(Handover(incident, tickets, text, incident))

@@ -11,6 +11,7 @@ from lineage_sentinel.model.incidents import (
     incident_label,
 )
 from lineage_sentinel.model.names import NameJson
+from lineage_sentinel.model.notifications import Silence
 from lineage_sentinel.queries import documents
 from lineage_sentinel.queries.next_up import sections_now
 from lineage_sentinel.queries.silences import SilenceJson, silence_document, silence_over, silencer
@@ -97,7 +98,7 @@ def show_incident(view: View, label: str) -> IncidentJson:
     active = {breach.key: breach for breach in view.state.breaches.under(incident.id)}
     silence = silencer(view, incident)
     return {
-        **brief_document(view, incident),
+        **_brief(view, incident, silence),
         "reason": incident.root.reason,
         **documents.where_document(next((found for _, found in incident.locations), None)),
         "changes": documents.change_documents(incident.onset_changes, catalog.rules),
@@ -144,6 +145,10 @@ def _breach(view: View, incident: Incident, breach: Affected, active: Breach | N
 
 
 def brief_document(view: View, incident: Incident) -> IncidentBriefJson:
+    return _brief(view, incident, silencer(view, incident))
+
+
+def _brief(view: View, incident: Incident, silence: Silence | None) -> IncidentBriefJson:
     canonical = view.graph.canonical
     affected = dict.fromkeys(canonical(breach.dataset) for breach in incident.affected)
     active = view.state.breaches.under(incident.id)
@@ -162,7 +167,7 @@ def brief_document(view: View, incident: Incident) -> IncidentBriefJson:
         "impacted": list(incident.impacted),
         "found_by": incident.found_by,
         "common_cause": message.common_cause(common) if (common := incident.common_cause) else None,
-        "silenced": silencer(view, incident) is not None,
+        "silenced": silence is not None,
         "predicted": bool(active) and all(breach.predicted for breach in active),
         "opened_at": incident.opened_at.isoformat(),
         "restored_at": documents.instant(incident.restored_at),

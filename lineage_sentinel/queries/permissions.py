@@ -8,7 +8,6 @@ from lineage_sentinel.model.commands import AddSilence, AnswerReview, Command, E
 from lineage_sentinel.model.errors import ForbiddenError, UsageError
 from lineage_sentinel.model.notifications import Silence
 from lineage_sentinel.model.teams import Teams
-from lineage_sentinel.queries.silences import silence_called
 from lineage_sentinel.store.view import View
 
 
@@ -17,10 +16,8 @@ def within(teams: Teams, command: Command, view: View) -> Command:
     allowed = _as_named(teams, command, view)
     if not isinstance(command, AnswerReview):  # any other is carried out on a merged one's heir
         for label in _incidents_named(command):
-            incident = view.incident(label)
-            while incident.merged_into is not None:
-                incident = view.incident(str(incident.merged_into))
-            need(teams, {team_in_charge(incident, view.catalog)}, incident.label)
+            heir = view.heir(view.incident(label))
+            need(teams, {team_in_charge(heir, view.catalog)}, heir.label)
     return allowed
 
 
@@ -34,7 +31,7 @@ def _as_named(teams: Teams, command: Command, view: View) -> Command:
     if isinstance(command, AddSilence) and command.incident is None:
         return _own_silence(teams, command, view)
     if isinstance(command, EndSilence):
-        if silence := silence_called(view, command.silence):
+        if silence := view.silences.called(command.silence):
             need(teams, teams_of_silence(silence, view), silence.label)
     elif labels := _incidents_named(command):
         for incident in map(view.incident, labels):
@@ -60,13 +57,17 @@ def is_about_own(command: Command, view: View) -> bool:
 
 
 def need(teams: Teams, owners: set[str | None], subject: str) -> None:
-    if others := sorted(owner or "no team" for owner in owners if owner not in teams):
+    if others := _others(teams, owners):
         whose = f"{subject} concerns {', '.join(others)}"
         raise ForbiddenError(f"{whose}, and you may act only for {teams}")
 
 
+def _others(teams: Teams, owners: set[str | None]) -> list[str]:
+    return sorted(owner or "no team" for owner in owners if owner not in teams)
+
+
 def may_end(teams: Teams, silence: Silence, view: View) -> bool:
-    return not teams.is_limited or teams_of_silence(silence, view) <= teams.names
+    return not teams.is_limited or not _others(teams, teams_of_silence(silence, view))
 
 
 def teams_of_silence(silence: Silence, view: View) -> set[str | None]:

@@ -16,7 +16,7 @@ from lineage_sentinel.quarantine.holds import Quarantine
 from lineage_sentinel.queries.approvals import Offer, offer_for
 from lineage_sentinel.queries.documents import instant
 from lineage_sentinel.queries.drafts import DraftsJson, drafts_for
-from lineage_sentinel.queries.repairs import TaskJson, attempt_document, is_running, task_document
+from lineage_sentinel.queries.repairs import TaskJson, activity, attempt_document, task_document
 from lineage_sentinel.runners.retesting import datasets_of
 from lineage_sentinel.runners.steps import unapproved, unsettled
 from lineage_sentinel.runners.work import Work, WorkPlan, work_for
@@ -94,10 +94,7 @@ def scope_called(
         if scope.dataset and not view.depends_on(view.graph.canonical(scope.dataset)):
             raise view.forbidden(label, team_of(scope.dataset, view.catalog))
         return scope
-    incident = view.incident(label)
-    while incident.merged_into is not None:
-        incident = view.incident(str(incident.merged_into))
-    return scope_of(incident, state, onset, restoration)
+    return scope_of(view.heir(view.incident(label)), state, onset, restoration)
 
 
 def backfill_plan(view: View, label: str) -> PlanJson:
@@ -189,10 +186,8 @@ def _progress(view: View, planned: WorkPlan, stuck: list[TaskAttempt]) -> Backfi
     sources = planned.plan.uncorrected_sources(view.catalog)
     state = "halted" if backfill else "not started"
     reason = f"{sources[0]} is yet to be corrected at its source" if sources else None
-    if backfill is not None and is_running(view, backfill):
-        state = "running"
-    elif backfill is not None and backfill.approval:
-        state = "starting"
+    if backfill and (active := activity(view, backfill)):
+        state = active
     elif not (stuck or planned.work or sources):
         state, reason = "done", _still_held(view, tried, planned.plan)
     elif backfill and (backfill.holder or TaskState.RUNNING in (run.state for run in stuck)):

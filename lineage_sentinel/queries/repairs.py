@@ -70,6 +70,13 @@ def is_running(view: View, backfill: Backfill) -> bool:
     return is_being_applied(backfill, now)
 
 
+def activity(view: View, backfill: Backfill) -> str | None:
+    """None if nobody is applying it, or is about to."""
+    if is_running(view, backfill):
+        return "running"
+    return "starting" if backfill.approval else None
+
+
 def attempt_document(attempt: TaskAttempt) -> TaskJson:
     task = task_document(attempt.task, attempt.state.value, advice(attempt))
     task["started_at"], task["ended_at"] = instant(attempt.started), instant(attempt.ended)
@@ -99,10 +106,8 @@ def _is_current(view: View, backfill: Backfill) -> bool:
 
 def _repair(view: View, backfill: Backfill) -> RepairJson:
     number, reason = backfill.scope.incident, None
-    if is_running(view, backfill):
-        state = "running"
-    elif backfill.approval:
-        state = "starting"
+    if active := activity(view, backfill):
+        state = active
     elif _needs_no_repair(view.state.incidents.get(number) if number else None):
         state = "ended"
     else:

@@ -96,12 +96,8 @@ def silences_seen(view: View) -> list[Silence]:
     return list(filter(is_seen, unexpired))
 
 
-def silence_called(view: View, given: str) -> Silence | None:
-    return next((known for known in view.state.silences.values() if known.is_called(given)), None)
-
-
 def silence_over(view: View, breach: Breach, incident: Incident) -> Silence | None:
-    return view.silences.over(breach.dataset, incident, view.silences.in_force(view.now))
+    return view.silences.over(breach.dataset, incident, view.silences_in_force)
 
 
 def silencer(view: View, incident: Incident) -> Silence | None:

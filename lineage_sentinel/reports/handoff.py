@@ -15,6 +15,7 @@ from lineage_sentinel.model.notifications import Silence
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.model.time import DAY, WindowJson, show_json_time, show_json_window, show_time
 from lineage_sentinel.quarantine.holds import Quarantine
+from lineage_sentinel.queries.repairs import activity
 from lineage_sentinel.reports.changes import SettingChangeJson, setting_changes
 from lineage_sentinel.reports.formats import flow_yaml
 from lineage_sentinel.reports.report import Cell, HeaderJson, Report, ReportContext, report_context
@@ -134,7 +135,7 @@ def _backfills(context: ReportContext) -> Iterator[UnfinishedJson]:
         if (backfill.holder or not is_over) and is_ours:
             yield {
                 "backfill": label,
-                "state": "running" if backfill.holder or backfill.approval else "halted",
+                "state": "running" if activity(context, backfill) else "halted",
                 "by": backfill.by,
                 "since": backfill.begun.isoformat(),
                 "runs": [{"state": state.value, "count": n} for state, n in sorted(states.items())],

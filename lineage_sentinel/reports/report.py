@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Generic, NamedTuple, TypedDict, TypeVar
 
-from lineage_sentinel.alerting.routing import team_of
+from lineage_sentinel.alerting.routing import team_in_charge, team_of
 from lineage_sentinel.config.problems import did_you_mean
 from lineage_sentinel.model.errors import NotFoundError, UsageError
 from lineage_sentinel.model.incidents import Incident, Milestone, TimelineEntry
@@ -55,10 +55,7 @@ class ReportContext(View):
         return self.is_whole or self.is_for(team_of(dataset, self.catalog))
 
     def concerns_incident(self, incident: Incident) -> bool:
-        """One that has told nobody may have no team yet."""
-        if incident.team is None:
-            return self.concerns(self.graph.canonical(incident.root.dataset))
-        return self.is_for(incident.team)
+        return self.is_whole or self.is_for(team_in_charge(incident, self.catalog))
 
     def header(self) -> HeaderJson:
         """The keys that every report's document starts with."""

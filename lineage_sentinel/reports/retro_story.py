@@ -7,7 +7,7 @@ from datetime import datetime
 from lineage_sentinel.checks.registry import REPORTED
 from lineage_sentinel.model.errors import NotFoundError
 from lineage_sentinel.model.findings import Finding, Status
-from lineage_sentinel.model.incidents import Incident, Milestone, incident_label
+from lineage_sentinel.model.incidents import Incident, Milestone
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.reports.impact import Tracer
@@ -73,12 +73,10 @@ def warnings_before(report: Incident, context: ReportContext) -> Iterator[tuple[
 
 
 def _heir(incident: Incident, context: ReportContext) -> Incident:
-    while incident.merged_into:
-        try:
-            incident = context.incident(incident_label(incident.merged_into))
-        except NotFoundError:
-            break
-    return incident
+    try:
+        return context.heir(incident)
+    except NotFoundError:  # retention has pruned it
+        return incident
 
 
 def _seen_from(report: Incident) -> datetime:

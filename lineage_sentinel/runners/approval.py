@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from lineage_sentinel.model.backfills import Task, TaskAttempt
@@ -23,66 +23,94 @@ class Run(NamedTuple):
     runner: Runner
 
 
-def runs_of(view: View, planned: WorkPlan) -> Iterator[list[Run]]:
-    """All that an apply could start, step by step. That includes earlier runs that went wrong."""
-    for work in planned.work:
-        if work.runner and not work.refusal:
-            yield [Run(task, work.runner) for task in work.tasks]
-    for attempt in outside_the_plan(view, planned):
-        runner = runner_of(view, view.state.jobs[attempt.task.job])
-        if runner and not runner.refusal(attempt.task):
-            yield [Run(attempt.task, runner)]
+class PlanRuns:
+    """All that an apply of a plan could start. That includes earlier runs that went wrong."""
 
+    def __init__(self, view: View, planned: WorkPlan) -> None:
+        self._view, self._planned = view, planned
 
-def outside_the_plan(view: View, planned: WorkPlan) -> Iterator[TaskAttempt]:
-    for attempt in unsettled(view, planned):
-        if not any(attempt.task.collides(task) for work in planned.work for task in work.tasks):
-            yield attempt
+    @cached_property
+    def attempts(self) -> list[TaskAttempt]:
+        return unsettled(self._view, self._planned)
 
+    @cached_property
+    def unlisted(self) -> list[Run]:
+        """Earlier runs that the plan does not list, and that would be repeated."""
+        view, runs = self._view, []
+        for task in (attempt.task for attempt in self.attempts):
+            if not any(task.collides(one) for work in self._planned.work for one in work.tasks):
+                runner = runner_of(view, view.state.jobs[task.job])
+                if runner and not runner.refusal(task):
+                    runs.append(Run(task, runner))
+        return runs
 
-def objection_to_approval(view: View, planned: WorkPlan) -> str | None:
-    """Why the project does not let this plan be started from a page; None if it does."""
-    policy = view.project.rules.web_backfill
-    if policy is None:
-        return NOT_ALLOWED
-    steps = list(runs_of(view, planned))
-    if (runs := sum(map(len, steps))) > policy.max_runs:
-        return f"it takes {runs:,} runs, and `{POLICY}` allows {policy.max_runs:,}"
-    written = (name for step in steps for name in tables_written(view, *step[0]))
-    for dataset in (planned.plan.root, *written):
-        if (tier := view.catalog.tier(dataset)) not in policy.tiers:
-            return f"{dataset.name} is {tier}, which `{POLICY}` does not cover"
-    return None
+    @cached_property
+    def steps(self) -> list[list[Run]]:
+        listed = [
+            [Run(task, work.runner) for task in work.tasks]
+            for work in self._planned.work
+            if work.runner and not work.refusal
+        ]
+        return listed + [[run] for run in self.unlisted]
 
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.steps))
 
-def fingerprint(view: View, planned: WorkPlan) -> str:
-    """Changes with any command, window or question that the plan puts to a person."""
-    runs = [
-        (task.key, task.outputs, task.full_refresh, runner.describe(task), runner.approval(task))
-        for step in runs_of(view, planned)
-        for task, runner in step
-    ]
-    stuck = [(attempt.id, attempt.state) for attempt in unsettled(view, planned)]
-    sources = planned.plan.uncorrected_sources(view.catalog)
-    subject = repr((planned.plan.scope.label, runs, stuck, sources))
-    return hashlib.blake2b(subject.encode(), digest_size=12).hexdigest()
+    @cached_property
+    def tables(self) -> list[Name]:
+        """The root, and all that the runs write."""
+        written = (name for step in self.steps for name in tables_written(self._view, *step[0]))
+        return [self._planned.plan.root, *written]
+
+    def objection(self) -> str | None:
+        """Why the project does not let this plan be started from a page; None if it does."""
+        policy = self._view.project.rules.web_backfill
+        if policy is None:
+            return NOT_ALLOWED
+        if self.count > policy.max_runs:
+            return f"it takes {self.count:,} runs, and `{POLICY}` allows {policy.max_runs:,}"
+        for dataset in self.tables:
+            if (tier := self._view.catalog.tier(dataset)) not in policy.tiers:
+                return f"{dataset.name} is {tier}, which `{POLICY}` does not cover"
+        return None
+
+    def fingerprint(self) -> str:
+        """Changes with any command, window or question that the plan puts to a person."""
+        plan = self._planned.plan
+        runs = [
+            (
+                task.key,
+                task.outputs,
+                task.full_refresh,
+                runner.describe(task),
+                runner.approval(task),
+            )
+            for step in self.steps
+            for task, runner in step
+        ]
+        stuck = [(attempt.id, attempt.state) for attempt in self.attempts]
+        sources = plan.uncorrected_sources(self._view.catalog)
+        subject = repr((plan.scope.label, runs, stuck, sources))
+        return hashlib.blake2b(subject.encode(), digest_size=12).hexdigest()
 
 
 class ApprovedRuns:
     """An apply plans again before each round. It may then run less than this, but never more."""
 
-    def __init__(self, view: View, planned: WorkPlan) -> None:
+    def __init__(self, runs: PlanRuns) -> None:
         self._commands: dict[Name, list[tuple[Task, str]]] = defaultdict(list)
-        for step in runs_of(view, planned):
+        for step in runs.steps:
             for task, runner in step:
                 self._commands[task.job].append((task, runner.describe(task)))
 
     def objection(self, view: View, planned: WorkPlan) -> str | None:
-        for step in runs_of(view, planned):
+        runs = PlanRuns(view, planned)
+        for step in runs.steps:
             if not all(map(self._covers, step)):
                 job = step[0].task.name
                 return f"the plan now has a run of {job} that was not approved: approve it again"
-        return objection_to_approval(view, planned)
+        return runs.objection()
 
     def _covers(self, run: Run) -> bool:
         """The project may have been changed meanwhile, so the command is compared too."""
@@ -97,4 +125,4 @@ def _is_within(task: Task, approved: Task) -> bool:
         return False
     if task.window is None or approved.window is None:
         return task.window == approved.window
-    return approved.window.start <= task.window.start and task.window.end <= approved.window.end
+    return approved.window.covers(task.window)

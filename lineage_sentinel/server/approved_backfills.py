@@ -14,12 +14,7 @@ from lineage_sentinel.model.backfills import Approval
 from lineage_sentinel.model.commands import DropApproval
 from lineage_sentinel.model.errors import UnavailableError, UsageError
 from lineage_sentinel.runners.applying import Applier, ApplyContext, HaltedError
-from lineage_sentinel.runners.approval import (
-    CHANGED,
-    ApprovedRuns,
-    fingerprint,
-    objection_to_approval,
-)
+from lineage_sentinel.runners.approval import CHANGED, ApprovedRuns, PlanRuns
 from lineage_sentinel.runners.steps import ApplyOptions
 from lineage_sentinel.runners.work import just_after, work_for
 from lineage_sentinel.server.auto_backfill import log_task
@@ -97,12 +92,12 @@ def _apply(label: str, approval: Approval, parent: Parent) -> str | None:
         backfill = view.state.backfills[label]
         if backfill.approval != approval or parent.is_stopping():
             return None
-        scope, planned = backfill.scope, work_for(view, backfill.scope)
-        if objection := objection_to_approval(view, planned):
+        scope, runs = backfill.scope, PlanRuns(view, work_for(view, backfill.scope))
+        if objection := runs.objection():
             return objection
-        if fingerprint(view, planned) != approval.plan:
+        if runs.fingerprint() != approval.plan:
             return CHANGED
-        approved = ApprovedRuns(view, planned)
+        approved = ApprovedRuns(runs)
         if approval.source_corrected:
             scope = replace(scope, restoration=just_after(view))
         options = ApplyOptions(backfill.by, approved=lambda _: approval.full_refreshes)

@@ -21,6 +21,7 @@ from lineage_sentinel.lineage.updater import LineageUpdater
 from lineage_sentinel.model.errors import ForbiddenError, NotFoundError, UsageError
 from lineage_sentinel.model.incidents import Incident, incident_number
 from lineage_sentinel.model.names import Name
+from lineage_sentinel.model.notifications import Silence
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.teams import EVERY_TEAM, Teams
 from lineage_sentinel.store.clock import clock_for
@@ -102,6 +103,10 @@ class View:
     def silences(self) -> Silences:
         return Silences(self.catalog)
 
+    @cached_property
+    def silences_in_force(self) -> list[Silence]:
+        return self.silences.in_force(self.now)
+
     def owns(self, dataset: Name) -> bool:
         """Whether it is of one of the asker's teams."""
         return not self.teams.is_limited or team_of(dataset, self.catalog) in self.teams
@@ -159,6 +164,12 @@ class View:
         if was_opened and PruneMarks(self.database).of(HISTORY) != PruneMark():
             raise NotFoundError(f"there is no incident {label} any more: retention has pruned it")
         raise NotFoundError(f"there is no incident {label}")
+
+    def heir(self, incident: Incident) -> Incident:
+        """The one that answers for it now: itself, or the last that it was merged into."""
+        while incident.merged_into is not None:
+            incident = self.incident(str(incident.merged_into))
+        return incident
 
     def need_team(self, team: str | None) -> None:
         """Raises ForbiddenError if a report is asked for by the name of another team."""

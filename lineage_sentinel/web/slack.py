@@ -15,8 +15,6 @@ from urllib.parse import parse_qs
 import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from lineage_sentinel.alerting.routing import team_in_charge
-from lineage_sentinel.config.access import Grant
 from lineage_sentinel.config.receivers import SlackSettings
 from lineage_sentinel.model.commands import Acknowledge, Command
 from lineage_sentinel.model.errors import UnavailableError, UsageError
@@ -29,10 +27,7 @@ from lineage_sentinel.queries.silences import silence_of, silencer
 from lineage_sentinel.server.service import Service
 from lineage_sentinel.store.outbox import Outbox
 from lineage_sentinel.store.view import View
-from lineage_sentinel.web.api import carry_out
-from lineage_sentinel.web.identity import Identity
 from lineage_sentinel.web.paths import SLACK_PATH
-from lineage_sentinel.web.refusals import as_http
 
 logger = logging.getLogger(__name__)
 
@@ -99,7 +94,7 @@ class _Buttons:
             raise HTTPException(403, "the button is not of a receiver that has this signing_secret")
         press = _Press(ours[0].action_id, page, payload.user, signers[page.receiver], signature)
         done: Future[None] = Future()
-        work = request, press, payload.response_url, done
+        work = press, payload.response_url, done
         # Not in the request's context, whose views show nothing: it has no token.
         threading.Thread(target=self._answer, args=work, name="slack", daemon=True).start()
         # If the store is slow, Slack gets its answer now and the person gets theirs later.
@@ -125,12 +120,12 @@ class _Buttons:
             raise HTTPException(401, "X-Slack-Signature matches no signing_secret")
         return signers
 
-    def _answer(self, request: Request, press: _Press, url: str, done: Future[None]) -> None:
+    def _answer(self, press: _Press, url: str, done: Future[None]) -> None:
         try:
             with self._lock:
                 if press.signature in self._handled:
                     return
-                lines = self._act(request, press)
+                lines = self._act(press)
                 self._handled.append(press.signature)
         except Exception as error:
             is_expected = isinstance(error, UnavailableError)
@@ -142,7 +137,7 @@ class _Buttons:
             lines[_MOST_LINES - 1 :] = [f"… and {len(lines) - _MOST_LINES + 1} more incidents"]
         reply(press.settings, url, lines)
 
-    def _act(self, request: Request, press: _Press) -> list[str]:
+    def _act(self, press: _Press) -> list[str]:
         """Returns what to tell the person."""
         page, users = press.page, press.settings.users
         if users is not None and press.user.id not in users:
@@ -154,16 +149,17 @@ class _Buttons:
             numbers = sorted(view.state.incidents.sharing(page.key))
             incidents = (view.state.incidents.live[number] for number in numbers)
             paged = [one for one in incidents if any(alert.key == page.key for alert in one.alerts)]
-            steps = [
-                (
-                    incident.label,
-                    team_in_charge(incident, view.catalog),
-                    _step(press, incident, view),
-                )
-                for incident in paged
-            ]
-        lines = [_take(request, *step) for step in steps]
+            steps = [(incident.label, _step(press, incident, view)) for incident in paged]
+        lines = [self._take(*step) for step in steps]
         return lines or ["Nothing was done: this page is over, or another has taken its place."]
+
+    def _take(self, label: str, step: Command | str) -> str:
+        if isinstance(step, str):
+            return step
+        outcome = self._service.carry_out(step)
+        return (
+            outcome.message if outcome.done else f"Nothing was done to {label}: {outcome.message}"
+        )
 
 
 def _step(press: _Press, incident: Incident, view: View) -> Command | str:
@@ -178,20 +174,6 @@ def _step(press: _Press, incident: Incident, view: View) -> Command | str:
     # Two taps that reach two servers see the same count, so the log takes only one.
     command.once = f"slack {incident.label} {view.state.head.counters.get('silence', 0)}"
     return command
-
-
-def _take(request: Request, label: str, team: str | None, step: Command | str) -> str:
-    """With the rights of a member of the incident's team."""
-    if isinstance(step, str):
-        return step
-    request.state.identity = Identity(
-        None, (Grant(may="operate", teams=(team,) if team else None),)
-    )
-    try:
-        message = carry_out(request, step)["message"]
-    except (HTTPException, UsageError) as refusal:
-        return f"Nothing was done to {label}: {as_http(refusal).detail}"
-    return message
 
 
 def _is_fresh(timestamp: str, now: datetime) -> bool:

@@ -53,6 +53,7 @@ def test_a_run_outlives_the_killing_of_its_apply_s_whole_group(shop):
         finally:
             os.killpg(first.pid, signal.SIGKILL)
     assert "interrupted" in shop.ask("backfill", "status", "INC-1")["reason"]
+    assert [one["state"] for one in shop.ask("report", "handoff")["backfills"]] == ["halted"]
 
     shop.flag("orders", "wait", on=False)
     shop.apply()

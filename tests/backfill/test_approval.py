@@ -8,7 +8,7 @@ from lineage_sentinel.model.backfills import Approval, Scope
 from lineage_sentinel.model.commands import ApproveBackfill
 from lineage_sentinel.queries.plans import offer_called
 from lineage_sentinel.queries.repairs import repair_of
-from lineage_sentinel.runners.approval import ApprovedRuns
+from lineage_sentinel.runners.approval import ApprovedRuns, PlanRuns
 from lineage_sentinel.runners.work import work_for
 from lineage_sentinel.server.approved_backfills import ApprovedBackfills
 from lineage_sentinel.server.operator import Operator
@@ -57,7 +57,7 @@ def test_a_later_round_may_run_nothing_that_was_not_approved(shop, change, cause
         view = shop.view
         return view, work_for(view, Scope(1))
 
-    approved = ApprovedRuns(*planned())
+    approved = ApprovedRuns(PlanRuns(*planned()))
     assert approved.objection(*planned()) is None
     change(shop)
     assert cause in approved.objection(*planned())

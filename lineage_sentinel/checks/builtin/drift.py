@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 from statistics import fmean, stdev
 
-from lineage_sentinel.checks.check import Check, CheckInput, graded, number, thresholds, verdict
+from lineage_sentinel.checks.check import (
+    BEFORE_BAND,
+    Check,
+    CheckInput,
+    graded,
+    number,
+    thresholds,
+    verdict,
+)
 from lineage_sentinel.config.checks import Drift
 from lineage_sentinel.model.findings import Fault, Finding, Status
 from lineage_sentinel.model.measurements import Measurement, ProfileTask
@@ -42,8 +50,8 @@ def _judged(finding: Finding, value: float, given: CheckInput) -> Finding:
     detail += f" ({thresholds(finding, '{:g} sigma'.format)})"
     if finding.value is not None:
         reach = (finding.critical or finding.warn or 0) * spread
-        detail += f". Band {number(usual - reach)} to {number(usual + reach)}: the usual is the"
-        detail += f" mean of the last {len(past)} good writes, whose sigma is {number(spread)}"
+        detail += f"{BEFORE_BAND}{number(usual - reach)} to {number(usual + reach)}: the usual is"
+        detail += f" the mean of the last {len(past)} good writes, whose sigma is {number(spread)}"
     return verdict(finding, graded(abs(finding.off), finding.warn, finding.critical), detail)
 
 

@@ -11,7 +11,14 @@ from lineage_sentinel.config.receivers import SlackSettings
 from lineage_sentinel.model.notifications import Delivery, Kind, Section
 from lineage_sentinel.model.time import SECOND
 from lineage_sentinel.notify import receiver
-from lineage_sentinel.notify.http import DEFAULT_PAUSE, json_object, post, reach, url_secrets
+from lineage_sentinel.notify.http import (
+    DEFAULT_PAUSE,
+    bearer,
+    json_object,
+    post,
+    reach,
+    url_secrets,
+)
 from lineage_sentinel.notify.slack_buttons import button_blocks
 from lineage_sentinel.notify.text import (
     byte_size,
@@ -67,7 +74,7 @@ class SlackBot(receiver.Receiver):
     def __init__(self, api: str, token: str, channel: str, silence_for: timedelta | None) -> None:
         self._silence_for = silence_for
         self._api = api.rstrip("/")
-        self._headers = {"Authorization": f"Bearer {token}"}
+        self._headers = bearer(token)
         self._channel = channel
         self.secrets = [token, *url_secrets(api)]
         self.limit = receiver.Limit(f"{api} {channel}", interval=SECOND, burst=3)

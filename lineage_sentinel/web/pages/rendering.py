@@ -62,11 +62,10 @@ def render(request: Request, template: str, status: int = 200, **values: object)
         now=service.clock(),
         namesakes=cache(lambda: _namesakes(service)),
         query=dict(request.query_params),
-        address=_address_of(request),
+        address=address_of(request),
         once=secrets.token_urlsafe(12),
         operator=identity.name,
         may_operate=bool(identity.teams_for("operate")),
-        reads=identity.teams_for("read"),
         operates=identity.teams_for("operate"),
         who=unquote(request.cookies.get(NAME_COOKIE, "")),
         news=unquote(request.cookies.get(NEWS_COOKIE, "")),
@@ -90,7 +89,7 @@ def root_of(request: Request) -> str:
     return "/".join([".."] * depth) or "."
 
 
-def _address_of(request: Request) -> str:
+def address_of(request: Request) -> str:
     """From the root."""
     path, query = (request.scope[part].decode("latin-1") for part in ("raw_path", "query_string"))
     return f"{path[1:]}?{query}" if query else str(path[1:])

@@ -24,7 +24,7 @@ from lineage_sentinel.web.identity import (
 )
 from lineage_sentinel.web.openid import Attempt, Person, Provider
 from lineage_sentinel.web.pages.forms import OWN_PAGE, Form
-from lineage_sentinel.web.pages.rendering import render, root_of
+from lineage_sentinel.web.pages.rendering import address_of, render, root_of
 from lineage_sentinel.web.refusals import STORE_IS_DOWN
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ TOKEN_SESSION_LASTS = timedelta(days=7)
 _ATTEMPT_LASTS = timedelta(minutes=15)
 _ATTEMPT_COOKIE = "sentinel_attempt_{}"  # by its state, so that two tabs can sign in at once
 _LONGEST_LINK = 1_000  # it has to fit in that cookie
-_INCIDENT = re.compile(r"incidents/[^/]+|")
+_INCIDENT = re.compile(r"incidents/[^/?]+|")
 Next = Annotated[str, Query(alias="next")]
 
 
@@ -151,14 +151,10 @@ class _Door:
 
 
 def to_sign_in(request: Request) -> Response:
-    page = request.scope["raw_path"].decode("latin-1").removeprefix("/")
+    query = {"next": address_of(request)}
     if request.method != "GET":
-        form_page = _INCIDENT.match(page)
+        form_page = _INCIDENT.match(query["next"])
         query = {"next": form_page[0] if form_page else "", "undone": "1"}
-    elif asked := request.scope["query_string"].decode("latin-1"):
-        query = {"next": f"{page}?{asked}"}
-    else:
-        query = {"next": page}
     return RedirectResponse(f"{root_of(request)}/sign-in?{urlencode(query)}", 303)
 
 
