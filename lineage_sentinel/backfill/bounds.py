@@ -204,7 +204,8 @@ def _reported(incident: Incident, report: Affected, history: WriteHistory) -> Bo
     writes = [write for write in history.since(dataset) if write.job]
     backfilled = (write.at for write in writes if write.backfill == incident.label)
     end = min(filter(None, (*backfilled, incident.restored_at)), default=None)
-    before = [write for write in writes if write.at <= incident.opened_at]
+    reported_at = report.finding.reported_at or incident.opened_at
+    before = [write for write in writes if write.at <= reported_at]
     bounds = Bounds(since, end)
     if before and before[-1].at < since:
         bounds.onset = bounds.latest = before[-1].at

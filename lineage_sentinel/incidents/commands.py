@@ -73,7 +73,7 @@ class IncidentCommands(UsesSnapshot):
             raise RefusedError("say what is wrong with it")
         if command.since is not None and command.since > now:
             raise RefusedError("a fault cannot have begun in the future")
-        finding = Finding(REPORTED, Status.CRITICAL, detail=command.reason)
+        finding = Finding(REPORTED, Status.CRITICAL, detail=command.reason, reported_at=now)
         if known := self._state.breaches.get((dataset, finding.key)):
             labels = ", ".join(map(incident_label, sorted(known.incidents)))
             raise RefusedError(f"{dataset} has been reported already, in {labels}")

@@ -1,5 +1,6 @@
 """A check's verdict on a write."""
 
+from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -110,6 +111,7 @@ class Finding(Record, rename={"in_contract": "promised"}):
     is_lasting: bool = False  # a shift that has lasted: still a breach, but no longer held
     parts: tuple[Window, ...] = ()  # of a wider write: the held windows that it is of
     also: tuple[str, ...] = ()  # on a stored write: other columns with this same quiet verdict
+    reported_at: datetime | None = None  # of a person's report, whichever incident it joins
 
     @property
     def key(self) -> str:

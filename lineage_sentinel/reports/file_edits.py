@@ -142,7 +142,9 @@ def _edit(file: str, wanted: list[_Wanted], view: View) -> FileEditJson:
     wanted = sorted(wanted, key=lambda one: (one.entry.place, one.is_new))
     notes = _warnings([one.keys for one in wanted])
     if (changes := _changes(before, wanted)) is None:
-        notes.append("YAML anchors share these entries with others, so change them by hand:")
+        notes.append(
+            "Change these by hand. A paste would alter other values, as with YAML anchors:"
+        )
         for entry, keys, is_new in wanted:
             verb = "add" if is_new else f"in {flow_yaml(entry.pattern.name)}, set"
             notes.append(f"at line {entry.source.line}, {verb} {flow_yaml(keys)}")

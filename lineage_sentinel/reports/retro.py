@@ -21,7 +21,7 @@ from lineage_sentinel.reports.formats import first_few
 from lineage_sentinel.reports.impact import ImpactPeriods, Periods, Tracer, hours_in
 from lineage_sentinel.reports.report import Report, ReportContext, pages_and_tickets, report_context
 from lineage_sentinel.reports.retro_alert import IN_WORDS, AlertVerdictJson, alert_name, verdict_on
-from lineage_sentinel.reports.retro_story import Story, story_of
+from lineage_sentinel.reports.retro_story import Story, has_fired, story_of
 from lineage_sentinel.reports.retro_trial import Catch, earliest_catch
 from lineage_sentinel.store.view import View
 
@@ -94,11 +94,13 @@ def retro_report(view: View, label: str) -> Report[RetroJson]:
     traced = impacts[1] if story.earlier else impacts[0]
     began = min(traced.bounds.onset, traced.incident.opened_at)
     catch = earliest_catch(traced.incident, began, onsets, context.snapshot)
+    story.take_in_dismissed(catch, context.graph)
     verdict = verdict_on(story, onsets, catch, context)
     if catch and not _adds_anything(catch, story, verdict, context):
         catch = None
     # No check can catch a fault before it begins, so an earlier catch dates it.
-    onset = min(on_record, began, catch.at if catch else began)
+    shown_at = [alarm.opened_at for alarm in story.earlier] + ([catch.at] if catch else [])
+    onset = min(on_record, began, *shown_at)
     consumers = _consumers(impacts, context)
     waits = _waits(story, onset, bounds.restoration)
     is_exact = traced.bounds.is_exact and onset == began
@@ -155,9 +157,7 @@ def _adds_anything(
     if not story.alarms:
         return True
     is_sooner = catch.at + _LONGEST_DELAY < story.alarms[0].opened_at
-    breaches = (entry for alarm in story.alarms for entry in alarm.affected)
-    fired = {(context.graph.canonical(entry.dataset), entry.finding.key) for entry in breaches}
-    if (catch.dataset, catch.finding.key) in fired:
+    if has_fired(catch, story.alarms, context.graph):
         return is_sooner and (catch.finding.fault is Fault.LATE or _was_slow(verdict))
     return is_sooner or not verdict["fired"]
 

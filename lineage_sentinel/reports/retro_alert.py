@@ -36,6 +36,7 @@ IN_WORDS = {
     "ticket": "Only a ticket",
     "unanswered": "Not acknowledged",
     "unrepaired": "Heard, but not repaired in time",
+    "expected": "Marked as expected",
     "downtime": "Sentinel was down",
 }
 _BY_STATUS = {
@@ -192,6 +193,9 @@ def _why_nobody_heard(incident: Incident, context: ReportContext) -> Iterator[_M
 
 def _why_nobody_acted(alarm: Incident, report: Incident, context: ReportContext) -> Iterator[_Miss]:
     """For an alert that did reach someone, before a person reported the same fault."""
+    if alarm.expected_by:
+        yield "expected", f"{alarm.expected_by} said that the data of {alarm.label} was right"
+        return
     if any(reason in ("shadow", "undelivered") for reason, _ in _why_nobody_heard(alarm, context)):
         return
     before = [entry for entry in alarm.timeline if entry.at <= report.opened_at]

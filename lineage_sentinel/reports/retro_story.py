@@ -1,10 +1,11 @@
 """The incidents of one fault: those merged together, and alerts that came before a report of it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from lineage_sentinel.checks.registry import REPORTED
+from lineage_sentinel.lineage.graph import Graph
 from lineage_sentinel.model.errors import NotFoundError
 from lineage_sentinel.model.findings import Finding, Status
 from lineage_sentinel.model.incidents import Incident, Milestone
@@ -12,6 +13,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.time import DAY, Window
 from lineage_sentinel.reports.impact import Tracer
 from lineage_sentinel.reports.report import ReportContext
+from lineage_sentinel.reports.retro_trial import Catch
 
 _REPORTED_WITHIN = 14 * DAY  # of seeing bad data, by someone who does not say when that was
 _MOST_TRACED = 20  # incidents upstream of a report, the latest first
@@ -22,6 +24,7 @@ class Story:
     incident: Incident  # the one that answers for the fault now
     parts: list[Incident]  # it and all that were merged into it, the first to open first
     earlier: list[Incident]  # checks' incidents whose fault a person then reported; likewise
+    dismissed: list[Incident] = field(default_factory=list)  # upstream, and marked as expected
 
     @property
     def first(self) -> Incident:
@@ -36,6 +39,19 @@ class Story:
         """Those that a check opened, the first to open first."""
         own = (part for part in self.parts if part.root.finding.check != REPORTED)
         return sorted([*self.earlier, *own], key=lambda alarm: (alarm.opened_at, alarm.id))
+
+    def take_in_dismissed(self, catch: Catch | None, graph: Graph) -> None:
+        """The last such alert is the report's own, unless the measurements show another fault."""
+        for alarm in reversed(self.dismissed):
+            if catch is None or has_fired(catch, [alarm], graph):
+                self.earlier = [alarm]
+                return
+
+
+def has_fired(catch: Catch, alarms: list[Incident], graph: Graph) -> bool:
+    breaches = (entry for alarm in alarms for entry in alarm.affected)
+    fired = {(graph.canonical(entry.dataset), entry.finding.key) for entry in breaches}
+    return (catch.dataset, catch.finding.key) in fired
 
 
 def story_of(asked: Incident, tracer: Tracer, context: ReportContext) -> Story:
@@ -55,7 +71,14 @@ def story_of(asked: Incident, tracer: Tracer, context: ReportContext) -> Story:
     story.parts += (other for other in others if is_part(other.merged_into))
     story.parts.sort(key=lambda part: (part.opened_at, part.id))
     if story.is_reported and not story.alarms:
-        story.earlier = _alarms_before(incident, others, tracer, context)
+        upstream = _upstream_alarms(incident, others, context)
+        standing = [alarm for alarm in upstream if not alarm.expected_by]
+        story.earlier = _alarms_before(incident, standing, tracer, context)
+        if not story.earlier:
+            since = _seen_from(incident) - DAY
+            story.dismissed = [
+                one for one in upstream if one.expected_by and one.opened_at >= since
+            ]
     return story
 
 
@@ -89,27 +112,33 @@ def _at_or_above(report: Incident, context: ReportContext) -> set[Name]:
     return {table, *context.graph.upstream(table)}
 
 
+def _upstream_alarms(
+    report: Incident, incidents: list[Incident], context: ReportContext
+) -> list[Incident]:
+    since, above = _seen_from(report), _at_or_above(report, context)
+    return [
+        other
+        for other in incidents
+        if other.id < report.id
+        and other.root.finding.check != REPORTED
+        and not other.merged_into
+        and (other.resolved_by or (other.resolved_at or since) >= since)
+        and not above.isdisjoint(map(context.graph.canonical, other.all_roots))
+    ]
+
+
 def _alarms_before(
-    report: Incident, incidents: list[Incident], tracer: Tracer, context: ReportContext
+    report: Incident, candidates: list[Incident], tracer: Tracer, context: ReportContext
 ) -> list[Incident]:
     """Those whose bad data came to the table lately and was still there when it was reported.
 
     Failing that, the last that was repaired meanwhile; or else the last old one that never was.
     """
-    canonical, since = context.graph.canonical, _seen_from(report)
-    table, above = canonical(report.root.dataset), _at_or_above(report, context)
-    candidates = [
-        other
-        for other in incidents
-        if other.id < report.id
-        and other.root.finding.check != REPORTED
-        and not (other.merged_into or other.expected_by)
-        and (other.resolved_by or (other.resolved_at or since) >= since)
-        and not above.isdisjoint(map(canonical, other.all_roots))
-    ]
+    table, since = context.graph.canonical(report.root.dataset), _seen_from(report)
     fresh, old, repaired = [], [], []
     for alarm in reversed(candidates[-_MOST_TRACED:]):
         times = tracer.times_tainted(alarm, table) + _times_breached(alarm, table, context)
+        times += _times_waiting(alarm, report, context.now)
         standing = [start for start, end in times if start <= report.opened_at <= end]
         if standing and max(standing) >= since - DAY:
             fresh.append(alarm)
@@ -122,7 +151,12 @@ def _alarms_before(
 
 def _times_breached(alarm: Incident, table: Name, context: ReportContext) -> list[Window]:
     now = context.now
-    if alarm.root.is_lateness and alarm.is_open:
-        return [Window(alarm.opened_at, now)]  # the table is still waiting for its input
     own = (entry for entry in alarm.affected if context.graph.canonical(entry.dataset) == table)
     return [Window(entry.since, entry.until or alarm.resolved_at or now) for entry in own]
+
+
+def _times_waiting(alarm: Incident, report: Incident, now: datetime) -> list[Window]:
+    """For a late input. It leaves nothing to find later, so it explains only a fresh report."""
+    landed = now if alarm.is_open else alarm.restored_at or alarm.resolved_at or now
+    is_fresh = landed >= report.root.since - DAY
+    return [Window(alarm.opened_at, landed)] if alarm.root.is_lateness and is_fresh else []

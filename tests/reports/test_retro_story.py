@@ -3,7 +3,7 @@
 import pytest
 import sqlalchemy as sa
 
-from lineage_sentinel.model.commands import Acknowledge, AddSilence, Merge
+from lineage_sentinel.model.commands import Acknowledge, AddSilence, Expected, Merge
 from lineage_sentinel.reports.formats import as_markdown
 from lineage_sentinel.store import tables
 from tests.reports.test_retro import EMAILS, night, nights, reasons, report, retro_of, rules
@@ -111,6 +111,70 @@ def test_merged_incidents_have_one_set_of_figures_and_blame_no_healthy_write(wor
     assert whole["alert"] == {"configured": True, "fired": True, "why_not": []}
     waits = [whole[f"hours_to_{step}"] for step in ("detect", "acknowledge", "restore")]
     assert (waits, whole["earliest_check"]) == ([0, 0.1, 74], None)
+
+
+@pytest.mark.parametrize("since", [None, at(5, "00:00")], ids=["undated", "dated"])
+@pytest.mark.parametrize("alert_first", [True, False])
+def test_a_report_blames_the_same_writes_once_it_is_merged(world, since, alert_first):
+    platform = nights(world(rules(EMAILS)), range(3))
+    nights(platform, range(3, 6), nulls=400 if alert_first else 10)
+    report(platform, "mart", since)
+    if not alert_first:
+        night(platform, 6, nulls=400)
+    alert, reported = ("INC-1", "INC-2") if alert_first else ("INC-2", "INC-1")
+    onset = min(retro_of(platform, one).document["onset_on_record"] for one in (alert, reported))
+
+    assert platform.command(Merge("on-call", reported, alert)).done
+
+    assert retro_of(platform, alert).document["onset_on_record"] == onset
+
+
+@pytest.mark.parametrize(
+    ("reported_at", "fired"),
+    [(at(8, "04:00"), True), (at(8, "15:00"), True), (at(12, "15:00"), False)],
+    ids=["while late", "that day", "days later"],
+)
+def test_a_late_input_that_has_landed_explains_a_fresh_report(world, reported_at, fired):
+    platform = nights(world(rules({"name": "raw", "freshness": {"by": "01:30"}})), range(8))
+    if was_waiting := reported_at < at(8, "09:00"):
+        platform.until(reported_at)
+        report(platform, "mart")
+    platform.run("raw", start=at(8, "09:00"), window=day(7), rows=1000)
+    platform.run("mart", ["raw"], window=day(7), rows=50)
+    if not was_waiting:
+        nights(platform, [number for number in range(9, 13) if at(number) < reported_at])
+        platform.until(reported_at)
+        report(platform, "mart")
+    platform.wait(hours=1)
+
+    assert retro_of(platform, "INC-2").document["alert"]["fired"] is fired
+
+
+@pytest.mark.parametrize("good_nights", [0, 2])
+def test_an_alert_that_was_marked_as_expected_did_fire(world, good_nights):
+    platform = nights(world(rules(EMAILS)), range(3))
+    night(platform, 3, nulls=400)
+    platform.command(Expected("night shift", "INC-1", "a campaign"))
+    nights(platform, range(4, 4 + good_nights))
+    report(platform, "mart")
+
+    found = retro_of(platform, "INC-2").document
+
+    assert (found["alert"]["configured"], found["alert"]["fired"]) == (True, True)
+    assert reasons(platform, "INC-2") == ["expected"]
+    assert (found["onset"], found["earliest_check"]) == (at(3, "01:05").isoformat(), None)
+
+
+def test_an_expected_alert_is_not_credited_with_another_fault(world):
+    platform = nights(world(rules({"name": "raw", "volume": {"expected": 1000}})), range(8))
+    night(platform, 8, rows=3000)
+    assert platform.command(Expected("night shift", "INC-1", "a sale")).done
+    nights(nights(platform, range(9, 12)), range(12, 15), nulls=400)
+    report(platform, "mart")
+
+    found = retro_of(platform, "INC-2").document
+
+    assert (found["alert"]["fired"], found["earliest_check"]["check"]) == (False, "null_rate")
 
 
 def test_no_deadline_is_said_to_catch_lateness_before_it_began(world):
