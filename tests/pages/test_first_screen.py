@@ -57,7 +57,7 @@ def test_the_notices_link_lands_on_them_after_a_slow_plan_whose_ids_do_not_wrap(
     page.goto("/incidents/INC-1")
     page.get_by_role("link", name="Notices").click()
     assert page.locator("h1").inner_text() == "Working it out"
-    page.wait_for_url("**again=1#notices")
+    page.wait_for_url(lambda url: url.endswith("again=1#notices"))
     go_on.set()
     notices = page.locator("#notices h2")
     notices.wait_for()
