@@ -73,10 +73,11 @@ def _beside(events: list[bytes], rules: dict) -> Delays:
             _ask(line, "POST", "/api/v1/lineage", _landed(table, table.rows // 10))
 
     def gate(line: HTTPConnection) -> None:
-        asked = time.perf_counter()
-        answer = _ask(line, "GET", f"/api/v1/gate?name={_GATED.name}")
+        asked, answer = time.perf_counter(), {"pending": True}
+        while answer["pending"]:  # the engine is too far behind to say, so a caller asks again
+            answer = json.loads(_ask(line, "GET", f"/api/v1/gate?name={_GATED.name}"))
         gates.append(1000 * (time.perf_counter() - asked))
-        assert json.loads(answer)["open"], answer
+        assert answer["open"], answer
 
     def repeat(ask: Callable[[HTTPConnection], None], every: float) -> None:
         line = HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE)
