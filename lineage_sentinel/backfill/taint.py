@@ -1,6 +1,6 @@
 """Follows a fault downstream through what each run really read. Derived when asked, never kept."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
@@ -125,9 +125,12 @@ class Taint:
     def passes_on(self, dataset: Name) -> bool:
         return bool(self._seen_through.get(dataset))
 
-    def spread(self) -> Iterator[Name]:
-        """Gives each dataset below the roots as soon as its taint is known, upstream first."""
-        self._map_region()
+    def spread(self, toward: Collection[Name] | None = None) -> Iterator[Name]:
+        """Gives each dataset below the roots as soon as its taint is known, upstream first.
+
+        With `toward`, it leaves out the branches that lead to none of those.
+        """
+        self._map_region(toward)
         self.order = in_dependency_order(self.region)
         for members in self.order:
             before = None
@@ -143,8 +146,9 @@ class Taint:
     def _reach_into(self, cycle: list[Name]) -> list[tuple[int, Columns]]:
         return [(len(self.exposed(name)), self._columns.get(name)) for name in cycle]
 
-    def _map_region(self) -> None:
-        children = cache(self._graph.children_ever)
+    def _map_region(self, toward: Collection[Name] | None) -> None:
+        graph = self._graph
+        children = cache(graph.children_ever if toward is None else graph.children_toward(toward))
         names = reachable(self._seeds, children)
         self.region.add_nodes_from(names)
         self.region.add_edges_from((name, child) for name in names for child in children(name))

@@ -205,6 +205,19 @@ class Graph:
         known = filter(self.datasets.has_node, datasets)
         return {*datasets, *reachable(known, self.datasets.successors)}
 
+    def with_upstream_ever(self, datasets: Collection[Name]) -> set[Name]:
+        """With those that only a retired job built them from."""
+        former: dict[Name, list[Name]] = {}
+        for parent, children in self._former_children.items():
+            for child in children:
+                former.setdefault(child, []).append(parent)
+        return set(reachable(datasets, lambda name: self.parents(name) + former.get(name, [])))
+
+    def children_toward(self, datasets: Collection[Name]) -> Callable[[Name], list[Name]]:
+        """A `children_ever` that gives only these datasets and those that lead to them."""
+        feeding = self.with_upstream_ever(datasets)
+        return lambda dataset: [name for name in self.children_ever(dataset) if name in feeding]
+
     def cycle(self, dataset: Name) -> set[Name]:
         """The other members of a cycle that the dataset is part of."""
         above = self.upstream(dataset) if self.datasets.succ.get(dataset) else set()

@@ -95,14 +95,15 @@ def _of_its_own(view: View, dataset: Name) -> Iterator[_Reason]:
 def _from_above(view: View, wanted: set[Name], deadline: float) -> Iterator[tuple[Name, _Reason]]:
     graph = view.graph
     unfiled = [hit.dataset for hit in view.state.breaches.values() if not hit.incidents]
-    above = set(reachable(wanted, graph.parents))
+    above = graph.with_upstream_ever(wanted)
     incidents = _may_have_taint(view, above)
+    children_on_the_way = graph.children_toward(wanted)
     for root in sorted(above.intersection(unfiled)):
         for dataset in wanted & graph.downstream(root):
             yield dataset, _Reason(Mark.MAYBE_BAD, f"{root}, above it, has just breached")
     for incident in sorted(incidents, key=lambda incident: (incident.severity, incident.id)):
         roots = above.intersection(map(graph.canonical, incident.all_roots))
-        below = wanted.intersection(reachable(roots, graph.children_ever))
+        below = wanted.intersection(reachable(roots, children_on_the_way))
         traced = _traced(view, incident, below, deadline) if below else {}
         for dataset in below:
             root = _root_above(view, dataset, incident, roots)
@@ -112,7 +113,7 @@ def _from_above(view: View, wanted: set[Name], deadline: float) -> Iterator[tupl
             elif dataset not in traced:
                 detail = f"how far the fault in {root} has spread is not worked out"
                 yield dataset, _Reason(Mark.MAYBE_BAD, detail, incident.label)
-            elif dataset != root and _is_late(view, root) and not _has_deadline(view, dataset):
+            elif _waits_for(view, dataset, root) and not _has_deadline(view, dataset):
                 detail = f"{root}, above it, is late, and nothing checks that it is on time"
                 yield dataset, _Reason(Mark.UNCHECKED, detail, incident.label)
 
@@ -120,12 +121,13 @@ def _from_above(view: View, wanted: set[Name], deadline: float) -> Iterator[tupl
 def _root_above(view: View, dataset: Name, incident: Incident, roots: set[Name]) -> Name:
     """An incident with several roots may reach it from one that it is not named for."""
     first = view.graph.canonical(incident.root.dataset)
-    own = roots.intersection(reachable([dataset], view.graph.parents)) if roots - {first} else roots
+    own = roots & view.graph.with_upstream_ever([dataset]) if roots - {first} else roots
     return first if first in own else min(own, default=first)
 
 
-def _is_late(view: View, dataset: Name) -> bool:
-    return any(hit.is_absence and not hit.predicted for hit in view.state.breaches.on(dataset))
+def _waits_for(view: View, dataset: Name, root: Name) -> bool:
+    is_late = any(hit.is_absence and not hit.predicted for hit in view.state.breaches.on(root))
+    return is_late and root in view.graph.upstream(dataset)
 
 
 def _has_deadline(view: View, dataset: Name) -> bool:
@@ -153,7 +155,7 @@ def _traced(
     history, found = view.snapshot.write_history, {}
     try:
         taint = Taint(bounds_for(scope_of(incident, view.state), history).seeds, history)
-        for dataset in taint.spread():
+        for dataset in taint.spread(toward=wanted):
             if dataset in wanted:
                 found[dataset] = [part for part in taint.exposed(dataset) if part.until is None]
             if len(found) == len(wanted) or time.monotonic() >= deadline:

@@ -4,9 +4,11 @@ from datetime import timedelta
 
 import pytest
 
+from lineage_sentinel.backfill.bounds import bounds_of
+from lineage_sentinel.backfill.taint import Taint
 from lineage_sentinel.model.time import window_around
 from tests.support.plans import BAD, EMAILS, GOOD, load, nights, rules, says, work
-from tests.support.world import at, dataset, day, event, project
+from tests.support.world import at, dataset, day, event, name, project
 
 CHILD = {"child": ["raw"]}
 
@@ -140,6 +142,27 @@ def test_a_retired_jobs_windows_go_to_its_successor(world):
         nights(w, [number], bad=[1])
         w.run("child", ["raw"], window=day(number), job="old" if number < 3 else "new")
     assert [step["job"]["name"] for step in w.plan()["steps"]] == ["build.raw", "new"]
+
+
+def test_a_trace_toward_one_table_finds_all_its_taint_and_skips_other_branches(world):
+    w = world(rules(jobs={"a": {"lookback": "1d"}}))
+    tables = {"a": ["raw", "b"], "b": ["a"], "aside": ["raw"], "mid": ["raw"], "clean": []}
+    for number in range(12):
+        nights(w, [number], bad=[1], tables=tables)
+        job, read = ("old", "mid") if number < 3 else ("new", "clean")
+        w.run("moved", [read], window=day(number), job=job)
+        w.run("end", ["b", "moved"], window=day(number))
+    view = w.view
+    assert view.graph.parents(name("moved")) == [name("clean")]
+    history = view.snapshot.write_history
+    seeds = bounds_of(view.state.incidents.get(1), history).seeds
+    whole = Taint(seeds, history).trace()
+
+    for table, above in {"moved": {"mid"}, "b": {"a"}, "end": {"a", "b", "mid", "moved"}}.items():
+        taint = Taint(seeds, history)
+        assert {one.name for one in taint.spread(toward=[name(table)])} == {"raw", table} | above
+        found = [[part.window for part in one.exposed(name(table))] for one in (taint, whole)]
+        assert found[0] == found[1] != []
 
 
 def test_a_cycle_is_run_again_in_turns(world):

@@ -81,6 +81,18 @@ def test_a_report_taints_its_own_day_until_a_review_calls_it_a_false_alarm(tmp_p
     assert marks(w, "raw", "mart") == ["good", "unchecked"]
 
 
+def test_taint_outlasts_the_job_that_brought_it(tmp_path):
+    w = World(tmp_path, rules(EMAILS, EMAILS | {"name": "mart"}))
+    for number in range(12):
+        nights(w, [number], bad=[1], tables={"clean": []})
+        job, read = ("old", "raw") if number < 3 else ("new", "clean")
+        w.run("mart", [read], window=day(number), job=job, rows=1000, nulls={"email": 10})
+    assert w.view.graph.parents(name("mart")) == [name("clean")]
+    assert marks(w, "mart") == ["built from bad data"]
+    w.run("mart", ["clean"], window=day(1), job="new", rows=1000, nulls={"email": 10})
+    assert marks(w, "mart") == ["good"]
+
+
 def test_a_view_is_as_bad_as_the_table_behind_it(tmp_path):
     w = World(tmp_path, rules())
     nights(w, range(2))
