@@ -147,8 +147,13 @@ class Taint:
         return [(len(self.exposed(name)), self._columns.get(name)) for name in cycle]
 
     def _map_region(self, toward: Collection[Name] | None) -> None:
-        graph = self._graph
-        children = cache(graph.children_ever if toward is None else graph.children_toward(toward))
+        feeding = None if toward is None else self._graph.with_upstream_ever(toward)
+
+        @cache
+        def children(dataset: Name) -> list[Name]:
+            found = self._graph.children_ever(dataset, self._since)
+            return found if feeding is None else [name for name in found if name in feeding]
+
         names = reachable(self._seeds, children)
         self.region.add_nodes_from(names)
         self.region.add_edges_from((name, child) for name in names for child in children(name))

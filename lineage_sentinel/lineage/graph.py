@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import chain
 from typing import TypeVar
 
@@ -15,6 +16,7 @@ from lineage_sentinel.lineage.writers import Writer, Writers
 from lineage_sentinel.model.facts import DatasetFacts, JobFacts, Output
 from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
+from lineage_sentinel.model.time import END_OF_TIME, EPOCH
 
 STATED = (
     "shape",
@@ -85,7 +87,7 @@ class Graph:
         self._several: dict[Name, Writers] = {}  # of the datasets that have more than one
         self._shared_by: dict[Name, set[Name]] = {}  # those datasets, by each job that writes them
         self._outputs: dict[Name, list[Name]] = {}
-        self._former_children: dict[Name, set[Name]] = {}
+        self._former_children: dict[Name, dict[Name, datetime]] = {}  # and until when each read it
         for job in self._state.jobs.values():
             for output in job.outputs:
                 self._enlist(job, output)
@@ -190,9 +192,10 @@ class Graph:
     def children(self, dataset: Name) -> list[Name]:
         return sorted(self.datasets.successors(dataset)) if dataset in self.datasets else []
 
-    def children_ever(self, dataset: Name) -> list[Name]:
-        """With those that only a retired job built from it."""
-        former = filter(self.datasets.has_node, self._former_children.get(dataset, ()))
+    def children_ever(self, dataset: Name, since: datetime = EPOCH) -> list[Name]:
+        """With those that a retired job built from it, and those that read it until lately."""
+        until = self._former_children.get(dataset, {})
+        former = (name for name in until if until[name] >= since and name in self.datasets)
         return sorted({*self.datasets.succ.get(dataset, ()), *former})
 
     def upstream(self, dataset: Name) -> set[Name]:
@@ -206,17 +209,12 @@ class Graph:
         return {*datasets, *reachable(known, self.datasets.successors)}
 
     def with_upstream_ever(self, datasets: Collection[Name]) -> set[Name]:
-        """With those that only a retired job built them from."""
+        """With those that they were once built from."""
         former: dict[Name, list[Name]] = {}
         for parent, children in self._former_children.items():
             for child in children:
                 former.setdefault(child, []).append(parent)
         return set(reachable(datasets, lambda name: self.parents(name) + former.get(name, [])))
-
-    def children_toward(self, datasets: Collection[Name]) -> Callable[[Name], list[Name]]:
-        """A `children_ever` that gives only these datasets and those that lead to them."""
-        feeding = self.with_upstream_ever(datasets)
-        return lambda dataset: [name for name in self.children_ever(dataset) if name in feeding]
 
     def cycle(self, dataset: Name) -> set[Name]:
         """The other members of a cycle that the dataset is part of."""
@@ -312,9 +310,7 @@ class Graph:
         parents = set(map(self.canonical, names)) - {dataset}
         if several := self._several.get(dataset):
             several.take_turnover()
-            read = {name for _, output in self._writers[dataset] for name in output.inputs}
-            for former in set(map(self.canonical, read - names)) - parents - {dataset}:
-                self._former_children.setdefault(former, set()).add(dataset)
+        self._note_former_parents(dataset, parents)
         before = set(self.datasets.predecessors(dataset)) if dataset in self.datasets else set()
         if parents != before:
             self.version += 1
@@ -327,6 +323,17 @@ class Graph:
             self.new_edges.update(added)
             self.datasets.remove_edges_from(removed)
             self.datasets.add_edges_from(added)
+
+    def _note_former_parents(self, dataset: Name, parents: set[Name]) -> None:
+        outputs = [output for _, output in self.writers_ever(dataset)]
+        former = [read for output in outputs for read in output.former_inputs]
+        latest = {name for output in outputs for name in output.inputs}
+        former += ((name, END_OF_TIME) for name in latest)  # a job that seems retired may still run
+        for name, last_read in former:
+            parent = self.canonical(name) if name in self._state.datasets else None  # or pruned
+            if parent and parent != dataset and parent not in parents:
+                until = self._former_children.setdefault(parent, {})
+                until[dataset] = max(last_read, until.get(dataset, last_read))
 
 
 def _beyond(

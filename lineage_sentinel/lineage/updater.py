@@ -3,7 +3,7 @@
 from bisect import bisect, bisect_left, insort
 from datetime import datetime
 from itertools import compress
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from msgspec.structs import replace
 
@@ -26,7 +26,7 @@ from lineage_sentinel.model.names import Name
 from lineage_sentinel.model.state import State
 from lineage_sentinel.model.time import DAY, EPOCH, Window
 from lineage_sentinel.model.writes import Write
-from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT, ONE_OFF_WITHIN
+from lineage_sentinel.rootcause.thresholds import ATTEMPTS_KEPT, MOST_FORMER_INPUTS, ONE_OFF_WITHIN
 
 _DatedNames = tuple[tuple[Name, ...], datetime]
 _MOST_CLEARED = 100  # windows that wait to be loaded again
@@ -179,7 +179,7 @@ class LineageUpdater:
 
     def _output(self, job: JobFacts, ref: DatasetRef, said: Event, completed: bool) -> None:
         output = _output_at(job, ref.name)
-        before = output and (output.inputs, output.announced)
+        before = output and output.edges
         if output is None:
             output = Output(ref.name)
             insort(job.outputs, output, key=_BY_DATASET)
@@ -192,8 +192,8 @@ class LineageUpdater:
             stated, announced = (inputs, said.time), (output.announced, output.announced_at)
             output.announced, output.announced_at = _latest(announced, stated)
             if completed:
-                output.inputs, output.inputs_at = _latest((output.inputs, output.inputs_at), stated)
-        if before != (output.inputs, output.announced):
+                _note_inputs_read(output, stated)
+        if before != output.edges:
             for parent in inputs:
                 self.declare(parent)
             self._graph.connect(job, output, is_new=before is None)
@@ -273,6 +273,17 @@ def _latest(known: _DatedNames, said: _DatedNames) -> _DatedNames:
     if known[1] == said[1]:
         return tuple(sorted({*known[0], *said[0]})), said[1]
     return said if said[1] > known[1] else known
+
+
+def _note_inputs_read(output: Output, said: _DatedNames) -> None:
+    known = output.inputs, output.inputs_at
+    output.inputs, output.inputs_at = _latest(known, said)
+    if known[0] != said[0]:
+        read = [*output.former_inputs, *((n, at) for names, at in (known, said) for n in names)]
+        current = set(output.inputs)
+        last_read = {name: at for name, at in sorted(read) if name not in current}
+        oldest_first = sorted(last_read.items(), key=itemgetter(1))
+        output.former_inputs = tuple(oldest_first[-MOST_FORMER_INPUTS:])
 
 
 def _fullness(value: object) -> tuple[int, str]:

@@ -108,6 +108,12 @@ class Output(Record):
     last_write: datetime | None = None
     mapped_in: str | None = None  # the workflow run whose copies of a task the inputs add up over
     has_joined: bool = False  # its first write added to data that another job had just written
+    former_inputs: tuple[tuple[Name, datetime], ...] = ()  # each with when it was last read
+
+    @property
+    def edges(self) -> object:
+        """All that the graph takes from it, to tell whether that has changed."""
+        return self.dataset, self.inputs, self.announced, self.former_inputs
 
 
 class JobFacts(Record):

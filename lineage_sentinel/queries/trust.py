@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from enum import StrEnum
+from functools import cache
 from itertools import chain
 from typing import NamedTuple, TypedDict
 
@@ -97,13 +98,13 @@ def _from_above(view: View, wanted: set[Name], deadline: float) -> Iterator[tupl
     unfiled = [hit.dataset for hit in view.state.breaches.values() if not hit.incidents]
     above = graph.with_upstream_ever(wanted)
     incidents = _may_have_taint(view, above)
-    children_on_the_way = graph.children_toward(wanted)
+    children = cache(lambda dataset: above.intersection(graph.children_ever(dataset)))
     for root in sorted(above.intersection(unfiled)):
         for dataset in wanted & graph.downstream(root):
             yield dataset, _Reason(Mark.MAYBE_BAD, f"{root}, above it, has just breached")
     for incident in sorted(incidents, key=lambda incident: (incident.severity, incident.id)):
         roots = above.intersection(map(graph.canonical, incident.all_roots))
-        below = wanted.intersection(reachable(roots, children_on_the_way))
+        below = wanted.intersection(reachable(roots, children))
         traced = _traced(view, incident, below, deadline) if below else {}
         for dataset in below:
             root = _root_above(view, dataset, incident, roots)

@@ -138,8 +138,7 @@ class _Copy:
         if record is None:
             return None
         if isinstance(record, JobFacts):
-            edges = [(output.dataset, output.inputs, output.announced) for output in record.outputs]
-            return record.names, record.node, edges
+            return record.names, record.node, [output.edges for output in record.outputs]
         dataset = graph.canonical(record.name)
         is_reused = [(record.written_at or EPOCH) > at for at in self._renames.get(dataset, ())]
         # Of a dataset's several names, the one that stated its inputs last is believed.

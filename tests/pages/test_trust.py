@@ -1,5 +1,7 @@
 """A table's mark: whether it can be trusted today."""
 
+import pytest
+
 from lineage_sentinel.model.commands import AnswerReview, Merge, Open, Release, Resolve
 from lineage_sentinel.model.severity import Severity
 from lineage_sentinel.queries.trust import trust_in
@@ -81,11 +83,12 @@ def test_a_report_taints_its_own_day_until_a_review_calls_it_a_false_alarm(tmp_p
     assert marks(w, "raw", "mart") == ["good", "unchecked"]
 
 
-def test_taint_outlasts_the_job_that_brought_it(tmp_path):
+@pytest.mark.parametrize("first_job", ["old", "new"])
+def test_taint_outlasts_the_job_or_the_input_that_brought_it(tmp_path, first_job):
     w = World(tmp_path, rules(EMAILS, EMAILS | {"name": "mart"}))
     for number in range(12):
         nights(w, [number], bad=[1], tables={"clean": []})
-        job, read = ("old", "raw") if number < 3 else ("new", "clean")
+        job, read = (first_job, "raw") if number < 3 else ("new", "clean")
         w.run("mart", [read], window=day(number), job=job, rows=1000, nulls={"email": 10})
     assert w.view.graph.parents(name("mart")) == [name("clean")]
     assert marks(w, "mart") == ["built from bad data"]
