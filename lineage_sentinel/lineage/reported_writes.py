@@ -87,6 +87,7 @@ def _source_keys(write: Write, history: WriteHistory) -> Keys:
         set(first.reads).isdisjoint(second.reads) and not first.breaches
         for first, second in combinations([*runs[-_RUNS_COMPARED:], write], 2)
         if first.window == second.window and first.reads and second.reads
+        if not _had_moved_on(first, second, runs)
     )
     if not takes_turns:
         return ()
@@ -97,6 +98,13 @@ def _source_keys(write: Write, history: WriteHistory) -> Keys:
     earlier = history.since(history.dataset_of(write), write.at - 2 * write.window.width)
     comes_again = any(one.reads == write.reads and one.window != write.window for one in earlier)
     return keys if comes_again else ()
+
+
+def _had_moved_on(first: Write, second: Write, runs: list[Write]) -> bool:
+    """The job left the first run's inputs, and built a later window, before it redid this one."""
+    left = max(run.at for run in runs if run.reads == first.reads)
+    since = (run.window for run in runs if left < run.at < second.at and run.reads == second.reads)
+    return any(window and second.window and window > second.window for window in since)
 
 
 def _mode(write: Write, ref: DatasetRef, said: Event, history: WriteHistory) -> WriteMode | None:

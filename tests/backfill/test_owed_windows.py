@@ -88,6 +88,17 @@ def test_a_job_that_runs_once_for_each_source_repairs_only_that_sources_rows(wor
     assert w.incident()["status"] == "resolved"
 
 
+def test_a_job_for_each_source_keeps_its_shares_while_it_redoes_old_days(world):
+    w = world(project(reads=["t"]))
+    for number in [*range(6), *range(5)]:
+        w.until(max(w.now, at(number + 1)))
+        for source in ("eu", "us"):
+            complete(w, "load", [source], checked("t", True), window=day(number))
+            w.wait(minutes=1)
+    redone = w.view.snapshot.write_history.since(name("t"))[-10:]
+    assert [write.keys for write in redone] == [("_input=eu",), ("_input=us",)] * 5
+
+
 def test_a_repair_may_come_from_another_source(world):
     w = world(project(reads=["t"]), start=at(1))
     for source in ("feed", "archive"):
