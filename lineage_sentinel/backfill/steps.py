@@ -14,6 +14,7 @@ from msgspec import Struct
 from lineage_sentinel.backfill.taint import Taint, in_dependency_order
 from lineage_sentinel.backfill.taint_index import TaintedRange
 from lineage_sentinel.lineage.catalog import Catalog
+from lineage_sentinel.lineage.graph import Graph
 from lineage_sentinel.lineage.reads import extent_of
 from lineage_sentinel.lineage.staging import used_up_builds
 from lineage_sentinel.lineage.write_history import WriteHistory
@@ -74,7 +75,7 @@ def steps_for(
             if dataset not in step.outputs:
                 step.outputs.append(dataset)
             by_dataset.setdefault(dataset, set()).add(job.key)
-    order = _job_order(taint, by_dataset)
+    order = _job_order(taint, by_dataset, history.catalog.graph)
     _add_staging_builds(by_job, order, history)
     planned: list[Step] = []
     last: dict[Name, Step] = {}
@@ -134,12 +135,19 @@ def _mode_of(job: JobFacts, dataset: Name, history: WriteHistory) -> tuple[Write
     return stated or WriteMode.PARTITION, stated is None
 
 
-def _job_order(taint: Taint, by_dataset: dict[Name, set[Name]]) -> "nx.DiGraph[Name]":
+def _job_order(taint: Taint, by_dataset: dict[Name, set[Name]], graph: Graph) -> "nx.DiGraph[Name]":
     """Each job comes after the nearest jobs upstream of it that have a step."""
     order: nx.DiGraph[Name] = nx.DiGraph()
     nearest: dict[Name, set[Name]] = {}  # the jobs that a reader of each dataset must wait for
-    for members in taint.order:
-        parents = {parent for name in members for parent in taint.region.pred[name]}
+    region, groups = taint.region, taint.order
+    # An edge that has been turned round makes a cycle of the past, but a rerun follows today's.
+    cycles = (region.subgraph(members) for members in groups if len(members) > 1)
+    if ended := [edge for one in cycles for edge in one.edges if edge not in graph.datasets.edges]:
+        region = region.copy()
+        region.remove_edges_from(ended)
+        groups = in_dependency_order(region)
+    for members in groups:
+        parents = {parent for name in members for parent in region.pred[name]}
         above = set().union(*(nearest.get(parent, ()) for parent in parents))
         jobs = set().union(*(by_dataset.get(name, ()) for name in members))
         order.add_nodes_from(jobs)

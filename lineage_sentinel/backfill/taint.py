@@ -214,7 +214,9 @@ class Taint:
         seed = seed or Seed(self._since)
         for given in seed.ranges:
             ranges.add(replace(given))
-        if gaps := [(name, gap) for name, index in met for gap in index.skipping]:
+        until = self._graph.read_until
+        gaps = [(name, gap) for name, index in met for gap in index.skipping]
+        if gaps := [(name, gap) for name, gap in gaps if gap.since <= until(name, dataset)]:
             for assumed in unrecorded_reads(dataset, gaps, history):
                 ranges.add(assumed)
         writes = [] if seed.is_stated else self._writes_of(dataset)

@@ -85,7 +85,7 @@ class OneOffs(UsesSnapshot):
         starts = [backfill.scope.dataset for backfill in state.backfills.values()]
         for incident in state.incidents.live.values():
             starts += (*incident.all_roots, *(entry.dataset for entry in incident.affected))
-        # Not `children_ever`, which remembers more before a restart than after.
+        # Not `children_ever`, which leaves out staging tables.
         children = defaultdict(list)
         for dataset in self._graph.datasets if starts else ():
             for parent in self._built_from((), dataset):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain
+from operator import itemgetter
 from typing import TypeVar
 
 import networkx as nx
@@ -87,7 +88,7 @@ class Graph:
         self._several: dict[Name, Writers] = {}  # of the datasets that have more than one
         self._shared_by: dict[Name, set[Name]] = {}  # those datasets, by each job that writes them
         self._outputs: dict[Name, list[Name]] = {}
-        self._former_children: dict[Name, dict[Name, datetime]] = {}  # and until when each read it
+        self._former: nx.DiGraph[Name] = nx.DiGraph()  # edges that have ended, each with `until`
         for job in self._state.jobs.values():
             for output in job.outputs:
                 self._enlist(job, output)
@@ -194,9 +195,13 @@ class Graph:
 
     def children_ever(self, dataset: Name, since: datetime = EPOCH) -> list[Name]:
         """With those that a retired job built from it, and those that read it until lately."""
-        until = self._former_children.get(dataset, {})
-        former = (name for name in until if until[name] >= since and name in self.datasets)
+        ended = self._former.succ.get(dataset, {})
+        former = (name for name in ended if ended[name]["until"] >= since)
         return sorted({*self.datasets.succ.get(dataset, ()), *former})
+
+    def read_until(self, parent: Name, child: Name) -> datetime:
+        has_ended = self._former.has_edge(parent, child)
+        return self._former.edges[parent, child]["until"] if has_ended else END_OF_TIME
 
     def upstream(self, dataset: Name) -> set[Name]:
         return _beyond(dataset, self.datasets, self.datasets.predecessors)
@@ -210,11 +215,8 @@ class Graph:
 
     def with_upstream_ever(self, datasets: Collection[Name]) -> set[Name]:
         """With those that they were once built from."""
-        former: dict[Name, list[Name]] = {}
-        for parent, children in self._former_children.items():
-            for child in children:
-                former.setdefault(child, []).append(parent)
-        return set(reachable(datasets, lambda name: self.parents(name) + former.get(name, [])))
+        former = self._former.pred
+        return set(reachable(datasets, lambda name: [*self.parents(name), *former.get(name, ())]))
 
     def cycle(self, dataset: Name) -> set[Name]:
         """The other members of a cycle that the dataset is part of."""
@@ -284,7 +286,7 @@ class Graph:
         writers = self._writers.pop(dataset, [])
         self._several.pop(dataset, None)
         if not keep_children:
-            self._former_children.pop(dataset, None)
+            self._former.remove_nodes_from([dataset])
         for job, _ in writers:
             self._outputs.pop(job.key, None)
             if shared := self._shared_by.pop(job.key, set()) - {dataset}:
@@ -329,11 +331,12 @@ class Graph:
         former = [read for output in outputs for read in output.former_inputs]
         latest = {name for output in outputs for name in output.inputs}
         former += ((name, END_OF_TIME) for name in latest)  # a job that seems retired may still run
-        for name, last_read in former:
+        if dataset in self._former:
+            self._former.remove_edges_from(list(self._former.in_edges(dataset)))
+        for name, until in sorted(former, key=itemgetter(1)):
             parent = self.canonical(name) if name in self._state.datasets else None  # or pruned
             if parent and parent != dataset and parent not in parents:
-                until = self._former_children.setdefault(parent, {})
-                until[dataset] = max(last_read, until.get(dataset, last_read))
+                self._former.add_edge(parent, dataset, until=until)
 
 
 def _beyond(

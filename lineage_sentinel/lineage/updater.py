@@ -3,7 +3,7 @@
 from bisect import bisect, bisect_left, insort
 from datetime import datetime
 from itertools import compress
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -279,11 +279,12 @@ def _note_inputs_read(output: Output, said: _DatedNames) -> None:
     known = output.inputs, output.inputs_at
     output.inputs, output.inputs_at = _latest(known, said)
     if known[0] != said[0]:
-        read = [*output.former_inputs, *((n, at) for names, at in (known, said) for n in names)]
         current = set(output.inputs)
-        last_read = {name: at for name, at in sorted(read) if name not in current}
-        oldest_first = sorted(last_read.items(), key=itemgetter(1))
-        output.former_inputs = tuple(oldest_first[-MOST_FORMER_INPUTS:])
+        dropped = dict(output.former_inputs) | dict.fromkeys(known[0] + said[0], output.inputs_at)
+        former = sorted((at, name) for name, at in dropped.items() if name not in current)
+        # All that one run drops are kept. A mapped task's first copy seems to drop the others'.
+        most = max(len(output.former_inputs), MOST_FORMER_INPUTS + len(known[0]))
+        output.former_inputs = tuple((name, at) for at, name in former[-most:])
 
 
 def _fullness(value: object) -> tuple[int, str]:

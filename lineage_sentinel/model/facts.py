@@ -108,7 +108,7 @@ class Output(Record):
     last_write: datetime | None = None
     mapped_in: str | None = None  # the workflow run whose copies of a task the inputs add up over
     has_joined: bool = False  # its first write added to data that another job had just written
-    former_inputs: tuple[tuple[Name, datetime], ...] = ()  # each with when it was last read
+    former_inputs: tuple[tuple[Name, datetime], ...] = ()  # each with when it was dropped
 
     @property
     def edges(self) -> object:

@@ -154,7 +154,7 @@ WINDOWS_UNTIL_KEYS_ARE_GONE = _row(3,
     "a rare key's fault is called over", "keys that never recur keep it open")
 MOST_SHARES = _row(250, "At most {} shares of a window are followed",
     "a missing share goes unseen", "large records")
-MOST_FORMER_INPUTS = _row(50, "Taint is followed through the last {} inputs that a job has dropped",
+MOST_FORMER_INPUTS = _row(50, "Taint is followed through at least {} inputs that a job has dropped",
     "days built from a former input are not repaired", "large records")
 
 # Failed jobs

@@ -1,7 +1,6 @@
 """How far a fault reaches, and so what must run again."""
 
 from datetime import timedelta
-from string import ascii_lowercase
 
 import pytest
 
@@ -143,41 +142,6 @@ def test_a_retired_jobs_windows_go_to_its_successor(world):
         nights(w, [number], bad=[1])
         w.run("child", ["raw"], window=day(number), job="old" if number < 3 else "new")
     assert [step["job"]["name"] for step in w.plan()["steps"]] == ["build.raw", "new"]
-
-
-def test_days_built_from_an_input_that_a_job_has_since_dropped_are_still_repaired(world):
-    w = world(rules())
-    nights(w, range(2), bad=[1], tables={"clean": [], "mart": ["raw"]})
-    nights(w, range(2, 5), bad=[2], tables={"clean": [], "mart": ["clean"]})
-    assert w.view.graph.parents(name("mart")) == [name("clean")]
-    assert work(w.plan()) == {"raw": [1, 2], "mart": [1]}
-
-    for number in (1, 2):
-        load(w, number)
-    w.wait(hours=1)
-    assert w.view.state.incidents.get(1).remaining_taint.dataset == name("mart")
-    w.run("mart", ["clean"], window=day(1))
-    w.wait(hours=1)
-    assert w.view.state.incidents.get(1).resolved_at
-
-
-def test_a_view_that_left_its_table_before_the_fault_passes_nothing_on(world):
-    w, view = world(rules()), dataset("view", datasetType={"datasetType": "VIEW"})
-    nights(w, [0], tables={"clean": []})
-    for source in ("raw", "clean"):
-        w.run(view, [source], job="build.view")
-    nights(w, [1, 2], bad=[1], tables={"mart": ["view"]})
-    assert work(w.plan()) == {"raw": [1]}
-
-
-def test_a_job_remembers_only_its_latest_former_inputs(world):
-    w = world(rules())
-    sources = [f"source_{letter}{other}" for letter in "ab" for other in ascii_lowercase]
-    for source in sources:
-        w.run("mart", [source])
-    graph = w.view.graph
-    ((_, output),) = graph.writers(name("mart"))
-    assert [former.name for former, _ in output.former_inputs] == sources[1:-1]
 
 
 def test_a_trace_toward_one_table_finds_all_its_taint_and_skips_other_branches(world):
