@@ -90,6 +90,7 @@ def test_a_sqlite_file_that_is_deleted_or_replaced_acknowledges_nothing(site, ca
         store.touch()
     refusal = site.send(wrote("orders", site.now))
     assert (refusal.status_code, statuses(site)) == (503, [200, 503])
+    site.now += timedelta(seconds=5)  # the engine next uses the store to renew its lease
     wait_until(lambda: f"sentinel.db was {'replaced' if is_replaced else 'deleted'}" in caplog.text)
 
 

@@ -87,7 +87,7 @@ def test_it_counts_for_the_metrics_forwards_the_rest_and_follows_the_project(ser
     assert counted['sentinel_intake_refusals_total{status="415"}'] == 1
 
     assert server.http.get("/api/v1/gate", params={"name": "a b/ü?"}).json()["open"]
-    assert server.http.head("/healthz").status_code == 405
+    assert server.http.head(BATCH).status_code == server.http.put("/healthz").status_code == 405
     assert server.http.get(BATCH).status_code == 405
     silence = {"pattern": "orders", "reason": "moving", "for": "1h", "by": "on-call"}
     assert server.http.post("/api/v1/silences", json=silence).status_code == 200
