@@ -41,9 +41,10 @@ class Postgres(Backend):
             max_overflow=30,
         )
         if self.engine.driver == "psycopg":
-            from lineage_sentinel.store.postgres_connection import connect
+            from lineage_sentinel.store.postgres_connection import connect, discard_if_stuck
 
             sa.event.listen(self.engine, "do_connect", connect)
+            sa.event.listen(self.engine, "handle_error", discard_if_stuck)
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:

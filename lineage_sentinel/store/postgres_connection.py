@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 import psycopg
+from psycopg.pq import PipelineStatus
+from sqlalchemy.engine import ExceptionContext
 
 from lineage_sentinel.store.postgres import OUR_SESSIONS
 
@@ -56,6 +58,15 @@ def connect(_: object, __: object, args: Any, options: dict[str, Any]) -> _Conne
     connection = another()
     connection.is_store_busy = partial(_has_slow_statement, another)
     return connection
+
+
+def discard_if_stuck(context: ExceptionContext) -> None:
+    """For `handle_error`. One that is cut off inside a batch looks open, but cannot roll back."""
+    connection = context.connection
+    if connection is not None and not (connection.closed or connection.invalidated):
+        driver = connection.connection.driver_connection
+        if driver is not None and driver.pgconn.pipeline_status != PipelineStatus.OFF:
+            context.is_disconnect = True
 
 
 def _has_slow_statement(another: Callable[[], _Connection]) -> bool:

@@ -105,5 +105,5 @@ def _oddities(site):
     yield from (f"HTTP {status}" for status in set(site.load.statuses) - {503})
     yield from (f"{n} processes ended with {status}" for status, n in site.crashes.items())
     for one in (*site.servers, *site.workers):
-        if "Traceback" in one.output:
-            yield f"a traceback in {one.log.name}"
+        if (start := one.output.find("Traceback")) >= 0:
+            yield f"a traceback in {one.log.name}: {one.output[max(0, start - 200) : start + 5000]}"

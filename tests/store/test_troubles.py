@@ -55,6 +55,18 @@ def test_a_transaction_that_goes_silent_fails_and_its_locks_are_taken_from_it(re
     assert Log(database).head().position == 1
 
 
+def test_a_connection_that_is_stuck_inside_a_batch_is_replaced_quietly(postgres_url, caplog):
+    """psycopg can leave one so, if the server ends it between the rows of a batch."""
+    with closing(Database(postgres_url)) as database:
+        with pytest.raises(UnavailableError), database.writing() as connection:
+            raw = connection.connection.driver_connection.pgconn
+            raw.enter_pipeline_mode()
+            raw.send_query_params(b"SELECT 1", None)
+            connection.exec_driver_sql("SELECT 2")
+        assert tick(database) == 1
+    assert "Traceback" not in caplog.text
+
+
 def test_a_slow_statement_is_not_taken_for_silence(relayed):
     _, database = relayed
     with database.reading() as connection:
