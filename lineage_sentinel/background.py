@@ -3,8 +3,16 @@
 import logging
 import threading
 from collections.abc import Callable
+from functools import partial
+
+from lineage_sentinel.model.errors import UnavailableError
 
 logger = logging.getLogger(__name__)
+
+
+def report(what: str, error: Exception) -> None:
+    """An outage is no fault of the code, so it gets no traceback."""
+    logger.error("%s: %s", what, error, exc_info=not isinstance(error, UnavailableError))
 
 
 class Repeater:
@@ -28,7 +36,7 @@ class Repeater:
     ) -> None:
         self._step = step
         self._pause = pause
-        self._on_error = on_error or (lambda _: logger.exception("the %s thread failed", name))
+        self._on_error = on_error or partial(report, f"the {name} thread failed")
         self._retry_after = pause if retry_after is None else retry_after
         self._report_once = report_once
         self._is_failing = False

@@ -4,6 +4,7 @@ from queue import SimpleQueue
 import pytest
 
 from lineage_sentinel.background import Repeater
+from lineage_sentinel.model.errors import UnavailableError
 from tests.support.waiting import TIMEOUT, wait_until
 
 FOR_EVER = 3600
@@ -119,6 +120,15 @@ def test_errors_are_reported_and_the_step_is_tried_again(repeater, report_once, 
     wait_until(lambda: not script)
     thread.stop()
     assert "".join(map(str, reported)) == expected
+
+
+def test_an_outage_is_logged_in_one_line(repeater, caplog):
+    def step():
+        raise UnavailableError("the store is starting up")
+
+    repeater(step, FOR_EVER, start_after=0).start()
+    wait_until(lambda: "the test thread failed: the store is starting up" in caplog.text)
+    assert "Traceback" not in caplog.text
 
 
 def test_an_error_that_nobody_expects_is_logged_with_its_traceback(repeater, caplog):

@@ -117,7 +117,7 @@ class PairedTests(UsesSnapshot):
         for dataset in sorted(graph.datasets):
             job = graph.producer(dataset)
             # A model goes by its own name, which its table's need not be.
-            called = job.node.split(".", 2)[2] if job and job.node else dataset.name.split(".")[-1]
+            called = job.node.split(".", 2)[-1] if job and job.node else dataset.name.split(".")[-1]
             self._tables.setdefault(called.lower().replace(".", "_"), set()).add(dataset)
             for test, other in (self._catalog.contract(dataset).own_tests or {}).items():
                 pair = dataset, graph.canonical(Name(dataset.namespace, other))

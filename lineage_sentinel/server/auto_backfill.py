@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
 from functools import partial
 
-from lineage_sentinel.background import Repeater
+from lineage_sentinel.background import Repeater, report
 from lineage_sentinel.model.backfills import Scope, Task
 from lineage_sentinel.model.incidents import IncidentStatus
 from lineage_sentinel.runners.applying import Applier, ApplyContext, HaltedError
@@ -37,7 +37,7 @@ class AutoBackfiller(Repeater):
             "backfills",
             self.apply_due,
             _LOOK_EVERY,
-            on_error=lambda _: logger.exception("an automatic backfill failed"),
+            on_error=lambda error: report("an automatic backfill failed", error),
         )
         self._view, self._reader, self._may_start = view, reader, may_start
         self._host = host._replace(is_stopping=self.is_stopping)

@@ -1,19 +1,17 @@
 """Logs when events may be waiting outside the log, so that lateness waits for them."""
 
-import logging
 import threading
 import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
 
-from lineage_sentinel.background import Repeater
+from lineage_sentinel.background import Repeater, report
 from lineage_sentinel.intake.consumer import Take
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.log import Backlog, Payload
 from lineage_sentinel.rootcause.thresholds import BACKLOG_LAPSES
 
-logger = logging.getLogger(__name__)
 BEHIND_AFTER = 2.0  # seconds; too low logs every burst, too high pages for an event in the queue
 _REPEAT_EVERY = BACKLOG_LAPSES.total_seconds() / 3
 _LOOK_EVERY = 0.1
@@ -34,7 +32,7 @@ class BacklogWatch(Repeater):
             self._look,
             _LOOK_EVERY,
             start_after=0,
-            on_error=lambda _: logger.exception("a backlog could not be logged"),
+            on_error=lambda error: report("a backlog could not be logged", error),
             retry_after=BEHIND_AFTER + _LOOK_EVERY,
         )
         self.name = f"intake {uuid.uuid4().hex[:8]}"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from pydantic import SecretStr
 
-from lineage_sentinel.background import Repeater
+from lineage_sentinel.background import Repeater, report
 from lineage_sentinel.clock import Clock
 from lineage_sentinel.model.errors import UnavailableError
 from lineage_sentinel.model.time import EPOCH, MINUTE, show_duration
@@ -36,7 +36,7 @@ class Heartbeat(Repeater):
             "heartbeat",
             self.beat_if_due,
             _LOOK_EVERY,
-            on_error=lambda _: logger.exception("no heartbeat is sent"),
+            on_error=lambda error: report("no heartbeat is sent", error),
         )
         self._url = url
         self._loop = loop

@@ -1,5 +1,8 @@
 """dbt reports a `relationships` test on either of its tables. It judges the one with the key."""
 
+import json
+import re
+
 import pytest
 
 from tests.builds.events import Dbt, table
@@ -39,6 +42,20 @@ def test_a_model_is_found_by_its_own_name_where_its_table_has_another(world):
     night(w, 0, alias="sales")
     night(w, 1, 40, alias="sales")
     assert w.paged == [table("sales")]
+
+
+def test_a_model_whose_id_names_no_package_loses_no_result(world, monkeypatch):
+    w = world(project(reads=[ORDERS]))
+    send = w.send
+
+    def shortened(event):
+        return json.loads(re.sub(r'"model\.\w+\.users"', '"model.users"', json.dumps(event)))
+
+    monkeypatch.setattr(w, "send", lambda *events, **how: send(*map(shortened, events), **how))
+    night(w, 0)
+    night(w, 1, 40)
+    assert "model.users" in {job.node for job in w.snapshot.state.jobs.values()}
+    assert w.paged == [ORDERS]
 
 
 def test_a_test_with_a_name_of_its_own_is_placed_by_the_project(world):
